@@ -35,6 +35,7 @@ fn read_names_the_cause_when_it_cannot_show_a_file() {
         (json!({ "path": "fake.png" }), "is not image/png"),
         (json!({ "path": "a" }), "list it with ls"),
         (json!({ "path": "gone" }), "gone: No such file"),
+        (json!({ "path": "a/".repeat(1 << 19) }), "too long"),
         (json!({ "path": "a/b.txt", "offset": 9 }), "past the end"),
         (json!({ "path": "a/b.txt", "lines": 9 }), "Its parameters are:"),
     ] {
@@ -55,6 +56,18 @@ fn write_and_edit_keep_what_they_were_not_asked_to_change() {
     world.call("edit", json!({ "path": "new/deep/run.sh", "edits": [{ "oldText": "three", "newText": "" }] })).ok();
     assert_eq!(world.read("ws/new/deep/run.sh").unwrap(), "\u{feff}1\r\n2\r\n");
     assert_eq!(world.path("ws/new/deep/run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+}
+
+#[test]
+fn a_change_that_does_not_fit_lines_ending_in_cr_says_so() {
+    let world = World::new();
+    world.write("ws/a", "one\rtwo\r");
+    let edit = |old: &str| world.call("edit", json!({ "path": "a", "oldText": old, "newText": "1\r2" }));
+    edit("one\ntwo").ends(1, &["end in CR alone"]);
+    let patch = "*** Begin Patch\n*** Update File: a\n-two\n+2\n*** End Patch";
+    world.call("apply_patch", json!({ "input": patch })).ends(1, &["end in CR alone"]);
+    edit("one\rtwo").ok();
+    assert_eq!(world.read("ws/a").unwrap(), "1\r2\r");
 }
 
 #[test]

@@ -2,6 +2,7 @@ use creel_sdk::Result;
 use creel_sdk::schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::misfit;
 use crate::write::{check_quota, load, save};
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,7 +26,8 @@ pub fn edit(
         (None, None, edits) if !edits.is_empty() => edits,
         _ => return Err("give both oldText and newText, or else edits".into()),
     };
-    let edited = replace(&load(&path)?, &edits).map_err(|why| format!("{path}: {why}. Nothing was changed"))?;
+    let text = load(&path)?;
+    let edited = replace(&text, &edits).map_err(|why| misfit(&path, &text, why))?;
     check_quota(edited.len())?;
     save(path.as_ref(), &edited)?;
     Ok(format!("Made {} edit{} in {path}", edits.len(), if edits.len() == 1 { "" } else { "s" }))

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use creel_sdk::Result;
 
-use crate::about;
 use crate::patch::{self, Change};
+use crate::{about, misfit};
 
 /// Create or replace a file, and any folders above it.
 #[creel_sdk::tool]
@@ -35,7 +35,8 @@ pub fn apply_patch(input: String) -> Result<String> {
                 report.push(format!("D {path}"));
             }
             Change::Update { path, move_to, hunks } => {
-                let updated = patch::apply(&plan.take(path)?, &hunks).map_err(|why| format!("{path}: {why}"))?;
+                let text = plan.take(path)?;
+                let updated = patch::apply(&text, &hunks).map_err(|why| misfit(path, &text, why))?;
                 plan.create(move_to.unwrap_or(path), updated)?;
                 report.push(move_to.map_or(format!("M {path}"), |to| format!("R {path} -> {to}")));
             }
