@@ -74,6 +74,18 @@ fn a_spawns_narrowing_binds_its_requests_and_commands_need_both_switches() {
 }
 
 #[test]
+fn it_may_not_change_a_folder_in_which_another_session_has_a_claim() {
+    let model = Model::start(|seen| if seen.task() == "hold" { stall() } else { obedient(seen) });
+    let world = world(&model, json!({}));
+    world.write("ws/free/a", "x");
+    let claim = json!([["sessions_spawn", { "task": "hold", "claims": ["src/a"] }]]);
+    let _holder = world.start(&["run", "--session", "other", &claim.to_string()]);
+    model.wait_for("hold", 0);
+    let heard = world.order(task("ask delete src; ask delete free; ask search src", json!({})));
+    holds(&heard, &["delete src: reject_once", "delete free: allow_once", "search src: allow_once"]);
+}
+
+#[test]
 fn it_is_forbidden_unless_the_agent_the_folder_and_the_variables_are_allowed() {
     let model = Model::start(obedient);
     let agents = json!([{ "id": "main", "grants": { "fs": [{ "host": "../outside", "guest": "/ro" }] } }, { "id": "reader", "permissions": ["read", "group:sessions"] }]);

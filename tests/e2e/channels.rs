@@ -180,3 +180,33 @@ fn a_message_that_the_service_refuses_is_kept_for_the_operator(service: Service)
     world.creel(&["outbox", "retry"]).ok();
     assert_eq!(service.wait_for(2)[1], "1: first");
 }
+
+#[test]
+fn what_was_asked_in_a_private_thread_opens_no_public_one() {
+    let (service, model) = (Service::start(Kind::Discord), Model::start(obedient));
+    let world = World::with(&model).config(service.config(json!({})));
+    let _gateway = Gateway::start(&world);
+    let text = format!("go\n{}", json!([["sessions_spawn", { "task": "dig", "thread": true }]]));
+    let thread = Some("71".into());
+    service.post(Post { from: 1, in_group: true, mentions_bot: true, thread, text, ..Post::default() });
+    holds(&service.wait_for(1)[0], &["group/71: ", "thread needs a chat channel that has threads"]);
+    assert_eq!(world.sessions().len(), 1);
+}
+
+#[test]
+fn a_subagent_that_gets_no_thread_answers_where_it_was_asked() {
+    let model = Model::start(|seen| match (seen.task(), seen.step()) {
+        ("dig", _) => say("gold"),
+        (_, 0) => spawn([json!({ "task": "dig", "thread": true })]),
+        _ => say("NO_REPLY"),
+    });
+    let service = Service::start(Kind::Discord);
+    service.state.with(|state| state.refuses_threads = true);
+    let world = World::with(&model).config(service.config(json!({})));
+    let _gateway = Gateway::start(&world);
+    service.mention(1, "start");
+    assert_eq!(
+        service.wait_for(2),
+        ["group: No thread could be opened for the subagent, so its result will come here.", "group: gold"]
+    );
+}

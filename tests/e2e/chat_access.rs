@@ -1,14 +1,7 @@
 //! Who is heard in a chat, with what authority, and where messages may go.
 
-use aes::cipher::block_padding::Pkcs7;
-use aes::cipher::{BlockModeEncrypt, KeyIvInit};
-use base64::Engine;
-use sha2::{Digest, Sha256};
-
 use crate::channels::outbox_is_empty;
-use crate::services::feishu::{self, VERIFICATION_TOKEN};
 use crate::services::{Kind, Post, Service};
-use crate::support::gateway::{open, read_reply};
 use crate::support::*;
 
 /// Feishu's pace is the quickest.
@@ -203,46 +196,4 @@ fn a_failed_turn_is_told_of_and_only_an_owner_learns_why() {
     holds(&service.wait_for(1)[0], &["1: That could not be finished", "no credit"]);
     service.write(2, "hello");
     assert_eq!(service.wait_for(2)[1], "2: That could not be finished. The operator can see why.");
-}
-
-#[test]
-fn a_webhook_takes_only_events_that_are_encrypted_signed_and_hold_the_token() {
-    const KEY: &str = "encrypt-key-marker";
-    let (service, model) = (service(), Model::start(|seen| say(format!("re {}", seen.last()))));
-    let keys = json!({ "connectionMode": "webhook", "webhookPort": 0, "encryptKey": KEY, "verificationToken": VERIFICATION_TOKEN });
-    let gateway = Gateway::start(&World::with(&model).config(service.config(keys)));
-    gateway.wait_for_log("/feishu/events", 1);
-    let port = gateway
-        .log
-        .with(|log| log.split("/feishu/events").next().unwrap().rsplit(':').next().unwrap().parse().unwrap());
-    let seal = |event: &Value, key: &str| {
-        let cipher = cbc::Encryptor::<aes::Aes256>::new_from_slices(&Sha256::digest(key), &[7; 16]).unwrap();
-        let sealed = [vec![7; 16], cipher.encrypt_padded_vec::<Pkcs7>(event.to_string().as_bytes())].concat();
-        json!({ "encrypt": base64::engine::general_purpose::STANDARD.encode(sealed) }).to_string()
-    };
-    let post = |body: &str, key: &str| {
-        let signature = format!("{:x}", Sha256::digest(format!("17nonce{key}{body}")));
-        let headers =
-            [("x-lark-request-timestamp", "17"), ("x-lark-request-nonce", "nonce"), ("x-lark-signature", &signature)];
-        read_reply(open(port, "/feishu/events", &headers, body).unwrap()).unwrap()
-    };
-    let challenge = json!({ "type": "url_verification", "challenge": "abc", "token": VERIFICATION_TOKEN });
-    assert_eq!(post(&seal(&challenge, KEY), "unsigned").json(200), json!({ "challenge": "abc" }));
-
-    let event = |id, text: &str| feishu::event(&Post { id, from: 1, text: text.into(), ..Post::default() });
-    let (forged, mut wrong_token) = (event(1, "forged"), event(1, "forged"));
-    wrong_token["header"]["token"] = "guess".into();
-    for (body, key) in [
-        (seal(&forged, KEY), "guess"),
-        (seal(&forged, "guess"), KEY),
-        (forged.to_string(), KEY),
-        (seal(&wrong_token, KEY), KEY),
-        ("{".into(), KEY),
-    ] {
-        assert_eq!(post(&body, key).status, 401);
-    }
-    let real = seal(&event(2, "real"), KEY);
-    std::thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(|| post(&real, KEY).json(200)))));
-    post(&seal(&event(3, "last"), KEY), KEY).json(200);
-    assert_eq!(service.wait_for(2), ["1: re real", "1: re last"]);
 }

@@ -35,3 +35,4 @@ mod support;
 mod survey;
 mod talking;
 mod web;
+mod webhook;

@@ -39,7 +39,11 @@ pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &st
                 json!({ "id": (DIRECT + body["recipient_id"].as_str().unwrap().parse::<u32>().unwrap()).to_string() })
             }
             ["channels", "70"] => json!({ "type": 11, "parent_id": "5" }),
+            ["channels", "71"] => json!({ "type": 12, "parent_id": "5" }),
             ["channels", _] => json!({ "type": 0, "parent_id": "4" }),
+            ["channels", _, "threads"] if state.refuses_threads => {
+                return answer(403, json!({ "message": "Missing Permissions", "code": 50013 }));
+            }
             ["channels", _, "threads"] => json!({ "id": "70" }),
             ["channels", _, "typing"] => {
                 state.typing += 1;
@@ -60,7 +64,7 @@ fn send(state: &mut State, channel: u32, body: &Value) -> Response {
     state.require(body["allowed_mentions"] == json!({ "parse": [] }), "a message that may ping");
     let to = match channel {
         5 => "group".into(),
-        70 => "group/70".into(),
+        70 | 71 => format!("group/{channel}"),
         direct => (direct - DIRECT).to_string(),
     };
     match state.failure() {

@@ -57,6 +57,10 @@ pub struct State {
     /// Messages are answered with this status, and this many have been.
     pub failing: Option<u16>,
     pub failed: usize,
+    /// Feishu's files do not come while this is set.
+    pub holds_downloads: bool,
+    /// The Discord bot lacks the right to open threads.
+    pub refuses_threads: bool,
     /// Rises to cut the open connection, and falls when that is done.
     cuts: usize,
     broken_rules: Vec<String>,
@@ -126,7 +130,10 @@ impl Service {
             match kind {
                 Kind::Telegram => telegram::serve(&for_requests, request, &body),
                 Kind::Discord => for_requests.with(|state| discord::serve(state, request, &body, &socket_url)),
-                Kind::Feishu => for_requests.with(|state| feishu::serve(state, request, &body, &socket_url)),
+                Kind::Feishu => {
+                    for_requests.wait(|state| !(state.holds_downloads && request.path.contains("/resources/")));
+                    for_requests.with(|state| feishu::serve(state, request, &body, &socket_url))
+                }
             }
         });
         Self { kind, state, server, next_id: 100.into() }
