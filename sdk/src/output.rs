@@ -2,7 +2,7 @@ use std::any::Any;
 
 use base64::Engine;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Result;
 
@@ -12,11 +12,18 @@ use crate::Result;
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Output {
-    content: Vec<Value>,
+    content: Vec<Block>,
     #[serde(skip_serializing_if = "Option::is_none")]
     structured_content: Option<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+enum Block {
+    Text { text: String },
+    Image { data: String, mime_type: String },
 }
 
 impl Output {
@@ -28,9 +35,7 @@ impl Output {
     /// Adds a block of text.
     #[must_use]
     pub fn text(mut self, text: impl Into<String>) -> Self {
-        let mut block = json!({ "type": "text" });
-        block["text"] = Value::String(text.into());
-        self.content.push(block);
+        self.content.push(Block::Text { text: text.into() });
         self
     }
 
@@ -38,7 +43,7 @@ impl Output {
     #[must_use]
     pub fn image(mut self, bytes: &[u8], mime_type: &str) -> Self {
         let data = base64::engine::general_purpose::STANDARD.encode(bytes);
-        self.content.push(json!({ "type": "image", "data": data, "mimeType": mime_type }));
+        self.content.push(Block::Image { data, mime_type: mime_type.into() });
         self
     }
 
