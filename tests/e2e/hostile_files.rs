@@ -270,3 +270,22 @@ fn a_part_of_the_home_that_was_moved_elsewhere_and_the_kernels_files_stay_hidden
     );
     holds(&answer, &["err access\nerr access\nerr access\nok plain\nok "]);
 }
+
+#[test]
+fn what_the_host_has_just_seen_of_a_path_answers_only_for_that_path() {
+    let world = estate();
+    world.write("ws/pointer/.env", SECRET);
+    world.link("ws/pointer/link", ".env");
+    let answers =
+        |ops: &str| world.attempt(&[], &format!("cd workspace; {ops}")).lines().map(String::from).collect::<Vec<_>>();
+    for (ops, answer) in [
+        ("lstat to-env; hash to-env", "err access"),
+        ("list pointer; hash pointer/link", "err access"),
+        ("stat a.txt; hash .env", "err access"),
+        ("write new x; stat new; unlink new; hash new", "err no-entry"),
+    ] {
+        assert_eq!(answers(ops)[ops.split("; ").count()], answer, "{ops}");
+    }
+    let hashes = answers("hash free/b.txt; list free; hash free/b.txt; hash a.txt; lstat to-a; hash to-a");
+    assert!(hashes[1] == hashes[3] && hashes[4] == hashes[6] && hashes[1] != hashes[4], "{hashes:?}");
+}

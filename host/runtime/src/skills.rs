@@ -29,8 +29,7 @@ struct FrontMatter {
 /// By folder name. A skill that cannot be read is reported, and the others still count.
 pub(crate) fn find(files: &Files) -> Vec<Skill> {
     let entries = files.list(&GuestPath::new("skills")).into_iter().flatten().flatten();
-    let mut folders: Vec<String> =
-        entries.filter(|(_, kind)| !kind.is_some_and(|kind| kind.is_file())).map(|(name, _)| name).collect();
+    let mut folders: Vec<String> = entries.filter(|entry| !entry.is_file()).map(|entry| entry.name).collect();
     folders.sort();
     if folders.len() > MAX_SKILLS {
         tracing::warn!("only the first {MAX_SKILLS} of {} skills are listed in the prompt", folders.len());

@@ -1,10 +1,9 @@
 //! The host's file types and errors in WASI's terms.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
 use cap_std::fs::{FileType, Metadata, MetadataExt};
-use creel_core::path::GuestPath;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
@@ -51,13 +50,13 @@ pub fn descriptor_stat(found: Option<&Metadata>) -> DescriptorStat {
 }
 
 /// Tells files apart without revealing their inode numbers.
-pub fn identity(found: Option<&Metadata>, path: Option<GuestPath>) -> MetadataHashValue {
+pub fn identity(of: impl Hash) -> MetadataHashValue {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    let lower = match found {
-        Some(found) => KEY.hash_one((found.dev(), found.ino())),
-        None => KEY.hash_one(path.as_ref().map(GuestPath::as_path)),
-    };
-    MetadataHashValue { lower, upper: 0 }
+    MetadataHashValue { lower: KEY.hash_one(of), upper: 0 }
+}
+
+pub fn file_identity(found: &Metadata) -> MetadataHashValue {
+    identity((found.dev(), found.ino()))
 }
 
 pub fn timestamps(accessed: NewTimestamp, modified: NewTimestamp) -> Result<Timestamps, ErrorCode> {

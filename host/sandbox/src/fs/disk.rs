@@ -55,10 +55,7 @@ pub fn walk(path: &Path) -> io::Result<Walked> {
 
 /// Where the absolute `path` leads. Parts that do not exist yet are kept as they are.
 pub fn trail(path: &Path) -> Trail {
-    if let (Some(parent), Some(name)) = (path.parent(), path.file_name())
-        && let Ok(Walked::Folder(folder)) = walk(parent)
-        && !folder.symlink_metadata(name).is_ok_and(|found| found.is_symlink())
-    {
+    if is_free_of_links(path) {
         return Trail { real: join(Path::new("/"), path), links: Vec::new() };
     }
     let (mut real, mut links) = (PathBuf::from("/"), Vec::new());
@@ -79,6 +76,24 @@ pub fn trail(path: &Path) -> Trail {
     Trail { real, links }
 }
 
+/// Settles the usual case in one system call. `false` only means that it takes a walk to know.
+fn is_free_of_links(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    match rustix::fs::openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        rustix::fs::ResolveFlags::NO_SYMLINKS,
+    ) {
+        Ok(_) => return true,
+        // Nothing lies below what is missing, unless `..` leads back out of it.
+        Err(Errno::NOENT) => return !path.components().any(|part| part == Component::ParentDir),
+        Err(_) => {}
+    }
+    false
+}
+
 fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {
     let inside = |entry: std::fs::DirEntry| match entry.file_type() {
         Ok(kind) if kind.is_symlink() => vec![entry.path()],
@@ -94,4 +109,25 @@ pub fn is_procfs(file: &cap_std::fs::File) -> bool {
     return rustix::fs::fstatfs(file).is_ok_and(|disk| disk.f_type == rustix::fs::PROC_SUPER_MAGIC);
     #[cfg(not(target_os = "linux"))]
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trail_finds_each_link_whether_or_not_the_path_exists() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        std::os::unix::fs::symlink("nowhere", root.join("link")).unwrap();
+        for (path, real, links) in [
+            ("gone/a", "gone/a", 0),
+            ("link", "nowhere", 1),
+            ("link/a", "nowhere/a", 1),
+            ("gone/../link", "nowhere", 1),
+        ] {
+            let trail = trail(&root.join(path));
+            assert_eq!((trail.real, trail.links.len()), (root.join(real), links), "{path}");
+        }
+    }
 }

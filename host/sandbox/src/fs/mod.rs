@@ -7,16 +7,18 @@ mod change;
 mod convert;
 mod disk;
 mod quota;
+mod recent;
 mod resolve;
 mod streams;
 mod wasi;
 
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::fs::DirEntryExt;
 use std::sync::Arc;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{FileType, Metadata, OpenOptions};
+use cap_std::fs::{FileType, Metadata, MetadataExt, OpenOptions};
 use creel_core::path::GuestPath;
 use creel_grants::{FileOp, Permit, Refusal};
 pub use disk::{DISK, trail};
@@ -78,8 +80,18 @@ pub(crate) struct File {
     pub path: GuestPath,
 }
 
-/// An entry of a folder. A mount, or a folder that only leads to one, has no type on any disk.
-pub type Entry = (String, Option<FileType>);
+/// An entry of a folder.
+pub struct Entry {
+    pub name: String,
+    /// Its type, device and inode. A mount, or a folder that only leads to one, has none.
+    pub(crate) on_disk: Option<(FileType, (u64, u64))>,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        self.on_disk.is_some_and(|(kind, _)| kind.is_file())
+    }
+}
 
 /// One call's view of the disk.
 pub struct Files {
@@ -226,9 +238,11 @@ impl Files {
         let mut mounts: Vec<OsString> = self.permit.mounts().names_in(path).map(Into::into).collect();
         mounts.sort();
         mounts.dedup();
-        let on_disk = match self.resolve(path, FileOp::List, true)? {
-            Place::Virtual => None,
-            Place::Real(spot) => Some((spot.open_folder()?.entries()?, spot.host)),
+        let (device, on_disk) = match self.resolve(path, FileOp::List, true)? {
+            Place::Virtual => (0, None),
+            Place::Real(spot) => {
+                (spot.found.as_ref().map_or(0, MetadataExt::dev), Some((spot.open_folder()?.entries()?, spot.host)))
+            }
         };
         let (permit, footprint, shadowed) = (self.permit.clone(), self.footprint.clone(), mounts.clone());
         let on_disk = on_disk.into_iter().flat_map(|(entries, host)| {
@@ -241,10 +255,13 @@ impl Files {
                 let name = entry.file_name().into_string();
                 let name =
                     name.inspect_err(|_| footprint.note("names that are not UTF-8 were left out of a listing")).ok()?;
-                Some(entry.file_type().map(|kind| (name, Some(kind))))
+                Some(entry.file_type().map(|kind| Entry { name, on_disk: Some((kind, (device, entry.ino()))) }))
             }
         });
-        Ok(mounts.into_iter().map(|name| Ok((name.to_string_lossy().into_owned(), None))).chain(visible))
+        Ok(mounts
+            .into_iter()
+            .map(|name| Ok(Entry { name: name.to_string_lossy().into_owned(), on_disk: None }))
+            .chain(visible))
     }
 
     /// WASI's libc hands `a/b` and `/a/b` to the host alike, unless the guest has changed its folder. For one that has

@@ -131,7 +131,7 @@ enum Found {
 fn look_up(mount: &Mount, host: &Path, follow: bool) -> Result<Found> {
     let found = look_up_once(host, follow)?;
     // The workspace, `/tmp` and `/data` are made when they are first needed. A granted folder must exist.
-    if matches!(found, Found::Name(_, None))
+    if matches!(&found, Found::Name(parent, None) if parent.is_none() || host == mount.host)
         && mount.kind != MountKind::Granted
         && matches!(walk(&mount.host)?, Walked::Missing)
     {

@@ -5,6 +5,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use cap_std::fs::Metadata;
 use creel_core::path::GuestPath;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
@@ -15,7 +16,8 @@ use wasmtime_wasi::p2::bindings::sync::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult, IoError};
 
-use super::convert::{descriptor_stat, descriptor_type, error_code, identity, timestamps};
+use super::convert::{descriptor_stat, descriptor_type, error_code, file_identity, identity, timestamps};
+use super::recent::Recent;
 use super::streams::{Reader, Writer, read_at};
 use super::{Entry, Error, File, Files, Open, Opened};
 use crate::Failure;
@@ -23,8 +25,6 @@ use crate::instance::State;
 use crate::limits::{MAX_OPEN_FILES, MAX_PATH_BYTES};
 
 type Fd = Resource<Descriptor>;
-type Look = (DescriptorStat, MetadataHashValue);
-type At = Option<(PathFlags, String)>;
 
 /// Puts this filesystem in place of wasmtime's, whose preopens cannot hide a single file.
 pub fn replace_in(linker: &mut Linker<State>) -> wasmtime::Result<()> {
@@ -39,21 +39,13 @@ enum Node {
     File(Arc<Counted<File>>),
 }
 
-/// Which part of a [`Look`] is asked for.
-#[derive(PartialEq)]
-enum Half {
-    Stat,
-    Hash,
-}
-
-type Listing = Counted<Box<dyn Iterator<Item = std::io::Result<Entry>> + Send>>;
+type Listing = (GuestPath, Counted<Box<dyn Iterator<Item = std::io::Result<Entry>> + Send>>);
 
 /// Counts the host's file descriptors that a call holds, so that it cannot use up the process's.
 #[derive(Default)]
 pub struct OpenFiles {
     count: Arc<()>,
-    /// For each `stat`, libc asks for a file's metadata and for its hash. This answers the second without the disk.
-    last_look: Cell<Option<(u32, At, Half, Look)>>,
+    recent: Cell<Option<Recent>>,
 }
 
 pub struct Counted<T> {
@@ -98,7 +90,7 @@ impl State {
     }
 
     fn path(&self, fd: &Fd, path: &str) -> FsResult<GuestPath> {
-        self.open_files.last_look.take();
+        self.open_files.recent.take();
         let Node::Folder(folder) = self.node(fd)? else { return Err(ErrorCode::NotDirectory.into()) };
         let joined = folder.join(checked(path)?);
         let at_root = self.is_foreign && folder.as_path().parent().is_none();
@@ -110,25 +102,24 @@ impl State {
         }
     }
 
-    /// Stats the descriptor, or a path from it.
-    fn look(&mut self, fd: &Fd, at: At, half: Half) -> FsResult<Look> {
-        let last = self.open_files.last_look.take();
-        if let Some((.., look)) = last.filter(|last| last.0 == fd.rep() && last.1 == at && last.2 != half) {
-            return Ok(look);
+    /// One half of what is known of a path.
+    fn look<T>(&self, fd: &Fd, path: &str, follow: bool, half: fn(&mut Recent) -> Option<T>) -> FsResult<T> {
+        let (recent, path) = (self.open_files.recent.take(), self.path(fd, path)?);
+        if let Some(known) = recent.filter(|recent| recent.answers(&path, follow)).as_mut().and_then(half) {
+            return Ok(known);
         }
-        let (found, path) = match (self.node(fd)?, &at) {
-            (Node::File(file), None) => (Some(cap_std::fs::Metadata::from_file(&file.inner.handle)?), None),
-            _ => {
-                let (follow, path) = at.as_ref().map_or((true, "."), |(lookup, path)| (follows(*lookup), path));
-                let path = self.path(fd, path)?;
-                (self.disk()?.stat(&path, follow)?, Some(path))
-            }
-        };
-        let look = (descriptor_stat(found.as_ref()), identity(found.as_ref(), path));
+        let mut found = self.disk()?.stat(&path, false)?;
+        let is_link = found.as_ref().is_some_and(Metadata::is_symlink);
+        if is_link && follow {
+            found = self.disk()?.stat(&path, true)?;
+        }
+        let hash = found.as_ref().map_or_else(|| identity(path.as_path()), file_identity);
+        let mut fresh = Recent { path, is_link, stat: Some(descriptor_stat(found.as_ref())), hash: Some(hash) };
+        let asked = half(&mut fresh).ok_or(ErrorCode::Io)?;
         // A write to an open file passes nothing here, and would leave its size stale.
         let holds_no_file = Arc::strong_count(&self.open_files.count) == 1;
-        self.open_files.last_look.set(holds_no_file.then(|| (fd.rep(), at, half, look)));
-        Ok(look)
+        self.open_files.recent.set(Some(fresh).filter(|_| holds_no_file && !is_link));
+        Ok(asked)
     }
 
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
@@ -198,7 +189,7 @@ impl types::HostDescriptor for State {
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.open_files.last_look.take();
+        self.open_files.recent.take();
         Ok(self.table.delete::<Node>(retype(&fd)).map(drop)?)
     }
 
@@ -231,7 +222,7 @@ impl types::HostDescriptor for State {
     }
 
     fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
-        self.open_files.last_look.take();
+        self.open_files.recent.take();
         let times = timestamps(accessed, modified)?;
         match self.node(&fd)? {
             Node::File(file) => Ok(self.disk()?.set_file_times(&file.inner, &times)?),
@@ -251,8 +242,9 @@ impl types::HostDescriptor for State {
     }
 
     fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
-        let entries = self.disk()?.list(&self.path(&fd, ".")?)?;
-        let listing: Listing = self.open_files.count(Box::new(entries) as _)?;
+        let folder = self.path(&fd, ".")?;
+        let entries = self.disk()?.list(&folder)?;
+        let listing: Listing = (folder, self.open_files.count(Box::new(entries) as _)?);
         Ok(retype(&self.table.push(listing)?))
     }
 
@@ -286,19 +278,25 @@ impl types::HostDescriptor for State {
     }
 
     fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        Ok(self.look(&fd, None, Half::Stat)?.0)
+        match self.node(&fd)? {
+            Node::File(file) => Ok(descriptor_stat(Some(&Metadata::from_file(&file.inner.handle)?))),
+            Node::Folder(_) => self.stat_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
+        }
     }
 
     fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        Ok(self.look(&fd, Some((lookup, path)), Half::Stat)?.0)
+        self.look(&fd, &path, follows(lookup), |look| look.stat.take())
     }
 
     fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        Ok(self.look(&fd, None, Half::Hash)?.1)
+        match self.node(&fd)? {
+            Node::File(file) => Ok(file_identity(&Metadata::from_file(&file.inner.handle)?)),
+            Node::Folder(_) => self.metadata_hash_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
+        }
     }
 
     fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
-        Ok(self.look(&fd, Some((lookup, path)), Half::Hash)?.1)
+        self.look(&fd, &path, follows(lookup), |look| look.hash.take())
     }
 
     fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
@@ -336,8 +334,15 @@ impl types::HostDescriptor for State {
 
 impl types::HostDirectoryEntryStream for State {
     fn read_directory_entry(&mut self, stream: Resource<DirectoryEntryStream>) -> FsResult<Option<DirectoryEntry>> {
-        let entry = self.table.get_mut::<Listing>(&retype(&stream))?.inner.next().transpose()?;
-        Ok(entry.map(|(name, kind)| DirectoryEntry { type_: descriptor_type(kind), name }))
+        let (folder, entries) = self.table.get_mut::<Listing>(&retype(&stream))?;
+        let Some(Entry { name, on_disk }) = entries.inner.next().transpose()? else { return Ok(None) };
+        self.open_files.recent.set(on_disk.map(|(kind, file)| Recent {
+            path: folder.join(&name),
+            is_link: kind.is_symlink(),
+            stat: None,
+            hash: Some(identity(file)),
+        }));
+        Ok(Some(DirectoryEntry { type_: descriptor_type(on_disk.map(|(kind, _)| kind)), name }))
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
