@@ -43,17 +43,25 @@ fn an_agent_built_against_the_first_wit_still_runs() {
     has_fields(&heard[2], json!({ "status": "completed", "reply": "from the child", "data": { "n": 7 } }));
 }
 
-/// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
 #[test]
 fn a_store_of_the_first_format_opens_whole_and_its_open_work_goes_on() {
+    opens_whole_and_goes_on(include_str!("../compat/store-1.sql"));
+}
+
+#[test]
+fn a_store_of_the_second_format_opens_whole_and_its_open_work_goes_on() {
+    opens_whole_and_goes_on(include_str!("../compat/store-2.sql"));
+}
+
+/// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
+fn opens_whole_and_goes_on(dump: &str) {
     let model = Model::start(|seen| match seen.task() {
         "stall" if !seen.after_tool() => call("read", json!({ "path": "private" })),
         _ => obedient(seen),
     });
     let kept = json!({ "pruneAfter": "36500d", "maxAge": "36500d" });
     let world = World::with(&model).config(json!({ "session": { "maintenance": kept } }));
-    let sql = include_str!("../compat/store-1.sql").replace("{root}/", &world.host(""));
-    world.store().execute_batch(&sql).unwrap();
+    world.store().execute_batch(&dump.replace("{root}/", &world.host(""))).unwrap();
 
     assert_eq!(world.sessions().len(), 6);
     assert_eq!(world.transcript("agent:main:old"), ["龙虾 is a lobster", "noted"]);
@@ -64,8 +72,10 @@ fn a_store_of_the_first_format_opens_whole_and_its_open_work_goes_on() {
     world.creel(&["cron", "list"]).ends(0, &["digest", "0 9 * * 1-5 (Europe/Paris)", "reminder", "every 2h"]);
     world.creel(&["outbox", "list"]).ends(0, &["not sent yet"]);
     world.creel(&["pairing", "list"]).ends(0, &["telegram", "2002"]);
+    let awaited = || world.store().query_row("SELECT sum(awaited_runs) FROM sessions", (), |row| row.get::<_, i64>(0));
+    assert_eq!(awaited(), Ok(2));
 
     let resumed = world.creel(&["resume"]).ok();
     holds(&resumed, &["status: completed", "[layer: spawn \"slow\"]"]);
-    assert_eq!(world.status("later"), "completed");
+    assert_eq!((world.status("later").as_str(), awaited()), ("completed", Ok(0)));
 }

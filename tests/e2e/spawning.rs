@@ -89,6 +89,31 @@ fn a_spawn_past_the_child_limit_is_forbidden_and_a_repeated_task_points_to_the_f
 }
 
 #[test]
+fn a_child_that_ends_or_is_killed_makes_room_for_one_more() {
+    let child = |name: &str| ("sessions_spawn", json!({ "task": name, "label": name }));
+    let act = |action: &str| ("subagents", json!({ "action": action, "target": "all" }));
+    let model = Model::start(move |seen| match (seen.task(), seen.step()) {
+        ("root", 0) => calls([
+            child("ends"),
+            act("wait"),
+            child("killed"),
+            act("kill"),
+            child("last"),
+            child("extra"),
+            act("kill"),
+        ]),
+        ("killed" | "last", _) => stall(),
+        _ => say("done"),
+    });
+    let world = deep(&model, json!({ "maxChildrenPerAgent": 1 }));
+    world.run("root").ok();
+    assert_eq!(
+        ["ends", "killed", "last", "extra"].map(|label| world.status(label)),
+        ["completed", "cancelled", "cancelled", ""]
+    );
+}
+
+#[test]
 fn the_model_is_the_spawns_then_the_agents_then_the_default_then_the_callers() {
     let model = Model::start(obedient);
     let chosen = |own: Option<&str>, shared: Option<&str>, asked: Option<&str>| {

@@ -14,7 +14,7 @@ use crate::owner::Owner;
 use crate::{Session, SessionId};
 
 /// Entry `n` takes the store from version `n` to `n + 1`. A released entry is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -108,9 +108,9 @@ impl Store {
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Db<'_>) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock();
-        let transaction = connection.transaction()?;
-        query(&Db { connection: &transaction, owner: &self.owner })
+        let connection = self.connection.lock();
+        let _open = Open::begin(&connection, "BEGIN")?;
+        query(&Db { connection: &connection, owner: &self.owner })
     }
 
     /// Commits `change` and all that follows from it, or nothing.
@@ -118,15 +118,37 @@ impl Store {
         &self,
         change: impl FnOnce(&mut Tx<'_>) -> std::result::Result<T, E>,
     ) -> std::result::Result<(T, Changes), E> {
-        let mut connection = self.connection.lock();
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(Error::from)?;
-        let db = Db { connection: &transaction, owner: &self.owner };
+        let connection = self.connection.lock();
+        let open = Open::begin(&connection, "BEGIN IMMEDIATE")?;
+        let db = Db { connection: &connection, owner: &self.owner };
         let mut tx = Tx { db, now: creel_core::now(), touched: Vec::new(), changes: Changes::default() };
         let value = change(&mut tx)?;
         tx.settle()?;
         let changes = tx.changes;
-        transaction.commit().map_err(Error::from)?;
+        open.run("COMMIT")?;
         Ok((value, changes))
+    }
+}
+
+/// A transaction that is undone unless it commits. Rusqlite's own parses its statements afresh, 50 times in a turn.
+struct Open<'a>(&'a Connection);
+
+impl<'a> Open<'a> {
+    fn begin(connection: &'a Connection, sql: &str) -> Result<Self> {
+        let open = Self(connection);
+        open.run(sql).map(|()| open)
+    }
+
+    fn run(&self, sql: &str) -> Result {
+        Ok(self.0.prepare_cached(sql)?.execute(()).map(drop)?)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            let _ = self.run("ROLLBACK");
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl Db<'_> {
     pub fn expired(&self, now: Millis, keep: Retention) -> Result<Vec<SessionId>> {
         self.column(
             "SELECT id FROM sessions WHERE archived_at IS NULL AND parent IS NOT NULL
-                 AND status IN ('completed', 'failed', 'timeout', 'cancelled') AND active_at <= ?
+                 AND NOT live AND status != 'idle' AND active_at <= ?
              UNION ALL SELECT id FROM sessions WHERE archived_at IS NULL AND active_at <= ?
              UNION ALL SELECT id FROM sessions WHERE archived_at IS NULL AND created_at <= ?",
             (now - keep.finished_subagent, now.saturating_sub(keep.idle), now.saturating_sub(keep.total)),

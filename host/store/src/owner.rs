@@ -71,17 +71,17 @@ impl Db<'_> {
 
     /// The trees that have work left, whoever drives them.
     pub fn live_trees(&self) -> Result<Vec<SessionId>> {
-        self.column("SELECT DISTINCT tree FROM sessions INDEXED BY sessions_live WHERE status IN ('queued', 'running', 'waiting')", ())
+        self.column("SELECT DISTINCT tree FROM sessions INDEXED BY sessions_live WHERE live", ())
     }
 
     pub fn is_live(&self, tree: SessionId) -> Result<bool> {
-        self.exists("SELECT 1 FROM sessions INDEXED BY sessions_live WHERE tree = ? AND status IN ('queued', 'running', 'waiting')", [tree])
+        self.exists("SELECT 1 FROM sessions INDEXED BY sessions_live WHERE tree = ? AND live", [tree])
     }
 
     /// The sessions of this process's trees that have mail or an open turn.
     pub fn runnable(&self) -> Result<Vec<SessionId>> {
         self.column(
-            "SELECT s.id FROM sessions root JOIN sessions s INDEXED BY sessions_live ON s.tree = root.id AND s.status IN ('queued', 'running', 'waiting')
+            "SELECT s.id FROM sessions root JOIN sessions s INDEXED BY sessions_live ON s.tree = root.id AND s.live
              WHERE root.owner = ? AND (s.status = 'queued' OR EXISTS (SELECT 1 FROM turns WHERE session = s.id))",
             [&self.owner.id],
         )

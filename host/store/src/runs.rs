@@ -139,7 +139,7 @@ impl Db<'_> {
     }
 
     pub fn live_run_count(&self, parent: SessionId) -> Result<u32> {
-        self.one("SELECT count(*) FROM runs WHERE waiter = ? AND ended_at IS NULL", [parent], |row| row.get(0))
+        self.one("SELECT coalesce((SELECT awaited_runs FROM sessions WHERE id = ?), 0)", [parent], |row| row.get(0))
     }
 
     /// Every run that a request caused, at any depth.
@@ -149,11 +149,12 @@ impl Db<'_> {
 
     /// The newest run of a child of `parent` with this label, run id or session key.
     pub fn find_run(&self, parent: SessionId, name: &str) -> Result<Option<Run>> {
-        self.maybe(
-            select!("WHERE s.parent = ?1 AND ?2 IN (s.label, r.uuid, s.key) ORDER BY r.id DESC"),
-            (parent, name),
-            run,
-        )
+        let sql = select!(
+            "WHERE s.id IN (SELECT id FROM sessions WHERE parent = ?1 AND label = ?2
+                 UNION ALL SELECT id FROM sessions WHERE key = ?2 UNION ALL SELECT session FROM runs WHERE uuid = ?2)
+             AND +s.parent = ?1 AND ?2 IN (s.label, r.uuid, s.key) ORDER BY r.id DESC"
+        );
+        self.maybe(sql, (parent, name), run)
     }
 
     /// A live child of `parent` that is doing the same work. Children of one reply are a deliberate fan-out, and are

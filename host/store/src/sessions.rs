@@ -131,7 +131,7 @@ impl Db<'_> {
     pub fn live_counts(&self) -> Result<[u64; 3]> {
         let sql = "SELECT count(*) FILTER (WHERE status = 'queued'), count(*) FILTER (WHERE status = 'running'),
                           count(*) FILTER (WHERE status = 'waiting')
-                   FROM sessions INDEXED BY sessions_live WHERE status IN ('queued', 'running', 'waiting')";
+                   FROM sessions INDEXED BY sessions_live WHERE live";
         self.one(sql, (), |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))
     }
 
