@@ -90,3 +90,13 @@ fn a_parameter_is_offered_only_where_the_config_lets_it_work() {
         assert_eq!(["\"acpAgentId\"", "\"thread\"", "\"delivery\""].map(|name| tools.contains(name)), [offered; 3]);
     }
 }
+
+#[test]
+fn a_model_is_told_of_other_agents_only_where_there_are_any() {
+    let model = Model::start(|_| say("hi"));
+    for (agents, told) in [(json!([{ "id": "main" }]), false), (json!([{ "id": "main" }, { "id": "other" }]), true)] {
+        World::with(&model).agents(agents).run("hello").ok();
+        let tools = model.all().pop().unwrap().body["tools"].to_string();
+        assert_eq!([tools.contains("agents_list"), tools.contains("agentId")], [told; 2]);
+    }
+}

@@ -39,7 +39,8 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
         let arguments = Value::Object(request.arguments.unwrap_or_default()).to_string();
-        let output = context.ct.run_until_cancelled(self.0.call_sandboxed(&request.name, &arguments)).await;
+        // Boxed, because this future is moved several times on its way into a task.
+        let output = context.ct.run_until_cancelled(Box::pin(self.0.call_sandboxed(&request.name, &arguments))).await;
         let ToolOutput { content, structured_content, is_error, .. } =
             output.unwrap_or_else(|| ToolOutput::error("cancelled"));
         let block = |block| match block {

@@ -270,7 +270,7 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
     let source = Source::Agent(id.clone());
     let by_pattern = |pattern: &FilePattern, key: &str, hides, reason| {
         let fix = Some(format!("remove {:?} from grants.{key} of agent {id}", text::one_line(&pattern.to_string())));
-        Block { cover: Cover::Pattern(pattern.clone(), roots.clone()), hides, reason, fix }
+        Block { cover: Cover::Pattern(Box::new(pattern.clone()), roots.clone()), hides, reason, fix }
     };
     let mut blocks: Vec<_> =
         grants.hide.iter().map(|pattern| by_pattern(pattern, "hide", true, "it is hidden")).collect();

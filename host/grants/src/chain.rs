@@ -31,7 +31,7 @@ pub enum Step {
     },
     /// The request came from someone who is not an owner.
     Stranger,
-    Narrow(Narrowing),
+    Narrow(Box<Narrowing>),
     /// Another agent's layer, brought along by its mail.
     Sender {
         agent: AgentId,
@@ -136,9 +136,9 @@ pub(crate) fn settled(steps: &[Step]) -> Vec<Step> {
             continue;
         };
         for earlier in &mut settled {
-            if let Step::Narrow(Narrowing { read, write, .. }) = earlier {
+            if let Step::Narrow(only) = earlier {
                 // A layer that allowed nothing still allows nothing.
-                for list in [read.as_mut(), write.as_mut().filter(|_| *writable)].into_iter().flatten() {
+                for list in [only.read.as_mut(), only.write.as_mut().filter(|_| *writable)].into_iter().flatten() {
                     list.extend((!list.is_empty()).then(|| path.clone()));
                 }
             }

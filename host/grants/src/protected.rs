@@ -31,7 +31,7 @@ pub(crate) enum Cover {
         folded: String,
         except: Vec<PathBuf>,
     },
-    Pattern(FilePattern, Roots),
+    Pattern(Box<FilePattern>, Roots),
     /// [`RUNS_CODE`], but for what these patterns cover.
     RunsCode(Vec<FilePattern>, Roots),
 }

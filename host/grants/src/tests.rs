@@ -148,7 +148,14 @@ fn narrowing() -> impl Strategy<Value = Step> {
         let tools: ToolPolicy = serde_json::from_value(json!({ "allow": allow, "deny": deny })).unwrap();
         let net = net.map(|rules| rules.iter().map(|rule| rule.parse().unwrap()).collect());
         let secrets = key.then(|| vec!["key".into(), "other".into()]);
-        Step::Narrow(Narrowing { by: Narrower::Spawn { label: "x".into() }, tools, read, write, net, secrets })
+        Step::Narrow(Box::new(Narrowing {
+            by: Narrower::Spawn { label: "x".into() },
+            tools,
+            read,
+            write,
+            net,
+            secrets,
+        }))
     })
 }
 

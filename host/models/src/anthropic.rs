@@ -45,14 +45,6 @@ pub fn body(model: &Model<'_>, request: &Request<'_>) -> Value {
         .into_iter()
         .map(|(role, blocks)| Value::from_iter([("role", role.into()), ("content", Value::from(blocks))]))
         .collect();
-    if !request.tools.is_empty() {
-        let tools = request.tools.iter();
-        body["tools"] = tools
-            .map(
-                |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema }),
-            )
-            .collect();
-    }
     request.thinking.into_iter().for_each(|thinking| think(&mut body, model, thinking));
     body
 }

@@ -32,7 +32,7 @@ impl Client {
             Api::OpenAi => format!("{base}/chat/completions"),
             Api::Anthropic => format!("{}/v1/messages", base.trim_end_matches("/v1")),
         };
-        let (body, headers) = (body(model, request), headers(model)?);
+        let (body, headers) = (body(model, request)?, headers(model)?);
         let sent = body.len();
         // reqwest would keep a copy of a plain body for as long as the model takes to answer.
         let body = reqwest::Body::wrap_stream(futures::stream::iter([std::io::Result::Ok(body)]));
@@ -78,11 +78,21 @@ impl Client {
 }
 
 /// Only the text outlives this call. As a tree of values it is several times larger, and thousands may be waiting.
-fn body(model: &Model<'_>, request: &Request<'_>) -> String {
-    match model.provider.api {
-        Api::OpenAi => openai::body(model, request).to_string(),
-        Api::Anthropic => anthropic::body(model, request).to_string(),
+fn body(model: &Model<'_>, request: &Request<'_>) -> Result<Vec<u8>, Error> {
+    #[derive(serde::Serialize)]
+    struct Body<'a> {
+        #[serde(flatten)]
+        rest: serde_json::Value,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<&'a serde_json::value::RawValue>,
     }
+    let api = model.provider.api;
+    let rest = match api {
+        Api::OpenAi => openai::body(model, request),
+        Api::Anthropic => anthropic::body(model, request),
+    };
+    let tools = request.tools.iter().map(|tool| tool.json(api)).collect();
+    serde_json::to_vec(&Body { rest, tools }).map_err(|error| Error::lasting(error.to_string()))
 }
 
 fn headers(model: &Model<'_>) -> Result<HeaderMap, Error> {

@@ -8,10 +8,12 @@ mod anthropic;
 mod client;
 mod error;
 mod model;
+mod offer;
 mod openai;
 mod stream;
 
 pub use client::Client;
 pub use error::{Error, ErrorKind};
 pub use model::{Model, Request};
+pub use offer::Offer;
 pub use stream::{Assembler, Delta};

@@ -1,8 +1,10 @@
 //! A model, and what is asked of it.
 
 use creel_core::config::{Config, ModelEntry, Provider};
-use creel_core::{Message, Reply, Thinking, ToolCall, ToolSpec};
+use creel_core::{Message, Reply, Thinking, ToolCall};
 use serde_json::Value;
+
+use crate::Offer;
 
 const DEFAULT_CONTEXT_WINDOW: u32 = 200_000;
 const DEFAULT_MAX_TOKENS: u32 = 8192;
@@ -48,7 +50,7 @@ impl<'a> Model<'a> {
 pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [&'a Message],
-    pub tools: &'a [&'a ToolSpec],
+    pub tools: &'a [&'a Offer],
     pub thinking: Option<Thinking>,
 }
 

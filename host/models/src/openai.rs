@@ -34,10 +34,6 @@ pub fn body(model: &Model<'_>, request: &Request<'_>) -> Value {
     }
     let mut body = json!({ "model": model.entry.id, "stream": true, "stream_options": { "include_usage": true } });
     body["messages"] = messages.into();
-    if !request.tools.is_empty() {
-        let tool = |tool: &&creel_core::ToolSpec| json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": tool.input_schema } });
-        body["tools"] = request.tools.iter().map(tool).collect();
-    }
     // OpenAI's newer models reject `max_tokens`, and many other servers know nothing else.
     let is_openai = model.provider.base_url.host_str() == Some("api.openai.com");
     if let Some(most) = model.entry.max_tokens {

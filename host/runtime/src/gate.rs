@@ -53,6 +53,7 @@ impl Gate {
             "web_search" => config.tools.web.search.is_some(),
             "message" => !config.channels.0.is_empty(),
             "cron" => config.cron.enabled,
+            "agents_list" => config.agents.len() > 1,
             _ => true,
         };
         self.host.plugins.tools().filter(move |tool| set_up(tool) && self.authority.admits(tool.policy_name()))

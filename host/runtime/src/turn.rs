@@ -115,7 +115,8 @@ async fn converse(
                 then,
                 stored: false,
             };
-            let output = tools::dispatch(&mut acting).await?;
+            // Boxed, as a component's step is, so that a turn which waits on its model stays small.
+            let output = Box::pin(tools::dispatch(&mut acting)).await?;
             then = acting.then;
             if !acting.stored {
                 host.write(|tx| {

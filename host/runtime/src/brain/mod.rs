@@ -34,7 +34,9 @@ impl<'a> Brain<'a> {
     pub async fn step(&mut self, scene: &Scene<'_>) -> Result<(Reply, Option<State>), Halt> {
         match self {
             Self::Model(brain) => Ok((brain.step(scene).await?, None)),
-            Self::Component(plugin) => component::step(scene, plugin).await.map(|(reply, state)| (reply, Some(state))),
+            Self::Component(plugin) => {
+                Box::pin(component::step(scene, plugin)).await.map(|(reply, state)| (reply, Some(state)))
+            }
         }
     }
 }
@@ -101,7 +103,7 @@ pub(crate) fn bind(host: &Host, chain: &Chain, model: &str) -> Result<Chain, Str
         });
     }
     let mut bound = chain.clone();
-    bound.steps.extend(steps.into_iter().map(Step::Narrow).filter(|step| !chain.steps.contains(step)));
+    bound.steps.extend(steps.into_iter().map(Box::new).map(Step::Narrow).filter(|step| !chain.steps.contains(step)));
     Ok(bound)
 }
 

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use creel_core::{Message, Reply, Thinking, ToolSpec, text};
-use creel_models::{Delta, ErrorKind, Model, Request};
+use creel_core::{Message, Reply, Thinking, text};
+use creel_models::{Delta, ErrorKind, Model, Offer, Request};
 use creel_store::{Call, Entry, EntryId, Note};
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,8 @@ impl Note for Context {
 pub(crate) struct ModelBrain<'a> {
     models: &'a [String],
     system: String,
-    tools: Vec<&'a ToolSpec>,
+    tools: Vec<&'a Offer>,
+    has_history_tool: bool,
     /// The bytes of the prompt and the tools.
     fixed: usize,
     thinking: Option<Thinking>,
@@ -52,11 +53,12 @@ pub(crate) struct ModelBrain<'a> {
 impl<'a> ModelBrain<'a> {
     pub fn new(scene: &Scene<'a>, models: &'a [String]) -> Result<Self, Halt> {
         let Scene { host, session, spec, gate, .. } = *scene;
-        let (tools, sizes): (Vec<_>, Vec<_>) = gate.offered().map(|tool| (&tool.spec, tool.size())).unzip();
+        let (tools, names): (Vec<_>, Vec<_>) =
+            gate.offered().map(|tool| (tool.offer(), tool.spec.name.clone())).unzip();
         let context = Context {
             system_prompt: prompt::build(scene),
             workspace: gate.authority.workspace().display().to_string(),
-            tools: tools.iter().map(|tool| tool.name.clone()).collect(),
+            tools: names,
         };
         let (known, compaction) = host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note(session.id)?)))?;
         if known.as_ref() != Some(&context) {
@@ -64,7 +66,8 @@ impl<'a> ModelBrain<'a> {
         }
         Ok(Self {
             models,
-            fixed: context.system_prompt.len() + sizes.iter().sum::<usize>(),
+            fixed: context.system_prompt.len() + tools.iter().map(|tool| tool.size()).sum::<usize>(),
+            has_history_tool: context.tools.iter().any(|name| name == "sessions_history"),
             system: context.system_prompt,
             tools,
             thinking: spec.map_or(host.config.defaults.thinking_default, |spec| spec.thinking),
@@ -155,9 +158,8 @@ impl<'a> ModelBrain<'a> {
                 .into_owned()
         };
         let notice = self.compaction.notice(&children.iter().map(line).collect::<Vec<_>>());
-        let has_history_tool = self.tools.iter().any(|tool| tool.name == "sessions_history");
         let hint = |id: EntryId, offset: usize| {
-            if has_history_tool {
+            if self.has_history_tool {
                 format!("sessions_history with messageId={} and offset={offset} has the rest.", id.0)
             } else {
                 "Ask again for a smaller part.".into()

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use creel_core::config::Config;
 use creel_core::rules::ToolName;
 use creel_core::{Manifest, Needs, ToolSpec};
+use creel_models::Offer;
 use creel_sandbox::{Digest, Guest, Sandbox};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -151,12 +152,12 @@ pub(crate) struct Tool {
     /// `None` for a session tool, which runs in the host.
     pub plugin: Option<Arc<Plugin>>,
     pub validator: OnceLock<Result<jsonschema::Validator, String>>,
-    size: OnceLock<usize>,
+    offer: OnceLock<Offer>,
 }
 
 impl Tool {
     fn new(spec: ToolSpec, plugin: Option<Arc<Plugin>>) -> Self {
-        Self { spec, plugin, validator: OnceLock::new(), size: OnceLock::new() }
+        Self { spec, plugin, validator: OnceLock::new(), offer: OnceLock::new() }
     }
 
     pub fn policy_name(&self) -> ToolName<'_> {
@@ -164,9 +165,9 @@ impl Tool {
         ToolName { name: &self.spec.name, plugin: stranger.map(|plugin| plugin.manifest.name.as_str()) }
     }
 
-    /// The bytes that it adds to a model's request.
-    pub fn size(&self) -> usize {
-        *self.size.get_or_init(|| serde_json::to_string(&self.spec).map_or(0, |json| json.len() + 40))
+    /// As it stands in a model's request.
+    pub fn offer(&self) -> &Offer {
+        self.offer.get_or_init(|| Offer::new(&self.spec))
     }
 }
 

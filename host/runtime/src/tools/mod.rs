@@ -108,7 +108,7 @@ fn unsuccessful(status: &str, error: String) -> ToolOutput {
     output
 }
 
-/// A parameter that could only be refused under `config` is left out, since every model request carries these.
+/// A parameter that has no use under `config` is left out, since every model request carries these.
 pub(crate) fn specs(config: &Config) -> impl Iterator<Item = ToolSpec> {
     let (mut spawn, mut cron) = (spec::<spawn::Arguments>("sessions_spawn"), spec::<cron::Arguments>("cron"));
     let leave_out = |spec: &mut ToolSpec, at: &str, names: &[&str]| {
@@ -117,6 +117,9 @@ pub(crate) fn specs(config: &Config) -> impl Iterator<Item = ToolSpec> {
     };
     if config.acp.allowed_agents.is_empty() {
         leave_out(&mut spawn, "/properties", &["runtime", "acpAgentId", "cwd", "env"]);
+    }
+    if config.agents.len() == 1 {
+        leave_out(&mut spawn, "/properties", &["agentId"]);
     }
     if config.channels.0.is_empty() {
         leave_out(&mut spawn, "/properties", &["thread"]);

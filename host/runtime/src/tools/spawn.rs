@@ -354,7 +354,7 @@ fn chain(acting: &Acting<'_>, agent: &Agent, arguments: &mut Arguments, uuid: &s
         if [&read, &write].into_iter().flatten().flatten().any(|path| path.to_str().is_none()) {
             return Err("a granted path leads to a name that is not UTF-8".into());
         }
-        chain.steps.push(Step::Narrow(Narrowing {
+        chain.steps.push(Step::Narrow(Box::new(Narrowing {
             by: Narrower::Spawn {
                 label: arguments.label.clone().unwrap_or_else(|| text::shorten(&arguments.task, 40).into()),
             },
@@ -363,7 +363,7 @@ fn chain(acting: &Acting<'_>, agent: &Agent, arguments: &mut Arguments, uuid: &s
             write,
             net: grants.net,
             secrets: grants.secrets,
-        }));
+        })));
     }
     Ok((chain, view))
 }
