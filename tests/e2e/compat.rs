@@ -53,6 +53,19 @@ fn a_store_of_the_second_format_opens_whole_and_its_open_work_goes_on() {
     opens_whole_and_goes_on(include_str!("../compat/store-2.sql"));
 }
 
+#[test]
+fn a_store_is_not_upgraded_under_an_older_process() {
+    let world = World::new();
+    world.store().execute_batch(include_str!("../compat/store-1.sql")).unwrap();
+    world.write("home/owners/older", "");
+    let older = std::fs::File::open(world.path("home/owners/older")).unwrap();
+    older.lock().unwrap();
+    world.creel(&["sessions", "list"]).ends(1, &["an older creel is still using it"]);
+    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
+    older.unlock().unwrap();
+    world.creel(&["sessions", "list"]).ok();
+}
+
 /// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
 fn opens_whole_and_goes_on(dump: &str) {
     let model = Model::start(|seen| match seen.task() {

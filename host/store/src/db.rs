@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, Tra
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::owner::Owner;
+use crate::owner::{self, Owner};
 use crate::{Session, SessionId};
 
 /// Entry `n` takes the store from version `n` to `n + 1`. A released entry is never edited.
@@ -23,6 +23,8 @@ pub enum Error {
     Sqlite(#[from] rusqlite::Error),
     #[error("{path} has format version {found}, and this creel knows up to {}; upgrade creel", MIGRATIONS.len())]
     TooNew { path: PathBuf, found: usize },
+    #[error("{0} must be upgraded, and an older creel is still using it; stop that one, and try again")]
+    InUse(PathBuf),
     #[error("cannot use {0}: {1}")]
     Io(PathBuf, std::io::Error),
     #[error("the turn was stopped")]
@@ -95,9 +97,13 @@ impl Store {
             |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, usize>(0));
         if version(&connection)? != MIGRATIONS.len() {
             // A change of journal mode does not wait for other connections, so first starts take turns.
-            let _alone = crate::owner::lock(&home.owners().join("migration.lock"))?;
+            let _alone = owner::lock(&home.owners().join(owner::MIGRATION_LOCK))?;
             let found = version(&connection)?;
-            let pending = MIGRATIONS.get(found..).ok_or(Error::TooNew { path, found })?;
+            let pending = MIGRATIONS.get(found..).ok_or_else(|| Error::TooNew { path: path.clone(), found })?;
+            // Its queries were written for the old format, so it would hold its trees and never finish them.
+            if found > 0 && !pending.is_empty() && owner::any_is_alive(&home.owners()) {
+                return Err(Error::InUse(path));
+            }
             connection.pragma_update(None, "journal_mode", "WAL")?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Db, Error, Result, SessionId, Stop, Tx};
 
+/// The one file in the owners' folder that is no owner's.
+pub(crate) const MIGRATION_LOCK: &str = "migration.lock";
+
 pub(crate) struct Owner {
     folder: PathBuf,
     /// `None` for a process that drives nothing.
@@ -20,6 +23,11 @@ pub(crate) fn lock(path: &Path) -> Result<File> {
         file.lock().map(|()| file)
     };
     locked().map_err(|error| Error::Io(path.into(), error))
+}
+
+pub(crate) fn any_is_alive(folder: &Path) -> bool {
+    let mut files = folder.read_dir().into_iter().flatten().flatten().filter(|file| file.file_name() != MIGRATION_LOCK);
+    files.any(|file| File::open(file.path()).is_ok_and(|file| file.try_lock_shared().is_err()))
 }
 
 impl Owner {

@@ -1,7 +1,8 @@
 //! What the disk has just said of one path.
 //!
 //! WASI's libc asks for a file's hash beside each `stat`, and for each entry of a listing. Answering those from the
-//! look that was just taken spares a walk and a verdict each.
+//! look that was just taken spares a walk and a verdict each. As with a native `readdir`, a listing then gives a mount
+//! point another identity than `stat` does.
 
 use creel_core::path::GuestPath;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types::{DescriptorStat, MetadataHashValue};
