@@ -61,7 +61,7 @@ fn a_config_workspace_and_transcript_come_over_twice_and_the_source_is_untouched
         "models.providers.g:",
         "channels.whatsapp:",
         "the session agent:main:lost",
-        "1 lines of",
+        "1 line of",
     ];
     import(&world).ends(0, &["New files: 2", "New sessions: 1"]).ends(0, &left_out);
     world.write("home/workspaces/main/memory/day.md", "edited since");

@@ -1,7 +1,7 @@
 //! `creel pairing` and `creel outbox`.
 
 use clap::Subcommand;
-use creel_core::text::{clock, shorten};
+use creel_core::text::{clock, counted, shorten};
 use creel_core::{Channel, rfc3339};
 use creel_runtime::Runtime;
 use serde::Serialize;
@@ -82,8 +82,8 @@ pub fn outbox(runtime: &Runtime, command: Outbox) -> Result {
                 ]
             });
         }
-        Outbox::Retry => note(format_args!("Queued {} messages", operator.settle_refused(true)?)),
-        Outbox::Clear => note(format_args!("Dropped {} messages", operator.settle_refused(false)?)),
+        Outbox::Retry => note(format_args!("Queued {}", counted(operator.settle_refused(true)?, "message"))),
+        Outbox::Clear => note(format_args!("Dropped {}", counted(operator.settle_refused(false)?, "message"))),
     }
     Ok(exit(true))
 }

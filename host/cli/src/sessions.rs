@@ -1,6 +1,7 @@
 //! `creel sessions`.
 
 use clap::Subcommand;
+use creel_core::text::counted;
 use creel_runtime::Runtime;
 
 use crate::output::{self, note, say};
@@ -108,9 +109,9 @@ pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
                 },
             );
         }
-        Sessions::Stop { key } => note(format_args!("Stopped {} sessions", runtime.stop(&key)?)),
+        Sessions::Stop { key } => note(format_args!("Stopped {}", counted(runtime.stop(&key)?, "session"))),
         Sessions::Archive { key } => operator.archive(&key, false).map(|()| note("Archived"))?,
-        Sessions::Delete { key } => note(format_args!("Deleted {} sessions", operator.delete(&key)?)),
+        Sessions::Delete { key } => note(format_args!("Deleted {}", counted(operator.delete(&key)?, "session"))),
     }
     Ok(exit(true))
 }

@@ -42,7 +42,8 @@ pub fn import(operator: &Operator, dir: &Path, report: &mut Report) -> Result<()
                 Ok((session, id, lines)) => {
                     let (past, unreadable) = transcript(&lines);
                     if unreadable > 0 {
-                        report.leave_out(format!("{unreadable} lines of {key}"), "they are not JSON");
+                        report
+                            .leave_out(format!("{} of {key}", text::counted(unreadable, "line")), "unreadable as JSON");
                     }
                     let label = row["label"].as_str().map(|label| text::head(label, 256));
                     report.sessions += usize::from(operator.import_session(&session, id, label, past)?);

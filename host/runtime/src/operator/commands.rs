@@ -1,6 +1,6 @@
 //! Slash commands, for the terminal and for chats. Those that set subagents to work pass the gate like any tool call.
 
-use creel_core::text::{head, one_line, shorten};
+use creel_core::text::{counted, head, one_line, shorten};
 use serde_json::{Value, json};
 
 use super::Operator;
@@ -63,7 +63,7 @@ impl Operator {
         let key = checked.key.to_string();
         match command {
             Command::Help => Ok(COMMAND_HELP.into()),
-            Command::Stop if self.exists(&key) => Ok(format!("Stopped {} sessions", self.0.stop(&key)?)),
+            Command::Stop if self.exists(&key) => Ok(format!("Stopped {}", counted(self.0.stop(&key)?, "session"))),
             Command::Stop => Ok("Nothing is running".into()),
             Command::New => {
                 self.exists(&key).then(|| self.archive(&key, true)).transpose()?;
@@ -116,10 +116,8 @@ impl Operator {
                 } else {
                     vec![child()?]
                 };
-                return Ok(format!(
-                    "Stopped {} sessions",
-                    keys.iter().map(|key| self.0.stop(key)).sum::<Result<usize, _>>()?
-                ));
+                let stopped = keys.iter().map(|key| self.0.stop(key)).sum::<Result<usize, _>>()?;
+                return Ok(format!("Stopped {}", counted(stopped, "session")));
             }
             ("send", false, false) => {
                 ("sessions_send", json!({ "sessionKey": child()?, "message": text, "timeoutSeconds": 0 }))
