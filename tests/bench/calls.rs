@@ -92,14 +92,15 @@ pub fn run() {
     });
 
     println!("{COMPARISON}");
+    // An SDK tool first enters `/workspace`, which fails at once where there are no files.
     let cases = [
-        ("Empty call", "echo", "echo_back", "{}", 0),
-        ("Empty call of an SDK tool, which first enters `/workspace`", "words", "nothing", "{}", 0),
-        ("4 KiB read", "files", "read", r#"{"path":"4k.txt"}"#, 4096),
+        ("Empty call", "echo", "echo_back", "{}", 0, None),
+        ("Empty call of an SDK tool", "words", "nothing", "{}", 0, Some(&*root)),
+        ("The same, beside a guest that has no files", "words", "nothing", "{}", 0, None),
+        ("4 KiB read", "files", "read", r#"{"path":"4k.txt"}"#, 4096, Some(&*root)),
     ];
-    for (name, plugin, tool, arguments, at_least) in cases {
+    for (name, plugin, tool, arguments, at_least, root) in cases {
         let (floor, mut times) = (Floor::new(&guest(plugin)), [Vec::new(), Vec::new()]);
-        let root = (at_least > 0).then_some(root.as_path());
         for _ in 0..BATCHES {
             times[0].extend(threads.block_on(through_the_gate(&caller, tool, arguments, at_least)));
             times[1].extend(timed(BATCH, || assert!(floor.call(root, tool, arguments) >= at_least)));
