@@ -195,8 +195,10 @@ fn what_was_asked_in_a_private_thread_opens_no_public_one() {
 
 #[test]
 fn a_subagent_that_gets_no_thread_answers_where_it_was_asked() {
-    let model = Model::start(|seen| match (seen.task(), seen.step()) {
-        ("dig", _) => say("gold"),
+    let told = Latch::default();
+    let was_told = told.clone();
+    let model = Model::start(move |seen| match (seen.task(), seen.step()) {
+        ("dig", _) => (was_told.pass(), say("gold")).1,
         (_, 0) => spawn([json!({ "task": "dig", "thread": true })]),
         _ => say("NO_REPLY"),
     });
@@ -205,6 +207,8 @@ fn a_subagent_that_gets_no_thread_answers_where_it_was_asked() {
     let world = World::with(&model).config(service.config(json!({})));
     let _gateway = Gateway::start(&world);
     service.mention(1, "start");
+    service.wait_for(1);
+    told.open();
     assert_eq!(
         service.wait_for(2),
         ["group: No thread could be opened for the subagent, so its result will come here.", "group: gold"]

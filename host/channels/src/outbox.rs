@@ -85,9 +85,9 @@ async fn place(link: &Link, message: &mut Outgoing) -> Result<Chat> {
             message.text = "No thread could be opened for the subagent, so its result will come here.".into();
             None
         }
-        opened => Some(Chat { thread: Some(opened?), ..message.chat.clone() }),
+        opened => Some(opened?),
     };
-    message.bound.into_iter().try_for_each(|child| operator.set_thread(child, thread.as_ref()))?;
+    message.bound.into_iter().try_for_each(|child| operator.set_thread(child, &message.chat, thread.clone()))?;
     tokio::time::sleep(link.service.pace(&message.chat)).await;
-    Ok(thread.unwrap_or_else(|| message.chat.clone()))
+    Ok(Chat { thread: thread.or(message.chat.thread.clone()), ..message.chat.clone() })
 }

@@ -66,7 +66,7 @@ impl Db<'_> {
         Ok(found.map(|id| self.session(id)).transpose()?.filter(|session| !session.archived))
     }
 
-    /// A bound subagent's chat. Its thread is `None` until the service has opened one.
+    /// A bound subagent's chat. Its thread is `None` until one is open, and `has_threads` false if none can be.
     pub fn thread_of(&self, session: SessionId) -> Result<Option<Chat>> {
         self.maybe("SELECT chat FROM threads WHERE session = ?", [session], |row| json(row, "chat"))
     }
@@ -109,7 +109,7 @@ impl Tx<'_> {
         self.execute(sql, (Json(chat), address, session)).map(drop)
     }
 
-    pub fn unbind_thread(&mut self, session: SessionId) -> Result {
+    pub(crate) fn unbind_thread(&mut self, session: SessionId) -> Result {
         self.execute("DELETE FROM threads WHERE session = ?", [session]).map(drop)
     }
 }

@@ -264,7 +264,7 @@ impl Tx<'_> {
             self.one("SELECT requester FROM runs WHERE id = ?", [run.id], |row| json(row, "requester"))?;
         let (report, thread) = (&run.report, self.thread_of(run.session)?);
         let bound = thread.is_some().then_some(run.session);
-        // Until its thread is open, it may yet have to go where the request came from.
+        // Without a thread, so far or for good, it goes where the request came from.
         let thread = thread.map(|own| requester.chat.clone().filter(|_| own.thread.is_none()).unwrap_or(own));
         if let Some(chat) = thread.or(requester.chat.clone().filter(|_| to == AnnounceTo::Channel)) {
             let text = report.error.as_ref().map_or_else(|| report.reply.clone(), |error| requester.apology(error));

@@ -39,19 +39,18 @@ impl Operator {
 
     pub fn thread_for(&self, Outgoing { bound, chat, .. }: &Outgoing) -> Result<Thread, Error> {
         Ok(self.0.store.read(|db| match bound.map(|child| db.thread_of(child)).transpose()?.flatten().zip(*bound) {
-            Some((Chat { thread: None, .. }, child)) => db
+            Some((Chat { thread: None, has_threads: true, .. }, child)) => db
                 .session(child)
                 .map(|child| Thread::Wanted(short_name(&child.key.to_string(), child.label.as_deref()))),
-            known => Ok(Thread::At(known.map_or_else(|| chat.clone(), |(thread, _)| thread))),
+            Some((own @ Chat { thread: Some(_), .. }, _)) => Ok(Thread::At(own)),
+            _ => Ok(Thread::At(chat.clone())),
         })?)
     }
 
-    /// With `None`, no thread could be opened, and the subagent's messages go to the chat itself.
-    pub fn set_thread(&self, child: SessionId, thread: Option<&Chat>) -> Result<(), Error> {
-        Ok(self.0.write(|tx| match thread {
-            Some(thread) => tx.bind_thread(child, thread),
-            None => tx.unbind_thread(child),
-        })?)
+    /// With `None`, no thread could be opened in `chat`, and the subagent's messages go to where they were asked for.
+    pub fn set_thread(&self, child: SessionId, chat: &Chat, thread: Option<String>) -> Result<(), Error> {
+        let own = Chat { has_threads: thread.is_some(), thread, ..chat.clone() };
+        Ok(self.0.write(|tx| tx.bind_thread(child, &own))?)
     }
 
     /// A value that a channel keeps across restarts.
