@@ -289,8 +289,9 @@ fn a_stop_cancels_a_deep_tree_with_a_queued_child_and_a_sleeping_tool() {
     for by_signal in [false, true] {
         let model = Model::start(|seen| match (seen.task(), seen.step()) {
             ("root", 0) => spawn([json!({ "task": "middle", "label": "middle" })]),
-            ("middle", 0) => spawn(["sleeper", "queued"].map(|name| json!({ "task": name, "label": name }))),
-            ("sleeper", 0) => {
+            ("middle", 0) => spawn(["a", "b"].map(|name| json!({ "task": name, "label": name }))),
+            // Either may get the one place in the lane.
+            ("a" | "b", 0) => {
                 calls([("attempt", ops("write workspace/asleep x; use sleep 600000")), ("ls", json!({}))])
             }
             _ => say("waiting"),
@@ -298,7 +299,7 @@ fn a_stop_cancels_a_deep_tree_with_a_queued_child_and_a_sleeping_tool() {
         let world = deep(&model, json!({ "maxConcurrent": 1 })).hostile(json!({ "write": ["/"] }));
         let running = world.start(&["run", "root"]);
         eventually(|| world.read("ws/asleep").is_some() && world.status("agent:main:main") == "waiting");
-        let asked = model.all().len();
+        let (asked, sleeper) = (model.all().len(), if world.status("a") == "running" { "a" } else { "b" });
         if by_signal {
             running.signal(rustix::process::Signal::INT)
         } else {
@@ -309,7 +310,7 @@ fn a_stop_cancels_a_deep_tree_with_a_queued_child_and_a_sleeping_tool() {
         assert!(world.sessions().iter().all(|session| session["status"] == "cancelled"));
         assert_eq!(model.all().len(), asked);
         // The strict mock checks that what was cut off left a transcript that can go on.
-        world.creel(&["run", "--session", &world.key("sleeper"), "wake up"]).ok();
+        world.creel(&["run", "--session", &world.key(sleeper), "wake up"]).ok();
         holds(
             &model.all().pop().unwrap().texts("tool").join("\n"),
             &["may or may not have taken effect", "was not run"],
