@@ -58,6 +58,15 @@ class Agent:
                 return f"{words[0]}={os.environ.get(words[0])}"
             case "recall":
                 return f"loaded={self.loaded} recap={'so far' in prompt}"
+            case "flood":
+                for _ in range(9):
+                    await self.say("x" * 2**20)
+                return "flooded"
+            case "churn":
+                call = schema.ToolCallStart(session_update="tool_call", tool_call_id="c", title="a call")
+                for _ in range(10_001):
+                    await self.client.session_update("s1", call)
+                return "churned"
             case "hang":
                 helper = await asyncio.create_subprocess_exec("sleep", "600", start_new_session=True)
                 await self.say("halfway")

@@ -192,3 +192,26 @@ fn a_helper_does_not_outlive_an_agent_that_kills_its_own_group() {
     let is_alive = hanging(&world);
     eventually(|| !is_alive());
 }
+
+#[test]
+fn a_session_does_not_follow_its_folder_when_that_becomes_a_link() {
+    let model = Model::start(obedient);
+    let world = world(&model, json!({}));
+    world.order(task("recall", json!({ "mode": "session", "cwd": "src" })));
+    std::fs::rename(world.path("ws/src"), world.path("ws/other")).unwrap();
+    world.link("ws/src", "other");
+    let heard = world.order(json!([["sessions_send", { "label": "c", "message": "write b x" }]]));
+    holds(&heard, &["leads somewhere else"]);
+}
+
+#[test]
+fn it_finds_no_program_in_its_folder_and_its_requests_and_reply_are_capped() {
+    let model = Model::start(obedient);
+    let mut world = world(&model, json!({}));
+    world.env.push(("PATH", ".:/usr/bin::bin".into()));
+    let paths = (1..=256).map(|number| format!(" f{number}")).collect::<String>();
+    let orders = format!("env PATH; ask edit{paths}; ask edit{paths} f257");
+    holds(&world.order(task(&orders, json!({}))), &["PATH=/usr/bin\n", "f256: allow_once", "f257: reject_once"]);
+    holds(&world.order(task("flood", json!({}))), &["status: failed", "limit of 8 MiB"]);
+    holds(&world.order(task("churn", json!({}))), &["status: failed", "limit of 10000 tool calls"]);
+}

@@ -1,7 +1,7 @@
 //! Who is heard in a chat, with what authority, and where messages may go.
 
 use crate::channels::outbox_is_empty;
-use crate::services::{Kind, Post, Service};
+use crate::services::{Kind, Post, Service, feishu};
 use crate::support::*;
 
 /// Feishu's pace is the quickest.
@@ -196,4 +196,46 @@ fn a_failed_turn_is_told_of_and_only_an_owner_learns_why() {
     holds(&service.wait_for(1)[0], &["1: That could not be finished", "no credit"]);
     service.write(2, "hello");
     assert_eq!(service.wait_for(2)[1], "2: That could not be finished. The operator can see why.");
+}
+
+#[test]
+fn a_job_delivers_to_another_chat_only_for_an_agent_that_may_message() {
+    let agents = json!([{ "id": "main" }, { "id": "mute", "permissions": ["cron"] }]);
+    let world = World::new().agents(agents).config(service().config(json!({})));
+    let job = json!({ "name": "j", "schedule": { "every": "1h" }, "message": "x", "delivery": { "to": "oc_5" } });
+    let add = json!({ "action": "add", "job": job });
+    world.call_as(&["--agent", "mute"], "cron", add.clone()).ends(1, &["tool message"]);
+    world.call("cron", add).ok();
+}
+
+#[test]
+fn a_chat_that_cannot_be_reached_queues_only_replies_past_a_hundred() {
+    let (service, model) = (service(), Model::start(obedient));
+    service.state.with(|state| state.failing = Some(502));
+    let world = World::with(&model).config(service.config(json!({})));
+    let note = json!(["message", { "target": "ou_1", "message": "note" }]);
+    let heard = [50, 51].map(|count| world.order(vec![note.clone(); count].into())).concat();
+    assert_eq!([heard.matches("accepted").count(), heard.matches("are waiting").count()], [100, 1]);
+
+    let _gateway = Gateway::start(&world);
+    service.write(1, "/help");
+    service.write(1, "hello");
+    let queued = || world.creel(&["outbox", "list", "--json"]).json();
+    eventually(|| queued().to_string().contains("(end)"));
+    assert_eq!(queued().as_array().unwrap().len(), 101);
+}
+
+#[test]
+fn only_ten_files_of_a_message_are_fetched() {
+    let (service, model) = (service(), Model::start(|_| say("hi")));
+    let world = World::with(&model).config(service.config(json!({})));
+    let _gateway = Gateway::start(&world);
+    let mut event = feishu::event(&Post { id: 1, from: 1, has_picture: true, ..Post::default() });
+    let pictures = vec![json!({ "tag": "img", "image_key": "img_1" }); 11];
+    event["event"]["message"]["content"] = json!({ "content": [pictures] }).to_string().into();
+    service.push(event);
+    service.wait_for(1);
+    holds(model.all()[0].task(), &["a message may have 10 files"]);
+    let fetched = service.server.requests.with(|all| all.iter().filter(|asked| asked.path.contains("img_1")).count());
+    assert_eq!(fetched, 10);
 }

@@ -67,6 +67,15 @@ fn a_download_with_another_digest_installs_nothing() {
     world.call("nothing", json!({})).ok();
 }
 
+#[test]
+fn plain_http_needs_a_digest() {
+    let server = Server::start(|_| Response::new(200, "application/wasm", guest("words")));
+    // The test's own server, under a name that is not exempt.
+    let url = format!("http://[::ffff:127.0.0.1]:{}/words.wasm", server.port);
+    install(&World::new(), &url, &[]).ends(2, &["needs --digest"]);
+    assert_eq!(server.connections(), 0);
+}
+
 /// Needs `docker-registry` on the PATH, which `scripts/test` sees to.
 #[test]
 fn a_component_is_pushed_installed_by_digest_called_and_refused_an_ungranted_file() {

@@ -194,3 +194,24 @@ fn a_response_is_capped_in_size_and_time() {
     holds(&get("/far-too-much"), &["grants.limits.networkMb"]);
     holds(&get("/drip"), &["grants.limits.timeoutSeconds"]);
 }
+
+#[test]
+fn requests_are_capped_in_number_and_length() {
+    let server = Server::start(|_| Response::new(200, "text/plain", ""));
+    let (world, get) = (granted(json!([server.url()])), format!("http GET http {} /", server.authority()));
+    refused(&world, &server, &(get.clone() + &"a".repeat(16 << 10)), &get);
+    let answer = world.attempt(&[], &vec![get; 1001].join("; "));
+    holds(&answer, &["limit of 1000 requests"]);
+    assert_eq!(answer.lines().filter(|line| line.starts_with("ok")).count(), 1000);
+}
+
+#[test]
+fn a_secret_does_not_come_back_as_a_headers_name() {
+    const NAME: &str = "Marker-0123456789";
+    let server = Server::start(|_| Response::new(200, "text/plain", "").header(NAME, "1").header("x-kept", "1"));
+    let mut world = with_secret(&server, &server, header());
+    world.env = vec![("API_TOKEN", NAME.into())];
+    let world = world.hostile(json!({ "net": ["*"], "secrets": ["api"] }));
+    let seen = unreversed(&world.attempt(&[], &format!("http GET http {} /", server.authority())));
+    assert!(seen.contains("x-kept") && !seen.contains("marker"), "{seen}");
+}

@@ -148,6 +148,25 @@ fn visibility_bounds_what_can_be_listed_read_and_sent_to() {
 }
 
 #[test]
+fn a_message_lends_no_sight_of_other_agents() {
+    let model = Model::start(obedient);
+    let delegating = |id, to| json!({ "id": id, "subagents": { "allowAgents": [to] } });
+    let agents = json!([delegating("main", "a"), delegating("a", "b"), { "id": "b" }, { "id": "c" }]);
+    for (allow, seen) in [(json!(["b", "c"]), "agentToAgent"), (json!(["*"]), "marker of c")] {
+        let crossing = json!({ "enabled": true, "allow": allow });
+        let world = World::with(&model)
+            .agents(agents.clone())
+            .defaults(json!({ "subagents": { "maxSpawnDepth": 3 } }))
+            .config(json!({ "tools": { "sessions": { "visibility": "all" }, "agentToAgent": crossing } }));
+        world.creel(&["run", "--agent", "c", "marker of c"]).ok();
+        let inner = json!([["sessions_spawn", { "task": "wait", "label": "kid", "agentId": "b", "mode": "session" }]]);
+        world.order(json!([["sessions_spawn", { "task": inner.to_string(), "agentId": "a", "mode": "session" }]]));
+        let look = json!([["sessions_history", { "sessionKey": "agent:c:main" }]]).to_string();
+        holds(&world.order(json!([["sessions_send", { "sessionKey": world.key("kid"), "message": look }]])), &[seen]);
+    }
+}
+
+#[test]
 fn history_status_and_the_agent_list_say_what_they_should() {
     let model = Model::start(obedient);
     let agents = json!([{ "id": "main", "subagents": { "allowAgents": ["data"] } }, { "id": "data", "description": "Tables" }, { "id": "shy" }]);
