@@ -226,15 +226,17 @@ fn a_chat_that_cannot_be_reached_queues_only_replies_past_a_hundred() {
 }
 
 #[test]
-fn only_ten_files_of_a_message_are_fetched() {
+fn only_ten_files_of_a_message_are_fetched_and_none_for_a_repeat() {
     let (service, model) = (service(), Model::start(|_| say("hi")));
     let world = World::with(&model).config(service.config(json!({})));
     let _gateway = Gateway::start(&world);
     let mut event = feishu::event(&Post { id: 1, from: 1, has_picture: true, ..Post::default() });
     let pictures = vec![json!({ "tag": "img", "image_key": "img_1" }); 11];
     event["event"]["message"]["content"] = json!({ "content": [pictures] }).to_string().into();
+    service.push(event.clone());
     service.push(event);
-    service.wait_for(1);
+    service.write(1, "/help");
+    service.wait_for(2);
     holds(model.all()[0].task(), &["a message may have 10 files"]);
     let fetched = service.server.requests.with(|all| all.iter().filter(|asked| asked.path.contains("img_1")).count());
     assert_eq!(fetched, 10);
