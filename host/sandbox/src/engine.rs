@@ -63,6 +63,7 @@ impl Sandbox {
             // The pool reserves about a terabyte of address space, which some machines do not allow.
             let engine = Engine::new(config().allocation_strategy(pool())).or_else(|error| {
                 tracing::info!("no pooling allocator, so calls start more slowly: {error:#}");
+                // A memory is then copied each time that it outgrows this spare room. With more, fewer calls would fit.
                 Engine::new(
                     config().memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10),
                 )
