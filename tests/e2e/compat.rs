@@ -66,6 +66,21 @@ fn a_store_is_not_upgraded_under_an_older_process() {
     world.creel(&["sessions", "list"]).ok();
 }
 
+#[test]
+fn a_process_that_starts_during_an_upgrade_finds_the_newer_format() {
+    let world = World::new();
+    world.creel(&["sessions", "list"]).ok();
+    let upgrade = std::fs::File::open(world.path("home/owners/migration.lock")).unwrap();
+    upgrade.lock().unwrap();
+    let mut starting = world.start(&["sessions", "list"]);
+    let id = format!(" {} ", starting.child().id());
+    let locks = || std::fs::read_to_string("/proc/locks").unwrap();
+    eventually(|| locks().lines().any(|lock| lock.contains("->") && lock.contains(&id)));
+    world.store().pragma_update(None, "user_version", 99).unwrap();
+    upgrade.unlock().unwrap();
+    starting.finish().ends(1, &["format version 99"]);
+}
+
 /// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
 fn opens_whole_and_goes_on(dump: &str) {
     let model = Model::start(|seen| match seen.task() {

@@ -93,15 +93,14 @@ impl Store {
         connection.set_prepared_statement_cache_capacity(128);
         // With a write-ahead log, NORMAL loses nothing when a process dies, and stays consistent when the power fails.
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
-        let version =
-            |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, usize>(0));
-        if version(&connection)? != MIGRATIONS.len() {
-            // A change of journal mode does not wait for other connections, so first starts take turns.
-            let _alone = owner::lock(&home.owners().join(owner::MIGRATION_LOCK))?;
-            let found = version(&connection)?;
+        // Starts take turns: a change of journal mode does not wait for other connections, and no upgrade may come
+        // between reading the version and becoming an owner.
+        let _alone = owner::lock(&home.owners().join(owner::MIGRATION_LOCK))?;
+        let found: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if found != MIGRATIONS.len() {
             let pending = MIGRATIONS.get(found..).ok_or_else(|| Error::TooNew { path: path.clone(), found })?;
             // Its queries were written for the old format, so it would hold its trees and never finish them.
-            if found > 0 && !pending.is_empty() && owner::any_is_alive(&home.owners()) {
+            if found > 0 && owner::any_is_alive(&home.owners()) {
                 return Err(Error::InUse(path));
             }
             connection.pragma_update(None, "journal_mode", "WAL")?;
