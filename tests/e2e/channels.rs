@@ -194,23 +194,35 @@ fn what_was_asked_in_a_private_thread_opens_no_public_one() {
 }
 
 #[test]
-fn a_subagent_that_gets_no_thread_answers_where_it_was_asked() {
+fn a_subagent_that_gets_no_thread_brings_its_first_result_to_where_it_was_asked() {
     let told = Latch::default();
     let was_told = told.clone();
     let model = Model::start(move |seen| match (seen.task(), seen.step()) {
-        ("dig", _) => (was_told.pass(), say("gold")).1,
-        (_, 0) => spawn([json!({ "task": "dig", "thread": true })]),
+        ("dig", 0) => (was_told.pass(), say("gold")).1,
+        ("dig", _) => say("silver"),
+        (_, 0) => spawn([json!({ "task": "dig", "label": "digger", "thread": true })]),
+        _ if seen.last() == "ask" => call("sessions_send", json!({ "label": "digger", "message": "more" })),
+        _ if seen.last().ends_with("ping") => say("pong"),
         _ => say("NO_REPLY"),
     });
     let service = Service::start(Kind::Discord);
-    service.state.with(|state| state.refuses_threads = true);
+    service.state.with(|state| (state.refuses_threads, state.failing) = (true, Some(403)));
     let world = World::with(&model).config(service.config(json!({})));
     let _gateway = Gateway::start(&world);
     service.mention(1, "start");
-    service.wait_for(1);
+    // The notice is read from the store again, as after a restart.
+    eventually(|| world.creel(&["outbox", "list"]).ok().contains("answered 403"));
+    service.state.with(|state| state.failing = None);
+    world.creel(&["outbox", "retry"]).ok();
+    let notice = "group: No thread could be opened for the subagent, so its result will come here.";
+    assert_eq!(service.wait_for(1), [notice]);
     told.open();
-    assert_eq!(
-        service.wait_for(2),
-        ["group: No thread could be opened for the subagent, so its result will come here.", "group: gold"]
-    );
+    assert_eq!(service.wait_for(2), [notice, "group: gold"]);
+
+    let child = world.key("digger");
+    let parent = world.sessions().into_iter().find(|session| session["sessionKey"] != child).unwrap();
+    world.creel(&["run", "--session", parent["sessionKey"].as_str().unwrap(), "ask"]).ok();
+    assert_eq!(world.transcript(&child).last().unwrap(), "silver");
+    service.mention(1, "ping");
+    assert_eq!(service.wait_for(3)[2], "group: pong");
 }

@@ -87,7 +87,7 @@ async fn place(link: &Link, message: &mut Outgoing) -> Result<Chat> {
         }
         opened => Some(opened?),
     };
-    message.bound.into_iter().try_for_each(|child| operator.set_thread(child, &message.chat, thread.clone()))?;
+    operator.set_thread(message, thread.clone())?;
     tokio::time::sleep(link.service.pace(&message.chat)).await;
     Ok(Chat { thread: thread.or(message.chat.thread.clone()), ..message.chat.clone() })
 }

@@ -81,6 +81,10 @@ impl Tx<'_> {
         Ok(())
     }
 
+    pub fn reword_outgoing(&mut self, id: i64, text: &str) -> Result {
+        self.execute("UPDATE outbox SET text = ? WHERE id = ?", (text, id)).map(drop)
+    }
+
     pub fn mark_parts_sent(&mut self, id: i64, parts: usize) -> Result {
         self.execute("UPDATE outbox SET parts_sent = ? WHERE id = ?", (parts, id)).map(drop)
     }

@@ -1,6 +1,6 @@
 //! Subagents' runs: spawning, claims, `after`, and the announce at the end.
 
-use creel_core::{Announce, Budget, Message, Millis, SessionKey, Status, Thinking, now};
+use creel_core::{Announce, Budget, Chat, Message, Millis, SessionKey, Status, Thinking, now};
 use creel_grants::{Chain, Claim};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
@@ -250,7 +250,10 @@ impl Tx<'_> {
         // A follow-up is a question from the parent, so its answer goes there whatever the spawn said.
         let follows_up = self.exists("SELECT 1 FROM runs WHERE id = ? AND batch IS NULL", [run.id])?;
         if let Some(parent) = run.waiter.filter(|_| announced) {
-            self.announce(&ended, parent, if follows_up { AnnounceTo::Parent } else { spec.announce }, &message)?;
+            let to = if follows_up { AnnounceTo::Parent } else { spec.announce };
+            // Only a first result was promised to the chat that has no thread for it.
+            let thread = self.thread_of(run.session)?.filter(|own| own.thread.is_some() || !follows_up);
+            self.announce(&ended, parent, to, thread, &message)?;
         }
         self.touched.extend(run.waiter.into_iter().chain([run.session]));
         if spec.archive_when_done && !stays {
@@ -259,11 +262,17 @@ impl Tx<'_> {
         self.release_dependents(run.id, &ended.report, &message)
     }
 
-    fn announce(&mut self, run: &Run, parent: SessionId, to: AnnounceTo, message: &Message) -> Result {
+    fn announce(
+        &mut self,
+        run: &Run,
+        parent: SessionId,
+        to: AnnounceTo,
+        thread: Option<Chat>,
+        message: &Message,
+    ) -> Result {
         let requester: Stack =
             self.one("SELECT requester FROM runs WHERE id = ?", [run.id], |row| json(row, "requester"))?;
-        let (report, thread) = (&run.report, self.thread_of(run.session)?);
-        let bound = thread.is_some().then_some(run.session);
+        let (report, bound) = (&run.report, thread.is_some().then_some(run.session));
         // Without a thread, so far or for good, it goes where the request came from.
         let thread = thread.map(|own| requester.chat.clone().filter(|_| own.thread.is_none()).unwrap_or(own));
         if let Some(chat) = thread.or(requester.chat.clone().filter(|_| to == AnnounceTo::Channel)) {

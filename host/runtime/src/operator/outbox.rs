@@ -1,7 +1,7 @@
 //! The outbox, for the channels that empty it and the operator who looks into it.
 
 use creel_core::{Channel, Chat};
-use creel_store::{Outgoing, SessionId};
+use creel_store::Outgoing;
 
 use super::{Operator, short_name};
 use crate::Error;
@@ -47,10 +47,14 @@ impl Operator {
         })?)
     }
 
-    /// With `None`, no thread could be opened in `chat`, and the subagent's messages go to where they were asked for.
-    pub fn set_thread(&self, child: SessionId, chat: &Chat, thread: Option<String>) -> Result<(), Error> {
-        let own = Chat { has_threads: thread.is_some(), thread, ..chat.clone() };
-        Ok(self.0.write(|tx| tx.bind_thread(child, &own))?)
+    /// Stores the thread that was opened for a subagent's `first` message, and that message's text as it now stands.
+    /// With `None`, none could be opened, and the subagent's result goes to where it was asked for.
+    pub fn set_thread(&self, first: &Outgoing, thread: Option<String>) -> Result<(), Error> {
+        let own = Chat { has_threads: thread.is_some(), thread, ..first.chat.clone() };
+        Ok(self.0.write(|tx| {
+            tx.reword_outgoing(first.id, &first.text)?;
+            first.bound.map_or(Ok(()), |child| tx.bind_thread(child, &own))
+        })?)
     }
 
     /// A value that a channel keeps across restarts.
