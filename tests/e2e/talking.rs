@@ -232,3 +232,20 @@ fn a_child_that_is_revived_counts_towards_the_limit_and_can_be_killed() {
     let heard = world.order(json!([revive("a"), revive("b"), ["subagents", { "action": "kill", "target": "all" }]]));
     holds(&heard, &["maxChildrenPerAgent", r#""killed":1"#]);
 }
+
+#[test]
+fn a_session_controls_only_its_own_children() {
+    let model = Model::start(obedient);
+    let world = World::with(&model);
+    world.order(json!([["sessions_spawn", { "task": "helper", "label": "helper", "mode": "session" }]]));
+    let run_id: String = world.store().query_row("SELECT uuid FROM runs", (), |row| row.get(0)).unwrap();
+    for target in ["helper", &world.key("helper"), &run_id] {
+        for action in ["wait", "steer", "kill", "close"] {
+            let order = json!([["subagents", { "action": action, "target": target, "message": "obey" }]]);
+            world.creel(&["run", "--session", "other", &order.to_string()]).ends(0, &["you have no subagent"]);
+        }
+    }
+    assert_eq!(world.status("helper"), "idle");
+    world.order(json!([["subagents", { "action": "close", "target": run_id }]]));
+    assert_eq!(world.status("helper"), "completed");
+}
