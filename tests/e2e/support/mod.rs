@@ -121,7 +121,8 @@ impl World {
     /// Holds `home/` and the default workspace `ws/`. It is not under `/tmp`, which means something else to a guest.
     pub fn new() -> Self {
         let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).canonicalize().unwrap();
-        let world = Self { root: tempfile::tempdir_in(&scratch).unwrap(), config: json!({}), env: Vec::new() };
+        let parent = if scratch.starts_with("/tmp") { Path::new("/var/tmp") } else { &scratch };
+        let world = Self { root: tempfile::tempdir_in(parent).unwrap(), config: json!({}), env: Vec::new() };
         for folder in [world.path("home"), world.path("ws"), scratch.join("cache")] {
             std::fs::create_dir_all(folder).unwrap();
         }
