@@ -8,6 +8,7 @@ mod config;
 mod cron;
 mod explain;
 mod import;
+mod init;
 mod live;
 mod mcp;
 mod output;
@@ -67,7 +68,7 @@ enum Command {
     /// List tool calls, with the files and hosts that they touched and what was refused.
     Audit(audit::Audit),
     /// Write a first config.
-    Init(config::Init),
+    Init(init::Init),
     /// Validate the config, and warn of what this machine lacks.
     Check,
     /// List, add and remove agents.
@@ -134,7 +135,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Grant(change) => config::change(&passive()?, &options, change, true).await,
         Command::Revoke(change) => config::change(&passive()?, &options, change, false).await,
         Command::Audit(arguments) => audit::audit(&passive()?, arguments),
-        Command::Init(arguments) => config::init(&options, arguments),
+        Command::Init(arguments) => init::init(&options, arguments),
         Command::Check => config::check(&passive()?),
         Command::Agents(command) => config::agents(&passive()?, &options, command),
         Command::Sessions(command) => sessions::sessions(&passive()?, command),

@@ -7,7 +7,7 @@ mod edit;
 mod env;
 mod gateway;
 mod jobs;
-mod models;
+pub mod models;
 mod settings;
 mod source;
 mod validate;

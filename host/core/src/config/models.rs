@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use url::Url;
 
-use super::Credential;
+use super::validate::At;
+use super::{ConfigError, Credential, ModelChoice};
 use crate::Price;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -117,4 +118,39 @@ impl Provider {
             )
         })
     }
+}
+
+pub(super) fn resolve(
+    entries: BTreeMap<String, ProviderEntry>,
+    at: &At<'_>,
+) -> Result<BTreeMap<String, Provider>, ConfigError> {
+    let presets = BUILT_IN.iter().map(|(id, ..)| (id.to_string(), ProviderEntry::default(), false));
+    let mut providers = BTreeMap::new();
+    for (id, entry, configured) in presets.chain(entries.into_iter().map(|(id, entry)| (id, entry, true))) {
+        let at = at.key(&id);
+        at.require(
+            !id.is_empty() && !id.contains('/') && id != "wasm",
+            "a provider's name has no `/`, and is not `wasm`",
+        )?;
+        for (index, model) in entry.models.iter().enumerate() {
+            let at = at.key("models").key(index);
+            at.within("contextWindow", model.context_window, 1024..=u32::MAX)?;
+            at.within("maxTokens", model.max_tokens, 1..=u32::MAX)?;
+            let prices = model
+                .cost
+                .iter()
+                .flat_map(|cost| [Some(cost.input), Some(cost.output), cost.cache_read, cost.cache_write]);
+            at.key("cost").require(prices.flatten().all(|price| price >= 0.0), "a price cannot be negative")?;
+        }
+        let provider = at.key("baseUrl").check(entry.resolve(&id, configured))?;
+        providers.insert(id, provider);
+    }
+    Ok(providers)
+}
+
+pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice) -> Result<(), String> {
+    for model in choice.0.iter().filter(|model| !model.starts_with("wasm/")) {
+        Provider::find(providers, model)?;
+    }
+    Ok(())
 }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use super::agent::{AgentEntry, Defaults, Delegation};
 use super::channels::Channels;
-use super::models::{BUILT_IN, ProviderEntry};
 use super::settings::File;
 use super::source::Source;
 use super::{Agent, Binding, Config, ConfigError, Grants, Limits, ModelChoice, Provider, Secret, WebSearch};
@@ -66,7 +65,7 @@ pub(super) fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Con
     let File { models, mut secrets, agents, tools, session, network, plugins, gateway, channels, bindings, acp, cron } =
         file;
     let root = At(source, Vec::new());
-    let providers = providers(models.providers, &root.keys("models.providers"))?;
+    let providers = super::models::resolve(models.providers, &root.keys("models.providers"))?;
     for name in secrets.keys() {
         let usable = text::is_name(name) && name != WebSearch::SECRET;
         root.key("secrets")
@@ -138,31 +137,6 @@ pub(super) fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Con
         jobs: BTreeMap::new(),
     };
     Ok(Config { jobs: super::jobs::resolve(&config, heartbeats, &root)?, ..config })
-}
-
-fn providers(entries: BTreeMap<String, ProviderEntry>, at: &At<'_>) -> Result<BTreeMap<String, Provider>> {
-    let presets = BUILT_IN.iter().map(|(id, ..)| (id.to_string(), ProviderEntry::default(), false));
-    let mut providers = BTreeMap::new();
-    for (id, entry, configured) in presets.chain(entries.into_iter().map(|(id, entry)| (id, entry, true))) {
-        let at = at.key(&id);
-        at.require(
-            !id.is_empty() && !id.contains('/') && id != "wasm",
-            "a provider's name has no `/`, and is not `wasm`",
-        )?;
-        for (index, model) in entry.models.iter().enumerate() {
-            let at = at.key("models").key(index);
-            at.within("contextWindow", model.context_window, 1024..=u32::MAX)?;
-            at.within("maxTokens", model.max_tokens, 1..=u32::MAX)?;
-            let prices = model
-                .cost
-                .iter()
-                .flat_map(|cost| [Some(cost.input), Some(cost.output), cost.cache_read, cost.cache_write]);
-            at.key("cost").require(prices.flatten().all(|price| price >= 0.0), "a price cannot be negative")?;
-        }
-        let provider = at.key("baseUrl").check(entry.resolve(&id, configured))?;
-        providers.insert(id, provider);
-    }
-    Ok(providers)
 }
 
 /// The agents of either spelling, the default one first.
@@ -258,8 +232,8 @@ impl Known<'_> {
     fn common(&self, model: Option<&ModelChoice>, budget: &Budget, subagents: &Delegation, at: &At<'_>) -> Result {
         at.within("budget.usd", budget.usd, 0.0..=1e9)?;
         for (key, choice) in [("model", model), ("subagents.model", subagents.model.as_ref())] {
-            for model in choice.iter().flat_map(|choice| &choice.0).filter(|model| !model.starts_with("wasm/")) {
-                at.keys(key).check(Provider::find(self.providers, model))?;
+            if let Some(choice) = choice {
+                at.keys(key).check(super::models::check_choice(self.providers, choice))?;
             }
         }
         for name in subagents.allow_agents.iter().flatten().filter(|name| *name != "*") {
