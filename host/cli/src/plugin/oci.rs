@@ -9,6 +9,7 @@ use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHEN
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use wasmparser::{Parser, Payload};
 
 use super::download::{self, body, cause, failed, is_loopback};
 
@@ -109,10 +110,8 @@ impl Reference {
     /// Returns the reference by digest, which can only ever mean these bytes.
     pub async fn push(&mut self, wasm: Vec<u8>) -> crate::Result<String> {
         let pushed = async {
+            let config = artifact_config(&wasm).map_err(|error| format!("the component is malformed: {error}"))?;
             let code = self.upload(CODE[0], wasm).await?;
-            let created = creel_core::rfc3339(creel_core::now());
-            let config =
-                json!({ "created": created, "architecture": "wasm", "os": "wasip2", "layerDigests": [code.digest] });
             let config = self.upload(CONFIG, config.to_string().into()).await?;
             let manifest =
                 json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [code] }).to_string();
@@ -178,5 +177,57 @@ impl Reference {
         let granted: Value = serde_json::from_slice(&granted?).unwrap_or_default();
         let token = granted["token"].as_str().or(granted["access_token"].as_str());
         Ok(Pass::Bearer(token.ok_or("the registry gave no token; set CREEL_REGISTRY_LOGIN")?.into()))
+    }
+}
+
+/// The config of a Wasm OCI artifact. For `wasip2` it must list what the component imports and exports.
+fn artifact_config(wasm: &[u8]) -> wasmparser::Result<Value> {
+    let (mut imports, mut exports) = (Vec::new(), Vec::new());
+    // The parser also walks the modules and components inside, whose imports are met within.
+    let mut depth = 0;
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload? {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            Payload::ComponentImportSection(section) if depth == 1 => {
+                for import in section {
+                    imports.push(import?.name.name);
+                }
+            }
+            Payload::ComponentExportSection(section) if depth == 1 => {
+                for export in section {
+                    exports.push(export?.name.name);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(json!({
+        "created": creel_core::rfc3339(creel_core::now()),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [Digest::of(wasm)],
+        "component": { "imports": imports, "exports": exports },
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_artifacts_config_lists_the_outermost_imports_and_exports() {
+        let wasm = wat::parse_str(
+            r#"(component
+                (core module (import "core" "inner" (func)))
+                (component (import "inner" (func $f)) (export "inner-too" (func $f)))
+                (import "wasi:cli/exit@0.2.0" (instance $exit))
+                (export "example:pots/list@1.0.0" (instance $exit)))"#,
+        )
+        .unwrap();
+        let config = artifact_config(&wasm).unwrap();
+        let expected = json!({ "imports": ["wasi:cli/exit@0.2.0"], "exports": ["example:pots/list@1.0.0"] });
+        assert_eq!(config["component"], expected);
+        assert_eq!(config["layerDigests"], json!([Digest::of(&wasm)]));
     }
 }
