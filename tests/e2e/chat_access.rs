@@ -241,3 +241,16 @@ fn only_ten_files_of_a_message_are_fetched_and_none_for_a_repeat() {
     let fetched = service.server.requests.with(|all| all.iter().filter(|asked| asked.path.contains("img_1")).count());
     assert_eq!(fetched, 10);
 }
+
+#[test]
+fn an_account_that_sets_one_key_of_a_group_keeps_its_channels_list_of_senders() {
+    let (service, model) = (service(), Model::start(|seen| say(seen.last())));
+    let account = json!({ "groups": { "oc_5": { "requireMention": false } } });
+    let keys = json!({ "groups": { "oc_5": { "allowFrom": ["ou_3"] } }, "accounts": { "default": account } });
+    let world = World::with(&model).config(service.config(keys));
+    let _gateway = Gateway::start(&world);
+    for from in [2, 3] {
+        service.post(Post { from, in_group: true, text: "hello".into(), ..Post::default() });
+    }
+    assert_eq!(service.wait_for(1), ["group: [member (ou_3)] hello"]);
+}

@@ -1,5 +1,8 @@
 //! Seeded random trials through the binary.
 
+mod edits;
+mod settings;
+
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;

@@ -7,8 +7,7 @@ mod limits;
 mod sessions;
 mod workspaces;
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
@@ -86,13 +85,7 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
     limits::carry_over_approvals(&mut settings, &dir.join("exec-approvals.json"), &mut report);
     let copies = workspaces::relocate(&mut settings, dir, &home);
     let text = config::translate(settings, &home, &file, &mut report)?;
-    let is_free = |path: &Path| std::fs::read_to_string(path).map_or(!path.exists(), |held| held == text);
-    let spare = (1..).map(|number| home.root().join(format!("imported-{number}.json5")));
-    report.config = [file.clone()].into_iter().chain(spare).find(|path| is_free(path)).unwrap_or_default();
-    if !report.config.exists() {
-        let created = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&report.config);
-        created.and_then(|mut new| new.write_all(text.as_bytes())).map_err(failed(&report.config))?;
-    }
+    report.config = write_config(&text, &file, home.root())?;
     if report.config != file {
         report.leave_out(
             "the config",
@@ -114,6 +107,20 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
         print(&report)
     }
     Ok(exit(true))
+}
+
+/// Writes `text` to `file`, or to a spare file in `home` if that holds another config. Returns where it stands.
+fn write_config(text: &str, file: &Path, home: &Path) -> Result<PathBuf> {
+    let (mut path, mut spares) = (file.to_path_buf(), 0);
+    loop {
+        match creel_core::config::create(&path, text) {
+            Ok(()) => return Ok(path),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(failed(&path)(error)),
+            Err(_) if std::fs::read_to_string(&path).is_ok_and(|held| held == text) => return Ok(path),
+            Err(_) => spares += 1,
+        }
+        path = home.join(format!("imported-{spares}.json5"));
+    }
 }
 
 fn print(Report { config, files, sessions, left_out, changed }: &Report) {

@@ -31,6 +31,8 @@ pub struct AcpAgent {
     /// Whether its requests to run a command are approved.
     #[serde(default)]
     pub allow_exec: bool,
+    /// The id of the way to sign in, among those that it offers.
+    pub auth_method: Option<String>,
 }
 
 impl Acp {

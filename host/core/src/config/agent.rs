@@ -179,6 +179,26 @@ pub struct Grants {
     pub plugins: BTreeMap<String, PluginGrants>,
 }
 
+impl Grants {
+    /// An agent's own grants, added to the default ones. A key that the agent leaves out keeps its default.
+    pub(super) fn over(self, mut all: Self) -> Self {
+        let Self { fs, hide, read_only, writable, net, secrets, limits, plugins } = self;
+        all.fs.extend(fs);
+        all.hide.extend(hide);
+        all.read_only.extend(read_only);
+        all.writable.extend(writable);
+        all.net.extend(net);
+        all.secrets.extend(secrets);
+        all.limits = limits.or(all.limits);
+        // Names that differ in letter case stay separate entries, and each of them binds the plugin.
+        for (name, own) in plugins {
+            let default = all.plugins.remove(&name).unwrap_or_default();
+            all.plugins.insert(name, own.or(default));
+        }
+        all
+    }
+}
+
 /// Narrows one plugin for one agent. A list that is given means "only these".
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -188,6 +208,20 @@ pub struct PluginGrants {
     pub net: Option<Vec<NetRule>>,
     pub secrets: Option<Vec<String>>,
     pub limits: Limits,
+}
+
+impl PluginGrants {
+    fn or(self, defaults: Self) -> Self {
+        // `read` without `write` says that nothing is writable, which a default must not undo.
+        let write = if self.read.is_some() { self.write } else { self.write.or(defaults.write) };
+        Self {
+            read: self.read.or(defaults.read),
+            write,
+            net: self.net.or(defaults.net),
+            secrets: self.secrets.or(defaults.secrets),
+            limits: self.limits.or(defaults.limits),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -24,6 +24,8 @@ pub struct Account {
     pub id: String,
     pub login: Login,
     pub access: ChatAccess,
+    /// If both the account and its channel list groups: the account with the two lists merged, key by key.
+    merged: Option<Box<Account>>,
 }
 
 /// All that a connection depends on.
@@ -89,6 +91,21 @@ pub struct Group {
     pub channels: BTreeMap<String, Group>,
 }
 
+/// The groups of both lists. Where both have an entry, `own` goes over `shared` key by key.
+fn merge_groups(own: BTreeMap<String, Group>, mut shared: BTreeMap<String, Group>) -> BTreeMap<String, Group> {
+    for (id, own) in own {
+        let default = shared.remove(&id).unwrap_or_default();
+        let merged = Group {
+            enabled: own.enabled.or(default.enabled),
+            require_mention: own.require_mention.or(default.require_mention),
+            allow_from: own.allow_from.or(default.allow_from),
+            channels: merge_groups(own.channels, default.channels),
+        };
+        shared.insert(id, merged);
+    }
+    shared
+}
+
 /// The id of a person or a group, or `*`. Names are not accepted, because anyone can take one.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
@@ -118,7 +135,7 @@ impl TryFrom<Value> for Id {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(super) struct AccountEntry {
     enabled: Option<bool>,
@@ -146,7 +163,7 @@ pub(super) struct AccountEntry {
     accounts: BTreeMap<String, AccountEntry>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Domain {
     #[default]
@@ -154,7 +171,7 @@ enum Domain {
     Lark,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum ConnectionMode {
     #[default]
@@ -186,6 +203,8 @@ pub(super) fn resolve(written: &Value, at: &At<'_>) -> Result<Channels> {
         let has_login = keys_only_of(channel).split(' ').take(1).any(|key| shared.contains_key(key));
         let own = (listed.is_empty() || has_login) && !listed.contains_key(DEFAULT_ACCOUNT);
         check_keys(channel, shared, &at)?;
+        let mut for_all: AccountEntry = at.check(serde_json::from_value(shared.clone().into()))?;
+        for_all.groups.append(&mut for_all.guilds);
         let named = listed
             .iter()
             .map(|(id, keys)| (id.as_str(), keys.as_object().unwrap_or(&none), at.key("accounts").key(id)));
@@ -196,7 +215,7 @@ pub(super) fn resolve(written: &Value, at: &At<'_>) -> Result<Channels> {
             let merged = shared.iter().chain(keys).map(|(key, value)| (key.clone(), value.clone())).collect();
             let entry: AccountEntry = at.check(serde_json::from_value(merged))?;
             if entry.enabled != Some(false) && shared.get("enabled") != Some(&false.into()) {
-                let account = entry.resolve(channel, id, &at)?;
+                let account = entry.resolve_over(&for_all.groups, channel, id, &at)?;
                 let is_twin = |other: &Account| {
                     other.channel == channel
                         && other.login.secret == account.login.secret
@@ -222,10 +241,26 @@ fn check_keys(channel: Channel, keys: &Map<String, Value>, at: &At<'_>) -> Resul
 }
 
 impl AccountEntry {
+    /// `shared` holds the groups that the channel lists for all its accounts.
+    fn resolve_over(
+        mut self,
+        shared: &BTreeMap<String, Group>,
+        channel: Channel,
+        id: &str,
+        at: &At<'_>,
+    ) -> Result<Account> {
+        self.groups.append(&mut self.guilds);
+        let mut account = self.clone().resolve(channel, id, at)?;
+        let groups = merge_groups(self.groups.clone(), shared.clone());
+        if groups != self.groups {
+            account.merged = Some(Box::new(Self { groups, ..self }.resolve(channel, id, at)?));
+        }
+        Ok(account)
+    }
+
     fn resolve(mut self, channel: Channel, id: &str, at: &At<'_>) -> Result<Account> {
         let login = self.login(channel, at)?;
         let mut groups = self.groups;
-        groups.append(&mut self.guilds);
         let key = if channel == Channel::Discord { "guilds" } else { "groups" };
         for (id, group) in &groups {
             let at = at.key(key).key(id);
@@ -260,7 +295,7 @@ impl AccountEntry {
             groups,
             require_mention: self.require_mention.unwrap_or(true),
         };
-        Ok(Account { channel, id: id.into(), login, access })
+        Ok(Account { channel, id: id.into(), login, access, merged: None })
     }
 
     fn login(&mut self, channel: Channel, at: &At<'_>) -> Result<Login> {
@@ -325,13 +360,15 @@ impl Channels {
             channel.is_none_or(|channel| channel == account.channel)
                 && account_id.as_ref().is_none_or(|id| *id == account.id)
         });
-        accounts.clone().find_map(|account| account.chat_with(to.as_ref())).ok_or_else(|| {
-            match (accounts.count(), to) {
-                (0, _) => "no such channel is switched on in the config".into(),
-                (_, None) => "say whom to write to: the channel has no single owner".into(),
-                (_, Some(Id(to))) => {
-                    format!("the config names {to} in no channel's allowFrom, owners, groups or channels")
-                }
+        let chat_with = |account: &Account| {
+            let is_allowed = account.layers().all(|layer| layer.chat_with(to.as_ref()).is_some());
+            account.chat_with(to.as_ref()).filter(|_| is_allowed)
+        };
+        accounts.clone().find_map(chat_with).ok_or_else(|| match (accounts.count(), to) {
+            (0, _) => "no such channel is switched on in the config".into(),
+            (_, None) => "say whom to write to: the channel has no single owner".into(),
+            (_, Some(Id(to))) => {
+                format!("the config names {to} in no channel's allowFrom, owners, groups or channels")
             }
         })
     }
@@ -345,6 +382,12 @@ impl Channels {
 }
 
 impl Account {
+    /// The rules that must all admit a chat. So an account's list of groups keeps the limits in its channel's list,
+    /// and takes on none of the groups or people that only the channel's admits.
+    pub fn layers(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.merged.as_deref())
+    }
+
     fn chat_with(&self, to: Option<&Id>) -> Option<Chat> {
         let ChatAccess { dm_policy, allow_from, owners, group_policy, groups, .. } = &self.access;
         let to = to.or(owners.first().filter(|_| owners.len() == 1)).filter(|to| to.0 != "*")?;

@@ -1,11 +1,11 @@
 //! Changes to the config file that keep its comments and layout.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
+use super::lock::EditLock;
 use super::{Access, Config, ConfigError, env, source, validate};
 use crate::rules::NetRule;
 use crate::{AgentId, Home, text};
@@ -20,19 +20,25 @@ pub enum Grant {
     Tool(String),
 }
 
-/// A config file being edited. Nothing is written until the result has been checked.
+/// A config file being edited. Other editors wait for this one, and nothing is written until the result has been
+/// checked.
 pub struct Editor {
+    lock: EditLock,
+    /// The text that was read.
+    original: String,
     config: Config,
     root: CstRootNode,
 }
 
 impl Editor {
     pub fn open(home: Home, file: &Path) -> Result<Self, ConfigError> {
-        let text = source::read(&home, file)?;
-        let config = Config::parse(home, file, &text)?;
-        let root = CstRootNode::parse(&text, &source::options());
+        let lock = EditLock::take(file)
+            .map_err(|cause| ConfigError::about(file, format!("cannot edit the config: {cause}")))?;
+        let original = source::read(&home, file)?;
+        let config = Config::parse(home, file, &original)?;
+        let root = CstRootNode::parse(&original, &source::options());
         let root = root.map_err(|error| ConfigError::about(file, error.to_string()))?;
-        Ok(Self { config, root })
+        Ok(Self { lock, original, config, root })
     }
 
     /// Adds an agent with `fields` beside its id.
@@ -122,17 +128,11 @@ impl Editor {
         let config = Config::parse(self.config.home.clone(), file, &text).map_err(|error| {
             self.error(format!("not changed, because the result would be invalid: {}", error.message))
         })?;
-        let write = || {
-            let target = file.canonicalize().unwrap_or_else(|_| file.clone());
-            let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-            if let Ok(old) = target.metadata() {
-                draft.as_file().set_permissions(old.permissions())?;
-            }
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft.persist(&target).map_err(|error| error.error)
-        };
-        write().map_err(|cause| self.error(format!("cannot write the config: {cause}")))?;
+        // A text editor takes no lock.
+        if source::read(&self.config.home, file)? != self.original {
+            return Err(self.error("not changed, because another program has just written to it; try again".into()));
+        }
+        self.lock.replace(&text).map_err(|cause| self.error(format!("cannot write the config: {cause}")))?;
         Ok(config)
     }
 
@@ -188,7 +188,8 @@ impl Editor {
                 validate::absolute(Path::new(&text), &self.config.file).is_ok_and(|host| host == *path)
             }
             Grant::Net(rule) => text.parse::<NetRule>().is_ok_and(|other| other.url() == rule.url()),
-            Grant::Secret(name) | Grant::Tool(name) => text.eq_ignore_ascii_case(name),
+            Grant::Secret(name) => text == *name,
+            Grant::Tool(name) => text.eq_ignore_ascii_case(name),
         }
     }
 

@@ -21,16 +21,9 @@ impl Credential {
         Ok(value)
     }
 
-    pub(super) fn has_variables(&self) -> bool {
-        self.0.contains("${")
-    }
-
-    /// The whole value and each variable inside it: `Bearer ${KEY}` is echoed with or without its prefix.
-    pub(super) fn sensitive_parts(&self) -> Vec<String> {
-        let mut parts = Vec::new();
-        let _ = expand(&self.0, |name| variable(name).inspect(|value| parts.push(value.trim().to_string())));
-        parts.extend(self.reveal());
-        parts
+    /// The text as it is written, with its variables.
+    pub(super) fn template(&self) -> &str {
+        &self.0
     }
 }
 

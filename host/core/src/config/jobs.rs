@@ -53,7 +53,14 @@ pub(super) struct Heartbeat {
 }
 
 impl Heartbeat {
-    fn or(self, shared: Self) -> Self {
+    fn or(mut self, mut shared: Self) -> Self {
+        if let (Some(own), Some(shared)) = (&mut self.active_hours, &mut shared.active_hours) {
+            own.timezone = own.timezone.take().or(shared.timezone.take());
+        }
+        // These targets have no recipient, so the default one is not for them.
+        if matches!(self.target.as_deref(), Some("none" | "last")) {
+            shared.to = None;
+        }
         Self {
             every: self.every.or(shared.every),
             target: self.target.or(shared.target),

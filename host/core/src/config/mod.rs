@@ -7,7 +7,9 @@ mod edit;
 mod env;
 mod gateway;
 mod jobs;
+mod lock;
 pub mod models;
+mod sensitive;
 mod settings;
 mod source;
 mod validate;
@@ -22,15 +24,14 @@ pub use edit::{Editor, Grant};
 pub use env::Credential;
 pub use gateway::{Bind, Gateway};
 pub use jobs::{HEARTBEAT, check_job_name};
+pub use lock::create;
 pub use models::{Api, ModelEntry, Provider};
 pub use settings::{Network, Placement, SearchProvider, Secret, Span, Visibility, WebSearch};
 pub use source::read_plain;
 
+use self::sensitive::Role;
 use crate::schedule::JobSpec;
 use crate::{AgentId, Home, Mask};
-
-/// Servers that need no key are often given a dummy one, such as `ollama`, and masking that word would mangle text.
-const MIN_MASKED_KEY: usize = 8;
 
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -96,37 +97,38 @@ impl Config {
 
     /// Every credential, with the key that holds it.
     pub fn credentials(&self) -> Vec<(String, &Credential)> {
+        self.credentials_by_role().into_iter().map(|(key, _, credential)| (key, credential)).collect()
+    }
+
+    fn credentials_by_role(&self) -> Vec<(String, Role<'_>, &Credential)> {
         let mut all = Vec::new();
         for (id, provider) in &self.providers {
-            all.extend(provider.api_key.iter().map(|key| (format!("models.providers.{id}.apiKey"), key)));
-            all.extend(
-                provider.headers.iter().map(|(name, value)| (format!("models.providers.{id}.headers.{name}"), value)),
-            );
+            if let Some(key) = &provider.api_key {
+                all.push((format!("models.providers.{id}.apiKey"), Role::Key, key));
+            }
+            for (name, value) in &provider.headers {
+                all.push((format!("models.providers.{id}.headers.{name}"), Role::Named(name), value));
+            }
         }
-        all.extend(self.secrets.iter().map(|(name, secret)| (format!("secrets.{name}.value"), &secret.value)));
-        all.extend(self.gateway.auth.token.iter().map(|token| ("gateway.auth.token".into(), token)));
-        all.extend(self.channels.credentials());
+        for (name, secret) in &self.secrets {
+            all.push((format!("secrets.{name}.value"), Role::Secret, &secret.value));
+        }
+        if let Some(token) = &self.gateway.auth.token {
+            all.push(("gateway.auth.token".into(), Role::Key, token));
+        }
+        all.extend(self.channels.credentials().map(|(key, login)| (key, Role::Key, login)));
         for (id, agent) in &self.acp.agents {
-            all.extend(agent.env.iter().map(|(name, value)| (format!("acp.agents.{id}.env.{name}"), value)));
+            for (name, value) in &agent.env {
+                all.push((format!("acp.agents.{id}.env.{name}"), Role::Named(name), value));
+            }
         }
         all
     }
 
-    /// Masks every credential that is set on this machine.
+    /// Masks every secret that is set on this machine.
     pub fn mask(&self) -> Mask {
-        // A plain header or variable, such as a referrer, is no secret.
-        let is_secret = |(key, credential): &(String, &Credential)| {
-            let header = key.split_once(".headers.").or(key.split_once(".env.")).map(|(_, name)| name.to_lowercase());
-            credential.has_variables()
-                || header.is_none_or(|name| {
-                    ["auth", "key", "token", "secret", "cookie"].iter().any(|word| name.contains(word))
-                })
-        };
-        let values = self.credentials().into_iter().filter(is_secret).flat_map(|(key, credential)| {
-            let shortest = if key.starts_with("secrets.") { 1 } else { MIN_MASKED_KEY };
-            credential.sensitive_parts().into_iter().filter(move |value| value.len() >= shortest)
-        });
-        Mask::new(values)
+        let credentials = self.credentials_by_role().into_iter();
+        Mask::new(credentials.flat_map(|(_, role, value)| sensitive::parts(value.template(), role, env::variable)))
     }
 }
 

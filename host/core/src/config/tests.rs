@@ -97,3 +97,67 @@ fn deep_nesting_is_refused() {
     let text = format!("{{ plugins: {{ entries: {{ a: {{ config: {}{} }} }} }} }}", "[".repeat(100), "]".repeat(100));
     assert!(error(&text).contains("at most 32 deep"));
 }
+
+#[test]
+fn an_agents_heartbeat_keeps_the_default_zone_and_may_go_to_nobody() {
+    let config = parse(
+        "{ channels: { telegram: { allowFrom: [1] } }, agents: {
+           defaults: { heartbeat: { target: 'telegram', to: '1', activeHours: { start: '08:00', end: '20:00', timezone: 'Asia/Tokyo' } } },
+           list: [{ id: 'a', heartbeat: { target: 'none', activeHours: { start: '09:00', end: '10:00' } } }] } }",
+    )
+    .unwrap();
+    let job = config.jobs.values().next().unwrap();
+    assert_eq!(job.active_hours.as_ref().unwrap().timezone.as_deref(), Some("Asia/Tokyo"));
+    assert!(matches!(job.delivery, crate::schedule::Delivery::None));
+}
+
+#[test]
+fn a_plugins_settings_reach_it_in_any_letter_case_and_twins_are_refused() {
+    let config = parse("{ plugins: { entries: { Words: { config: 1 } } } }").unwrap();
+    assert_eq!(config.plugins.entries["words"].config, 1);
+    assert!(error("{ plugins: { entries: { Words: {}, words: {} } } }").contains("merge the two"));
+}
+
+#[test]
+fn nothing_is_sent_to_a_group_that_the_channel_switches_off_or_only_the_channel_lists() {
+    let config = parse(
+        "{ channels: { telegram: { groups: { '-5': { enabled: false }, '-6': {} },
+           accounts: { a: { groups: { '-5': { requireMention: true }, '-7': {} } } } } } }",
+    )
+    .unwrap();
+    let reaches = |to: &str| {
+        let destination = crate::schedule::Destination { channel: None, to: Some(to.into()), account_id: None };
+        config.channels.find(&destination).is_ok()
+    };
+    assert_eq!(["-5", "-6", "-7"].map(reaches), [false, false, true]);
+}
+
+/// An editor of a new file that holds `text`.
+fn editor(text: &str) -> (tempfile::TempDir, PathBuf, Editor) {
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::new(folder.path().into(), folder.path().into());
+    let file = home.config();
+    create(&file, text).unwrap();
+    let editor = Editor::open(home, &file).unwrap();
+    (folder, file, editor)
+}
+
+#[test]
+fn an_edit_does_not_overwrite_what_a_text_editor_saved_meanwhile() {
+    let (_folder, file, editor) = editor("{}");
+    editor.grant(&AgentId::main(), &Grant::Tool("exec".into())).unwrap();
+    std::fs::write(&file, "{ tools: { deny: ['exec'] } }").unwrap();
+    assert!(editor.save().unwrap_err().message.contains("try again"));
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "{ tools: { deny: ['exec'] } }");
+}
+
+#[test]
+fn secrets_whose_names_differ_in_letter_case_are_granted_apart() {
+    let secret = "{ value: 'v', sendTo: 'https://a.example', header: 'K' }";
+    let (_folder, _, editor) = editor(&format!("{{ secrets: {{ key: {secret}, KEY: {secret} }} }}"));
+    for name in ["key", "KEY"] {
+        assert!(editor.grant(&AgentId::main(), &Grant::Secret(name.into())).unwrap());
+    }
+    editor.revoke(&AgentId::main(), &Grant::Secret("key".into())).unwrap();
+    assert_eq!(editor.save().unwrap().default_agent().grants.secrets, ["KEY"]);
+}

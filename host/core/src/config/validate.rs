@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::agent::{AgentEntry, Defaults, Delegation};
 use super::channels::Channels;
-use super::settings::File;
+use super::settings::{File, Plugins};
 use super::source::Source;
 use super::{Agent, Binding, Config, ConfigError, Grants, Limits, ModelChoice, Provider, Secret, WebSearch};
 use crate::path::{self, DATA, TMP, WORKSPACE};
@@ -83,6 +83,7 @@ pub(super) fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Con
     root.keys("gateway.controlUi.allowedOrigins")
         .require(are_origins, "write origins like \"https://creel.example.org\"")?;
     acp.check(&root.key("acp"))?;
+    let plugins = plugin_entries(plugins, &root.keys("plugins.entries"))?;
     for name in channels.keys() {
         let message = format_args!("there is no such channel; the channels are {}", text::listed(crate::Channel::ALL));
         root.key("channels")
@@ -216,7 +217,7 @@ impl Known<'_> {
             workspace: workspace.or(defaults.workspace.clone()).unwrap_or_else(|| self.home.workspace(&id)),
             model: entry.model.or(defaults.model.clone()),
             tools: entry.tools,
-            grants: merge(defaults.grants.clone(), entry.grants),
+            grants: entry.grants.over(defaults.grants.clone()),
             budget: entry.budget.or(defaults.budget),
             subagents: Delegation {
                 model: own.model.or(shared.model),
@@ -288,17 +289,14 @@ fn delegation(defaults: &Defaults) -> Delegation {
     }
 }
 
-/// An agent's grants add to the default ones, so its own `hide` never drops a default.
-fn merge(mut all: Grants, own: Grants) -> Grants {
-    all.fs.extend(own.fs);
-    all.hide.extend(own.hide);
-    all.read_only.extend(own.read_only);
-    all.writable.extend(own.writable);
-    all.net.extend(own.net);
-    all.secrets.extend(own.secrets);
-    all.plugins.extend(own.plugins);
-    all.limits = own.limits.or(all.limits);
-    all
+/// Installed plugins have names in lower case, so an entry spelt in another way would reach none.
+fn plugin_entries(written: Plugins, at: &At<'_>) -> Result<Plugins> {
+    let mut entries = BTreeMap::new();
+    for (name, entry) in written.entries {
+        let is_new = entries.insert(name.to_ascii_lowercase(), entry).is_none();
+        at.key(&name).require(is_new, "another entry has this name in other letter case; merge the two")?;
+    }
+    Ok(Plugins { entries })
 }
 
 fn host_path(path: &Path, at: &At<'_>) -> Result<PathBuf> {

@@ -1,6 +1,6 @@
 //! A message from a chat: whether it is new, who may send it, which session hears it.
 
-use creel_core::config::DmScope;
+use creel_core::config::{Account, DmScope};
 use creel_core::{Channel, Chat, SessionKey, text};
 use creel_grants::door::{self, Admission, Envelope};
 use creel_store::{Pairing, Tx};
@@ -15,6 +15,7 @@ pub struct Incoming {
     /// The service's id for the message, unique within its chat.
     pub id: String,
     pub sender_name: String,
+    /// The sender's own words, without what they quote or forward.
     pub text: String,
 }
 
@@ -51,7 +52,7 @@ impl Operator {
             ))
         })?;
         incoming.envelope.addressed |= bound.is_some() || Command::parse(&incoming.text).is_some();
-        match door::admit(account, &incoming.envelope, paired) {
+        match admit(account, &incoming.envelope, paired) {
             _ if seen.is_some() => {}
             Admission::Ignore(why) => tracing::info!(
                 "{}: a message from {} is ignored: {why}",
@@ -72,13 +73,13 @@ impl Operator {
         Ok(None)
     }
 
-    /// Stores the message, or runs its command. `missing` tells of files that could not be fetched. An error means
-    /// that nothing was stored, so the message should be offered again.
+    /// Stores the message, or runs its command. `notes` tell of all that it holds beside its text and files. An error
+    /// means that nothing was stored, so the message should be offered again.
     pub async fn accept(
         &self,
         admitted: Admitted,
         files: Vec<Upload>,
-        missing: &[String],
+        notes: &[String],
     ) -> Result<Option<Ticket>, Error> {
         let Admitted { incoming, key, is_owner } = &admitted;
         let (host, chat, identity) = (&self.0, &incoming.envelope.chat, incoming.identity());
@@ -102,7 +103,8 @@ impl Operator {
         }
         let speaker =
             format!("[{} ({})] ", text::one_line(text::head(&incoming.sender_name, 80)), incoming.envelope.sender);
-        let lines = [&incoming.text].into_iter().chain(missing).map(String::as_str).collect::<Vec<_>>().join("\n");
+        let parts = [&incoming.text].into_iter().chain(notes).filter(|part| !part.is_empty());
+        let lines = parts.map(String::as_str).collect::<Vec<_>>().join("\n");
         let mut request = from(if chat.is_group { speaker + &lines } else { lines }).once(&identity);
         request.extras.files = files;
         match request::submit(host, request) {
@@ -154,6 +156,13 @@ impl Operator {
         let revoked = self.0.write(|tx| tx.revoke_pairing(channel, sender))?;
         revoked.then_some(()).ok_or_else(|| Error::Unknown(format!("{sender:?} is not paired on {channel}")))
     }
+}
+
+/// The account's verdict, unless one of its layers turns the message away.
+fn admit(account: &Account, envelope: &Envelope, paired: bool) -> Admission {
+    let mut verdicts = account.layers().map(|layer| door::admit(layer, envelope, paired));
+    let refusal = verdicts.find(|verdict| matches!(verdict, Admission::Ignore(_)));
+    refusal.unwrap_or_else(|| door::admit(account, envelope, paired))
 }
 
 /// The host's own answers are dropped when a chat asks for them faster than they can be sent.

@@ -1,0 +1,105 @@
+//! Writes a config file whole, one writer at a time.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+/// An edit takes milliseconds, so a holder that takes this long is stuck.
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_AFTER: Duration = Duration::from_millis(5);
+
+/// The right to write one config file, until it is dropped or the process ends.
+///
+/// The lock is on the file's folder: each write replaces the file, which may not exist yet, and processes with
+/// different homes may share it.
+pub(super) struct EditLock {
+    /// The file, after links.
+    target: PathBuf,
+    folder: File,
+}
+
+impl EditLock {
+    pub fn take(file: &Path) -> io::Result<Self> {
+        Self::take_within(file, PATIENCE)
+    }
+
+    fn take_within(file: &Path, patience: Duration) -> io::Result<Self> {
+        let target = file.canonicalize().unwrap_or_else(|_| file.into());
+        let folder = File::open(folder_of(&target))?;
+        let began = Instant::now();
+        loop {
+            match folder.try_lock() {
+                Ok(()) => return Ok(Self { target, folder }),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if began.elapsed() < patience => std::thread::sleep(RETRY_AFTER),
+                Err(TryLockError::WouldBlock) => {
+                    let why =
+                        "another process keeps its folder locked; end or resume the creel command that is editing it";
+                    return Err(io::Error::new(io::ErrorKind::TimedOut, why));
+                }
+            }
+        }
+    }
+
+    /// Replaces or makes the file. It keeps its permissions.
+    pub fn replace(&self, text: &str) -> io::Result<()> {
+        let draft = self.draft(text)?;
+        if let Ok(old) = self.target.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.persist(&self.target)?;
+        self.folder.sync_all()
+    }
+
+    fn draft(&self, text: &str) -> io::Result<NamedTempFile> {
+        let mut draft = NamedTempFile::new_in(folder_of(&self.target))?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft)
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Makes a config file that only its owner can read. Fails with `AlreadyExists` if the name is taken.
+pub fn create(file: &Path, text: &str) -> io::Result<()> {
+    let lock = EditLock::take(file)?;
+    if file.symlink_metadata().is_ok() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    lock.replace(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_writer_is_kept_out_also_through_a_link_and_told_why() {
+        let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (file, link) = (folder.path().join("creel.json5"), elsewhere.path().join("link"));
+        create(&file, "{}").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+
+        let first = EditLock::take(&file).unwrap();
+        first.replace("{ }").unwrap();
+        let refusal = EditLock::take_within(&link, Duration::ZERO).err().unwrap();
+        assert!(refusal.to_string().contains("end or resume"));
+        drop(first);
+        assert!(EditLock::take_within(&link, Duration::ZERO).is_ok());
+    }
+
+    #[test]
+    fn making_a_config_never_replaces_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("creel.json5");
+        create(&file, "first").unwrap();
+        assert_eq!(create(&file, "second").unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        assert_eq!(std::fs::read_to_string(file).unwrap(), "first");
+    }
+}
