@@ -8,6 +8,8 @@ import acp
 from acp import schema
 
 CAN_LOAD = "--load" in sys.argv
+# With --auth=A,B it offers those ways to sign in, and opens no session before one has worked.
+AUTH_METHODS = [name for word in sys.argv if word.startswith("--auth=") for name in word[7:].split(",")]
 CHOICES = [
     schema.PermissionOption(option_id=kind, name=kind, kind=kind)
     for kind in ("allow_always", "allow_once", "reject_once")
@@ -16,18 +18,40 @@ CHOICES = [
 
 class Agent:
     loaded = False
+    signed_in = None
 
     def on_connect(self, client):
         self.client = client
 
     async def initialize(self, protocol_version, **_):
         capabilities = schema.AgentCapabilities(load_session=CAN_LOAD)
-        return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=capabilities)
+        methods = [
+            schema.TerminalAuthMethod(type="terminal", id=name, name=name)
+            if name == "terminal"
+            else schema.AuthMethodAgent(id=name, name=name)
+            for name in AUTH_METHODS
+        ]
+        return schema.InitializeResponse(
+            protocol_version=protocol_version, agent_capabilities=capabilities, auth_methods=methods
+        )
+
+    async def authenticate(self, method_id, **_):
+        if method_id == "broken":
+            raise acp.RequestError(-32603, "the key has expired")
+        if method_id != "useless":
+            self.signed_in = method_id
+        return schema.AuthenticateResponse()
+
+    def require_sign_in(self):
+        if AUTH_METHODS and not self.signed_in:
+            raise acp.RequestError.auth_required()
 
     async def new_session(self, cwd, **_):
+        self.require_sign_in()
         return schema.NewSessionResponse(session_id="s1")
 
     async def load_session(self, session_id, **_):
+        self.require_sign_in()
         self.loaded = True
         await self.say("(history that is replayed)")
         return schema.LoadSessionResponse()
@@ -58,6 +82,8 @@ class Agent:
                 return f"{words[0]}={os.environ.get(words[0])}"
             case "recall":
                 return f"loaded={self.loaded} recap={'so far' in prompt}"
+            case "whoami":
+                return f"signed in with {self.signed_in}"
             case "flood":
                 for _ in range(9):
                     await self.say("x" * 2**20)

@@ -215,3 +215,44 @@ fn it_finds_no_program_in_its_folder_and_its_requests_and_reply_are_capped() {
     holds(&world.order(task("flood", json!({}))), &["status: failed", "limit of 8 MiB"]);
     holds(&world.order(task("churn", json!({}))), &["status: failed", "limit of 10000 tool calls"]);
 }
+
+#[test]
+fn it_is_signed_in_by_the_chosen_or_the_only_way_and_else_the_ways_are_named() {
+    let model = Model::start(obedient);
+    let [_, script] = python("acp_agent.py");
+    for (offered, chosen, heard) in [
+        ("key,terminal", None, ["status: completed", "signed in with key"]),
+        ("browser,key", Some("key"), ["status: completed", "signed in with key"]),
+        ("browser,key", None, ["status: failed", "acp.agents.coder.authMethod may be one of: browser, key"]),
+        ("key,terminal", Some("terminal"), ["status: failed", "does not offer to sign in"]),
+        ("broken", None, ["status: failed", "the key has expired"]),
+        ("useless", None, ["status: failed", "it still wants a sign-in"]),
+    ] {
+        let world = world(&model, json!({ "args": [script, format!("--auth={offered}")], "authMethod": chosen }));
+        holds(&world.order(task("whoami", json!({}))), &heard);
+    }
+}
+
+#[test]
+fn an_agent_that_wants_a_sign_in_still_loads_its_conversation() {
+    let model = Model::start(obedient);
+    let [_, script] = python("acp_agent.py");
+    let world = world(&model, json!({ "args": [script, "--load", "--auth=key"] }));
+    world.order(task("recall", json!({ "mode": "session" })));
+    let heard = world.order(json!([["sessions_send", { "label": "c", "message": "recall" }]]));
+    holds(&heard, &["loaded=True recap=False"]);
+}
+
+#[test]
+fn of_its_variables_and_a_providers_headers_only_the_secrets_are_masked() {
+    let model = Model::start(obedient);
+    let env = json!({ "SETTINGS": "${HOME}/.coder", "ODD": "${BLUE}" });
+    let headers = json!({ "X-Folder": "${HOME}", "X-Odd": "${GREEN}" });
+    let mut world = world(&model, json!({ "env": env }))
+        .config(json!({ "models": { "providers": { "mock": { "headers": headers } } } }));
+    world.env.extend([("BLUE", "blue-marker".into()), ("GREEN", "green-marker".into())]);
+    let heard = world.order(task("env SETTINGS; env ODD", json!({})));
+    holds(&heard, &[&format!("SETTINGS={}", world.host(".coder")), "ODD=[secret]"]);
+    world.write("ws/notes", format!("{} green-marker", world.host("ws")));
+    world.call("read", json!({ "path": "notes" })).ends(0, &[&format!("{} [secret]", world.host("ws"))]);
+}

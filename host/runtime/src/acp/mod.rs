@@ -5,6 +5,7 @@
 mod permit;
 mod process;
 mod requests;
+mod sign_in;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
@@ -21,6 +22,7 @@ use tokio::sync::mpsc;
 
 pub(crate) use self::permit::{Ask, check_mail, permit};
 use self::requests::{Desk, Inbound};
+use self::sign_in::SignIn;
 use crate::turn::{Halt, Scene};
 
 /// How much of an earlier conversation is repeated to an agent that cannot load it.
@@ -36,6 +38,9 @@ impl Note for Remote {
 
 /// What one turn tells the agent.
 struct Brief {
+    /// The agent's name in the config, and its `authMethod`.
+    name: String,
+    auth_method: Option<String>,
     cwd: std::path::PathBuf,
     remote: Option<Remote>,
     recap: String,
@@ -56,7 +61,14 @@ pub(crate) async fn converse(scene: &Scene<'_>, spec: &AcpSpec, resumed: bool) -
     let (entries, remote) = host.store.read(|db| Ok((db.entries(session.id, EntryId(0))?, db.note(session.id)?)))?;
     let (earlier, asked) = entries.split_at(entries.partition_point(|entry| entry.id <= turn.after));
     let prompt = asked.iter().map(|entry| entry.message.text()).collect::<Vec<_>>().join("\n\n");
-    let brief = Brief { cwd: spec.cwd.clone(), remote, recap: recap(earlier), prompt };
+    let brief = Brief {
+        name: spec.agent.clone(),
+        auth_method: agent.auth_method.clone(),
+        cwd: spec.cwd.clone(),
+        remote,
+        recap: recap(earlier),
+        prompt,
+    };
 
     let (mut process, transport) = process::start(agent, spec)?;
     // The handlers only pass things on, so that everything is dealt with here, in order.
@@ -97,7 +109,9 @@ pub(crate) async fn converse(scene: &Scene<'_>, spec: &AcpSpec, resumed: bool) -
         Ok(StopReason::EndTurn) => None,
         Ok(reason) => Some(format!("the outside agent {} stopped early: {reason:?}", spec.agent)),
         Err(error) => {
-            Some(format!("the outside agent {} failed: {}{last_words}", spec.agent, text::shorten(&error, 500)))
+            // A key that is cut in two would no longer be recognised.
+            let error = host.mask.masked(error);
+            Some(format!("the outside agent {} failed: {}{last_words}", spec.agent, text::shorten(&error, 1000)))
         }
     };
     let reply = desk.finish()?;
@@ -113,23 +127,30 @@ async fn ask(
 ) -> agent_client_protocol::Result<StopReason> {
     let files = FileSystemCapabilities::new().read_text_file(true).write_text_file(true);
     let hello = InitializeRequest::new(ProtocolVersion::V1).client_capabilities(ClientCapabilities::new().fs(files));
-    let can_load = agent.send_request(hello).block_task().await?.agent_capabilities.load_session;
+    let about = agent.send_request(hello).block_task().await?;
+    let mut sign_in = SignIn::new(&agent, &brief.name, about.auth_methods);
+    if let Some(method) = &brief.auth_method {
+        sign_in.with(method).await?;
+    }
     let mut loaded = None;
-    if let Some(Remote(id)) = brief.remote.filter(|_| can_load) {
-        let answer =
-            agent.send_request(LoadSessionRequest::new(SessionId::new(id.clone()), &brief.cwd)).block_task().await;
+    if let Some(Remote(id)) = brief.remote.filter(|_| about.agent_capabilities.load_session) {
+        let request = LoadSessionRequest::new(SessionId::new(id.clone()), &brief.cwd);
+        let answer = sign_in.if_asked(|| agent.send_request(request.clone()).block_task()).await?;
         loaded = answer.ok().map(|_| SessionId::new(id));
     }
     let (id, text) = match loaded {
         Some(id) => (id, brief.prompt),
-        None => (
-            agent.send_request(NewSessionRequest::new(brief.cwd)).block_task().await?.session_id,
-            brief.recap + &brief.prompt,
-        ),
+        None => {
+            let request = NewSessionRequest::new(brief.cwd);
+            let opened = sign_in.if_asked(|| agent.send_request(request.clone()).block_task()).await??;
+            (opened.session_id, brief.recap + &brief.prompt)
+        }
     };
     let _ = desk.send(Inbound::Begun(id.to_string())).await;
     let prompt = PromptRequest::new(id, vec![ContentBlock::Text(TextContent::new(text))]);
-    Ok(agent.send_request(prompt).block_task().await?.stop_reason)
+    // A prompt is never sent twice: the agent may have done part of the work.
+    let answer = agent.send_request(prompt).block_task().await.map_err(|error| sign_in.explain(error))?;
+    Ok(answer.stop_reason)
 }
 
 fn recap(earlier: &[Entry]) -> String {
