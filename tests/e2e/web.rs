@@ -77,3 +77,39 @@ fn searxng_needs_no_key_and_no_search_needs_setting_up() {
     );
     assert_eq!(searxng.last().path, "/search?q=q&format=json");
 }
+
+#[test]
+fn brave_is_sent_only_values_that_it_takes() {
+    let brave = Server::start(|_| Response::new(200, "application/json", "{}"));
+    let mut world = World::new().config(json!({ "tools": { "web": { "search": { "baseUrl": brave.url() } } } }));
+    world.env.push(("BRAVE_API_KEY", "brave-marker".into()));
+    let search = |mut arguments: Value| {
+        arguments.as_object_mut().unwrap().entry("query").or_insert("q".into());
+        world.call("web_search", arguments)
+    };
+    for (arguments, cause) in [
+        (json!({ "language": "xx" }), "zh-hans zh-hant"),
+        (json!({ "country": "SG" }), "leave it out"),
+        (json!({ "date_after": "2026-1-5" }), "not a date"),
+        (json!({ "date_before": "2026-02-29" }), "not a date"),
+        (json!({ "date_after": "2026-02-01", "date_before": "2026-01-01" }), "is empty"),
+        (json!({ "query": "word ".repeat(51) }), "50 words"),
+        (json!({ "query": "龙".repeat(401) }), "400 characters"),
+    ] {
+        search(arguments).ends(1, &[cause]);
+    }
+    assert_eq!(brave.connections(), 0);
+    for (arguments, sent) in [
+        (json!({ "language": "zh", "query": "龙".repeat(400) }), "search_lang=zh-hans"),
+        (json!({ "language": "zh", "country": "tw" }), "country=TW&search_lang=zh-hant"),
+        (json!({ "language": "zh-Hans-HK", "country": "HK" }), "search_lang=zh-hans"),
+        (json!({ "language": "pt" }), "search_lang=pt-br"),
+        (json!({ "language": "pt_PT" }), "search_lang=pt-pt"),
+        (json!({ "language": "ja" }), "search_lang=jp"),
+        (json!({ "language": "EN-us", "country": "uk" }), "country=GB&search_lang=en"),
+        (json!({ "date_before": "2024-02-29" }), "freshness=1970-01-01to2024-02-29"),
+    ] {
+        search(arguments).ok();
+        assert!(brave.last().path.ends_with(sent), "{}", brave.last().path);
+    }
+}

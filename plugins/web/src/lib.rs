@@ -1,5 +1,6 @@
 //! The web tools. They check no permissions and hold no keys: the host does both.
 
+mod brave;
 mod fetch;
 mod search;
 

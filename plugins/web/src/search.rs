@@ -2,6 +2,8 @@ use creel_sdk::schemars::JsonSchema;
 use creel_sdk::{Result, Value, http, json};
 use serde::Deserialize;
 
+use crate::brave;
+
 const SET_UP: &str = "web_search is not set up: add tools.web.search to the config, with provider \"brave\" and an apiKey, or \"searxng\" and a baseUrl";
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -14,7 +16,7 @@ pub enum Freshness {
     Year,
 }
 
-/// Search the web. Dates are YYYY-MM-DD; country and language are two-letter codes.
+/// Search the web. Dates are YYYY-MM-DD; country is like US, language like en or zh-TW.
 #[creel_sdk::tool]
 pub fn web_search(
     query: String,
@@ -34,19 +36,26 @@ pub fn web_search(
         return Err("date_after and date_before work only with Brave, and not beside freshness".into());
     }
     let parameters = if is_brave {
-        let range = dated.then(|| {
-            format!("{}to{}", date_after.unwrap_or("1970-01-01".into()), date_before.unwrap_or("2999-12-31".into()))
-        });
+        brave::check_query(&query)?;
+        let freshness = match period {
+            Some(period) => Some(format!("p{}", &period[..1])),
+            None => brave::date_range(date_after.as_deref(), date_before.as_deref())?,
+        };
+        let country = country.as_deref().map(brave::country).transpose()?;
+        let language = language.map(|tag| brave::language(&tag, country.as_deref())).transpose()?;
         vec![
             ("count", Some(count.to_string())),
             ("text_decorations", Some("false".into())),
-            ("country", country.map(|code| code.to_uppercase())),
+            ("country", country),
             ("search_lang", language),
-            ("freshness", period.map(|period| format!("p{}", &period[..1])).or(range)),
+            ("freshness", freshness),
         ]
     } else {
         let language = match (language, country) {
-            (Some(language), Some(country)) => Some(format!("{language}-{}", country.to_uppercase())),
+            (Some(tag), Some(country)) => {
+                let language = tag.split('-').next().unwrap_or_default();
+                Some(format!("{language}-{}", country.to_uppercase()))
+            }
             (None, Some(_)) => return Err("SearXNG takes a country only beside a language".into()),
             (language, None) => language,
         };
