@@ -1,5 +1,7 @@
 //! Each chat service, from a message to its reply.
 
+mod contents;
+
 use crate::services::{Kind, PICTURE, Post, Service, TOKEN};
 use crate::support::*;
 

@@ -123,3 +123,8 @@ pub fn id(value: &Value) -> Option<String> {
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
+
+/// The text of a string; empty for anything else.
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

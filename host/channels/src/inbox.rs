@@ -6,16 +6,26 @@ use std::time::Duration;
 
 use creel_core::{Chat, text};
 use creel_runtime::Ticket;
-use creel_runtime::operator::{Incoming, Operator, Upload};
+use creel_runtime::operator::{Envelope, Incoming, Operator, Upload};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Link;
-use crate::service::{Remote, Result};
+use crate::content::Content;
+use crate::service::Result;
 
 const MAX_FILES: usize = 10;
 /// Long work goes on without the sign.
 const MAX_TYPING: Duration = Duration::from_secs(120);
+
+/// A person's message, as a service has read it.
+pub struct Message {
+    pub envelope: Envelope,
+    /// Unique within its chat.
+    pub id: String,
+    pub sender_name: String,
+    pub content: Content,
+}
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -36,6 +46,12 @@ impl Inbox {
         self.link.warn(what);
     }
 
+    /// Logs a message that is left out before its sender can be judged.
+    pub fn skip(&self, place: &str, why: impl std::fmt::Display) {
+        let what = format_args!("a message in {place} is ignored: {why}");
+        tracing::info!("{}", crate::line(&self.link.runtime, &self.link.account, what));
+    }
+
     /// A chat of this account. `group` is `None` for a direct message from `sender`.
     pub fn chat(&self, group: Option<String>, sender: &str) -> Chat {
         let (channel, account) = (self.link.account.channel, self.link.account.id.clone());
@@ -51,11 +67,12 @@ impl Inbox {
     }
 
     /// Once this has succeeded, the service may forget the message.
-    pub async fn receive(&self, incoming: Incoming, remote: Vec<Remote>) -> Result {
-        if incoming.text.trim().is_empty() && remote.is_empty() {
-            return Ok(());
+    pub async fn receive(&self, Message { envelope, id, sender_name, mut content }: Message) -> Result {
+        if content.is_empty() {
+            content.note("A message with nothing in it that creel can read", "");
         }
-        let chat = incoming.envelope.chat.clone();
+        let chat = envelope.chat.clone();
+        let incoming = Incoming { envelope, id, sender_name, text: std::mem::take(&mut content.text) };
         let admitted = match self.operator().screen(incoming) {
             Ok(Some(admitted)) => admitted,
             Err(error @ creel_runtime::Error::Failed(_)) => return Err(error.into()),
@@ -66,8 +83,14 @@ impl Inbox {
                 return Ok(());
             }
         };
-        let (mut files, mut missing) = (Vec::new(), Vec::new());
-        for (index, file) in remote.iter().enumerate() {
+        for reference in std::mem::take(&mut content.references) {
+            match self.link.service.look_up(&reference.message_id).await {
+                Ok(found) => content.quote(reference.label, found),
+                Err(fault) => content.note(&format!("{}, which could not be fetched: {fault}", reference.label), ""),
+            }
+        }
+        let (mut files, mut notes) = (Vec::new(), content.notes);
+        for (index, file) in content.files.iter().enumerate() {
             let fetched = if index < MAX_FILES {
                 self.link.service.fetch(file).await.map_err(|fault| fault.to_string())
             } else {
@@ -76,11 +99,11 @@ impl Inbox {
             match fetched {
                 Ok(bytes) => files.push(Upload { name: file.name.clone(), bytes }),
                 Err(why) => {
-                    missing.push(format!("[The file {:?} could not be fetched: {why}]", text::head(&file.name, 100)))
+                    notes.push(format!("[The file {:?} could not be fetched: {why}]", text::head(&file.name, 100)))
                 }
             }
         }
-        if let Some(ticket) = self.operator().accept(admitted, files, &missing).await? {
+        if let Some(ticket) = self.operator().accept(admitted, files, &notes).await? {
             let task = AbortOnDropHandle::new(tokio::spawn(show_typing(self.link.clone(), chat.clone(), ticket)));
             let mut typing = self.typing.lock();
             typing.retain(|_, task| !task.is_finished());

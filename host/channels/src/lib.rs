@@ -3,6 +3,7 @@
 //!
 //! This crate is internal.
 
+mod content;
 mod discord;
 mod feishu;
 mod http;

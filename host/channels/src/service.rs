@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use creel_core::Chat;
 
+use crate::content::Content;
 use crate::inbox::Inbox;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
@@ -31,6 +32,11 @@ pub trait Service: Send + Sync {
     async fn typing(&self, chat: &Chat) -> Result<Option<Duration>>;
 
     async fn fetch(&self, file: &Remote) -> Result<Vec<u8>>;
+
+    /// A message that another refers to. Only a service whose events leave such messages out needs this.
+    async fn look_up(&self, _message_id: &str) -> Result<Content> {
+        Err(Fault::refused("the service cannot be asked for a message"))
+    }
 }
 
 /// A file that a message carries.

@@ -18,7 +18,7 @@ pub fn event(post: &Post, root: &str) -> Value {
         "content": format!("{}{}", if post.mentions_bot { "<@99> " } else { "" }, post.text),
         "mentions": Vec::from_iter(post.mentions_bot.then(|| json!({ "id": "99" }))),
     });
-    json!({ "t": "MESSAGE_CREATE", "d": message })
+    json!({ "t": "MESSAGE_CREATE", "d": post.with_fields(message) })
 }
 
 pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &str) -> Response {
@@ -40,6 +40,7 @@ pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &st
             }
             ["channels", "70"] => json!({ "type": 11, "parent_id": "5" }),
             ["channels", "71"] => json!({ "type": 12, "parent_id": "5" }),
+            ["channels", "72"] => return answer(403, json!({ "message": "Missing Access", "code": 50001 })),
             ["channels", _] => json!({ "type": 0, "parent_id": "4" }),
             ["channels", _, "threads"] if state.refuses_threads => {
                 return answer(403, json!({ "message": "Missing Permissions", "code": 50013 }));

@@ -19,7 +19,7 @@ pub fn event(post: &Post) -> Value {
     });
     let sender = json!({ "sender_type": "user", "sender_id": { "open_id": format!("ou_{}", post.from) } });
     let header = json!({ "event_type": "im.message.receive_v1", "token": VERIFICATION_TOKEN });
-    json!({ "schema": "2.0", "header": header, "event": { "sender": sender, "message": message } })
+    json!({ "schema": "2.0", "header": header, "event": { "sender": sender, "message": post.with_fields(message) } })
 }
 
 fn refuse(status: u16, code: u32) -> Response {
@@ -48,6 +48,12 @@ pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &st
         }
         "/open-apis/im/v1/messages?receive_id_type=open_id" => {
             send(state, &body["receive_id"].as_str().unwrap()[3..], request, body)
+        }
+        path if path.ends_with("?card_msg_content_type=user_card_content") => {
+            match state.stored.get(path.rsplit(['/', '?']).nth(1).unwrap()) {
+                Some(items) => answer(200, json!({ "code": 0, "data": { "items": items } })),
+                None => refuse(400, 230_027),
+            }
         }
         _ => refuse(400, 230_001),
     }

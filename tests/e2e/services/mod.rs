@@ -33,6 +33,18 @@ pub struct Post {
     pub mentions_bot: bool,
     pub has_picture: bool,
     pub text: String,
+    /// Fields in the service's own shape, which go over those of the message. A null removes one.
+    pub fields: Value,
+}
+
+impl Post {
+    fn with_fields(&self, mut message: Value) -> Value {
+        for (key, value) in self.fields.as_object().into_iter().flatten() {
+            message[key] = value.clone();
+        }
+        message.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        message
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -61,6 +73,8 @@ pub struct State {
     pub holds_downloads: bool,
     /// The Discord bot lacks the right to open threads.
     pub refuses_threads: bool,
+    /// The items that Feishu gives for a message's id.
+    pub stored: std::collections::BTreeMap<String, Value>,
     /// Rises to cut the open connection, and falls when that is done.
     cuts: usize,
     broken_rules: Vec<String>,

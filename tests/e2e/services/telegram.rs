@@ -19,7 +19,7 @@ pub fn event(post: &Post) -> Value {
     if let Some(topic) = &post.thread {
         (message["message_thread_id"], message["is_topic_message"]) = (topic.parse().unwrap(), true.into());
     }
-    json!({ "message": message })
+    json!({ "message": post.with_fields(message) })
 }
 
 fn refuse(status: u16, description: &str) -> Response {

@@ -1,17 +1,18 @@
 //! Discord's HTTP API, version 10.
 
+mod content;
 mod gateway;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use creel_core::Chat;
-use creel_runtime::operator::{Envelope, Incoming};
+use creel_runtime::operator::Envelope;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::http::{Api, id, items};
-use crate::inbox::Inbox;
+use crate::inbox::{Inbox, Message};
 use crate::service::{Fault, Remote, Result, Service};
 use crate::split::split;
 
@@ -98,7 +99,10 @@ impl Discord {
             };
             let (kind, parent) = match self.places.get_or(&channel, find).await {
                 // Its parent may be a channel that is switched off, so a message of unknown place is skipped.
-                Err(Fault::Refused { .. }) => return Ok(()),
+                Err(fault @ Fault::Refused { .. }) => {
+                    inbox.skip(&channel, format_args!("the channel cannot be looked up: {fault}"));
+                    return Ok(());
+                }
                 found => found?,
             };
             let thread = parent.is_some().then(|| channel.clone());
@@ -111,19 +115,14 @@ impl Discord {
         };
         let addressed =
             items(&message["mentions"]).chain([&message["referenced_message"]["author"]]).any(|user| user["id"] == me);
-        let written = message["content"].as_str().unwrap_or_default();
-        let bare = written.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
+        let mut content = content::read(message);
+        let bare = content.text.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
+        if !bare.trim().is_empty() {
+            content.text = bare.trim().into();
+        }
         let roles = items(&message["member"]["roles"]).filter_map(id).collect();
-        let incoming = Incoming {
-            envelope: Envelope { chat, sender, guild, roles, addressed },
-            id: message_id,
-            sender_name: author["global_name"].as_str().or(author["username"].as_str()).unwrap_or_default().into(),
-            text: if bare.trim().is_empty() { written } else { bare.trim() }.into(),
-        };
-        let remote = |file: &Value| {
-            Some(Remote { name: file["filename"].as_str()?.into(), locator: file["url"].as_str()?.into() })
-        };
-        inbox.receive(incoming, items(&message["attachments"]).filter_map(remote).collect()).await
+        let envelope = Envelope { chat, sender, guild, roles, addressed };
+        inbox.receive(Message { envelope, id: message_id, sender_name: content::name(author).into(), content }).await
     }
 }
 

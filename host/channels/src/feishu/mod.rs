@@ -1,5 +1,6 @@
 //! Feishu's and Lark's open API.
 
+mod content;
 mod event;
 mod socket;
 mod webhook;
@@ -11,6 +12,7 @@ use creel_core::config::{Login, Webhook};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use crate::content::Content;
 use crate::http::{Answer, Api, id};
 use crate::inbox::Inbox;
 use crate::service::{Fault, Remote, Result, Service};
@@ -148,6 +150,13 @@ impl Service for Feishu {
     async fn fetch(&self, file: &Remote) -> Result<Vec<u8>> {
         let request = self.api.request(&format!("/open-apis/im/v1/messages/{}", file.locator), None);
         self.api.download(request.bearer_auth(self.token().await?)).await
+    }
+
+    async fn look_up(&self, message_id: &str) -> Result<Content> {
+        // Without the parameter, a card such as creel's own reply comes as a request to upgrade the client.
+        let path = format!("/im/v1/messages/{message_id}?card_msg_content_type=user_card_content");
+        let found = content::of_fetched(message_id, &self.call(&path, None).await?["data"]["items"]);
+        found.ok_or_else(|| Fault::refused("Feishu gives no such message"))
     }
 }
 

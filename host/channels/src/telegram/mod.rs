@@ -1,15 +1,17 @@
 //! Telegram's Bot API, by long polling.
 
+mod content;
 mod html;
+mod rich;
 
 use std::time::Duration;
 
 use creel_core::Chat;
-use creel_runtime::operator::{Envelope, Incoming};
+use creel_runtime::operator::Envelope;
 use serde_json::{Value, json};
 
 use crate::http::{Api, id, items};
-use crate::inbox::Inbox;
+use crate::inbox::{Inbox, Message};
 use crate::service::{Fault, Remote, Result, Service};
 
 const POLL_SECONDS: u32 = 30;
@@ -57,8 +59,8 @@ impl Service for Telegram {
             let updates = self.call("getUpdates", asked).await?;
             let before = offset;
             for update in items(&updates) {
-                if let Some(incoming) = incoming(inbox, &me, &update["message"]) {
-                    inbox.receive(incoming, files(&update["message"])).await?;
+                if let Some(message) = read(inbox, &me, &update["message"]) {
+                    inbox.receive(message).await?;
                 }
                 offset = update["update_id"].as_i64().map_or(offset, |id| id.saturating_add(1));
             }
@@ -114,10 +116,14 @@ impl Service for Telegram {
 }
 
 /// `None` for anything but a person's message to this bot.
-fn incoming(inbox: &Inbox, me: &Value, message: &Value) -> Option<Incoming> {
+fn read(inbox: &Inbox, me: &Value, message: &Value) -> Option<Message> {
     let (from, place) = (&message["from"], &message["chat"]);
+    let sender = id(&from["id"]).filter(|_| !content::is_notice(message))?;
     // Behind `sender_chat` may stand any of a group's or a channel's admins.
-    let sender = id(&from["id"]).filter(|_| from["is_bot"] != true && message["sender_chat"].is_null())?;
+    if from["is_bot"] == true || !message["sender_chat"].is_null() {
+        inbox.skip(&id(&place["id"])?, "it is from a bot, a channel or an anonymous admin");
+        return None;
+    }
     let group = match place["type"].as_str()? {
         "private" => None,
         "group" | "supergroup" => Some(id(&place["id"])?),
@@ -126,19 +132,19 @@ fn incoming(inbox: &Inbox, me: &Value, message: &Value) -> Option<Incoming> {
     // Outside topics, this field numbers chains of replies.
     let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
     let chat = Chat { thread, has_threads: place["is_forum"] == true, ..inbox.chat(group, &sender) };
-    let written = message["text"].as_str().or(message["caption"].as_str()).unwrap_or_default();
-    let without = me["username"].as_str().and_then(|name| without_mention(written, name));
-    // Every message in a topic answers the one that opened it.
-    let answered = &message["reply_to_message"];
-    let addressed = without.is_some()
-        || (answered["from"]["id"] == me["id"] && !me["id"].is_null() && answered["forum_topic_created"].is_null());
-    let text = without.filter(|text| !text.is_empty()).unwrap_or_else(|| written.into());
-    let for_another_bot = chat.is_group && names_a_bot(&text);
+    let mut content = content::read(message);
+    let without = me["username"].as_str().and_then(|name| without_mention(&content.text, name));
+    let answers_me = content::answered(message).is_some_and(|answered| answered["from"]["id"] == me["id"]);
+    let addressed = without.is_some() || (answers_me && !me["id"].is_null());
+    if let Some(text) = without.filter(|text| !text.is_empty()) {
+        content.text = text;
+    }
+    let for_another_bot = chat.is_group && names_a_bot(&content.text);
     let envelope = Envelope { chat, sender, guild: None, roles: Vec::new(), addressed };
     let sender_name = from["first_name"].as_str().unwrap_or_default().into();
     // Each bot numbers a person's messages from 1, so a new bot's must not pass for the old one's.
     let id = format!("{}:{}", me["id"], id(&message["message_id"])?);
-    (!for_another_bot).then_some(Incoming { envelope, id, sender_name, text })
+    (!for_another_bot).then_some(Message { envelope, id, sender_name, content })
 }
 
 /// Whether the text begins with `/command@bot`.
@@ -156,19 +162,6 @@ fn without_mention(text: &str, name: &str) -> Option<String> {
     };
     let (at, _) = lower.match_indices(&mention).find(is_whole)?;
     Some(format!("{}{}", &text[..at], &text[at + mention.len()..]).trim().into())
-}
-
-fn files(message: &Value) -> Vec<Remote> {
-    let largest = items(&message["photo"]).last().map(|photo| ("photo.jpg", photo));
-    let others = [("document", "document"), ("audio", "audio"), ("video", "video.mp4"), ("voice", "voice.ogg")]
-        .map(|(key, name)| (name, &message[key]));
-    let remote = |(name, file): (&str, &Value)| {
-        Some(Remote {
-            name: file["file_name"].as_str().unwrap_or(name).into(),
-            locator: file["file_id"].as_str()?.into(),
-        })
-    };
-    largest.into_iter().chain(others).filter_map(remote).collect()
 }
 
 #[cfg(test)]
