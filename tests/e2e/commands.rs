@@ -1,5 +1,8 @@
 //! The commands around a run: the config, grants, the audit log and stored sessions.
 
+mod looking;
+mod revoke;
+
 use crate::support::*;
 
 #[test]
@@ -136,6 +139,30 @@ fn a_call_that_cannot_be_audited_does_not_run() {
 }
 
 #[test]
+fn a_gateway_runs_no_call_while_its_log_is_full_and_follows_a_log_that_is_moved_or_removed() {
+    let world = World::new();
+    let gateway = Gateway::start(&world);
+    let write = |path: &str| {
+        gateway.post("/tools/invoke", json!({ "tool": "write", "args": { "path": path, "content": "x" } }))
+    };
+    let logged = || gateway.all("/api/audit", "written");
+    write("a").json(200);
+    let file = world.path("home/audit").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::rename(&file, world.path("rotated")).unwrap();
+    write("b").json(200);
+    assert_eq!(logged(), [json!([world.host("ws/b")])]);
+
+    std::fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink("/dev/full", &file).unwrap();
+    write("c").refused(422, "was not run, because it could not be audited");
+    assert_eq!(world.read("ws/c"), None);
+
+    std::fs::remove_dir_all(world.path("home/audit")).unwrap();
+    write("d").json(200);
+    assert_eq!(logged(), [json!([world.host("ws/d")])]);
+}
+
+#[test]
 fn a_session_keeps_its_history_and_exports_in_the_documented_shape() {
     let model = Model::start(obedient);
     let world = World::with(&model);
@@ -168,7 +195,7 @@ fn a_session_keeps_its_history_and_exports_in_the_documented_shape() {
 #[test]
 fn a_store_from_a_later_release_is_left_alone() {
     let world = World::new();
-    world.creel(&["check"]).ok();
+    world.creel(&["resume"]).ok();
     world.store().pragma_update(None, "user_version", 99).unwrap();
     world.creel(&["sessions", "list"]).ends(1, &["format version 99", "upgrade creel"]);
 }

@@ -60,25 +60,46 @@ fn a_store_is_not_upgraded_under_an_older_process() {
     world.write("home/owners/older", "");
     let older = std::fs::File::open(world.path("home/owners/older")).unwrap();
     older.lock().unwrap();
-    world.creel(&["sessions", "list"]).ends(1, &["an older creel is still using it"]);
+    world.creel(&["resume"]).ends(1, &["an older creel is still using it"]);
+    assert_eq!(world.sessions().len(), 6);
     assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
     older.unlock().unwrap();
-    world.creel(&["sessions", "list"]).ok();
+    world.creel(&["outbox", "retry"]).ok();
+    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
 }
 
 #[test]
 fn a_process_that_starts_during_an_upgrade_finds_the_newer_format() {
-    let world = World::new();
-    world.creel(&["sessions", "list"]).ok();
-    let upgrade = std::fs::File::open(world.path("home/owners/migration.lock")).unwrap();
-    upgrade.lock().unwrap();
-    let mut starting = world.start(&["sessions", "list"]);
-    let id = format!(" {} ", starting.child().id());
-    let locks = || std::fs::read_to_string("/proc/locks").unwrap();
-    eventually(|| locks().lines().any(|lock| lock.contains("->") && lock.contains(&id)));
-    world.store().pragma_update(None, "user_version", 99).unwrap();
-    upgrade.unlock().unwrap();
-    starting.finish().ends(1, &["format version 99"]);
+    for command in [&["sessions", "list"][..], &["resume"]] {
+        let world = World::new();
+        world.creel(&["resume"]).ok();
+        let upgrade = std::fs::File::open(world.path("home/owners/migration.lock")).unwrap();
+        upgrade.lock().unwrap();
+        let mut starting = world.start(command);
+        let id = format!(" {} ", starting.child().id());
+        let locks = || std::fs::read_to_string("/proc/locks").unwrap();
+        eventually(|| locks().lines().any(|lock| lock.contains("->") && lock.contains(&id)));
+        world.store().pragma_update(None, "user_version", 99).unwrap();
+        upgrade.unlock().unwrap();
+        starting.finish().ends(1, &["format version 99"]);
+    }
+}
+
+#[test]
+fn audit_logs_with_and_without_start_lines_give_one_record_for_each_call() {
+    let (world, first) = (World::new(), include_str!("../compat/audit-1.jsonl"));
+    world.write("home/audit/2026-01-01.jsonl", first);
+    world.write("home/audit/2026-01-02.jsonl", include_str!("../compat/audit-1-started.jsonl"));
+    let mut expected: Vec<Value> = first.lines().map(|line| line.parse().unwrap()).collect();
+    expected.push(json!({
+        "v": 1, "time": 1_767_312_000_100_i64, "agentId": "main", "sessionKey": null, "plugin": "shell", "tool": "exec",
+        "arguments": r#"{"command":"sleep 9"}"#, "outcome": "interrupted", "micros": 0,
+    }));
+    expected.push(json!({
+        "v": 1, "time": 1_767_312_000_201_i64, "agentId": "main", "sessionKey": null, "plugin": "files", "tool": "read",
+        "arguments": r#"{"path":"a"}"#, "outcome": "ok", "micros": 388, "read": ["/ws/a"],
+    }));
+    assert_eq!(world.creel(&["audit", "--json"]).json(), Value::from(expected));
 }
 
 /// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
@@ -100,6 +121,8 @@ fn opens_whole_and_goes_on(dump: &str) {
     world.creel(&["cron", "list"]).ends(0, &["digest", "0 9 * * 1-5 (Europe/Paris)", "reminder", "every 2h"]);
     world.creel(&["outbox", "list"]).ends(0, &["not sent yet"]);
     world.creel(&["pairing", "list"]).ends(0, &["telegram", "2002"]);
+    // The first command that may write upgrades the store.
+    world.creel(&["outbox", "retry"]).ok();
     let awaited = || world.store().query_row("SELECT sum(awaited_runs) FROM sessions", (), |row| row.get::<_, i64>(0));
     assert_eq!(awaited(), Ok(2));
 

@@ -1,5 +1,7 @@
 //! `kill -9`, failing writes, and two processes on one home.
 
+mod damage;
+
 use std::time::Duration;
 
 use crate::support::*;
@@ -47,10 +49,14 @@ fn every_result_arrives_exactly_once_wherever_the_host_is_killed() {
             let told = world.transcript(child["parent"].as_str().unwrap());
             assert_eq!(told.iter().filter(|text| text.starts_with(&heading)).count(), 1, "round {round}: {told:#?}");
         }
-        let mut wrote: Vec<_> =
-            world.creel(&["audit"]).ok().lines().filter(|line| line.contains("wrote ")).map(String::from).collect();
-        wrote.sort();
-        assert!(wrote.windows(2).all(|pair| pair[0] != pair[1]), "round {round}: a call ran twice: {wrote:#?}");
+        let records = world.creel(&["audit", "--json"]).json();
+        for name in ["r", "ra", "rb", "raa", "rab", "rba", "rbb"] {
+            let arguments = json!({ "path": name, "content": "x" }).to_string();
+            let started = records.as_array().unwrap().iter().filter(|record| record["arguments"] == arguments).count();
+            assert!(started <= 1, "round {round}: the write of {name} ran twice: {records:#}");
+            let has_run = world.read(&format!("ws/{name}")).is_some();
+            assert!(started == 1 || !has_run, "round {round}: the write of {name} has no record: {records:#}");
+        }
     }
 }
 
@@ -104,7 +110,43 @@ fn a_call_that_was_cut_off_is_reported_and_not_run_again() {
     drop(running);
     world.creel(&["resume"]).ends(0, &["may or may not have taken effect", "Wrote 1 bytes to next"]);
     assert_eq!(world.read("ws/log").unwrap(), "changed");
-    world.creel(&["audit"]).ends(0, &["interrupted"]);
+    assert_eq!(audited(&world), ["attempt interrupted", "write ok"]);
+}
+
+fn audited(world: &World) -> Vec<String> {
+    let records = world.creel(&["audit", "--json"]).json();
+    let shown = |record: &Value| format!("{} {}", record["tool"], record["outcome"]).replace('"', "");
+    records.as_array().unwrap().iter().map(shown).collect()
+}
+
+#[test]
+fn a_call_that_was_killed_is_in_the_audit_log_though_its_session_is_stopped_and_never_resumed() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).hostile(json!({ "write": ["/"] }));
+    world.write("ws/log", "");
+    let running =
+        world.start(&["run", &json!([["attempt", ops("append workspace/log; use sleep 600000")]]).to_string()]);
+    eventually(|| world.read("ws/log").unwrap() == "changed");
+    assert_eq!(audited(&world), [""; 0], "a call that is under way has no outcome yet");
+    drop(running);
+    world.creel(&["sessions", "stop", "main"]).ok();
+    assert_eq!(audited(&world), ["attempt interrupted"]);
+}
+
+#[test]
+fn a_message_that_waits_for_a_suspended_process_says_so() {
+    let (model, restarted) = until_restart(|seen| seen.last() == "first", obedient);
+    let world = World::with(&model);
+    let mut owner = world.start(&["run", "first"]);
+    model.wait_for("first", 0);
+    owner.signal(rustix::process::Signal::STOP);
+    let mut waiting = world.start(&["run", "second"]);
+    let said = gateway::collect(waiting.child().stderr.take().unwrap());
+    let words = format!("agent:main:main waits for another creel process (pid {})", owner.child().id());
+    said.wait(|said| said.contains(&words));
+    restarted.open();
+    drop(owner);
+    assert_eq!(waiting.finish().ok(), "first\nsecond\n(end)\n");
 }
 
 #[test]
@@ -182,7 +224,7 @@ fn a_failed_store_write_neither_loses_nor_repeats_a_result() {
         }
     });
     let world = World::with(&model);
-    world.creel(&["check"]).ok();
+    world.creel(&["resume"]).ok();
     path.with(|path| *path = Some(world.path("home/creel.sqlite")));
     let fault = "CREATE TABLE fault (armed); INSERT INTO fault VALUES (0);
                  CREATE TRIGGER failing BEFORE INSERT ON entries WHEN (SELECT armed FROM fault) BEGIN SELECT RAISE(ABORT, 'disk full'); END";

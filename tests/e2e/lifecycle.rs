@@ -1,4 +1,4 @@
-//! Archiving, searching and deleting sessions.
+//! Archiving, restoring, searching and deleting sessions.
 
 use crate::support::*;
 
@@ -18,7 +18,9 @@ fn age(world: &World, column: &str, by: i64) {
     world.store().execute(&format!("UPDATE sessions SET {column} = {column} - ?"), [by]).unwrap();
 }
 
+/// How many sessions are current once a process that runs turns has started.
 fn current(world: &World) -> usize {
+    world.creel(&["resume"]).ok();
     world.creel(&["sessions", "list", "--json"]).json().as_array().unwrap().len()
 }
 
@@ -76,4 +78,27 @@ fn a_session_with_work_is_not_archived_and_deleting_a_child_tells_its_parent() {
     world.creel(&["sessions", "archive", "main"]).ends(1, &["creel sessions stop"]);
     world.creel(&["sessions", "delete", &world.key("kid")]).ok();
     running.finish().ends(0, &["status: cancelled"]);
+}
+
+#[test]
+fn a_restored_session_goes_on_with_its_history_and_its_age_counts_afresh() {
+    let model = Model::start(obedient);
+    let world = family(&model);
+    let id = world.creel(&["sessions", "export", "main"]).json()["sessionId"].as_str().unwrap().to_string();
+    world.creel(&["sessions", "restore", "main"]).ends(2, &["is not archived"]);
+    world.creel(&["sessions", "archive", &world.key("done")]).ok();
+    ["created_at", "active_at", "archived_at"].into_iter().for_each(|column| age(&world, column, 100 * DAY));
+    assert_eq!(current(&world), 0);
+    let restore = format!("creel sessions restore {id}");
+    world.creel(&["run", "--session", &id, "go on"]).ends(2, &[&restore]);
+    world.creel(&["sessions", "restore", &world.key("helper")]).ends(1, &[&restore]);
+    world.run("a newer one").ok();
+    world.creel(&["sessions", "restore", &id]).ends(1, &["has a newer session", &restore]);
+    world.creel(&["sessions", "archive", "main"]).ok();
+
+    world.creel(&["sessions", "restore", &id]).ends(0, &["Restored 2 sessions"]);
+    assert_eq!(current(&world), 2);
+    world.creel(&["run", "--session", &id, "go on"]).ok();
+    holds(model.all().last().unwrap().task(), &["sessions_spawn"]);
+    world.creel(&["run", "--session", &world.key("helper"), "you too"]).ok();
 }

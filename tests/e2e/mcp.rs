@@ -36,6 +36,12 @@ fn it_lists_and_calls_sandboxed_tools_through_the_gate_and_prints_only_protocol(
         let result = ask("tools/call", json!({ "name": name, "arguments": arguments }));
         assert!(result["isError"] == true && result.to_string().contains(cause), "{result}");
     }
+    world.creel(&["revoke", "--agent", "reader", "tool", "read"]).ok();
+    holds(
+        &ask("tools/call", json!({ "name": "read", "arguments": { "path": "a" } })).to_string(),
+        &["refused: tool read"],
+    );
+    assert_eq!(ask("tools/list", json!({}))["tools"], json!([]));
     drop(input);
     assert!(server.wait().unwrap().success() && output.next().is_none());
     world.creel(&["audit", "--refused"]).ends(0, &["agent reader  write"]);

@@ -4,8 +4,8 @@ use clap::{ArgGroup, Args, Subcommand};
 use creel_core::Channel;
 use creel_core::schedule::{Destination, When};
 use creel_core::text::clock;
+use creel_runtime::Runtime;
 use creel_runtime::operator::NewJob;
-use creel_runtime::{Options, Runtime};
 
 use crate::output::{self, note};
 use crate::{Result, exit, run};
@@ -65,10 +65,8 @@ pub struct Add {
     message: String,
 }
 
-pub async fn cron(options: Options, command: Cron) -> Result {
-    let runtime = Runtime::open(if matches!(command, Cron::Run(_)) { options } else { options.passive() })?;
+pub async fn cron(runtime: &Runtime, command: Cron) -> Result {
     let operator = runtime.operator();
-    operator.sync_jobs()?;
     match command {
         Cron::List { json } => {
             output::listing(
@@ -96,7 +94,7 @@ pub async fn cron(options: Options, command: Cron) -> Result {
             operator.remove_job(agent.as_deref(), &name).map(|()| note("Removed"))?
         }
         Cron::Run(Named { agent, name }) => {
-            return run::follow(&runtime, || operator.run_job(agent.as_deref(), &name), false).await;
+            return run::follow(runtime, || operator.run_job(agent.as_deref(), &name), false).await;
         }
     }
     Ok(exit(true))

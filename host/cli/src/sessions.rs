@@ -57,8 +57,16 @@ pub enum Sessions {
     Stop { key: String },
     /// Put a session away. It stays readable, and its key starts afresh.
     Archive { key: String },
+    /// Bring an archived session back, with the subagents that were archived along with it.
+    Restore { key: String },
     /// Remove a session, its subagents and their transcripts for good.
     Delete { key: String },
+}
+
+impl Sessions {
+    pub fn only_looks(&self) -> bool {
+        !matches!(self, Self::Stop { .. } | Self::Archive { .. } | Self::Restore { .. } | Self::Delete { .. })
+    }
 }
 
 pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
@@ -111,6 +119,7 @@ pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
         }
         Sessions::Stop { key } => note(format_args!("Stopped {}", counted(runtime.stop(&key)?, "session"))),
         Sessions::Archive { key } => operator.archive(&key, false).map(|()| note("Archived"))?,
+        Sessions::Restore { key } => note(format_args!("Restored {}", counted(operator.restore(&key)?, "session"))),
         Sessions::Delete { key } => note(format_args!("Deleted {}", counted(operator.delete(&key)?, "session"))),
     }
     Ok(exit(true))

@@ -66,6 +66,17 @@ impl Schedule {
             }
         }
     }
+
+    /// The run to make in place of the `planned` one, if that was planned by a clock that has since been set back.
+    pub fn sooner_than(&self, planned: Millis, now: Millis) -> Option<Millis> {
+        let next = self.next(now, now)?;
+        let latest = match self {
+            // A small step back must not repeat the run that has just been made.
+            Self::Cron { .. } => self.next(next, next)?,
+            _ => next,
+        };
+        (planned > latest).then_some(next)
+    }
 }
 
 impl std::fmt::Display for Schedule {
@@ -221,6 +232,17 @@ mod tests {
     #[test]
     fn missed_runs_are_not_made_up_for() {
         assert_eq!(Schedule::Every(1000).next(5000, 61_500), Some(62_000));
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_stalls_no_schedule_and_repeats_no_daily_run() {
+        let [minutely, daily] =
+            ["* * * * *", "0 9 * * *"].map(|expr| Schedule::Cron { expr: expr.into(), tz: Some("UTC".into()) });
+        let now = at("2030-01-01T08:59:30Z");
+        assert_eq!(minutely.sooner_than(at("2030-01-01T10:00Z"), now), Some(at("2030-01-01T09:00Z")));
+        assert_eq!(daily.sooner_than(at("2030-01-02T09:00Z"), now), None);
+        assert_eq!(daily.sooner_than(at("2031-01-02T09:00Z"), now), Some(at("2030-01-01T09:00Z")));
+        assert_eq!(Schedule::At(now + 5000).sooner_than(now + 5000, now), None);
     }
 
     #[test]

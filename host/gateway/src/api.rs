@@ -157,7 +157,7 @@ pub async fn audit(Extract(state): Shared, Query(asked): Query<CallsQuery>) -> L
     (query.agent, query.session, query.plugin, query.refused) =
         (asked.agent_id, asked.session_key, asked.plugin, asked.refused);
     let (operator, limit) = (state.runtime.operator(), size(asked.limit)?);
-    // It reads whole files.
+    // A filter that few records pass goes through whole files.
     Ok(Json(tokio::task::block_in_place(|| operator.audit_page(query, asked.cursor.as_deref(), limit))?))
 }
 

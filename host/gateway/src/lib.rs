@@ -67,6 +67,7 @@ impl Gateway {
             ))
         };
         let alone = alone.ok_or_else(taken)?;
+        operator.become_gateway();
         let wanted = SocketAddr::new(settings.bind.0, port.unwrap_or(settings.port));
         let listen = || {
             let socket =

@@ -11,6 +11,7 @@ use crate::{Error, Host, Request, brain};
 /// Calls tools under one agent's grants, through the same gate and audit as a model's calls.
 ///
 /// It has a `/tmp` of its own, which is removed when it is dropped. Session tools act as the agent's `main` session.
+/// Each call is judged by the config as it is then.
 pub struct Caller {
     pub(crate) gate: Gate,
     scope: Scope,
@@ -20,6 +21,8 @@ pub struct Caller {
 
 impl Caller {
     pub(crate) fn new(host: &Arc<Host>, scope: Request, as_subagent: bool) -> Result<Self, Error> {
+        let reloader = host.reloader();
+        let host = &reloader.refresh();
         let (scope, id) = (scope.scope(host)?, uuid::Uuid::new_v4().to_string());
         let subagent =
             (scope.key.kind() == "subagent").then(|| host.find_session(&scope.key.to_string())).transpose()?;
@@ -33,7 +36,9 @@ impl Caller {
 
     /// The sandboxed tools that the agent may call.
     pub fn tools(&self) -> Vec<ToolSpec> {
-        self.gate.offered().filter(|tool| tool.plugin.is_some()).map(|tool| tool.spec.clone()).collect()
+        let Ok(successor) = self.gate.successor_on(self.gate.reloader.refresh()) else { return Vec::new() };
+        let gate = successor.as_deref().unwrap_or(&self.gate);
+        gate.offered().filter(|tool| tool.plugin.is_some()).map(|tool| tool.spec.clone()).collect()
     }
 
     /// Runs a tool with `arguments`, a JSON object. A refusal or a failure is a result with `is_error` set.
@@ -49,10 +54,15 @@ impl Caller {
 
     /// As [`Self::call`], but a session tool is an error.
     pub async fn call_sandboxed(&self, tool: &str, arguments: &str) -> ToolOutput {
-        let mut recording = self.gate.record(tool, arguments);
-        let output = match self.gate.admit(tool, arguments, &mut recording) {
+        let successor = match self.gate.successor(tool) {
+            Ok(successor) => successor,
+            Err(refusal) => return self.gate.refuse(tool, arguments, refusal),
+        };
+        let gate = successor.as_deref().unwrap_or(&self.gate);
+        let mut recording = gate.record(tool, arguments);
+        let output = match gate.admit(tool, arguments, &mut recording) {
             Ok((tool @ crate::plugins::Tool { plugin: Some(plugin), .. }, arguments)) => {
-                self.gate.run(plugin, tool, &arguments, &recording).await
+                gate.run(plugin, tool, &arguments, &recording).await
             }
             Ok(_) => ToolOutput::error("only sandboxed tools can be called here"),
             Err(refused) => refused,
@@ -61,7 +71,7 @@ impl Caller {
     }
 
     async fn call_as_session(&self, tool: &str, arguments: &str) -> Result<ToolOutput, Error> {
-        let host = &self.gate.host;
+        let host = &self.gate.reloader.refresh();
         let (session, stack) = host.write(|tx| self.scope.begin(host, tx))?;
         let chain = if self.as_subagent { stack.chain.child(self.scope.key.agent()) } else { stack.chain.clone() };
         let turn = Turn::detached(session.id, Stack { chain: chain.clone(), ..stack });

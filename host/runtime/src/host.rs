@@ -3,18 +3,22 @@
 use std::collections::HashMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use creel_core::config::{Agent, Config};
 use creel_core::{AgentId, Home, Mask, Millis, SessionKey, text};
 use creel_grants::{Authority, Chain, Refusal};
 use creel_sandbox::fs::{DISK, trail};
 use creel_sandbox::{Network, Sandbox};
-use creel_store::{AuditLog, BudgetId, Changes, Session, SessionId, Stop, Store, Turn, Tx};
+use creel_store::{AuditLog, BudgetId, Changes, Role, Session, SessionId, Stop, Store, Turn, Tx};
 use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{broadcast, mpsc, watch};
 
 use crate::plugins::Registry;
+use crate::reload::{Fingerprint, Reloader};
 use crate::scheduler::Scheduler;
 use crate::tally::Tally;
 use crate::{Error, Event};
@@ -24,7 +28,7 @@ use crate::{Error, Event};
 pub struct Options {
     home: Option<PathBuf>,
     config: Option<PathBuf>,
-    passive: bool,
+    role: Role,
 }
 
 impl Options {
@@ -44,7 +48,14 @@ impl Options {
     #[doc(hidden)]
     #[must_use]
     pub fn passive(self) -> Self {
-        Self { passive: true, ..self }
+        Self { role: Role::Edit, ..self }
+    }
+
+    /// For a command that only checks, lists, shows or explains. It makes no home, and the store refuses its writes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn looking(self) -> Self {
+        Self { role: Role::Look, ..self }
     }
 
     /// The home and the config file, which need not exist.
@@ -60,12 +71,15 @@ impl Options {
     /// As [`Self::places`], and makes the home if it is missing.
     pub(crate) fn locate(&self) -> Result<(Home, PathBuf), Error> {
         let (home, file) = self.places()?;
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home.spelt());
-        made.map_err(|error| {
-            Error::Failed(format!("cannot make creel's home at {}: {error}; set CREEL_HOME", home.spelt().display()))
-        })?;
+        make_home(&home)?;
         Ok((home, file))
     }
+}
+
+fn make_home(home: &Home) -> Result<(), Error> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home.spelt()).map_err(|error| {
+        Error::Failed(format!("cannot make creel's home at {}: {error}; set CREEL_HOME", home.spelt().display()))
+    })
 }
 
 pub(crate) fn absolute(path: &Path) -> Result<PathBuf, Error> {
@@ -81,6 +95,9 @@ pub(crate) struct Host {
     pub mask: Arc<Mask>,
     pub plugins: Registry,
     pub shared: Arc<Shared>,
+    /// How many reloads came before it.
+    pub generation: u64,
+    pub read_from: Fingerprint,
     sandbox: OnceLock<Result<Sandbox, String>>,
 }
 
@@ -95,13 +112,29 @@ pub(crate) struct Shared {
     pub taps: Mutex<HashMap<BudgetId, (SessionId, mpsc::UnboundedSender<Event>)>>,
     pub news: watch::Sender<()>,
     pub tally: Mutex<Tally>,
-    latest: Mutex<Weak<Host>>,
+    pub reloader: Mutex<Weak<Reloader>>,
+    /// The wall clock when jobs were last looked at.
+    pub jobs_seen_at: Mutex<Option<Millis>>,
+    is_gateway: AtomicBool,
 }
 
 impl Shared {
-    /// The host that new turns start on.
-    pub fn latest(&self) -> Option<Arc<Host>> {
-        self.latest.lock().upgrade()
+    pub fn is_gateway(&self) -> bool {
+        self.is_gateway.load(Ordering::Relaxed)
+    }
+
+    pub fn become_gateway(&self) {
+        self.is_gateway.store(true, Ordering::Relaxed);
+        self.store.sleep_with(sleep_aside);
+    }
+}
+
+/// Sleeps without holding up other tasks. A few writes that wait for another process would take every worker thread.
+fn sleep_aside(pause: Duration) {
+    if Handle::try_current().is_ok_and(|tokio| tokio.runtime_flavor() == RuntimeFlavor::MultiThread) {
+        tokio::task::block_in_place(|| std::thread::sleep(pause));
+    } else {
+        std::thread::sleep(pause);
     }
 }
 
@@ -115,41 +148,49 @@ impl std::ops::Deref for Host {
 
 impl Host {
     pub fn open(options: &Options) -> Result<Arc<Self>, Error> {
-        let (home, file) = options.locate()?;
+        let (home, file) = if options.role == Role::Look { options.places() } else { options.locate() }?;
+        let read_from = Fingerprint::take(&home, &file);
         let config = Config::load(home.clone(), &file)?;
-        let (models, taps, news, tally, latest) = Default::default();
         let shared = Shared {
-            store: Store::open(&home, !options.passive)?,
-            audit: AuditLog::new(home.audit()),
-            scheduler: Scheduler::new(options.passive)?,
+            store: Store::open(&home, options.role)?,
+            audit: AuditLog::new(&home),
+            scheduler: Scheduler::new(options.role != Role::Drive)?,
             events: broadcast::Sender::new(1024),
-            models,
-            taps,
-            news,
-            tally,
-            latest,
+            models: Default::default(),
+            taps: Default::default(),
+            news: Default::default(),
+            tally: Default::default(),
+            reloader: Default::default(),
+            jobs_seen_at: Default::default(),
+            is_gateway: Default::default(),
         };
-        let host = Arc::new(Self::load(Arc::new(shared), config)?);
-        host.take_over();
-        host.archive_expired();
-        host.start_clock();
+        let host = Self::load(Arc::new(shared), Arc::new(config), read_from, 0)?;
+        if options.role == Role::Drive {
+            host.archive_expired();
+            host.start_clock();
+        }
         Ok(host)
     }
 
-    pub fn load(shared: Arc<Shared>, config: Config) -> Result<Self, Error> {
+    /// The host that new turns are to start on.
+    pub fn load(
+        shared: Arc<Shared>,
+        config: Arc<Config>,
+        read_from: Fingerprint,
+        generation: u64,
+    ) -> Result<Arc<Self>, Error> {
         let (mask, plugins) = (Arc::new(config.mask()), Registry::load(&config)?);
-        Ok(Self { config: Arc::new(config), mask, plugins, shared, sandbox: OnceLock::new() })
-    }
-
-    /// Makes this the host that new turns start on.
-    pub fn take_over(self: &Arc<Self>) {
-        self.scheduler.set_widths(&self.config);
-        *self.latest.lock() = Arc::downgrade(self);
+        shared.scheduler.set_widths(&config);
+        Ok(Arc::new(Self { config, mask, plugins, shared, generation, read_from, sandbox: OnceLock::new() }))
     }
 
     /// Started on first use, so that listing sessions needs no engine.
     pub fn sandbox(&self) -> Result<&Sandbox, String> {
-        let start = || Sandbox::new(self.config.home.cache(), self.network()).map_err(|error| error.to_string());
+        let start = || {
+            // The compile cache would make a missing home, and open to all. It works without one.
+            let _ = make_home(&self.config.home);
+            Sandbox::new(self.config.home.cache(), self.network()).map_err(|error| error.to_string())
+        };
         self.sandbox.get_or_init(start).as_ref().map_err(Clone::clone)
     }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use creel_core::config::{HEARTBEAT, check_job_name};
 use creel_core::schedule::{Delivery, JobSpec};
-use creel_core::{AgentId, Message, SessionKey, now};
+use creel_core::{AgentId, Message, Millis, SessionKey, now};
 use creel_grants::Chain;
 use creel_sandbox::fs::Files;
-use creel_store::{BudgetId, Job, Maker, Stack, Tx};
+use creel_store::{BudgetId, Db, Job, Maker, Stack, Tx, unless_damaged};
 
 use crate::request::MAX_MESSAGE_BYTES;
 use crate::{Error, Host, brain, prompt};
@@ -90,7 +90,7 @@ pub(crate) fn start(
     let chain = if let Maker::Session(maker) = &job.maker { Chain { tmp: own.tmp, ..*maker.clone() } } else { own };
     let chat = match &spec.delivery {
         Delivery::None => None,
-        Delivery::Last => tx.mark(&last_chat(&agent.id))?,
+        Delivery::Last => unless_damaged(tx.mark(&last_chat(&agent.id)))?,
         Delivery::Chat(chat) => Some(chat.clone()),
     };
     let request = tx.new_request(session.id, agent.budget)?;
@@ -103,59 +103,138 @@ pub(crate) fn start(
     Ok(Some(request))
 }
 
+/// The config's job as it is to be stored. One whose schedule is unchanged keeps its next time.
+fn configured(name: &str, spec: &JobSpec, stored: Option<&Job>) -> Job {
+    let mut job = new_job(name.into(), spec.clone(), Maker::Config);
+    if let Some(known) = stored.filter(|known| known.maker == Maker::Config) {
+        job.last_at = known.last_at;
+        job.last_request = known.last_request;
+        if known.spec == *spec {
+            job.error.clone_from(&known.error);
+        }
+        if known.spec.schedule == spec.schedule {
+            job.next_at = known.next_at;
+        }
+    }
+    job
+}
+
+/// Stores one job of the config. Any other job that had its name makes way.
+pub(crate) fn save_configured(tx: &mut Tx<'_>, name: &str, spec: &JobSpec) -> Result<Job, Error> {
+    let stored = unless_damaged(tx.job(&spec.agent, name))?;
+    let job = Job { error: None, ..configured(name, spec, stored.as_ref()) };
+    if stored.as_ref().is_none_or(|stored| stored.maker != Maker::Config) {
+        make_way(tx, &job, stored)?;
+    }
+    tx.save_job(&job)?;
+    Ok(job)
+}
+
 impl Host {
-    /// Makes the store's jobs agree with the config's. A job whose schedule is unchanged keeps its next time.
+    /// Whether the job came from a config, and this one does not define it.
+    pub(crate) fn is_stray(&self, job: &Job) -> bool {
+        job.maker == Maker::Config && !self.config.jobs.contains_key(&(job.spec.agent.clone(), job.name.clone()))
+    }
+
+    /// The jobs that a gateway with this config would run.
+    pub(crate) fn planned_jobs(&self, db: &Db<'_>) -> creel_store::Result<Vec<Job>> {
+        let mut jobs = db.jobs(None)?;
+        jobs.retain(|job| job.maker != Maker::Config);
+        for ((agent, name), spec) in &self.config.jobs {
+            jobs.push(configured(name, spec, unless_damaged(db.job(agent, name))?.as_ref()));
+        }
+        Ok(jobs)
+    }
+
+    /// Makes the store's jobs agree with the config's. Only the gateway does, since another process may have been
+    /// given another config.
     pub(crate) fn sync_jobs(self: &Arc<Self>) -> Result<(), Error> {
         self.write(|tx| {
-            let is_gone = |job: &Job| !self.config.jobs.contains_key(&(job.spec.agent.clone(), job.name.clone()));
-            for job in tx.jobs(None)?.iter().filter(|job| job.maker == Maker::Config && is_gone(job)) {
+            for job in tx.jobs(None)?.iter().filter(|job| self.is_stray(job)) {
                 tx.remove_job(job)?;
             }
-            for ((agent, name), spec) in &self.config.jobs {
-                let mut job = new_job(name.clone(), spec.clone(), Maker::Config);
-                match tx.job(agent, name)? {
-                    Some(known) if known.maker == Maker::Config => {
-                        let next_at = if known.spec.schedule == spec.schedule { known.next_at } else { job.next_at };
-                        job = Job { next_at, last_at: known.last_at, last_request: known.last_request, ..job };
-                    }
-                    other => make_way(tx, &job, other)?,
-                }
-                tx.save_job(&job)?;
+            for ((_, name), spec) in &self.config.jobs {
+                save_configured(tx, name, spec)?;
             }
             Ok(())
         })
     }
 
-    pub(crate) fn run_due_jobs(self: &Arc<Self>) -> Result<(), Error> {
-        let due = self.store.read(|db| db.due_jobs(now()))?;
-        for listed in due.iter().filter(|job| self.config.cron.enabled || job.name == HEARTBEAT) {
-            let has_work = self.has_work(listed);
-            self.write(|tx| {
-                let found = tx.job(&listed.spec.agent, &listed.name)?.filter(|job| job.next_at == listed.next_at);
-                let Some(mut job) = found else { return Ok(()) };
-                job.next_at = job.next_at.and_then(|due| job.spec.schedule.next(due, now()));
-                match has_work.then(|| start(self, tx, &mut job, None)) {
-                    Some(Err(error @ Error::Failed(_))) => return Err(error),
-                    Some(Err(error)) => job.error = Some(error.to_string()),
-                    // Its only run waits for the one that was started by hand.
-                    Some(Ok(None)) if job.next_at.is_none() => return Ok(()),
-                    _ => {}
-                }
-                let is_done = job.next_at.is_none() && job.maker != Maker::Config && job.error.is_none();
-                Ok(if is_done { tx.remove_job(&job) } else { tx.save_job(&job) }?)
-            })?;
+    pub(crate) fn run_due_jobs(self: &Arc<Self>, now: Millis) -> Result<(), Error> {
+        let seen_at = *self.jobs_seen_at.lock();
+        if seen_at.is_none_or(|seen_at| now < seen_at) {
+            self.follow_clock_back(now)?;
         }
-        Ok(())
+        *self.jobs_seen_at.lock() = Some(now);
+        let mut result = Ok(());
+        for job in self.store.read(|db| db.due_jobs(now))? {
+            if (self.config.cron.enabled || job.name == HEARTBEAT) && !self.is_stray(&job) {
+                // One job's failure does not hold up the others.
+                result = result.and(self.run_due_job(&job, now));
+            }
+        }
+        result
+    }
+
+    /// Brings forward the runs that were planned while the clock was ahead.
+    fn follow_clock_back(self: &Arc<Self>, now: Millis) -> Result<(), Error> {
+        self.write(|tx| {
+            for job in tx.jobs(None)? {
+                if let Some(sooner) = job.next_at.and_then(|planned| job.spec.schedule.sooner_than(planned, now)) {
+                    tx.save_job(&Job { next_at: Some(sooner), ..job })?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn run_due_job(self: &Arc<Self>, listed: &Job, now: Millis) -> Result<(), Error> {
+        let has_work = self.has_work(listed, now);
+        self.write(|tx| {
+            let found = tx.job(&listed.spec.agent, &listed.name)?.filter(|job| job.next_at == listed.next_at);
+            let Some(mut job) = found else { return Ok(()) };
+            job.next_at = job.next_at.and_then(|due| job.spec.schedule.next(due, now));
+            match has_work.then(|| start(self, tx, &mut job, None)) {
+                Some(Err(error @ Error::Failed(_))) => return Err(error),
+                Some(Err(error)) => job.error = Some(error.to_string()),
+                // Its only run waits for the one that was started by hand.
+                Some(Ok(None)) if job.next_at.is_none() => return Ok(()),
+                _ => {}
+            }
+            let is_done = job.next_at.is_none() && job.maker != Maker::Config && job.error.is_none();
+            Ok(if is_done { tx.remove_job(&job) } else { tx.save_job(&job) }?)
+        })
     }
 
     /// A heartbeat rests outside its hours, and while `HEARTBEAT.md` holds only headings.
-    fn has_work(&self, Job { name, spec, .. }: &Job) -> bool {
+    fn has_work(&self, Job { name, spec, .. }: &Job, now: Millis) -> bool {
         let checklist = || {
             let authority = self.authority(&self.root_chain(&spec.agent, None, HEARTBEAT)).ok()?;
             prompt::read_any_case(&Files::for_host(authority.host_permit()), "", "HEARTBEAT.md", 20_000)
         };
         let is_blank = |text: String| text.lines().all(|line| line.trim().is_empty() || line.starts_with('#'));
-        spec.active_hours.as_ref().is_none_or(|hours| hours.contains(now()))
+        spec.active_hours.as_ref().is_none_or(|hours| hours.contains(now))
             && !(name == HEARTBEAT && checklist().is_some_and(is_blank))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+
+    #[tokio::test]
+    async fn an_interval_goes_on_when_the_clock_is_set_forward_and_back() {
+        let home = tempfile::tempdir().unwrap();
+        let config = "{ cron: { jobs: [{ name: 'tick', schedule: { every: '1s' }, message: 'tick' }] } }";
+        std::fs::write(home.path().join("creel.json5"), config).unwrap();
+        let host = Host::open(&Options::default().home(home.path()).passive()).unwrap();
+        host.sync_jobs().unwrap();
+        let start = now();
+        for time in [start, start + 3_600_000, start + 2000] {
+            host.run_due_jobs(time).unwrap();
+            let next = host.store.read(|db| db.jobs(None)).unwrap()[0].next_at.unwrap();
+            assert!((time + 1..=time + 1000).contains(&next), "{} ms to the next run", next - time);
+        }
     }
 }

@@ -51,19 +51,19 @@ pub use host::Options;
 pub use request::{Request, Response, SubagentResult, Ticket};
 
 /// One process's handle on a creel home. Clones share it, and several processes may share the home.
+///
+/// It follows the config: an edit, such as `creel revoke` makes, holds from the next tool call.
 #[derive(Clone)]
-pub struct Runtime(Arc<parking_lot::Mutex<reload::Current>>);
+pub struct Runtime(Arc<reload::Reloader>);
 
 impl Runtime {
     /// Reads the config and opens the store. It must be called within a Tokio runtime, and compiles nothing.
     pub fn open(options: Options) -> Result<Self, Error> {
-        let (home, file) = options.locate()?;
-        let tried = reload::Fingerprint::take(&home, &file);
-        Ok(Self(Arc::new(reload::Current { host: Host::open(&options)?, tried }.into())))
+        Ok(Self(Host::open(&options)?.reloader()))
     }
 
     fn host(&self) -> Arc<Host> {
-        self.0.lock().host.clone()
+        self.0.host()
     }
 
     /// Sends a message, and returns once all that follows from it has settled.
@@ -73,7 +73,7 @@ impl Runtime {
 
     /// Stores a message and starts work on it. Once this returns, a crash cannot lose the message.
     pub fn submit(&self, request: Request) -> Result<Ticket, Error> {
-        request::submit(&self.host(), request)
+        request::submit(&self.0.refresh(), request)
     }
 
     /// Waits until the request's whole tree has settled. Dropping the future does not stop the work.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use creel_core::{Announce, Chat, Message, SessionKey, Status, Usage};
 use creel_grants::{Chain, Step};
-use creel_store::{AnnounceTo, BudgetId, ChildSpec, Db, Session, Stack, Tx};
+use creel_store::{AnnounceTo, BudgetId, ChildSpec, Db, Session, Stack, Tx, unless_damaged};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::operator::Upload;
@@ -164,7 +164,8 @@ pub struct SubagentResult {
 
 impl SubagentResult {
     pub(crate) fn of(db: &Db<'_>, run: creel_store::Run) -> creel_store::Result<Self> {
-        let for_user = db.note::<ChildSpec>(run.session)?.is_some_and(|spec| spec.announce == AnnounceTo::Channel);
+        let for_user =
+            unless_damaged(db.note::<ChildSpec>(run.session))?.is_some_and(|spec| spec.announce == AnnounceTo::Channel);
         Ok(Self::new(run, for_user))
     }
 
@@ -188,7 +189,17 @@ impl SubagentResult {
 /// The key that an agent and a session name mean together.
 pub(crate) fn session_key(host: &Host, agent: Option<&str>, session: Option<&str>) -> Result<SessionKey, Error> {
     let named = &host.agent(agent)?.id;
-    let key = SessionKey::relative_to(named, session.unwrap_or("main"))?;
+    let mut key = SessionKey::relative_to(named, session.unwrap_or("main"))?;
+    if let Some(id) = session.filter(|name| uuid::Uuid::try_parse(name).is_ok())
+        && let Some(found) = host.store.read(|db| db.find(id))?
+    {
+        if found.archived {
+            return Err(Error::Usage(format!(
+                "that session has been archived; to go on with it, run: creel sessions restore {id}"
+            )));
+        }
+        key = found.key;
+    }
     if agent.is_some() && key.agent() != named {
         return Err(Error::Usage(format!("the session {key} does not belong to agent {named}")));
     }
@@ -236,7 +247,10 @@ impl Scope {
     /// Opens the session, which is made unless it is a subagent.
     pub fn open(&self, tx: &mut Tx<'_>) -> Result<Session, Error> {
         if self.key.kind() == "subagent" && tx.find(&self.key.to_string())?.is_none_or(|session| session.archived) {
-            return Err(Error::Unknown(format!("the subagent {} does not exist, or has been archived", self.key)));
+            return Err(Error::Unknown(format!(
+                "the subagent {} does not exist, or has been archived; `creel sessions restore` brings one back",
+                self.key
+            )));
         }
         Ok(tx.open_session(&self.key)?)
     }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use creel_grants::Claim;
 
-use crate::db::{Json, json};
+use crate::damage::Salvage;
+use crate::db::Json;
 use crate::{Db, Result, Run, RunId, SessionId};
 
 impl Db<'_> {
@@ -16,13 +17,28 @@ impl Db<'_> {
         test: &dyn Fn(&Claim) -> bool,
     ) -> Result<Option<Run>> {
         let sql = "SELECT run, claim FROM claims WHERE tree IS NULL OR tree = (SELECT tree FROM sessions WHERE id = ?)";
-        let claims = self.all(sql, [session], |row| Ok((row.get::<_, RunId>("run")?, json::<Claim>(row, "claim")?)))?;
-        let mut holders = claims.into_iter().filter(|(_, claim)| test(claim)).map(|(run, _)| run).peekable();
-        if holders.peek().is_none() {
+        let claims =
+            self.all(sql, [session], |row| Ok((row.get::<_, RunId>("run")?, Salvage::new(row).json("claim")?)))?;
+        let mut holders = Vec::new();
+        for (run, claim) in claims {
+            let binds = match &claim {
+                Some(claim) => test(claim),
+                // A damaged claim might be on anything, and must not stop every other tree.
+                None => self.shares_tree(run, session)?,
+            };
+            holders.extend(binds.then_some(run));
+        }
+        if holders.is_empty() {
             return Ok(None);
         }
         let exempt = self.exempt(session, after)?;
-        holders.find(|run| !exempt.contains(run)).map_or(Ok(None), |run| self.run(run))
+        holders.into_iter().find(|run| !exempt.contains(run)).map_or(Ok(None), |run| self.run(run))
+    }
+
+    fn shares_tree(&self, run: RunId, session: Option<SessionId>) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs JOIN sessions holder ON holder.id = runs.session JOIN sessions other USING (tree)
+                   WHERE runs.id = ? AND other.id = ?";
+        self.exists(sql, (run, session))
     }
 
     /// A claim does not bind its holder's descendants, nor the two sides of an `after`, which never run together.

@@ -1,26 +1,32 @@
-//! The connection, migrations and transactions.
+//! The connection and its transactions.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use creel_core::{Home, Millis, Status};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::owner::{self, Owner};
-use crate::{Session, SessionId};
+use crate::clock::Moment;
+use crate::open::{self, MIGRATIONS, Role};
+use crate::owner::Owner;
+use crate::{Session, SessionId, damage};
 
-/// Entry `n` takes the store from version `n` to `n + 1`. A released entry is never edited.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+/// Between two tries for a lock that another process holds.
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}", describe(.0))]
-    Sqlite(#[from] rusqlite::Error),
+    Sqlite(rusqlite::Error),
+    /// One row cannot be read. The rest of the store is sound.
+    #[error("a row of the store is damaged: {0}")]
+    Damaged(String),
     #[error("{path} has format version {found}, and this creel knows up to {}; upgrade creel", MIGRATIONS.len())]
     TooNew { path: PathBuf, found: usize },
     #[error("{0} must be upgraded, and an older creel is still using it; stop that one, and try again")]
@@ -29,6 +35,12 @@ pub enum Error {
     Io(PathBuf, std::io::Error),
     #[error("the turn was stopped")]
     Stopped,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        damage::cause(&error).map_or(Self::Sqlite(error), Self::Damaged)
+    }
 }
 
 fn describe(error: &rusqlite::Error) -> String {
@@ -67,6 +79,10 @@ pub struct Changes {
 pub struct Store {
     connection: Mutex<Connection>,
     owner: Owner,
+    role: Role,
+    /// The reading of the wall clock that this process's deadlines agree with.
+    clock: Mutex<Moment>,
+    sleep: OnceLock<fn(Duration)>,
 }
 
 /// A consistent view of the store.
@@ -85,37 +101,24 @@ pub struct Tx<'a> {
 }
 
 impl Store {
-    /// A store that does not `drive` never takes a tree over, and leaves new work to a process that does.
-    pub fn open(home: &Home, drive: bool) -> Result<Self> {
-        let path = home.store();
-        let mut connection = Connection::open(&path)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(128);
-        // With a write-ahead log, NORMAL loses nothing when a process dies, and stays consistent when the power fails.
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
-        // Starts take turns: a change of journal mode does not wait for other connections, and no upgrade may come
-        // between reading the version and becoming an owner.
-        let _alone = owner::lock(&home.owners().join(owner::MIGRATION_LOCK))?;
-        let found: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if found != MIGRATIONS.len() {
-            let pending = MIGRATIONS.get(found..).ok_or_else(|| Error::TooNew { path: path.clone(), found })?;
-            // Its queries were written for the old format, so it would hold its trees and never finish them.
-            if found > 0 && owner::any_is_alive(&home.owners()) {
-                return Err(Error::InUse(path));
-            }
-            connection.pragma_update(None, "journal_mode", "WAL")?;
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
-            transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
-            transaction.commit()?;
-        }
-        Ok(Self { connection: Mutex::new(connection), owner: Owner::new(home.owners(), drive)? })
+    pub fn open(home: &Home, role: Role) -> Result<Self> {
+        let (connection, owner) = match role {
+            Role::Look => (open::for_looking(home)?, Owner::new(home.owners(), false)?),
+            Role::Drive | Role::Edit => open::for_writing(home, role)?,
+        };
+        let clock = Mutex::new(Moment::now());
+        Ok(Self { connection: Mutex::new(connection), owner, role, clock, sleep: OnceLock::new() })
+    }
+
+    /// Sets how a thread sleeps while its write waits for another process.
+    pub fn sleep_with(&self, sleep: fn(Duration)) {
+        let _ = self.sleep.set(sleep);
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Db<'_>) -> Result<T>) -> Result<T> {
-        let connection = self.connection.lock();
-        let _open = Open::begin(&connection, "BEGIN")?;
-        query(&Db { connection: &connection, owner: &self.owner })
+        let open = Open(self.connection.lock());
+        open.run("BEGIN")?;
+        query(&Db { connection: &open.0, owner: &self.owner })
     }
 
     /// Commits `change` and all that follows from it, or nothing.
@@ -123,27 +126,78 @@ impl Store {
         &self,
         change: impl FnOnce(&mut Tx<'_>) -> std::result::Result<T, E>,
     ) -> std::result::Result<(T, Changes), E> {
-        let connection = self.connection.lock();
-        let open = Open::begin(&connection, "BEGIN IMMEDIATE")?;
-        let db = Db { connection: &connection, owner: &self.owner };
-        let mut tx = Tx { db, now: creel_core::now(), touched: Vec::new(), changes: Changes::default() };
+        self.write_at(Moment::now, change)
+    }
+
+    pub(crate) fn write_at<T, E: From<Error>>(
+        &self,
+        clock: impl FnOnce() -> Moment,
+        change: impl FnOnce(&mut Tx<'_>) -> std::result::Result<T, E>,
+    ) -> std::result::Result<(T, Changes), E> {
+        let open = self.begin_writing()?;
+        let now = clock();
+        let db = Db { connection: &open.0, owner: &self.owner };
+        let mut tx = Tx { db, now: now.wall, touched: Vec::new(), changes: Changes::default() };
+        let jump = now.jump_since(*self.clock.lock());
+        if let Some(jump) = jump {
+            tx.move_deadlines(jump)?;
+        }
         let value = change(&mut tx)?;
         tx.settle()?;
         let changes = tx.changes;
         open.run("COMMIT")?;
+        if jump.is_some() {
+            *self.clock.lock() = now;
+        }
         Ok((value, changes))
+    }
+
+    /// Whether the wall clock has been moved since the last write. The next one moves the deadlines to match.
+    pub fn clock_has_jumped(&self) -> bool {
+        Moment::now().jump_since(*self.clock.lock()).is_some()
+    }
+
+    /// While another process is writing, this waits without the connection, so that reads go on.
+    fn begin_writing(&self) -> Result<Open<'_>> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+        loop {
+            let open = Open(self.connection.lock());
+            open.0.busy_timeout(Duration::ZERO)?;
+            let begun = open.run("BEGIN IMMEDIATE");
+            open.0.busy_timeout(BUSY_TIMEOUT)?;
+            match begun {
+                Err(Error::Sqlite(error))
+                    if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && began.elapsed() < BUSY_TIMEOUT => {
+                }
+                begun => return begun.map(|()| open),
+            }
+            drop(open);
+            self.sleep.get().copied().unwrap_or(std::thread::sleep)(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// Runs `work`, which changes only what can be made again from other rows, even in a process that only looks.
+    /// Where such a process cannot write the store, it goes on with a private copy.
+    pub(crate) fn with_cache<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        if self.role != Role::Look {
+            return work();
+        }
+        self.connection.lock().pragma_update(None, "query_only", false)?;
+        let done = work().or_else(|_| {
+            let copy = open::private_copy(&self.connection.lock())?;
+            *self.connection.lock() = copy;
+            work()
+        });
+        self.connection.lock().pragma_update(None, "query_only", true)?;
+        done
     }
 }
 
 /// A transaction that is undone unless it commits. Rusqlite's own parses its statements afresh, 50 times in a turn.
-struct Open<'a>(&'a Connection);
+struct Open<'a>(MutexGuard<'a, Connection>);
 
-impl<'a> Open<'a> {
-    fn begin(connection: &'a Connection, sql: &str) -> Result<Self> {
-        let open = Self(connection);
-        open.run(sql).map(|()| open)
-    }
-
+impl Open<'_> {
     fn run(&self, sql: &str) -> Result {
         Ok(self.0.prepare_cached(sql)?.execute(()).map(drop)?)
     }
@@ -188,6 +242,20 @@ impl Db<'_> {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// As [`Self::all`], without the rows that are damaged.
+    pub(crate) fn all_sound<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.all(sql, params, |row| match read(row) {
+            Err(error) if damage::cause(&error).is_some() => Ok(None),
+            sound => sound.map(Some),
+        })?;
+        Ok(rows.into_iter().flatten().collect())
     }
 
     pub(crate) fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
@@ -237,11 +305,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 }
 
 pub(crate) fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
-    row.get::<_, Json<T>>(column).map(|json| json.0)
-}
-
-pub(crate) fn optional_json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<T>> {
-    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|json| json.0))
+    damage::get::<Json<T>>(row, column).map(|json| json.0)
 }
 
 /// A value in a text column, by its `FromStr`.
@@ -254,7 +318,7 @@ impl<T: std::str::FromStr<Err: std::error::Error + Send + Sync + 'static>> FromS
 }
 
 pub(crate) fn status(row: &Row<'_>, column: &str) -> rusqlite::Result<Status> {
-    row.get::<_, Parsed<Status>>(column).map(|parsed| parsed.0)
+    damage::get::<Parsed<Status>>(row, column).map(|parsed| parsed.0)
 }
 
 pub(crate) fn usage(row: &Row<'_>) -> rusqlite::Result<creel_core::Usage> {
@@ -283,3 +347,43 @@ macro_rules! id {
     };
 }
 pub(crate) use id;
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+    use crate::testing::Fixture;
+
+    #[test]
+    fn a_read_goes_on_while_a_write_waits_for_another_process() {
+        static WAITING: Barrier = Barrier::new(2);
+        let Fixture { store, home, .. } = &Fixture::new();
+        let other = Store::open(home, Role::Edit).unwrap();
+        // The write stays in its wait until the read is done.
+        store.sleep_with(|_| {
+            WAITING.wait();
+            WAITING.wait();
+        });
+        std::thread::scope(|scope| {
+            let lock = other.begin_writing().unwrap();
+            let write = scope.spawn(|| store.write(|tx| tx.set_mark("mark", &1)).map(drop));
+            WAITING.wait();
+            let is_free = !store.connection.is_locked();
+            let read = is_free.then(|| store.read(|db| db.mark::<u8>("mark")).unwrap());
+            drop(lock);
+            WAITING.wait();
+            assert_eq!(read, Some(None));
+            write.join().unwrap().unwrap();
+        });
+    }
+
+    #[test]
+    fn a_store_that_is_opened_to_look_refuses_every_write() {
+        let fixture = Fixture::new();
+        let looking = Store::open(&fixture.home, Role::Look).unwrap();
+        assert!(looking.write(|tx| tx.set_mark("mark", &1)).is_err());
+        looking.search("word", 1).unwrap();
+        assert!(looking.write(|tx| tx.set_mark("mark", &1)).is_err());
+    }
+}

@@ -4,7 +4,7 @@ use creel_core::{Announce, Message, Sender};
 
 use crate::db::{Json, json};
 use crate::mail::{Marks, mail};
-use crate::{Db, Outcome, Result, RunId, Session, SessionId, Stack, Turn, Tx};
+use crate::{Db, Error, Outcome, Result, RunId, Session, SessionId, Stack, Turn, Tx};
 
 pub(crate) const REPLY_SKIP: &str = "REPLY_SKIP";
 
@@ -103,8 +103,14 @@ impl Tx<'_> {
                 row.get::<_, u32>("replies")?,
                 row.get::<_, u32>("max_replies")?,
             ))
-        })?;
-        let Some((sender, listener, mut stack, replies, max_replies)) = found else { return Ok(()) };
+        });
+        if let Err(Error::Damaged(cause)) = &found {
+            let sql = "DELETE FROM exchanges WHERE id = ? RETURNING sender, request";
+            let (sender, request) = self.one(sql, [id], |row| row.try_into())?;
+            self.touched.push(sender);
+            return self.fail_request(request, cause);
+        }
+        let Some((sender, listener, mut stack, replies, max_replies)) = found? else { return Ok(()) };
         let awaited = replies == 0
             && self.exists("SELECT 1 FROM turns WHERE session = ? AND waits_on = ?", (listener, speaker))?;
         let news = outcome.news().filter(|reply| reply.trim() != REPLY_SKIP);

@@ -6,6 +6,7 @@ use creel_grants::Chain;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
+use crate::damage;
 use crate::db::{Json, json};
 use crate::{BudgetId, Db, Result, Tx};
 
@@ -31,6 +32,14 @@ pub struct Job {
     pub error: Option<String>,
 }
 
+/// A job whose row cannot be read. It does not run.
+#[derive(Debug)]
+pub struct DamagedJob {
+    pub agent: String,
+    pub name: String,
+    pub cause: String,
+}
+
 fn job(row: &Row<'_>) -> rusqlite::Result<Job> {
     Ok(Job {
         name: row.get("name")?,
@@ -44,12 +53,21 @@ fn job(row: &Row<'_>) -> rusqlite::Result<Job> {
 }
 
 impl Db<'_> {
+    /// Without the damaged ones.
     pub fn jobs(&self, agent: Option<&AgentId>) -> Result<Vec<Job>> {
-        self.all(
+        self.all_sound(
             "SELECT * FROM jobs WHERE ?1 IS NULL OR agent = ?1 ORDER BY agent, name",
             [agent.map(AgentId::as_str)],
             job,
         )
+    }
+
+    pub fn damaged_jobs(&self) -> Result<Vec<DamagedJob>> {
+        let jobs = self.all_sound("SELECT * FROM jobs ORDER BY agent, name", (), |row| {
+            let Some(cause) = job(row).err().as_ref().and_then(damage::cause) else { return Ok(None) };
+            Ok(Some(DamagedJob { agent: row.get("agent")?, name: row.get("name")?, cause }))
+        })?;
+        Ok(jobs.into_iter().flatten().collect())
     }
 
     pub fn job(&self, agent: &AgentId, name: &str) -> Result<Option<Job>> {
@@ -57,7 +75,7 @@ impl Db<'_> {
     }
 
     pub fn due_jobs(&self, now: Millis) -> Result<Vec<Job>> {
-        self.all("SELECT * FROM jobs WHERE next_at <= ? ORDER BY next_at", [now], job)
+        self.all_sound("SELECT * FROM jobs WHERE next_at <= ? ORDER BY next_at", [now], job)
     }
 }
 
@@ -68,6 +86,10 @@ impl Tx<'_> {
     }
 
     pub fn remove_job(&mut self, job: &Job) -> Result {
-        self.execute("DELETE FROM jobs WHERE agent = ? AND name = ?", (job.spec.agent.as_str(), &job.name)).map(drop)
+        self.remove_job_named(&job.spec.agent, &job.name)
+    }
+
+    pub fn remove_job_named(&mut self, agent: &AgentId, name: &str) -> Result {
+        self.execute("DELETE FROM jobs WHERE agent = ? AND name = ?", (agent.as_str(), name)).map(drop)
     }
 }

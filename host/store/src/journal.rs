@@ -2,6 +2,7 @@
 
 use creel_core::{Millis, Status};
 
+use crate::damage::Salvage;
 use crate::db::Parsed;
 use crate::{Db, Entry, EntryId, Result, Session, SessionId, Tx};
 
@@ -33,14 +34,23 @@ impl Db<'_> {
     pub fn journal(&self, cursor: i64, limit: usize) -> Result<(Vec<Logged>, i64)> {
         type Row = (i64, Millis, SessionId, Option<Parsed<Status>>, Option<EntryId>);
         let sql = "SELECT id, at, session, status, entry FROM events WHERE id > ? ORDER BY id LIMIT ?";
-        let rows: Vec<Row> = self.all(sql, (cursor, limit), |row| row.try_into())?;
+        let rows: Vec<Row> = self.all(sql, (cursor, limit), |row| {
+            Ok((
+                row.get("id")?,
+                row.get("at")?,
+                row.get("session")?,
+                Salvage::new(row).get("status")?,
+                row.get("entry")?,
+            ))
+        })?;
         let (next, mut events) = (rows.last().map_or(cursor, |row| row.0), Vec::new());
         for (id, at, session, status, entry) in rows {
             let session = match self.session(session) {
                 Err(crate::Error::Stopped) => continue,
                 found => found?,
             };
-            let entry = self.maybe("SELECT * FROM entries WHERE id = ?", [entry], crate::transcript::entry)?;
+            let entry =
+                self.maybe("SELECT * FROM entries WHERE id = ?", [entry], crate::transcript::entry_or_notice)?;
             let what = status.map(|status| Happened::Status(status.0)).or(entry.map(Box::new).map(Happened::Entry));
             events.extend(what.map(|what| Logged { id, at, session, what }));
         }

@@ -1,10 +1,12 @@
 //! Stopping, closing, archiving and deleting sessions.
 
 use creel_core::{Message, Millis, Status};
+use serde::{Deserialize, Serialize};
 
+use crate::damage::unless_damaged;
 use crate::db::Json;
-use crate::mail::mail;
-use crate::{BudgetId, Db, Outcome, Result, Session, SessionId, Tx};
+use crate::transcript::message_or_notice;
+use crate::{BudgetId, Db, Note, Outcome, Result, Session, SessionId, Tx};
 
 /// How far back a cut-short run's last words and calls are looked for.
 const RECENT_ENTRIES: usize = 20;
@@ -44,6 +46,25 @@ pub struct Retention {
     pub total: Millis,
 }
 
+/// When a session was last restored. Its age counts from then.
+#[derive(Serialize, Deserialize)]
+struct RestoredAt(Millis);
+
+impl Note for RestoredAt {
+    const NAME: &str = "restored";
+}
+
+/// What came of restoring a session.
+#[derive(Debug)]
+pub enum Restored {
+    /// How many sessions are current again.
+    Sessions(usize),
+    /// This current session has its key.
+    KeyTaken(Session),
+    /// Its parent must be restored first.
+    ParentArchived(Session),
+}
+
 impl Db<'_> {
     /// Sessions that are due to be archived, if nothing below them has work left.
     pub fn expired(&self, now: Millis, keep: Retention) -> Result<Vec<SessionId>> {
@@ -51,8 +72,14 @@ impl Db<'_> {
             "SELECT id FROM sessions WHERE archived_at IS NULL AND parent IS NOT NULL
                  AND NOT live AND status != 'idle' AND active_at <= ?
              UNION ALL SELECT id FROM sessions WHERE archived_at IS NULL AND active_at <= ?
-             UNION ALL SELECT id FROM sessions WHERE archived_at IS NULL AND created_at <= ?",
-            (now - keep.finished_subagent, now.saturating_sub(keep.idle), now.saturating_sub(keep.total)),
+             UNION ALL SELECT id FROM sessions WHERE archived_at IS NULL AND created_at <= ?3
+                 AND NOT EXISTS (SELECT 1 FROM notes WHERE session = id AND name = ?4 AND CAST(value AS INTEGER) > ?3)",
+            (
+                now - keep.finished_subagent,
+                now.saturating_sub(keep.idle),
+                now.saturating_sub(keep.total),
+                RestoredAt::NAME,
+            ),
         )
     }
 }
@@ -68,7 +95,8 @@ impl Tx<'_> {
             None if stop.status == Status::Timeout => format!("{} (agents.defaults.timeoutSeconds)", stop.reason),
             _ => stop.reason.clone(),
         };
-        let asked = self.open_turn(id)?.filter(|_| stop.status == Status::Timeout).map(|turn| turn.stack);
+        let asked =
+            unless_damaged(self.open_turn(id))?.filter(|_| stop.status == Status::Timeout).map(|turn| turn.stack);
         let requests = self.clear(&live, stop.status, &reason)?;
         if let Some(stack) = asked.filter(|stack| requests.contains(&stack.request)) {
             stack.chat.iter().try_for_each(|chat| self.enqueue(chat, None, &stack.apology(&reason)))?;
@@ -135,13 +163,15 @@ impl Tx<'_> {
             self.execute("UPDATE sessions SET deadline = NULL WHERE id = ? AND parent IS NULL", [session])?;
             self.changes.halted.push(session);
         }
-        let mut waiting = self.all(picked!("SELECT * FROM mail"), (session, exchange, request), mail)?;
-        waiting.sort_by_key(|mail| mail.id);
-        if self.open_turn(session)?.is_none() {
-            self.take(session, waiting)?;
-        } else {
-            // Another turn is writing the transcript. The sender's own still holds what it sent.
-            self.execute(picked!("DELETE FROM mail"), (session, exchange, request))?;
+        let read = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>("id")?, message_or_notice(row)?));
+        let mut waiting = self.all(picked!("SELECT id, message FROM mail"), (session, exchange, request), read)?;
+        waiting.sort_by_key(|(id, _)| *id);
+        self.execute(picked!("DELETE FROM mail"), (session, exchange, request))?;
+        // If another turn is writing the transcript, the sender's own still holds what it sent.
+        if !self.exists("SELECT 1 FROM turns WHERE session = ?", [session])? {
+            for (_, message) in waiting {
+                self.add_entry(session, message)?;
+            }
         }
         self.touched.push(session);
         Ok(())
@@ -182,7 +212,7 @@ impl Tx<'_> {
         self.execute("UPDATE sessions SET outcome = 'completed' WHERE id = ? AND outcome = 'idle'", [id])?;
         self.unbind_thread(id)?;
         self.touched.push(id);
-        let spec = self.note::<crate::ChildSpec>(id)?;
+        let spec = unless_damaged(self.note::<crate::ChildSpec>(id))?;
         if spec.as_ref().is_some_and(|spec| spec.archive_when_done) {
             self.mark_archived(id)?;
         }
@@ -202,6 +232,30 @@ impl Tx<'_> {
             self.changes.archived.push(uuid);
         }
         Ok(())
+    }
+
+    /// Makes an archived session current again, with the descendants that were archived along with it.
+    pub fn restore(&mut self, session: &Session) -> Result<Restored> {
+        if let Some((parent, _)) = &session.parent {
+            let parent = self.session(*parent)?;
+            if parent.archived {
+                return Ok(Restored::ParentArchived(parent));
+            }
+        }
+        if let Some(current) = self.find(&session.key.to_string())?.filter(|found| !found.archived) {
+            return Ok(Restored::KeyTaken(current));
+        }
+        let since: Option<Millis> =
+            self.one("SELECT archived_at FROM sessions WHERE id = ?", [session.id], |row| row.get(0))?;
+        let mut restored = 0;
+        for Session { id, .. } in self.subtree(session.id)? {
+            let sql = "UPDATE sessions SET archived_at = NULL, active_at = ? WHERE id = ? AND archived_at >= ?";
+            if self.execute(sql, (self.now, id, since))? > 0 {
+                self.set_note(id, &RestoredAt(self.now))?;
+                restored += 1;
+            }
+        }
+        Ok(Restored::Sessions(restored))
     }
 
     /// Stops the session, then removes it and its descendants with their transcripts. Returns what was removed.

@@ -5,8 +5,9 @@
 use creel_core::{Channel, Chat, Millis};
 use rusqlite::Row;
 
+use crate::damage::{self, unless_damaged};
 use crate::db::{Json, json};
-use crate::{Db, Result, Session, SessionId, Tx};
+use crate::{Db, Error, Result, Session, SessionId, Tx};
 
 #[derive(Debug, Clone)]
 pub struct Outgoing {
@@ -49,9 +50,18 @@ impl Db<'_> {
         self.all(sql, [format!("{channel}:{account}")], outgoing)
     }
 
-    /// Everything that is waiting or was refused, oldest first.
+    /// Everything that is waiting or was refused and is not damaged, oldest first.
     pub fn outbox(&self) -> Result<Vec<Outgoing>> {
-        self.all("SELECT * FROM outbox ORDER BY id", (), outgoing)
+        self.all_sound("SELECT * FROM outbox ORDER BY id", (), outgoing)
+    }
+
+    /// The id of each message that cannot be read, and why.
+    pub fn damaged_outgoing(&self) -> Result<Vec<(i64, Error)>> {
+        let messages = self.all("SELECT * FROM outbox ORDER BY id", (), |row| {
+            let Some(cause) = outgoing(row).err().as_ref().and_then(damage::cause) else { return Ok(None) };
+            Ok(Some((row.get("id")?, Error::Damaged(cause))))
+        })?;
+        Ok(messages.into_iter().flatten().collect())
     }
 
     /// How many messages are waiting, for one chat or for all.
@@ -68,7 +78,7 @@ impl Db<'_> {
 
     /// A bound subagent's chat. Its thread is `None` until one is open, and `has_threads` false if none can be.
     pub fn thread_of(&self, session: SessionId) -> Result<Option<Chat>> {
-        self.maybe("SELECT chat FROM threads WHERE session = ?", [session], |row| json(row, "chat"))
+        unless_damaged(self.maybe("SELECT chat FROM threads WHERE session = ?", [session], |row| json(row, "chat")))
     }
 }
 

@@ -2,6 +2,7 @@
 //! releases however it dies.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::{Db, Error, Result, SessionId, Stop, Tx};
@@ -34,6 +35,10 @@ impl Owner {
     pub fn new(folder: PathBuf, drive: bool) -> Result<Self> {
         let id = drive.then(|| uuid::Uuid::new_v4().to_string());
         let lock = id.as_ref().map(|id| lock(&folder.join(id))).transpose()?;
+        if let Some(mut file) = lock.as_ref() {
+            // It only helps to explain a wait, so a full disk is no reason to fail.
+            let _ = write!(file, "{}", std::process::id());
+        }
         Ok(Self { folder, id, _lock: lock })
     }
 
@@ -64,6 +69,12 @@ impl Db<'_> {
 
     pub(crate) fn owns(&self, tree: SessionId) -> Result<bool> {
         Ok(self.owner.id.is_some() && self.owner_of(tree)? == self.owner.id)
+    }
+
+    /// The id of the process that drives `tree`, if it is known.
+    pub fn process_of(&self, tree: SessionId) -> Result<Option<u32>> {
+        let Some(owner) = self.owner_of(tree)? else { return Ok(None) };
+        Ok(std::fs::read_to_string(self.owner.folder.join(owner)).ok().and_then(|id| id.parse().ok()))
     }
 
     /// Whether this process drives any tree that has work left.
@@ -107,6 +118,13 @@ impl Tx<'_> {
         for session in self.overdue(self.now)? {
             self.stop(session, &Stop::timeout(String::new()))?;
         }
+        // A session whose status is damaged has work, and does not count as live until it is settled.
+        let sql = "SELECT id FROM sessions WHERE tree = ? AND NOT live
+                   AND (EXISTS (SELECT 1 FROM turns WHERE session = sessions.id)
+                        OR EXISTS (SELECT 1 FROM mail WHERE session = sessions.id))";
+        let overlooked: Vec<SessionId> = self.column(sql, [tree])?;
+        self.touched.extend(&overlooked);
+        self.changes.woken.extend(overlooked);
         let runnable = self.runnable()?;
         self.changes.woken.extend(runnable);
         Ok(true)

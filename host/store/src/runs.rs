@@ -6,9 +6,10 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::budgets::Ceiling;
-use crate::db::{Json, Parsed, id, json, optional_json, usage};
+use crate::damage::{Salvage, unless_damaged};
+use crate::db::{Json, id, json};
 use crate::mail::Marks;
-use crate::{BudgetId, Db, EntryId, Note, Result, Session, SessionId, Stack, Turn, Tx};
+use crate::{BudgetId, Db, EntryId, Error, Note, Result, Session, SessionId, Stack, Turn, Tx};
 
 id!(RunId);
 
@@ -96,19 +97,26 @@ macro_rules! select {
 
 fn run(row: &Row<'_>) -> rusqlite::Result<Run> {
     let (started_at, ended_at): (Option<Millis>, Option<Millis>) = (row.get("started_at")?, row.get("ended_at")?);
-    let report = Announce {
-        run_id: row.get("uuid")?,
-        session_key: row.get::<_, Parsed<_>>("key")?.0,
-        label: row.get("label")?,
-        status: crate::db::status(row, "standing")?,
-        reply: row.get("reply")?,
-        data: optional_json(row, "data")?,
-        error: row.get("error")?,
-        last_calls: optional_json(row, "last_calls")?.unwrap_or_default(),
-        runtime_ms: started_at.map_or(0, |start| ended_at.unwrap_or_else(now) - start),
-        usage: usage(row)?,
+    let mut salvage = Salvage::new(row);
+    let mut report = Announce {
+        run_id: salvage.get("uuid")?.unwrap_or_default(),
+        session_key: salvage.key("key")?,
+        label: salvage.get("label")?,
+        status: salvage.status("standing")?,
+        reply: salvage.get("reply")?.unwrap_or_default(),
+        data: salvage.json("data")?,
+        error: salvage.get("error")?,
+        last_calls: salvage.json("last_calls")?.unwrap_or_default(),
+        runtime_ms: started_at.map_or(0, |start| ended_at.unwrap_or_else(now).saturating_sub(start).max(0)),
+        usage: salvage.usage()?,
     };
-    let (id, session, task) = (row.get("id")?, row.get("session")?, row.get("task")?);
+    let (id, session, task) = (row.get("id")?, row.get("session")?, salvage.get("task")?.unwrap_or_default());
+    if let Some(damage) = salvage.damage {
+        report.error = Some(Error::Damaged(damage).to_string());
+        if ended_at.is_some() {
+            report.status = Status::Failed;
+        }
+    }
     Ok(Run { id, session, task, ended: ended_at.is_some(), started_at, report, waiter: row.get("waiter")? })
 }
 
@@ -240,23 +248,26 @@ impl Tx<'_> {
         self.execute("UPDATE runs SET status = ?, ended_at = ? WHERE id = ?", (status.as_str(), self.now, run.id))?;
         self.execute("DELETE FROM claims WHERE run = ?", [run.id])?;
         self.execute("DELETE FROM waits WHERE run = ?", [run.id])?;
-        let (Some(ended), Some(spec)) = (self.run(run.id)?, self.note::<ChildSpec>(run.session)?) else {
-            return Ok(());
-        };
-        let stays = spec.stays && status == Status::Completed;
+        let Some(ended) = self.run(run.id)? else { return Ok(()) };
+        // A child that fails because this is damaged must still be announced.
+        let spec = unless_damaged(self.note::<ChildSpec>(run.session))?;
+        let stays = spec.as_ref().is_some_and(|spec| spec.stays) && status == Status::Completed;
         let outcome = if stays { Status::Idle } else { status };
         self.execute("UPDATE sessions SET outcome = ?, deadline = NULL WHERE id = ?", (outcome.as_str(), run.session))?;
         let message = Message::Announce(ended.report.clone());
         // A follow-up is a question from the parent, so its answer goes there whatever the spawn said.
         let follows_up = self.exists("SELECT 1 FROM runs WHERE id = ? AND batch IS NULL", [run.id])?;
         if let Some(parent) = run.waiter.filter(|_| announced) {
-            let to = if follows_up { AnnounceTo::Parent } else { spec.announce };
+            let to = match &spec {
+                Some(spec) if !follows_up => spec.announce,
+                _ => AnnounceTo::Parent,
+            };
             // Only a first result was promised to the chat that has no thread for it.
             let thread = self.thread_of(run.session)?.filter(|own| own.thread.is_some() || !follows_up);
             self.announce(&ended, parent, to, thread, &message)?;
         }
         self.touched.extend(run.waiter.into_iter().chain([run.session]));
-        if spec.archive_when_done && !stays {
+        if spec.is_some_and(|spec| spec.archive_when_done) && !stays {
             self.mark_archived(run.session)?;
         }
         self.release_dependents(run.id, &ended.report, &message)
@@ -270,8 +281,15 @@ impl Tx<'_> {
         thread: Option<Chat>,
         message: &Message,
     ) -> Result {
-        let requester: Stack =
-            self.one("SELECT requester FROM runs WHERE id = ?", [run.id], |row| json(row, "requester"))?;
+        let sql = "SELECT id, request, requester FROM runs WHERE id = ?";
+        let requester: Stack = match self.one(sql, [run.id], |row| json(row, "requester")) {
+            // Without its authority, no turn may take the result.
+            Err(Error::Damaged(cause)) => {
+                let request = self.one(sql, [run.id], |row| row.get("request"))?;
+                return self.fail_request(request, &cause);
+            }
+            requester => requester?,
+        };
         let (report, bound) = (&run.report, thread.is_some().then_some(run.session));
         // Without a thread, so far or for good, it goes where the request came from.
         let thread = thread.map(|own| requester.chat.clone().filter(|_| own.thread.is_none()).unwrap_or(own));
@@ -296,9 +314,12 @@ impl Tx<'_> {
         self.execute("DELETE FROM waits WHERE prior = ?", [prior])?;
         for Run { id, session, .. } in dependents {
             if report.status == Status::Completed {
-                let stack = self
-                    .one("SELECT stack FROM mail WHERE session = ? ORDER BY id", [session], |row| json(row, "stack"))?;
-                self.deliver(session, &stack, message, Marks::default())?;
+                let sql = "SELECT stack FROM mail WHERE session = ? ORDER BY id";
+                match unless_damaged(self.maybe(sql, [session], |row| json(row, "stack")))? {
+                    Some(stack) => self.deliver(session, &stack, message, Marks::default())?,
+                    // Its driver meets the same damage, and fails it.
+                    None => self.touched.push(session),
+                }
             } else {
                 // With no mail left it ends when the commit settles, and so in turn do those that come after it.
                 let name = report.label.as_ref().unwrap_or(&report.run_id);

@@ -2,8 +2,8 @@
 
 use creel_core::Message;
 
-use crate::transcript::entry;
-use crate::{Entry, EntryId, Result, Session, Tx};
+use crate::transcript::entry_or_notice;
+use crate::{Db, Entry, EntryId, Result, Session, Store, Tx};
 
 /// Entries indexed in one transaction, so that other writers are not kept waiting.
 const BATCH: usize = 500;
@@ -14,13 +14,23 @@ pub struct Hit {
     pub entry: Entry,
 }
 
+impl Store {
+    /// Entries that hold every word of `query`, newest first.
+    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>> {
+        self.with_cache(|| {
+            while self.write(|tx| tx.index_some())?.0 {}
+            self.read(|db| db.search(query, limit))
+        })
+    }
+}
+
 impl Tx<'_> {
     /// Indexes some entries that are new since the last search. Returns whether more are left.
-    pub fn index_some(&mut self) -> Result<bool> {
+    fn index_some(&mut self) -> Result<bool> {
         let fresh = self.all(
             "SELECT * FROM entries WHERE id > (SELECT last_entry FROM indexed) ORDER BY id LIMIT ?",
             [BATCH],
-            entry,
+            entry_or_notice,
         )?;
         for Entry { id, message, .. } in &fresh {
             self.execute("INSERT INTO entry_words (rowid, words) VALUES (?, ?)", (id, spaced(&searchable(message))))?;
@@ -31,9 +41,10 @@ impl Tx<'_> {
         )?;
         Ok(fresh.len() == BATCH)
     }
+}
 
-    /// Entries that hold every word of `query`, newest first.
-    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>> {
+impl Db<'_> {
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>> {
         // Each word is a quoted phrase, so nothing in it is read as FTS5 syntax.
         let words = query.split_whitespace().filter(|word| word.contains(char::is_alphanumeric));
         let phrases: Vec<_> = words.map(|word| format!("\"{}\"", spaced(word).replace(['"', '\0'], " "))).collect();
@@ -42,7 +53,8 @@ impl Tx<'_> {
         }
         let sql = "SELECT entries.* FROM entry_words JOIN entries ON entries.id = entry_words.rowid
                    WHERE entry_words MATCH ? ORDER BY entry_words.rowid DESC LIMIT ?";
-        let found = self.all(sql, (phrases.join(" "), limit), |row| Ok((row.get("session")?, entry(row)?)))?;
+        let found =
+            self.all(sql, (phrases.join(" "), limit), |row| Ok((row.get("session")?, entry_or_notice(row)?)))?;
         found.into_iter().map(|(session, entry)| Ok(Hit { session: self.session(session)?, entry })).collect()
     }
 }

@@ -5,7 +5,8 @@ use rusqlite::Row;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::db::{Json, Parsed, id, json, status, usage};
+use crate::damage::Salvage;
+use crate::db::{Json, id, json};
 use crate::{Db, Result, Tx};
 
 id!(SessionId);
@@ -25,7 +26,32 @@ pub struct Session {
     pub created_at: Millis,
     pub active_at: Millis,
     pub archived: bool,
+    /// Why a part of its row could not be read. Such a session is listed, and takes no turn.
+    pub damage: Option<String>,
     pub(crate) outcome: Status,
+}
+
+impl Session {
+    /// How a session that has had no message would stand. It has no row.
+    pub fn blank(key: SessionKey) -> Self {
+        Self {
+            id: SessionId(0),
+            uuid: String::new(),
+            key,
+            parent: None,
+            tree: SessionId(0),
+            depth: 0,
+            label: None,
+            model: None,
+            status: Status::Idle,
+            usage: Usage::default(),
+            created_at: 0,
+            active_at: 0,
+            archived: false,
+            damage: None,
+            outcome: Status::Idle,
+        }
+    }
 }
 
 macro_rules! select {
@@ -35,22 +61,28 @@ macro_rules! select {
 }
 
 fn session(row: &Row<'_>) -> rusqlite::Result<Session> {
-    let parent_key = row.get::<_, Option<Parsed<SessionKey>>>("parent_key")?.map(|key| key.0);
+    let parent = match row.get("parent")? {
+        // Damage to the parent's key is the parent's.
+        Some(parent) => Some((parent, Salvage::new(row).key("parent_key")?)),
+        None => None,
+    };
+    let mut salvage = Salvage::new(row);
     Ok(Session {
         id: row.get("id")?,
-        uuid: row.get("uuid")?,
-        key: row.get::<_, Parsed<_>>("key")?.0,
-        parent: row.get::<_, Option<SessionId>>("parent")?.zip(parent_key),
+        uuid: salvage.get("uuid")?.unwrap_or_else(|| "damaged".into()),
+        key: salvage.key("key")?,
+        parent,
         tree: row.get("tree")?,
-        depth: row.get("depth")?,
-        label: row.get("label")?,
-        model: row.get("model")?,
-        status: status(row, "status")?,
-        outcome: status(row, "outcome")?,
-        usage: usage(row)?,
+        depth: salvage.get("depth")?.unwrap_or_default(),
+        label: salvage.get("label")?,
+        model: salvage.get("model")?,
+        status: salvage.status("status")?,
+        outcome: salvage.status("outcome")?,
+        usage: salvage.usage()?,
         created_at: row.get("created_at")?,
         active_at: row.get("active_at")?,
         archived: row.get::<_, Option<Millis>>("archived_at")?.is_some(),
+        damage: salvage.damage,
     })
 }
 

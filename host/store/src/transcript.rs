@@ -1,10 +1,11 @@
 //! What each session has said and been told.
 
-use creel_core::{Message, Millis, Part, ToolCall, ToolOutput};
+use creel_core::{Message, Millis, Part, Sender, ToolCall, ToolOutput};
 use rusqlite::Row;
 
+use crate::damage::{Salvage, unless_damaged};
 use crate::db::{Json, id, json};
-use crate::{Db, Result, Session, SessionId, Tx};
+use crate::{Db, Error, Result, Session, SessionId, Tx};
 
 id!(EntryId);
 
@@ -15,8 +16,24 @@ pub struct Entry {
     pub message: Message,
 }
 
-pub(crate) fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
+fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
     Ok(Entry { id: row.get("id")?, at: row.get("at")?, message: json(row, "message")? })
+}
+
+/// For a reader, who is told of a damaged entry in its place. A brain never takes one.
+pub(crate) fn entry_or_notice(row: &Row<'_>) -> rusqlite::Result<Entry> {
+    Ok(Entry { id: row.get("id")?, at: row.get("at")?, message: message_or_notice(row)? })
+}
+
+/// The row's `message`, or a notice that holds what is left of it.
+pub(crate) fn message_or_notice(row: &Row<'_>) -> rusqlite::Result<Message> {
+    let mut salvage = Salvage::new(row);
+    if let Some(message) = salvage.json("message")? {
+        return Ok(message);
+    }
+    let error = Error::Damaged(salvage.damage.unwrap_or_default());
+    let left = String::from_utf8_lossy(row.get_ref("message")?.as_bytes().unwrap_or_default());
+    Ok(Message::from(Sender::Host, format!("{error}. It holds: {left}")))
 }
 
 /// The result of a call that a crash or a stop cut off.
@@ -31,18 +48,23 @@ pub fn interrupted(may_have_run: bool) -> ToolOutput {
 }
 
 impl Db<'_> {
-    /// Oldest first.
+    /// Every entry, for a reader. Oldest first.
+    pub fn transcript(&self, session: SessionId) -> Result<Vec<Entry>> {
+        self.all("SELECT * FROM entries WHERE session = ? ORDER BY id", [session], entry_or_notice)
+    }
+
+    /// For a brain: it fails if one is damaged. Oldest first.
     pub fn entries(&self, session: SessionId, after: EntryId) -> Result<Vec<Entry>> {
         self.all("SELECT * FROM entries WHERE session = ? AND id > ? ORDER BY id", (session, after), entry)
     }
 
-    /// Up to `limit` entries, newest first.
+    /// Up to `limit` entries for a reader, newest first.
     pub fn entries_before(&self, session: SessionId, before: Option<EntryId>, limit: usize) -> Result<Vec<Entry>> {
         let before = before.unwrap_or(EntryId(i64::MAX));
         self.all(
             "SELECT * FROM entries WHERE session = ? AND id < ? ORDER BY id DESC LIMIT ?",
             (session, before, limit),
-            entry,
+            entry_or_notice,
         )
     }
 
@@ -82,7 +104,8 @@ impl Tx<'_> {
 
     /// Gives every open call a result, since providers reject a transcript that lacks one.
     pub(crate) fn close_calls(&mut self, session: SessionId) -> Result {
-        for (index, call) in self.unanswered(session)?.1.into_iter().enumerate() {
+        let (_, calls) = unless_damaged(self.unanswered(session).map(Some))?.unwrap_or_default();
+        for (index, call) in calls.into_iter().enumerate() {
             self.add_entry(
                 session,
                 Message::Tool { call_id: call.id, name: call.name, output: interrupted(index == 0) },

@@ -112,6 +112,9 @@ impl Db<'_> {
         if !self.owns(session.tree)? {
             return Ok(Work::Foreign(session.tree));
         }
+        if let Some(damage) = session.damage {
+            return Err(Error::Damaged(damage));
+        }
         Ok(if self.is_held(id)? { Work::Nothing } else { Work::Turn { session, from_another_session } })
     }
 

@@ -3,6 +3,7 @@
 use creel_core::{Millis, Status, rfc3339, text};
 use creel_store::{
     AuditQuery, AuditRecord, BudgetId, ChildSpec, Db, EntryId, Happened, Session, SessionId, SessionPage,
+    unless_damaged,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -116,7 +117,7 @@ impl Operator {
     }
 
     fn node_of(&self, db: &Db<'_>, session: Session) -> creel_store::Result<Node> {
-        let (run, spec) = (db.last_run(session.id)?, db.note::<ChildSpec>(session.id)?);
+        let (run, spec) = (db.last_run(session.id)?, unless_damaged(db.note::<ChildSpec>(session.id))?);
         let started = run.as_ref().and_then(|run| Some((run.started_at?, run.report.runtime_ms)));
         Ok(Node {
             model: brain::models_for(&self.0, &session, spec.as_ref(), None)

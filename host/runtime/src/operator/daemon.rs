@@ -17,6 +17,11 @@ pub struct Gauges {
 }
 
 impl Operator {
+    /// From now on an edit whose gateway token cannot be read is refused.
+    pub fn become_gateway(&self) {
+        self.0.become_gateway();
+    }
+
     /// Changes when the journal or the outbox may have grown, in whichever process.
     pub fn news(&self) -> watch::Receiver<()> {
         self.0.news.subscribe()

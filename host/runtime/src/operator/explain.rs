@@ -2,7 +2,7 @@
 
 use creel_core::config::Access;
 use creel_core::path::GuestPath;
-use creel_grants::{LayerSummary, Refusal};
+use creel_grants::{Claim, FileOp, LayerSummary, MountKind, Refusal};
 use creel_sandbox::Footprint;
 use creel_sandbox::fs::{self, Files};
 use schemars::JsonSchema;
@@ -97,7 +97,17 @@ impl Caller {
             }
         };
         let Some(permit) = call.permit else { return Ok(None) };
-        match Files::new(permit, call.claims, call.footprint).check(&GuestPath::new(path), write) {
+        let guest = GuestPath::new(path);
+        // The filesystem would make a workspace, `/tmp` or `/data` that is missing. There are no links to follow in it.
+        if let Some((mount, host)) = permit.mounts().locate(&guest)
+            && mount.kind != MountKind::Granted
+            && !mount.host.exists()
+        {
+            let verdict = permit.check_file(if write { FileOp::Write } else { FileOp::Read }, mount, &host, &guest);
+            let holder = (call.claims)(&|claim| write && claim.covers_path(&host)).map_err(Error::Failed)?;
+            return Ok(verdict.err().or(holder.map(|holder| Claim::refusal(format_args!("write {guest}"), &holder))));
+        }
+        match Files::new(permit, call.claims, call.footprint).check(&guest, write) {
             Ok(()) => Ok(None),
             Err(fs::Error::Refused(refusal)) => Ok(Some(*refusal)),
             Err(error) => Err(Error::Failed(format!("{path}: {error}"))),
@@ -116,15 +126,12 @@ impl Gate {
         let permit = authority.permit("files", "read", None);
         let mounts = authority.mounts().iter().map(|mount| {
             let may = |op| permit.check_file(op, mount, &mount.host, &GuestPath::new(&mount.guest)).is_ok();
-            let access = match (
-                mount.access == Access::Write && may(creel_grants::FileOp::Write),
-                may(creel_grants::FileOp::Read),
-            ) {
+            let access = match (mount.access == Access::Write && may(FileOp::Write), may(FileOp::Read)) {
                 (true, _) => "write",
                 (_, true) => "read",
                 _ => "none",
             };
-            let host = if mount.kind == creel_grants::MountKind::Tmp {
+            let host = if mount.kind == MountKind::Tmp {
                 "(one for each tree)".into()
             } else {
                 mount.host.display().to_string()

@@ -1,8 +1,8 @@
 //! Jobs, as the operator sees and changes them.
 
 use creel_core::schedule::{Delivery, Destination, JobSpec, When};
-use creel_core::{Status, now, rfc3339, text};
-use creel_store::{Db, Job, Maker};
+use creel_core::{AgentId, Status, now, rfc3339, text};
+use creel_store::{DamagedJob, Db, Job, Maker, unless_damaged};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub struct JobInfo {
     pub name: String,
     pub schedule: String,
     pub message: String,
-    /// `config`, `operator` or `session`.
+    /// `config`, `operator` or `session`; `unknown` if the job is damaged.
     pub made_by: &'static str,
     pub next_run: Option<String>,
     pub last_run: Option<String>,
@@ -43,6 +43,20 @@ impl JobInfo {
             error: job.error.or(last.and_then(|last| last.error)),
         }
     }
+
+    fn damaged(DamagedJob { agent, name, cause }: DamagedJob) -> Self {
+        Self {
+            agent_id: agent,
+            name,
+            schedule: String::new(),
+            message: String::new(),
+            made_by: "unknown",
+            next_run: None,
+            last_run: None,
+            last_status: None,
+            error: Some(format!("{}. Remove the job", creel_store::Error::Damaged(cause))),
+        }
+    }
 }
 
 pub struct NewJob {
@@ -55,7 +69,13 @@ pub struct NewJob {
 
 impl Operator {
     pub fn jobs(&self) -> Result<Vec<JobInfo>, Error> {
-        Ok(self.0.store.read(|db| Ok(db.jobs(None)?.into_iter().map(|job| JobInfo::new(db, job)).collect()))?)
+        let mut jobs = self.0.store.read(|db| {
+            let mut jobs: Vec<_> = self.0.planned_jobs(db)?.into_iter().map(|job| JobInfo::new(db, job)).collect();
+            jobs.extend(db.damaged_jobs()?.into_iter().map(JobInfo::damaged));
+            Ok(jobs)
+        })?;
+        jobs.sort_by(|a, b| (&a.agent_id, &a.name).cmp(&(&b.agent_id, &b.name)));
+        Ok(jobs)
     }
 
     pub fn add_job(&self, agent: Option<&str>, new: NewJob) -> Result<JobInfo, Error> {
@@ -73,29 +93,42 @@ impl Operator {
     }
 
     pub fn remove_job(&self, agent: Option<&str>, name: &str) -> Result<(), Error> {
-        self.0.write(|tx| match self.job(tx, agent, name)? {
-            Job { maker: Maker::Config, .. } => {
+        let agent = self.job_agent(agent)?;
+        let is_configured = self.0.config.jobs.contains_key(&(agent.clone(), name.into()));
+        self.0.write(|tx| match tx.job(&agent, name) {
+            Ok(None | Some(Job { maker: Maker::Config, .. })) if is_configured => {
                 Err(Error::Usage(format!("the config defines the job {name:?}; remove it there")))
             }
-            job => Ok(tx.remove_job(&job)?),
+            Ok(None) => Err(unknown(&agent, name)),
+            Ok(Some(_)) | Err(creel_store::Error::Damaged(_)) => Ok(tx.remove_job_named(&agent, name)?),
+            Err(error) => Err(error.into()),
         })
     }
 
     /// Starts a run now, beside those of its schedule.
     pub fn run_job(&self, agent: Option<&str>, name: &str) -> Result<Ticket, Error> {
+        let agent = self.job_agent(agent)?;
         self.0.write(|tx| {
-            let mut job = self.job(tx, agent, name)?;
+            let earlier = unless_damaged(tx.job(&agent, name))?.filter(|job| job.maker == Maker::Config);
+            let mut job = match self.0.config.jobs.get(&(agent.clone(), name.into())) {
+                Some(spec) => jobs::save_configured(tx, name, spec)?,
+                None => {
+                    tx.job(&agent, name)?.filter(|job| !self.0.is_stray(job)).ok_or_else(|| unknown(&agent, name))?
+                }
+            };
             let request = jobs::start(&self.0, tx, &mut job, None)?;
             let request = request.ok_or_else(|| Error::Busy(format!("the job {name:?} is running already")))?;
+            // A gateway with another config may be running the job, and goes on with what it stored.
+            if let Some(earlier) = earlier {
+                tx.save_job(&Job { spec: earlier.spec, next_at: earlier.next_at, ..job.clone() })?;
+            }
             Ok(Ticket::new(request, &jobs::session_key(&job)?))
         })
     }
 
     /// The agent may be gone from the config.
-    fn job(&self, db: &Db<'_>, agent: Option<&str>, name: &str) -> Result<Job, Error> {
-        let agent = agent.map_or(Ok(self.0.config.default_agent().id.clone()), str::parse)?;
-        db.job(&agent, name)?
-            .ok_or_else(|| Error::Unknown(format!("agent {agent} has no job {name:?}; `creel cron list` shows them")))
+    fn job_agent(&self, agent: Option<&str>) -> Result<AgentId, Error> {
+        Ok(agent.map_or(Ok(self.0.config.default_agent().id.clone()), str::parse)?)
     }
 
     /// Brings the config's jobs into the store.
@@ -104,6 +137,10 @@ impl Operator {
     }
 
     pub fn run_due_jobs(&self) -> Result<(), Error> {
-        self.0.run_due_jobs()
+        self.0.run_due_jobs(now())
     }
+}
+
+fn unknown(agent: &AgentId, name: &str) -> Error {
+    Error::Unknown(format!("agent {agent} has no job {name:?}; `creel cron list` shows them"))
 }

@@ -16,10 +16,23 @@ pub enum Thread {
 impl Operator {
     /// The oldest waiting message of each of an account's chats.
     pub fn outbox_heads(&self, channel: Channel, account: &str) -> Result<Vec<Outgoing>, Error> {
-        Ok(self.0.store.read(|db| db.outbox_heads(channel, account))?)
+        let heads = || self.0.store.read(|db| db.outbox_heads(channel, account));
+        match heads() {
+            Err(creel_store::Error::Damaged(_)) => {}
+            heads => return Ok(heads?),
+        }
+        // What cannot be read is set aside as refused, so that it holds no other message up.
+        for (id, damage) in self.0.store.read(|db| db.damaged_outgoing())? {
+            tracing::error!("a message in the outbox is not sent: {damage}");
+            self.settle_outgoing(id, Some(&damage.to_string()))?;
+        }
+        Ok(heads()?)
     }
 
     pub fn outbox(&self) -> Result<Vec<Outgoing>, Error> {
+        for (_, damage) in self.0.store.read(|db| db.damaged_outgoing())? {
+            tracing::warn!("a message in the outbox is left out: {damage}");
+        }
         Ok(self.0.store.read(|db| db.outbox())?)
     }
 

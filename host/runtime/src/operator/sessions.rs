@@ -1,7 +1,7 @@
 //! Stored sessions, in the shapes that the command line prints.
 
 use creel_core::{Message, Status, Usage, rfc3339, text};
-use creel_store::{Entry, EntryId, Session, SessionFilter, Stop};
+use creel_store::{Entry, Restored, Session, SessionFilter, Stop, unless_damaged};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,11 +24,15 @@ pub struct SessionInfo {
     pub start_time: String,
     pub last_activity_time: String,
     pub token_usage: TokenUsage,
+    /// Why a part of the session's own row cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
 }
 
 impl SessionInfo {
     pub fn standing(&self) -> String {
-        format!("{}{}", self.status, if self.archived { ", archived" } else { "" })
+        let damage = self.damage.as_ref().map(|cause| format!(", damaged: {cause}")).unwrap_or_default();
+        format!("{}{}{damage}", self.status, if self.archived { ", archived" } else { "" })
     }
 }
 
@@ -46,6 +50,7 @@ impl From<Session> for SessionInfo {
             start_time: rfc3339(session.created_at),
             last_activity_time: rfc3339(session.active_at),
             token_usage: session.usage.into(),
+            damage: session.damage,
         }
     }
 }
@@ -161,9 +166,11 @@ impl Operator {
     pub fn resolve(&self, name: &str) -> Result<String, Error> {
         match self.0.find_session(name) {
             Ok(session) if session.uuid != name || !session.archived => Ok(session.key.to_string()),
-            Ok(session) => {
-                Err(Error::Usage(format!("that session has been archived; write to {} for a new one", session.key)))
-            }
+            Ok(session) => Err(Error::Usage(format!(
+                "that session has been archived; write to {} for a new one, or run: creel sessions restore {}",
+                session.key,
+                text::shell_word(name)
+            ))),
             Err(Error::Unknown(_)) => self.session_key(None, Some(name)),
             Err(error) => Err(error),
         }
@@ -200,11 +207,12 @@ impl Operator {
             .map(|agent| agent.workspace.display().to_string())
             .unwrap_or_default();
         Ok(self.0.store.read(|db| {
-            let context = db.note::<Context>(session.id)?.unwrap_or(Context { workspace, ..Context::default() });
+            let context =
+                unless_damaged(db.note::<Context>(session.id))?.unwrap_or(Context { workspace, ..Context::default() });
             Ok(Export {
                 channel: channel(&session),
                 context: json!(context),
-                messages: db.entries(session.id, EntryId(0))?.into_iter().map(Into::into).collect(),
+                messages: db.transcript(session.id)?.into_iter().map(Into::into).collect(),
                 subagent_results: db
                     .runs_of(session.id)?
                     .into_iter()
@@ -222,8 +230,7 @@ impl Operator {
     }
 
     pub fn search(&self, query: &str, limit: usize) -> Result<Vec<SearchHit>, Error> {
-        while self.0.write(|tx| tx.index_some())? {}
-        let hits = self.0.write(|tx| tx.search(query, limit))?.into_iter().map(|hit| SearchHit {
+        let hits = self.0.store.search(query, limit)?.into_iter().map(|hit| SearchHit {
             session_key: hit.session.key.to_string(),
             session_id: hit.session.uuid,
             role: hit.entry.message.role(),
@@ -248,6 +255,28 @@ impl Operator {
             };
             tx.archive(session.id)?.then_some(()).ok_or_else(busy)
         })
+    }
+
+    /// Makes an archived session current again. Returns how many sessions came back.
+    pub fn restore(&self, key: &str) -> Result<usize, Error> {
+        let session = self.0.find_session(key)?;
+        let (key, id) = (&session.key, text::shell_word(&session.uuid));
+        if !session.archived {
+            return Err(Error::Usage(format!(
+                "{key} is not archived; for an earlier session with that key, give its id from `creel sessions list --archived`"
+            )));
+        }
+        match self.0.write(|tx| tx.restore(&session))? {
+            Restored::Sessions(count) => Ok(count),
+            Restored::KeyTaken(current) => Err(Error::Failed(format!(
+                "{key} has a newer session; run: creel sessions archive {} && creel sessions restore {id}",
+                text::shell_word(&current.uuid)
+            ))),
+            Restored::ParentArchived(parent) => Err(Error::Failed(format!(
+                "the parent of {key} is archived too; first run: creel sessions restore {}",
+                text::shell_word(&parent.uuid)
+            ))),
+        }
     }
 
     /// Returns how many sessions were removed.
@@ -284,7 +313,8 @@ impl Operator {
         let session = if scope.key.kind() == "subagent" {
             self.0.find_session(key)?
         } else {
-            self.0.write(|tx| scope.open(tx))?
+            let found = self.0.store.read(|db| db.find(&scope.key.to_string()))?;
+            found.filter(|session| !session.archived).unwrap_or_else(|| Session::blank(scope.key))
         };
         Ok(self.0.store.read(|db| crate::tools::status_card(&self.0, db, &session, model))?)
     }

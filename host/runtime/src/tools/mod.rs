@@ -66,7 +66,11 @@ type Result<T = ToolOutput> = std::result::Result<T, Fault>;
 
 impl From<creel_store::Error> for Fault {
     fn from(error: creel_store::Error) -> Self {
-        Self::Store(error)
+        match error {
+            // The row may well be another session's.
+            creel_store::Error::Damaged(_) => Self::Error(error.to_string()),
+            error => Self::Store(error),
+        }
     }
 }
 
@@ -177,8 +181,25 @@ pub(crate) fn find_child(db: &Db<'_>, parent: SessionId, name: &str) -> std::res
     })
 }
 
-/// Takes a call of any tool through the gate.
+/// Takes a call of any tool through the gate, under the config as it is now.
 pub(crate) async fn dispatch(acting: &mut Acting<'_>) -> creel_store::Result<ToolOutput> {
+    let (gate, call) = (acting.gate, acting.call);
+    if let Some(model) = acting.models.first() {
+        gate.set_model(model);
+    }
+    let successor = match gate.successor(&call.name) {
+        Ok(successor) => successor,
+        Err(refusal) => return Ok(gate.refuse(&call.name, &call.arguments, refusal)),
+    };
+    let gate = successor.as_deref().unwrap_or(gate);
+    let mut current = Acting { host: &gate.host, gate, slot: acting.slot.as_deref_mut(), ..*acting };
+    let output = admit_and_run(&mut current).await;
+    acting.then = current.then;
+    acting.stored = current.stored;
+    output
+}
+
+async fn admit_and_run(acting: &mut Acting<'_>) -> creel_store::Result<ToolOutput> {
     let (gate, call) = (acting.gate, acting.call);
     let mut recording = gate.record(&call.name, &call.arguments);
     let output = match gate.admit(&call.name, &call.arguments, &mut recording) {

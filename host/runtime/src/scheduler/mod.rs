@@ -1,6 +1,9 @@
 //! Drives the sessions that have work: one task for each, bounded by lanes, and one clock for deadlines.
 
-use std::collections::{HashMap, HashSet};
+mod failure;
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,12 +15,15 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedSemaphorePermit, RwLock, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::reload::Reloader;
 use crate::{Error, Host, turn};
 
 /// How soon a deadline, or another process's message or stop, is noticed.
 const TICK: Duration = Duration::from_millis(100);
 const TICKS_PER_RETRY: u64 = 50;
 const TICKS_PER_SWEEP: u64 = 600;
+/// How long a message waits for another process before the user is told.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 /// A failed write is tried again, as after a crash, this often and for this long.
 const STORE_RETRIES: (u32, Duration) = (3, Duration::from_secs(3));
 
@@ -30,10 +36,19 @@ pub struct Scheduler {
     acting: Arc<RwLock<()>>,
     drivers: Mutex<HashMap<SessionId, Driver>>,
     /// Trees that another process drives, and that this one takes over if that process dies.
-    watched: Mutex<HashSet<SessionId>>,
+    watched: Mutex<HashMap<SessionId, Watch>>,
     /// Why the store stopped some work, until it is tried again.
     stalled: Mutex<Option<String>>,
     changed: watch::Sender<()>,
+}
+
+/// Why a tree of another process is watched.
+#[derive(Clone, Copy)]
+struct Watch {
+    /// The session that has a message waiting.
+    session: SessionId,
+    /// When to say that the message still waits; `None` once that is done.
+    explain_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -109,6 +124,12 @@ impl Scheduler {
         self.changed.send_replace(());
     }
 
+    fn set_turn(&self, session: SessionId, turn: Option<(i64, Arc<Progress>)>) {
+        if let Some(driver) = self.drivers.lock().get_mut(&session) {
+            driver.turn = turn;
+        }
+    }
+
     fn slot(&self, session: &Session, from_another_session: bool) -> Slot {
         let lane = match session.key.kind() {
             _ if session.parent.is_some() => 1,
@@ -160,9 +181,9 @@ impl Host {
     }
 
     async fn drive(self: Arc<Self>, session: SessionId) {
-        let mut failures = (0, Instant::now());
+        let (reloader, mut failures) = (self.reloader(), (0, Instant::now()));
         loop {
-            match self.next_turn(session).await {
+            match self.contain(session, self.next_turn(&reloader, session)).await {
                 Ok(true) | Err(creel_store::Error::Stopped) => {
                     failures = (0, Instant::now());
                     continue;
@@ -187,11 +208,12 @@ impl Host {
     }
 
     /// Returns whether to look for more.
-    async fn next_turn(self: &Arc<Self>, id: SessionId) -> creel_store::Result<bool> {
+    async fn next_turn(self: &Arc<Self>, reloader: &Reloader, id: SessionId) -> creel_store::Result<bool> {
         let (session, mut slot) = match self.store.read(|db| db.work(id))? {
             Work::Nothing => return Ok(false),
             Work::Foreign(tree) => {
-                self.scheduler.watched.lock().insert(tree);
+                let watch = Watch { session: id, explain_at: Some(Instant::now() + QUIET_WAIT) };
+                self.scheduler.watched.lock().insert(tree, watch);
                 return self.adopt(tree);
             }
             Work::Turn { session, from_another_session } => {
@@ -200,40 +222,31 @@ impl Host {
             }
         };
         slot.take().await;
-        let host = self.latest().unwrap_or_else(|| self.clone());
+        let host = reloader.refresh();
         let Some((turn, resumed)) = self.write(|tx| tx.begin_turn(id, host.turn_timeout()))? else { return Ok(true) };
         let progress = Arc::new(Progress::default());
-        let register = |turn| {
-            self.scheduler
-                .drivers
-                .lock()
-                .get_mut(&id)
-                .into_iter()
-                .zip([turn])
-                .for_each(|(driver, turn)| driver.turn = turn)
-        };
-        register(Some((turn.id, progress.clone())));
+        self.scheduler.set_turn(id, Some((turn.id, progress.clone())));
         // A stop may have come before there was anything to cancel.
         self.halt(id);
         // Boxed, so that a session which only waits for its lane stays small.
         let running = Box::pin(turn::run(&host, session, turn, resumed, slot, &progress));
         let result = progress.cancel.run_until_cancelled(running).await;
-        register(None);
+        self.scheduler.set_turn(id, None);
         result.unwrap_or(Ok(())).map(|()| true)
     }
 
     pub(crate) fn start_clock(self: &Arc<Self>) {
-        if self.scheduler.passive {
-            return;
-        }
         let shared = Arc::downgrade(&self.shared);
         self.scheduler.handle.spawn(async move {
             let mut version = 0;
             for tick in 1.. {
                 tokio::time::sleep(TICK).await;
-                let Some(host) = shared.upgrade().and_then(|shared| shared.latest()) else { return };
+                let Some(shared) = shared.upgrade() else { return };
+                let Some(reloader) = shared.reloader.lock().upgrade() else { continue };
+                let host = reloader.host();
                 host.taps.lock().retain(|_, (_, tap)| !tap.is_closed());
-                if let Err(error) = host.tick(tick, &mut version) {
+                // A panic has been printed, and must not end every later deadline.
+                if let Ok(Err(error)) = std::panic::catch_unwind(AssertUnwindSafe(|| host.tick(tick, &mut version))) {
                     tracing::debug!("{error}");
                 }
             }
@@ -241,6 +254,9 @@ impl Host {
     }
 
     fn tick(self: &Arc<Self>, tick: u64, known_version: &mut i64) -> creel_store::Result {
+        if self.store.clock_has_jumped() {
+            self.write(|_| creel_store::Result::Ok(()))?;
+        }
         let (version, overdue) = self.store.read(|db| Ok((db.version()?, db.overdue(now())?)))?;
         let retry = tick.is_multiple_of(TICKS_PER_RETRY) && self.scheduler.stalled.lock().take().is_some();
         if version != *known_version || retry {
@@ -264,10 +280,13 @@ impl Host {
                 self.mask.masked(turn.map(|(_, progress)| progress.streamed.lock().clone()).unwrap_or_default());
             self.write(|tx| if tx.is_overdue(session)? { tx.stop(session, &Stop::timeout(partial)) } else { Ok(0) })?;
         }
-        let watched: Vec<_> = self.scheduler.watched.lock().iter().copied().collect();
-        for tree in watched {
+        let watched = self.scheduler.watched.lock().clone();
+        for (tree, watch) in watched {
             if self.adopt(tree)? || !self.store.read(|db| db.is_live(tree))? {
                 self.scheduler.watched.lock().remove(&tree);
+            } else if watch.explain_at.is_some_and(|time| time <= Instant::now()) {
+                self.scheduler.watched.lock().insert(tree, Watch { explain_at: None, ..watch });
+                self.explain_wait(watch.session)?;
             }
         }
         if tick.is_multiple_of(TICKS_PER_SWEEP) {
@@ -276,7 +295,24 @@ impl Host {
         Ok(())
     }
 
-    /// A failure is only logged: reading history must work on a full disk.
+    /// Says whom the session's mail waits for, if it still waits.
+    fn explain_wait(&self, id: SessionId) -> creel_store::Result {
+        self.store.read(|db| {
+            if let Work::Foreign(tree) = db.work(id)?
+                && db.mail_count(id)? > 0
+            {
+                let process = db.process_of(tree)?.map(|process| format!(" (pid {process})")).unwrap_or_default();
+                tracing::warn!(
+                    "the message to {} waits for another creel process{process}, which drives that session. If that \
+                     one is suspended, resume it; if it ends, this one takes over",
+                    db.session(id)?.key
+                );
+            }
+            Ok(())
+        })
+    }
+
+    /// A failure is only logged, and the next sweep tries again.
     pub(crate) fn archive_expired(self: &Arc<Self>) {
         let keep = Retention {
             finished_subagent: Millis::from(self.config.defaults.subagents.archive_after_minutes) * 60_000,

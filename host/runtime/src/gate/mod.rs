@@ -1,21 +1,22 @@
 //! The one check that every tool call passes when it executes, whoever asks for it.
 
+mod edits;
+mod recording;
+
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
 
 use creel_core::{Content, ToolOutput, text};
 use creel_grants::{Authority, Chain, MountKind, Permit, Refusal};
-use creel_sandbox::{Call, Claims, Effects, Failure, Footprint};
-use creel_store::{AuditRecord, CallOutcome, Session, SessionId};
+use creel_sandbox::{Call, Claims, Failure, Footprint};
+use creel_store::{Session, SessionId};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+pub(crate) use self::recording::Recording;
 use crate::plugins::{Kind, Plugin, Tool};
+use crate::reload::Reloader;
 use crate::{Host, arguments};
-
-/// How many refusals a result spells out. The audit log has the rest.
-const SHOWN_REFUSALS: usize = 5;
 
 /// A tool's permit and call context, worked out once.
 type Prepared = (Arc<Permit>, Arc<str>);
@@ -24,16 +25,38 @@ pub(crate) struct Gate {
     pub host: Arc<Host>,
     pub chain: Chain,
     pub authority: Authority,
-    session_key: Option<String>,
+    /// Its id and key; `None` for a direct call.
+    session: Option<(SessionId, String)>,
     claims: Claims,
     prepared: Mutex<HashMap<String, Prepared>>,
+    /// The component that takes the turn.
+    brain: OnceLock<String>,
+    pub reloader: Arc<Reloader>,
+    /// This gate under the newest config, once there has been an edit.
+    successor: Mutex<Option<Arc<Self>>>,
 }
 
 impl Gate {
     pub fn new(host: Arc<Host>, chain: Chain, session: Option<&Session>) -> Result<Self, Refusal> {
-        let (authority, claims) = (host.authority(&chain)?, claims(host.clone(), session.map(|session| session.id)));
-        let session_key = session.map(|session| session.key.to_string());
-        Ok(Self { host, chain, authority, session_key, claims, prepared: Mutex::default() })
+        Self::for_session(host, chain, session.map(|session| (session.id, session.key.to_string())))
+    }
+
+    fn for_session(host: Arc<Host>, chain: Chain, session: Option<(SessionId, String)>) -> Result<Self, Refusal> {
+        Ok(Self {
+            authority: host.authority(&chain)?,
+            claims: claims(host.clone(), session.as_ref().map(|(id, _)| *id)),
+            prepared: Mutex::default(),
+            brain: OnceLock::new(),
+            reloader: host.reloader(),
+            successor: Mutex::default(),
+            host,
+            chain,
+            session,
+        })
+    }
+
+    fn session_key(&self) -> Option<&str> {
+        self.session.as_ref().map(|(_, key)| key.as_str())
     }
 
     /// A granted folder that is missing is a mistake to report, not an empty folder to work in.
@@ -67,41 +90,28 @@ impl Gate {
         })
     }
 
-    /// Begins the audit record of a call.
-    pub fn record(&self, tool: &str, arguments: &str) -> Recording<'_> {
-        let mut record = AuditRecord::default();
-        (record.agent_id, record.session_key) = (self.chain.agent.to_string(), self.session_key.clone());
-        // Masked before it is cut, so that the cut cannot leave half a secret.
-        let start =
-            |text: &str, bytes| text::shorten(&self.host.mask.masked(text::head(text, 16 << 10)), bytes).into_owned();
-        (record.tool, record.arguments) = (start(tool, 80), start(arguments, 500));
-        Recording { host: &self.host, record, footprint: Footprint::default(), began: Instant::now(), done: false }
-    }
-
-    /// Decides whether the call may run, and gives its checked arguments.
-    pub fn admit(
-        &self,
-        name: &str,
-        arguments: &str,
-        recording: &mut Recording<'_>,
-    ) -> Result<(&Tool, Value), ToolOutput> {
+    /// Decides whether the call may run, records that it starts, and gives its checked arguments. The caller has asked
+    /// for [`Self::successor`] first.
+    pub fn admit(&self, name: &str, arguments: &str, recording: &mut Recording) -> Result<(&Tool, Value), ToolOutput> {
         let tool = self.admit_tool(name, recording)?;
         let wrong =
             |why: String| if tool.plugin.is_some() { ToolOutput::error(why) } else { crate::tools::failed(why) };
-        Ok((tool, arguments::check(tool, arguments).map_err(wrong)?))
+        let arguments = arguments::check(tool, arguments).map_err(wrong)?;
+        recording.start()?;
+        Ok((tool, arguments))
     }
 
-    /// For work that the host does in a sandboxed tool's place: all that the tool itself would be given.
-    pub fn admit_sandboxed(&self, name: &str, recording: &mut Recording<'_>) -> Result<Call, ToolOutput> {
-        let plugin = self.admit_tool(name, recording)?.plugin.as_ref();
+    /// For work that the host does in a sandboxed tool's place: all that the tool itself would be given now.
+    pub fn admit_sandboxed(&self, name: &str, recording: &mut Recording) -> Result<Call, ToolOutput> {
+        let successor = self.successor(name).map_err(|refusal| recording.refuse_plainly(refusal))?;
+        let gate = successor.as_deref().unwrap_or(self);
+        let plugin = gate.admit_tool(name, recording)?.plugin.as_ref();
         let plugin = plugin.ok_or_else(|| ToolOutput::error(format!("{name} is not a sandboxed tool")))?;
-        Ok(self.call_for(plugin, name, recording.footprint.clone()))
+        recording.start()?;
+        Ok(gate.call_for(plugin, name, recording.footprint.clone()))
     }
 
-    fn admit_tool(&self, name: &str, recording: &mut Recording<'_>) -> Result<&Tool, ToolOutput> {
-        self.host.audit.check().map_err(|error| {
-            ToolOutput::error(format!("the call was not run, because it could not be audited: {error}"))
-        })?;
+    fn admit_tool(&self, name: &str, recording: &mut Recording) -> Result<&Tool, ToolOutput> {
         let tool = self.find(name).map_err(|error| recording.refuse(None, ToolOutput::error(error)))?;
         recording.record.tool.clone_from(&tool.spec.name);
         recording.record.plugin = tool.plugin.as_ref().map(|plugin| plugin.manifest.name.clone());
@@ -150,7 +160,7 @@ impl Gate {
         };
         let context = json!({
             "agentId": self.chain.agent,
-            "sessionKey": self.session_key,
+            "sessionKey": self.session_key(),
             "depth": self.chain.depth(),
             "maxChildren": config.defaults.subagents.max_children_per_agent,
             "outputBytes": limits.output_bytes(),
@@ -162,7 +172,7 @@ impl Gate {
     }
 
     /// Runs an admitted call in the sandbox.
-    pub async fn run(&self, plugin: &Plugin, tool: &Tool, arguments: &Value, recording: &Recording<'_>) -> ToolOutput {
+    pub async fn run(&self, plugin: &Plugin, tool: &Tool, arguments: &Value, recording: &Recording) -> ToolOutput {
         let call = self.call_for(plugin, &tool.spec.name, recording.footprint.clone());
         let (sandbox, guest) = match plugin.guest(&self.host).await {
             Ok(loaded) => loaded,
@@ -211,71 +221,5 @@ fn checked(output: ToolOutput) -> Result<ToolOutput, String> {
         Ok(output)
     } else {
         Err("its data nests more than 64 deep".into())
-    }
-}
-
-/// The audit record of a call under way. If it is dropped unfinished, the call is recorded as interrupted.
-pub(crate) struct Recording<'a> {
-    host: &'a Host,
-    record: AuditRecord,
-    footprint: Footprint,
-    began: Instant,
-    done: bool,
-}
-
-impl Recording<'_> {
-    pub fn refuse(&mut self, refusal: Option<Refusal>, output: ToolOutput) -> ToolOutput {
-        self.record.outcome = CallOutcome::Refused;
-        self.record.refusals.extend(refusal);
-        output
-    }
-
-    /// Writes the record, and returns the result with its refusals explained and its secrets masked.
-    pub fn finish(mut self, mut output: ToolOutput) -> ToolOutput {
-        let mut effects = self.footprint.take();
-        if output.is_error && effects.refusals.is_empty() {
-            effects.refusals = std::mem::take(&mut effects.probes);
-        }
-        let explained = effects.refusals.iter().take(SHOWN_REFUSALS).map(ToString::to_string);
-        let notes: Vec<String> = explained.chain(std::mem::take(&mut effects.notes)).collect();
-        if !notes.is_empty() {
-            output.content.push(Content::Text { text: notes.join("\n") });
-        }
-        self.record.outcome = match self.record.outcome {
-            CallOutcome::Refused => CallOutcome::Refused,
-            _ if !output.is_error => CallOutcome::Ok,
-            _ if effects.refusals.is_empty() => CallOutcome::Error,
-            _ => CallOutcome::Refused,
-        };
-        output.was_refused = self.record.outcome == CallOutcome::Refused;
-        self.host.mask.output(&mut output);
-        if let Err(error) = self.write(effects) {
-            output.is_error = true;
-            output.content.push(Content::Text { text: format!("the call ran, but could not be audited: {error}") });
-        }
-        output
-    }
-
-    fn write(&mut self, Effects { read, written, requests, refusals, dropped, .. }: Effects) -> creel_store::Result {
-        let record = &mut self.record;
-        (record.read, record.written, record.requests, record.dropped) = (read, written, requests, dropped);
-        record.refusals.extend(refusals);
-        record.micros = self.began.elapsed().as_micros() as u64;
-        self.done = true;
-        let mut tally = self.host.tally.lock();
-        tally.tool_calls[record.outcome as usize] += 1;
-        tally.tool_seconds += record.micros as f64 / 1e6;
-        drop(tally);
-        self.host.audit.record(record, &self.host.mask)
-    }
-}
-
-impl Drop for Recording<'_> {
-    fn drop(&mut self) {
-        if !self.done
-            && let Err(error) = self.write(self.footprint.take())
-        {
-            tracing::error!("an interrupted call could not be audited: {error}");
-        }
     }
 }

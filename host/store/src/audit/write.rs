@@ -1,0 +1,168 @@
+//! Appending to the log.
+
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use creel_core::{Mask, Millis};
+use serde::Serialize;
+
+use super::writers::Writer;
+use super::{AuditLog, AuditRecord, DAY, ENDED, STARTED, VERSION};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct State {
+    writer: Option<Writer>,
+    calls: u64,
+    today: Option<Arc<DayFile>>,
+    /// The records of calls that ended while the log could not be written. No call starts until they are in it.
+    unwritten: VecDeque<(Started, Vec<u8>)>,
+}
+
+struct DayFile {
+    day: Millis,
+    path: PathBuf,
+    /// Its device and inode.
+    identity: (u64, u64),
+    file: File,
+}
+
+/// A call whose start is in the log.
+pub struct Started {
+    call: String,
+    time: Millis,
+    file: Arc<DayFile>,
+}
+
+/// A record as it is stored.
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    record: &'a AuditRecord,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<&'a str>,
+}
+
+/// The line that is written before a call runs.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StartLine<'a> {
+    v: u32,
+    time: Millis,
+    agent_id: &'a str,
+    session_key: &'a Option<String>,
+    plugin: &'a Option<String>,
+    tool: &'a str,
+    arguments: &'a str,
+    outcome: &'static str,
+    call: &'a str,
+}
+
+impl AuditLog {
+    /// Records that a call is about to run. If this fails, it must not.
+    pub fn start(&self, record: &AuditRecord, mask: &Mask) -> Result<Started> {
+        let mut state = self.state.lock();
+        let time = creel_core::now();
+        let mut start = || {
+            let file = self.file_for(&mut state, time)?;
+            state.catch_up(&file, time)?;
+            let call = state.next_call(self)?;
+            let AuditRecord { agent_id, session_key, plugin, tool, arguments, .. } = record;
+            let (v, outcome) = (VERSION, STARTED);
+            let line = StartLine { v, time, agent_id, session_key, plugin, tool, arguments, outcome, call: &call };
+            (&file.file).write_all(&encode(&line, mask)?)?;
+            Ok(Started { call, time, file })
+        };
+        start().map_err(|error| Error::Io(self.path(time), error))
+    }
+
+    /// Records how a call ended. `started` is `None` for one that was not run.
+    pub fn finish(&self, started: Option<Started>, record: &mut AuditRecord, mask: &Mask) -> Result {
+        let mut state = self.state.lock();
+        let time = creel_core::now();
+        (record.v, record.time) = (VERSION, time);
+        let finish = || {
+            let line = encode(&Line { record, call: started.as_ref().map(|started| started.call.as_str()) }, mask)?;
+            let Some(started) = started else { return (&self.file_for(&mut state, time)?.file).write_all(&line) };
+            // The file of a call that began within this millisecond has just been looked for.
+            let known = (started.time == time).then(|| started.file.clone());
+            state.unwritten.push_back((started, line));
+            let file = match known {
+                Some(file) => file,
+                None => self.file_for(&mut state, time)?,
+            };
+            state.catch_up(&file, time)
+        };
+        finish().map_err(|error| Error::Io(self.path(time), error))
+    }
+
+    /// The file that has the day's name now. It is opened anew if it has been moved or removed.
+    fn file_for(&self, state: &mut State, time: Millis) -> io::Result<Arc<DayFile>> {
+        if let Some(open) = &state.today
+            && open.day == time / DAY
+            && open.path.metadata().is_ok_and(|about| (about.dev(), about.ino()) == open.identity)
+        {
+            return Ok(open.clone());
+        }
+        std::fs::create_dir_all(&self.folder)?;
+        let path = self.path(time);
+        let file = OpenOptions::new().append(true).create(true).open(&path)?;
+        let about = file.metadata()?;
+        let opened = DayFile { day: time / DAY, path, identity: (about.dev(), about.ino()), file };
+        Ok(state.today.insert(Arc::new(opened)).clone())
+    }
+}
+
+impl State {
+    fn next_call(&mut self, log: &AuditLog) -> io::Result<String> {
+        let writer = match &self.writer {
+            Some(writer) => writer,
+            None => self.writer.insert(Writer::register(&log.writers)?),
+        };
+        self.calls += 1;
+        Ok(format!("{}-{}", writer.id, self.calls))
+    }
+
+    fn catch_up(&mut self, today: &DayFile, time: Millis) -> io::Result<()> {
+        while let Some((started, line)) = self.unwritten.front() {
+            (&today.file).write_all(line)?;
+            if started.file.identity != today.identity {
+                // A reader pairs lines within one file. Without this one, the call would also show as interrupted.
+                let ended = serde_json::json!({ "v": VERSION, "time": time, "outcome": ENDED, "call": started.call });
+                let _ = (&started.file.file).write_all(format!("{ended}\n").as_bytes());
+            }
+            self.unwritten.pop_front();
+        }
+        Ok(())
+    }
+}
+
+fn encode(line: &impl Serialize, mask: &Mask) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(512);
+    serde_json::to_writer(&mut bytes, line)?;
+    // Masking the line as a whole could break it: a short secret may also be a part of a time, a key or an id.
+    if matches!(mask.bytes(&bytes), std::borrow::Cow::Owned(_)) {
+        let mut fields: serde_json::Map<_, _> = serde_json::from_slice(&bytes)?;
+        for (name, value) in &mut fields {
+            if !matches!(name.as_str(), "outcome" | "call") {
+                mask_text(value, mask);
+            }
+        }
+        bytes = serde_json::to_vec(&fields)?;
+    }
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+fn mask_text(value: &mut serde_json::Value, mask: &Mask) {
+    match value {
+        serde_json::Value::String(text) => mask.string(text),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| mask_text(item, mask)),
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| mask_text(field, mask)),
+        _ => {}
+    }
+}
