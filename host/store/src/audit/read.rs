@@ -57,7 +57,8 @@ impl AuditLog {
                 files.push(path);
             }
         }
-        files.sort_by(|a, b| b.cmp(a));
+        files.sort();
+        files.reverse();
         Ok(files)
     }
 }
