@@ -106,6 +106,40 @@ impl Mask {
             }
         }
         reply.data.iter_mut().for_each(|value| self.json(value));
+        // A secret may be split over two parts, which are shown joined.
+        if let Cow::Owned(joined) = self.bytes(reply.text().as_bytes()) {
+            let mut joined = String::from_utf8_lossy(&joined).into_owned();
+            for part in &mut reply.parts {
+                if let Part::Text(text) = part {
+                    *text = std::mem::take(&mut joined);
+                }
+            }
+        }
+    }
+
+    /// Adds `piece` to a text that arrives in pieces, and returns as much as is safe to show. An end that may be the
+    /// start of a secret stays in `held` for the next piece. Once the text is whole, show the rest through
+    /// [`Self::masked`]; if it breaks off, show none of it.
+    pub fn stream(&self, held: &mut String, piece: &str) -> String {
+        held.push_str(piece);
+        let bytes = held.as_bytes();
+        let mut safe = bytes.len();
+        for needle in self.0.iter().map(Finder::needle) {
+            let mut starts = bytes.len().saturating_sub(needle.len() - 1)..safe;
+            safe = starts.find(|start| needle.starts_with(&bytes[*start..])).unwrap_or(safe);
+        }
+        // The end of one secret may look like the start of another, and must not be parted from the rest of it.
+        let parted = |safe: usize| {
+            let parts = |finder: &Finder<'_>| {
+                finder.find_iter(bytes).find(|at| (at + 1..at + finder.needle().len()).contains(&safe))
+            };
+            self.0.iter().filter_map(parts).min()
+        };
+        while let Some(start) = parted(safe) {
+            safe = start;
+        }
+        let rest = held.split_off(held.floor_char_boundary(safe));
+        self.masked(std::mem::replace(held, rest))
     }
 }
 
@@ -144,6 +178,28 @@ mod tests {
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_wherever_a_stream_splits_it() {
+        // It ends as it begins, and holds a run that is masked on its own.
+        let key = "sk/live+0123456789/密s";
+        let (mask, text) = (Mask::new([key.to_string()]), format!("a {key}{key} ask sk/li"));
+        let ends: Vec<usize> = (0..=text.len()).filter(|end| text.is_char_boundary(*end)).collect();
+        for (first, second) in ends.iter().flat_map(|a| ends.iter().map(move |b| (*a, *b))).filter(|(a, b)| a <= b) {
+            let mut held = String::new();
+            let shown =
+                [&text[..first], &text[first..second], &text[second..]].map(|piece| mask.stream(&mut held, piece));
+            assert_eq!((shown.concat().as_str(), held.as_str()), ("a [secret][secret] ask ", "sk/li"));
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_across_two_parts_of_a_reply() {
+        let (start, end) = KEY.split_at(12);
+        let mut reply = Reply { parts: vec![Part::Text(start.into()), Part::Text(end.into())], ..Reply::default() };
+        Mask::new([KEY.to_string()]).reply(&mut reply);
+        assert_eq!(reply.text(), "[secret]");
     }
 
     #[test]

@@ -56,6 +56,44 @@ impl Message {
         if let Self::User { images, .. } = self { images } else { &[] }
     }
 
+    /// The pictures of a user's message or of a tool's result.
+    pub fn pictures(&self) -> impl Iterator<Item = &Content> {
+        let blocks = if let Self::Tool { output, .. } = self { &output.content } else { self.images() };
+        blocks.iter().filter(|block| matches!(block, Content::Image { .. }))
+    }
+
+    /// The list that holds the message's pictures, if it is of a kind that can have any.
+    pub fn blocks_mut(&mut self) -> Option<&mut Vec<Content>> {
+        match self {
+            Self::User { images, .. } => Some(images),
+            Self::Tool { output, .. } => Some(&mut output.content),
+            Self::Announce(_) | Self::Assistant(_) => None,
+        }
+    }
+
+    /// Removes all but the first `count` pictures. If that removes any, `note` tells the model.
+    pub fn keep_pictures(&mut self, count: usize, note: &str) {
+        let mut seen = 0;
+        let Some(blocks) = self.blocks_mut() else { return };
+        blocks.retain(|block| {
+            let is_picture = matches!(block, Content::Image { .. });
+            seen += usize::from(is_picture);
+            !is_picture || seen <= count
+        });
+        if seen > count {
+            self.add_note(note);
+        }
+    }
+
+    /// Adds a line from the host to a user's message or a tool's result.
+    pub fn add_note(&mut self, note: &str) {
+        match self {
+            Self::User { text, .. } => *text += &format!("\n[{note}]"),
+            Self::Tool { output, .. } => output.content.push(Content::Text { text: format!("[{note}]") }),
+            Self::Announce(_) | Self::Assistant(_) => {}
+        }
+    }
+
     /// `user`, `assistant` or `tool`.
     pub fn role(&self) -> &'static str {
         match self {

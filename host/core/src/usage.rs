@@ -30,7 +30,7 @@ impl std::ops::AddAssign for Usage {
 }
 
 /// US dollars per million tokens. Cached tokens cost as much as others unless they have a price of their own.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Price {
     pub input: f64,

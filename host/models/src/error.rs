@@ -1,4 +1,4 @@
-//! Why an attempt failed, sorted by what to do about it.
+//! Why an attempt failed, sorted by what can be done about it.
 
 use std::time::Duration;
 
@@ -12,51 +12,88 @@ pub struct Error {
     pub kind: ErrorKind,
     /// It may quote the provider, so it must be masked before it is kept or shown.
     pub message: String,
+    /// How long the provider asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ErrorKind {
-    /// The same request may work, after the wait that the provider asked for.
-    Passing {
-        retry_after: Option<Duration>,
-    },
-    /// The conversation is longer than the model's window.
+    /// The request is longer than the model's window.
     TooLong,
-    /// The provider rejects reasoning that it wrote earlier.
-    StaleReasoning,
-    Lasting,
+    /// The provider's policy does not allow the request.
+    Refused,
+    RateLimited,
+    /// The provider rejects something in the request, and would do so again.
+    BadEntry(Suspect),
+    /// The key is missing or wrong.
+    Authentication,
+    /// The account has no credit left.
+    Quota,
+    UnknownModel,
+    /// The model or its server takes no tools.
+    NoTools,
+    /// No connection could be made.
+    Unreachable,
+    /// Something answers at the address, but not this API.
+    WrongAddress,
+    /// The provider failed, or its stream broke. The same request may work.
+    Unavailable,
+    /// Nothing of the reply came within the idle timeout.
+    Silent,
+    /// The reply is empty, too large, or in a shape that creel does not know.
+    Unreadable,
+}
+
+/// What a rejection points at.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Suspect {
+    /// Reasoning that the provider wrote earlier.
+    Reasoning,
+    Picture,
+    Unknown,
+}
+
+impl ErrorKind {
+    /// Whether the very same request may work a little later.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::RateLimited | Self::Unreachable | Self::Unavailable | Self::Silent)
+    }
 }
 
 impl Error {
-    pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Passing { retry_after: None }, message: message.into() }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
     }
 
-    pub(crate) fn lasting(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Lasting, message: message.into() }
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn unreadable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unreadable, message)
     }
 
     pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = words(&parsed["error"]).or_else(|| words(&parsed[0]["error"])).unwrap_or(body).trim();
-        let kind = match status {
-            429 if body.contains("insufficient_quota") => ErrorKind::Lasting,
-            408 | 409 | 429 | 500.. => ErrorKind::Passing { retry_after: retry_after(headers) },
-            413 => ErrorKind::TooLong,
-            _ => by_wording(body),
-        };
-        let hint = if matches!(status, 401 | 403) { " (check the provider's apiKey)" } else { "" };
-        Self { kind, message: format!("HTTP {status}{hint}: {said}") }
+        // Google wraps its error in a list, and Mistral does not wrap it at all.
+        let error = parsed.get("error").or(parsed[0].get("error")).unwrap_or(&parsed);
+        let said = words(error).unwrap_or_else(|| body.trim().into());
+        let kind = classify(status, &format!("{said} {}", codes(error)));
+        let hint = if kind == ErrorKind::Authentication { " (check the provider's apiKey)" } else { "" };
+        Self { kind, message: format!("HTTP {status}{hint}: {said}"), retry_after: retry_after(headers) }
     }
 
     /// An error that arrives inside a stream that began well.
     pub(crate) fn from_event(error: &Value) -> Self {
-        let whole = error.to_string();
-        let kind = match by_wording(&whole) {
-            ErrorKind::Lasting if error["type"] != "invalid_request_error" => ErrorKind::Passing { retry_after: None },
-            kind => kind,
+        let (said, codes) = (words(error).unwrap_or_else(|| error.to_string()), codes(error));
+        let status = match error["code"].as_u64() {
+            Some(status @ 400..600) => status as u16,
+            _ if codes.contains("rate_limit") => 429,
+            _ if codes.contains("authentication") => 401,
+            _ if codes.contains("invalid") || codes.contains("image") => 400,
+            _ => 500,
         };
-        Self { kind, message: format!("the stream reported an error: {}", words(error).unwrap_or(&whole)) }
+        Self::new(classify(status, &format!("{said} {codes}")), format!("the stream reported an error: {said}"))
     }
 
     /// Masks first and cuts afterwards, so that the cut cannot leave half a key unmasked.
@@ -66,28 +103,103 @@ impl Error {
     }
 }
 
-fn words(error: &Value) -> Option<&str> {
-    error["message"].as_str().or(error.as_str())
+/// What an error says for people. OpenRouter's own message is only a frame around that of the provider behind it.
+fn words(error: &Value) -> Option<String> {
+    let message = error["message"].as_str().or(error["detail"].as_str()).or(error.as_str())?.trim();
+    Some(match &error["metadata"]["raw"] {
+        Value::Null => message.into(),
+        Value::String(raw) => format!("{message}: {}", raw.trim()),
+        raw => format!("{message}: {raw}"),
+    })
 }
 
-/// Providers share no code for these, only phrases.
-fn by_wording(body: &str) -> ErrorKind {
-    const TOO_LONG: [&str; 7] = [
-        "context_length_exceeded",
-        "exceed_context_size",
-        "maximum context length",
-        "context length is only",
-        "exceed the configured limit",
-        "prompt is too long",
-        "exceed context limit",
-    ];
-    let body = body.to_lowercase();
-    if TOO_LONG.iter().any(|phrase| body.contains(phrase)) {
-        ErrorKind::TooLong
-    } else if body.contains("signature") && body.contains("thinking") {
-        ErrorKind::StaleReasoning
-    } else {
-        ErrorKind::Lasting
+/// What an error says for programs.
+fn codes(error: &Value) -> String {
+    let fields = [&error["code"], &error["type"], &error["metadata"]["error_type"], &error["details"]["error_code"]];
+    fields.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+}
+
+// Providers share no codes for most of these, and their statuses disagree too: Google answers a wrong key with 400,
+// and llama.cpp a picture that it cannot show with 500.
+const QUOTA: &[&str] = &[
+    "insufficient_quota",
+    "billing_hard_limit",
+    "billing_error",
+    "credit_balance",
+    "credit balance",
+    "spend_limit",
+    "usage_limit",
+    "api usage limits",
+    "insufficient balance",
+];
+const TOO_LONG: &[&str] = &[
+    "context_length",
+    "context length",
+    "context_size",
+    "context size",
+    "context window",
+    "contextwindowexceeded",
+    "context limit",
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "message too long",
+    "prompt exceeds max",
+    "maximum prompt length",
+    "maximum allowed input length",
+    "range of input length",
+    "input token count",
+    "prompt token count",
+    "model token limit",
+    "exceed the configured limit",
+    "reduce the length of the messages",
+    "`inputs` tokens",
+    "`inputs` must have less",
+    "while limit is",
+];
+const NO_TOOLS: &[&str] = &[
+    "not support tools",
+    "support tool use",
+    "tool choice requires",
+    "tools param requires",
+    "not support function calling",
+    "function call is not supported",
+    "function calling is not",
+    "tool calling is not supported",
+    "tool calling` is not supported",
+    "function tools with",
+];
+const POLICY: &[&str] = &["_policy", "content_filter", "invalid_prompt", "management policy", "moderation", "flagged"];
+const REASONING: &[&str] =
+    &["signature", "encrypted", "reasoning_content", "`thinking` block", "'reasoning' was provided", "'rs_"];
+const NO_PICTURES: &[&str] = &["image input", "support images", "support multimodal"];
+const WRONG_KEY: &[&str] = &["valid api key", "api key not valid", "incorrect api key"];
+const UNKNOWN_MODEL: &[&str] =
+    &["not found", "not_found", "not exist", "unknown model", "invalid model", "valid model", "model names"];
+
+fn classify(status: u16, said: &str) -> ErrorKind {
+    let said = said.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    let is_rejection = (400..500).contains(&status);
+    match status {
+        _ if status == 402 || says(QUOTA) => ErrorKind::Quota,
+        _ if status == 401 || says(WRONG_KEY) => ErrorKind::Authentication,
+        // One request that alone is over a rate limit never gets through, however long it waits.
+        413 | 429 if status == 413 || said.contains("request too large") => ErrorKind::TooLong,
+        429 => ErrorKind::RateLimited,
+        _ if says(TOO_LONG) => ErrorKind::TooLong,
+        _ if says(NO_TOOLS) => ErrorKind::NoTools,
+        _ if says(POLICY) => ErrorKind::Refused,
+        403 => ErrorKind::Authentication,
+        _ if says(NO_PICTURES) => ErrorKind::BadEntry(Suspect::Picture),
+        408 | 409 | 500.. => ErrorKind::Unavailable,
+        _ if is_rejection && says(REASONING) => ErrorKind::BadEntry(Suspect::Reasoning),
+        _ if said.contains("model") && says(UNKNOWN_MODEL) || said.contains("no endpoints found") => {
+            ErrorKind::UnknownModel
+        }
+        ..400 | 404 | 405 => ErrorKind::WrongAddress,
+        _ if said.contains("image") => ErrorKind::BadEntry(Suspect::Picture),
+        _ => ErrorKind::BadEntry(Suspect::Unknown),
     }
 }
 
@@ -105,7 +217,79 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn answered(status: u16, body: Value) -> Error {
+        Error::from_response(status, &HeaderMap::new(), &body.to_string())
+    }
+
+    fn kind(status: u16, message: &str) -> ErrorKind {
+        answered(status, json!({ "error": { "message": message } })).kind
+    }
+
+    #[test]
+    fn an_overflow_is_known_however_the_common_servers_word_it() {
+        for (status, message) in [
+            (400, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."),
+            (400, "Your input exceeds the context window of this model."),
+            (400, "prompt is too long: 213462 tokens > 200000 maximum"),
+            (400, "input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000"),
+            (400, "This model's maximum context length is 32768 tokens."),
+            (400, "This model's maximum prompt length is 131072 but the request contains 140213 tokens."),
+            (400, "Prompt contains 40960 tokens, too large for model with 32768 maximum context length"),
+            (400, "Please reduce the length of the messages or completion."),
+            (400, "Invalid request: Your request exceeded model token limit: 262144"),
+            (400, "Prompt exceeds max length"),
+            (400, "invalid params, context window exceeds limit"),
+            (400, "Input is too long for requested model."),
+            (400, "request (9214 tokens) exceeds the available context size (8192 tokens)"),
+            (422, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096."),
+            (500, "prompt too long; exceeded max context length by 812 tokens"),
+            (413, "Request too large for model `x` on tokens per minute (TPM): Limit 8000, Requested 42136"),
+        ] {
+            assert_eq!(kind(status, message), ErrorKind::TooLong, "{message}");
+            assert_eq!(Error::from_event(&json!({ "message": message, "code": status })).kind, ErrorKind::TooLong);
+        }
+    }
+
+    #[test]
+    fn other_failures_are_told_apart() {
+        use ErrorKind::*;
+        for (status, message, wanted) in [
+            (429, "You exceeded your current quota: input token count per minute", RateLimited),
+            (500, "context deadline exceeded", Unavailable),
+            (400, "Your credit balance is too low", Quota),
+            (400, "Please pass a valid API key", Authentication),
+            (403, "Your input was flagged", Refused),
+            (404, "The model `gpt-image-9` does not exist", UnknownModel),
+            (404, "model 'qwen9' not found", UnknownModel),
+            (404, "File Not Found", WrongAddress),
+            (404, "No endpoints found that support tool use", NoTools),
+            (400, "library/x does not support tools", NoTools),
+            (500, "image input is not supported", BadEntry(Suspect::Picture)),
+            (400, "At least one of the image dimensions exceed max allowed size", BadEntry(Suspect::Picture)),
+            (400, "Invalid `signature` in `thinking` block", BadEntry(Suspect::Reasoning)),
+            (400, "The encrypted content could not be verified", BadEntry(Suspect::Reasoning)),
+            (400, "no", BadEntry(Suspect::Unknown)),
+        ] {
+            assert_eq!(kind(status, message), wanted, "{message}");
+        }
+    }
+
+    #[test]
+    fn the_cause_is_found_in_each_providers_wrapping() {
+        for body in [
+            json!([{ "error": { "code": 400, "message": "prompt is too long" } }]),
+            json!({ "object": "error", "message": "prompt is too long" }),
+            json!({ "code": "invalid-argument", "error": "prompt is too long" }),
+            json!({ "error": { "message": "Provider returned error", "metadata": { "raw": "prompt is too long" } } }),
+        ] {
+            let error = answered(400, body);
+            assert!(error.kind == ErrorKind::TooLong && error.message.ends_with(": prompt is too long"), "{error:?}");
+        }
+    }
 
     #[test]
     fn retry_after_is_read_in_each_of_its_forms() {

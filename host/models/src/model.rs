@@ -1,13 +1,17 @@
-//! A model, and what is asked of it.
+//! What is known of a model: from the config first, then from the catalog, then from its server.
 
+use creel_core::config::models::{Dialect, Effort, Input, KnownModel, Preset, Surcharge, provider_of};
 use creel_core::config::{Config, ModelEntry, Provider};
-use creel_core::{Message, Reply, Thinking, ToolCall};
-use serde_json::Value;
+use creel_core::{Price, Reply, Thinking};
 
-use crate::Offer;
-
-const DEFAULT_CONTEXT_WINDOW: u32 = 200_000;
-const DEFAULT_MAX_TOKENS: u32 = 8192;
+/// Where nobody tells the window, a conversation is compacted at this size, or when the server finds it too long.
+const LARGEST_UNKNOWN_WINDOW: u32 = 200_000;
+/// Enough for long thinking and a large file. A model's true limit may be its whole window.
+const LONGEST_REPLY: u32 = 64_000;
+/// What a service's current models can all write, and so what one that the catalog lacks is asked for.
+const CURRENT_REPLY: u32 = 32_000;
+/// The same for a server that nothing is known of.
+pub(crate) const MODEST_REPLY: u32 = 8192;
 
 #[derive(Debug, Clone)]
 pub struct Model<'a> {
@@ -15,29 +19,85 @@ pub struct Model<'a> {
     pub name: &'a str,
     pub(crate) provider: &'a Provider,
     pub(crate) entry: ModelEntry,
+    pub(crate) dialect: Dialect,
+    pub(crate) window: Option<u32>,
+    known: Option<&'static KnownModel>,
 }
 
 impl<'a> Model<'a> {
     /// The error lists the known models.
     pub fn find(config: &'a Config, name: &'a str) -> Result<Self, String> {
-        Provider::find(&config.providers, name).map(|(provider, entry)| Self { name, provider, entry })
+        let (provider, entry) = Provider::find(&config.providers, name)?;
+        // Claude and GPT are the same models behind anybody's proxy. An open model's window is up to its server.
+        let services =
+            provider.preset.map_or([Preset::named("anthropic"), Preset::named("openai")], |own| [Some(own), None]);
+        let known = services.into_iter().flatten().flat_map(|preset| preset.models).find(|known| known.is(&entry.id));
+        let window = entry.context_window.or(known.map(|known| known.window));
+        Ok(Self { name, provider, entry, dialect: provider.dialect, window, known })
     }
 
-    pub fn context_window(&self) -> u32 {
-        self.entry.context_window.unwrap_or(DEFAULT_CONTEXT_WINDOW)
+    pub fn provider(&self) -> &'a Provider {
+        self.provider
     }
 
-    /// The room that a reply may take.
-    pub fn max_tokens(&self) -> u32 {
-        self.entry.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(self.context_window() / 4))
+    pub fn provider_name(&self) -> &'a str {
+        provider_of(self.name)
     }
 
-    pub fn is_priced(&self) -> bool {
-        self.entry.cost.is_some()
+    /// In tokens, if anybody has told it.
+    pub fn window(&self) -> Option<u32> {
+        self.window
     }
 
-    pub(crate) fn provider_name(&self) -> &'a str {
-        self.name.split('/').next().unwrap_or_default()
+    /// Whether its server cuts a prompt that is too long, instead of refusing it.
+    pub fn cuts_prompts(&self) -> bool {
+        self.dialect.is_ollama
+    }
+
+    /// How many tokens a request may hold, and still leave room for the reply.
+    pub fn input_limit(&self) -> u32 {
+        let window = self.window.unwrap_or(LARGEST_UNKNOWN_WINDOW);
+        window - self.reply_limit().min(window / 2)
+    }
+
+    /// How many tokens a reply may take.
+    pub(crate) fn reply_limit(&self) -> u32 {
+        let usual = match self.known {
+            Some(known) => known.max_output.min(LONGEST_REPLY),
+            None if self.provider.preset.is_some() || self.entry.id.contains("claude") => CURRENT_REPLY,
+            None => MODEST_REPLY,
+        };
+        self.entry.max_tokens.unwrap_or(usual.min(self.window.unwrap_or(LARGEST_UNKNOWN_WINDOW) / 4))
+    }
+
+    /// The catalog's prices are those of the service itself, not of somebody who passes its models on.
+    fn listed_price(&self) -> Option<&'static KnownModel> {
+        self.known.filter(|_| self.provider.preset.is_some() && self.entry.cost.is_none())
+    }
+
+    pub fn price(&self) -> Option<Price> {
+        self.entry.cost.or(self.listed_price().map(|known| known.price))
+    }
+
+    pub(crate) fn surcharge(&self) -> Option<Surcharge> {
+        self.listed_price()?.surcharge
+    }
+
+    pub fn sees_pictures(&self) -> bool {
+        match &self.entry.input {
+            Some(input) => input.contains(&Input::Image),
+            None => self.known.is_none_or(|known| known.sees_pictures),
+        }
+    }
+
+    /// The levels of thinking that the config or the catalog gives for it.
+    pub(crate) fn efforts(&self) -> Option<&[Effort]> {
+        self.entry.efforts.as_deref().or(self.known.map(|known| known.efforts))
+    }
+
+    /// The lowest level that it takes and that is at least `thinking`, or else its highest.
+    pub(crate) fn effort(&self, thinking: Option<Thinking>) -> Option<Effort> {
+        nearest(self.efforts().unwrap_or(self.dialect.efforts), thinking?)
     }
 
     /// Whether `reply`'s opaque parts may go back: only the provider that wrote them can read them.
@@ -46,35 +106,15 @@ impl<'a> Model<'a> {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
-    pub system: &'a str,
-    pub messages: &'a [&'a Message],
-    pub tools: &'a [&'a Offer],
-    pub thinking: Option<Thinking>,
-}
-
-/// A call's arguments as an object. Providers reject a history that holds anything else.
-pub(crate) fn replayed_arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(&call.arguments)
-        .ok()
-        .filter(Value::is_object)
-        .unwrap_or_else(|| Value::Object(Default::default()))
-}
-
-/// A call's name in the alphabet that providers accept. A model can make one up that is not.
-pub(crate) fn replayed_name(call: &ToolCall) -> &str {
-    if creel_core::text::is_name(&call.name) { &call.name } else { "invalid_tool_name" }
-}
-
-/// `None` for no thinking.
-pub(crate) fn effort(thinking: Thinking) -> Option<&'static str> {
-    Some(match thinking {
-        Thinking::Off => return None,
-        Thinking::Minimal => "minimal",
-        Thinking::Low => "low",
-        Thinking::On | Thinking::Stream | Thinking::Medium => "medium",
-        Thinking::High => "high",
-        Thinking::Xhigh => "xhigh",
-    })
+pub(crate) fn nearest(efforts: &[Effort], thinking: Thinking) -> Option<Effort> {
+    let wanted = match thinking {
+        Thinking::Off => Effort::Off,
+        Thinking::Minimal => Effort::Minimal,
+        Thinking::Low => Effort::Low,
+        Thinking::On | Thinking::Stream | Thinking::Medium => Effort::Medium,
+        Thinking::High => Effort::High,
+        Thinking::Xhigh => Effort::Xhigh,
+    };
+    let efforts = efforts.iter().copied();
+    efforts.clone().filter(|effort| *effort >= wanted).min().or(efforts.max())
 }

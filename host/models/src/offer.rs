@@ -1,36 +1,42 @@
 //! A tool in each API's words.
 
+use std::sync::OnceLock;
+
 use creel_core::ToolSpec;
 use creel_core::config::Api;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 
-/// Written once: the tools are most of a short request, and the same in every one.
+use crate::{schema, wire};
+
+/// Written once for each API that is used: the tools are most of a short request, and the same in every one.
 #[derive(Debug)]
 pub struct Offer {
-    openai: Box<RawValue>,
-    anthropic: Box<RawValue>,
+    name: String,
+    description: String,
+    schema: Value,
+    written: [OnceLock<Box<RawValue>>; 3],
+    size: usize,
 }
+
+/// The bytes of JSON around a tool's name, description and schema, in the wordiest API.
+const FRAME_BYTES: usize = 80;
 
 impl Offer {
     pub fn new(ToolSpec { name, description, input_schema, .. }: &ToolSpec) -> Self {
-        let raw = |tool: Value| to_raw_value(&tool).unwrap_or_default();
-        let function = json!({ "name": name, "description": description, "parameters": input_schema });
-        Self {
-            openai: raw(json!({ "type": "function", "function": function })),
-            anthropic: raw(json!({ "name": name, "description": description, "input_schema": input_schema })),
-        }
+        let schema = schema::portable(input_schema);
+        let size = FRAME_BYTES + name.len() + description.len() + schema.to_string().len();
+        Self { name: name.clone(), description: description.clone(), schema, written: Default::default(), size }
     }
 
-    /// The most bytes that it adds to a request.
+    /// About how many bytes it adds to a request.
     pub fn size(&self) -> usize {
-        self.openai.get().len() + 1
+        self.size
     }
 
     pub(crate) fn json(&self, api: Api) -> &RawValue {
-        match api {
-            Api::OpenAi => &self.openai,
-            Api::Anthropic => &self.anthropic,
-        }
+        self.written[api as usize].get_or_init(|| {
+            to_raw_value(&wire::of(api).tool(&self.name, &self.description, &self.schema)).unwrap_or_default()
+        })
     }
 }

@@ -1,108 +1,98 @@
-//! Builds a reply from a stream's events. It does no I/O.
+//! Builds a reply from a stream's events, and decides whether it is whole. It does no I/O.
 
+use creel_core::Part;
 use creel_core::config::Api;
-use creel_core::{Part, Price, Usage};
 use serde_json::Value;
 
-use crate::{Error, anthropic, openai};
+use crate::reply::Sink;
+use crate::tokens::{self, Tokens};
+use crate::wire::{self, Reader, Step};
+use crate::{Delta, Error, StopReason};
 
-/// More than any provider allows, and few enough that a hostile stream cannot make assembly slow.
-pub(crate) const MAX_PARTS: usize = 1024;
-
-/// A piece of a reply, as it arrives.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Delta<'a> {
-    Text(&'a str),
-    Thinking(&'a str),
-}
-
-pub(crate) type Sink<'s> = &'s mut (dyn FnMut(Delta<'_>) + Send);
-
-/// Tokens as a provider counts them. `fresh` leaves out cached ones.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Tokens {
-    pub(crate) fresh: u64,
-    pub(crate) cache_read: u64,
-    pub(crate) cache_write: u64,
-    pub(crate) output: u64,
-}
-
-impl Tokens {
-    pub(crate) fn priced(self, price: Option<Price>) -> Usage {
-        let cost = |price: Price| {
-            let (read, write) = (price.cache_read.unwrap_or(price.input), price.cache_write.unwrap_or(price.input));
-            let charges = [
-                (self.fresh, price.input),
-                (self.cache_read, read),
-                (self.cache_write, write),
-                (self.output, price.output),
-            ];
-            charges.iter().map(|(tokens, each)| *tokens as f64 * each).sum::<f64>() / 1e6
-        };
-        Usage {
-            input: self.fresh + self.cache_read + self.cache_write,
-            output: self.output,
-            usd: price.map_or(0.0, cost),
-        }
-    }
-}
-
-/// A count from a provider, held to a size at which sums cannot overflow.
-pub(crate) fn count(value: &Value) -> Option<u64> {
-    value.as_u64().map(|count| count.min(u32::MAX.into()))
-}
-
-/// What a whole stream held.
-#[derive(Debug, Default)]
-pub struct Assembled {
-    pub parts: Vec<Part>,
-    pub(crate) tokens: Option<Tokens>,
-}
-
-pub struct Assembler(Format);
-
-enum Format {
-    OpenAi(openai::Assembly),
-    Anthropic(anthropic::Assembly),
+pub struct Assembler {
+    reader: Box<dyn Reader>,
+    /// Whether a stream that ends without saying why was cut, even if it has its end marker.
+    needs_stop_reason: bool,
+    has_ended: bool,
+    received_bytes: usize,
 }
 
 impl Assembler {
-    pub fn new(api: Api) -> Self {
-        Self(match api {
-            Api::OpenAi => Format::OpenAi(Default::default()),
-            Api::Anthropic => Format::Anthropic(Default::default()),
-        })
+    pub fn new(api: Api, needs_stop_reason: bool) -> Self {
+        Self { reader: wire::of(api).reader(), needs_stop_reason, has_ended: false, received_bytes: 0 }
     }
 
-    /// Takes one event's data. Returns whether it was the last.
+    /// Takes one event's data. Returns whether it was more than a keep-alive.
     pub fn push(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, Error> {
-        let event: Value = match (data.trim(), &mut self.0) {
-            ("", _) => return Ok(false),
-            ("[DONE]", Format::OpenAi(assembly)) => {
-                assembly.finished = true;
+        let event: Value = match data.trim() {
+            "" => return Ok(false),
+            "[DONE]" => {
+                self.has_ended = true;
+                self.reader.read_done_marker();
                 return Ok(true);
             }
-            (data, _) => serde_json::from_str(data)
-                .map_err(|error| Error::passing(format!("the stream held an event that is not JSON: {error}")))?,
+            data => serde_json::from_str(data)
+                .map_err(|error| Error::unavailable(format!("the stream held an event that is not JSON: {error}")))?,
         };
         if !creel_core::is_shallow(&event) {
-            return Err(Error::lasting("the stream held an event that nests more than 64 deep"));
+            return Err(Error::unreadable("the stream held an event that nests more than 64 deep"));
         }
         if !event["error"].is_null() {
             return Err(Error::from_event(&event["error"]));
         }
-        match &mut self.0 {
-            Format::OpenAi(assembly) => assembly.push(&event, sink).map(|()| false),
-            Format::Anthropic(assembly) => assembly.push(&event, sink),
+        if event["type"] == "error" {
+            return Err(Error::from_event(&event));
         }
+        let step = self.reader.read(&event, &mut |delta| {
+            let (Delta::Text(piece) | Delta::Thinking(piece) | Delta::Arguments(piece)) = delta;
+            self.received_bytes += piece.len();
+            if !piece.is_empty() {
+                sink(delta);
+            }
+        })?;
+        self.has_ended |= step == Step::Last;
+        Ok(step != Step::KeepAlive)
     }
 
-    /// Fails if the stream had no end marker: its calls may be incomplete, so none may run.
-    pub fn finish(self) -> Result<Assembled, Error> {
-        let assembled = match self.0 {
-            Format::OpenAi(assembly) => assembly.finish(),
-            Format::Anthropic(assembly) => assembly.finish(),
+    /// Whether the stream's last event has come.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// What the provider has reported so far, with estimates for what it has not. `sent` is the estimated input.
+    pub(crate) fn tokens(&self, sent: u64) -> Tokens {
+        let mut tokens = self.reader.tokens();
+        if tokens.input() == 0 {
+            tokens.fresh = sent;
+        }
+        // Some providers report the output at the start, and then not again until the end.
+        if tokens.output == 0 || !self.has_ended {
+            tokens.output = tokens.output.max(tokens::estimate(self.received_bytes));
+        }
+        tokens
+    }
+
+    /// Fails if the stream was cut, or if it claims a whole reply that creel could not read.
+    pub fn finish(self) -> Result<(Vec<Part>, StopReason), Error> {
+        let draft = self.reader.finish();
+        let stop = match draft.stop {
+            Some(stop) => stop,
+            None if draft.has_end_marker && !self.needs_stop_reason => StopReason::Finished,
+            None => return Err(Error::unavailable("the stream ended before the reply was complete")),
         };
-        assembled.ok_or_else(|| Error::passing("the stream ended before the reply was complete"))
+        if stop != StopReason::Finished {
+            return Ok((draft.parts, stop));
+        }
+        let has_calls = draft.parts.iter().any(|part| matches!(part, Part::Call(_)));
+        let has_text = draft.parts.iter().any(|part| matches!(part, Part::Text(text) if !text.trim().is_empty()));
+        if draft.promises_calls && !has_calls {
+            return Err(Error::unreadable(
+                "the provider says that the model called a tool, but the reply holds no call",
+            ));
+        }
+        match draft.skipped {
+            Some(skipped) if !has_calls && !has_text => Err(wire::unknown_shape(&skipped)),
+            _ => Ok((draft.parts, stop)),
+        }
     }
 }

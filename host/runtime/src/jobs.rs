@@ -196,7 +196,10 @@ impl Host {
             job.next_at = job.next_at.and_then(|due| job.spec.schedule.next(due, now));
             match has_work.then(|| start(self, tx, &mut job, None)) {
                 Some(Err(error @ Error::Failed(_))) => return Err(error),
-                Some(Err(error)) => job.error = Some(error.to_string()),
+                Some(Err(error)) => {
+                    tracing::warn!("the job {:?} could not start: {error}", job.name);
+                    job.error = Some(error.to_string());
+                }
                 // Its only run waits for the one that was started by hand.
                 Some(Ok(None)) if job.next_at.is_none() => return Ok(()),
                 _ => {}

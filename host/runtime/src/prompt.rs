@@ -1,13 +1,13 @@
 //! The system prompt. The host reads a workspace as a guest would, so a link leads nowhere new.
 //!
-//! It holds nothing that changes from step to step, so that providers can cache it.
+//! It holds nothing that changes from turn to turn, so that providers can cache it.
 
 use std::fmt::Write;
 
 use creel_core::config::{Access, HEARTBEAT};
 use creel_core::path::GuestPath;
 use creel_core::rules::ToolName;
-use creel_core::{rfc3339, text};
+use creel_core::text;
 use creel_grants::{Chain, MountKind, Step};
 use creel_sandbox::fs::Files;
 
@@ -16,7 +16,23 @@ use crate::turn::Scene;
 
 const FILES: [&str; 7] = ["AGENTS.md", "TOOLS.md", "SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md"];
 
-pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -> String {
+/// The prompt around its section for `MEMORY.md`, which an agent changes as it works.
+pub(crate) struct Prompt {
+    start: String,
+    /// Empty if there is no such file, or this turn may not have it.
+    pub memory: String,
+    skills: String,
+    /// It goes last, since no other session has it.
+    pub attachments: String,
+}
+
+impl Prompt {
+    pub fn with_memory(&self, memory: &str) -> String {
+        [&self.start, memory, &self.skills].concat()
+    }
+}
+
+pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -> Prompt {
     let (agent, authority) = (host.config.agent(session.key.agent()), &gate.authority);
     let name = agent.and_then(|agent| agent.name.as_deref()).unwrap_or(session.key.agent().as_str());
     let mut prompt = match spec {
@@ -25,12 +41,7 @@ pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -
         ),
         None => format!("You are {name}, an agent run by creel."),
     };
-    let today = rfc3339(creel_core::now());
-    let _ = write!(
-        prompt,
-        " Today is {} (UTC).\nTools run in a sandbox, in the folder /workspace; /tmp is scratch space.",
-        text::head(&today, 10)
-    );
+    prompt += "\nTools run in a sandbox, in the folder /workspace; /tmp is scratch space.";
     for mount in authority.mounts().iter().filter(|mount| mount.kind == MountKind::Granted) {
         let _ = write!(
             prompt,
@@ -44,9 +55,10 @@ pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -
         prompt +=
             "Each subagent's result comes to you as a message. After spawning, end your turn instead of polling.\n";
     }
-    if let Some(spec) = spec.filter(|spec| !spec.attachments.is_empty()) {
-        let _ = writeln!(prompt, "Files attached to your task: {}", spec.attachments.join(", "));
-    }
+    let attachments = match spec.filter(|spec| !spec.attachments.is_empty()) {
+        Some(spec) => format!("Files attached to your task: {}\n", spec.attachments.join(", ")),
+        None => String::new(),
+    };
 
     let files = Files::for_host(authority.host_permit());
     let (kind, is_a_strangers) = (session.key.kind(), gate.chain.is_a_strangers());
@@ -64,6 +76,7 @@ pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -
     let steps = gate.chain.steps.iter().filter(|step| **step != Step::Stranger).cloned();
     let own = is_a_strangers.then(|| host.authority(&Chain { steps: steps.collect(), ..gate.chain.clone() }).ok());
     let character = own.flatten().map(|authority| Files::for_host(authority.host_permit()));
+    let (mut memory, mut skill_list) = (String::new(), String::new());
     let mut room = host.config.defaults.bootstrap_total_max_chars;
     for name in names {
         let most = room.min(host.config.defaults.bootstrap_max_chars);
@@ -78,7 +91,8 @@ pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -
             String::new()
         };
         room -= kept.chars().count();
-        let _ = write!(prompt, "\n# {name}\n{}{cut}\n", kept.trim_end());
+        let section = if name == "MEMORY.md" { &mut memory } else { &mut prompt };
+        let _ = write!(section, "\n# {name}\n{}{cut}\n", kept.trim_end());
     }
 
     let wanted = spec.map_or_else(
@@ -93,12 +107,17 @@ pub(crate) fn build(Scene { host, session, spec, gate, turn, .. }: &Scene<'_>) -
             listed.map(|skill| format!("- {} ({}): {}\n", skill.name, skill.path, skill.description)).collect();
         if !lines.is_empty() {
             let _ = write!(
-                prompt,
+                skill_list,
                 "\n# Skills\nWhen one fits the task, read its file first. In it, {{baseDir}} is the file's folder.\n{lines}"
             );
         }
     }
-    host.mask.masked(prompt)
+    Prompt {
+        start: host.mask.masked(prompt),
+        memory: host.mask.masked(memory),
+        skills: host.mask.masked(skill_list),
+        attachments: host.mask.masked(attachments),
+    }
 }
 
 /// More than `chars` characters of a text file, if it has them. `NAME.md` may also be saved as `name.md` or `Name.md`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use creel_core::{Announce, Chat, Message, SessionKey, Status, Usage};
 use creel_grants::{Chain, Step};
-use creel_store::{AnnounceTo, BudgetId, ChildSpec, Db, Session, Stack, Tx, unless_damaged};
+use creel_store::{AnnounceTo, BudgetId, ChildSpec, Db, RequestState, Session, Stack, Tx, unless_damaged};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::operator::Upload;
@@ -322,7 +322,9 @@ pub(crate) fn resume(host: &Arc<Host>) -> Result<Vec<Ticket>, Error> {
 }
 
 pub(crate) async fn wait(host: &Host, ticket: &Ticket) -> Result<Response, Error> {
-    host.until(|db| Ok(db.request(ticket.request)?.settled.then_some(()))).await?;
+    let is_over =
+        |state: RequestState| state.settled && (state.status == Status::Completed || !host.scheduler.is_winding_down());
+    host.until(|db| Ok(is_over(db.request(ticket.request)?).then_some(()))).await?;
     response(host, ticket)
 }
 

@@ -13,12 +13,8 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// `None` is a call that failed.
-    pub(crate) fn count_model_call(&mut self, used: Option<Usage>) {
-        let Usage { input, output, usd } = used.unwrap_or_default();
+    pub(crate) fn count_model_call(&mut self, succeeded: bool) {
         self.model_calls += 1;
-        self.model_errors += u64::from(used.is_none());
-        self.usage =
-            Usage { input: self.usage.input + input, output: self.usage.output + output, usd: self.usage.usd + usd };
+        self.model_errors += u64::from(!succeeded);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use creel_core::{Message, ToolCall};
+use creel_core::{Message, Reply, ToolCall, text};
 use creel_store::{ChildSpec, Entry, EntryId, Outcome, Session, Turn};
 
 use crate::brain::{self, Brain};
@@ -15,6 +15,8 @@ use crate::{Event, Host, acp};
 pub(crate) enum Halt {
     /// The turn ends as failed.
     Failed(String),
+    /// The turn ends as failed, with the `text` of a reply that did not finish. `kept` goes into the transcript.
+    Unfinished { cause: String, text: String, kept: Option<Box<Reply>> },
     /// Nothing more can be recorded, so the turn stays open, as after a crash.
     Store(creel_store::Error),
 }
@@ -63,7 +65,21 @@ pub(crate) async fn run(
             host.write(|tx| tx.end_turn(&turn, &outcome))?;
             outcome
         }
+        Err(Halt::Unfinished { cause, text, kept }) => {
+            let outcome = Outcome { reply: host.mask.masked(text), ..Outcome::failed(host.mask.masked(cause)) };
+            host.write(|tx| {
+                if let Some(reply) = kept {
+                    tx.append(&turn, host.mask.message(Message::Assistant(*reply)))?;
+                }
+                tx.end_turn(&turn, &outcome)
+            })?;
+            outcome
+        }
     };
+    // Nobody may be watching a gateway's turn, so its log must tell.
+    if let Some(cause) = outcome.error.as_ref().filter(|_| host.is_gateway()) {
+        tracing::warn!("{} failed: {}", session.key, text::one_line(cause));
+    }
     host.emit_in(&turn, || Event::Reply {
         session_key: session.key.to_string(),
         text: outcome.news().unwrap_or_default().into(),
@@ -153,12 +169,10 @@ async fn converse(
 }
 
 /// The calls that a crash left without results. One that may have begun is reported as cut off, never run again.
-fn recover(Scene { host, session, turn, gate, .. }: &Scene<'_>) -> Result<(EntryId, Vec<ToolCall>), Halt> {
+fn recover(Scene { host, session, turn, .. }: &Scene<'_>) -> Result<(EntryId, Vec<ToolCall>), Halt> {
     let (batch, mut calls) = host.store.read(|db| db.unanswered(session.id))?;
     if calls.first().is_some_and(|call| !tools::is_safe_to_repeat(&call.name)) {
         let call = calls.remove(0);
-        // A record that is dropped unfinished says "interrupted".
-        drop(gate.record(&call.name, &call.arguments));
         host.write(|tx| {
             tx.append(turn, Message::Tool { call_id: call.id, name: call.name, output: creel_store::interrupted(true) })
         })?;

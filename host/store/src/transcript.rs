@@ -1,6 +1,6 @@
 //! What each session has said and been told.
 
-use creel_core::{Message, Millis, Part, Sender, ToolCall, ToolOutput};
+use creel_core::{Message, Millis, Sender, ToolCall, ToolOutput};
 use rusqlite::Row;
 
 use crate::damage::{Salvage, unless_damaged};
@@ -110,18 +110,6 @@ impl Tx<'_> {
                 session,
                 Message::Tool { call_id: call.id, name: call.name, output: interrupted(index == 0) },
             )?;
-        }
-        Ok(())
-    }
-
-    /// Removes reasoning that a provider no longer accepts.
-    pub fn strip_reasoning(&mut self, session: SessionId) -> Result {
-        for Entry { id, message, .. } in self.entries(session, EntryId(0))? {
-            if let Message::Assistant(mut reply) = message
-                && reply.parts.extract_if(.., |part| matches!(part, Part::Opaque(_))).count() > 0
-            {
-                self.execute("UPDATE entries SET message = ? WHERE id = ?", (Json(Message::Assistant(reply)), id))?;
-            }
         }
         Ok(())
     }

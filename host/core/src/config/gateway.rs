@@ -93,6 +93,14 @@ pub struct Http {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Endpoints {
     pub chat_completions: Switch,
+    responses: Option<Switch>,
+}
+
+impl Endpoints {
+    /// Both endpoints give the same access, so switching off chat completions switches off this one too, unless it is set.
+    pub fn serves_responses(&self) -> bool {
+        self.responses.as_ref().unwrap_or(&self.chat_completions).enabled
+    }
 }
 
 #[derive(Debug, Deserialize)]

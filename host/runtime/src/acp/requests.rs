@@ -76,11 +76,22 @@ pub(super) struct Desk<'a> {
     calls: usize,
     /// The last thing that it said before a tool call.
     said: String,
+    /// The end of its streamed text, while that may be the start of a secret.
+    held_text: String,
 }
 
 impl<'a> Desk<'a> {
     pub fn new(scene: &'a Scene<'a>, agent: &'a AcpAgent, spec: &'a AcpSpec) -> Self {
-        Self { scene, agent, spec, begun: false, intents: HashMap::new(), calls: 0, said: String::new() }
+        Self {
+            scene,
+            agent,
+            spec,
+            begun: false,
+            intents: HashMap::new(),
+            calls: 0,
+            said: String::new(),
+            held_text: String::new(),
+        }
     }
 
     /// A response that cannot be sent means that the connection has ended, which the caller learns by itself.
@@ -129,7 +140,7 @@ impl<'a> Desk<'a> {
     }
 
     fn follow(&mut self, update: SessionUpdate) -> Result<(), Halt> {
-        let Scene { host, session, turn, progress, .. } = *self.scene;
+        let Scene { host, progress, .. } = *self.scene;
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 let ContentBlock::Text(piece) = chunk.content else { return Ok(()) };
@@ -137,10 +148,8 @@ impl<'a> Desk<'a> {
                     return Err(Halt::Failed("the outside agent's reply passed the limit of 8 MiB".into()));
                 }
                 progress.streamed.lock().push_str(&piece.text);
-                host.emit_in(turn, || Event::Text {
-                    session_key: session.key.to_string(),
-                    text: host.mask.masked(piece.text),
-                });
+                let safe = host.mask.stream(&mut self.held_text, &piece.text);
+                self.show(safe);
             }
             SessionUpdate::ToolCall(call) => {
                 let arguments = json!({ "kind": call.kind, "title": text::shorten(&call.title, 500) });
@@ -261,19 +270,28 @@ impl<'a> Desk<'a> {
             )));
         }
         let (id, arguments) = (format!("acp_{}_{}", turn.id, self.calls), host.mask.masked(arguments.to_string()));
+        let mut reply = self.take_reply();
         host.emit_in(turn, || Event::ToolCall {
             session_key: session.key.to_string(),
             tool: tool.into(),
             arguments: arguments.clone(),
         });
-        let mut reply = self.take_reply();
         reply.parts.push(Part::Call(ToolCall { id: id.clone(), name: tool.into(), arguments, opaque: None }));
         let result = Message::Tool { call_id: id, name: tool.into(), output };
         Ok(host
             .write(|tx| tx.append(turn, Message::Assistant(reply)).and_then(|_| tx.append(turn, result)).map(drop))?)
     }
 
+    fn show(&self, text: String) {
+        let Scene { host, session, turn, .. } = *self.scene;
+        if !text.is_empty() {
+            host.emit_in(turn, || Event::Text { session_key: session.key.to_string(), text });
+        }
+    }
+
     fn take_reply(&mut self) -> Reply {
+        let rest = std::mem::take(&mut self.held_text);
+        self.show(self.scene.host.mask.masked(rest));
         let text = self.scene.host.mask.masked(std::mem::take(&mut *self.scene.progress.streamed.lock()));
         let mut reply = Reply { model: format!("acp/{}", self.spec.agent), ..Reply::default() };
         if !text.trim().is_empty() {

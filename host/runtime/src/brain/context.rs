@@ -97,6 +97,20 @@ pub fn cut(entries: &[Entry], room: usize) -> usize {
     if entries[..cut].iter().any(is_reply) && freed > room / 8 { cut } else { 0 }
 }
 
+/// How many of `entries` one request for a summary can take: at least one, and a call together with its results.
+pub fn piece(entries: &[Entry], room: usize) -> usize {
+    let mut taken = 0;
+    let mut count = 0;
+    for round in entries.chunk_by(|_, next| matches!(next.message, Message::Tool { .. })) {
+        taken += round.iter().map(|entry| size(&entry.message)).sum::<usize>();
+        if count > 0 && taken > room {
+            break;
+        }
+        count += round.len();
+    }
+    count
+}
+
 /// The entries with the largest ones cut to one common size, so that together they fit `room`.
 /// What someone asked for is cut only if nothing else can make room. `hint` says how to get the rest.
 pub fn clip<'a>(entries: &'a [Entry], room: usize, hint: impl Fn(EntryId, usize) -> String) -> Vec<Cow<'a, Message>> {

@@ -1,10 +1,15 @@
 //! What decides a session's next message: a model, or a component.
 
+mod call;
 mod component;
 mod context;
+mod conversation;
 mod model;
+mod notices;
+mod withheld;
 
 use creel_core::Reply;
+use creel_core::config::models::WASM;
 use creel_core::rules::{ToolPattern, ToolPolicy};
 use creel_grants::{Chain, Narrower, Narrowing, Step};
 use creel_models::Model;
@@ -15,10 +20,8 @@ pub(crate) use self::model::Context;
 use crate::Host;
 use crate::turn::{Halt, Scene};
 
-const WASM: &str = "wasm/";
-
 pub(crate) enum Brain<'a> {
-    Model(model::ModelBrain<'a>),
+    Model(Box<model::ModelBrain<'a>>),
     Component(&'a str),
 }
 
@@ -26,12 +29,12 @@ impl<'a> Brain<'a> {
     pub fn new(scene: &Scene<'a>, models: &'a [String]) -> Result<Self, Halt> {
         match models[0].strip_prefix(WASM) {
             Some(plugin) => Ok(Self::Component(plugin)),
-            None => model::ModelBrain::new(scene, models).map(Self::Model),
+            None => Ok(Self::Model(Box::new(model::ModelBrain::new(scene, models)?))),
         }
     }
 
     /// The next message, and a component's state to commit with it.
-    pub async fn step(&mut self, scene: &Scene<'_>) -> Result<(Reply, Option<State>), Halt> {
+    pub async fn step(&mut self, scene: &Scene<'a>) -> Result<(Reply, Option<State>), Halt> {
         match self {
             Self::Model(brain) => Ok((brain.step(scene).await?, None)),
             Self::Component(plugin) => {
@@ -51,8 +54,8 @@ pub(crate) fn models_for(
     let chosen = asked.or(session.model.as_ref()).map(|model| vec![model.clone()]);
     let configured = || Some(host.config.agent(session.key.agent())?.model.clone()?.0);
     chosen.or_else(|| Some(spec?.models.clone())).or_else(configured).ok_or_else(|| {
-        "no model is chosen: pass --model, or set agents.defaults.model. Write provider/model, such as \
-         anthropic/claude-sonnet-4-6 or ollama/qwen3; wasm/survey needs no key"
+        "no model is chosen: run `creel init`, pass --model, or set agents.defaults.model. `creel models list` shows \
+         those that are usable here; wasm/survey needs no key"
             .into()
     })
 }

@@ -1,28 +1,22 @@
-//! A model as a brain: its context, retries and fallbacks.
+//! A model as a brain: what a turn does about each way in which a reply can end or fail.
 
-use std::borrow::Cow;
-use std::time::Duration;
-
-use creel_core::{Message, Reply, Thinking, text};
-use creel_models::{Delta, ErrorKind, Model, Offer, Request};
-use creel_store::{Call, Entry, EntryId, Note};
+use creel_core::{Mask, Message, Part, Reply, Thinking, text};
+use creel_models::{Completion, Error, ErrorKind, Model, Offer, Request, StopReason};
+use creel_store::Note;
 use serde::{Deserialize, Serialize};
 
-use super::context::{self, BYTES_PER_TOKEN, Compaction};
+use super::call::{self, Audience, ModelCalls};
+use super::context::{self, BYTES_PER_TOKEN};
+use super::conversation::Conversation;
+use super::notices::{Clock, Snapshot};
+use super::withheld::Remedy;
+use crate::prompt;
 use crate::turn::{Halt, Scene};
-use crate::{Event, prompt};
 
-const RETRIES: u32 = 3;
-const FIRST_BACKOFF: Duration = Duration::from_millis(400);
-/// A provider that asks for a longer wait gives way to a fallback, or fails the turn at once.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// How often the context is halved when a provider finds it too long.
-const SHRINKS: u32 = 3;
+/// The fewest bytes of messages that a request is cut to.
 const MIN_ROOM: usize = 2000;
-const LISTED_CHILDREN: usize = 50;
-
-const SUMMARISE: &str = "Summarise this conversation for the agent that will continue it. Keep decisions, facts found, \
-                         file names, subagents' results and what is left to do. Write only the summary.";
+/// The prompt and the tools are English, which takes fewer tokens than [`BYTES_PER_TOKEN`] allows for.
+const PROMPT_BYTES_PER_TOKEN: usize = 4;
 
 /// What a session's model was last given, for `sessions export`.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,199 +32,210 @@ impl Note for Context {
 }
 
 pub(crate) struct ModelBrain<'a> {
-    models: &'a [String],
+    /// The model in use, and then its fallbacks.
+    names: &'a [String],
+    /// The first of `names`, once its window has been asked for.
+    model: Option<Model<'a>>,
     system: String,
+    system_end: String,
     tools: Vec<&'a Offer>,
     has_history_tool: bool,
-    /// The bytes of the prompt and the tools.
-    fixed: usize,
     thinking: Option<Thinking>,
-    compaction: Compaction,
-    /// The entries after the compaction.
-    history: Vec<Entry>,
+    conversation: Conversation,
+}
+
+/// How one request ended, when it gave no whole reply.
+enum Setback {
+    /// Another model may do better.
+    Error(Error),
+    /// The model began a reply, and it did not finish.
+    Unfinished(Reply, StopReason),
 }
 
 impl<'a> ModelBrain<'a> {
-    pub fn new(scene: &Scene<'a>, models: &'a [String]) -> Result<Self, Halt> {
-        let Scene { host, session, spec, gate, .. } = *scene;
-        let (tools, names): (Vec<_>, Vec<_>) =
+    pub fn new(scene: &Scene<'a>, names: &'a [String]) -> Result<Self, Halt> {
+        let Scene { host, session, spec, gate, turn, .. } = *scene;
+        let (tools, tool_names): (Vec<_>, Vec<_>) =
             gate.offered().map(|tool| (tool.offer(), tool.spec.name.clone())).unzip();
-        let context = Context {
-            system_prompt: prompt::build(scene),
+        let (prompt, clock) = (prompt::build(scene), Clock::new(&host.config));
+        let system_end = |snapshot: &Snapshot| clock.prompt_line(snapshot.time) + &prompt.attachments;
+        let context_with = |snapshot: &Snapshot| Context {
+            system_prompt: prompt.with_memory(&snapshot.memory) + &system_end(snapshot),
             workspace: gate.authority.workspace().display().to_string(),
-            tools: names,
+            tools: tool_names.clone(),
         };
-        let (known, compaction) = host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note(session.id)?)))?;
-        if known.as_ref() != Some(&context) {
-            host.write(|tx| tx.set_note(session.id, &context))?;
+        let (stored_context, stored_snapshot) =
+            host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note::<Snapshot>(session.id)?)))?;
+        // If anything else in the prompt has changed, there is no cache to keep, and all of it is written afresh.
+        let kept = stored_snapshot.clone().filter(|snapshot| stored_context == Some(context_with(snapshot)));
+        let kept = kept.and_then(|snapshot| snapshot.updated(&prompt.memory, turn.after));
+        let snapshot = kept.unwrap_or_else(|| Snapshot::new(creel_core::now(), &prompt.memory));
+        if stored_snapshot.as_ref() != Some(&snapshot) {
+            host.write(|tx| {
+                tx.set_note(session.id, &context_with(&snapshot))?;
+                tx.set_note(session.id, &snapshot)
+            })?;
         }
         Ok(Self {
-            models,
-            fixed: context.system_prompt.len() + tools.iter().map(|tool| tool.size()).sum::<usize>(),
-            has_history_tool: context.tools.iter().any(|name| name == "sessions_history"),
-            system: context.system_prompt,
+            names,
+            model: None,
+            system: prompt.with_memory(&snapshot.memory),
+            system_end: system_end(&snapshot),
             tools,
+            has_history_tool: tool_names.iter().any(|name| name == "sessions_history"),
             thinking: spec.map_or(host.config.defaults.thinking_default, |spec| spec.thinking),
-            compaction: compaction.unwrap_or_default(),
-            history: Vec::new(),
+            conversation: Conversation::open(scene, clock, snapshot)?,
         })
     }
 
-    pub async fn step(&mut self, scene: &Scene<'_>) -> Result<Reply, Halt> {
+    /// The next whole reply.
+    pub async fn step(&mut self, scene: &Scene<'a>) -> Result<Reply, Halt> {
         let mut failures = Vec::new();
         // A model that has failed stays out for the rest of the turn, so its waits are paid once.
-        while let Some((name, rest)) = self.models.split_first() {
-            match Model::find(&scene.host.config, name) {
-                Ok(model) => match self.ask(scene, &model).await? {
-                    Ok(reply) => return Ok(reply),
-                    Err(error) => failures.push(format!("{name}: {error}")),
-                },
-                Err(unknown) => failures.push(unknown),
+        while let Some((name, fallbacks)) = self.names.split_first() {
+            let asked = match self.model(scene, name).await {
+                Ok(model) => {
+                    self.ask(&ModelCalls { scene, model: &model, has_fallback: !fallbacks.is_empty() }).await?
+                }
+                Err(error) => {
+                    let error = error.tidied(&scene.host.mask);
+                    call::report(scene, name, &error);
+                    Err(Setback::Error(error))
+                }
+            };
+            match asked {
+                Ok(reply) => return Ok(reply),
+                Err(Setback::Unfinished(reply, stop)) => return Err(unfinished(reply, &stop, &scene.host.mask)),
+                Err(Setback::Error(error)) => failures.push(format!("{name}: {error}")),
             }
-            self.models = rest;
+            self.conversation.restore_withheld();
+            self.model = None;
+            self.names = fallbacks;
         }
         Err(failures.join("; then ").into())
     }
 
-    /// The inner error lets a fallback try.
-    async fn ask(&mut self, scene: &Scene<'_>, model: &Model<'_>) -> Result<Result<Reply, creel_models::Error>, Halt> {
-        let Scene { host, session, .. } = scene;
-        let window = model.context_window().saturating_sub(model.max_tokens().min(model.context_window() / 2));
-        let mut room = (window as usize * BYTES_PER_TOKEN).saturating_sub(self.fixed).max(MIN_ROOM);
-        let (mut retries, mut shrinks, mut repaired) = (0, 0, false);
+    async fn model(&mut self, scene: &Scene<'a>, name: &'a str) -> Result<Model<'a>, Error> {
+        if let Some(model) = &self.model {
+            return Ok(model.clone());
+        }
+        let host = scene.host;
+        let mut model = Model::find(&host.config, name).map_err(|known| Error::new(ErrorKind::UnknownModel, known))?;
+        Box::pin(host.models.learn_window(&mut model)).await?;
+        let needed = self.fixed_bytes() / PROMPT_BYTES_PER_TOKEN + MIN_ROOM / BYTES_PER_TOKEN;
+        if let Some(window) = model.window().filter(|window| model.cuts_prompts() && needed > *window as usize) {
+            let advice = format!(
+                "the prompt and the tools need about {needed} tokens, and Ollama would cut them to its window of {window}; \
+                 start Ollama with OLLAMA_CONTEXT_LENGTH=65536, or give the agent fewer tools"
+            );
+            return Err(Error::new(ErrorKind::TooLong, advice));
+        }
+        Ok(self.model.insert(model).clone())
+    }
+
+    /// The bytes of the prompt and the tools.
+    fn fixed_bytes(&self) -> usize {
+        self.system.len() + self.system_end.len() + self.tools.iter().map(|tool| tool.size()).sum::<usize>()
+    }
+
+    /// Asks one model, and asks again for as long as a smaller or cleaner request may help.
+    async fn ask(&mut self, calls: &ModelCalls<'_>) -> Result<Result<Reply, Setback>, Halt> {
+        let scene = calls.scene;
+        let limit = calls.model.input_limit() as usize * BYTES_PER_TOKEN;
+        let mut room = limit.saturating_sub(self.fixed_bytes()).max(MIN_ROOM);
+        let mut thinking = self.thinking;
         loop {
-            let known = self.history.last().map_or(self.compaction.upto, |entry| entry.id);
-            self.history.extend(host.store.read(|db| db.entries(session.id, known))?);
-            self.compact(scene, model, room).await?;
-            let view = self.view(scene, room)?;
-            let messages: Vec<&Message> = view.iter().map(AsRef::as_ref).collect();
-            // Without its reasoning, a tool round that is under way is accepted only with thinking off.
-            let request = Request {
-                system: &self.system,
-                messages: &messages,
-                tools: &self.tools,
-                thinking: self.thinking.filter(|_| !repaired),
+            let (sent_bytes, result) = self.request(calls, room, thinking).await?;
+            let setback = match result {
+                Ok(reply) => return self.conversation.keep_withheld(scene).map(|()| Ok(reply)),
+                Err(setback) => setback,
             };
-            let mut error = match attempt(scene, model, &request, true).await? {
-                Ok(reply) => return Ok(Ok(reply)),
-                Err(error) => error,
+            let kind = match &setback {
+                Setback::Error(error) => error.kind,
+                Setback::Unfinished(_, StopReason::WindowFull(_)) => ErrorKind::TooLong,
+                Setback::Unfinished(_, StopReason::Refused(_)) => ErrorKind::Refused,
+                Setback::Unfinished(..) => return self.conversation.keep_withheld(scene).map(|()| Err(setback)),
             };
-            host.emit_in(scene.turn, || Event::Retry {
-                session_key: session.key.to_string(),
-                cause: format!("{}: {error}", model.name),
-            });
-            match error.kind {
-                ErrorKind::Passing { retry_after: Some(wait) } if wait > LONGEST_WAIT => {
-                    error.message += &format!(" (it asks to wait {} s)", wait.as_secs());
-                    return Ok(Err(error));
-                }
-                ErrorKind::Passing { retry_after } if retries < RETRIES => {
-                    let backoff = (FIRST_BACKOFF * 2u32.pow(retries)).mul_f64(0.75 + fastrand::f64() / 2.0);
-                    tokio::time::sleep(retry_after.unwrap_or(backoff)).await;
-                    retries += 1;
-                }
-                ErrorKind::TooLong if shrinks < SHRINKS => {
-                    (room, shrinks) = (
-                        (messages.iter().map(|message| context::size(message)).sum::<usize>() / 2).max(MIN_ROOM),
-                        shrinks + 1,
-                    );
-                }
-                ErrorKind::StaleReasoning if !repaired => {
-                    host.write(|tx| tx.strip_reasoning(session.id))?;
-                    (self.history, repaired) = (Vec::new(), true);
-                }
-                _ => return Ok(Err(error)),
+            let remedies = match kind {
+                ErrorKind::Refused => Remedy::FOR_REFUSAL,
+                ErrorKind::BadEntry(suspect) => Remedy::for_bad_entry(suspect),
+                _ => &[],
+            };
+            if kind == ErrorKind::TooLong && sent_bytes.min(room) > MIN_ROOM {
+                room = (sent_bytes.min(room) / 2).max(MIN_ROOM);
+            } else if let Some(remedy) = self.conversation.withhold(remedies, scene.turn.after) {
+                // Without its reasoning, a tool round that is under way is accepted only with thinking off.
+                thinking = thinking.filter(|_| remedy != Remedy::Reasoning);
+            } else {
+                return Ok(Err(setback));
+            }
+            if let Setback::Unfinished(_, stop) = &setback {
+                call::report(scene, calls.model.name, &Error::new(kind, stop.to_string()).tidied(&scene.host.mask));
             }
         }
     }
 
-    /// The messages to send, clipped as far as `room` demands.
-    fn view(&self, Scene { host, session, .. }: &Scene<'_>, room: usize) -> Result<Vec<Cow<'_, Message>>, Halt> {
-        let compacted = self.compaction.upto > EntryId(0);
-        let children = if compacted {
-            host.store.read(|db| db.oldest_live_runs_of(session.id, LISTED_CHILDREN))?
-        } else {
-            Vec::new()
-        };
-        let line = |run: &creel_store::Run| {
-            let label = run.report.label.as_deref().unwrap_or("(no label)");
-            text::one_line(&format!("- {label}, {}: {}", run.report.session_key, text::shorten(&run.task, 200)))
-                .into_owned()
-        };
-        let notice = self.compaction.notice(&children.iter().map(line).collect::<Vec<_>>());
-        let hint = |id: EntryId, offset: usize| {
-            if self.has_history_tool {
-                format!("sessions_history with messageId={} and offset={offset} has the rest.", id.0)
-            } else {
-                "Ask again for a smaller part.".into()
-            }
-        };
-        let room = room.saturating_sub(notice.as_ref().map_or(0, context::size));
-        Ok(notice.map(Cow::Owned).into_iter().chain(context::clip(&self.history, room, hint)).collect())
-    }
-
-    /// Replaces the older history with a summary, if it no longer fits `room`.
-    async fn compact(&mut self, scene: &Scene<'_>, model: &Model<'_>, room: usize) -> Result<(), Halt> {
-        let earlier = self.compaction.notice(&[]);
-        let used: usize = self.history.iter().map(|entry| &entry.message).chain(&earlier).map(context::size).sum();
-        let cut = if used > room { context::cut(&self.history, room) } else { 0 };
-        if cut == 0 {
-            return Ok(());
+    /// Compacts the conversation to `room` and sends it. Also returns the bytes of the messages.
+    async fn request(
+        &mut self,
+        calls: &ModelCalls<'_>,
+        room: usize,
+        thinking: Option<Thinking>,
+    ) -> Result<(usize, Result<Reply, Setback>), Halt> {
+        self.conversation.catch_up(calls.scene).await?;
+        // Boxed, since it is rare and thousands of turns may be waiting on their models.
+        if let Err(error) = Box::pin(self.conversation.compact(calls, room)).await? {
+            return Ok((room, Err(Setback::Error(error))));
         }
-        let head: Vec<Entry> = self.history.drain(..cut).collect();
-        let clipped = context::clip(&head, room / 4 * 3, |_, _| String::new());
-        let line = |message: &Message| {
-            let calls = if let Message::Assistant(reply) = message {
-                reply.calls().map(|call| format!("\n[called {call}]")).collect()
-            } else {
-                String::new()
-            };
-            format!("{}: {}{calls}\n\n", message.role(), message.text())
-        };
-        let transcript: String = earlier.iter().chain(clipped.iter().map(AsRef::as_ref)).map(line).collect();
+        let messages = self.conversation.messages(calls.scene, room, self.has_history_tool)?;
+        let messages: Vec<&Message> = messages.iter().map(AsRef::as_ref).collect();
         let request = Request {
-            system: SUMMARISE,
-            messages: &[&Message::user(text::head(&transcript, room))],
-            tools: &[],
-            thinking: None,
+            system: &self.system,
+            system_end: &self.system_end,
+            messages: &messages,
+            tools: &self.tools,
+            thinking,
+            idle_timeout: calls.idle_timeout(),
         };
-        let (summary, usage) = match attempt(scene, model, &request, false).await? {
-            Ok(reply) => (scene.host.mask.masked(reply.text()), reply.usage),
-            Err(error) => {
-                tracing::warn!("{} was compacted without a new summary: {error}", scene.session.key);
-                (format!("{}\n(Later messages could not be summarised.)", self.compaction.summary), Default::default())
+        let result = match calls.call(&request, Audience::User).await? {
+            Err(error) => Err(Setback::Error(error)),
+            Ok(Completion { reply, stop: StopReason::Finished })
+                if is_empty(&reply) && self.conversation.awaits_answer() =>
+            {
+                calls.pay(reply.usage)?;
+                let what = if reply.parts.iter().any(|part| matches!(part, Part::Opaque(_))) {
+                    "only reasoning"
+                } else {
+                    "nothing"
+                };
+                let error = Error::new(ErrorKind::Unreadable, format!("the model answered with {what}"));
+                call::report(calls.scene, calls.model.name, &error);
+                Err(Setback::Error(error))
+            }
+            Ok(Completion { reply, stop: StopReason::Finished }) => Ok(reply),
+            Ok(Completion { reply, stop }) => {
+                calls.pay(reply.usage)?;
+                Err(Setback::Unfinished(reply, stop))
             }
         };
-        self.compaction.absorb(&head, text::shorten(&summary, room / 6).into_owned(), room / 3);
-        Ok(scene.host.write(|tx| {
-            tx.add_usage(scene.turn, usage).and_then(|()| tx.set_note(scene.session.id, &self.compaction))
-        })?)
+        Ok((messages.iter().map(|message| context::size(message)).sum(), result))
     }
 }
 
-/// One request, charged to the budgets before it starts.
-async fn attempt(
-    scene: &Scene<'_>,
-    model: &Model<'_>,
-    request: &Request<'_>,
-    shown: bool,
-) -> Result<Result<Reply, creel_models::Error>, Halt> {
-    let Scene { host, session, turn, progress, .. } = scene;
-    if let Some(spent) = host.write(|tx| tx.charge(turn, Call::Model { priced: model.is_priced() }))? {
-        return Err(spent.into());
+fn is_empty(reply: &Reply) -> bool {
+    reply.calls().next().is_none() && reply.text().trim().is_empty()
+}
+
+/// Ends the turn with the reply's text. Its calls may be incomplete or unwanted, so none runs.
+fn unfinished(reply: Reply, stop: &StopReason, mask: &Mask) -> Halt {
+    let mut cause = format!("{}: {}", reply.model, text::shorten(&mask.masked(stop.to_string()), 1000));
+    if reply.calls().next().is_some() {
+        cause += "; its tool calls were not run";
     }
-    progress.streamed.lock().clear();
-    let mut sink = |delta: Delta<'_>| match delta {
-        Delta::Text(text) if shown && !text.is_empty() => {
-            progress.streamed.lock().push_str(text);
-            host.emit_in(turn, || Event::Text { session_key: session.key.to_string(), text: host.mask.masked(text) });
-        }
-        Delta::Thinking(text) if request.thinking == Some(Thinking::Stream) && !text.is_empty() => {
-            host.emit(|| Event::Thinking { session_key: session.key.to_string(), text: host.mask.masked(text) });
-        }
-        _ => {}
-    };
-    let reply = host.models.complete(model, request, &mut sink).await;
-    host.tally.lock().count_model_call(reply.as_ref().ok().map(|reply| reply.usage));
-    Ok(reply.map_err(|error| error.tidied(&host.mask)))
+    let text = reply.text();
+    // Text that was cut off stays, so that the model can go on from it. Refused text would only be refused again.
+    let is_kept = !matches!(stop, StopReason::Refused(_)) && !text.trim().is_empty();
+    let kept = is_kept
+        .then(|| Box::new(Reply { model: reply.model, parts: vec![Part::Text(text.clone())], ..Reply::default() }));
+    Halt::Unfinished { cause, text, kept }
 }

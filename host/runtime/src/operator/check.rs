@@ -11,13 +11,9 @@ impl Operator {
     pub fn warnings(&self) -> Vec<String> {
         let (host, config) = (&self.0, &self.0.config);
         let mut warnings: Vec<String> = Vec::new();
-        let choices = config.agents.iter().flat_map(|agent| [&agent.model, &agent.subagents.model]).flatten();
-        let models: Vec<&String> = choices.flat_map(|choice| &choice.0).collect();
-        let is_used = |id: &str| {
-            config.providers[id].configured || models.iter().any(|model| model.split('/').next() == Some(id))
-        };
-        let unused: Vec<_> =
-            config.providers.keys().filter(|id| !is_used(id)).map(|id| format!("models.providers.{id}.")).collect();
+        let models: Vec<&String> = config.chosen_models().collect();
+        let unused = config.providers.keys().filter(|name| !config.names_provider(name));
+        let unused: Vec<_> = unused.map(|name| format!("models.providers.{name}.")).collect();
         for (key, credential) in
             config.credentials().into_iter().filter(|(key, _)| !unused.iter().any(|prefix| key.starts_with(prefix)))
         {
@@ -45,7 +41,7 @@ impl Operator {
                 unknown.map(|name| format!("agent {id}: grants.plugins.{name} is for a plugin that is not installed")),
             );
             let unpriced =
-                |model: &&String| creel_models::Model::find(config, model).is_ok_and(|model| !model.is_priced());
+                |model: &&String| creel_models::Model::find(config, model).is_ok_and(|model| model.price().is_none());
             let own = agent
                 .model
                 .iter()

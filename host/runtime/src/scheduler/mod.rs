@@ -124,6 +124,11 @@ impl Scheduler {
         self.changed.send_replace(());
     }
 
+    /// Whether a turn that was stopped has yet to count the tokens that it used.
+    pub fn is_winding_down(&self) -> bool {
+        self.drivers.lock().values().flat_map(|driver| &driver.turn).any(|(_, progress)| progress.cancel.is_cancelled())
+    }
+
     fn set_turn(&self, session: SessionId, turn: Option<(i64, Arc<Progress>)>) {
         if let Some(driver) = self.drivers.lock().get_mut(&session) {
             driver.turn = turn;
@@ -232,6 +237,9 @@ impl Host {
         let running = Box::pin(turn::run(&host, session, turn, resumed, slot, &progress));
         let result = progress.cancel.run_until_cancelled(running).await;
         self.scheduler.set_turn(id, None);
+        if result.is_none() {
+            self.scheduler.notify();
+        }
         result.unwrap_or(Ok(())).map(|()| true)
     }
 
@@ -278,7 +286,11 @@ impl Host {
             let turn = self.scheduler.drivers.lock().get(&session).and_then(|driver| driver.turn.clone());
             let partial =
                 self.mask.masked(turn.map(|(_, progress)| progress.streamed.lock().clone()).unwrap_or_default());
-            self.write(|tx| if tx.is_overdue(session)? { tx.stop(session, &Stop::timeout(partial)) } else { Ok(0) })?;
+            let stopped = self
+                .write(|tx| if tx.is_overdue(session)? { tx.stop(session, &Stop::timeout(partial)) } else { Ok(0) })?;
+            if stopped > 0 && self.is_gateway() {
+                tracing::warn!("{} ran past its time limit", self.store.read(|db| db.session(session))?.key);
+            }
         }
         let watched = self.scheduler.watched.lock().clone();
         for (tree, watch) in watched {

@@ -176,6 +176,7 @@ pub fn card(acting: &Acting<'_>, Card { session_key, model }: Card) -> Result {
         let model = Some(model.as_str()).filter(|model| *model != "default");
         if let Some(model) = model {
             brain::check(host, model)?;
+            spawn::check_provider(acting, model)?;
             spawn::check_pick(host.agent(Some(session.key.agent().as_str()))?, model)?;
         }
         host.write(|tx| tx.set_model(session.id, model))?;

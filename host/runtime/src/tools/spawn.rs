@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use creel_core::config::Agent;
+use creel_core::config::models::{Preset, provider_of};
 use creel_core::path::GuestPath;
 use creel_core::rules::{NetRule, ToolPattern, wildcard};
 use creel_core::{Budget, Chat, Millis, SessionKey, Status, Thinking, text};
@@ -309,6 +310,7 @@ fn models(acting: &Acting<'_>, caller: &Agent, agent: &Agent, asked: Option<Stri
             return Ok(acting.models.to_vec());
         }
         brain::check(acting.host, &model)?;
+        check_provider(acting, &model)?;
         [caller, agent].into_iter().try_for_each(|agent| check_pick(agent, &model))?;
         return Ok(vec![model]);
     }
@@ -319,6 +321,21 @@ fn models(acting: &Acting<'_>, caller: &Agent, agent: &Agent, asked: Option<Stri
     } else {
         Ok(models)
     }
+}
+
+/// A key that happens to be in the environment is no consent to send a conversation to its provider.
+pub fn check_provider(acting: &Acting<'_>, model: &str) -> std::result::Result<(), Refusal> {
+    let name = provider_of(model);
+    let mut in_use = acting.models.iter().chain(&acting.turn.stack.model);
+    if Preset::named(name).is_none_or(|preset| !preset.opt_in)
+        || acting.host.config.names_provider(name)
+        || in_use.any(|model| provider_of(model) == name)
+    {
+        return Ok(());
+    }
+    let reason = format!("neither the config nor the request names the provider {name}");
+    let fix = format!("add {name}: {{}} to models.providers");
+    Err(Refusal::new(format_args!("use the model {model}"), "host", reason, Some(fix)))
 }
 
 /// Whether the operator lets a session of `agent` pick `model`.

@@ -1,0 +1,222 @@
+//! `models.providers`, and the providers and models that creel knows without an entry.
+
+mod catalog;
+mod presets;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use url::Url;
+
+pub use self::catalog::{CATALOG_DATE, Effort, KnownModel, Surcharge};
+pub use self::presets::{Dialect, PRESETS, Preset, ThinkingField};
+use super::validate::At;
+use super::{Config, ConfigError, Credential, ModelChoice};
+use crate::{Price, text};
+
+/// The start of a model's name when it is a component.
+pub const WASM: &str = "wasm/";
+
+/// A wire format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum Api {
+    #[serde(rename = "openai-completions")]
+    Chat,
+    #[serde(rename = "openai-responses")]
+    Responses,
+    #[serde(rename = "anthropic-messages")]
+    Anthropic,
+}
+
+#[derive(Debug, Clone)]
+pub struct Provider {
+    pub api: Api,
+    pub base_url: Url,
+    pub api_key: Option<Credential>,
+    pub headers: BTreeMap<String, Credential>,
+    pub models: Vec<ModelEntry>,
+    pub idle_timeout_seconds: Option<u32>,
+    /// The service that this is, known by its address or else by its name.
+    pub preset: Option<&'static Preset>,
+    pub dialect: Dialect,
+    /// Whether a model that `models` does not list may be used.
+    pub open_ended: bool,
+    /// Whether the config has an entry for this provider.
+    pub configured: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ModelEntry {
+    pub id: String,
+    pub name: Option<String>,
+    pub context_window: Option<u32>,
+    pub max_tokens: Option<u32>,
+    pub cost: Option<Price>,
+    /// What it can be shown.
+    pub input: Option<Vec<Input>>,
+    /// The levels of thinking that it takes.
+    pub efforts: Option<Vec<Effort>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Input {
+    Text,
+    Image,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Models {
+    pub providers: BTreeMap<String, ProviderEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(super) struct ProviderEntry {
+    api: Option<Api>,
+    base_url: Option<Url>,
+    api_key: Option<Credential>,
+    headers: BTreeMap<String, Credential>,
+    models: Vec<ModelEntry>,
+    idle_timeout_seconds: Option<u32>,
+}
+
+/// Every preset, and the config's entries over them.
+pub(super) fn resolve(
+    entries: BTreeMap<String, ProviderEntry>,
+    at: &At<'_>,
+) -> Result<BTreeMap<String, Provider>, ConfigError> {
+    let mut providers = BTreeMap::new();
+    for preset in &PRESETS {
+        let provider = at.check(ProviderEntry::default().resolve(preset.name))?;
+        providers.insert(preset.name.to_string(), Provider { configured: false, ..provider });
+    }
+    for (name, entry) in entries {
+        let at = at.key(&name);
+        let is_usable = !name.is_empty() && !name.contains('/') && name != "wasm";
+        at.require(is_usable, "a provider's name has no `/`, and is not `wasm`")?;
+        entry.check(&at)?;
+        let provider = at.key("baseUrl").check(entry.resolve(&name))?;
+        providers.insert(name, provider);
+    }
+    Ok(providers)
+}
+
+/// Fails unless each model of `choice` can take its turn.
+pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice) -> Result<(), String> {
+    for model in &choice.0 {
+        if !model.starts_with(WASM) {
+            Provider::find(providers, model)?;
+        } else if choice.0.len() > 1 {
+            // A component has its own state and grants, so no turn can pass between it and a model.
+            return Err(format!("{model} is a component, which cannot be a fallback or have one; name it alone"));
+        }
+    }
+    Ok(())
+}
+
+impl ProviderEntry {
+    fn check(&self, at: &At<'_>) -> Result<(), ConfigError> {
+        at.within("idleTimeoutSeconds", self.idle_timeout_seconds, 1..=86_400)?;
+        for (index, model) in self.models.iter().enumerate() {
+            let at = at.key("models").key(index);
+            at.within("contextWindow", model.context_window, 1024..=u32::MAX)?;
+            at.within("maxTokens", model.max_tokens, 1..=u32::MAX)?;
+            if let Some(Price { input, output, cache_read, cache_write }) = model.cost {
+                let mut prices = [input, output].into_iter().chain(cache_read).chain(cache_write);
+                at.key("cost").require(prices.all(|price| price >= 0.0), "a price cannot be negative")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve(self, name: &str) -> Result<Provider, &'static str> {
+        let named = Preset::named(name);
+        // An entry that gives an opt-in name an address describes a server of the user's own. It must not receive the
+        // public service's key, or admit more models than it lists.
+        let defaults = named.filter(|preset| !preset.opt_in || self.base_url.is_none());
+        let base_url = self.base_url.or_else(|| defaults?.base_url.parse().ok());
+        let base_url = base_url
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none())
+            .ok_or("baseUrl must be an http or https URL without a password, such as \"http://127.0.0.1:8080/v1\"")?;
+        let at_address = Preset::at(&base_url);
+        let default_api = match defaults {
+            _ if at_address.is_some_and(|preset| preset.name == "openai") => Api::Responses,
+            // Far more servers imitate OpenAI's chat completions than its Responses API.
+            Some(preset) if preset.name != "openai" => preset.api,
+            _ => Api::Chat,
+        };
+        let dialect = match (at_address, named) {
+            (Some(service), _) => service.dialect,
+            // A proxy under a service's name passes most of its ways on, but cannot be held to these two.
+            (None, Some(service)) => {
+                let Dialect { reply_limit_field, gives_stop_reason, .. } = Dialect::UNKNOWN;
+                Dialect { reply_limit_field, gives_stop_reason, ..service.dialect }
+            }
+            (None, None) => Dialect::UNKNOWN,
+        };
+        Ok(Provider {
+            dialect,
+            api: self.api.unwrap_or(default_api),
+            base_url,
+            api_key: self.api_key.or_else(|| defaults?.key()),
+            headers: self.headers,
+            open_ended: defaults.is_some() || self.models.is_empty(),
+            models: self.models,
+            idle_timeout_seconds: self.idle_timeout_seconds,
+            preset: at_address.or(named),
+            configured: true,
+        })
+    }
+}
+
+impl Provider {
+    /// The provider and entry for `provider/id`, or a message that lists what is known.
+    pub fn find<'a>(providers: &'a BTreeMap<String, Self>, model: &str) -> Result<(&'a Self, ModelEntry), String> {
+        if let Some((name, id)) = model.split_once('/')
+            && let Some(provider) = providers.get(name)
+            && let Some(entry) = provider.entry(id)
+        {
+            return Ok((provider, entry));
+        }
+        let mut known = Vec::new();
+        for (name, provider) in providers {
+            known.extend(provider.models.iter().map(|entry| format!("{name}/{}", entry.id)));
+            if provider.open_ended {
+                known.push(format!("{name}/<model>"));
+            }
+        }
+        Err(format!("unknown model `{}`; the known ones are {}", text::shorten(model, 200), text::listed(known)))
+    }
+
+    fn entry(&self, id: &str) -> Option<ModelEntry> {
+        let listed = self.models.iter().find(|entry| entry.id == id).cloned();
+        let is_admitted = self.open_ended && !id.is_empty();
+        listed.or_else(|| is_admitted.then(|| ModelEntry { id: id.into(), ..ModelEntry::default() }))
+    }
+}
+
+/// The part of `provider/id` before the slash.
+pub fn provider_of(model: &str) -> &str {
+    model.split('/').next().unwrap_or_default()
+}
+
+impl Config {
+    /// Every model that an agent or a job is set to use.
+    pub fn chosen_models(&self) -> impl Iterator<Item = &String> {
+        let choices = self.agents.iter().flat_map(|agent| [&agent.model, &agent.subagents.model]).flatten();
+        choices.flat_map(|choice| &choice.0).chain(self.jobs.values().filter_map(|job| job.model.as_ref()))
+    }
+
+    /// Whether the provider has an entry, or stands in a chosen model or a `subagents.models` list.
+    pub fn names_provider(&self, name: &str) -> bool {
+        let pickable = self.agents.iter().flat_map(|agent| agent.subagents.models.iter().flatten());
+        self.providers.get(name).is_some_and(|provider| provider.configured)
+            || self.chosen_models().chain(pickable).any(|model| provider_of(model) == name)
+    }
+}
+
+#[cfg(test)]
+mod tests;

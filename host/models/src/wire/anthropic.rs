@@ -1,0 +1,301 @@
+//! Anthropic's Messages API.
+
+use creel_core::config::models::Effort;
+use creel_core::{Content, Message, Part, Reply, Thinking, ToolCall};
+use serde_json::{Value, json};
+
+use super::{
+    Draft, Format, Reader, Step, check_room, effort_name, replayed_arguments, replayed_name, text_field, unknown_shape,
+};
+use crate::model::{MODEST_REPLY, nearest};
+use crate::reply::Sink;
+use crate::tokens::{Tokens, count};
+use crate::{Delta, Error, Model, Request, StopReason};
+
+/// The API takes no smaller budget for thinking.
+const MIN_BUDGET: u32 = 1024;
+
+pub struct Anthropic;
+
+impl Format for Anthropic {
+    fn path(&self) -> &'static str {
+        "messages"
+    }
+
+    fn tool(&self, name: &str, description: &str, schema: &Value) -> Value {
+        json!({ "name": name, "description": description, "input_schema": schema })
+    }
+
+    fn body(&self, model: &Model<'_>, request: &Request<'_>) -> Value {
+        // Three of the four cache marks: the tools and prompt, where the last request ended, and where this one does.
+        let cached = json!({ "type": "ephemeral" });
+        let mut turns = turns(model, request.messages);
+        for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+            if let Some(last) = blocks.last_mut() {
+                last["cache_control"] = cached.clone();
+            }
+        }
+        let shared = json!({ "type": "text", "text": request.system, "cache_control": cached });
+        let mut body = json!({ "model": model.entry.id, "max_tokens": model.reply_limit(), "stream": true });
+        body["system"] = [shared].into_iter().chain(text(request.system_end)).collect();
+        let message = |(role, blocks): (&str, Vec<Value>)| {
+            Value::from_iter([("role", role.into()), ("content", Value::from(blocks))])
+        };
+        body["messages"] = turns.into_iter().map(message).collect();
+        if let Some(thinking) = request.thinking {
+            set_thinking(&mut body, model, thinking);
+        }
+        body
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<AnthropicReader>::default()
+    }
+}
+
+/// Roles must alternate, so neighbours with one role share a message.
+fn turns(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static str, Vec<Value>)> {
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    for message in messages {
+        let (role, blocks) = match message {
+            Message::Assistant(reply) => ("assistant", assistant(reply, model.wrote(reply))),
+            Message::Tool { call_id, output, .. } => {
+                let content = blocks(model, &output.content);
+                let mut result = json!({ "type": "tool_result", "tool_use_id": call_id, "is_error": output.is_error });
+                result["content"] = if content.is_empty() { "(no output)".into() } else { content.into() };
+                ("user", vec![result])
+            }
+            _ => ("user", blocks(model, message.images()).into_iter().chain(text(&message.text())).collect()),
+        };
+        match turns.last_mut() {
+            Some((last, earlier)) if *last == role => earlier.extend(blocks),
+            _ if blocks.is_empty() => {}
+            _ => turns.push((role, blocks)),
+        }
+    }
+    turns
+}
+
+/// The API rejects a text block that is blank.
+fn text(text: &str) -> Option<Value> {
+    (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
+}
+
+fn blocks(model: &Model<'_>, content: &[Content]) -> Vec<Value> {
+    let block = |content: &Content| match content {
+        Content::Text { text: words } => text(words),
+        Content::Image { data, mime_type } if model.sees_pictures() => {
+            Some(json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } }))
+        }
+        Content::Image { mime_type, .. } => text(&format!("[{mime_type} image]")),
+        _ => None,
+    };
+    content.iter().filter_map(block).collect()
+}
+
+fn is_thinking(block: &Value) -> bool {
+    block["type"] == "thinking" || block["type"] == "redacted_thinking"
+}
+
+fn assistant(reply: &Reply, is_ours: bool) -> Vec<Value> {
+    let replay = |part: &Part| match part {
+        Part::Text(words) => text(words),
+        Part::Call(call) => Some(
+            json!({ "type": "tool_use", "id": call.id, "name": replayed_name(call), "input": replayed_arguments(call) }),
+        ),
+        Part::Opaque(block) => (is_ours && is_thinking(block)).then(|| block.clone()),
+    };
+    let blocks: Vec<Value> = reply.parts.iter().filter_map(replay).collect();
+    // The API rejects a message that is only thinking.
+    if blocks.iter().all(is_thinking) { Vec::new() } else { blocks }
+}
+
+fn set_thinking(body: &mut Value, model: &Model<'_>, thinking: Thinking) {
+    let version = claude_version(&model.entry.id);
+    // Claude up to 4.5 takes only a budget of tokens, and servers that imitate the API mostly copy that form.
+    let takes_effort = version.map_or(model.efforts().is_some(), |version| version >= (4, 6));
+    if !takes_effort {
+        return set_budget(body, model, thinking);
+    }
+    // No Claude takes `minimal`, and the newest cannot stop thinking.
+    let efforts = model.efforts().unwrap_or(&[Effort::Low, Effort::Medium, Effort::High]);
+    match nearest(efforts, thinking) {
+        None => {}
+        Some(Effort::Off) => body["thinking"] = json!({ "type": "disabled" }),
+        Some(effort) => {
+            body["thinking"] = json!({ "type": "adaptive" });
+            body["output_config"] = json!({ "effort": effort_name(effort) });
+            if thinking == Thinking::Stream {
+                body["thinking"]["display"] = "summarized".into();
+            }
+        }
+    }
+}
+
+fn set_budget(body: &mut Value, model: &Model<'_>, thinking: Thinking) {
+    let budget = match thinking {
+        Thinking::Off => return,
+        Thinking::Minimal => MIN_BUDGET,
+        Thinking::Low => 2048,
+        Thinking::On | Thinking::Stream | Thinking::Medium => 8192,
+        Thinking::High => 16_384,
+        Thinking::Xhigh => 24_576,
+    };
+    // Thinking counts towards `max_tokens`, and must leave room for an answer.
+    let most = model.entry.max_tokens.unwrap_or(model.reply_limit().max(budget + MODEST_REPLY)).max(2 * MIN_BUDGET);
+    body["max_tokens"] = most.into();
+    body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget.min(most - MIN_BUDGET) });
+}
+
+/// `(4, 6)` for `us.anthropic.claude-opus-4-6`. A Claude with no number is taken to be the newest.
+fn claude_version(id: &str) -> Option<(u8, u8)> {
+    let (_, rest) = id.split_once("claude")?;
+    let mut numbers = rest.split(['-', '.']).filter_map(|part| part.parse::<u8>().ok());
+    Some((numbers.next().unwrap_or(u8::MAX), numbers.next().unwrap_or(0)))
+}
+
+#[derive(Default)]
+struct AnthropicReader {
+    /// With the index that the server gave each. `None` is a block that is skipped.
+    blocks: Vec<(Option<u64>, Option<Part>)>,
+    tokens: Tokens,
+    draft: Draft,
+}
+
+impl Reader for AnthropicReader {
+    /// Unknown events are skipped, as the API asks.
+    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<Step, Error> {
+        let index = event["index"].as_u64();
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => self.read_usage(&event["message"]["usage"]),
+            "message_delta" => {
+                self.read_usage(&event["usage"]);
+                self.read_stop(&event["delta"]);
+            }
+            "message_stop" => {
+                self.draft.has_end_marker = true;
+                return Ok(Step::Last);
+            }
+            "content_block_start" => {
+                check_room(self.blocks.len())?;
+                let part = self.start(&event["content_block"], sink)?;
+                self.blocks.push((index, part));
+            }
+            "content_block_delta" => match self.blocks.iter_mut().rfind(|(own, _)| *own == index) {
+                Some((_, Some(part))) => extend(part, &event["delta"], sink)?,
+                Some((_, None)) => {}
+                None => return Err(Error::unavailable("the stream held a piece of a block that had not begun")),
+            },
+            "content_block_stop" => {}
+            "ping" => return Ok(Step::KeepAlive),
+            other => {
+                self.draft.skipped = Some(format!("an event of the type `{other}`"));
+                return Ok(Step::KeepAlive);
+            }
+        }
+        Ok(Step::More)
+    }
+
+    fn tokens(&self) -> Tokens {
+        self.tokens
+    }
+
+    fn finish(self: Box<Self>) -> Draft {
+        let mut draft = self.draft;
+        draft.parts = self.blocks.into_iter().filter_map(|(_, part)| part).collect();
+        if !draft.has_end_marker && draft.stop == Some(StopReason::Finished) {
+            draft.stop = None;
+        }
+        draft
+    }
+}
+
+impl AnthropicReader {
+    /// Counts are running totals, so a later one replaces an earlier one.
+    fn read_usage(&mut self, usage: &Value) {
+        let Tokens { fresh, cache_read, cache_write, output } = &mut self.tokens;
+        let fields = [
+            ("input_tokens", fresh),
+            ("cache_read_input_tokens", cache_read),
+            ("cache_creation_input_tokens", cache_write),
+            ("output_tokens", output),
+        ];
+        for (name, total) in fields {
+            *total = count(&usage[name]).max(*total);
+        }
+    }
+
+    fn read_stop(&mut self, delta: &Value) {
+        let reason = match &delta["stop_reason"] {
+            Value::Null => return,
+            Value::String(reason) => reason.clone(),
+            other => other.to_string(),
+        };
+        let details = ["category", "explanation"].into_iter().filter_map(|name| delta["stop_details"][name].as_str());
+        let said =
+            format!("stop_reason: {}", [reason.as_str()].into_iter().chain(details).collect::<Vec<_>>().join("; "));
+        self.draft.promises_calls |= reason == "tool_use";
+        // A later `end_turn` does not make whole what an earlier event said was cut.
+        if matches!(self.draft.stop, None | Some(StopReason::Finished)) {
+            self.draft.stop = Some(match reason.as_str() {
+                "end_turn" | "tool_use" | "stop_sequence" => StopReason::Finished,
+                "max_tokens" => StopReason::Length(said),
+                "model_context_window_exceeded" => StopReason::WindowFull(said),
+                "refusal" => StopReason::Refused(said),
+                _ => StopReason::Other(said),
+            });
+        }
+    }
+
+    fn start(&mut self, block: &Value, sink: Sink<'_>) -> Result<Option<Part>, Error> {
+        let field = |name: &str| block[name].as_str().unwrap_or_default().to_string();
+        Ok(Some(match block["type"].as_str().unwrap_or_default() {
+            "text" => {
+                sink(Delta::Text(&field("text")));
+                Part::Text(field("text"))
+            }
+            "tool_use" => {
+                let has_input = block["input"].as_object().is_some_and(|input| !input.is_empty());
+                let arguments = if has_input { block["input"].to_string() } else { String::new() };
+                Part::Call(ToolCall { id: field("id"), name: field("name"), arguments, opaque: None })
+            }
+            "thinking" => Part::Opaque(
+                json!({ "type": "thinking", "thinking": field("thinking"), "signature": field("signature") }),
+            ),
+            "redacted_thinking" => Part::Opaque(block.clone()),
+            other => {
+                let what = format!("a block of the type `{other}`");
+                if block.get("text").is_some() {
+                    return Err(unknown_shape(&what));
+                }
+                self.draft.skipped = Some(what);
+                return Ok(None);
+            }
+        }))
+    }
+}
+
+fn extend(part: &mut Part, delta: &Value, sink: Sink<'_>) -> Result<(), Error> {
+    match (part, delta["type"].as_str().unwrap_or_default()) {
+        (Part::Text(_), "citations_delta") => {}
+        (Part::Text(text), _) => {
+            let piece = text_field(delta, "text")?;
+            *text += piece;
+            sink(Delta::Text(piece));
+        }
+        (Part::Call(call), _) => {
+            let piece = text_field(delta, "partial_json")?;
+            call.arguments += piece;
+            sink(Delta::Arguments(piece));
+        }
+        (Part::Opaque(block), _) => {
+            for name in ["thinking", "signature"] {
+                if let (Some(Value::String(text)), Some(piece)) = (block.get_mut(name), delta[name].as_str()) {
+                    *text += piece;
+                }
+            }
+            sink(Delta::Thinking(delta["thinking"].as_str().unwrap_or_default()));
+        }
+    }
+    Ok(())
+}

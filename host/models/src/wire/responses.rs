@@ -1,0 +1,289 @@
+//! OpenAI's Responses API. Nothing is stored at the provider, so each request carries the whole conversation.
+
+use creel_core::config::models::Effort;
+use creel_core::{Message, Part, Reply, Thinking, ToolCall};
+use serde_json::{Value, json};
+
+use super::{
+    Draft, Format, Reader, Step, arguments_text, check_room, effort_name, list, picture_urls, replayed_arguments,
+    replayed_name, text_field, unknown_shape,
+};
+use crate::reply::Sink;
+use crate::tokens::{Tokens, count};
+use crate::{Delta, Error, Model, Request, StopReason};
+
+/// The API takes no smaller limit.
+const MIN_OUTPUT_TOKENS: u32 = 16;
+/// What stands between two messages of one reply, in its text.
+const GAP: &str = "\n\n";
+
+pub struct Responses;
+
+impl Format for Responses {
+    fn path(&self) -> &'static str {
+        "responses"
+    }
+
+    /// Unless `strict` is false, the API makes every optional parameter a required one.
+    fn tool(&self, name: &str, description: &str, schema: &Value) -> Value {
+        json!({ "type": "function", "name": name, "description": description, "parameters": schema, "strict": false })
+    }
+
+    fn body(&self, model: &Model<'_>, request: &Request<'_>) -> Value {
+        // The newest models place `instructions` after the input, where it is never cached.
+        let mut input = vec![json!({ "role": "system", "content": request.whole_system() })];
+        for message in request.messages {
+            match message {
+                Message::Assistant(reply) => input.extend(assistant(model, reply)),
+                Message::Tool { call_id, output, .. } => {
+                    let mut item = json!({ "type": "function_call_output", "call_id": call_id });
+                    item["output"] = content(&output.to_text(), picture_urls(model, &output.content));
+                    input.push(item);
+                }
+                _ => {
+                    let mut item = json!({ "role": "user" });
+                    item["content"] = content(&message.text(), picture_urls(model, message.images()));
+                    input.push(item);
+                }
+            }
+        }
+        let mut body = json!({ "model": model.entry.id, "stream": true, "store": false });
+        body["include"] = json!(["reasoning.encrypted_content"]);
+        body["input"] = input.into();
+        if let Some(most) = model.entry.max_tokens {
+            body["max_output_tokens"] = most.max(MIN_OUTPUT_TOKENS).into();
+        }
+        if let Some(effort) = model.effort(request.thinking) {
+            body["reasoning"] = json!({ "effort": effort_name(effort) });
+            if request.thinking == Some(Thinking::Stream) && effort != Effort::Off {
+                body["reasoning"]["summary"] = "auto".into();
+            }
+        }
+        body
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<ResponsesReader>::default()
+    }
+}
+
+fn content(text: &str, pictures: Vec<String>) -> Value {
+    if pictures.is_empty() {
+        return text.into();
+    }
+    let pictures = pictures.into_iter().map(|url| json!({ "type": "input_image", "image_url": url, "detail": "auto" }));
+    [json!({ "type": "input_text", "text": text })].into_iter().chain(pictures).collect()
+}
+
+/// A reply as the items that it came in. The API pairs reasoning with the item after it by their ids, so ids go back
+/// only together with the reasoning, and reasoning only to the model that wrote it.
+fn assistant(model: &Model<'_>, reply: &Reply) -> Vec<Value> {
+    let is_replayable = |item: &Value| {
+        // With neither, it is only a reference to what the provider did not store.
+        item["type"] == "reasoning" && (item["encrypted_content"].is_string() || !list(&item["content"]).is_empty())
+    };
+    let has_reasoning = reply.model == model.name
+        && reply.parts.iter().any(|part| matches!(part, Part::Opaque(item) if is_replayable(item)));
+    let mut items = Vec::new();
+    let mut header = &Value::Null;
+    for part in &reply.parts {
+        match part {
+            Part::Opaque(item) if has_reasoning && is_replayable(item) => items.push(item.clone()),
+            Part::Opaque(item) if item["type"] == "message" && model.wrote(reply) => header = item,
+            Part::Opaque(_) => {}
+            Part::Text(text) if text.trim().is_empty() => {}
+            Part::Text(text) => {
+                let text = text.strip_prefix(GAP).unwrap_or(text);
+                let mut item = json!({ "type": "message", "role": "assistant", "content": text });
+                if has_reasoning && header["id"].is_string() {
+                    item["id"] = header["id"].clone();
+                    item["status"] = "completed".into();
+                    item["content"] = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
+                }
+                if header["phase"].is_string() {
+                    item["phase"] = header["phase"].clone();
+                }
+                items.push(item);
+            }
+            Part::Call(call) => {
+                let arguments = replayed_arguments(call).to_string();
+                let mut item = json!({ "type": "function_call", "call_id": call.id, "name": replayed_name(call), "arguments": arguments });
+                if let Some(id) = call.opaque.as_ref().filter(|id| has_reasoning && id.is_string()) {
+                    item["id"] = id.clone();
+                }
+                items.push(item);
+            }
+        }
+    }
+    // The API rejects reasoning that nothing follows.
+    while items.last().is_some_and(|item| item["type"] == "reasoning") {
+        items.pop();
+    }
+    items
+}
+
+/// Deltas are only for showing. The reply is made of the finished items.
+#[derive(Default)]
+struct ResponsesReader {
+    items: Vec<Value>,
+    streamed: String,
+    /// The index of the item that `streamed` ends in.
+    streaming_item: Option<u64>,
+    has_streamed_call: bool,
+    tokens: Tokens,
+    draft: Draft,
+}
+
+impl Reader for ResponsesReader {
+    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<Step, Error> {
+        let piece = event["delta"].as_str().unwrap_or_default();
+        match event["type"].as_str().unwrap_or_default() {
+            "response.output_text.delta" | "response.refusal.delta" => {
+                let item = event["output_index"].as_u64();
+                if std::mem::replace(&mut self.streaming_item, item) != item && !self.streamed.is_empty() {
+                    self.stream(GAP, sink);
+                }
+                self.stream(piece, sink);
+            }
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => sink(Delta::Thinking(piece)),
+            "response.function_call_arguments.delta" => {
+                self.has_streamed_call = true;
+                sink(Delta::Arguments(piece));
+            }
+            "response.output_item.done" => {
+                check_room(self.items.len())?;
+                self.items.push(event["item"].clone());
+            }
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                self.read_end(event, sink)?;
+                return Ok(Step::Last);
+            }
+            other if other.starts_with("response.") => {}
+            _ => return Ok(Step::KeepAlive),
+        }
+        Ok(Step::More)
+    }
+
+    fn tokens(&self) -> Tokens {
+        self.tokens
+    }
+
+    fn finish(self: Box<Self>) -> Draft {
+        self.draft
+    }
+}
+
+impl ResponsesReader {
+    fn stream(&mut self, piece: &str, sink: Sink<'_>) {
+        self.streamed += piece;
+        sink(Delta::Text(piece));
+    }
+
+    fn read_end(&mut self, event: &Value, sink: Sink<'_>) -> Result<(), Error> {
+        let response = &event["response"];
+        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+        let [input, cache_read, cache_write, output] = [
+            &usage["input_tokens"],
+            &details["cached_tokens"],
+            &details["cache_write_tokens"],
+            &usage["output_tokens"],
+        ]
+        .map(count);
+        self.tokens = Tokens::from_totals(input, cache_read, cache_write, output);
+        if !response["error"].is_null() {
+            return Err(Error::from_event(&response["error"]));
+        }
+        if event["type"] == "response.failed" {
+            return Err(Error::unavailable("the provider reported that the response failed, and gave no cause"));
+        }
+        self.draft.stop = Some(stop_reason(event));
+        self.draft.promises_calls = self.has_streamed_call;
+
+        // The last event repeats the items, but some servers leave them out of it.
+        let earlier = std::mem::take(&mut self.items);
+        let items = if list(&response["output"]).is_empty() { &earlier } else { list(&response["output"]) };
+        check_room(items.len().saturating_sub(1))?;
+        let mut text = String::new();
+        for item in items {
+            self.read_item(item, &mut text)?;
+        }
+        if let Some(rest) = text.strip_prefix(&self.streamed) {
+            sink(Delta::Text(rest));
+        } else if self.draft.stop != Some(StopReason::Finished) {
+            // What was cut off may never have become an item.
+            self.draft.parts = vec![Part::Text(std::mem::take(&mut self.streamed))];
+        } else if text.trim().is_empty() && !self.streamed.trim().is_empty() {
+            return Err(Error::unreadable("the finished response lacks the text that was streamed"));
+        }
+        Ok(())
+    }
+
+    /// Adds the item's parts to the draft, and its words to `text`.
+    fn read_item(&mut self, item: &Value, text: &mut String) -> Result<(), Error> {
+        let is_cut = item["status"] == "incomplete";
+        if is_cut && self.draft.stop == Some(StopReason::Finished) {
+            self.draft.stop = Some(StopReason::Other("an item's status is incomplete".into()));
+        }
+        match item["type"].as_str().unwrap_or_default() {
+            "reasoning" => self.draft.parts.push(Part::Opaque(item.clone())),
+            "function_call" => {
+                let [id, name] = ["call_id", "name"].map(|field| item[field].as_str().unwrap_or_default().to_string());
+                let opaque = item["id"].as_str().map(Value::from);
+                self.draft.parts.push(Part::Call(ToolCall {
+                    id,
+                    name,
+                    arguments: arguments_text(&item["arguments"]),
+                    opaque,
+                }));
+            }
+            "message" => {
+                let words = self.read_message(&item["content"])?;
+                if !words.is_empty() {
+                    let words = if text.is_empty() { words } else { format!("{GAP}{words}") };
+                    *text += &words;
+                    let header = json!({ "type": "message", "id": item["id"], "phase": item["phase"] });
+                    self.draft.parts.extend([Part::Opaque(header), Part::Text(words)]);
+                }
+            }
+            other => self.draft.skipped = Some(format!("an item of the type `{other}`")),
+        }
+        Ok(())
+    }
+
+    fn read_message(&mut self, content: &Value) -> Result<String, Error> {
+        let parts = match content {
+            Value::String(words) => return Ok(words.clone()),
+            Value::Array(parts) => parts,
+            _ => return Err(unknown_shape("a message without `content`")),
+        };
+        let mut words = String::new();
+        for part in parts {
+            words += match part["type"].as_str().unwrap_or_default() {
+                "output_text" | "text" => text_field(part, "text")?,
+                "refusal" => {
+                    self.draft.stop = Some(StopReason::Refused("refusal".into()));
+                    text_field(part, "refusal")?
+                }
+                other => return Err(unknown_shape(&format!("content of the type `{other}`"))),
+            };
+        }
+        Ok(words)
+    }
+}
+
+fn stop_reason(event: &Value) -> StopReason {
+    let response = &event["response"];
+    let status = response["status"].as_str();
+    match response["incomplete_details"]["reason"].as_str() {
+        Some(reason @ "max_output_tokens") => StopReason::Length(format!("incomplete: {reason}")),
+        Some(reason @ "content_filter") => StopReason::Refused(format!("incomplete: {reason}")),
+        Some(reason) => StopReason::Other(format!("incomplete: {reason}")),
+        None if event["type"] == "response.completed" && matches!(status, None | Some("completed")) => {
+            StopReason::Finished
+        }
+        None => StopReason::Other(format!(
+            "status: {}",
+            status.filter(|status| *status != "completed").unwrap_or("incomplete")
+        )),
+    }
+}
