@@ -38,6 +38,10 @@ impl Failure {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub fn message(&self) -> &str {
+        &self.error.message
+    }
+
     pub fn stopping() -> Self {
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,

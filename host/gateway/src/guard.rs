@@ -20,7 +20,7 @@ use crate::error::{self, Failure, Result};
 use crate::{Shared, State};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
-/// A chat completion carries its whole conversation, and pictures.
+/// A request to OpenAI's routes carries its whole conversation, and pictures.
 const MAX_COMPLETION_BYTES: usize = 8 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -77,7 +77,7 @@ pub async fn private(Extract(state): Shared, request: Request, next: Next) -> Re
         return Err(Failure::new(StatusCode::UNAUTHORIZED, how));
     }
     let place = Place::take(&state)?;
-    let most = if request.uri().path() == "/v1/chat/completions" { MAX_COMPLETION_BYTES } else { MAX_BODY_BYTES };
+    let most = if request.uri().path().starts_with("/v1/") { MAX_COMPLETION_BYTES } else { MAX_BODY_BYTES };
     let (parts, body) = request.into_parts();
     let request = Request::from_parts(parts, read(body, most).await?);
     let handling = AbortOnDropHandle::new(state.workers.spawn(next.run(request)));

@@ -23,7 +23,14 @@ fn documented() -> ApiRouter<Arc<State>> {
     ApiRouter::new()
         .api_route(
             "/v1/chat/completions",
-            post_with(completions::complete, says("Send a message, and get the reply once its whole tree has settled")),
+            post_with(
+                completions::chat::complete,
+                says("Send a message, and get the reply once its whole tree has settled"),
+            ),
+        )
+        .api_route(
+            "/v1/responses",
+            post_with(completions::responses::respond, says("The same, through the Responses API")),
         )
         .api_route("/v1/models", get_with(completions::models, says("List the agents, as models")))
         .api_route("/tools/invoke", post_with(invoke::invoke, says("Call one tool under an agent's grants")))

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use creel_core::Home;
 use creel_core::config::Config;
+use creel_core::config::models::Preset;
 use creel_runtime::Error;
 use serde_json::{Value, json};
 
@@ -70,6 +71,14 @@ pub fn respell(settings: &mut Value, report: &mut Report) {
         *completions = false.into();
         report.change("gateway.http.endpoints.chatCompletions.enabled", "it is false, as OpenClaw's default was");
     }
+    let serves_completions = *completions == true;
+    let responses = entry(settings, "gateway.http.endpoints.responses.enabled");
+    if !responses.is_boolean() {
+        *responses = false.into();
+        if serves_completions {
+            report.change("gateway.http.endpoints.responses.enabled", "it is false, as OpenClaw's default was");
+        }
+    }
 }
 
 /// The text of creel's config, which is to stand in `file`.
@@ -95,13 +104,15 @@ pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Rep
 /// Fills the place of what was removed, where creel's default would give more.
 fn stand_in(settings: &mut Value, removed: &[&str], report: &mut Report) {
     let (path, value, why) = match removed {
-        ["models", "providers", name @ ("openai" | "anthropic" | "ollama")] => (
+        ["models", "providers", name] if Preset::named(name).is_some() => (
             format!("models.providers.{name}.baseUrl"),
             json!(NOWHERE),
             "it leads nowhere; give the provider's address",
         ),
         // The public service's key must not go to another address.
-        ["models", "providers", name @ ("openai" | "anthropic"), "apiKey"] => {
+        ["models", "providers", name, "apiKey"]
+            if Preset::named(name).is_some_and(|preset| !preset.key_variables.is_empty()) =>
+        {
             (format!("models.providers.{name}.apiKey"), json!("${KEY_THAT_WAS_LEFT_OUT}"), "it is unset; give the key")
         }
         ["agents", "list", _] if settings["agents"]["list"] == json!([]) => {

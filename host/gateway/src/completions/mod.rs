@@ -1,21 +1,23 @@
-//! OpenAI's chat completions, with an agent in place of the model.
+//! OpenAI's chat completions and Responses API, with an agent in place of the model.
 
 mod ask;
-mod stream;
+pub mod chat;
+mod follow;
+pub mod responses;
 
 use axum::Json;
 use axum::extract::State as Extract;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::response::IntoResponse;
-use creel_runtime::{Response, Status};
+use creel_runtime::{Response, Status, Ticket};
 use serde_json::{Value, json};
 
-use self::ask::Ask;
 use crate::Shared;
 use crate::error::{Failure, Result};
 
 pub const AGENT_HEADER: &str = "x-openclaw-agent-id";
 pub const SESSION_HEADER: &str = "x-openclaw-session-key";
+/// Names what a request held, and the agent did not use.
+const UNUSED_HEADER: &str = "x-creel-unused";
 
 pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>> {
     let value = headers.get(name).map(|value| str::from_utf8(value.as_bytes())).transpose();
@@ -31,27 +33,16 @@ pub async fn models(Extract(state): Shared) -> Json<Value> {
     Json(json!({ "object": "list", "data": models }))
 }
 
-pub async fn complete(Extract(state): Shared, headers: HeaderMap, Json(ask): Json<Ask>) -> Result {
-    if !state.runtime.operator().config().gateway.http.endpoints.chat_completions.enabled {
-        return Err(Failure::new(StatusCode::NOT_FOUND, "gateway.http.endpoints.chatCompletions.enabled is false"));
+/// The headers that tell a client which session answers, and that its own tools go unused.
+fn reply_headers(ticket: &Ticket, had_tools: bool) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Ok(key) = HeaderValue::from_bytes(ticket.session_key().as_bytes()) {
+        headers.insert(SESSION_HEADER, key);
     }
-    let (model, streaming) = (ask.model.clone(), ask.streaming());
-    let (request, (tap, tapped)) = (ask.into_request(&headers)?, tokio::sync::mpsc::unbounded_channel());
-    let ticket = state.runtime.submit(if streaming.is_some() { request.tap(tap) } else { request })?;
-    let key = HeaderValue::from_bytes(ticket.session_key().as_bytes());
-    let mut head = json!({ "id": format!("chatcmpl-{}", ticket.id()), "object": "chat.completion", "created": creel_core::now() / 1000, "model": model });
-    let mut response = if let Some(with_usage) = streaming {
-        head["object"] = "chat.completion.chunk".into();
-        crate::events::respond(|out| stream::Stream::new(head, out).run(state, ticket, tapped, with_usage))
-    } else {
-        let response = state.runtime.wait(&ticket).await?;
-        let message = json!({ "role": "assistant", "content": content(&response) });
-        head["choices"] = json!([{ "index": 0, "message": message, "finish_reason": finish_reason(&response)? }]);
-        head["usage"] = usage(&response);
-        Json(head).into_response()
-    };
-    response.headers_mut().extend(key.map(|key| (axum::http::HeaderName::from_static(SESSION_HEADER), key)));
-    Ok(response)
+    if had_tools {
+        headers.insert(UNUSED_HEADER, HeaderValue::from_static("tools"));
+    }
+    headers
 }
 
 /// The results of subagents that report to the user.
@@ -61,25 +52,29 @@ fn deliveries(response: &Response) -> impl Iterator<Item = &str> {
 }
 
 fn content(response: &Response) -> String {
-    [response.reply.as_str()]
-        .into_iter()
-        .chain(deliveries(response))
-        .filter(|text| !text.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let texts = [response.reply.as_str()].into_iter().chain(deliveries(response));
+    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn finish_reason(response: &Response) -> Result<&'static str> {
+/// How much of an answer a request got.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Whole,
+    /// Time ran out, but there is a reply.
+    Partial,
+}
+
+fn answer(response: &Response) -> Result<Answer> {
     let status = match response.status {
-        Status::Completed => return Ok("stop"),
-        Status::Timeout if !response.reply.is_empty() => return Ok("length"),
+        Status::Completed => return Ok(Answer::Whole),
+        Status::Timeout if !response.reply.is_empty() => return Ok(Answer::Partial),
         Status::Timeout => StatusCode::GATEWAY_TIMEOUT,
         Status::Cancelled => StatusCode::CONFLICT,
         _ => StatusCode::BAD_GATEWAY,
     };
-    Err(Failure::new(status, response.error.clone().unwrap_or_else(|| response.status.to_string())))
-}
-
-fn usage(Response { usage, .. }: &Response) -> Value {
-    json!({ "prompt_tokens": usage.input, "completion_tokens": usage.output, "total_tokens": usage.total() })
+    let mut message = response.error.clone().unwrap_or_else(|| response.status.to_string());
+    if !response.reply.is_empty() {
+        message += &format!("\n\nThe reply so far:\n{}", response.reply);
+    }
+    Err(Failure::new(status, message))
 }

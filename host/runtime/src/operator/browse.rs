@@ -183,6 +183,19 @@ impl Operator {
         }
     }
 
+    /// The key of the session that a request went to. Once that is archived, the key would begin a new conversation.
+    pub fn session_to_continue(&self, request: i64) -> Result<String, Error> {
+        let ticket = self.ticket(request)?;
+        let session = self.0.store.read(|db| db.session(db.request(BudgetId(request))?.session))?;
+        if session.archived {
+            let id = session.uuid;
+            return Err(Error::Unknown(format!(
+                "that session has been archived; to go on with it, run: creel sessions restore {id}"
+            )));
+        }
+        Ok(ticket.session_key().into())
+    }
+
     pub fn request(&self, ticket: &Ticket) -> Result<RequestInfo, Error> {
         let response = crate::request::response(&self.0, ticket)?;
         Ok(RequestInfo {
