@@ -11,6 +11,7 @@ mod import;
 mod init;
 mod live;
 mod mcp;
+mod models;
 mod output;
 mod plugin;
 mod run;
@@ -67,8 +68,11 @@ enum Command {
     Revoke(config::Change),
     /// List tool calls, with the files and hosts that they touched and what was refused.
     Audit(audit::Audit),
-    /// Write a first config.
+    /// Write a first config, with a model that works.
     Init(init::Init),
+    /// List the models that can be used here, and test one.
+    #[command(subcommand)]
+    Models(models::Models),
     /// Validate the config, and warn of what this machine lacks.
     Check,
     /// List, add and remove agents.
@@ -137,7 +141,8 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Grant(change) => config::change(&passive()?, &options, change, true).await,
         Command::Revoke(change) => config::change(&passive()?, &options, change, false).await,
         Command::Audit(arguments) => audit::audit(&looking()?, arguments),
-        Command::Init(arguments) => init::init(&options, arguments),
+        Command::Init(arguments) => init::init(&options, arguments).await,
+        Command::Models(command) => models::models(looking()?.operator().config(), command).await,
         Command::Check => config::check(&looking()?),
         Command::Agents(command @ config::Agents::List { .. }) => config::agents(&looking()?, &options, command),
         Command::Agents(command) => config::agents(&passive()?, &options, command),

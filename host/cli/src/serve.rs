@@ -36,6 +36,9 @@ pub async fn serve(runtime: Runtime, Serve { port }: Serve) -> Result {
             "warning: other machines can reach this port, and its traffic is not encrypted; put a TLS proxy before it",
         );
     }
+    for warning in operator.warnings() {
+        note(format_args!("warning: {warning}"));
+    }
     drop(operator);
     let stop = async {
         tokio::select! {

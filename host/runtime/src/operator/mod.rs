@@ -7,6 +7,7 @@ mod commands;
 mod daemon;
 mod explain;
 mod jobs;
+mod models;
 mod outbox;
 mod sessions;
 
@@ -23,6 +24,7 @@ pub use creel_store::{AuditQuery, AuditRecord, CallOutcome, NO_REPLY, Outgoing};
 pub use daemon::Gauges;
 pub use explain::{Question, Reach, Verdict};
 pub use jobs::{JobInfo, NewJob};
+pub use models::{ModelInfo, ModelTest, Problem, Usable, test_model, usable_models};
 pub use outbox::Thread;
 pub use sessions::{Export, ExportedMessage, SearchHit, SessionInfo, TokenUsage, result_json};
 
