@@ -59,3 +59,55 @@ fn when_the_provider_says_too_long_the_context_shrinks_even_if_no_summary_can_be
     (0..6).for_each(|number| assert_eq!(world.run(&format!("message {number} {}", "x".repeat(6000))).ok(), "fits\n"));
     holds(model.all().pop().unwrap().task(), &["could not be summarised", "message 0"]);
 }
+
+/// Sends messages of 6,000 bytes to `mock/tiny` until one of them needs a summary, and returns how that one ran.
+fn fill(world: &World, model: &Model) -> Ran {
+    let mut runs = (0..).map(|number| world.run(&format!("message {number} {}", "x".repeat(6000))));
+    runs.find(|_| model.all().iter().any(is_summary_request)).unwrap()
+}
+
+#[test]
+fn a_summary_that_fails_is_tried_again_and_no_message_is_dropped_meanwhile() {
+    for (status, failures, code) in [(429, 1, 0), (503, 4, 1), (400, 1, 0)] {
+        let left = Watched::<u32>::default();
+        left.with(|left| *left = failures);
+        let model = Model::start(move |seen| match left.with(|left| *left) {
+            _ if !is_summary_request(seen) => say("fine"),
+            0 => say("a summary"),
+            _ => {
+                left.with(|left| *left -= 1);
+                Answer::Raw(wire::error(status, "not now").header("retry-after", "0"))
+            }
+        });
+        let world = World::with(&model).defaults(json!({ "model": "mock/tiny" }));
+        fill(&world, &model).ends(code, &[]);
+        world.run("next").ok();
+        let summarised = model.all().into_iter().filter(is_summary_request).nth(failures as usize).unwrap();
+        holds(summarised.task(), &["message 0 x", "message 1 x"]);
+        let opening = model.all().pop().unwrap().task().to_string();
+        assert!(opening.contains("a summary") && !opening.contains("could not be"), "{opening}");
+    }
+}
+
+#[test]
+fn a_history_that_is_many_windows_long_is_summarised_whole_piece_by_piece() {
+    let model = Model::start(|seen| say(if is_summary_request(seen) { "a summary" } else { "fine" }));
+    let world = World::with(&model);
+    let messages: Vec<String> = (0..8).map(|number| format!("{} end of {number}", "x".repeat(15_000))).collect();
+    messages.iter().for_each(|message| drop(world.run(message).ok()));
+    world.creel(&["run", "--model", "mock/tiny", "and now?"]).ok();
+    let sent: Vec<String> = model.all()[8..].iter().map(|seen| seen.body.to_string()).collect();
+    assert!(sent.iter().all(|body| body.len() < WINDOW_BYTES));
+    assert!(messages.iter().all(|message| sent.iter().any(|body| body.contains(message))));
+}
+
+#[test]
+fn a_window_that_only_an_error_reveals_is_found_however_small_it_is() {
+    const CAUSE: &str = "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)";
+    let model = Model::start(|seen| match seen.conversation().len() {
+        8000.. => Answer::Raw(wire::error(400, CAUSE)),
+        _ => say("fits"),
+    });
+    let world = World::with(&model);
+    assert_eq!([world.run(&"x".repeat(120_000)).ok(), world.run("next").ok()], ["fits\n", "fits\n"]);
+}

@@ -18,7 +18,7 @@ fn every_route_but_the_probes_and_the_console_needs_the_token() {
     assert!(gateway.token.len() == 64 && !gateway.log.with(|log| log.contains(&gateway.token)));
     let document = gateway.get("/api/openapi.json");
     let paths = document["paths"].as_object().unwrap();
-    assert!(paths.len() == 18 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
+    assert!(paths.len() == 19 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
     let almost = format!("Bearer {}", &gateway.token[1..]);
     for path in paths
         .keys()
@@ -85,7 +85,7 @@ fn bad_input_gets_the_fitting_status_and_a_json_error_and_reaches_no_model() {
         ("/v1/chat/completions", with("messages", json!([])), 400, "the user's"),
         ("/v1/chat/completions", with("model", json!("creel/nobody")), 404, "main, b"),
         ("/v1/chat/completions", with("model", json!("gpt-5")), 404, "creel/<agent>"),
-        ("/v1/chat/completions", with("tools", json!([{}])), 400, "its own tools"),
+        ("/v1/chat/completions", with("tool_choice", json!("required")), 400, "its own tools"),
         ("/v1/chat/completions", with("response_format", json!({ "type": "json_object" })), 400, "reply is text"),
         ("/v1/chat/completions", completion(&"x".repeat((1 << 20) + 1)).to_string(), 413, "1 MiB"),
         ("/tools/invoke", json!({ "tool": "nothing" }).to_string(), 404, "unknown tool"),
@@ -166,6 +166,7 @@ fn an_edit_takes_effect_and_a_bad_or_empty_one_leaves_the_old_config() {
     eventually(|| write() == 200);
     gateway.ask("/", &[], "").refused(404, "controlUi");
     gateway.post("/v1/chat/completions", completion("hi")).refused(404, "chatCompletions");
+    gateway.post("/v1/responses", json!({ "input": "hi" })).refused(404, "responses.enabled");
 }
 
 #[test]

@@ -100,3 +100,36 @@ fn a_model_is_told_of_other_agents_only_where_there_are_any() {
         assert_eq!([tools.contains("agents_list"), tools.contains("agentId")], [told; 2]);
     }
 }
+
+#[test]
+fn the_model_knows_the_users_time_and_the_prompt_stays_the_same_as_it_passes() {
+    let model = Model::start(|_| say("hi"));
+    let world = World::with(&model).defaults(json!({ "userTimezone": "Asia/Shanghai" }));
+    world.run("first").ok();
+    // 20:00 on 1 March 2100 in UTC.
+    world.store().execute("UPDATE entries SET at = 4107614400000", ()).unwrap();
+    world.run("second").ok();
+    let [first, second] = &model.all()[..] else { panic!() };
+    let today = jiff::Timestamp::now().in_tz("Asia/Shanghai").unwrap();
+    holds(&first.system, &["zone is Asia/Shanghai", &today.strftime(" %Y-%m-").to_string(), "(UTC+08:00)"]);
+    holds(second.task(), &["It is now Tuesday 2100-03-02 04:00 (UTC+08:00)"]);
+    assert_eq!(first.system, second.system);
+}
+
+#[test]
+fn a_change_to_memory_reaches_the_model_without_changing_what_it_was_sent_before() {
+    let model = Model::start(|_| say("hi"));
+    let mut world = furnished(&model);
+    world.run("first").ok();
+    world.write("ws/MEMORY.md", "about-MEMORY\nlikes crabs");
+    ["second", "third"].into_iter().for_each(|message| drop(world.run(message).ok()));
+    let [first, second, third] = &model.all()[..] else { panic!() };
+    assert_eq!([&first.system; 2], [&second.system, &third.system]);
+    let notice = "[Notice from the host]\nThis was added to MEMORY.md:\nlikes crabs\n";
+    assert_eq!(third.texts("user"), ["first", notice, "second", "third"]);
+
+    world = world.defaults(json!({ "grants": { "hide": ["MEMORY.md"] } }));
+    world.run("fourth").ok();
+    let sent = model.server.last().body;
+    assert!(!sent.contains("about-MEMORY") && !sent.contains("crabs"), "{sent}");
+}

@@ -1,19 +1,7 @@
-//! The two provider APIs, as real servers speak and misspeak them.
+//! The provider APIs, as real servers speak and misspeak them.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use crate::support::model::{anthropic_blocks, chunk, events};
+use crate::support::wire::{DONE, anthropic_blocks, chunk, error, events};
 use crate::support::*;
-
-const DONE: &str = "data: [DONE]\n\n";
-
-/// Gives these answers first, and is obedient after them.
-fn after(first: impl IntoIterator<Item = Response>) -> Model {
-    let (first, count) = (first.into_iter().collect::<Vec<_>>(), AtomicUsize::new(0));
-    Model::start(move |seen| {
-        first.get(count.fetch_add(1, Ordering::SeqCst)).map_or_else(|| obedient(seen), |raw| Answer::Raw(raw.clone()))
-    })
-}
 
 fn tool_chunk(fields: Value, name: &str, arguments: Value) -> Value {
     let mut call = fields;
@@ -21,13 +9,9 @@ fn tool_chunk(fields: Value, name: &str, arguments: Value) -> Value {
     chunk(json!({ "tool_calls": [call] }), None)
 }
 
-fn error(status: u16, message: &str) -> Response {
-    Response::new(status, "application/json", json!({ "error": { "message": message } }).to_string())
-}
-
 #[test]
 fn three_children_on_another_model_work_at_the_same_time_and_the_parent_uses_all_three() {
-    for provider in ["mock", "claude"] {
+    for provider in ["mock", "gpt", "claude"] {
         let arrived = Watched::<usize>::default();
         let model = Model::start(move |seen| match (seen.model.as_str(), seen.step()) {
             ("big", 0) => spawn(
@@ -63,7 +47,7 @@ fn three_children_on_another_model_work_at_the_same_time_and_the_parent_uses_all
 
 #[test]
 fn an_agent_that_may_only_read_cannot_write_whatever_the_model_asks_for() {
-    for provider in ["mock", "claude"] {
+    for provider in ["mock", "gpt", "claude"] {
         let model = Model::start(obedient);
         let world = World::with(&model)
             .agents(json!([{ "id": "main", "model": format!("{provider}/big"), "permissions": ["read"] }]));
@@ -101,7 +85,9 @@ fn calls_without_indexes_or_ids_that_finish_with_stop_all_run() {
         let write = |name: &str| {
             tool_chunk(fields.clone(), "write", json!({ "path": name, "content": name }).to_string().into())
         };
-        let model = after([events([write("a"), write("b"), write("c"), chunk(json!({}), Some("stop"))], DONE)]);
+        let model = Model::after([
+            events([write("a"), write("b"), write("c"), chunk(json!({}), Some("stop"))], DONE).off_spec()
+        ]);
         assert_eq!(World::with(&model).run("go").ok().matches("Wrote 1 bytes").count(), 3);
     }
 }
@@ -117,7 +103,7 @@ fn empty_and_object_arguments_work_and_broken_ones_run_nothing() {
         .into_iter()
         .enumerate()
         .map(|(index, (name, arguments))| tool_chunk(json!({ "index": index }), name, arguments));
-    let model = after([events(chunks, DONE)]);
+    let model = Model::after([events(chunks, DONE).off_spec()]);
     let world = World::with(&model);
     world.run("go").ends(0, &["(empty)", "Wrote 1 bytes to a", "write was not run: its arguments are not valid JSON"]);
     let replayed = model.all()[1].body["messages"][2]["tool_calls"]
@@ -140,7 +126,7 @@ fn a_stream_cut_at_any_event_runs_nothing_and_is_retried() {
     ] {
         let body = String::from_utf8(whole.body.clone()).unwrap();
         for (end, _) in body.match_indices("data: ") {
-            let model = after([Response { body: body[..end].into(), ..whole.clone() }]);
+            let model = Model::after([Response { body: body[..end].into(), ..whole.clone() }]);
             let world = World::with(&model);
             world
                 .creel(&["run", "--model", &format!("{provider}/big"), "go"])
@@ -153,7 +139,7 @@ fn a_stream_cut_at_any_event_runs_nothing_and_is_retried() {
 #[test]
 fn comments_blank_data_and_crlf_in_a_stream_change_nothing() {
     let [a, b] = ["你", "好"].map(|text| chunk(json!({ "content": text }), None));
-    let model = after([Response::new(
+    let model = Model::after([Response::new(
         200,
         "text/event-stream",
         format!(": hi\r\n\r\ndata:\r\n\r\ndata:{a}\r\n\r\nx-odd: 1\n: hi\ndata: {b}\n\ndata: [DONE]"),
@@ -174,8 +160,12 @@ fn keep_alives_alone_still_reach_the_deadline() {
 fn reasoning_and_signatures_go_back_after_a_restart_to_their_provider_only() {
     let extra = json!({ "google": { "thought_signature": "SIG==" } });
     let thought = ["think", "ing"].map(|piece| chunk(json!({ "reasoning_content": piece }), None));
-    let model = after([events(
-        thought.into_iter().chain([tool_chunk(json!({ "id": "c", "extra_content": extra }), "ls", "{}".into())]),
+    let model = Model::after([events(
+        thought.into_iter().chain([tool_chunk(
+            json!({ "index": 0, "id": "c", "extra_content": extra }),
+            "ls",
+            "{}".into(),
+        )]),
         DONE,
     )]);
     let world = World::with(&model)
@@ -187,13 +177,9 @@ fn reasoning_and_signatures_go_back_after_a_restart_to_their_provider_only() {
         (&replayed["reasoning_content"], &replayed["tool_calls"][0]["extra_content"]),
         (&json!("thinking"), &extra)
     );
-    for other in ["other/x", "claude/big"] {
+    for other in ["other/x", "gpt/big", "claude/big"] {
         world.creel(&["run", "--model", other, "elsewhere"]).ok();
-        assert!(
-            !["thinking", "SIG"]
-                .iter()
-                .any(|word| model.all().pop().unwrap().body["messages"].to_string().contains(word))
-        );
+        assert!(!["thinking", "SIG"].iter().any(|word| model.all().pop().unwrap().conversation().contains(word)));
     }
 }
 
@@ -211,8 +197,10 @@ fn thinking_blocks_keep_their_bytes_and_order_until_the_provider_rejects_them() 
     );
     let blocks =
         [(thinking("", ""), deltas), (redacted.clone(), vec![]), (thinking("", "S2"), vec![]), (call.clone(), vec![])];
-    let model =
-        after([anthropic_blocks(blocks), error(400, "messages.1.content.0: Invalid `signature` in `thinking` block")]);
+    let model = Model::after([
+        anthropic_blocks(blocks),
+        error(400, "messages.1.content.0: Invalid `signature` in `thinking` block"),
+    ]);
     let world = World::with(&model).defaults(json!({ "model": "claude/big", "thinkingDefault": "low" }));
     world.run("go").ok();
     world.run("after a restart").ok();
@@ -235,17 +223,17 @@ fn a_short_retry_after_keeps_the_model_and_a_long_one_falls_back_or_fails_now() 
         (429, "3600", ["big", "small"]),
         (401, "0", ["big", "small"]),
     ] {
-        let model = after([error(status, "busy").header("retry-after", wait)]);
+        let model = Model::after([error(status, "busy").header("retry-after", wait)]);
         with_fallback(&model).run("go").ok();
         assert_eq!(model.all().iter().map(|seen| seen.model.clone()).collect::<Vec<_>>(), models);
     }
-    let model = after([error(429, "busy").header("retry-after", "3600")]);
+    let model = Model::after([error(429, "busy").header("retry-after", "3600")]);
     World::with(&model).run("go").ends(1, &["HTTP 429", "wait 3600 s"]);
 }
 
 #[test]
 fn a_stop_interrupts_the_wait_for_a_retry() {
-    let model = after([error(429, "busy").header("retry-after", "59")]);
+    let model = Model::after([error(429, "busy").header("retry-after", "59")]);
     let world = World::with(&model);
     let running = world.start(&["run", "go"]);
     model.wait_for("go", 0);
@@ -256,7 +244,7 @@ fn a_stop_interrupts_the_wait_for_a_retry() {
 
 #[test]
 fn without_a_key_or_a_provider_the_run_fails_and_the_message_stays() {
-    let model = after((0..4).map(|_| error(503, "down for repairs").header("retry-after", "0")));
+    let model = Model::after((0..4).map(|_| error(503, "down for repairs").header("retry-after", "0")));
     let mut world = World::with(&model);
     world.run("first").ends(1, &["HTTP 503: down for repairs"]);
     let key = world.env.pop().unwrap();
@@ -267,7 +255,7 @@ fn without_a_key_or_a_provider_the_run_fails_and_the_message_stays() {
 
 #[test]
 fn a_key_that_is_echoed_is_in_no_prompt_transcript_log_or_file() {
-    let model = after([error(401, &format!("bad key {PROVIDER_KEY}"))]);
+    let model = Model::after([error(401, &format!("bad key {PROVIDER_KEY}"))]);
     let world = World::with(&model);
     world.write("ws/AGENTS.md", PROVIDER_KEY);
     let ran = world.creel(&["run", "--verbose", &format!("my key is {PROVIDER_KEY}")]).ends(1, &["bad key [secret]"]);
@@ -277,14 +265,16 @@ fn a_key_that_is_echoed_is_in_no_prompt_transcript_log_or_file() {
 }
 
 #[test]
-fn an_image_reaches_either_api() {
+fn an_image_reaches_each_api() {
     let model =
         Model::start(|seen| if seen.step() == 0 { call("read", json!({ "path": "a.png" })) } else { say("seen") });
     let world = World::with(&model);
     world.write("ws/a.png", b"\x89PNG\r\n");
-    for (provider, form) in
-        [("mock", "data:image/png;base64,iVBORw0K"), ("claude", r#""media_type":"image/png","data":"iVBORw0K""#)]
-    {
+    for (provider, form) in [
+        ("mock", "data:image/png;base64,iVBORw0K"),
+        ("gpt", r#""type":"input_image","image_url":"data:image/png;base64,iVBORw0K""#),
+        ("claude", r#""media_type":"image/png","data":"iVBORw0K""#),
+    ] {
         world.creel(&["run", "--session", provider, "--model", &format!("{provider}/big"), "look"]).ok();
         holds(&model.server.last().body, &[form]);
     }

@@ -5,6 +5,7 @@ pub mod gateway;
 mod guests;
 pub mod model;
 pub mod server;
+pub mod wire;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -131,14 +132,13 @@ impl World {
         world.config(json!({ "agents": { "defaults": { "workspace": "../ws" } } }))
     }
 
-    /// With the providers `mock` (OpenAI's API) and `claude` (Anthropic's), and the default model `mock/big`.
+    /// With the providers `mock` (chat completions), `gpt` (Responses) and `claude` (Anthropic's API), and the default model `mock/big`.
     pub fn with(model: &Model) -> Self {
         let cost = json!({ "input": 1000, "output": 2000, "cacheRead": 100 });
         let models =
             json!([{ "id": "big", "cost": cost }, { "id": "small" }, { "id": "tiny", "contextWindow": 16_000 }]);
         let provider = |api, path| json!({ "api": api, "baseUrl": model.server.url() + path, "apiKey": "${MOCK_KEY}", "models": models });
-        let providers =
-            json!({ "mock": provider("openai-completions", "/v1"), "claude": provider("anthropic-messages", "") });
+        let providers = json!({ "mock": provider("openai-completions", "/v1"), "gpt": provider("openai-responses", "/v1"), "claude": provider("anthropic-messages", "") });
         let mut world = Self::new()
             .config(json!({ "models": { "providers": providers } }))
             .defaults(json!({ "model": "mock/big" }));

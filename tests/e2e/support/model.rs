@@ -1,4 +1,4 @@
-//! A scripted provider that speaks both APIs, and is as strict about transcripts as the real ones.
+//! A scripted provider that speaks all three APIs, and is as strict about transcripts as the real ones.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use super::server::{Request, Response, Server, Watched};
+use super::wire::{self, Format};
 
 #[derive(Debug, Clone, Default)]
 pub struct Said {
@@ -23,6 +24,7 @@ pub struct Seen {
     pub messages: Vec<Said>,
     pub tools: Vec<String>,
     pub body: Value,
+    pub format: Format,
 }
 
 impl Seen {
@@ -33,6 +35,11 @@ impl Seen {
 
     pub fn last(&self) -> &str {
         &self.messages.last().unwrap().text
+    }
+
+    /// The messages, as the JSON that was sent.
+    pub fn conversation(&self) -> String {
+        self.body.get("input").unwrap_or(&self.body["messages"]).to_string()
     }
 
     /// How many replies the model has given.
@@ -84,18 +91,6 @@ pub fn stall() -> Answer {
     Answer::Stall(String::new())
 }
 
-pub fn events(events: impl IntoIterator<Item = Value>, end: &str) -> Response {
-    Response::new(
-        200,
-        "text/event-stream",
-        events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>() + end,
-    )
-}
-
-pub fn chunk(delta: Value, finish_reason: Option<&str>) -> Value {
-    json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": finish_reason }] })
-}
-
 /// Obeys a message that is a JSON list of `[tool, arguments]`, then repeats what it has heard since.
 pub fn obedient(seen: &Seen) -> Answer {
     let order = |text: &str| serde_json::from_str::<Vec<(String, Value)>>(text.lines().last()?).ok();
@@ -121,23 +116,41 @@ pub struct Model {
 
 impl Model {
     pub fn start(script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+        Self::with_routes(|_| Response::new(404, "text/plain", "no such route"), script)
+    }
+
+    /// Gives these answers first, and is obedient after them.
+    pub fn after(first: impl IntoIterator<Item = Response>) -> Self {
+        let (first, count) = (first.into_iter().collect::<Vec<_>>(), AtomicUsize::new(0));
+        Self::start(move |seen| {
+            first
+                .get(count.fetch_add(1, Ordering::SeqCst))
+                .map_or_else(|| obedient(seen), |raw| Answer::Raw(raw.clone()))
+        })
+    }
+
+    /// `routes` answers whatever does not ask for a reply, such as a list of models.
+    pub fn with_routes(
+        routes: impl Fn(&Request) -> Response + Send + Sync + 'static,
+        script: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
+    ) -> Self {
         let (seen, rejected) = (Watched::<Vec<Seen>>::default(), Watched::<Vec<String>>::default());
         let (all, complaints) = (seen.clone(), rejected.clone());
         let server = Server::start(move |request| {
-            let (is_anthropic, seen) = (request.path == "/v1/messages", parse(request));
-            if let Err(why) = check(&seen, is_anthropic) {
+            let Some(format) = Format::at(&request.path) else { return routes(request) };
+            let seen = parse(request, format);
+            if let Err(why) = check(&seen) {
                 complaints.with(|all| all.push(format!("{why}: {}", request.body)));
                 return Response::new(400, "application/json", json!({ "error": { "message": why } }).to_string());
             }
             all.with(|all| all.push(seen.clone()));
-            match script(&seen) {
+            let response = match script(&seen) {
                 Answer::Raw(response) => response,
-                Answer::Stall(text) => {
-                    Response { endless: true, ..events([chunk(json!({ "content": text }), None)], "") }
-                }
-                Answer::Reply(text, calls) if is_anthropic => anthropic(&text, &calls),
-                Answer::Reply(text, calls) => openai(&text, &calls),
-            }
+                Answer::Stall(text) => Response { endless: true, ..format.beginning(&text) },
+                Answer::Reply(text, calls) => format.reply(&text, &calls, wire::Ending::Whole),
+            };
+            wire::record(format, request, &response);
+            response
         });
         Self { server, seen, rejected }
     }
@@ -175,7 +188,7 @@ fn text_of(value: &Value) -> String {
     )
 }
 
-fn parse(request: &Request) -> Seen {
+fn parse(request: &Request, format: Format) -> Seen {
     let body: Value = serde_json::from_str(&request.body).unwrap();
     let (mut system, mut messages) = (text_of(&body["system"]), Vec::new());
     for message in list(&body["messages"]) {
@@ -202,13 +215,32 @@ fn parse(request: &Request) -> Seen {
             }),
         }
     }
+    for item in list(&body["input"]) {
+        let said = |role: &str, text: &Value| Said { role: role.into(), text: text_of(text), ..Said::default() };
+        let id = text_of(&item["call_id"]);
+        let role = item["role"].as_str().unwrap_or(item["type"].as_str().unwrap_or_default());
+        // One reply is several items.
+        if matches!(role, "assistant" | "function_call")
+            && messages.last().is_none_or(|last: &Said| last.role != "assistant")
+        {
+            messages.push(said("assistant", &Value::Null));
+        }
+        match role {
+            "system" => system = text_of(&item["content"]),
+            "user" => messages.push(said("user", &item["content"])),
+            "assistant" => messages.last_mut().unwrap().text += &text_of(&item["content"]),
+            "function_call" => messages.last_mut().unwrap().calls.push(id),
+            "function_call_output" => messages.push(Said { answers: Some(id), ..said("tool", &item["output"]) }),
+            _ => {}
+        }
+    }
     let tools =
         list(&body["tools"]).map(|tool| text_of(tool.get("name").unwrap_or(&tool["function"]["name"]))).collect();
-    Seen { model: text_of(&body["model"]), system, messages, tools, body }
+    Seen { model: text_of(&body["model"]), system, messages, tools, body, format }
 }
 
 /// Each call has a unique id and is answered at once, and the conversation begins and ends with the other side.
-fn check(seen: &Seen, is_anthropic: bool) -> Result<(), &'static str> {
+fn check(seen: &Seen) -> Result<(), &'static str> {
     let (mut open, mut ids) = (HashSet::new(), HashSet::new());
     for said in &seen.messages {
         match &said.answers {
@@ -222,63 +254,11 @@ fn check(seen: &Seen, is_anthropic: bool) -> Result<(), &'static str> {
         }
     }
     let roles: Vec<_> = list(&seen.body["messages"]).map(|message| &message["role"]).collect();
-    let ends_well =
-        seen.messages.first().is_some_and(|said| said.role == "user") && *roles.last().unwrap() != "assistant";
-    if ends_well && !(is_anthropic && roles.windows(2).any(|pair| pair[0] == pair[1])) {
+    let ends_well = seen.messages.first().is_some_and(|said| said.role == "user")
+        && seen.messages.last().unwrap().role != "assistant";
+    if ends_well && !(seen.format == Format::Anthropic && roles.windows(2).any(|pair| pair[0] == pair[1])) {
         Ok(())
     } else {
         Err("roles out of order")
     }
-}
-
-fn call_id() -> String {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    format!("call_{}", NEXT.fetch_add(1, Ordering::Relaxed))
-}
-
-fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
-}
-
-/// Every reply uses 100 tokens in and 10 out.
-fn openai(text: &str, calls: &[(String, Value)]) -> Response {
-    let mut deltas: Vec<Value> = halves(text).map(|piece| json!({ "content": piece })).into();
-    for (index, (name, arguments)) in calls.iter().enumerate() {
-        deltas.push(json!({ "tool_calls": [{ "index": index, "id": call_id(), "function": { "name": name } }] }));
-        deltas.extend(
-            halves(&arguments.to_string())
-                .map(|piece| json!({ "tool_calls": [{ "index": index, "function": { "arguments": piece } }] })),
-        );
-    }
-    let finish = chunk(json!({}), Some(if calls.is_empty() { "stop" } else { "tool_calls" }));
-    let usage = json!({ "choices": [], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } });
-    events(deltas.into_iter().map(|delta| chunk(delta, None)).chain([finish, usage]), "data: [DONE]\n\n")
-}
-
-fn anthropic(text: &str, calls: &[(String, Value)]) -> Response {
-    let text = (
-        json!({ "type": "text", "text": "" }),
-        halves(text).map(|piece| json!({ "type": "text_delta", "text": piece })).into(),
-    );
-    let calls = calls.iter().map(|(name, arguments)| {
-        let pieces =
-            halves(&arguments.to_string()).map(|piece| json!({ "type": "input_json_delta", "partial_json": piece }));
-        (json!({ "type": "tool_use", "id": call_id(), "name": name, "input": {} }), pieces.into())
-    });
-    anthropic_blocks([text].into_iter().chain(calls))
-}
-
-pub fn anthropic_blocks(blocks: impl IntoIterator<Item = (Value, Vec<Value>)>) -> Response {
-    let usage = json!({ "input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 1 });
-    let mut all = vec![json!({ "type": "message_start", "message": { "usage": usage } }), json!({ "type": "ping" })];
-    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
-        all.push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
-        all.extend(deltas.iter().map(|delta| json!({ "type": "content_block_delta", "index": index, "delta": delta })));
-        all.push(json!({ "type": "content_block_stop", "index": index }));
-    }
-    all.extend([
-        json!({ "type": "message_delta", "usage": { "output_tokens": 10 } }),
-        json!({ "type": "message_stop" }),
-    ]);
-    events(all, "")
 }

@@ -23,11 +23,17 @@ pub struct Response {
     pub body: Vec<u8>,
     /// Sends keep-alive comments after the body, until the client leaves.
     pub endless: bool,
+    /// Whether it departs from its API on purpose, and so is not held to the official types.
+    pub is_off_spec: bool,
 }
 
 impl Response {
     pub fn new(status: u16, kind: &str, body: impl Into<Vec<u8>>) -> Self {
         Self { status, body: body.into(), ..Self::default() }.header("content-type", kind)
+    }
+
+    pub fn off_spec(self) -> Self {
+        Self { is_off_spec: true, ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -137,7 +143,7 @@ fn read(stream: &TcpStream) -> Option<Request> {
     Some(Request { path: words.nth(1)?, headers, body: String::from_utf8_lossy(&body).into() })
 }
 
-fn write(mut stream: &TcpStream, Response { status, headers, body, endless }: Response) -> std::io::Result<()> {
+fn write(mut stream: &TcpStream, Response { status, headers, body, endless, .. }: Response) -> std::io::Result<()> {
     let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     stream.write_all(
         &[format!("HTTP/1.1 {status} Test\r\nconnection: close\r\n{headers}\r\n").as_bytes(), &body].concat(),

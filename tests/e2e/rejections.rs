@@ -1,0 +1,104 @@
+//! No one entry that a provider rejects can break a session for good.
+
+use base64::Engine;
+
+use crate::support::wire::{Ending, Format, error};
+use crate::support::*;
+
+fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image::DynamicImage::new_luma8(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    bytes.into_inner()
+}
+
+/// The PNG in a request, in any format.
+fn sent_png(seen: &Seen) -> Option<Vec<u8>> {
+    let conversation = seen.conversation();
+    let data = conversation[conversation.find("iVBORw0K")?..].split('"').next()?;
+    base64::engine::general_purpose::STANDARD.decode(data).ok()
+}
+
+fn world(model: &Model, format: Format) -> World {
+    World::with(model).defaults(json!({ "model": format.model() }))
+}
+
+#[test]
+fn a_picture_is_scaled_to_what_providers_take() {
+    for format in Format::ALL {
+        let model = Model::start(obedient);
+        let world = world(&model, format);
+        world.write("ws/tall.png", png(128, 9000));
+        holds(&world.order(json!([["read", { "path": "tall.png" }]])), &["128×9000 pixels was scaled down"]);
+        let sent = image::load_from_memory(&sent_png(&model.all()[1]).unwrap()).unwrap();
+        assert_eq!((sent.width(), sent.height()), (28, 2000));
+    }
+}
+
+#[test]
+fn a_picture_that_is_rejected_is_left_out_and_stays_out() {
+    let rejections =
+        [error(400, "Could not process image"), error(400, "no"), error(500, "image input is not supported")];
+    for (format, rejection) in Format::ALL.into_iter().zip(rejections) {
+        let model =
+            Model::start(
+                move |seen| if sent_png(seen).is_some() { Answer::Raw(rejection.clone()) } else { obedient(seen) },
+            );
+        let world = world(&model, format);
+        world.write("ws/a.png", png(8, 8));
+        world
+            .run(r#"[["read", { "path": "a.png" }]]"#)
+            .ends(0, &["A picture is left out here", "the transcript still has it"]);
+        world.run("next").ok();
+        assert_eq!(model.all().len(), 4);
+        holds(&world.transcript("main")[2], &["[image/png image]"]);
+    }
+}
+
+#[test]
+fn text_that_is_rejected_or_refused_fails_its_own_turn_only() {
+    let setbacks: [fn(Format) -> Response; 3] = [
+        |_| error(400, "no"),
+        |_| error(400, "against the usage_policy"),
+        |format| format.reply("", &[], Ending::Refused),
+    ];
+    for (format, setback) in Format::ALL.into_iter().zip(setbacks) {
+        let model = Model::start(move |seen| {
+            if seen.conversation().contains("poison") { Answer::Raw(setback(seen.format)) } else { obedient(seen) }
+        });
+        let world = world(&model, format);
+        world.write("ws/page", "poison");
+        world.run("fine").ok();
+        world.run(r#"[["read", { "path": "page" }]]"#).ends(1, &["failed"]);
+        world.run("next").ends(0, &["This is left out", "next"]);
+        world.run("more poison").ends(1, &["failed"]);
+        world.run("last").ok();
+        assert_eq!(model.all().pop().unwrap().task(), "fine");
+        assert!(world.transcript("main").contains(&"poison".to_string()));
+    }
+}
+
+#[test]
+fn nothing_stays_withheld_when_withholding_did_not_help() {
+    let is_broken = Latch::default();
+    let broken = is_broken.clone();
+    let model =
+        Model::start(
+            move |seen| if broken.with(|is| *is) { Answer::Raw(error(400, "bad parameter")) } else { obedient(seen) },
+        );
+    let world = World::with(&model);
+    world.write("ws/a.png", png(8, 8));
+    world.order(json!([["read", { "path": "a.png" }]]));
+    is_broken.open();
+    ["first", "second"].into_iter().for_each(|message| drop(world.run(message).ends(1, &["HTTP 400: bad parameter"])));
+    is_broken.with(|is| *is = false);
+    world.run("third").ends(0, &["first\nsecond\nthird"]);
+    assert!(sent_png(&model.all().pop().unwrap()).is_some());
+}
+
+#[test]
+fn the_cause_behind_a_routers_error_is_shown() {
+    let body =
+        json!({ "error": { "message": "Provider returned error", "metadata": { "raw": "the region is closed" } } });
+    let model = Model::after([Response::new(400, "application/json", body.to_string())]);
+    World::with(&model).run("go").ends(1, &["Provider returned error: the region is closed"]);
+}
