@@ -1,5 +1,7 @@
 //! `read`, `write`, `edit`, `apply_patch`, `ls`, `grep`, and the memory tools.
 
+mod updates;
+
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
@@ -133,4 +135,14 @@ fn grep_finds_the_last_line_whatever_the_files_length() {
         world.write(&format!("ws/{length}"), "\n".repeat(length) + "needle\n");
     }
     assert_eq!(world.call("grep", json!({ "pattern": "^needle$", "count": true })).ok(), "5 matching lines\n");
+}
+
+#[test]
+fn grep_says_so_when_a_zero_byte_ends_the_search_of_a_text_file() {
+    let world = World::new();
+    world.write("ws/binary", "\0needle\n");
+    assert_eq!(world.call("grep", json!({ "pattern": "needle" })).ok(), "No matches\n");
+    world.call("grep", json!({ "pattern": "needle", "path": "binary" })).ends(0, &["binary: it holds a zero byte"]);
+    world.write("ws/log", "needle\n".repeat(20_000) + "\0\nneedle\n");
+    world.call("grep", json!({ "pattern": "needle", "count": true })).ends(0, &["log: it holds a zero byte"]);
 }

@@ -164,3 +164,17 @@ fn install_says_who_could_use_a_plugin_at_once_and_a_new_tool_needs_consent() {
     );
     world.creel(&["plugin", "install", "plugin.wasm"]).ends(1, &["not installed"]);
 }
+
+#[test]
+fn a_component_for_wasi_0_3_is_refused_with_what_to_do() {
+    let world = World::new();
+    for items in [
+        r#"(import "wasi:cli/stdout@0.3.0" (instance (export "flush" (func async))))"#,
+        r#"(import "wasi:random/random@0.3.0-rc-2026-03-15" (instance (export "get" (func))))"#,
+        r#"(instance $run) (export "wasi:cli/run@0.3.0" (instance $run))"#,
+        "(type (stream u8))",
+    ] {
+        let component = wat::parse_str(format!("(component {items})")).unwrap();
+        world.install(&component).ends(1, &["needs WASI 0.3", "not supported", "wasm32-wasip2"]);
+    }
+}

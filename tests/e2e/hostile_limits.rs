@@ -57,6 +57,41 @@ fn what_a_tree_keeps_in_tmp_counts_towards_the_quota() {
     );
 }
 
+#[test]
+fn data_holds_no_more_than_the_write_limit_however_it_is_filled() {
+    let world = limited(World::new());
+    let big = "x".repeat(700_000);
+    world.write("ws/big", &big);
+    world.write("ws/folder/big", &big);
+    let fits = |ops: &str| world.attempt(&[], ops).lines().all(|line| line.starts_with("ok"));
+    assert!(fits("resize data/a 700000"));
+    for ops in ["resize data/b 700000", "rename workspace/big data/b", "rename workspace/folder data/b"] {
+        let answer = world.attempt(&[], ops);
+        holds(&answer, &["/data may hold at most 1 MiB (grants.limits.writeMb)"]);
+        assert!(fits("write data/b x; unlink data/b"));
+    }
+    assert!(fits(&format!("write data/a {big}")), "new content counts in place of the old");
+    assert!(fits("unlink data/a; resize data/b 700000"), "a removal makes room at once");
+
+    // What was stored before the limit was lowered can still be read, made smaller and removed.
+    world.write("home/data/raw/main/old", big.repeat(3));
+    world.write("home/data/raw/main/older", big.repeat(3));
+    assert!(fits("read data/old; write data/old small; unlink data/older"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_that_run_at_once_share_the_room_in_data() {
+    let world = limited(World::new()).defaults(json!({ "grants": { "limits": { "timeoutSeconds": 60 } } }));
+    let caller = Runtime::open(Options::default().home(world.path("home"))).unwrap().caller(None).unwrap();
+    let fill = |own: &str, other: &str| {
+        ops(&format!("write data/{own} x; await data/{other}; resize data/{own} 700000; write workspace/{own} x; await workspace/{other}"))
+            .to_string()
+    };
+    let (a, b) = (fill("a", "b"), fill("b", "a"));
+    let (a, b) = tokio::join!(caller.call("attempt", &a), caller.call("attempt", &b));
+    assert_eq!((a.to_text() + b.to_text()).matches("err quota").count(), 1);
+}
+
 /// A plugin that does nothing but declare these core items.
 fn component(items: &str) -> Vec<u8> {
     let manifest = r#"{"name":"wat","tools":[{"name":"go","inputSchema":{"type":"object"}}]}"#;

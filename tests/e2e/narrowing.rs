@@ -108,6 +108,21 @@ fn an_isolated_child_has_its_own_workspace_and_tmp_and_a_shared_one_has_its_pare
     world.creel(&["run", "--session", "another", &json!([read("/tmp/note")]).to_string()]).ends(0, &["No such file"]);
 }
 
+#[test]
+fn an_isolated_child_has_its_own_data_which_goes_with_the_plugin() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).hostile(json!({}));
+    world.write("home/data/raw/main/state", "the-parents");
+    let tries = json!([["attempt", ops("read data/state; write data/state the-childs; read data/state")]]);
+    let heard = world.order(json!([child(tries, json!({ "workspace": "isolated" }))]));
+    holds(&heard, &["err no-entry", "ok the-childs"]);
+    assert_eq!(world.read("home/data/raw/main/state").unwrap(), "the-parents");
+    let kept = || world.snapshot("home/scratch").values().any(|content| content.contains("the-childs"));
+    assert!(kept());
+    world.creel(&["plugin", "remove", "raw"]);
+    assert!(!kept());
+}
+
 fn reader_and_writer(model: &Model, delegates: bool) -> World {
     let reader = json!({ "id": "reader", "permissions": ["read", "group:sessions"], "subagents": { "allowAgents": delegates.then_some(["writer"]) } });
     let world = World::with(model).agents(json!([reader, { "id": "writer", "workspace": "../theirs" }]));

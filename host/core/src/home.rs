@@ -80,7 +80,12 @@ impl Home {
         self.root.join("data").join(plugin)
     }
 
-    /// What one session keeps on disk: a tree's `/tmp`, an isolated workspace.
+    /// Within an isolated session's scratch folder: the folder that holds its `/data`, by plugin.
+    pub fn isolated_data(scratch: &Path) -> PathBuf {
+        scratch.join("data")
+    }
+
+    /// What one session keeps on disk: a tree's `/tmp`, an isolated workspace and its `/data`.
     pub fn scratch(&self, session_id: &str) -> PathBuf {
         self.root.join("scratch").join(session_id)
     }

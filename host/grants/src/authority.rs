@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::config::{Access, Agent, Config, Limits};
 use creel_core::path::{GuestPath, TMP, WORKSPACE, within};
 use creel_core::rules::{FilePattern, SESSION_TOOLS, ToolName, ToolPolicy};
-use creel_core::{AgentId, text};
+use creel_core::{AgentId, Home, text};
 
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
@@ -38,6 +38,10 @@ pub struct Authority {
     pub(crate) mounts: Mounts,
     pub(crate) layers: Vec<Arc<Layer>>,
     pub(crate) limits: Limits,
+    /// For an isolated session: the folder that holds its own `/data` for each plugin.
+    pub(crate) isolated_data: Option<PathBuf>,
+    /// Whether the work came from an isolated session that left this workspace, and this `/data` with it.
+    pub(crate) data_was_left: bool,
 }
 
 impl Authority {
@@ -63,8 +67,16 @@ impl Authority {
         global.tools.also_allow.extend(agent.tools.also_allow.iter().cloned());
 
         let layers = vec![Arc::new(global), Arc::new(agent_layer(agent, &mounts, disk))];
-        let mut authority =
-            Self { config: config.clone(), disk, agent: agent.id.clone(), mounts, layers, limits: agent.grants.limits };
+        let mut authority = Self {
+            config: config.clone(),
+            disk,
+            agent: agent.id.clone(),
+            mounts,
+            layers,
+            limits: agent.grants.limits,
+            isolated_data: chain.own_workspace.as_deref().and_then(Path::parent).map(Home::isolated_data),
+            data_was_left: false,
+        };
         let mut private_files_hidden = false;
         for step in chain::settled(&chain.steps) {
             let (mut layer, hides_private_files) = match step {
@@ -96,7 +108,10 @@ impl Authority {
                     layer.tools.profile = layer.tools.profile.or(config.tools.policy().profile);
                     (layer, false)
                 }
-                Step::Isolated { left } => (authority.isolation_layer(&left), false),
+                Step::Isolated { left } => {
+                    authority.data_was_left |= left.iter().any(|path| path == authority.workspace());
+                    (authority.isolation_layer(&left), false)
+                }
                 Step::Opened { .. } => continue,
             };
             if hides_private_files && !std::mem::replace(&mut private_files_hidden, true) {
@@ -206,6 +221,7 @@ impl Authority {
                 .mounts
                 .iter()
                 .map(|mount| &mount.host)
+                .chain(&self.isolated_data)
                 .filter(|host| host.starts_with(&scratch) && !within(left, host));
             Block::tree_except(
                 left,

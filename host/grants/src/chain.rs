@@ -91,7 +91,7 @@ impl Chain {
         child
     }
 
-    /// Moves the session to a workspace and `/tmp` of its own, under `place`.
+    /// Moves the session to a workspace, `/tmp` and `/data` of its own, under `place`.
     pub fn isolate(&mut self, left_workspace: &Path, place: &Path) {
         let left = vec![left_workspace.into(), std::mem::replace(&mut self.tmp, place.join("tmp"))];
         self.own_workspace = Some(place.join("workspace"));

@@ -20,7 +20,7 @@ pub use chain::{Chain, Claim, Narrower, Narrowing, Step};
 pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
 pub use permit::{Egress, Permit};
-pub use protected::{PRIVATE_FILES, SHARED_PROMPT_FILES};
+pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
 pub use refusal::Refusal;
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::authority::bind_lists;
 use crate::layer::{Layer, Source};
-use crate::protected::Block;
+use crate::protected::{Block, Cover};
 use crate::{Authority, FileOp, Mount, MountKind, Mounts, Refusal};
 
 const WRITING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
@@ -97,7 +97,10 @@ impl Authority {
     fn plain_permit(&self, plugin: Option<&str>) -> Permit {
         let mut mounts = self.mounts.clone();
         mounts.0.extend(plugin.map(|plugin| {
-            let host = self.config.home.data(&self.agent, plugin);
+            let host = match &self.isolated_data {
+                Some(folder) => folder.join(plugin),
+                None => self.config.home.data(&self.agent, plugin),
+            };
             Mount {
                 kind: MountKind::Data,
                 guest: DATA.into(),
@@ -106,7 +109,14 @@ impl Authority {
                 access: Access::Write,
             }
         }));
-        let layers = [Arc::new(self.host_layer(&mounts))].into_iter().chain(self.layers.iter().cloned()).collect();
+        let mut layers = vec![Arc::new(self.host_layer(&mounts))];
+        layers.extend(self.layers.iter().cloned());
+        if self.data_was_left
+            && let Some(data) = mounts.of_kind(MountKind::Data)
+        {
+            let block = Block::tree(&data.host, true, "an isolated session cannot reach the /data that it left");
+            layers.push(Arc::new(Layer { blocks: vec![block], ..Layer::new(Source::Isolation) }));
+        }
         Permit {
             config: self.config.clone(),
             agent: Source::Agent(self.agent.clone()),
@@ -131,6 +141,12 @@ impl Authority {
         let mut blocks = vec![
             but_own(home.root(), at_home),
             Block::tree(&config.real, true, "creel's config is hidden from every guest"),
+            Block {
+                cover: Cover::Replacement,
+                hides: true,
+                reason: "creel uses that name to replace files",
+                fix: None,
+            },
         ];
         // /proc alone holds the host's environment, with every secret in it.
         blocks.extend(

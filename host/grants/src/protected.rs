@@ -14,6 +14,9 @@ pub const SHARED_PROMPT_FILES: [&str; 3] = ["AGENTS.md", "TOOLS.md", "skills"];
 /// Git, coding agents and editors run what these hold, outside any sandbox.
 const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
 
+/// The name that a file's new content has for an instant, before it takes the file's own.
+pub const REPLACEMENT_NAME: &str = ".creel-replacement";
+
 /// A rule that hides what it covers, or makes it read-only.
 #[derive(Debug, Clone)]
 pub(crate) struct Block {
@@ -32,6 +35,8 @@ pub(crate) enum Cover {
         except: Vec<PathBuf>,
     },
     Pattern(Box<FilePattern>, Roots),
+    /// [`REPLACEMENT_NAME`], in any folder.
+    Replacement,
     /// [`RUNS_CODE`], but for what these patterns cover.
     RunsCode(Vec<FilePattern>, Roots),
 }
@@ -82,6 +87,7 @@ impl Block {
                 below(folded, base).is_some() && !except.iter().any(|open| within(host, open))
             }
             Cover::Pattern(pattern, roots) => roots.matches(pattern, folded),
+            Cover::Replacement => folded.strip_suffix(REPLACEMENT_NAME).is_some_and(|folder| folder.ends_with('/')),
             Cover::RunsCode(writable, roots) => {
                 // Judged below the innermost mount: an operator who mounts such a folder itself has said otherwise.
                 let innermost = roots.relative(folded).map(|(_, rest)| rest).min_by_key(|rest| rest.len());
@@ -96,7 +102,7 @@ impl Block {
         match &self.cover {
             Cover::Tree { folded: base, .. } => below(base, folded).is_some(),
             Cover::Pattern(pattern, roots) => roots.any_spelling(pattern, folded, FilePattern::passes_through),
-            Cover::RunsCode(..) => false,
+            Cover::Replacement | Cover::RunsCode(..) => false,
         }
     }
 
@@ -104,6 +110,7 @@ impl Block {
         match &self.cover {
             Cover::Tree { path, .. } => mounts.guest_path(path).display().to_string(),
             Cover::Pattern(pattern, _) => pattern.to_string(),
+            Cover::Replacement => REPLACEMENT_NAME.into(),
             Cover::RunsCode(..) => RUNS_CODE.join(", "),
         }
     }

@@ -133,6 +133,8 @@ fn an_isolated_sender_cannot_reach_the_shared_workspace_by_mail() {
     let received = root("main").under(&sender, config.default_agent());
     let refusal = file(&authority(&config, &received).permit("files", "read", None), FileOp::Read, "a").unwrap_err();
     assert_eq!(refusal.layer, "isolated workspace");
+    let refusal = file(&authority(&config, &received).permit("files", "read", None), FileOp::Read, "/data/a");
+    assert_eq!(refusal.unwrap_err().layer, "isolated workspace");
 }
 
 const TOOLS: [&str; 7] = ["read", "write", "edit", "exec", "web_fetch", "memory_get", "sessions_spawn"];

@@ -83,6 +83,14 @@ impl Footprint {
         self.add(|effects| &mut effects.notes, || note.into());
     }
 
+    /// Takes back a note that is no longer true.
+    pub(crate) fn retract(&self, note: impl FnOnce() -> String) {
+        let notes = &mut self.0.lock().notes;
+        if !notes.is_empty() {
+            notes.remove(&note());
+        }
+    }
+
     pub(crate) fn refused(&self, refusal: Refusal, is_probe: bool) {
         let effects = &mut *self.0.lock();
         let list = if is_probe { &mut effects.probes } else { &mut effects.refusals };
@@ -108,6 +116,8 @@ pub enum Failure {
     Output(usize),
     #[error("the call was stopped at the limit of {0}")]
     Fixed(&'static str),
+    #[error("the call was stopped, because a file that it wrote could not be saved: {0}")]
+    Unsaved(String),
     #[error("the plugin crashed: {0}")]
     Trap(String),
 }

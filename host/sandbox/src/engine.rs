@@ -23,6 +23,10 @@ pub enum LoadError {
         "{0}; creel needs a WASI component. Build one with `cargo build --target wasm32-wasip2`, or start from `creel plugin new`"
     )]
     NotAComponent(String),
+    #[error(
+        "it needs WASI 0.3 ({0}), which is not supported: creel runs WASI 0.2. Build it for WASI 0.2, as `cargo build --target wasm32-wasip2` does, with no async functions in its WIT; or ask its author for such a build"
+    )]
+    Wasi03(String),
     #[error("it needs something that creel does not provide: {0}")]
     Import(String),
     #[error("the sandbox cannot start: {0}")]
@@ -85,9 +89,19 @@ impl Sandbox {
         if let Some(kind) = kind {
             return Err(LoadError::NotAComponent(kind.into()));
         }
+        if let Some(interface) = crate::wasi_version::first_use_of_0_3(wasm) {
+            return Err(LoadError::Wasi03(
+                creel_core::text::one_line(&creel_core::text::shorten(interface, 100)).to_string(),
+            ));
+        }
         let component = self.cache.get_or_compile(&self.engine, digest, wasm);
         let component = component.map_err(|error| {
-            LoadError::NotAComponent(format!("it is truncated, invalid or past a limit ({error:#})"))
+            let cause = format!("{error:#}");
+            // The validator has no error type for a feature that is switched off.
+            if cause.contains("component model async") {
+                return LoadError::Wasi03("async functions, streams or futures".into());
+            }
+            LoadError::NotAComponent(format!("it is truncated, invalid or past a limit ({cause})"))
         })?;
         let pre = self.linker.instantiate_pre(&component).map_err(|error| LoadError::Import(format!("{error:#}")))?;
         let export = |name| component.get_export_index(None, name);

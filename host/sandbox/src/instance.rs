@@ -111,7 +111,9 @@ impl Sandbox {
         let mut store = self.store(call, wasi.build(), !guest.is_plugin());
         let running = async {
             let instance = guest.pre.instantiate_async(&mut store).await?;
-            work(&mut store, instance).await
+            let value = work(&mut store, instance).await?;
+            store.data().save_open_files()?;
+            Ok::<_, wasmtime::Error>(value)
         };
         // The timer ends a sleeping guest; epochs make a spinning one yield, so that the timer is seen.
         let result = tokio::time::timeout(timeout, running).await.map_err(|_| Failure::Time(timeout.as_secs_f64()))?;

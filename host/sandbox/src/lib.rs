@@ -12,6 +12,7 @@ mod limits;
 mod net;
 mod stdio;
 mod ticker;
+mod wasi_version;
 mod wit_json;
 
 pub use cache::Digest;

@@ -2,8 +2,8 @@ use creel_sdk::Result;
 use creel_sdk::schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::misfit;
-use crate::write::{check_quota, load, save};
+use crate::write::{MAX_ATTEMPTS, check_quota, load, save, was_overtaken};
+use crate::{about, misfit};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -26,10 +26,16 @@ pub fn edit(
         (None, None, edits) if !edits.is_empty() => edits,
         _ => return Err("give both oldText and newText, or else edits".into()),
     };
-    let text = load(&path)?;
-    let edited = replace(&text, &edits).map_err(|why| misfit(&path, &text, why))?;
-    check_quota(edited.len())?;
-    save(path.as_ref(), &edited)?;
+    for attempt in 1.. {
+        let text = load(&path)?;
+        let edited = replace(&text, &edits).map_err(|why| misfit(&path, &text, why))?;
+        check_quota(edited.len())?;
+        match save(path.as_ref(), &edited) {
+            Ok(()) => break,
+            Err(error) if was_overtaken(&error) && attempt < MAX_ATTEMPTS => {}
+            Err(error) => return Err(format!("{}. Nothing was changed", about(&path)(error)).into()),
+        }
+    }
     Ok(format!("Made {} edit{} in {path}", edits.len(), if edits.len() == 1 { "" } else { "s" }))
 }
 

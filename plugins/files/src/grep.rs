@@ -1,18 +1,20 @@
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use creel_sdk::{Output, Result, json};
 use globset::GlobBuilder;
 use grep_matcher::LineTerminator;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, SinkMatch};
 
 use crate::list::entries;
 use crate::{about, page};
 
 const MAX_LINES: u64 = 200;
 const MAX_LINE_BYTES: usize = 400;
+/// A file with a zero byte this early is binary.
+const BINARY_SAMPLE_BYTES: u64 = 8 << 10;
 /// Less than the host gives in one read.
 const FIRST_READ_BYTES: usize = 64 << 10;
 
@@ -59,7 +61,10 @@ pub fn grep(
     if std::fs::metadata(&root).map_err(about(&root))?.is_dir() {
         folders.push((entries(&root).map_err(about(&root))?.into_iter(), root.clone()));
     } else {
-        search.file(&root).map_err(about(&root))?;
+        match search.file(&root, true) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => failures.push(about(&root)(error)),
+            searched => searched.map_err(about(&root))?,
+        }
     }
     while let Some((rest, folder)) = folders.last_mut().filter(|_| !search.found.full) {
         let Some((name, kind)) = rest.next() else {
@@ -71,7 +76,7 @@ pub fn grep(
         let result = if kind.is_dir() && max_depth.is_none_or(|most| folders.len() < most) {
             entries(&path).map(|inside| folders.push((inside.into_iter(), path.clone())))
         } else if kind.is_file() && wanted() {
-            search.file(&path)
+            search.file(&path, false)
         } else {
             Ok(())
         };
@@ -99,27 +104,45 @@ struct Found {
 }
 
 impl Search {
-    fn file(&mut self, path: &Path) -> std::io::Result<()> {
+    fn file(&mut self, path: &Path, is_named: bool) -> std::io::Result<()> {
         // Each read is a call to the host. One that comes back short has the whole file, as most do.
         let (mut file, found) = (File::open(path)?, &mut self.found);
         let length = file.read(&mut self.start)?;
         let file = self.start[..length].chain(file.take(if length < self.start.len() { 0 } else { u64::MAX }));
-        if found.only_count {
-            return self.searcher.search_reader(&self.matcher, file, Counter(&mut found.count));
-        }
         let name = path.strip_prefix(".").unwrap_or(path);
-        self.searcher.search_reader(&self.matcher, file, sinks::Bytes(|number, line| Ok(found.add(name, number, line))))
+        let mut sink = Sink { found, name, zero_at: None };
+        self.searcher.search_reader(&self.matcher, file, &mut sink)?;
+        // A file that starts as text, or that was asked for by name, is not one that the caller expects to be skipped.
+        if sink.zero_at.is_some_and(|at| is_named || at >= BINARY_SAMPLE_BYTES) {
+            return Err(std::io::Error::new(
+                ErrorKind::InvalidData,
+                "it holds a zero byte, where the search stopped; `grep -a` in exec goes on",
+            ));
+        }
+        Ok(())
     }
 }
 
-struct Counter<'a>(&'a mut u64);
+struct Sink<'a> {
+    found: &'a mut Found,
+    name: &'a Path,
+    zero_at: Option<u64>,
+}
 
-impl grep_searcher::Sink for Counter<'_> {
+impl grep_searcher::Sink for Sink<'_> {
     type Error = std::io::Error;
 
-    fn matched(&mut self, _: &Searcher, _: &grep_searcher::SinkMatch<'_>) -> std::io::Result<bool> {
-        *self.0 += 1;
-        Ok(true)
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> std::io::Result<bool> {
+        if self.found.only_count {
+            self.found.count += 1;
+            return Ok(true);
+        }
+        Ok(self.found.add(self.name, line.line_number().unwrap_or(0), line.bytes()))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, at: u64) -> std::io::Result<bool> {
+        self.zero_at = Some(at);
+        Ok(false)
     }
 }
 
@@ -148,7 +171,7 @@ impl Found {
             self.text += "No matches\n";
         }
         if let Some(first) = failures.first() {
-            self.text += &format!("[{} paths could not be searched, such as {first}]\n", failures.len());
+            self.text += &format!("[{} paths could not be searched to their end, such as {first}]\n", failures.len());
         }
         Output::new()
             .text(self.text)

@@ -25,7 +25,10 @@ pub fn search<'a>(files: &'a [(String, String)], query: &str) -> Vec<Hit<'a>> {
     let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
     for (hit, terms) in hits.iter_mut().zip(&held) {
         hit.score = weights.iter().filter(|(term, _)| terms.contains(*term)).map(|(_, weight)| weight / total).sum();
-        hit.text.truncate(hit.text.floor_char_boundary(3 * MAX_PASSAGE_BYTES));
+        if hit.text.len() > 3 * MAX_PASSAGE_BYTES {
+            hit.text.truncate(hit.text.floor_char_boundary(3 * MAX_PASSAGE_BYTES));
+            hit.text += "… [memory_get has the rest]";
+        }
     }
     hits.retain(|hit| hit.score > 0.0);
     hits.sort_by(|a, b| b.score.total_cmp(&a.score));

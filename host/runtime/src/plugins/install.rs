@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use creel_core::config::Limits;
 use creel_core::rules::{ToolName, ToolPattern, ToolPolicy};
-use creel_core::{AgentId, Manifest, Needs, text};
+use creel_core::{AgentId, Home, Manifest, Needs, text};
 use creel_sandbox::{Call, Digest, Guest};
 
 use super::{Approval, BUILT_IN_SOURCE, Kind, wassette};
@@ -203,7 +203,10 @@ pub(crate) fn remove(host: &Host, name: &str) -> Result<(), Error> {
             text::listed(installed)
         )));
     }
-    for folder in [home.plugin_data(&name), home.plugins().join(&name)].into_iter().filter(|folder| folder.exists()) {
+    let sessions = std::fs::read_dir(home.scratch("")).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = sessions.map(|session| Home::isolated_data(&session.path()).join(&name)).collect();
+    folders.extend([home.plugin_data(&name), home.plugins().join(&name)]);
+    for folder in folders.into_iter().filter(|folder| folder.exists()) {
         std::fs::remove_dir_all(&folder)
             .map_err(|error| Error::Failed(format!("cannot remove {}: {error}", folder.display())))?;
     }

@@ -1,18 +1,22 @@
 //! Operations that change names: making, removing, renaming and linking.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::{Claim, FileOp};
 use parking_lot::{RwLock, RwLockReadGuard};
-use rustix::fs::{AtFlags, Timestamps};
+use rustix::fs::{AtFlags, Mode, OFlags, Timestamps};
 use rustix::io::Errno;
 
 use super::disk::{Walked, walk};
+use super::lock::lock;
+use super::quota::{release, size_of_contents, size_of_entry};
+use super::replace::{inherit, inherit_mode, open_in};
 use super::resolve::{Place, Spot};
-use super::{File, Files, Result};
+use super::{Error, Files, Result};
 use crate::call::check_claims;
 use crate::limits::MAX_PATH_BYTES;
 
@@ -50,8 +54,7 @@ impl Files {
         }
         let spot = self.changeable(path, FileOp::MakeDir)?;
         let parent = spot.parent()?;
-        self.charge_entry(&spot)?;
-        parent.create_dir(spot.name())?;
+        self.with_new_entry(&spot, || Ok(parent.create_dir(spot.name())?))?;
         self.record(true, &spot);
         Ok(())
     }
@@ -59,7 +62,18 @@ impl Files {
     pub(crate) fn remove(&self, path: &GuestPath, folder: bool) -> Result {
         let _steady = steady();
         let spot = self.changeable(path, FileOp::Write)?;
-        if folder { spot.parent()?.remove_dir(spot.name()) } else { spot.parent()?.remove_file(spot.name()) }?;
+        let (parent, holding) = (spot.parent()?, self.holding(&spot.host));
+        let _lock = lock(&[parent]).map_err(|error| self.noted(error))?;
+        let found = spot.look_again()?.ok_or(Errno::NOENT)?;
+        if folder {
+            parent.remove_dir(spot.name())?;
+        } else {
+            self.check_unchanged(path, &spot.host, Some(&found))?;
+            parent.remove_file(spot.name())?;
+        }
+        release(holding, size_of_entry(Some(&found)));
+        self.versions.lock().changed(&spot.host, Some(&found), None);
+        self.changing.removed(&spot.host);
         self.record(true, &spot);
         Ok(())
     }
@@ -71,17 +85,9 @@ impl Files {
         };
         self.refuse_special(path, spot.found.as_ref().filter(|found| !found.is_symlink()), true)?;
         rustix::fs::utimensat(spot.parent()?, spot.name(), times, AtFlags::SYMLINK_NOFOLLOW)?;
+        self.versions.lock().changed(&spot.host, spot.found.as_ref(), spot.look_again()?.as_ref());
         self.record(true, &spot);
         Ok(())
-    }
-
-    pub(crate) fn set_file_times(&self, file: &File, times: &Timestamps) -> Result {
-        // The kernel lets an owner do this through a read-only descriptor, so such a one goes by its path.
-        if file.writable {
-            Ok(rustix::fs::futimens(&file.handle, times)?)
-        } else {
-            self.set_times(&file.path, true, times)
-        }
     }
 
     pub(crate) fn symlink(&self, target: &Path, path: &GuestPath) -> Result {
@@ -94,8 +100,7 @@ impl Files {
         };
         self.check_link(&spot, &target, path)?;
         let parent = spot.parent()?;
-        self.charge_entry(&spot)?;
-        parent.symlink_contents(&target, spot.name())?;
+        self.with_new_entry(&spot, || Ok(parent.symlink_contents(&target, spot.name())?))?;
         self.record(true, &spot);
         Ok(())
     }
@@ -130,14 +135,11 @@ impl Files {
     }
 
     pub(crate) fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
+        self.publish_at(from, true)?;
         let _alone = NAMES.write();
         let (old, new) = (self.changeable(from, FileOp::Write)?, self.changeable(to, FileOp::Write)?);
         let kind = old.found.as_ref().ok_or(Errno::NOENT)?.file_type();
-        let target_folder = new.parent()?;
-        if old.in_tmp() != new.in_tmp() {
-            // As between two disks. The copy that the caller falls back to is counted in the quota.
-            return Err(Errno::XDEV.into());
-        }
+        let folders = [old.parent()?, new.parent()?];
         self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
         if kind.is_symlink() {
             // A moved link is a new link.
@@ -147,9 +149,54 @@ impl Files {
         } else {
             self.refuse_special(from, old.found.as_ref(), true)?;
         }
-        old.parent()?.rename(old.name(), target_folder, new.name())?;
+        let _locks = lock(&folders).map_err(|error| self.noted(error))?;
+        self.move_entry(&old, &new, to)?;
         self.record(true, &old);
         self.record(true, &new);
+        Ok(())
+    }
+
+    /// Makes a rename that has been judged, with both folders locked.
+    fn move_entry(&self, old: &Spot<'_>, new: &Spot<'_>, to: &GuestPath) -> Result {
+        let (moving, replaced) = (old.look_again()?.ok_or(Errno::NOENT)?, new.look_again()?);
+        if replaced.as_ref().is_some_and(|replaced| (replaced.dev(), replaced.ino()) == (moving.dev(), moving.ino())) {
+            // Both names mean one file, so at most its spelling changes.
+            return Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?);
+        }
+        self.check_unchanged(to, &new.host, replaced.as_ref())?;
+        // Programs save a file by renaming a new one over it, and WASI gives them no way to keep its mode.
+        let is_save =
+            replaced.as_ref().is_some_and(Metadata::is_file) && self.versions.lock().has_made(&old.host, &moving);
+        if is_save {
+            let open =
+                |spot: &Spot<'_>| Ok::<_, Error>(open_in(spot.parent()?, spot.name(), OFlags::RDONLY, Mode::empty())?);
+            if let (Ok(saved), Ok(earlier)) = (open(old), open(new)) {
+                // As with any rename, the file changes hands if its owner cannot be kept.
+                let _ = inherit(&saved, &earlier).or_else(|_| inherit_mode(&saved, &earlier));
+            }
+        }
+
+        let (source, target) = (self.holding(&old.host), self.holding(&new.host));
+        let mut carried = 0;
+        if source.map(Arc::as_ptr) != target.map(Arc::as_ptr) {
+            carried = size_of_entry(Some(&moving)) + if moving.is_dir() { size_of_contents(&old.host) } else { 0 };
+        }
+        let freed = size_of_entry(replaced.as_ref());
+        self.hold(target, carried, freed)?;
+        old.parent()?.rename(old.name(), new.parent()?, new.name()).inspect_err(|_| release(target, carried))?;
+        release(source, carried);
+        release(target, freed);
+
+        self.changing.removed(&new.host);
+        self.changing.moved(&old.host, &new.host, target);
+        let mut versions = self.versions.lock();
+        if moving.is_dir() {
+            versions.moved_folder(&old.host);
+            versions.moved_folder(&new.host);
+        } else {
+            versions.changed(&old.host, Some(&moving), None);
+            versions.changed(&new.host, replaced.as_ref(), new.look_again()?.as_ref());
+        }
         Ok(())
     }
 

@@ -17,7 +17,9 @@ use super::Error;
 pub fn error_code(error: &Error) -> ErrorCode {
     match error {
         Error::Refused(_) => ErrorCode::Access,
-        Error::Quota(_) => ErrorCode::Quota,
+        Error::Quota(_) | Error::Full(..) => ErrorCode::Quota,
+        Error::Changed(_) => ErrorCode::Busy,
+        Error::Locked => ErrorCode::Deadlock,
         Error::Io(error) if Errno::from_io_error(error) == Some(Errno::XDEV) => ErrorCode::CrossDevice,
         Error::Io(error) => error.into(),
     }

@@ -6,10 +6,14 @@
 mod change;
 mod convert;
 mod disk;
+mod file;
+mod lock;
 mod quota;
 mod recent;
+mod replace;
 mod resolve;
 mod streams;
+mod versions;
 mod wasi;
 
 use std::ffi::OsString;
@@ -22,9 +26,13 @@ use cap_std::fs::{FileType, Metadata, MetadataExt, OpenOptions};
 use creel_core::path::GuestPath;
 use creel_grants::{FileOp, Permit, Refusal};
 pub use disk::{DISK, trail};
+pub(crate) use file::File;
+use file::{Changing, Stage, Status};
+use parking_lot::Mutex;
 use quota::Quota;
 use resolve::Place;
 use rustix::io::Errno;
+use versions::Versions;
 pub(crate) use wasi::{OpenFiles, replace_in};
 
 use crate::{Claims, Footprint};
@@ -33,10 +41,19 @@ use crate::{Claims, Footprint};
 pub enum Error {
     #[error(transparent)]
     Refused(Box<Refusal>),
-    #[error(
-        "the call reached its write limit of {0} MiB (grants.limits.writeMb), which counts what its tree keeps in /tmp"
-    )]
+    #[error("the call reached its write limit of {0} MiB (grants.limits.writeMb)")]
     Quota(u64),
+    #[error("{} may hold at most {} MiB (grants.limits.writeMb); remove what is no longer needed there", .0.display(), .1)]
+    Full(std::path::PathBuf, u64),
+    #[error(
+        "someone else changed {0} while this call was working on it, so this call's change to it was not made; read it again, and repeat the change"
+    )]
+    Changed(GuestPath),
+    #[error(
+        "a change was not made, because another process has held the lock on its folder for {} s; resume or end that process",
+        lock::LONGEST_WAIT.as_secs()
+    )]
+    Locked,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -58,6 +75,8 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 /// How a file is opened.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Open {
+    /// Whether a file that is opened for changing will be read too.
+    pub read: bool,
     pub write: bool,
     pub create: bool,
     pub exclusive: bool,
@@ -67,17 +86,15 @@ pub struct Open {
     pub folder: bool,
 }
 
-pub(crate) enum Opened {
-    File(File),
-    Folder,
+impl Open {
+    fn changes(self) -> bool {
+        self.write || self.create || self.truncate
+    }
 }
 
-/// An open regular file.
-pub(crate) struct File {
-    pub handle: std::fs::File,
-    pub writable: bool,
-    pub in_tmp: bool,
-    pub path: GuestPath,
+pub(crate) enum Opened {
+    File(Arc<File>),
+    Folder,
 }
 
 /// An entry of a folder.
@@ -99,11 +116,20 @@ pub struct Files {
     claims: Claims,
     footprint: Footprint,
     quota: Quota,
+    versions: Mutex<Versions>,
+    changing: Changing,
 }
 
 impl Files {
     pub fn new(permit: Arc<Permit>, claims: Claims, footprint: Footprint) -> Self {
-        Self { quota: Quota::new(permit.limits().write_bytes()), permit, claims, footprint }
+        Self {
+            permit,
+            claims,
+            footprint,
+            quota: Quota::default(),
+            versions: Mutex::default(),
+            changing: Changing::default(),
+        }
     }
 
     /// For the host's own use, where no claims apply and nothing is audited.
@@ -140,7 +166,7 @@ impl Files {
     pub fn read(&self, path: &GuestPath, limit: u64) -> Result<Vec<u8>> {
         let Opened::File(file) = self.open(path, Open::default())? else { return Err(Errno::ISDIR.into()) };
         let mut bytes = Vec::new();
-        io::Read::read_to_end(&mut io::Read::take(file.handle, limit), &mut bytes)?;
+        io::Read::read_to_end(&mut io::Read::take(file.handle(), limit), &mut bytes)?;
         Ok(bytes)
     }
 
@@ -164,7 +190,8 @@ impl Files {
         }
         let opened = self.open(path, Open { write: true, create: true, ..how })?;
         let Opened::File(file) = opened else { return Err(Errno::ISDIR.into()) };
-        self.write_at(&file, bytes, Some(0))
+        self.write_at(&file, bytes, Some(0))?;
+        self.publish(&file)
     }
 
     /// `None` for a folder that only leads to mounts.
@@ -176,7 +203,7 @@ impl Files {
     }
 
     pub(crate) fn open(&self, path: &GuestPath, how: Open) -> Result<Opened> {
-        let changes = how.write || how.create || how.truncate;
+        let changes = how.changes();
         let _steady = changes.then(change::steady);
         let intent = if changes {
             FileOp::Write
@@ -207,16 +234,33 @@ impl Files {
             }
             Some(_) if how.folder => return Err(Errno::NOTDIR.into()),
             Some(found) => self.refuse_special(path, Some(found), changes)?,
-            None if how.create && !how.folder && spot.parent.is_some() => self.charge_entry(&spot)?,
-            None => return Err(Errno::NOENT.into()),
+            None if how.create && !how.folder && spot.parent.is_some() => {}
+            None => {
+                if !changes {
+                    self.versions.lock().read(&spot.host, None);
+                }
+                return Err(Errno::NOENT.into());
+            }
         }
+        // An exclusive create replaces nothing, and others must see it at once: programs use it as a lock.
+        let file = if how.truncate && !how.exclusive {
+            self.begin_replacement(&spot, path, how.write)?
+        } else if spot.found.is_none() {
+            self.with_new_entry(&spot, || self.open_in_place(&spot, path, how))?
+        } else {
+            self.open_in_place(&spot, path, how)?
+        };
+        if changes {
+            self.changing.add(&file);
+        }
+        Ok(Opened::File(file))
+    }
+
+    fn open_in_place(&self, spot: &resolve::Spot<'_>, path: &GuestPath, how: Open) -> Result<Arc<File>> {
+        let changes = how.changes();
+        let holding = if changes { self.holding(&spot.host).cloned() } else { None };
         let mut options = OpenOptions::new();
-        options
-            .read(true)
-            .write(changes)
-            .create(how.create)
-            .create_new(how.create && how.exclusive)
-            .truncate(how.truncate);
+        options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
         // If a FIFO took the file's place just now, opening it must not wait.
         let file = spot.parent()?.open_with(spot.name(), options.follow(FollowSymlinks::No).nonblock(true))?;
         let opened = file.metadata()?;
@@ -224,13 +268,21 @@ impl Files {
         if opened.len() == 0 && disk::is_procfs(&file) {
             return Err(self.forbid(format_args!("open {path}"), "the kernel's own files are hidden from every guest"));
         }
-        self.record(changes, &spot);
-        Ok(Opened::File(File {
-            handle: file.into_std(),
-            writable: how.write,
-            in_tmp: spot.in_tmp(),
-            path: path.clone(),
-        }))
+        self.record(changes, spot);
+        let mut versions = self.versions.lock();
+        if changes && spot.found.is_none() && opened.len() == 0 {
+            versions.changed(&spot.host, None, Some(&opened));
+            versions.made(&spot.host, &opened);
+        }
+        if how.read || !changes {
+            versions.read(&spot.host, Some(&opened));
+        }
+        Ok(File::new(
+            file.into_std(),
+            how.write,
+            path,
+            Status { stage: Stage::Named, host: spot.host.clone(), holding },
+        ))
     }
 
     /// The entries that the caller may see, read from the disk as they are asked for.
@@ -298,6 +350,12 @@ impl Files {
     /// Refuses what no grant can allow.
     fn forbid(&self, tried: std::fmt::Arguments<'_>, reason: &str) -> Error {
         self.refused(Refusal::new(tried, "host", reason, None), false)
+    }
+
+    /// A guest gets only an error number, so the call's result is given the words.
+    fn noted(&self, error: Error) -> Error {
+        self.footprint.note(error.to_string());
+        error
     }
 
     fn refused(&self, refusal: Refusal, is_probe: bool) -> Error {

@@ -46,8 +46,13 @@ impl Spot<'_> {
         Ok(self.parent()?.open_dir_nofollow(self.name())?)
     }
 
-    pub fn in_tmp(&self) -> bool {
-        self.mount.kind == MountKind::Tmp
+    /// What has the name now. `found` was seen before the folder was locked.
+    pub fn look_again(&self) -> Result<Option<Metadata>> {
+        match self.parent()?.symlink_metadata(self.name()) {
+            Ok(found) => Ok(Some(found)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 

@@ -23,13 +23,13 @@ pub fn read_at(file: &std::fs::File, length: usize, offset: u64) -> std::io::Res
 }
 
 pub struct Reader {
-    pub file: Arc<Counted<File>>,
+    pub file: Arc<Counted<Arc<File>>>,
     pub offset: u64,
 }
 
 impl InputStream for Reader {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        let bytes = read_at(&self.file.inner.handle, size, self.offset).map_err(|error| failed(error.into()))?;
+        let bytes = read_at(self.file.inner.handle(), size, self.offset).map_err(|error| failed(error.into()))?;
         self.offset += bytes.len() as u64;
         if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
     }
@@ -37,7 +37,7 @@ impl InputStream for Reader {
 
 pub struct Writer {
     pub files: Arc<Files>,
-    pub file: Arc<Counted<File>>,
+    pub file: Arc<Counted<Arc<File>>>,
     /// `None` appends.
     pub offset: Option<u64>,
 }

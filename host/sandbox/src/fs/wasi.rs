@@ -36,7 +36,7 @@ pub fn replace_in(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 #[derive(Clone)]
 enum Node {
     Folder(GuestPath),
-    File(Arc<Counted<File>>),
+    File(Arc<Counted<Arc<File>>>),
 }
 
 type Listing = (GuestPath, Counted<Box<dyn Iterator<Item = std::io::Result<Entry>> + Send>>);
@@ -74,6 +74,15 @@ impl From<Error> for FsError {
 }
 
 impl State {
+    /// Saves the files that a guest left open when it returned.
+    pub(crate) fn save_open_files(&self) -> Result<(), Failure> {
+        let Some(files) = &self.files else { return Ok(()) };
+        for file in files.pending() {
+            files.publish(&file).map_err(|error| Failure::Unsaved(error.to_string()))?;
+        }
+        Ok(())
+    }
+
     fn node(&self, fd: &Fd) -> FsResult<&Node> {
         Ok(self.table.get(&retype(fd))?)
     }
@@ -82,7 +91,7 @@ impl State {
         Ok(self.files.as_ref().ok_or(ErrorCode::Access)?)
     }
 
-    fn file(&self, fd: &Fd) -> FsResult<&Arc<Counted<File>>> {
+    fn file(&self, fd: &Fd) -> FsResult<&Arc<Counted<Arc<File>>>> {
         match self.node(fd)? {
             Node::File(file) => Ok(file),
             Node::Folder(_) => Err(ErrorCode::IsDirectory.into()),
@@ -96,10 +105,10 @@ impl State {
         let at_root = self.is_foreign && folder.as_path().parent().is_none();
         let joined = if at_root { self.disk()?.as_meant(joined, path) } else { joined };
         if joined.as_path().as_os_str().len() > MAX_PATH_BYTES {
-            Err(ErrorCode::NameTooLong.into())
-        } else {
-            Ok(joined)
+            return Err(ErrorCode::NameTooLong.into());
         }
+        self.disk()?.publish_at(&joined, false).map_err(|error| FsError::trap(Failure::Unsaved(error.to_string())))?;
+        Ok(joined)
     }
 
     /// One half of what is known of a path.
@@ -173,6 +182,7 @@ impl types::HostDescriptor for State {
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
         let how = Open {
+            read: flags.contains(DescriptorFlags::READ),
             write: flags.contains(DescriptorFlags::WRITE),
             create: open.contains(OpenFlags::CREATE),
             exclusive: open.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE),
@@ -190,7 +200,11 @@ impl types::HostDescriptor for State {
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
         self.open_files.recent.take();
-        Ok(self.table.delete::<Node>(retype(&fd)).map(drop)?)
+        // Closing cannot fail in WASI, so content that cannot be saved ends the call.
+        if let (Node::File(file), Some(files)) = (self.table.delete::<Node>(retype(&fd))?, &self.files) {
+            files.publish(&file.inner).map_err(|error| Failure::Unsaved(error.to_string()))?;
+        }
+        Ok(())
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
@@ -207,7 +221,7 @@ impl types::HostDescriptor for State {
     }
 
     fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        let bytes = read_at(&self.file(&fd)?.inner.handle, usize::try_from(length).unwrap_or(usize::MAX), offset)?;
+        let bytes = read_at(self.file(&fd)?.inner.handle(), usize::try_from(length).unwrap_or(usize::MAX), offset)?;
         let at_end = bytes.is_empty() && length > 0;
         Ok((bytes, at_end))
     }
@@ -279,7 +293,7 @@ impl types::HostDescriptor for State {
 
     fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
         match self.node(&fd)? {
-            Node::File(file) => Ok(descriptor_stat(Some(&Metadata::from_file(&file.inner.handle)?))),
+            Node::File(file) => Ok(descriptor_stat(Some(&Metadata::from_file(file.inner.handle())?))),
             Node::Folder(_) => self.stat_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
         }
     }
@@ -290,7 +304,7 @@ impl types::HostDescriptor for State {
 
     fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
         match self.node(&fd)? {
-            Node::File(file) => Ok(file_identity(&Metadata::from_file(&file.inner.handle)?)),
+            Node::File(file) => Ok(file_identity(&Metadata::from_file(file.inner.handle())?)),
             Node::Folder(_) => self.metadata_hash_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
         }
     }
@@ -318,7 +332,7 @@ impl types::HostDescriptor for State {
 
     fn sync(&mut self, fd: Fd) -> FsResult<()> {
         match self.node(&fd)? {
-            Node::File(file) if file.inner.writable => Ok(file.inner.handle.sync_all()?),
+            Node::File(file) if file.inner.writable => Ok(self.disk()?.sync(&file.inner)?),
             _ => Ok(()),
         }
     }

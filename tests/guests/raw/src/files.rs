@@ -15,11 +15,13 @@ const LONG_AGO: NewTimestamp = NewTimestamp::Timestamp(Datetime { seconds: 1, na
 pub struct Files {
     /// Paths are relative to it: `/`, until a `cd`.
     pub base: Option<Descriptor>,
+    /// Files that are left open, the newest last.
+    held: Vec<Descriptor>,
 }
 
 impl Files {
     pub fn new() -> Self {
-        Self { base: get_directories().pop().map(|(root, _)| root) }
+        Self { base: get_directories().pop().map(|(root, _)| root), held: Vec::new() }
     }
 
     pub fn run(&mut self, op: &[&str]) -> Outcome {
@@ -28,7 +30,26 @@ impl Files {
             self.base = Some(base.open_at(FOLLOW, path, OpenFlags::DIRECTORY, READ).map_err(shown)?);
             return Ok(String::new());
         }
-        attempt(base, op).map_err(|code| code.name().into())
+        match *op {
+            ["hold", path] => self.held.push(base.open_at(FOLLOW, path, PLAIN, WRITE).map_err(shown)?),
+            ["write-and-hold", path, content] => {
+                let file = base.open_at(FOLLOW, path, OpenFlags::CREATE | OpenFlags::TRUNCATE, WRITE).map_err(shown)?;
+                file.write(content.as_bytes(), 0).map_err(shown)?;
+                // It is never closed, not even when the call returns.
+                std::mem::forget(file);
+            }
+            ["append-to-held"] => {
+                let stream = self.held.last().ok_or("nothing is held")?.append_via_stream().map_err(shown)?;
+                stream.blocking_write_and_flush(b"more").map_err(shown)?;
+            }
+            ["await", path] => {
+                while base.stat_at(FOLLOW, path).is_err() {
+                    wasip2::clocks::monotonic_clock::subscribe_duration(5_000_000).block();
+                }
+            }
+            _ => return attempt(base, op).map_err(|code| code.name().into()),
+        }
+        Ok(String::new())
     }
 }
 

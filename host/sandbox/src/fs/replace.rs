@@ -1,0 +1,292 @@
+//! Replaces a file whole, or not at all.
+//!
+//! A guest that opens a file and truncates it writes to a file with no name. That takes the old one's place when the
+//! guest closes it, syncs it, uses its name again, or returns. If the call is stopped or killed first, it vanishes.
+
+use std::ffi::OsStr;
+use std::io::{self, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use creel_core::path::{GuestPath, within};
+use creel_grants::{FileOp, REPLACEMENT_NAME};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, XattrFlags};
+use rustix::io::Errno;
+
+use super::change::steady;
+use super::file::{Stage, Status};
+use super::lock::lock;
+use super::quota::{ENTRY_BYTES, release, size_of_entry};
+use super::resolve::{Place, Spot};
+use super::{Error, File, Files, Result, trail};
+
+const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
+/// Linux's limit for the value of an extended attribute, and for the list of their names.
+const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
+
+impl Files {
+    /// Opens new, empty content for the file at `spot`, which has been judged.
+    pub(super) fn begin_replacement(&self, spot: &Spot<'_>, path: &GuestPath, writable: bool) -> Result<Arc<File>> {
+        let folder = spot.parent()?;
+        self.check_unchanged(path, &spot.host, spot.found.as_ref())?;
+        // A rename would get past the file's own mode, so the kernel is asked what an open would be told.
+        let unnamed = if spot.found.is_some() {
+            rustix::fs::accessat(folder, spot.name(), Access::WRITE_OK, AtFlags::EACCESS)?;
+            unnamed_file(folder)?
+        } else {
+            rustix::fs::accessat(folder, ".", Access::WRITE_OK, AtFlags::EACCESS)?;
+            self.with_new_entry(spot, || Ok(unnamed_file(folder)?))?
+        };
+        let stage = Stage::Pending { replaces: spot.found.as_ref().map(Metadata::len) };
+        let status = Status { stage, host: spot.host.clone(), holding: self.holding(&spot.host).cloned() };
+        Ok(File::new(unnamed, writable, path, status))
+    }
+
+    /// Gives pending content its name. Any other file is left as it is.
+    pub(crate) fn publish(&self, file: &File) -> Result {
+        let status = file.status.lock().clone();
+        let Stage::Pending { replaces } = status.stage else { return Ok(()) };
+        if let Err(error) = self.take_name(file, &status) {
+            self.refund_written(file.handle().metadata().map_or(0, |found| found.len()));
+            file.abandon();
+            return Err(error);
+        }
+        // Its name was paid for when it was opened, or by the file that had it.
+        if replaces.is_some() {
+            self.hold(status.holding.as_ref(), ENTRY_BYTES, u64::MAX)?;
+        }
+        file.status.lock().stage = Stage::Named;
+        Ok(())
+    }
+
+    /// Flushes a file to the disk, with its name.
+    pub(crate) fn sync(&self, file: &File) -> Result {
+        if file.status.lock().stage == Stage::Abandoned {
+            return Err(Errno::IO.into());
+        }
+        file.handle().sync_all().inspect_err(|_| file.abandon())?;
+        let was_copied = file.successor.get().is_some();
+        self.publish(file)?;
+        match file.successor.get() {
+            Some(successor) if !was_copied => Ok(successor.sync_all()?),
+            _ => Ok(()),
+        }
+    }
+
+    /// The files whose content has no name yet.
+    pub(crate) fn pending(&self) -> Vec<Arc<File>> {
+        let mut files = self.changing.all();
+        files.retain(|file| matches!(file.status.lock().stage, Stage::Pending { .. }));
+        files
+    }
+
+    /// A call sees its own writes: this publishes the file at `path`, and new files below it, or `all_below` it.
+    pub(crate) fn publish_at(&self, path: &GuestPath, all_below: bool) -> Result {
+        let pending = self.pending();
+        if pending.is_empty() {
+            return Ok(());
+        }
+        let Some((_, host)) = self.permit.mounts().locate(path) else { return Ok(()) };
+        let real = trail(&host).real;
+        for file in pending {
+            let Status { stage, host, .. } = file.status.lock().clone();
+            let is_new = stage == Stage::Pending { replaces: None };
+            if host == real || ((all_below || is_new) && within(&host, &real)) {
+                self.publish(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_name(&self, file: &File, status: &Status) -> Result {
+        let _steady = steady();
+        // The path is judged again, since a folder may have moved or been claimed while the guest was writing.
+        let spot = match self.resolve(&file.path, FileOp::Write, true)? {
+            Place::Real(spot) if spot.host == status.host && spot.parent.is_some() => spot,
+            _ => return Err(self.noted(Error::Changed(file.path.clone()))),
+        };
+        let _lock = lock(&[spot.parent()?]).map_err(|error| self.noted(error))?;
+        let old = spot.look_again()?;
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(self.noted(Error::Changed(file.path.clone())));
+        }
+        self.check_unchanged(&file.path, &spot.host, old.as_ref())?;
+        if let Some(successor) = put_in_place(file.handle(), spot.parent()?, spot.name(), old.as_ref())? {
+            let _ = file.successor.set(successor);
+        }
+        release(status.holding.as_ref(), size_of_entry(old.as_ref()));
+        self.changing.removed(&spot.host);
+        self.record(true, &spot);
+        let new = Metadata::from_file(file.handle())?;
+        let mut versions = self.versions.lock();
+        versions.changed(&spot.host, old.as_ref(), Some(&new));
+        if old.as_ref().is_none_or(|old| versions.has_made(&spot.host, old)) {
+            versions.made(&spot.host, &new);
+        }
+        Ok(())
+    }
+}
+
+/// On the disk of `folder` where that can be, so that giving it a name copies nothing.
+fn unnamed_file(folder: &Dir) -> io::Result<std::fs::File> {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = rustix::fs::openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, NEW_FILE_MODE) {
+        return Ok(file.into());
+    }
+    tempfile::tempfile()
+}
+
+pub(super) fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> io::Result<std::fs::File> {
+    Ok(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC, mode)?.into())
+}
+
+/// Makes `name` hold what `content` does. If that took a copy, it returns the file that has the name.
+fn put_in_place(
+    content: &std::fs::File,
+    folder: &Dir,
+    name: &OsStr,
+    old: Option<&Metadata>,
+) -> io::Result<Option<std::fs::File>> {
+    let Some(old) = old else {
+        return if link(content, folder, name).is_ok() { Ok(None) } else { rename_over(content, folder, name, None) };
+    };
+    // A rename would part a file from its other names.
+    if old.nlink() <= 1 {
+        let renamed = open_in(folder, name, OFlags::RDONLY, Mode::empty())
+            .and_then(|old| rename_over(content, folder, name, Some(&old)));
+        // These mean that the folder is read-only, that the owner cannot be kept, or that the file is a mount point.
+        let needs_copy = [Errno::ACCESS, Errno::PERM, Errno::ROFS, Errno::BUSY, Errno::INVAL, Errno::NOTSUP];
+        match renamed {
+            Err(error) if Errno::from_io_error(&error).is_some_and(|errno| needs_copy.contains(&errno)) => {}
+            renamed => return renamed,
+        }
+    }
+    overwrite(content, folder, name, old).map(Some)
+}
+
+/// The caller holds the folder's lock, so one spare name serves everyone, and a file that has it was left by a kill.
+fn rename_over(
+    content: &std::fs::File,
+    folder: &Dir,
+    name: &OsStr,
+    old: Option<&std::fs::File>,
+) -> io::Result<Option<std::fs::File>> {
+    let spare = OsStr::new(REPLACEMENT_NAME);
+    let attempt = || {
+        if let Some(old) = old {
+            inherit(content, old)?;
+        }
+        let _ = folder.remove_file(spare);
+        let mut copy = None;
+        if link(content, folder, spare).is_err() {
+            let mode = if old.is_some() { Mode::RUSR | Mode::WUSR } else { NEW_FILE_MODE };
+            let file = copy.insert(open_in(folder, spare, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)?);
+            copy_content(content, file)?;
+            // Some disks keep no times.
+            let _ = file.set_modified(content.metadata()?.modified()?);
+            if let Some(old) = old {
+                inherit(file, old)?;
+            }
+        }
+        rustix::fs::renameat(folder, spare, folder, name)?;
+        Ok(copy)
+    };
+    attempt().inspect_err(|_| drop(folder.remove_file(spare)))
+}
+
+fn link(unnamed: &std::fs::File, folder: &Dir, name: &OsStr) -> rustix::io::Result<()> {
+    let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(unnamed));
+    rustix::fs::linkat(rustix::fs::CWD, path, folder, name, AtFlags::SYMLINK_FOLLOW)
+}
+
+/// Copies into the old file, in one host call. A stop cannot cut that short, though a kill can.
+fn overwrite(content: &std::fs::File, folder: &Dir, name: &OsStr, old: &Metadata) -> io::Result<std::fs::File> {
+    let file = match open_in(folder, name, OFlags::RDWR, Mode::empty()) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            open_in(folder, name, OFlags::WRONLY, Mode::empty())
+        }
+        opened => opened,
+    }?;
+    // A full disk is found before the first byte changes.
+    #[cfg(target_os = "linux")]
+    if let Err(errno @ (Errno::NOSPC | Errno::DQUOT)) =
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, content.metadata()?.len())
+    {
+        return Err(errno.into());
+    }
+    file.set_len(copy_content(content, &file)?)?;
+    // Whoever read the file before or during the copy must find it changed.
+    date_after(&file, &Metadata::from_file(&file)?);
+    date_after(&file, old);
+    Ok(file)
+}
+
+fn copy_content(mut from: &std::fs::File, mut to: &std::fs::File) -> io::Result<u64> {
+    from.rewind()?;
+    io::copy(&mut from, &mut to)
+}
+
+/// Gives `new` the owner, permissions and extended attributes of `old`.
+pub(super) fn inherit(new: &std::fs::File, old: &std::fs::File) -> io::Result<()> {
+    let (is, was) = (Metadata::from_file(new)?, Metadata::from_file(old)?);
+    date_after(new, &was);
+    if (is.uid(), is.gid()) != (was.uid(), was.gid()) {
+        std::os::unix::fs::fchown(new, Some(was.uid()), Some(was.gid()))?;
+    }
+    // The folder may have given the new file an access list that the old one lacks.
+    let _ = rustix::fs::fremovexattr(new, "system.posix_acl_access");
+    if rustix::fs::flistxattr_query(old).is_ok_and(|length| length > 0) {
+        let (mut names, mut value) = (vec![0u8; MAX_ATTRIBUTE_BYTES], vec![0u8; MAX_ATTRIBUTE_BYTES]);
+        let length = rustix::fs::flistxattr(old, &mut names[..])?;
+        for name in names[..length].split(|byte| *byte == 0) {
+            if !name.is_empty() && name != b"security.capability" {
+                let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
+                rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty())?;
+            }
+        }
+    }
+    inherit_mode(new, old)
+}
+
+/// The set-user and set-group bits are left out, so that a guest's content never runs as somebody else.
+pub(super) fn inherit_mode(new: &std::fs::File, old: &std::fs::File) -> io::Result<()> {
+    new.set_permissions(std::fs::Permissions::from_mode(old.metadata()?.permissions().mode() & 0o777))
+}
+
+/// The disk's clock ticks seldom and inode numbers are reused, so without this two versions could look the same.
+fn date_after(file: &std::fs::File, earlier: &Metadata) {
+    let (Ok(was), Ok(is)) = (earlier.modified(), file.metadata().and_then(|found| found.modified())) else { return };
+    let was = was.into_std();
+    if was.duration_since(is).is_ok_and(|lead| lead < Duration::from_secs(1)) {
+        // Only the owner may set a time.
+        let _ = file.set_modified(was + Duration::from_nanos(1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn content_that_cannot_be_linked_is_copied_and_a_leftover_of_a_kill_is_cleared() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("run");
+        std::fs::write(&path, "old").unwrap();
+        std::fs::write(scratch.path().join(REPLACEMENT_NAME), "left over").unwrap();
+        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o750)).unwrap();
+        let folder = Dir::open_ambient_dir(scratch.path(), cap_std::ambient_authority()).unwrap();
+        // A file that has lost its name can never be given another.
+        let mut content = tempfile::NamedTempFile::new().unwrap().into_file();
+        content.write_all(b"new").unwrap();
+
+        let copy = put_in_place(&content, &folder, "run".as_ref(), Some(&folder.metadata("run").unwrap())).unwrap();
+        assert!(copy.is_some());
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "new");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o750);
+        assert_eq!(folder.entries().unwrap().count(), 1);
+    }
+}
