@@ -1,5 +1,8 @@
 //! `exec`, beside the machine's own bash.
 
+mod failures;
+mod limits;
+
 use creel_runtime::{Options, Runtime};
 
 use crate::support::*;

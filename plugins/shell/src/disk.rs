@@ -2,27 +2,79 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata, Result, async_trait};
+use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata, Result, async_trait, normalize_path};
+
+use crate::endless::{Endless, ZERO};
+use crate::halt::Halt;
+use crate::{foresee, locked};
 
 #[derive(Default)]
 pub struct Disk {
+    pub halt: Halt,
+    pub endless: Endless,
     /// WASI has no modes. Remembering them for one command lets `chmod +x run && ./run` work.
     modes: Mutex<HashMap<PathBuf, u32>>,
-    chmod_used: std::sync::atomic::AtomicBool,
+    chmod_used: AtomicBool,
+    /// Whether the next file to be read is a script that is about to run.
+    expects_script: AtomicBool,
+    /// Bashkit redirects a streaming command by emptying the file and appending piece by piece. The pieces are
+    /// gathered here until the next command, so that the file is replaced whole.
+    redirects: Mutex<HashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
 impl Disk {
     pub fn changed_modes(&self) -> bool {
-        self.chmod_used.load(std::sync::atomic::Ordering::Relaxed)
+        self.chmod_used.load(Relaxed)
     }
 
-    fn modes(&self) -> MutexGuard<'_, HashMap<PathBuf, u32>> {
-        self.modes.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn before_command(&self, name: &str) -> Result<()> {
+        self.chmod_used.fetch_or(name == "chmod", Relaxed);
+        self.expects_script.store(matches!(name, "bash" | "sh" | "source" | "."), Relaxed);
+        self.save_redirects()
+    }
+
+    pub fn save_redirects(&self) -> Result<()> {
+        let redirects = std::mem::take(&mut *locked(&self.redirects));
+        redirects.into_iter().try_for_each(|(path, pieces)| self.save_redirect(&path, &pieces))
+    }
+
+    /// The command that wrote the pieces has been told that it succeeded, so a failure can only end the script.
+    fn save_redirect(&self, path: &Path, pieces: &[Vec<u8>]) -> Result<()> {
+        if pieces.is_empty() && fs::metadata(path).is_ok_and(|found| found.len() == 0) {
+            return Ok(());
+        }
+        let written = self.write(path, File::options().write(true).create(true).truncate(true), pieces);
+        written.map_err(|error| self.halt.because(format!("cannot write {}: {error}", path.display())))
+    }
+
+    /// Ends the script at a limit, or when someone else's change came between its read and its write.
+    pub fn halt_if_fatal(&self, error: &io::Error, message: &str) {
+        use ErrorKind::{Deadlock, QuotaExceeded, ResourceBusy, StorageFull};
+        if matches!(error.kind(), Deadlock | QuotaExceeded | ResourceBusy | StorageFull) {
+            self.halt.because(message);
+        }
+    }
+
+    /// Runs `change`, unless the script has been ended.
+    fn change<T>(&self, path: &Path, change: impl FnOnce() -> io::Result<T>) -> Result<T> {
+        self.halt.check()?;
+        Ok(change()
+            .inspect_err(|error| self.halt_if_fatal(error, &format!("cannot change {}: {error}", path.display())))?)
+    }
+
+    fn write(&self, path: &Path, how: &OpenOptions, pieces: &[impl AsRef<[u8]>]) -> Result<()> {
+        if pieces.iter().any(|piece| !piece.as_ref().is_empty()) {
+            self.endless.check(&self.halt)?;
+        }
+        let mut file = self.change(path, || how.open(path))?;
+        let written = pieces.iter().try_for_each(|piece| file.write_all(piece.as_ref()));
+        written.map_err(|error| self.halt.because(format!("cannot write all of {}: {error}", path.display())))
     }
 
     fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {
@@ -32,9 +84,12 @@ impl Disk {
             kind if kind.is_symlink() => (FileType::Symlink, 0o777),
             _ => (FileType::File, if is_script { 0o755 } else { 0o644 }),
         };
-        let (mode, modified) =
-            (self.modes().get(path).copied().unwrap_or(mode), found.modified().unwrap_or(SystemTime::UNIX_EPOCH));
-        Metadata { file_type, size: found.len(), mode, modified, created: modified }
+        let mode = locked(&self.modes).get(path).copied().unwrap_or(mode);
+        let modified = found.modified().unwrap_or(SystemTime::UNIX_EPOCH);
+        let redirects = locked(&self.redirects);
+        let pieces = if redirects.is_empty() { None } else { redirects.get(&normalize_path(path)) };
+        let size = pieces.map_or(found.len(), |pieces| pieces.iter().map(|piece| piece.len() as u64).sum());
+        Metadata { file_type, size, mode, modified, created: modified }
     }
 }
 
@@ -48,30 +103,55 @@ impl FileSystemExt for Disk {
 #[async_trait]
 impl FileSystem for Disk {
     async fn read_file(&self, path: &Path) -> Result<Vec<u8>> {
-        Ok(fs::read(path)?)
+        if path == Path::new(ZERO) {
+            return self.endless.read_zeros(&self.halt);
+        }
+        // A link could give one of those files another name, so all are saved.
+        self.save_redirects()?;
+        let content = fs::read(path)?;
+        if self.expects_script.swap(false, Relaxed) {
+            foresee::check_script(&String::from_utf8_lossy(&content)).map_err(|limit| self.halt.because(limit))?;
+        }
+        Ok(content)
     }
 
     async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
-        Ok(fs::write(path, content)?)
+        if content.is_empty() {
+            // This gets the host's verdict, and empties nothing yet.
+            self.change(path, || File::options().append(true).create(true).open(path))?;
+            locked(&self.redirects).insert(normalize_path(path), Vec::new());
+            return Ok(());
+        }
+        locked(&self.redirects).remove(&normalize_path(path));
+        self.write(path, File::options().write(true).create(true).truncate(true), &[content])
     }
 
     async fn append_file(&self, path: &Path, content: &[u8]) -> Result<()> {
-        Ok(OpenOptions::new().append(true).create(true).open(path)?.write_all(content)?)
+        if let Some(pieces) = locked(&self.redirects).get_mut(&normalize_path(path)) {
+            pieces.push(content.into());
+            return Ok(());
+        }
+        self.write(path, File::options().append(true).create(true), &[content])
     }
 
     async fn mkdir(&self, path: &Path, recursive: bool) -> Result<()> {
-        Ok(if recursive { fs::create_dir_all(path) } else { fs::create_dir(path) }?)
+        self.change(path, || if recursive { fs::create_dir_all(path) } else { fs::create_dir(path) })
     }
 
     async fn remove(&self, path: &Path, recursive: bool) -> Result<()> {
-        Ok(match (fs::symlink_metadata(path)?.is_dir(), recursive) {
+        self.save_redirects()?;
+        self.change(path, || match (fs::symlink_metadata(path)?.is_dir(), recursive) {
             (true, true) => fs::remove_dir_all(path),
             (true, false) => fs::remove_dir(path),
             (false, _) => fs::remove_file(path),
-        }?)
+        })
     }
 
     async fn stat(&self, path: &Path) -> Result<Metadata> {
+        if path == Path::new(ZERO) {
+            let modified = SystemTime::UNIX_EPOCH;
+            return Ok(Metadata { file_type: FileType::File, size: 0, mode: 0o444, modified, created: modified });
+        }
         Ok(self.describe(path, &fs::metadata(path)?))
     }
 
@@ -89,25 +169,21 @@ impl FileSystem for Disk {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(fs::symlink_metadata(path).is_ok())
+        Ok(path == Path::new(ZERO) || fs::symlink_metadata(path).is_ok())
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        match fs::rename(from, to) {
-            // `/tmp` is a disk of its own.
-            Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => copy_tree(from, to)?,
-            renamed => return Ok(renamed?),
-        }
-        self.remove(from, true).await
+        self.save_redirects()?;
+        self.change(to, || fs::rename(from, to))
     }
 
     async fn copy(&self, from: &Path, to: &Path) -> Result<()> {
-        Ok(fs::write(to, fs::read(from)?)?)
+        self.write_file(to, &self.read_file(from).await?).await
     }
 
     async fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
         #[allow(deprecated, reason = "its replacement is not stable on WASI")]
-        Ok(fs::soft_link(target, link)?)
+        self.change(link, || fs::soft_link(target, link))
     }
 
     async fn read_link(&self, path: &Path) -> Result<PathBuf> {
@@ -116,22 +192,14 @@ impl FileSystem for Disk {
 
     async fn chmod(&self, path: &Path, mode: u32) -> Result<()> {
         let before = self.describe(path, &fs::metadata(path)?).mode;
-        self.modes().insert(path.into(), mode);
-        // Commands such as `mktemp` and `sed -i` set modes too, and need no note.
-        self.chmod_used.fetch_or(mode & !before & 0o111 != 0, std::sync::atomic::Ordering::Relaxed);
+        locked(&self.modes).insert(path.into(), mode);
+        // Commands such as `install` and `tar` set modes too. Those need a note only if they make a file executable.
+        self.chmod_used.fetch_or(mode & !before & 0o111 != 0, Relaxed);
         Ok(())
     }
 
     async fn set_modified_time(&self, path: &Path, time: SystemTime) -> Result<()> {
-        Ok(File::open(path)?.set_modified(time)?)
+        self.save_redirects()?;
+        self.change(path, || File::open(path)?.set_modified(time))
     }
-}
-
-fn copy_tree(from: &Path, to: &Path) -> std::io::Result<()> {
-    if !fs::symlink_metadata(from)?.is_dir() {
-        return fs::write(to, fs::read(from)?);
-    }
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?
-        .try_for_each(|entry| entry.and_then(|entry| copy_tree(&entry.path(), &to.join(entry.file_name()))))
 }

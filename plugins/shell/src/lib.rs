@@ -1,13 +1,20 @@
 //! `exec`: a bash-compatible shell whose commands are all built in. It checks no permissions: the host does.
 
+mod capped;
 mod curl;
 mod disk;
+mod endless;
+mod file_commands;
+mod foresee;
+mod generators;
+mod halt;
+mod interpreter;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bashkit::{Bash, ExecutionLimits, SessionLimits};
+use bashkit::ExecResult;
 use creel_sdk::{Output, Result, json};
 
 creel_sdk::plugin! { tools: [exec], needs: [read, write, net("*")] }
@@ -30,20 +37,8 @@ fn exec(
     if !folder.is_dir() {
         return Err(format!("the workdir {} is not a folder", folder.display()).into());
     }
-    // Time and memory are the host's to limit, so the shell's own counters are lifted.
-    let limits = ExecutionLimits {
-        timeout: Duration::from_secs(timeout.unwrap_or(u32::MAX).into()),
-        max_work_units: u64::MAX,
-        max_aggregate_input_bytes: u64::MAX,
-        max_live_intermediate_bytes: u64::MAX,
-        ..ExecutionLimits::cli()
-    };
     let disk = Arc::new(disk::Disk::default());
-    let builder =
-        Bash::builder().fs(disk.clone()).cwd(folder).limits(limits).session_limits(SessionLimits::unlimited());
-    let builder = builder.env("HOME", "/workspace").env("TMPDIR", "/tmp").builtin("curl", Box::new(curl::Curl));
-    let mut bash = env.into_iter().flatten().fold(builder, |builder, (name, value)| builder.env(name, value)).build();
-    let result = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(bash.exec(&command))?;
+    let result = run(&disk, &command, folder, env.unwrap_or_default(), timeout)?;
 
     // Each stream is in the text and in the data, and JSON can make a byte six.
     let room = creel_sdk::context().output_bytes.saturating_sub(700) / 4;
@@ -63,6 +58,39 @@ fn exec(
     let output =
         Output::new().text(text).data(json!({ "stdout": stdout, "stderr": stderr, "exitCode": result.exit_code }));
     Ok(if result.exit_code == 0 { output } else { output.failed() })
+}
+
+/// Runs the script to its end. Any other outcome is an error, whatever its last command did.
+fn run(
+    disk: &Arc<disk::Disk>,
+    script: &str,
+    folder: PathBuf,
+    env: BTreeMap<String, String>,
+    timeout: Option<u32>,
+) -> Result<ExecResult> {
+    foresee::check_script(script).map_err(|limit| format!("the script was not run: {limit}"))?;
+    let mut builder = interpreter::builder(disk, timeout, None).fs(disk.clone()).cwd(folder);
+    builder = builder.env("HOME", "/workspace").env("TMPDIR", "/tmp");
+    for (name, value) in env {
+        builder = builder.env(name, value);
+    }
+    let mut bash = builder.build();
+    disk.halt.connect(bash.cancellation_token());
+    let outcome = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(bash.exec(script));
+    let outcome = outcome.and_then(|result| {
+        disk.endless.check(&disk.halt)?;
+        disk.save_redirects()?;
+        Ok(result)
+    });
+    match disk.halt.reason() {
+        Some(reason) => Err(format!("the script was stopped, and no later command ran: {reason}").into()),
+        None => Ok(outcome?),
+    }
+}
+
+/// A guest has one thread and a panic ends it, so no lock is ever poisoned.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// As much of `text` as takes `room` bytes in JSON.

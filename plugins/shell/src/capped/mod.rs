@@ -1,0 +1,155 @@
+//! Bashkit's commands that have limits of their own.
+//!
+//! At its limit such a command says so on stderr, and the script goes on with the part that it got. A script can hide
+//! stderr, and bashkit lets nobody wrap its commands. So each runs in a shell of its own, where its stderr can be read.
+
+mod view;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use bashkit::{Builtin, BuiltinContext, ExecOptions, ExecResult, FileSystem, Result, StreamData, async_trait};
+use view::{STDIN, View};
+
+use crate::disk::Disk;
+use crate::interpreter;
+
+pub const NAMES: [&str; 21] = [
+    "awk", "bc", "bunzip2", "bzcat", "bzip2", "dd", "expand", "find", "gawk", "gunzip", "gzip", "jq", "mawk", "nawk",
+    "numfmt", "openssl", "rg", "sed", "tar", "tree", "yq",
+];
+
+/// What those commands say at a limit, when they fail.
+const FAILURES: [&str; 24] = [
+    "(output capped)",
+    "(zip bomb protection)",
+    "byte limit",
+    "bytes) exceeded",
+    "call depth limit (",
+    "decompression ratio exceeds",
+    "document limit exceeded",
+    "exceeded; output truncated",
+    "exceeds maximum (",
+    "field index limit (",
+    "File too large",
+    "file bindings exceed",
+    "ignore file has too many rules",
+    "ignore file too large",
+    "nesting too deep",
+    "open file limit (",
+    "output limit exceeded",
+    "output size limit exceeded",
+    "recursion limit (",
+    "regular expression too big",
+    "resource limit exceeded",
+    "scale too large",
+    "too many ignore rules",
+    "too many output redirection targets",
+];
+/// The same, when they may still exit with 0.
+const WARNINGS: [&str; 2] = ["branch/label loop limit (", "(bashkit dd limit)"];
+/// What `rg --replace` prints in place of a line.
+const CAPPED_REPLACEMENT: &str = "[rg: replacement output capped at 1048576 bytes]";
+
+pub struct Invocation<'a> {
+    pub name: &'static str,
+    pub args: &'a [String],
+    pub env: &'a HashMap<String, String>,
+    pub cwd: &'a Path,
+    pub fs: Arc<dyn FileSystem>,
+    pub stdin: Option<&'a StreamData>,
+}
+
+pub struct Ran {
+    pub result: ExecResult,
+    /// The command's words for the limit that it met.
+    pub limit: Option<String>,
+}
+
+/// Runs bashkit's own command of that name.
+pub async fn run(disk: &Arc<Disk>, Invocation { name, args, env, cwd, fs, stdin }: Invocation<'_>) -> Result<Ran> {
+    // `sed -i` saves even what it has cut.
+    let view = Arc::new(View::new(fs, stdin, name == "sed"));
+    let options = ExecOptions::new().positional(view.translate(args).await);
+    let redirect = if stdin.is_some() { format!("< {STDIN}") } else { String::new() };
+    let mut builder = interpreter::builder(disk, None, Some(name)).fs(view.clone()).cwd(cwd);
+    for (name, value) in env {
+        builder = builder.env(name, value);
+    }
+    // The calling shell's filesystem does both already.
+    let mut shell = Box::new(builder.rootfs(false).follow_symlinks(false).build());
+    let inner = Box::pin(shell.exec_with_options(&format!("{name} \"$@\" {redirect}"), options)).await?;
+    disk.halt.check()?;
+
+    let limit = limit_met(name, args, &inner);
+    let mut result =
+        ExecResult { stdout: inner.stdout, stderr: inner.stderr, exit_code: inner.exit_code, ..ExecResult::default() };
+    if limit.is_none()
+        && let Err(why) = view.save().await
+    {
+        result = ExecResult::err(format!("{name}: {why}\n"), 4);
+    }
+    Ok(Ran { result, limit })
+}
+
+fn limit_met(name: &str, args: &[String], result: &ExecResult) -> Option<String> {
+    let is_replace = |arg: &String| arg.starts_with("--replace") || (arg.starts_with('-') && arg.contains('r'));
+    if name == "rg" && args.iter().any(is_replace) && result.stdout.text_lossy().contains(CAPPED_REPLACEMENT) {
+        return Some("rg: --replace passed its limit of 1 MiB for one line; use sed".into());
+    }
+    let failures: &[&str] = if result.exit_code == 0 { &[] } else { &FAILURES };
+    let stderr = result.stderr.text_lossy();
+    let line = stderr.lines().find(|line| WARNINGS.iter().chain(failures).any(|words| line.contains(words)))?;
+    Some(match name {
+        "find" => format!("{line:.300} (1 MiB); narrow the search, or print with -exec"),
+        _ => format!("{line:.300} (a limit of the built-in {name})"),
+    })
+}
+
+pub struct Capped {
+    pub name: &'static str,
+    pub disk: Arc<Disk>,
+}
+
+#[async_trait]
+impl Builtin for Capped {
+    async fn execute(&self, context: BuiltinContext<'_>) -> Result<ExecResult> {
+        let BuiltinContext { args, env, cwd, fs, stdin, .. } = context;
+        let invocation = |args| Invocation { name: self.name, args, env, cwd, fs: fs.clone(), stdin };
+        let mut ran = run(&self.disk, invocation(args)).await?;
+        let again = if self.name == "find" && ran.limit.is_some() { find_without_limit(args) } else { None };
+        if let Some(args) = &again {
+            ran = run(&self.disk, invocation(args)).await?;
+        }
+        match ran.limit {
+            Some(limit) => Err(self.disk.halt.because(limit)),
+            None => Ok(ran.result),
+        }
+    }
+}
+
+/// The same search, printed through `-exec`, whose output `find` does not count. `None` if it does more than print.
+fn find_without_limit(args: &[String]) -> Option<Vec<String>> {
+    let others = ["-delete", "-exec", "-fls", "-fprint", "-ls", "-ok", "-printf"];
+    let prints = args.iter().filter(|arg| matches!(arg.as_str(), "-print" | "-print0")).count();
+    // Two `-exec`s would each gather their own paths, and change the order.
+    if prints > 1 || args.iter().any(|arg| others.iter().any(|action| arg.starts_with(action))) {
+        return None;
+    }
+    let mut words: Vec<&str> = args.iter().map(String::as_str).collect();
+    if prints == 0 {
+        let is_test = |word: &&str| word.starts_with(['-', '(', '!']) && !matches!(*word, "-H" | "-L" | "-P");
+        if let Some(start) = words.iter().position(is_test) {
+            words.insert(start, "(");
+            words.push(")");
+        }
+        words.push("-print");
+    }
+    let printed = words.into_iter().flat_map(|word| match word {
+        "-print" => vec!["-exec", "printf", "%s\\n", "{}", "+"],
+        "-print0" => vec!["-exec", "printf", "%s\\0", "{}", "+"],
+        _ => vec![word],
+    });
+    Some(printed.map(String::from).collect())
+}

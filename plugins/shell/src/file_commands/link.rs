@@ -1,0 +1,52 @@
+//! `ln`.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use bashkit::clap::Arg;
+
+use super::{Job, Operand, leads_to, switch, target_flags};
+
+pub fn flags() -> Vec<Arg> {
+    [switch("symbolic", 's'), switch("as-file", 'n').long("no-dereference")].into_iter().chain(target_flags()).collect()
+}
+
+pub fn run(job: &mut Job<'_>) {
+    let pairs = match job.operands().as_slice() {
+        [only] if !job.flags.contains_id("target-directory") => vec![(only.clone(), job.operand(only.last_name()))],
+        _ => job.pairs(),
+    };
+    for (source, link) in pairs {
+        if job.has("symbolic") {
+            symbolic(job, Path::new(&source.shown), &link, job.has("force"));
+        } else {
+            job.attempt(format_args!("link {link} to {source}"), fs::hard_link(&source.path, &link.path));
+        }
+    }
+}
+
+/// Makes `link` lead to `text`. If that is refused, what had the name keeps it.
+pub fn symbolic(job: &mut Job<'_>, text: &Path, link: &Operand, replaces: bool) {
+    let made = match make(text, &link.path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && replaces => replace(text, &link.path),
+        made => made,
+    };
+    if job.attempt(format_args!("link {link} to '{}'", text.display()), made).is_some() {
+        job.tell(format_args!("{link} -> '{}'", text.display()));
+    }
+}
+
+/// The host has allowed this link, and found only that its name is taken.
+fn replace(text: &Path, link: &Path) -> io::Result<()> {
+    if leads_to(&link.parent().unwrap_or(link).join(text), link) {
+        return Err(io::Error::other("they are the same file"));
+    }
+    fs::remove_file(link)?;
+    make(text, link)
+}
+
+fn make(text: &Path, link: &Path) -> io::Result<()> {
+    #[allow(deprecated, reason = "its replacement is not stable on WASI")]
+    fs::soft_link(text, link)
+}

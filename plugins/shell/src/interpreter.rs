@@ -1,0 +1,81 @@
+//! Bashkit, set up so that none of its limits cuts an answer short.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bashkit::hooks::{HookAction, ToolEvent};
+use bashkit::{Bash, BashBuilder, BuiltinRegistry, ExecutionLimits, MemoryLimits, SessionLimits};
+
+use crate::capped::{self, Capped};
+use crate::disk::Disk;
+use crate::generators::{Seq, Sleep, Yes};
+use crate::{curl, file_commands, foresee};
+
+/// More than a guest's memory can hold, with room left for bashkit to add to it.
+const UNLIMITED: usize = usize::MAX / 2;
+
+/// A shell with no filesystem yet. `unwrapped` names a command that is to be bashkit's own.
+pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option<&str>) -> BashBuilder {
+    // Time and memory are the host's to limit. The limits on nesting stay, since they guard the stack.
+    let timeout = Duration::from_secs(timeout_seconds.unwrap_or(u32::MAX).into());
+    let limits = ExecutionLimits {
+        timeout,
+        parser_timeout: timeout,
+        max_work_units: u64::MAX,
+        max_aggregate_input_bytes: u64::MAX,
+        max_live_intermediate_bytes: u64::MAX,
+        max_input_bytes: UNLIMITED,
+        max_parser_operations: UNLIMITED,
+        max_stdout_bytes: UNLIMITED,
+        max_stderr_bytes: UNLIMITED,
+        max_history_output_bytes: UNLIMITED,
+        max_word_split_fields: UNLIMITED,
+        max_word_split_bytes: UNLIMITED,
+        max_background_jobs: UNLIMITED,
+        ..ExecutionLimits::cli()
+    };
+    let memory = MemoryLimits {
+        max_variable_count: UNLIMITED,
+        max_total_variable_bytes: UNLIMITED,
+        max_array_entries: UNLIMITED,
+        max_function_count: UNLIMITED,
+        max_function_body_bytes: UNLIMITED,
+    };
+    let (watched, overrides) = (disk.clone(), BuiltinRegistry::new());
+    let mut builder = Bash::builder()
+        .limits(limits)
+        .memory_limits(memory)
+        .session_limits(SessionLimits::unlimited())
+        // WASI has no owners, and these would claim to have changed one.
+        .builtin_filter(|name| !matches!(name, "chown" | "chgrp"))
+        .builtin("curl", Box::new(curl::Curl))
+        .builtin("sleep", Box::new(Sleep))
+        .command("yes", Yes(disk.clone()))
+        .builtin_registry(overrides.clone())
+        .before_tool(Box::new(move |command| match before_command(&watched, &overrides, &command) {
+            Ok(()) => HookAction::Continue(command),
+            Err(error) => HookAction::Cancel(error.to_string()),
+        }));
+    if unwrapped != Some("seq") {
+        builder = builder.command("seq", Seq(disk.clone()));
+    }
+    for name in capped::NAMES.into_iter().filter(|name| unwrapped != Some(name)) {
+        builder = builder.builtin(name, Box::new(Capped { name, disk: disk.clone() }));
+    }
+    file_commands::add_to(builder, disk)
+}
+
+fn before_command(
+    disk: &Arc<Disk>,
+    overrides: &BuiltinRegistry,
+    ToolEvent { name, args }: &ToolEvent,
+) -> bashkit::Result<()> {
+    disk.halt.check()?;
+    foresee::check_command(name, args).map_err(|limit| disk.halt.because(limit))?;
+    disk.endless.before_command(name, args, &disk.halt)?;
+    // After `exec > file` in a subshell, bashkit puts streamed output ahead of earlier commands'.
+    if name == "exec" {
+        overrides.insert("seq", Arc::new(Capped { name: "seq", disk: disk.clone() }));
+    }
+    disk.before_command(name)
+}

@@ -1,0 +1,79 @@
+//! `rm`, `mv`, `cp` and `ln` give true exit codes, and a failed one loses nothing.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use super::exec;
+use crate::support::*;
+
+#[test]
+fn a_removal_that_leaves_something_fails() {
+    let world = World::new().defaults(json!({ "grants": { "hide": [".env"] } }));
+    ["repo/.git/config", "repo/z", "other", "app/.env"]
+        .into_iter()
+        .for_each(|path| world.write(&format!("ws/{path}"), "x"));
+    exec(&world, "rm -rf repo other").ends(1, &["cannot remove 'repo/.git/config'", "read-only"]);
+    assert_eq!(
+        ["repo/.git/config", "repo/z", "other"].map(|path| world.path("ws").join(path).exists()),
+        [true, false, false]
+    );
+    exec(&world, "rm -rf app").ends(1, &["cannot remove 'app'"]);
+    exec(&world, "rm -f app/.env").ends(1, &["hidden"]);
+}
+
+#[test]
+fn a_refused_move_copy_or_link_changes_nothing() {
+    let grants = json!({ "hide": [".env"], "readOnly": ["locked"], "limits": { "writeMb": 1 } });
+    let world = World::new().defaults(json!({ "grants": grants }));
+    for path in ["repo/a", "repo/.git/config", "repo/z", "app/a", "app/.env", "locked", "plain", "large/a"] {
+        world.write(&format!("ws/{path}"), path);
+    }
+    world.write("ws/large/z", vec![0; 2 << 20]);
+    world.link("ws/link", "plain");
+    let before = world.snapshot("ws");
+    for (command, cause) in [
+        ("mv repo /tmp/repo", "read-only"),
+        ("mv app /tmp/app", "hidden"),
+        ("mv large /tmp/large", "/tmp may hold at most 1 MiB"),
+        ("mv plain locked", "read-only"),
+        ("mv -b locked plain", "read-only"),
+        ("mv link plain", "same file"),
+        ("cp plain locked", "read-only"),
+        ("ln -sf app plain", "a link must lead straight to a file"),
+        ("ln -sf plain plain", "same file"),
+        ("ln plain second", "two names"),
+        ("rm -i plain", "unexpected argument"),
+        ("chown nobody plain", "not found"),
+    ] {
+        exec(&world, command).ends(1, &[cause]);
+        assert!(world.snapshot("ws") == before, "{command}");
+    }
+}
+
+#[test]
+fn a_move_to_tmp_and_back_keeps_modes_and_links() {
+    let world = World::new();
+    world.write("ws/app/run", "x");
+    world.link("ws/app/link", "run");
+    std::fs::set_permissions(world.path("ws/app/run"), std::fs::Permissions::from_mode(0o750)).unwrap();
+    exec(&world, "mv app /tmp/app && mv /tmp/app back").ok();
+    assert_eq!(world.path("ws/back/run").metadata().unwrap().mode() & 0o777, 0o750);
+    assert!(world.path("ws/back/link").is_symlink());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_move_between_disks_is_whole_or_leaves_both_sides_as_they_were() {
+    let disk = tempfile::tempdir_in("/dev/shm").unwrap();
+    let grants =
+        json!({ "fs": [{ "host": "../far", "guest": "/far", "access": "write" }], "limits": { "writeMb": 1 } });
+    let world = World::new().defaults(json!({ "workspace": disk.path(), "grants": grants }));
+    ["far/small/a", "far/large/a"].into_iter().for_each(|path| world.write(path, "x"));
+    world.link("far/small/0", "a");
+    world.write("far/large/z", vec![0; 2 << 20]);
+    let before = world.snapshot("far/large");
+    exec(&world, "mv /far/large .").ends(1, &["writeMb"]);
+    assert!(world.snapshot("far/large") == before && !disk.path().join("large").exists());
+    exec(&world, "mv /far/small .").ok();
+    assert_eq!(std::fs::read_to_string(disk.path().join("small/0")).unwrap(), "x");
+    assert!(disk.path().join("small/0").is_symlink() && !world.path("far/small").exists());
+}
