@@ -74,6 +74,9 @@ fn run(
     for (name, value) in env {
         builder = builder.env(name, value);
     }
+    if capped::Grep::is_needed_by(script) {
+        builder = builder.command("grep", capped::Grep(disk.clone()));
+    }
     let mut bash = builder.build();
     disk.halt.connect(bash.cancellation_token());
     let outcome = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(bash.exec(script));

@@ -54,6 +54,7 @@ async fn a_limit_stops_the_script_before_anything_acts_on_a_part() {
         ("awk 1 big", "max 10MB"),
         ("find many -printf '%p\\n'", "1 MiB"),
         ("seq -w 200000", "limit (100000)"),
+        ("seq 100000 190000 > list; grep -vxFf list long", "too big"),
         ("expand big", "byte limit"),
         ("dd if=/dev/zero bs=1M seek=70 count=1 of=sparse", "limit of the built-in dd"),
         ("head -c 900000 /dev/zero | gzip | gunzip", "ratio exceeds"),

@@ -9,19 +9,22 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use bashkit::{Builtin, BuiltinContext, ExecOptions, ExecResult, FileSystem, Result, StreamData, async_trait};
+use bashkit::{
+    Builtin, BuiltinContext, Command, CommandContext, CommandStatus, ExecOptions, ExecResult, FileSystem, Result,
+    StreamData, async_trait,
+};
 use view::{STDIN, View};
 
 use crate::disk::Disk;
 use crate::interpreter;
 
-pub const NAMES: [&str; 21] = [
-    "awk", "bc", "bunzip2", "bzcat", "bzip2", "dd", "expand", "find", "gawk", "gunzip", "gzip", "jq", "mawk", "nawk",
-    "numfmt", "openssl", "rg", "sed", "tar", "tree", "yq",
+pub const NAMES: [&str; 23] = [
+    "awk", "bc", "bunzip2", "bzcat", "bzip2", "dd", "egrep", "expand", "fgrep", "find", "gawk", "gunzip", "gzip", "jq",
+    "mawk", "nawk", "numfmt", "openssl", "rg", "sed", "tar", "tree", "yq",
 ];
 
 /// What those commands say at a limit, when they fail.
-const FAILURES: [&str; 24] = [
+const FAILURES: [&str; 25] = [
     "(output capped)",
     "(zip bomb protection)",
     "byte limit",
@@ -41,6 +44,7 @@ const FAILURES: [&str; 24] = [
     "output limit exceeded",
     "output size limit exceeded",
     "recursion limit (",
+    "Regular expression too big",
     "regular expression too big",
     "resource limit exceeded",
     "scale too large",
@@ -126,6 +130,42 @@ impl Builtin for Capped {
             Some(limit) => Err(self.disk.halt.because(limit)),
             None => Ok(ran.result),
         }
+    }
+}
+
+/// `grep`, for a script that gives it a file of patterns, which may be too many. Other scripts keep bashkit's own,
+/// which is quicker to start and does not wait for the end of its input.
+pub struct Grep(pub Arc<Disk>);
+
+impl Grep {
+    pub fn is_needed_by(script: &str) -> bool {
+        let names_file = |word: &str| {
+            word.starts_with("--file=")
+                || word == "--file"
+                || (word.starts_with('-') && !word.starts_with("--") && word.contains('f'))
+        };
+        let mut commands = script.split(['\n', ';', '|', '&']).filter_map(|command| command.split_once("grep "));
+        commands.any(|(_, args)| args.split_whitespace().any(names_file))
+    }
+}
+
+#[async_trait]
+impl Command for Grep {
+    async fn execute(&self, context: CommandContext<'_>) -> Result<CommandStatus> {
+        let CommandContext { args, env, cwd, fs, stdin, stdout, stderr, .. } = context;
+        let mut input = Vec::new();
+        while let Some(chunk) = stdin.read_chunk().await? {
+            input.extend(chunk);
+        }
+        let input = StreamData::from(input);
+        let stdin = Some(&input).filter(|input| !input.is_empty());
+        let ran = run(&self.0, Invocation { name: "grep", args, env, cwd, fs, stdin }).await?;
+        if let Some(limit) = ran.limit {
+            return Err(self.0.halt.because(format!("{limit}; use `comm` or `awk` for so many patterns")));
+        }
+        stdout.write_all(ran.result.stdout.as_bytes()).await?;
+        stderr.write_all(ran.result.stderr.as_bytes()).await?;
+        Ok(CommandStatus::with_code(ran.result.exit_code))
     }
 }
 
