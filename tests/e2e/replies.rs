@@ -34,6 +34,24 @@ fn a_reply_that_is_cut_off_or_refused_fails_with_its_cause_and_text_and_runs_no_
     }
 }
 
+/// As llama.cpp's Responses API does.
+#[test]
+fn a_reply_that_used_every_token_was_cut_off_even_if_the_server_calls_it_completed() {
+    for (entry, input, cause) in [
+        (json!({ "id": "big", "maxTokens": 20 }), 100, "length limit"),
+        (json!({ "id": "big", "contextWindow": 4096 }), 4076, "end of the model's window"),
+    ] {
+        let whole = Format::Responses.reply("so far", &[], Ending::Whole);
+        let body = String::from_utf8_lossy(&whole.body).replace(
+            r#""input_tokens":100,"output_tokens":10"#,
+            &format!(r#""input_tokens":{input},"output_tokens":20"#),
+        );
+        let model = Model::after([Response { body: body.into(), ..whole }]);
+        let world = World::with(&model).config(json!({ "models": { "providers": { "gpt": { "models": [entry] } } } }));
+        run(&world, Format::Responses, "go").ends(1, &[cause, "so far"]);
+    }
+}
+
 #[test]
 fn a_parent_hears_that_its_childs_reply_was_cut_off() {
     let model = Model::start(|seen| match seen.task() {

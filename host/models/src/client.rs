@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use creel_core::config::Api;
 use creel_core::{Message, Part, Reply, Usage, text};
 use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
@@ -13,7 +14,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::http::{self, Http};
 use crate::listing::Listings;
 use crate::reply::Sink;
-use crate::{Assembler, Completion, Error, ErrorKind, Model, Pictures, Request, pictures, wire};
+use crate::{Assembler, Completion, Error, ErrorKind, Model, Pictures, Request, StopReason, pictures, wire};
 
 /// A reply of 128,000 tokens, sent one token an event, takes about half of this.
 const MAX_STREAM_BYTES: usize = 64 << 20;
@@ -63,7 +64,10 @@ impl Client {
             let _ = timeout(Duration::from_millis(20), events.next()).await;
         }
 
-        let (mut parts, stop) = assembler.finish()?;
+        let (mut parts, mut stop) = assembler.finish()?;
+        if stop == StopReason::Finished {
+            stop = untold_stop(model, used).unwrap_or(stop);
+        }
         name_calls(&mut parts, request.messages);
         Ok(Completion { reply: Reply { model: model.name.into(), parts, data: None, usage: *used }, stop })
     }
@@ -102,6 +106,19 @@ fn body(model: &Model<'_>, request: &Request<'_>) -> Result<Vec<u8>, Error> {
     let tools = request.tools.iter().map(|tool| tool.json(api)).collect();
     let body = Body { rest: wire::of(api).body(model, request), tools };
     serde_json::to_vec(&body).map_err(|error| Error::unreadable(error.to_string()))
+}
+
+/// llama.cpp's Responses API calls a reply completed even when it has cut it off. Only the counts show that.
+fn untold_stop(model: &Model<'_>, used: &Usage) -> Option<StopReason> {
+    if model.provider.api != Api::Responses || model.dialect.gives_stop_reason {
+        return None;
+    }
+    if model.entry.max_tokens.is_some_and(|most| used.output == u64::from(most)) {
+        return Some(StopReason::Length(format!("it has all {} tokens", used.output)));
+    }
+    // Its last token may stay out of the count.
+    let is_full = model.window.is_some_and(|window| u64::from(window).abs_diff(used.total()) <= 1);
+    is_full.then(|| StopReason::WindowFull(format!("{} tokens in all", used.total())))
 }
 
 /// The data of each event.

@@ -29,9 +29,20 @@ const WINDOW_FIELDS: [&str; 6] =
 #[derive(Debug, Clone)]
 pub struct Listed {
     pub id: String,
-    pub window: Option<u32>,
+    window: Option<u32>,
     /// Servers name themselves here: `llamacpp`, or `library` for Ollama.
     owner: String,
+}
+
+impl Listed {
+    /// The window that a server's `models` give for `id`.
+    pub fn window_of(models: &[Self], id: &str) -> Option<u32> {
+        match models {
+            // llama.cpp answers to any name with its only model.
+            [only] if only.owner == "llamacpp" => only.window,
+            _ => models.iter().find(|listed| listed.id == id)?.window,
+        }
+    }
 }
 
 type Listing = Arc<OnceCell<Vec<Listed>>>;
@@ -76,10 +87,7 @@ impl Client {
         if model.window.is_none() && !model.dialect.is_ollama {
             let listing = self.listings.of(provider);
             let models = listing.get_or_init(async || self.list(name, provider).await.unwrap_or_default()).await;
-            // llama.cpp answers to any name with its only model.
-            let is_it =
-                |listed: &&Listed| listed.id == model.entry.id || (models.len() == 1 && listed.owner == "llamacpp");
-            model.window = models.iter().find(is_it).and_then(|listed| listed.window);
+            model.window = Listed::window_of(models, &model.entry.id);
             model.dialect.is_ollama = models.iter().any(|listed| listed.owner == "library");
         }
         if model.dialect.is_ollama {

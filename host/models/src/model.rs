@@ -61,7 +61,7 @@ impl<'a> Model<'a> {
     }
 
     /// How many tokens a reply may take.
-    pub(crate) fn reply_limit(&self) -> u32 {
+    pub fn reply_limit(&self) -> u32 {
         let usual = match self.known {
             Some(known) => known.max_output.min(LONGEST_REPLY),
             None if self.provider.preset.is_some() || self.entry.id.contains("claude") => CURRENT_REPLY,

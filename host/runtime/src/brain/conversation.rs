@@ -183,10 +183,11 @@ impl Conversation {
         let opening = self.compaction.notice(&[]);
         let transcript: String = opening.iter().chain(clipped.iter().map(AsRef::as_ref)).map(transcript_line).collect();
         let most_bytes = room / SUMMARY_SHARE;
+        let wanted_bytes = most_bytes.min(calls.model.reply_limit() as usize * context::BYTES_PER_TOKEN);
         let system = format!(
             "Summarise this conversation for the agent that will continue it. Keep decisions, facts found, file names, \
              subagents' results and what is left to do. Write only the summary, in at most {} words.",
-            (most_bytes / BYTES_PER_WORD).min(2000)
+            (wanted_bytes / BYTES_PER_WORD).min(2000)
         );
         let request = Request {
             system: &system,
@@ -204,8 +205,8 @@ impl Conversation {
         let summary = calls.scene.host.mask.masked(reply.text());
         let is_usable = match stop {
             StopReason::Finished => !summary.trim().is_empty(),
-            // It would have been shortened to this anyway.
-            StopReason::Length(_) | StopReason::WindowFull(_) => summary.len() >= most_bytes,
+            // It is already longer than was asked for.
+            StopReason::Length(_) | StopReason::WindowFull(_) => summary.len() >= wanted_bytes,
             StopReason::Refused(_) | StopReason::Other(_) => false,
         };
         if !is_usable {

@@ -49,7 +49,7 @@ enum Setback {
     /// Another model may do better.
     Error(Error),
     /// The model began a reply, and it did not finish.
-    Unfinished(Reply, StopReason),
+    Unfinished(Box<Reply>, StopReason),
 }
 
 impl<'a> ModelBrain<'a> {
@@ -105,7 +105,7 @@ impl<'a> ModelBrain<'a> {
             };
             match asked {
                 Ok(reply) => return Ok(reply),
-                Err(Setback::Unfinished(reply, stop)) => return Err(unfinished(reply, &stop, &scene.host.mask)),
+                Err(Setback::Unfinished(reply, stop)) => return Err(unfinished(*reply, &stop, &scene.host.mask)),
                 Err(Setback::Error(error)) => failures.push(format!("{name}: {error}")),
             }
             self.conversation.restore_withheld();
@@ -215,7 +215,7 @@ impl<'a> ModelBrain<'a> {
             Ok(Completion { reply, stop: StopReason::Finished }) => Ok(reply),
             Ok(Completion { reply, stop }) => {
                 calls.pay(reply.usage)?;
-                Err(Setback::Unfinished(reply, stop))
+                Err(Setback::Unfinished(Box::new(reply), stop))
             }
         };
         Ok((messages.iter().map(|message| context::size(message)).sum(), result))

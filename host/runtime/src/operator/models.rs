@@ -1,11 +1,11 @@
 //! Which models can be used on this machine, and whether one of them works.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use creel_core::config::{Config, Provider};
 use creel_core::{Message, Reply, ToolOutput, ToolSpec, Usage, text};
-use creel_models::{Client, Completion, Error, ErrorKind, Model, Offer, Request, StopReason};
+use creel_models::{Client, Completion, Error, ErrorKind, Listed, Model, Offer, Request, StopReason};
 use serde::Serialize;
 use serde_json::json;
 
@@ -51,16 +51,14 @@ async fn models_of(client: &Client, config: &Config, name: &str, provider: &Prov
         // Not every server has a list.
         listed => listed.unwrap_or_default(),
     };
-    let windows: BTreeMap<&str, Option<u32>> =
-        listed.iter().map(|listed| (listed.id.as_str(), listed.window)).collect();
     let chosen = config.chosen_models().filter_map(|model| model.strip_prefix(name)?.strip_prefix('/'));
     let ids = provider.models.iter().map(|entry| entry.id.as_str()).chain(catalog.iter().map(|known| known.id));
 
-    let (mut models, mut seen) = (Vec::new(), std::collections::HashSet::new());
-    for id in ids.chain(chosen).chain(windows.keys().copied()).filter(|id| seen.insert(*id)) {
+    let (mut models, mut seen) = (Vec::new(), HashSet::new());
+    for id in ids.chain(chosen).chain(listed.iter().map(|listed| listed.id.as_str())).filter(|id| seen.insert(*id)) {
         let full_name = format!("{name}/{id}");
         let Ok(model) = Model::find(config, &full_name) else { continue };
-        let mut context_window = model.window().or(windows.get(id).copied().flatten());
+        let mut context_window = model.window().or_else(|| Listed::window_of(&listed, id));
         if model.cuts_prompts()
             && let Some(real) = client.ollama_window_now(name, provider, id).await
         {
