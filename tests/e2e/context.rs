@@ -111,3 +111,28 @@ fn a_window_that_only_an_error_reveals_is_found_however_small_it_is() {
     let world = World::with(&model);
     assert_eq!([world.run(&"x".repeat(120_000)).ok(), world.run("next").ok()], ["fits\n", "fits\n"]);
 }
+
+#[test]
+fn a_session_that_was_compacted_for_a_large_window_goes_on_in_a_small_one() {
+    let model = Model::start(|seen| say(if is_summary_request(seen) { "s".repeat(30_000) } else { "fine".into() }));
+    let models = json!([{ "id": "big", "contextWindow": 100_000 }, { "id": "tiny", "contextWindow": 16_000 }]);
+    let world = World::with(&model).config(json!({ "models": { "providers": { "mock": { "models": models } } } }));
+    (0..9).for_each(|_| drop(world.run(&"x".repeat(36_000)).ok()));
+    world.creel(&["run", "--model", "mock/tiny", "and now?"]).ok();
+    assert!(model.all().iter().any(|seen| seen.model == "big" && is_summary_request(seen)));
+    assert!(model.all().iter().all(|seen| seen.model == "big" || seen.body.to_string().len() < WINDOW_BYTES));
+}
+
+#[test]
+fn a_compaction_that_did_not_help_is_not_kept() {
+    let model = Model::start(|seen| match seen.model.as_str() {
+        "small" if !is_summary_request(seen) => Answer::Raw(wire::error(400, "maximum context length")),
+        _ => say("fine"),
+    });
+    let world = World::with(&model);
+    (0..4).for_each(|_| drop(world.run(&"x".repeat(6000)).ok()));
+    world.creel(&["run", "--model", "mock/small", "next"]).ends(1, &["maximum context length"]);
+    world.run("last").ok();
+    assert!(model.all().iter().any(is_summary_request));
+    assert_eq!(model.all().pop().unwrap().texts("user").len(), 6);
+}

@@ -128,6 +128,14 @@ fn a_change_to_memory_reaches_the_model_without_changing_what_it_was_sent_before
     let notice = "[Notice from the host]\nThis was added to MEMORY.md:\nlikes crabs\n";
     assert_eq!(third.texts("user"), ["first", notice, "second", "third"]);
 
+    world = world.config(
+        json!({ "secrets": { "s": { "value": "likes crabs", "sendTo": "https://example.org", "query": "k" } } }),
+    );
+    world.run("now that it is a secret").ok();
+    assert!(!model.server.last().body.contains("crabs"));
+
+    world.write("ws/MEMORY.md", "about-MEMORY\nlikes crabs\nand more crabs");
+    world.run("once more").ok();
     world = world.defaults(json!({ "grants": { "hide": ["MEMORY.md"] } }));
     world.run("fourth").ok();
     let sent = model.server.last().body;

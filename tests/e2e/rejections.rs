@@ -102,3 +102,27 @@ fn the_cause_behind_a_routers_error_is_shown() {
     let model = Model::after([Response::new(400, "application/json", body.to_string())]);
     World::with(&model).run("go").ends(1, &["Provider returned error: the region is closed"]);
 }
+
+#[test]
+fn an_entry_that_is_rejected_further_back_fails_one_turn_only() {
+    for earlier in [&["poison"][..], &["poison", "fine"]] {
+        let model = Model::start(|seen| match seen.model.as_str() {
+            "small" if seen.conversation().contains("poison") => Answer::Raw(error(400, "content_filter")),
+            _ => say(seen.last()),
+        });
+        let world = World::with(&model);
+        earlier.iter().for_each(|message| drop(world.run(message).ok()));
+        let run = |message| world.creel(&["run", "--model", "mock/small", message]);
+        run("first").ends(1, &["content_filter"]);
+        assert_eq!([run("second").ok(), run("third").ok()], ["second\n", "third\n"]);
+    }
+}
+
+#[test]
+fn one_rejection_withholds_no_words_and_a_second_spares_those_of_a_turn_that_failed_otherwise() {
+    let model = Model::after([error(402, "no credit"), error(400, "no"), error(400, "no")]);
+    let world = World::with(&model);
+    ["innocent", "suspect"].into_iter().for_each(|message| drop(world.run(message).ends(1, &[])));
+    let heard = world.run("last").ok();
+    assert!(heard.starts_with("innocent\n[This is left out") && heard.ends_with("\nlast\n(end)\n"), "{heard}");
+}

@@ -66,7 +66,10 @@ fn a_parent_hears_that_its_childs_reply_was_cut_off() {
 fn a_refusal_in_the_content_and_an_unknown_stop_reason_fail_too() {
     let mut refusal = message_item("");
     refusal["content"] = json!([{ "type": "refusal", "refusal": "I will not" }]);
+    let mut unfinished = message_item("I will not");
+    unfinished["status"] = "in_progress".into();
     for (format, response, cause) in [
+        (Format::Responses, response_items(vec![unfinished], Ending::Whole), "in_progress"),
         (Format::Chat, events([chunk(json!({ "refusal": "I will not" }), Some("stop"))], DONE), "refused to answer"),
         (Format::Responses, response_items(vec![refusal], Ending::Whole), "refused to answer"),
         (
@@ -92,6 +95,7 @@ fn text_in_another_shape_is_read_or_fails_the_turn() {
     }
     let odd_item = json!({ "type": "speech", "words": "hello" });
     for (format, response, cause) in [
+        (Format::Chat, choice(json!({ "content": "hello", "finish_reason": "stop" })), "the field `content`"),
         (Format::Chat, delta(json!({ "words": "hello" })), "the field `words`"),
         (Format::Chat, delta(json!({ "content": [{ "type": "speech" }] })), "content of the type `speech`"),
         (Format::Chat, events([chunk(json!({ "content": "I call" }), Some("tool_calls"))], DONE), "holds no call"),
@@ -119,7 +123,13 @@ fn an_empty_reply_is_no_answer_to_a_message_but_may_follow_a_result() {
 }
 
 #[test]
-fn a_stream_that_stays_silent_gives_way_to_the_fallback() {
+fn an_end_marker_with_no_reply_and_no_reason_before_it_is_a_broken_stream() {
+    let model = Model::after([Format::Chat.reply("", &write_call(), Ending::Whole), events([], DONE)]);
+    World::with(&model).run("go").ends(0, &["ended before the reply was complete", "Wrote 1 bytes"]);
+}
+
+#[test]
+fn a_stream_that_sends_only_keep_alives_gives_way_to_the_fallback() {
     for format in Format::ALL {
         let model = Model::start(|seen| if seen.model == "big" { stall() } else { say("the fallback") });
         let choice = json!({ "primary": format.model(), "fallbacks": ["mock/small"] });

@@ -2,6 +2,8 @@
 //!
 //! The result may admit more than the original. That is safe, since the gate checks arguments against the original.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 type Schema = Map<String, Value>;
@@ -34,9 +36,15 @@ fn flatten_root(root: &mut Schema, original: &Value) {
     root.insert("type".into(), "object".into());
 
     let mut variants: Vec<(&String, &Value)> = Vec::new();
+    let mut followed = HashSet::new();
     for branch in &branches {
-        let target = branch["$ref"].as_str().and_then(|path| original.pointer(path.strip_prefix('#')?));
-        variants.extend(target.unwrap_or(branch)["properties"].as_object().into_iter().flatten());
+        // Each definition counts once, or a small schema could grow without bound.
+        let target = match branch["$ref"].as_str() {
+            Some(path) if !followed.insert(path) => continue,
+            Some(path) => definition(original, path),
+            None => branch,
+        };
+        variants.extend(target["properties"].as_object().into_iter().flatten());
     }
     let mut merged = Schema::new();
     for (name, schema) in variants {
@@ -52,6 +60,12 @@ fn flatten_root(root: &mut Schema, original: &Value) {
         properties.entry(name).or_insert(schema);
     }
     root.insert("properties".into(), properties.into());
+}
+
+/// What a reference such as `#/$defs/Name` leads to; null for any other kind.
+fn definition<'a>(root: &'a Value, path: &str) -> &'a Value {
+    let place = path.strip_prefix("#/").and_then(|path| path.split_once('/'));
+    place.map_or(&Value::Null, |(list, name)| &root[list][name])
 }
 
 /// Anthropic refuses a parameter whose name is outside this alphabet, so the description tells of it instead.
@@ -108,10 +122,11 @@ fn simplify(schema: &mut Value) {
 /// OpenAI refuses an array without `items`, even a tuple that has `prefixItems`.
 fn give_items(keywords: &mut Schema) {
     // Older drafts spell a tuple as a list under `items`.
-    if let Some(Value::Array(positions)) = keywords.get("items").cloned() {
-        keywords.shift_remove("items");
+    if keywords.get("items").is_some_and(Value::is_array)
+        && let Some(positions) = keywords.shift_remove("items")
+    {
         keywords.shift_remove("additionalItems");
-        keywords.insert("prefixItems".into(), positions.into());
+        keywords.insert("prefixItems".into(), positions);
     }
     let is_array = match keywords.get("type") {
         Some(Value::Array(types)) => types.iter().any(|name| name == "array"),
@@ -136,6 +151,7 @@ fn type_choices(keywords: &mut Schema) {
     }
     if keywords.contains_key("anyOf")
         && let Some(shared) = keywords.shift_remove("type")
+        && shared.as_str().is_some_and(|name| name.len() <= "boolean".len())
         && let Some(Value::Array(branches)) = keywords.get_mut("anyOf")
     {
         for branch in branches.iter_mut().filter_map(Value::as_object_mut) {
@@ -187,6 +203,15 @@ mod tests {
         assert_eq!(offered["properties"], json!({ "op": { "anyOf": ops }, "id": { "type": "string" } }));
         assert_eq!((offered.get("oneOf"), &offered["type"]), (None, &json!("object")));
         assert_eq!(portable(&json!(true)), json!({ "type": "object", "properties": {} }));
+    }
+
+    #[test]
+    fn a_schema_that_repeats_its_references_does_not_grow() {
+        let definition = |letter: &str| json!({ "properties": { "a": { "description": letter.repeat(1000) } } });
+        let branches: Vec<_> =
+            ["#/$defs/A", "#/$defs/B"].repeat(500).iter().map(|path| json!({ "$ref": path })).collect();
+        let original = json!({ "anyOf": branches, "$defs": { "A": definition("a"), "B": definition("b") } });
+        assert!(portable(&original).to_string().len() < 5000);
     }
 
     #[test]

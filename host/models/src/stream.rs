@@ -43,6 +43,7 @@ impl Assembler {
         if event["type"] == "error" {
             return Err(Error::from_event(&event));
         }
+        let received_before = self.received_bytes;
         let step = self.reader.read(&event, &mut |delta| {
             let (Delta::Text(piece) | Delta::Thinking(piece) | Delta::Arguments(piece)) = delta;
             self.received_bytes += piece.len();
@@ -51,7 +52,7 @@ impl Assembler {
             }
         })?;
         self.has_ended |= step == Step::Last;
-        Ok(step != Step::KeepAlive)
+        Ok(step != Step::NoProgress || self.received_bytes > received_before)
     }
 
     /// Whether the stream's last event has come.
@@ -75,23 +76,25 @@ impl Assembler {
     /// Fails if the stream was cut, or if it claims a whole reply that creel could not read.
     pub fn finish(self) -> Result<(Vec<Part>, StopReason), Error> {
         let draft = self.reader.finish();
-        let stop = match draft.stop {
-            Some(stop) => stop,
-            None if draft.has_end_marker && !self.needs_stop_reason => StopReason::Finished,
-            None => return Err(Error::unavailable("the stream ended before the reply was complete")),
-        };
-        if stop != StopReason::Finished {
-            return Ok((draft.parts, stop));
-        }
         let has_calls = draft.parts.iter().any(|part| matches!(part, Part::Call(_)));
         let has_text = draft.parts.iter().any(|part| matches!(part, Part::Text(text) if !text.trim().is_empty()));
+        let is_empty = !has_calls && !has_text;
+        let stop = match draft.stop {
+            Some(StopReason::Finished) => StopReason::Finished,
+            Some(unfinished) => return Ok((draft.parts, unfinished)),
+            // Some servers give no reason. Their end marker is trusted, if there is a reply before it.
+            None if draft.has_end_marker && !self.needs_stop_reason && (!is_empty || draft.skipped.is_some()) => {
+                StopReason::Finished
+            }
+            None => return Err(Error::unavailable("the stream ended before the reply was complete")),
+        };
         if draft.promises_calls && !has_calls {
             return Err(Error::unreadable(
                 "the provider says that the model called a tool, but the reply holds no call",
             ));
         }
         match draft.skipped {
-            Some(skipped) if !has_calls && !has_text => Err(wire::unknown_shape(&skipped)),
+            Some(skipped) if is_empty => Err(wire::unknown_shape(&skipped)),
             _ => Ok((draft.parts, stop)),
         }
     }

@@ -21,7 +21,7 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
-    /// Sends keep-alive comments after the body, until the client leaves.
+    /// Sends keep-alives after the body, until the client leaves: comments, pings and empty deltas.
     pub endless: bool,
     /// Whether it departs from its API on purpose, and so is not held to the official types.
     pub is_off_spec: bool,
@@ -150,6 +150,7 @@ fn write(mut stream: &TcpStream, Response { status, headers, body, endless, .. }
     )?;
     for _ in (0..PATIENCE.as_millis() / 50).filter(|_| endless) {
         stream.write_all(b": keep-alive\n\n")?;
+        stream.write_all(b"data: {\"type\":\"ping\",\"choices\":[{\"delta\":{\"content\":\"\"}}]}\n\n")?;
         std::thread::sleep(Duration::from_millis(50));
     }
     Ok(())

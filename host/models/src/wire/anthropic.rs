@@ -187,13 +187,13 @@ impl Reader for AnthropicReader {
                 None => return Err(Error::unavailable("the stream held a piece of a block that had not begun")),
             },
             "content_block_stop" => {}
-            "ping" => return Ok(Step::KeepAlive),
+            "ping" => return Ok(Step::NoProgress),
             other => {
                 self.draft.skipped = Some(format!("an event of the type `{other}`"));
-                return Ok(Step::KeepAlive);
+                return Ok(Step::NoProgress);
             }
         }
-        Ok(Step::More)
+        Ok(Step::Progress)
     }
 
     fn tokens(&self) -> Tokens {

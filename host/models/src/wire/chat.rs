@@ -1,12 +1,13 @@
 //! OpenAI's chat completions, as OpenAI and the many compatible servers speak them.
 
 use creel_core::config::models::{Effort, ThinkingField};
-use creel_core::{Message, Part, Reply, ToolCall};
+use creel_core::{Message, Part, Reply};
 use serde_json::{Map, Value, json};
 
+use super::chat_calls::Calls;
 use super::{
-    Draft, Format, Reader, Step, arguments_text, check_room, effort_name, list, picture_urls, replayed_arguments,
-    replayed_name, text_field, unknown_shape,
+    Draft, Format, Reader, Step, check_room, effort_name, list, picture_urls, replayed_arguments, replayed_name,
+    text_field, unknown_shape,
 };
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
@@ -169,18 +170,25 @@ impl Reader for ChatReader {
         }
         if !chunk["choices"].is_array() && chunk["usage"].is_null() {
             self.draft.skipped.get_or_insert_with(|| "an event without `choices`".into());
-            return Ok(Step::KeepAlive);
+            return Ok(Step::NoProgress);
         }
         // A server that cannot stream sends the whole message as one event. Others repeat it there at the end.
-        let has_begun = !self.text.is_empty() || !self.calls.0.is_empty();
+        let has_begun = !self.text.is_empty() || !self.calls.is_empty();
         match (&choice["delta"], &choice["message"], &choice["text"]) {
             (Value::Object(delta), ..) if !delta.is_empty() => self.read_delta(delta, sink)?,
             (_, Value::Object(message), _) if !has_begun => self.read_delta(message, sink)?,
             (Value::Null | Value::Object(_), _, text) => self.read_content(text, sink)?,
             _ => return Err(unknown_shape("`delta` is no object")),
         }
+        for (field, value) in choice.as_object().into_iter().flatten() {
+            let could_be_words = value.as_str().is_some_and(|text| !text.is_empty()) || !list(value).is_empty();
+            if could_be_words && field != "text" && !field.ends_with("_reason") {
+                self.draft.skipped = Some(format!("the field `{field}`"));
+            }
+        }
         self.read_finish(choice)?;
-        Ok(Step::More)
+        let has_details = !list(&choice["delta"][DETAILS]).is_empty();
+        Ok(if has_details { Step::Progress } else { Step::NoProgress })
     }
 
     fn read_done_marker(&mut self) {
@@ -204,7 +212,7 @@ impl Reader for ChatReader {
         }
         draft.parts.extend(self.thinking_part.map(|part| Part::Opaque(json!({ THINKING_PART: part }))));
         draft.parts.extend((!self.text.is_empty()).then_some(Part::Text(self.text)));
-        draft.parts.extend(self.calls.0.into_iter().map(|(_, call)| Part::Call(call)));
+        draft.parts.extend(self.calls.finish().map(Part::Call));
         draft
     }
 }
@@ -332,90 +340,5 @@ impl ChatReader {
         if input + output > 0 {
             self.tokens = Tokens::from_totals(input, cached, count(&details["cache_write_tokens"]), output);
         }
-    }
-}
-
-/// A reply's calls, each with the index that the server gave it.
-#[derive(Default)]
-struct Calls(Vec<(Option<u64>, ToolCall)>);
-
-impl Calls {
-    fn add(&mut self, piece: &Value, sink: Sink<'_>) -> Result<(), Error> {
-        let (index, function) = (piece["index"].as_u64(), &piece["function"]);
-        let [id, name] = [&piece["id"], &function["name"]].map(|field| field.as_str().unwrap_or_default());
-        let arguments = arguments_text(&function["arguments"]);
-        let position = match self.continued_by(index, id, name, &arguments) {
-            Some(position) => position,
-            None => {
-                check_room(self.0.len())?;
-                self.0.push((index, ToolCall::default()));
-                self.0.len() - 1
-            }
-        };
-        let call = &mut self.0[position].1;
-        if call.id.is_empty() {
-            call.id = id.into();
-        }
-        if call.name.is_empty() {
-            call.name = name.into();
-        }
-        call.arguments += &arguments;
-        sink(Delta::Arguments(&arguments));
-        if !piece["extra_content"].is_null() {
-            call.opaque = Some(piece["extra_content"].clone());
-        }
-        Ok(())
-    }
-
-    /// The call that a piece belongs to. Servers leave out `index` or `id`, or give every call the same one, so neither
-    /// alone tells calls apart.
-    fn continued_by(&self, index: Option<u64>, id: &str, name: &str, arguments: &str) -> Option<usize> {
-        let has_index = |own: &Option<u64>| index.is_none() || own.is_none() || *own == index;
-        let by_id = self.0.iter().rposition(|(own, call)| !id.is_empty() && call.id == id && has_index(own));
-        let position = by_id.or_else(|| self.0.iter().rposition(|(own, _)| has_index(own)))?;
-        let call = &self.0[position].1;
-        if name.is_empty() || call.name.is_empty() {
-            return Some(position);
-        }
-        // A name starts a new call, unless the server only repeats it beside each piece of the arguments.
-        let has_other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
-        if has_other_id || call.name != name {
-            return None;
-        }
-        let is_whole = call.arguments.trim_end().ends_with('}')
-            && serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
-        (!is_whole || (by_id.is_some() && arguments.is_empty())).then_some(position)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn calls(pieces: &[Value]) -> Vec<String> {
-        let mut calls = Calls::default();
-        pieces.iter().for_each(|piece| calls.add(piece, &mut |_| {}).unwrap());
-        calls.0.iter().map(|(_, call)| call.to_string()).collect()
-    }
-
-    fn piece(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value {
-        json!({ "index": index, "id": id, "function": { "name": name, "arguments": arguments } })
-    }
-
-    #[test]
-    fn three_calls_stay_three_however_they_are_numbered() {
-        let indexes: [fn(u64) -> Option<u64>; 3] = [|_| None, |_| Some(0), Some];
-        let ids: [fn(u64) -> String; 3] = [|_| String::new(), |_| "same".into(), |n| format!("c{n}")];
-        for (index, id) in indexes.into_iter().flat_map(|index| ids.map(|id| (index, id))) {
-            let pieces = (0..3)
-                .flat_map(|n| [piece(index(n), &id(n), "read", "{\"n\":"), piece(index(n), "", "", &format!("{n}}}"))]);
-            assert_eq!(calls(&pieces.collect::<Vec<_>>()), [r#"read {"n":0}"#, r#"read {"n":1}"#, r#"read {"n":2}"#]);
-        }
-    }
-
-    #[test]
-    fn interleaved_calls_and_repeated_names_are_joined() {
-        let (a, b) = (|text| piece(Some(0), "a", "read", text), |text| piece(Some(1), "b", "ls", text));
-        assert_eq!(calls(&[a("{\"x\""), b("{"), a(":1}"), b("}"), a("")]), [r#"read {"x":1}"#, "ls {}"]);
     }
 }

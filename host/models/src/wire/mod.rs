@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod chat_calls;
 mod responses;
 
 use creel_core::config::Api;
@@ -36,8 +37,9 @@ pub(crate) trait Reader: Send {
 /// What one event meant for its stream.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
-    KeepAlive,
-    More,
+    /// It is a keep-alive, or its only news is the deltas that it gave.
+    NoProgress,
+    Progress,
     Last,
 }
 

@@ -153,15 +153,16 @@ impl Reader for ResponsesReader {
             "response.output_item.done" => {
                 check_room(self.items.len())?;
                 self.items.push(event["item"].clone());
+                return Ok(Step::Progress);
             }
             "response.completed" | "response.incomplete" | "response.failed" => {
                 self.read_end(event, sink)?;
                 return Ok(Step::Last);
             }
-            other if other.starts_with("response.") => {}
-            _ => return Ok(Step::KeepAlive),
+            "response.output_item.added" => return Ok(Step::Progress),
+            _ => {}
         }
-        Ok(Step::More)
+        Ok(Step::NoProgress)
     }
 
     fn tokens(&self) -> Tokens {
@@ -220,9 +221,9 @@ impl ResponsesReader {
 
     /// Adds the item's parts to the draft, and its words to `text`.
     fn read_item(&mut self, item: &Value, text: &mut String) -> Result<(), Error> {
-        let is_cut = item["status"] == "incomplete";
+        let is_cut = item["type"] != "reasoning" && !matches!(item["status"].as_str(), None | Some("completed"));
         if is_cut && self.draft.stop == Some(StopReason::Finished) {
-            self.draft.stop = Some(StopReason::Other("an item's status is incomplete".into()));
+            self.draft.stop = Some(StopReason::Other(format!("an item has the status {}", item["status"])));
         }
         match item["type"].as_str().unwrap_or_default() {
             "reasoning" => self.draft.parts.push(Part::Opaque(item.clone())),

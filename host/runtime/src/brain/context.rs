@@ -14,7 +14,7 @@ const IMAGE: usize = 1600 * BYTES_PER_TOKEN;
 const NOTE: usize = 200;
 
 /// Stands in for the entries up to `upto`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Compaction {
     pub upto: EntryId,
     pub summary: String,
@@ -27,36 +27,44 @@ impl Note for Compaction {
 }
 
 impl Compaction {
-    /// Takes `head` in, keeping at most `room` bytes of requests.
+    /// Takes `head` in, for a conversation of `room` bytes.
     pub fn absorb(&mut self, head: &[Entry], summary: String, room: usize) {
         let asked = head.iter().filter(|entry| matches!(entry.message, Message::User { .. }));
-        self.requests.extend(asked.map(|entry| text::shorten(&entry.message.text(), room / 2).into_owned()));
+        self.requests.extend(asked.map(|entry| text::shorten(&entry.message.text(), share(room)).into_owned()));
         if self.requests.len() > 2 {
             self.requests.drain(1..self.requests.len() - 1);
         }
         (self.upto, self.summary) = (head.last().map_or(self.upto, |entry| entry.id), summary);
     }
 
-    /// The message that opens a compacted conversation.
-    pub fn notice(&self, live_children: &[String]) -> Option<Message> {
+    /// What is left of `room` beside the message that opens the conversation.
+    pub fn room_left(&self, room: usize) -> usize {
+        room.saturating_sub(self.notice(&[], room).as_ref().map_or(0, size))
+    }
+
+    /// The message that opens a compacted conversation of `room` bytes. It may have been compacted for a larger one.
+    pub fn notice(&self, live_children: &[String], room: usize) -> Option<Message> {
         if self.upto == EntryId(0) {
             return None;
         }
-        let mut text = format!("The earlier conversation was compacted.\n\n## Summary\n{}\n", self.summary);
-        text.extend(
-            ["First request", "Latest request"]
-                .iter()
-                .zip(&self.requests)
-                .map(|(title, request)| format!("\n## {title}\n{request}\n")),
-        );
+        let fit = |part: &str| text::shorten(part, share(room) + NOTE).into_owned();
+        let mut text = format!("The earlier conversation was compacted.\n\n## Summary\n{}\n", fit(&self.summary));
+        for (title, request) in ["First request", "Latest request"].iter().zip(&self.requests) {
+            text += &format!("\n## {title}\n{}\n", fit(request));
+        }
         if !live_children.is_empty() {
             text += &format!(
                 "\n## Your subagents that are still running\nTheir results will come; do not spawn them again.\n{}\n",
-                live_children.join("\n")
+                fit(&live_children.join("\n"))
             );
         }
         Some(Message::from(Sender::Host, text))
     }
+}
+
+/// How many of a conversation's `room` bytes its summary may take, and each of the requests that are kept.
+pub fn share(room: usize) -> usize {
+    room / 6
 }
 
 pub fn size(message: &Message) -> usize {

@@ -1,56 +1,65 @@
 //! A session's transcript as its model is sent it: compacted, clipped, and with the host's notices.
+//!
+//! What is left out to get past a provider's error is on trial: it is stored only once a request gets through.
 
 use std::borrow::Cow;
 
-use creel_core::{Message, Reply, text};
-use creel_models::{Completion, Error, ErrorKind, Request, StopReason};
+use creel_core::{Message, text};
+use creel_models::{Error, ErrorKind};
 use creel_store::{Entry, EntryId};
 
-use super::call::{Audience, ModelCalls};
+use super::call::ModelCalls;
 use super::context::{self, Compaction};
 use super::notices::{Clock, Snapshot};
+use super::summary;
 use super::withheld::{Remedy, Withheld};
 use crate::turn::{Halt, Scene};
 
 const LISTED_CHILDREN: usize = 50;
-/// A summary may take one part in this many of the room.
-const SUMMARY_SHARE: usize = 6;
-const BYTES_PER_WORD: usize = 8;
 
 pub(super) struct Conversation {
     clock: Clock,
     snapshot: Snapshot,
-    compaction: Compaction,
-    withheld: Withheld,
-    /// What the store has of `withheld`. The rest is still on trial.
-    stored_withheld: Withheld,
+    left_out: LeftOut,
+    /// What the store has of `left_out`. The rest is on trial.
+    stored: LeftOut,
     /// The entries after the compaction, without what is withheld.
     history: Vec<Entry>,
     /// Whether a summary failed in this turn. The compaction then holds for this turn alone, and the next tries again.
     lacks_summary: bool,
 }
 
+/// What the model is not sent of the transcript.
+#[derive(Clone, PartialEq)]
+struct LeftOut {
+    compaction: Compaction,
+    withheld: Withheld,
+}
+
+/// How many bytes of messages a request may hold.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub bytes: usize,
+    /// Whether it is a guess after an error, rather than what the model's window allows.
+    pub is_guess: bool,
+}
+
 impl Conversation {
     pub fn open(Scene { host, session, .. }: &Scene<'_>, clock: Clock, snapshot: Snapshot) -> Result<Self, Halt> {
-        let (compaction, withheld) =
-            host.store.read(|db| Ok((db.note(session.id)?, db.note::<Withheld>(session.id)?)))?;
-        let withheld = withheld.unwrap_or_default();
-        Ok(Self {
-            clock,
-            snapshot,
-            compaction: compaction.unwrap_or_default(),
-            stored_withheld: withheld.clone(),
-            withheld,
-            history: Vec::new(),
-            lacks_summary: false,
-        })
+        let stored = host.store.read(|db| {
+            Ok(LeftOut {
+                compaction: db.note(session.id)?.unwrap_or_default(),
+                withheld: db.note(session.id)?.unwrap_or_default(),
+            })
+        })?;
+        Ok(Self { clock, snapshot, left_out: stored.clone(), stored, history: Vec::new(), lacks_summary: false })
     }
 
     /// Reads the entries that were stored since the last time.
     pub async fn catch_up(&mut self, Scene { host, session, .. }: &Scene<'_>) -> Result<(), Halt> {
-        let known = self.history.last().map_or(self.compaction.upto, |entry| entry.id);
+        let known = self.history.last().map_or(self.left_out.compaction.upto, |entry| entry.id);
         for mut entry in host.store.read(|db| db.entries(session.id, known))? {
-            self.withheld.apply(&mut entry);
+            self.left_out.withheld.apply(&mut entry);
             if entry.message.pictures().next().is_some() {
                 Box::pin(host.models.pictures.fit(&mut entry.message)).await;
             }
@@ -64,33 +73,61 @@ impl Conversation {
         matches!(self.history.last(), Some(Entry { message: Message::User { .. }, .. }))
     }
 
-    /// Withholds more, on trial. Returns `None` if none of `remedies` would change the request.
-    pub fn withhold(&mut self, remedies: &[Remedy], turn_start: EntryId) -> Option<Remedy> {
-        let remedy = self.withheld.extend(remedies, &self.history, turn_start)?;
+    /// Leaves out more, on trial, after an error of this kind. Returns whether there was anything left to try.
+    pub fn leave_out_more(&mut self, kind: ErrorKind, turn_start: EntryId) -> bool {
+        let (remedies, withheld) = (Remedy::for_error(kind), &mut self.left_out.withheld);
+        if !remedies.iter().any(|remedy| withheld.extend(*remedy, &self.history, turn_start)) {
+            if remedies.is_empty() || !withheld.was_rejected_before(&self.history, turn_start) {
+                return false;
+            }
+            // The fault is further back, perhaps in the summary. All that is left is to begin with this turn.
+            let summary = "(The earlier conversation is left out, because the provider rejected it.)".into();
+            self.left_out.compaction = Compaction { upto: turn_start, summary, requests: Vec::new() };
+            self.lacks_summary = false;
+        }
         self.history.clear();
-        Some(remedy)
+        true
     }
 
-    /// Ends the trial after a request got through: what was withheld stays so.
-    pub fn keep_withheld(&mut self, Scene { host, session, .. }: &Scene<'_>) -> Result<(), Halt> {
-        if self.withheld == self.stored_withheld {
+    /// Whether the model's reasoning is withheld on trial.
+    pub fn tries_without_reasoning(&self) -> bool {
+        self.left_out.withheld.reasoning_upto > self.stored.withheld.reasoning_upto
+    }
+
+    /// Ends the trial after a request got through: what was left out stays so.
+    pub fn keep_trial(&mut self, Scene { host, session, .. }: &Scene<'_>) -> Result<(), Halt> {
+        if self.left_out == self.stored {
             return Ok(());
         }
-        host.write(|tx| tx.set_note(session.id, &self.withheld))?;
-        if self.withheld.entry_count() > self.stored_withheld.entry_count() {
+        let mut kept = self.left_out.clone();
+        if self.lacks_summary {
+            kept.compaction = self.stored.compaction.clone();
+        }
+        host.write(|tx| {
+            tx.set_note(session.id, &kept.compaction)?;
+            tx.set_note(session.id, &kept.withheld)
+        })?;
+        if kept.withheld.entry_count() > self.stored.withheld.entry_count() {
             tracing::warn!(
                 "the provider rejected a part of {}, which its model now goes without; the transcript still has it",
                 session.key
             );
         }
-        self.stored_withheld = self.withheld.clone();
+        self.stored = kept;
         Ok(())
     }
 
-    /// Ends the trial after nothing helped.
-    pub fn restore_withheld(&mut self) {
-        self.withheld = self.stored_withheld.clone();
+    /// Ends the trial after nothing helped against an error of this kind.
+    pub async fn drop_trial(&mut self, scene: &Scene<'_>, kind: ErrorKind) -> Result<(), Halt> {
+        self.left_out = self.stored.clone();
+        self.lacks_summary = false;
         self.history.clear();
+        if Remedy::for_error(kind).is_empty() {
+            return Ok(());
+        }
+        self.catch_up(scene).await?;
+        self.left_out.withheld.suspect(&self.history, scene.turn.after);
+        self.keep_trial(scene)
     }
 
     /// The messages to send, in about `room` bytes.
@@ -100,7 +137,7 @@ impl Conversation {
         room: usize,
         has_history_tool: bool,
     ) -> Result<Vec<Cow<'_, Message>>, Halt> {
-        let opening = self.compaction.notice(&self.live_children(scene)?);
+        let opening = self.left_out.compaction.notice(&self.live_children(scene)?, room);
         let notices = self.snapshot.notices(&self.history, &self.clock);
         let taken: usize = notices.iter().map(|(_, notice)| notice).chain(&opening).map(context::size).sum();
         let hint = |id: EntryId, offset: usize| {
@@ -110,11 +147,10 @@ impl Conversation {
                 "Ask again for a smaller part.".into()
             }
         };
+        let clipped = context::clip(&self.history, room.saturating_sub(taken), hint);
         let mut messages: Vec<_> = opening.map(Cow::Owned).into_iter().collect();
         let mut notices = notices.into_iter().peekable();
-        for (position, message) in
-            context::clip(&self.history, room.saturating_sub(taken), hint).into_iter().enumerate()
-        {
+        for (position, message) in clipped.into_iter().enumerate() {
             while let Some((_, notice)) = notices.next_if(|(before, _)| *before == position) {
                 messages.push(Cow::Owned(notice));
             }
@@ -126,7 +162,7 @@ impl Conversation {
 
     /// A line for each live child, whose spawn a compaction may have removed.
     fn live_children(&self, Scene { host, session, .. }: &Scene<'_>) -> Result<Vec<String>, Halt> {
-        if self.compaction.upto == EntryId(0) {
+        if self.left_out.compaction.upto == EntryId(0) {
             return Ok(Vec::new());
         }
         let line = |run: &creel_store::Run| {
@@ -138,91 +174,52 @@ impl Conversation {
     }
 
     /// Replaces the older history with a summary, if it no longer fits `room`. After an error nothing is lost.
-    pub async fn compact(&mut self, calls: &ModelCalls<'_>, room: usize) -> Result<Result<(), Error>, Halt> {
-        let opening = self.compaction.notice(&[]);
+    pub async fn compact(&mut self, calls: &ModelCalls<'_>, room: Room) -> Result<Result<(), Error>, Halt> {
         let notices = self.snapshot.notices(&self.history, &self.clock);
         let entries = self.history.iter().map(|entry| &entry.message);
-        let used: usize =
-            entries.chain(&opening).chain(notices.iter().map(|(_, notice)| notice)).map(context::size).sum();
-        let mut left = if used > room { context::cut(&self.history, room) } else { 0 };
+        let used: usize = entries.chain(notices.iter().map(|(_, notice)| notice)).map(context::size).sum();
+        let mut left = if used > self.left_out.compaction.room_left(room.bytes) {
+            context::cut(&self.history, room.bytes)
+        } else {
+            0
+        };
+        let is_on_trial = room.is_guess || self.left_out != self.stored;
         // What one request cannot hold is summarised piece by piece, each together with the summary so far.
         while left > 0 {
-            let count = if self.lacks_summary { left } else { context::piece(&self.history[..left], room) };
-            let summary = if self.lacks_summary { None } else { Some(self.summarise(calls, count, room).await?) };
-            let summary = match summary {
-                Some(Ok(summary)) => summary,
-                Some(Err(error)) if !is_about_the_content(error.kind) => return Ok(Err(error)),
-                Some(Err(error)) => {
-                    tracing::warn!(
-                        "{} goes without its older messages for this turn: {error}",
-                        calls.scene.session.key
-                    );
-                    self.lacks_summary = true;
-                    format!("{}\n(Later messages could not be summarised.)", self.compaction.summary)
-                }
-                None => self.compaction.summary.clone(),
+            let count = context::piece(&self.history[..left], self.left_out.compaction.room_left(room.bytes));
+            let summary = match self.summarise(calls, count, room.bytes).await? {
+                Ok(summary) => summary,
+                Err(error) => return Ok(Err(error)),
             };
             let piece: Vec<Entry> = self.history.drain(..count).collect();
-            self.compaction.absorb(&piece, summary, room / 3);
-            if !self.lacks_summary {
-                calls.scene.host.write(|tx| tx.set_note(calls.scene.session.id, &self.compaction))?;
+            self.left_out.compaction.absorb(&piece, summary, room.bytes);
+            if !is_on_trial {
+                self.keep_trial(calls.scene)?;
             }
             left -= count;
         }
         Ok(Ok(()))
     }
 
-    /// A summary of the compaction so far, and of the first `count` entries.
+    /// The summary so far, with the first `count` entries. If the model will not write it, the summary says that instead.
     async fn summarise(
-        &self,
+        &mut self,
         calls: &ModelCalls<'_>,
         count: usize,
         room: usize,
     ) -> Result<Result<String, Error>, Halt> {
-        let clipped = context::clip(&self.history[..count], room, |_, _| String::new());
-        let opening = self.compaction.notice(&[]);
-        let transcript: String = opening.iter().chain(clipped.iter().map(AsRef::as_ref)).map(transcript_line).collect();
-        let most_bytes = room / SUMMARY_SHARE;
-        let wanted_bytes = most_bytes.min(calls.model.reply_limit() as usize * context::BYTES_PER_TOKEN);
-        let system = format!(
-            "Summarise this conversation for the agent that will continue it. Keep decisions, facts found, file names, \
-             subagents' results and what is left to do. Write only the summary, in at most {} words.",
-            (wanted_bytes / BYTES_PER_WORD).min(2000)
-        );
-        let request = Request {
-            system: &system,
-            system_end: "",
-            messages: &[&Message::user(transcript)],
-            tools: &[],
-            thinking: None,
-            idle_timeout: calls.idle_timeout(),
-        };
-        let Completion { reply, stop } = match calls.call(&request, Audience::Host).await? {
-            Ok(completion) => completion,
-            Err(error) => return Ok(Err(error)),
-        };
-        calls.pay(reply.usage)?;
-        let summary = calls.scene.host.mask.masked(reply.text());
-        let is_usable = match stop {
-            StopReason::Finished => !summary.trim().is_empty(),
-            // It is already longer than was asked for.
-            StopReason::Length(_) | StopReason::WindowFull(_) => summary.len() >= wanted_bytes,
-            StopReason::Refused(_) | StopReason::Other(_) => false,
-        };
-        if !is_usable {
-            return Ok(Err(Error::new(ErrorKind::Unreadable, "the model wrote no whole summary")));
+        let compaction = &self.left_out.compaction;
+        if self.lacks_summary {
+            return Ok(Ok(compaction.summary.clone()));
         }
-        Ok(Ok(text::shorten(&summary, most_bytes).into_owned()))
+        Ok(match summary::write(calls, compaction, &self.history[..count], room).await? {
+            // These come of what was to be summarised, so failing this turn would fail every later one too.
+            Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::BadEntry(_) | ErrorKind::Unreadable) => {
+                tracing::warn!("{} goes without its older messages for this turn: {error}", calls.scene.session.key);
+                self.lacks_summary = true;
+                Ok(format!("(The latest of the earlier messages could not be summarised.)\n{}", compaction.summary))
+            }
+            written => written,
+        })
     }
-}
-
-/// Whether a summary failed because of what it was to summarise, so that failing the turn would fail every later one.
-fn is_about_the_content(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::Refused | ErrorKind::BadEntry(_) | ErrorKind::Unreadable)
-}
-
-fn transcript_line(message: &Message) -> String {
-    let reply: Option<&Reply> = if let Message::Assistant(reply) = message { Some(reply) } else { None };
-    let calls: String = reply.into_iter().flat_map(Reply::calls).map(|call| format!("\n[called {call}]")).collect();
-    format!("{}: {}{calls}\n\n", message.role(), message.text())
 }

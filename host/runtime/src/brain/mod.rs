@@ -6,6 +6,7 @@ mod context;
 mod conversation;
 mod model;
 mod notices;
+mod summary;
 mod withheld;
 
 use creel_core::Reply;

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{self, Audience, ModelCalls};
 use super::context::{self, BYTES_PER_TOKEN};
-use super::conversation::Conversation;
+use super::conversation::{Conversation, Room};
 use super::notices::{Clock, Snapshot};
-use super::withheld::Remedy;
 use crate::prompt;
 use crate::turn::{Halt, Scene};
 
@@ -68,6 +67,7 @@ impl<'a> ModelBrain<'a> {
             host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note::<Snapshot>(session.id)?)))?;
         // If anything else in the prompt has changed, there is no cache to keep, and all of it is written afresh.
         let kept = stored_snapshot.clone().filter(|snapshot| stored_context == Some(context_with(snapshot)));
+        let kept = kept.filter(|snapshot| !snapshot.holds_secret(&host.mask));
         let kept = kept.and_then(|snapshot| snapshot.updated(&prompt.memory, turn.after));
         let snapshot = kept.unwrap_or_else(|| Snapshot::new(creel_core::now(), &prompt.memory));
         if stored_snapshot.as_ref() != Some(&snapshot) {
@@ -108,7 +108,6 @@ impl<'a> ModelBrain<'a> {
                 Err(Setback::Unfinished(reply, stop)) => return Err(unfinished(*reply, &stop, &scene.host.mask)),
                 Err(Setback::Error(error)) => failures.push(format!("{name}: {error}")),
             }
-            self.conversation.restore_withheld();
             self.model = None;
             self.names = fallbacks;
         }
@@ -142,59 +141,48 @@ impl<'a> ModelBrain<'a> {
     async fn ask(&mut self, calls: &ModelCalls<'_>) -> Result<Result<Reply, Setback>, Halt> {
         let scene = calls.scene;
         let limit = calls.model.input_limit() as usize * BYTES_PER_TOKEN;
-        let mut room = limit.saturating_sub(self.fixed_bytes()).max(MIN_ROOM);
-        let mut thinking = self.thinking;
+        let mut room = Room { bytes: limit.saturating_sub(self.fixed_bytes()).max(MIN_ROOM), is_guess: false };
         loop {
-            let (sent_bytes, result) = self.request(calls, room, thinking).await?;
-            let setback = match result {
-                Ok(reply) => return self.conversation.keep_withheld(scene).map(|()| Ok(reply)),
-                Err(setback) => setback,
+            let (sent_bytes, result) = self.request(calls, room).await?;
+            let kind = match &result {
+                Err(Setback::Error(error)) => error.kind,
+                Err(Setback::Unfinished(_, StopReason::WindowFull(_))) => ErrorKind::TooLong,
+                Err(Setback::Unfinished(_, StopReason::Refused(_))) => ErrorKind::Refused,
+                // The provider took the request, whatever came of the reply.
+                Ok(_) | Err(Setback::Unfinished(..)) => {
+                    self.conversation.keep_trial(scene)?;
+                    return Ok(result);
+                }
             };
-            let kind = match &setback {
-                Setback::Error(error) => error.kind,
-                Setback::Unfinished(_, StopReason::WindowFull(_)) => ErrorKind::TooLong,
-                Setback::Unfinished(_, StopReason::Refused(_)) => ErrorKind::Refused,
-                Setback::Unfinished(..) => return self.conversation.keep_withheld(scene).map(|()| Err(setback)),
-            };
-            let remedies = match kind {
-                ErrorKind::Refused => Remedy::FOR_REFUSAL,
-                ErrorKind::BadEntry(suspect) => Remedy::for_bad_entry(suspect),
-                _ => &[],
-            };
-            if kind == ErrorKind::TooLong && sent_bytes.min(room) > MIN_ROOM {
-                room = (sent_bytes.min(room) / 2).max(MIN_ROOM);
-            } else if let Some(remedy) = self.conversation.withhold(remedies, scene.turn.after) {
-                // Without its reasoning, a tool round that is under way is accepted only with thinking off.
-                thinking = thinking.filter(|_| remedy != Remedy::Reasoning);
-            } else {
-                return Ok(Err(setback));
+            let too_many = sent_bytes.min(room.bytes);
+            if kind == ErrorKind::TooLong && too_many > MIN_ROOM {
+                room = Room { bytes: (too_many / 2).max(MIN_ROOM), is_guess: true };
+            } else if !self.conversation.leave_out_more(kind, scene.turn.after) {
+                Box::pin(self.conversation.drop_trial(scene, kind)).await?;
+                return Ok(result);
             }
-            if let Setback::Unfinished(_, stop) = &setback {
+            if let Err(Setback::Unfinished(_, stop)) = &result {
                 call::report(scene, calls.model.name, &Error::new(kind, stop.to_string()).tidied(&scene.host.mask));
             }
         }
     }
 
     /// Compacts the conversation to `room` and sends it. Also returns the bytes of the messages.
-    async fn request(
-        &mut self,
-        calls: &ModelCalls<'_>,
-        room: usize,
-        thinking: Option<Thinking>,
-    ) -> Result<(usize, Result<Reply, Setback>), Halt> {
+    async fn request(&mut self, calls: &ModelCalls<'_>, room: Room) -> Result<(usize, Result<Reply, Setback>), Halt> {
         self.conversation.catch_up(calls.scene).await?;
         // Boxed, since it is rare and thousands of turns may be waiting on their models.
         if let Err(error) = Box::pin(self.conversation.compact(calls, room)).await? {
-            return Ok((room, Err(Setback::Error(error))));
+            return Ok((room.bytes, Err(Setback::Error(error))));
         }
-        let messages = self.conversation.messages(calls.scene, room, self.has_history_tool)?;
+        let messages = self.conversation.messages(calls.scene, room.bytes, self.has_history_tool)?;
         let messages: Vec<&Message> = messages.iter().map(AsRef::as_ref).collect();
         let request = Request {
             system: &self.system,
             system_end: &self.system_end,
             messages: &messages,
             tools: &self.tools,
-            thinking,
+            // Without its reasoning, a tool round that is under way is accepted only with thinking off.
+            thinking: self.thinking.filter(|_| !self.conversation.tries_without_reasoning()),
             idle_timeout: calls.idle_timeout(),
         };
         let result = match calls.call(&request, Audience::User).await? {

@@ -4,7 +4,7 @@
 //! is a notice at its place in the conversation, and is written the same way in every later request.
 
 use creel_core::config::Config;
-use creel_core::{Message, Millis, Sender};
+use creel_core::{Mask, Message, Millis, Sender};
 use creel_store::{Entry, EntryId, Note};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
@@ -64,6 +64,12 @@ impl Note for Snapshot {
 impl Snapshot {
     pub fn new(time: Millis, memory: &str) -> Self {
         Self { time, memory: memory.into(), latest_memory: memory.into(), changes: Vec::new() }
+    }
+
+    /// Whether it holds something that the config has since made a secret.
+    pub fn holds_secret(&self, mask: &Mask) -> bool {
+        let mut texts = self.changes.iter().map(|(_, notice)| notice).chain([&self.memory]);
+        texts.any(|text| *mask.bytes(text.as_bytes()) != *text.as_bytes())
     }
 
     /// Takes in `memory` as it is for a turn that begins after the entry `after`. Returns `None` if the prompt must be

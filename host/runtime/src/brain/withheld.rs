@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use creel_core::{Content, Message, Part};
-use creel_models::Suspect;
+use creel_models::{ErrorKind, Suspect};
 use creel_store::{Entry, EntryId, Note};
 use serde::{Deserialize, Serialize};
 
@@ -16,11 +16,13 @@ const LEFT_OUT: &str = "[This is left out, because the provider rejected a reque
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Withheld {
     /// Replies up to this one go without their reasoning.
-    reasoning_upto: EntryId,
+    pub reasoning_upto: EntryId,
     /// The entries that go without their pictures.
     pictures: BTreeSet<EntryId>,
     /// The entries that go with none of their content.
     contents: BTreeSet<EntryId>,
+    /// The entries that were new in a turn which failed on a rejection. They are still sent.
+    suspects: BTreeSet<EntryId>,
 }
 
 impl Note for Withheld {
@@ -33,54 +35,66 @@ pub(super) enum Remedy {
     Reasoning,
     /// The pictures that came after the last reply.
     NewPictures,
-    /// What earlier turns left after the last reply, and so no provider has accepted.
-    Unanswered,
-    /// The reply before that.
-    LastReply,
     AllPictures,
+    /// The words of the suspects.
+    Suspects,
+    /// The words of the last reply, and of all that earlier turns left after it.
+    LastExchange,
 }
 
 impl Remedy {
-    /// What may help against a rejection, with the smallest loss first.
-    pub fn for_bad_entry(suspect: Suspect) -> &'static [Self] {
-        match suspect {
-            Suspect::Reasoning => &[Self::Reasoning, Self::Unanswered],
-            Suspect::Picture => &[Self::NewPictures, Self::AllPictures, Self::Unanswered],
-            Suspect::Unknown => {
-                &[Self::NewPictures, Self::Unanswered, Self::Reasoning, Self::LastReply, Self::AllPictures]
-            }
+    /// What may help against an error, with the smallest loss first. Nothing, unless the error is a rejection.
+    pub fn for_error(kind: ErrorKind) -> &'static [Self] {
+        use Remedy::{AllPictures, LastExchange, NewPictures, Reasoning, Suspects};
+        match kind {
+            ErrorKind::BadEntry(Suspect::Reasoning) => &[Reasoning, Suspects, LastExchange],
+            ErrorKind::BadEntry(Suspect::Picture) => &[NewPictures, AllPictures, Suspects, LastExchange],
+            ErrorKind::BadEntry(Suspect::Unknown) => &[NewPictures, Suspects, Reasoning, AllPictures, LastExchange],
+            // A refusal stands for the turn that met it. It only must not fall on the turns after it.
+            ErrorKind::Refused => &[Suspects, LastExchange],
+            _ => &[],
         }
     }
+}
 
-    /// A refusal stands for the turn that met it. It only must not fall on the turns after it.
-    pub const FOR_REFUSAL: &[Self] = &[Self::Unanswered];
+/// Parts `history` into what ends with the last reply, and what no provider has answered yet.
+fn split_at_last_reply(history: &[Entry]) -> (&[Entry], &[Entry]) {
+    let last_reply = history.iter().rposition(|entry| matches!(entry.message, Message::Assistant(_)));
+    history.split_at(last_reply.map_or(0, |position| position + 1))
 }
 
 impl Withheld {
-    /// Applies the first of `remedies` that withholds anything more from `history`, and returns it. `turn_start` is the
-    /// last entry before this turn.
-    pub fn extend(&mut self, remedies: &[Remedy], history: &[Entry], turn_start: EntryId) -> Option<Remedy> {
-        let last_reply = history.iter().rposition(|entry| matches!(entry.message, Message::Assistant(_)));
-        let new = &history[last_reply.map_or(0, |position| position + 1)..];
-        let unanswered = || new.iter().map(|entry| entry.id).filter(|id| *id <= turn_start);
-        let with_pictures = |entries: &[Entry]| -> Vec<EntryId> {
-            entries.iter().filter(|entry| entry.message.pictures().next().is_some()).map(|entry| entry.id).collect()
-        };
-        remedies.iter().copied().find(|remedy| {
-            let before = self.clone();
-            match remedy {
-                Remedy::Reasoning => {
-                    let last = history.iter().rfind(|entry| has_reasoning(&entry.message));
-                    self.reasoning_upto = last.map_or(self.reasoning_upto, |entry| entry.id);
-                }
-                Remedy::NewPictures => self.pictures.extend(with_pictures(new)),
-                Remedy::Unanswered => self.contents.extend(unanswered()),
-                Remedy::LastReply if unanswered().next().is_none() => {}
-                Remedy::LastReply => self.contents.extend(last_reply.map(|position| history[position].id)),
-                Remedy::AllPictures => self.pictures.extend(with_pictures(history)),
+    /// Notes that the turn which began after `turn_start` failed on a rejection.
+    pub fn suspect(&mut self, history: &[Entry], turn_start: EntryId) {
+        let unanswered = split_at_last_reply(history).1.iter().map(|entry| entry.id);
+        self.suspects = unanswered.filter(|id| *id > turn_start || self.suspects.contains(id)).collect();
+    }
+
+    /// Whether an earlier turn was rejected, and nothing has been answered since. Words are withheld only then, since
+    /// one rejection may be the provider's own mistake.
+    pub fn was_rejected_before(&self, history: &[Entry], turn_start: EntryId) -> bool {
+        split_at_last_reply(history).1.iter().any(|entry| entry.id <= turn_start && self.suspects.contains(&entry.id))
+    }
+
+    /// Withholds what `remedy` names from `history`, and returns whether that is anything more than before.
+    pub fn extend(&mut self, remedy: Remedy, history: &[Entry], turn_start: EntryId) -> bool {
+        let before = self.clone();
+        let (answered, unanswered) = split_at_last_reply(history);
+        let left_by_earlier_turns = unanswered.iter().map(|entry| entry.id).filter(|id| *id <= turn_start);
+        match remedy {
+            Remedy::Reasoning => {
+                let last = history.iter().rfind(|entry| has_reasoning(&entry.message));
+                self.reasoning_upto = last.map_or(self.reasoning_upto, |entry| entry.id);
             }
-            *self != before
-        })
+            Remedy::NewPictures => self.pictures.extend(with_pictures(unanswered)),
+            Remedy::AllPictures => self.pictures.extend(with_pictures(history)),
+            Remedy::Suspects | Remedy::LastExchange if !self.was_rejected_before(history, turn_start) => {}
+            Remedy::Suspects => self.contents.extend(left_by_earlier_turns.filter(|id| self.suspects.contains(id))),
+            Remedy::LastExchange => {
+                self.contents.extend(left_by_earlier_turns.chain(answered.last().map(|entry| entry.id)))
+            }
+        }
+        *self != before
     }
 
     /// How many entries go without something other than their reasoning.
@@ -108,6 +122,10 @@ impl Withheld {
                 .keep_pictures(0, "A picture is left out here, because the provider rejected a request that held it.");
         }
     }
+}
+
+fn with_pictures(entries: &[Entry]) -> impl Iterator<Item = EntryId> {
+    entries.iter().filter(|entry| entry.message.pictures().next().is_some()).map(|entry| entry.id)
 }
 
 fn has_reasoning(message: &Message) -> bool {
