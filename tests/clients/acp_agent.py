@@ -84,6 +84,10 @@ class Agent:
                 return f"loaded={self.loaded} recap={'so far' in prompt}"
             case "whoami":
                 return f"signed in with {self.signed_in}"
+            case "stutter":
+                for piece in words:
+                    await self.say(piece)
+                return "."
             case "flood":
                 for _ in range(9):
                     await self.say("x" * 2**20)

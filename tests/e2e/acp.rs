@@ -1,5 +1,7 @@
 //! Outside agents, played by one that is built on the official Python SDK.
 
+use std::io::BufRead;
+
 use crate::support::*;
 
 fn world(model: &Model, agent: Value) -> World {
@@ -255,4 +257,18 @@ fn of_its_variables_and_a_providers_headers_only_the_secrets_are_masked() {
     holds(&heard, &[&format!("SETTINGS={}", world.host(".coder")), "ODD=[secret]"]);
     world.write("ws/notes", format!("{} green-marker", world.host("ws")));
     world.call("read", json!({ "path": "notes" })).ends(0, &[&format!("{} [secret]", world.host("ws"))]);
+}
+
+#[test]
+fn a_key_that_it_streams_in_two_pieces_is_masked() {
+    let model = Model::start(obedient);
+    let gateway = Gateway::start(&world(&model, json!({})));
+    let mut events = gateway.open("/api/events", &[], "");
+    events.fill_buf().unwrap();
+    let (start, end) = PROVIDER_KEY.split_at(12);
+    let spawn = task(&format!("stutter {start} {end}"), json!({ "announce": "none" }));
+    gateway.post("/api/sessions/main/spawn", spawn[0][1].clone()).json(200);
+    let data = events.lines().filter_map(|line| line.unwrap().strip_prefix("data: ")?.parse::<Value>().ok());
+    let first_text = data.filter_map(|mut data| data.get_mut("text").map(Value::take)).next();
+    assert_eq!(first_text, Some(json!("[secret]")));
 }

@@ -266,3 +266,15 @@ fn an_include_cannot_leave_the_folder_or_loop() {
         assert_eq!(world.read("home/creel.json5"), None);
     }
 }
+
+#[test]
+fn the_import_opens_no_route_and_reaches_no_service_that_openclaw_did_not() {
+    let world = moving(json!({
+        "models": { "providers": { "groq": { "api": "unheard-of", "baseUrl": "http://127.0.0.1:1" } } },
+        "gateway": { "http": { "endpoints": { "chatCompletions": { "enabled": true } } } },
+    }));
+    import(&world).ok();
+    let config = written(&world);
+    assert_eq!(config["models"]["providers"]["groq"], json!({ "baseUrl": "https://left-out.invalid" }));
+    assert_eq!(config["gateway"]["http"]["endpoints"]["responses"]["enabled"], false);
+}

@@ -82,3 +82,15 @@ fn what_an_agent_cannot_honour_is_refused_by_name() {
     }
     assert!(model.all().is_empty());
 }
+
+#[test]
+fn a_response_whose_session_was_archived_is_not_continued_in_an_empty_one() {
+    let model = Model::start(|_| say("hi"));
+    let world = World::with(&model);
+    let gateway = Gateway::start(&world);
+    let id = gateway.post("/v1/responses", json!({ "input": "first", "user": "a" })).json(200)["id"].take();
+    world.creel(&["sessions", "archive", "openai-user:a"]).ok();
+    gateway
+        .post("/v1/responses", json!({ "input": "second", "previous_response_id": id }))
+        .refused(404, "sessions restore");
+}

@@ -99,3 +99,20 @@ impl Assembler {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_end_marker_stands_in_for_a_reason_only_at_a_server_that_may_give_none() {
+        let stop = |needs_stop_reason| {
+            let mut assembler = Assembler::new(Api::Chat, needs_stop_reason);
+            for data in [r#"{"choices": [{"delta": {"content": "half"}}]}"#, "[DONE]"] {
+                assembler.push(data, &mut |_| {}).unwrap();
+            }
+            assembler.finish().ok().map(|(_, stop)| stop)
+        };
+        assert_eq!([stop(false), stop(true)], [Some(StopReason::Finished), None]);
+    }
+}
