@@ -254,3 +254,12 @@ fn an_account_that_sets_one_key_of_a_group_keeps_its_channels_list_of_senders() 
     }
     assert_eq!(service.wait_for(1), ["group: [member (ou_3)] hello"]);
 }
+
+#[test]
+fn a_chat_gets_the_start_of_a_reply_that_was_cut_off_and_is_told_so() {
+    let model = Model::start(|seen| Answer::Raw(seen.format.reply("So far", &[], wire::Ending::Length)));
+    let service = service();
+    let _gateway = Gateway::start(&World::with(&model).config(service.config(json!({}))));
+    service.write(1, "hello");
+    holds(&service.wait_for(1)[0], &["1: So far", "That could not be finished", "length limit"]);
+}

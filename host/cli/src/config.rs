@@ -184,7 +184,7 @@ pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }
 
     // Another layer may overrule the edit, and the operator should hear of that now.
     if tool.is_some() || question.is_some() {
-        let caller = Runtime::open(options.clone().passive())?.caller(Some(agent.as_str()))?;
+        let caller = Runtime::open(options.clone().editing())?.caller(Some(agent.as_str()))?;
         match caller.explain(tool.as_deref(), question.as_ref()).await?.refusal {
             Some(refusal) if granting => note(format_args!("warning: it is still {refusal}")),
             None if !granting => note("warning: another grant still allows it; `creel explain` lists them"),

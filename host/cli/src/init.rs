@@ -62,7 +62,8 @@ pub async fn init(options: &Options, Init { model }: Init) -> Result {
 
 /// Anthropic's or OpenAI's, by whose key is set. Any other provider needs the user's word.
 fn unasked_model() -> String {
-    let preset = PRESETS.iter().find(|preset| !preset.opt_in && preset.set_variable().is_some()).unwrap_or(&PRESETS[0]);
+    let preset =
+        PRESETS.iter().find(|preset| !preset.opt_in && preset.key_variable_in_env().is_some()).unwrap_or(&PRESETS[0]);
     format!("{}/{}", preset.name, preset.models[0].id)
 }
 
@@ -94,16 +95,16 @@ impl Starter {
         let mut offered = self.offer().await?;
         loop {
             let answer = ask(if offered.is_empty() { "Model or address: " } else { "Number, model or address [1]: " })?;
+            if answer.contains("://") {
+                self.add_server(LOCAL, &answer);
+                offered = self.offer().await?;
+                continue;
+            }
             let number = if answer.is_empty() { Ok(1) } else { answer.parse::<usize>() };
-            let model = match number.map(|number| offered.get(number.wrapping_sub(1))) {
-                Ok(Some(model)) => model.clone(),
-                Ok(None) => {
+            let model = match number {
+                Ok(number) if (1..=offered.len()).contains(&number) => offered[number - 1].clone(),
+                Ok(_) => {
                     note("That is none of the numbers.");
-                    continue;
-                }
-                Err(_) if answer.contains("://") => {
-                    self.add_server(LOCAL, &answer);
-                    offered = self.offer().await?;
                     continue;
                 }
                 Err(_) => answer,
@@ -143,7 +144,7 @@ impl Starter {
         let mut offered = Vec::new();
         for models in usable.models.chunk_by(|a, b| provider_of(&a.model) == provider_of(&b.model)) {
             let provider = &config.providers[provider_of(&models[0].model)];
-            let variable = provider.preset.and_then(|preset| preset.set_variable());
+            let variable = provider.preset.and_then(|preset| preset.key_variable_in_env());
             let source =
                 variable.map_or_else(|| format!("at {}", provider.base_url), |variable| format!("with {variable}"));
             for info in models.iter().take(if variable.is_some() { 1 } else { OFFERED_PER_PROVIDER }) {

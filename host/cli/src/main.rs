@@ -129,7 +129,7 @@ fn main() -> ExitCode {
 
 async fn dispatch(command: Command, options: Options) -> Result {
     let driving = || Runtime::open(options.clone());
-    let passive = || Runtime::open(options.clone().passive());
+    let editing = || Runtime::open(options.clone().editing());
     // For every command that checks, lists, shows or explains.
     let looking = || Runtime::open(options.clone().looking());
     match command {
@@ -138,29 +138,29 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Call(arguments) => call::call(&driving()?, arguments).await,
         Command::Resume => run::resume(&driving()?).await,
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
-        Command::Grant(change) => config::change(&passive()?, &options, change, true).await,
-        Command::Revoke(change) => config::change(&passive()?, &options, change, false).await,
+        Command::Grant(change) => config::change(&editing()?, &options, change, true).await,
+        Command::Revoke(change) => config::change(&editing()?, &options, change, false).await,
         Command::Audit(arguments) => audit::audit(&looking()?, arguments),
         Command::Init(arguments) => init::init(&options, arguments).await,
         Command::Models(command) => models::models(looking()?.operator().config(), command).await,
         Command::Check => config::check(&looking()?),
         Command::Agents(command @ config::Agents::List { .. }) => config::agents(&looking()?, &options, command),
-        Command::Agents(command) => config::agents(&passive()?, &options, command),
+        Command::Agents(command) => config::agents(&editing()?, &options, command),
         Command::Sessions(command) if command.only_looks() => sessions::sessions(&looking()?, command),
-        Command::Sessions(command) => sessions::sessions(&passive()?, command),
+        Command::Sessions(command) => sessions::sessions(&editing()?, command),
         Command::Plugin(command @ (plugin::Plugin::List { .. } | plugin::Plugin::Inspect { .. })) => {
             plugin::plugin(&looking()?, &options, command).await
         }
-        Command::Plugin(command) => plugin::plugin(&passive()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&passive()?)?).await,
+        Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
+        Command::Mcp(who) => mcp::serve(who.caller(&editing()?)?).await,
         Command::Serve(arguments) => serve::serve(driving()?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,
-        Command::Cron(command) => cron::cron(&passive()?, command).await,
+        Command::Cron(command) => cron::cron(&editing()?, command).await,
         Command::Pairing(command @ chats::Pairing::List { .. }) => chats::pairing(&looking()?, command),
-        Command::Pairing(command) => chats::pairing(&passive()?, command),
+        Command::Pairing(command) => chats::pairing(&editing()?, command),
         Command::Outbox(command @ chats::Outbox::List { .. }) => chats::outbox(&looking()?, command),
-        Command::Outbox(command) => chats::outbox(&passive()?, command),
+        Command::Outbox(command) => chats::outbox(&editing()?, command),
         Command::Import(command) => import::import(&options, command),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use creel_core::config::Config;
-use creel_core::config::models::{CATALOG_DATE, WASM};
+use creel_core::config::models::{CATALOG_DATE, COMPONENT_PREFIX};
 use creel_core::text::{listed, one_line};
 use creel_runtime::Error;
 use creel_runtime::operator::{self, ModelInfo, ModelTest, Problem};
@@ -68,7 +68,7 @@ async fn test(config: &Config, model: Option<String>, as_json: bool) -> Result {
     let model = model.or_else(|| Some(config.default_agent().model.as_ref()?.0[0].clone()));
     let model =
         model.ok_or_else(|| Error::Usage("no model is chosen; name one that `creel models list` shows".into()))?;
-    if model.starts_with(WASM) {
+    if model.starts_with(COMPONENT_PREFIX) {
         return Err(Error::Usage(format!("{model} is a component; try it with `creel run --model {model}`")));
     }
     let tested = operator::test_model(config, &model).await?;

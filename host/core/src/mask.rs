@@ -122,24 +122,30 @@ impl Mask {
     /// [`Self::masked`]; if it breaks off, show none of it.
     pub fn stream(&self, held: &mut String, piece: &str) -> String {
         held.push_str(piece);
-        let bytes = held.as_bytes();
-        let mut safe = bytes.len();
-        for needle in self.0.iter().map(Finder::needle) {
-            let mut starts = bytes.len().saturating_sub(needle.len() - 1)..safe;
-            safe = starts.find(|start| needle.starts_with(&bytes[*start..])).unwrap_or(safe);
-        }
+        let mut cut = self.start_of_unfinished_secret(held.as_bytes());
         // The end of one secret may look like the start of another, and must not be parted from the rest of it.
-        let parted = |safe: usize| {
-            let parts = |finder: &Finder<'_>| {
-                finder.find_iter(bytes).find(|at| (at + 1..at + finder.needle().len()).contains(&safe))
-            };
-            self.0.iter().filter_map(parts).min()
-        };
-        while let Some(start) = parted(safe) {
-            safe = start;
+        while let Some(start) = self.start_of_secret_across(held.as_bytes(), cut) {
+            cut = start;
         }
-        let rest = held.split_off(held.floor_char_boundary(safe));
+        let rest = held.split_off(held.floor_char_boundary(cut));
         self.masked(std::mem::replace(held, rest))
+    }
+
+    /// Where the longest end of `bytes` begins that more text could make a secret; their length if there is none.
+    fn start_of_unfinished_secret(&self, bytes: &[u8]) -> usize {
+        let mut earliest = bytes.len();
+        for secret in self.0.iter().map(Finder::needle) {
+            let mut starts = bytes.len().saturating_sub(secret.len() - 1)..earliest;
+            earliest = starts.find(|start| secret.starts_with(&bytes[*start..])).unwrap_or(earliest);
+        }
+        earliest
+    }
+
+    /// Where a secret begins that a cut of `bytes` at `cut` would split.
+    fn start_of_secret_across(&self, bytes: &[u8], cut: usize) -> Option<usize> {
+        self.0.iter().find_map(|secret| {
+            secret.find_iter(bytes).find(|start| *start < cut && cut < start + secret.needle().len())
+        })
     }
 }
 

@@ -53,9 +53,9 @@ impl Client {
         while !assembler.has_ended()
             && let Some(data) = timeout_at(deadline, events.next()).await.map_err(|_| silence())?
         {
-            let pushed = assembler.push(&data?, sink);
+            let made_progress = assembler.push(&data?, sink);
             *used = count(&assembler);
-            if pushed? {
+            if made_progress? {
                 deadline = Instant::now() + request.idle_timeout;
             }
         }

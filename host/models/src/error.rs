@@ -181,11 +181,13 @@ fn classify(status: u16, said: &str) -> ErrorKind {
     let said = said.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
     let is_rejection = (400..500).contains(&status);
+    let names_unknown_model = (said.contains("model") && says(UNKNOWN_MODEL)) || said.contains("no endpoints found");
     match status {
         _ if status == 402 || says(QUOTA) => ErrorKind::Quota,
         _ if status == 401 || says(WRONG_KEY) => ErrorKind::Authentication,
         // One request that alone is over a rate limit never gets through, however long it waits.
-        413 | 429 if status == 413 || said.contains("request too large") => ErrorKind::TooLong,
+        429 if said.contains("request too large") => ErrorKind::TooLong,
+        413 => ErrorKind::TooLong,
         429 => ErrorKind::RateLimited,
         _ if says(TOO_LONG) => ErrorKind::TooLong,
         _ if says(NO_TOOLS) => ErrorKind::NoTools,
@@ -194,9 +196,7 @@ fn classify(status: u16, said: &str) -> ErrorKind {
         _ if says(NO_PICTURES) => ErrorKind::BadEntry(Suspect::Picture),
         408 | 409 | 500.. => ErrorKind::Unavailable,
         _ if is_rejection && says(REASONING) => ErrorKind::BadEntry(Suspect::Reasoning),
-        _ if said.contains("model") && says(UNKNOWN_MODEL) || said.contains("no endpoints found") => {
-            ErrorKind::UnknownModel
-        }
+        _ if names_unknown_model => ErrorKind::UnknownModel,
         ..400 | 404 | 405 => ErrorKind::WrongAddress,
         _ if said.contains("image") => ErrorKind::BadEntry(Suspect::Picture),
         _ => ErrorKind::BadEntry(Suspect::Unknown),

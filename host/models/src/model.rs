@@ -28,10 +28,7 @@ impl<'a> Model<'a> {
     /// The error lists the known models.
     pub fn find(config: &'a Config, name: &'a str) -> Result<Self, String> {
         let (provider, entry) = Provider::find(&config.providers, name)?;
-        // Claude and GPT are the same models behind anybody's proxy. An open model's window is up to its server.
-        let services =
-            provider.preset.map_or([Preset::named("anthropic"), Preset::named("openai")], |own| [Some(own), None]);
-        let known = services.into_iter().flatten().flat_map(|preset| preset.models).find(|known| known.is(&entry.id));
+        let known = catalog_entry(provider, &entry.id);
         let window = entry.context_window.or(known.map(|known| known.window));
         Ok(Self { name, provider, entry, dialect: provider.dialect, window, known })
     }
@@ -97,7 +94,7 @@ impl<'a> Model<'a> {
 
     /// The lowest level that it takes and that is at least `thinking`, or else its highest.
     pub(crate) fn effort(&self, thinking: Option<Thinking>) -> Option<Effort> {
-        nearest(self.efforts().unwrap_or(self.dialect.efforts), thinking?)
+        effort_at_least(self.efforts().unwrap_or(self.dialect.efforts), thinking?)
     }
 
     /// Whether `reply`'s opaque parts may go back: only the provider that wrote them can read them.
@@ -106,7 +103,16 @@ impl<'a> Model<'a> {
     }
 }
 
-pub(crate) fn nearest(efforts: &[Effort], thinking: Thinking) -> Option<Effort> {
+fn catalog_entry(provider: &Provider, id: &str) -> Option<&'static KnownModel> {
+    let find_in = |preset: &Preset| preset.models.iter().find(|known| known.is(id));
+    match provider.preset {
+        Some(preset) => find_in(preset),
+        // Claude and GPT are the same models behind anybody's proxy. An open model's window is up to its server.
+        None => ["anthropic", "openai"].into_iter().filter_map(Preset::named).find_map(find_in),
+    }
+}
+
+pub(crate) fn effort_at_least(efforts: &[Effort], thinking: Thinking) -> Option<Effort> {
     let wanted = match thinking {
         Thinking::Off => Effort::Off,
         Thinking::Minimal => Effort::Minimal,

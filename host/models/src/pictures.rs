@@ -82,7 +82,7 @@ impl Pictures {
             return None;
         }
         let key = self.hasher.hash_one(&data);
-        let _turn = self.decoders.acquire().await;
+        let _decoder_slot = self.decoders.acquire().await;
         if let Some(known) = self.fitted.lock().get(&key) {
             return Some(known.clone());
         }

@@ -12,6 +12,7 @@ const ALTERNATIVES: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 /// Keywords that some API refuses, and that tell a model little.
 const DROPPED: [&str; 7] =
     ["$schema", "$id", "not", "propertyNames", "patternProperties", "minContains", "maxContains"];
+const JSON_TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
 pub(crate) fn portable(original: &Value) -> Value {
@@ -149,11 +150,12 @@ fn type_choices(keywords: &mut Schema) {
     {
         keywords.entry("type").or_insert(first.into());
     }
-    if keywords.contains_key("anyOf")
-        && let Some(shared) = keywords.shift_remove("type")
-        && shared.as_str().is_some_and(|name| name.len() <= "boolean".len())
-        && let Some(Value::Array(branches)) = keywords.get_mut("anyOf")
-    {
+    if !keywords.contains_key("anyOf") {
+        return;
+    }
+    // Only one plain type is copied. Anything longer could make the schema grow with each branch.
+    let shared = keywords.shift_remove("type").filter(|name| JSON_TYPES.iter().any(|known| name == known));
+    if let (Some(shared), Some(Value::Array(branches))) = (shared, keywords.get_mut("anyOf")) {
         for branch in branches.iter_mut().filter_map(Value::as_object_mut) {
             branch.entry("type").or_insert(shared.clone());
         }

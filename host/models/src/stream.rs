@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::reply::Sink;
 use crate::tokens::{self, Tokens};
-use crate::wire::{self, Reader, Step};
+use crate::wire::{self, EventKind, Reader};
 use crate::{Delta, Error, StopReason};
 
 pub struct Assembler {
@@ -44,15 +44,15 @@ impl Assembler {
             return Err(Error::from_event(&event));
         }
         let received_before = self.received_bytes;
-        let step = self.reader.read(&event, &mut |delta| {
+        let kind = self.reader.read(&event, &mut |delta| {
             let (Delta::Text(piece) | Delta::Thinking(piece) | Delta::Arguments(piece)) = delta;
             self.received_bytes += piece.len();
             if !piece.is_empty() {
                 sink(delta);
             }
         })?;
-        self.has_ended |= step == Step::Last;
-        Ok(step != Step::NoProgress || self.received_bytes > received_before)
+        self.has_ended |= kind == EventKind::Last;
+        Ok(kind != EventKind::DeltasOnly || self.received_bytes > received_before)
     }
 
     /// Whether the stream's last event has come.
@@ -75,27 +75,27 @@ impl Assembler {
 
     /// Fails if the stream was cut, or if it claims a whole reply that creel could not read.
     pub fn finish(self) -> Result<(Vec<Part>, StopReason), Error> {
-        let draft = self.reader.finish();
-        let has_calls = draft.parts.iter().any(|part| matches!(part, Part::Call(_)));
-        let has_text = draft.parts.iter().any(|part| matches!(part, Part::Text(text) if !text.trim().is_empty()));
+        let raw = self.reader.finish();
+        let has_calls = raw.parts.iter().any(|part| matches!(part, Part::Call(_)));
+        let has_text = raw.parts.iter().any(|part| matches!(part, Part::Text(text) if !text.trim().is_empty()));
         let is_empty = !has_calls && !has_text;
-        let stop = match draft.stop {
+        let stop = match raw.stop {
             Some(StopReason::Finished) => StopReason::Finished,
-            Some(unfinished) => return Ok((draft.parts, unfinished)),
+            Some(unfinished) => return Ok((raw.parts, unfinished)),
             // Some servers give no reason. Their end marker is trusted, if there is a reply before it.
-            None if draft.has_end_marker && !self.needs_stop_reason && (!is_empty || draft.skipped.is_some()) => {
+            None if raw.has_end_marker && !self.needs_stop_reason && (!is_empty || raw.skipped.is_some()) => {
                 StopReason::Finished
             }
             None => return Err(Error::unavailable("the stream ended before the reply was complete")),
         };
-        if draft.promises_calls && !has_calls {
+        if raw.promises_calls && !has_calls {
             return Err(Error::unreadable(
                 "the provider says that the model called a tool, but the reply holds no call",
             ));
         }
-        match draft.skipped {
+        match raw.skipped {
             Some(skipped) if is_empty => Err(wire::unknown_shape(&skipped)),
-            _ => Ok((draft.parts, stop)),
+            _ => Ok((raw.parts, stop)),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::Model;
 
 /// For what a server does not report, so that budgets still bind.
-const BYTES_PER_TOKEN: usize = 4;
+const BILLED_BYTES_PER_TOKEN: usize = 4;
 
 /// A count is 0 until the provider reports it.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -47,7 +47,7 @@ impl Tokens {
 }
 
 pub(crate) fn estimate(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+    bytes.div_ceil(BILLED_BYTES_PER_TOKEN) as u64
 }
 
 /// A count from a provider, held to a size at which sums cannot overflow. Anything but a count is 0.

@@ -47,7 +47,7 @@ impl Options {
     /// Runs no turns, and leaves any work that it causes to another process.
     #[doc(hidden)]
     #[must_use]
-    pub fn passive(self) -> Self {
+    pub fn editing(self) -> Self {
         Self { role: Role::Edit, ..self }
     }
 
@@ -187,7 +187,7 @@ impl Host {
     /// Started on first use, so that listing sessions needs no engine.
     pub fn sandbox(&self) -> Result<&Sandbox, String> {
         let start = || {
-            // The compile cache would make a missing home, and open to all. It works without one.
+            // The home is made first, for its owner alone. The compile cache would make it readable by all.
             let _ = make_home(&self.config.home);
             Sandbox::new(self.config.home.cache(), self.network()).map_err(|error| error.to_string())
         };

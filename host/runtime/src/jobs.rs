@@ -231,7 +231,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let config = "{ cron: { jobs: [{ name: 'tick', schedule: { every: '1s' }, message: 'tick' }] } }";
         std::fs::write(home.path().join("creel.json5"), config).unwrap();
-        let host = Host::open(&Options::default().home(home.path()).passive()).unwrap();
+        let host = Host::open(&Options::default().home(home.path()).editing()).unwrap();
         host.sync_jobs().unwrap();
         let start = now();
         for time in [start, start + 3_600_000, start + 2000] {

@@ -186,6 +186,11 @@ impl SubagentResult {
     }
 }
 
+/// Tells how to go on with the archived session that has this id.
+pub(crate) fn archived_message(session_id: &str) -> String {
+    format!("that session has been archived; to go on with it, run: creel sessions restore {session_id}")
+}
+
 /// The key that an agent and a session name mean together.
 pub(crate) fn session_key(host: &Host, agent: Option<&str>, session: Option<&str>) -> Result<SessionKey, Error> {
     let named = &host.agent(agent)?.id;
@@ -194,9 +199,7 @@ pub(crate) fn session_key(host: &Host, agent: Option<&str>, session: Option<&str
         && let Some(found) = host.store.read(|db| db.find(id))?
     {
         if found.archived {
-            return Err(Error::Usage(format!(
-                "that session has been archived; to go on with it, run: creel sessions restore {id}"
-            )));
+            return Err(Error::Usage(archived_message(id)));
         }
         key = found.key;
     }

@@ -22,7 +22,7 @@ pub enum Role {
     Drive,
     /// It changes rows, and leaves the work that follows to a process that drives.
     Edit,
-    /// It only reads. The store is neither made nor upgraded, and may be read-only.
+    /// It only reads, apart from filling the search index. The store is neither made nor upgraded, and may be read-only.
     Look,
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn for_writing(home: &Home, role: Role) -> Result<(Connection, Owner)
     configure(&connection)?;
     let found = known_version(&connection, &path)?;
     if found < MIGRATIONS.len() {
-        // Its queries were written for the old format, so it would hold its trees and never finish them.
+        // A running older creel cannot query the new format, so it would never finish its sessions.
         if found > 0 && owner::any_is_alive(&home.owners()) {
             return Err(Error::InUse(path));
         }

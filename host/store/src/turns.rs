@@ -218,7 +218,11 @@ impl Tx<'_> {
             let is_a_job = key.kind() == "cron" || key.name() == creel_core::config::HEARTBEAT;
             let said = news.filter(|reply| !(is_a_job && is_heartbeat_ack(reply))).map(String::from);
             let failure = outcome.error.as_ref().map(|error| turn.stack.apology(error));
-            failure.or(said).map_or(Ok(()), |text| self.enqueue(chat, None, &text))?;
+            // A reply that was cut off has both.
+            let texts: Vec<String> = said.into_iter().chain(failure).collect();
+            if !texts.is_empty() {
+                self.enqueue(chat, None, &texts.join("\n\n"))?;
+            }
         }
         turn.exchange.map_or(Ok(()), |exchange| self.answer(exchange, id, outcome))?;
         self.touched.push(id);

@@ -191,7 +191,7 @@ fn heard(keys: &Value) -> Vec<bool> {
             };
             let envelope =
                 Envelope { chat, sender: sender.into(), guild: Some(guild.into()), roles: Vec::new(), addressed };
-            let mut layers = config.channels.0[0].layers();
+            let mut layers = config.channels.0[0].rule_sets();
             heard.push(layers.all(|layer| door::admit(layer, &envelope, false) == Admission::Guest));
         }
     }

@@ -93,7 +93,7 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
         );
     }
     copies.iter().try_for_each(|(from, to)| workspaces::copy(from, to, &home, &mut report))?;
-    let runtime = Runtime::open(options.clone().config(&report.config).passive())?;
+    let runtime = Runtime::open(options.clone().config(&report.config).editing())?;
     sessions::import(&runtime.operator(), dir, &mut report)?;
     for (path, why) in [
         ("cron/jobs.json", "add each job with `creel cron add`"),

@@ -25,7 +25,7 @@ pub struct Account {
     pub login: Login,
     pub access: ChatAccess,
     /// If both the account and its channel list groups: the account with the two lists merged, key by key.
-    merged: Option<Box<Account>>,
+    with_channel_groups: Option<Box<Account>>,
 }
 
 /// All that a connection depends on.
@@ -253,7 +253,7 @@ impl AccountEntry {
         let mut account = self.clone().resolve(channel, id, at)?;
         let groups = merge_groups(self.groups.clone(), shared.clone());
         if groups != self.groups {
-            account.merged = Some(Box::new(Self { groups, ..self }.resolve(channel, id, at)?));
+            account.with_channel_groups = Some(Box::new(Self { groups, ..self }.resolve(channel, id, at)?));
         }
         Ok(account)
     }
@@ -295,7 +295,7 @@ impl AccountEntry {
             groups,
             require_mention: self.require_mention.unwrap_or(true),
         };
-        Ok(Account { channel, id: id.into(), login, access, merged: None })
+        Ok(Account { channel, id: id.into(), login, access, with_channel_groups: None })
     }
 
     fn login(&mut self, channel: Channel, at: &At<'_>) -> Result<Login> {
@@ -361,7 +361,7 @@ impl Channels {
                 && account_id.as_ref().is_none_or(|id| *id == account.id)
         });
         let chat_with = |account: &Account| {
-            let is_allowed = account.layers().all(|layer| layer.chat_with(to.as_ref()).is_some());
+            let is_allowed = account.rule_sets().all(|rules| rules.chat_with(to.as_ref()).is_some());
             account.chat_with(to.as_ref()).filter(|_| is_allowed)
         };
         accounts.clone().find_map(chat_with).ok_or_else(|| match (accounts.count(), to) {
@@ -382,10 +382,10 @@ impl Channels {
 }
 
 impl Account {
-    /// The rules that must all admit a chat. So an account's list of groups keeps the limits in its channel's list,
-    /// and takes on none of the groups or people that only the channel's admits.
-    pub fn layers(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(self.merged.as_deref())
+    /// A chat must pass both the account's own rules and those rules merged with its channel's list of groups. So the
+    /// channel's list can narrow an account, and never widen it.
+    pub fn rule_sets(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.with_channel_groups.as_deref())
     }
 
     fn chat_with(&self, to: Option<&Id>) -> Option<Chat> {

@@ -46,19 +46,19 @@ impl EditLock {
 
     /// Replaces or makes the file. It keeps its permissions.
     pub fn replace(&self, text: &str) -> io::Result<()> {
-        let draft = self.draft(text)?;
+        let temporary = self.write_temporary(text)?;
         if let Ok(old) = self.target.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
+            temporary.as_file().set_permissions(old.permissions())?;
         }
-        draft.persist(&self.target)?;
+        temporary.persist(&self.target)?;
         self.folder.sync_all()
     }
 
-    fn draft(&self, text: &str) -> io::Result<NamedTempFile> {
-        let mut draft = NamedTempFile::new_in(folder_of(&self.target))?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        Ok(draft)
+    fn write_temporary(&self, text: &str) -> io::Result<NamedTempFile> {
+        let mut temporary = NamedTempFile::new_in(folder_of(&self.target))?;
+        temporary.write_all(text.as_bytes())?;
+        temporary.as_file().sync_all()?;
+        Ok(temporary)
     }
 }
 

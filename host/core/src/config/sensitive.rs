@@ -68,7 +68,7 @@ pub(super) fn parts(template: &str, role: Role<'_>, lookup: impl Fn(&str) -> Opt
 
 /// Whether a variable's value is known to be no secret by itself.
 fn is_harmless(variable: &str, value: &str, role: Role<'_>) -> bool {
-    if lists(SYSTEM_VARIABLES, variable) || SYSTEM_PREFIXES.split(' ').any(|prefix| variable.starts_with(prefix)) {
+    if lists(SYSTEM_VARIABLES, variable) {
         return true;
     }
     match role {
@@ -78,7 +78,9 @@ fn is_harmless(variable: &str, value: &str, role: Role<'_>) -> bool {
         Role::Named(name) if announces_secret(name) || announces_secret(variable) || holds_token(value) => false,
         Role::Named(_) => {
             let last_word = variable.rsplit('_').next().unwrap_or_default();
-            lists(SETTING_WORDS, &last_word.to_ascii_lowercase()) || is_server_address(value)
+            // Only here, after the tests for a secret: ssh passes on `LC_*`, so people put keys in those too.
+            let describes_user = SYSTEM_PREFIXES.split(' ').any(|prefix| variable.starts_with(prefix));
+            describes_user || lists(SETTING_WORDS, &last_word.to_ascii_lowercase()) || is_server_address(value)
         }
     }
 }
@@ -176,6 +178,8 @@ mod tests {
             ("X-Odd", "ODD_MODE", "a1b2c3d4e5f6a7"),
             ("X-Odd", "SECRET_LEVEL", "opensesame"),
             ("X-Api-Key", "ODD_VERSION", "opensesame"),
+            ("X-Odd", "LC_API_KEY", "opensesame"),
+            ("X-Odd", "LC_ODD", "a1b2c3d4e5f6a7"),
         ] {
             assert_eq!(masked(Role::Named(name), &format!("${{{variable}}}"), value), [value]);
         }
@@ -196,6 +200,7 @@ mod tests {
             masked(Role::Named("A"), "${HOME}/${B}", "opensesame"),
             ["opensesame", "/home/annabelle/opensesame"]
         );
+        assert_eq!(masked(Role::Key, "${LC_ODD}", "opensesame"), ["opensesame"]);
         assert_eq!(masked(Role::Key, "${UNSET}:${B}", "opensesame"), ["opensesame"]);
     }
 }

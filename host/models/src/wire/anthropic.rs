@@ -5,9 +5,10 @@ use creel_core::{Content, Message, Part, Reply, Thinking, ToolCall};
 use serde_json::{Value, json};
 
 use super::{
-    Draft, Format, Reader, Step, check_room, effort_name, replayed_arguments, replayed_name, text_field, unknown_shape,
+    EventKind, Format, RawReply, Reader, check_room, effort_name, replayed_arguments, replayed_name, text_field,
+    unknown_shape,
 };
-use crate::model::{MODEST_REPLY, nearest};
+use crate::model::{MODEST_REPLY, effort_at_least};
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
 use crate::{Delta, Error, Model, Request, StopReason};
@@ -29,8 +30,8 @@ impl Format for Anthropic {
     fn body(&self, model: &Model<'_>, request: &Request<'_>) -> Value {
         // Three of the four cache marks: the tools and prompt, where the last request ended, and where this one does.
         let cached = json!({ "type": "ephemeral" });
-        let mut turns = turns(model, request.messages);
-        for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+        let mut by_role = messages_by_role(model, request.messages);
+        for (_, blocks) in by_role.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
             if let Some(last) = blocks.last_mut() {
                 last["cache_control"] = cached.clone();
             }
@@ -41,7 +42,7 @@ impl Format for Anthropic {
         let message = |(role, blocks): (&str, Vec<Value>)| {
             Value::from_iter([("role", role.into()), ("content", Value::from(blocks))])
         };
-        body["messages"] = turns.into_iter().map(message).collect();
+        body["messages"] = by_role.into_iter().map(message).collect();
         if let Some(thinking) = request.thinking {
             set_thinking(&mut body, model, thinking);
         }
@@ -54,8 +55,8 @@ impl Format for Anthropic {
 }
 
 /// Roles must alternate, so neighbours with one role share a message.
-fn turns(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static str, Vec<Value>)> {
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+fn messages_by_role(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static str, Vec<Value>)> {
+    let mut by_role: Vec<(&str, Vec<Value>)> = Vec::new();
     for message in messages {
         let (role, blocks) = match message {
             Message::Assistant(reply) => ("assistant", assistant(reply, model.wrote(reply))),
@@ -67,13 +68,13 @@ fn turns(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static str, Vec<Val
             }
             _ => ("user", blocks(model, message.images()).into_iter().chain(text(&message.text())).collect()),
         };
-        match turns.last_mut() {
+        match by_role.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
             _ if blocks.is_empty() => {}
-            _ => turns.push((role, blocks)),
+            _ => by_role.push((role, blocks)),
         }
     }
-    turns
+    by_role
 }
 
 /// The API rejects a text block that is blank.
@@ -119,7 +120,7 @@ fn set_thinking(body: &mut Value, model: &Model<'_>, thinking: Thinking) {
     }
     // No Claude takes `minimal`, and the newest cannot stop thinking.
     let efforts = model.efforts().unwrap_or(&[Effort::Low, Effort::Medium, Effort::High]);
-    match nearest(efforts, thinking) {
+    match effort_at_least(efforts, thinking) {
         None => {}
         Some(Effort::Off) => body["thinking"] = json!({ "type": "disabled" }),
         Some(effort) => {
@@ -159,12 +160,12 @@ struct AnthropicReader {
     /// With the index that the server gave each. `None` is a block that is skipped.
     blocks: Vec<(Option<u64>, Option<Part>)>,
     tokens: Tokens,
-    draft: Draft,
+    raw: RawReply,
 }
 
 impl Reader for AnthropicReader {
     /// Unknown events are skipped, as the API asks.
-    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<Step, Error> {
+    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<EventKind, Error> {
         let index = event["index"].as_u64();
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => self.read_usage(&event["message"]["usage"]),
@@ -173,8 +174,8 @@ impl Reader for AnthropicReader {
                 self.read_stop(&event["delta"]);
             }
             "message_stop" => {
-                self.draft.has_end_marker = true;
-                return Ok(Step::Last);
+                self.raw.has_end_marker = true;
+                return Ok(EventKind::Last);
             }
             "content_block_start" => {
                 check_room(self.blocks.len())?;
@@ -187,31 +188,31 @@ impl Reader for AnthropicReader {
                 None => return Err(Error::unavailable("the stream held a piece of a block that had not begun")),
             },
             "content_block_stop" => {}
-            "ping" => return Ok(Step::NoProgress),
+            "ping" => return Ok(EventKind::DeltasOnly),
             other => {
-                self.draft.skipped = Some(format!("an event of the type `{other}`"));
-                return Ok(Step::NoProgress);
+                self.raw.skipped = Some(format!("an event of the type `{other}`"));
+                return Ok(EventKind::DeltasOnly);
             }
         }
-        Ok(Step::Progress)
+        Ok(EventKind::Structure)
     }
 
     fn tokens(&self) -> Tokens {
         self.tokens
     }
 
-    fn finish(self: Box<Self>) -> Draft {
-        let mut draft = self.draft;
-        draft.parts = self.blocks.into_iter().filter_map(|(_, part)| part).collect();
-        if !draft.has_end_marker && draft.stop == Some(StopReason::Finished) {
-            draft.stop = None;
+    fn finish(self: Box<Self>) -> RawReply {
+        let mut raw = self.raw;
+        raw.parts = self.blocks.into_iter().filter_map(|(_, part)| part).collect();
+        if !raw.has_end_marker && raw.stop == Some(StopReason::Finished) {
+            raw.stop = None;
         }
-        draft
+        raw
     }
 }
 
 impl AnthropicReader {
-    /// Counts are running totals, so a later one replaces an earlier one.
+    /// Counts are running totals, and an event may omit some, so the largest is kept.
     fn read_usage(&mut self, usage: &Value) {
         let Tokens { fresh, cache_read, cache_write, output } = &mut self.tokens;
         let fields = [
@@ -234,17 +235,14 @@ impl AnthropicReader {
         let details = ["category", "explanation"].into_iter().filter_map(|name| delta["stop_details"][name].as_str());
         let said =
             format!("stop_reason: {}", [reason.as_str()].into_iter().chain(details).collect::<Vec<_>>().join("; "));
-        self.draft.promises_calls |= reason == "tool_use";
-        // A later `end_turn` does not make whole what an earlier event said was cut.
-        if matches!(self.draft.stop, None | Some(StopReason::Finished)) {
-            self.draft.stop = Some(match reason.as_str() {
-                "end_turn" | "tool_use" | "stop_sequence" => StopReason::Finished,
-                "max_tokens" => StopReason::Length(said),
-                "model_context_window_exceeded" => StopReason::WindowFull(said),
-                "refusal" => StopReason::Refused(said),
-                _ => StopReason::Other(said),
-            });
-        }
+        self.raw.promises_calls |= reason == "tool_use";
+        self.raw.set_stop(match reason.as_str() {
+            "end_turn" | "tool_use" | "stop_sequence" => StopReason::Finished,
+            "max_tokens" => StopReason::Length(said),
+            "model_context_window_exceeded" => StopReason::WindowFull(said),
+            "refusal" => StopReason::Refused(said),
+            _ => StopReason::Other(said),
+        });
     }
 
     fn start(&mut self, block: &Value, sink: Sink<'_>) -> Result<Option<Part>, Error> {
@@ -268,7 +266,7 @@ impl AnthropicReader {
                 if block.get("text").is_some() {
                     return Err(unknown_shape(&what));
                 }
-                self.draft.skipped = Some(what);
+                self.raw.skipped = Some(what);
                 return Ok(None);
             }
         }))

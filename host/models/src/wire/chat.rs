@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::chat_calls::Calls;
 use super::{
-    Draft, Format, Reader, Step, check_room, effort_name, list, picture_urls, replayed_arguments, replayed_name,
-    text_field, unknown_shape,
+    EventKind, Format, RawReply, Reader, check_room, effort_name, list, picture_urls, replayed_arguments,
+    replayed_name, text_field, unknown_shape,
 };
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
@@ -155,11 +155,11 @@ struct ChatReader {
     thinking_part: Option<Value>,
     calls: Calls,
     tokens: Tokens,
-    draft: Draft,
+    raw: RawReply,
 }
 
 impl Reader for ChatReader {
-    fn read(&mut self, chunk: &Value, sink: Sink<'_>) -> Result<Step, Error> {
+    fn read(&mut self, chunk: &Value, sink: Sink<'_>) -> Result<EventKind, Error> {
         let choice = &chunk["choices"][0];
         // Moonshot and Groq have places of their own for the usage.
         for usage in [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]] {
@@ -169,8 +169,8 @@ impl Reader for ChatReader {
             return Err(Error::from_event(error));
         }
         if !chunk["choices"].is_array() && chunk["usage"].is_null() {
-            self.draft.skipped.get_or_insert_with(|| "an event without `choices`".into());
-            return Ok(Step::NoProgress);
+            self.raw.skipped.get_or_insert_with(|| "an event without `choices`".into());
+            return Ok(EventKind::DeltasOnly);
         }
         // A server that cannot stream sends the whole message as one event. Others repeat it there at the end.
         let has_begun = !self.text.is_empty() || !self.calls.is_empty();
@@ -183,37 +183,37 @@ impl Reader for ChatReader {
         for (field, value) in choice.as_object().into_iter().flatten() {
             let could_be_words = value.as_str().is_some_and(|text| !text.is_empty()) || !list(value).is_empty();
             if could_be_words && field != "text" && !field.ends_with("_reason") {
-                self.draft.skipped = Some(format!("the field `{field}`"));
+                self.raw.skipped = Some(format!("the field `{field}`"));
             }
         }
         self.read_finish(choice)?;
         let has_details = !list(&choice["delta"][DETAILS]).is_empty();
-        Ok(if has_details { Step::Progress } else { Step::NoProgress })
+        Ok(if has_details { EventKind::Structure } else { EventKind::DeltasOnly })
     }
 
     fn read_done_marker(&mut self) {
-        self.draft.has_end_marker = true;
+        self.raw.has_end_marker = true;
     }
 
     fn tokens(&self) -> Tokens {
         self.tokens
     }
 
-    fn finish(self: Box<Self>) -> Draft {
-        let mut draft = self.draft;
-        if self.is_refusal && (draft.stop.is_some() || draft.has_end_marker) {
-            draft.stop = Some(StopReason::Refused("refusal".into()));
+    fn finish(self: Box<Self>) -> RawReply {
+        let mut raw = self.raw;
+        if self.is_refusal && (raw.stop.is_some() || raw.has_end_marker) {
+            raw.stop = Some(StopReason::Refused("refusal".into()));
         }
         // The details hold the reasoning's text too.
         if !self.details.is_empty() {
-            draft.parts.push(Part::Opaque(json!({ DETAILS: self.details })));
+            raw.parts.push(Part::Opaque(json!({ DETAILS: self.details })));
         } else if let Some((field, text)) = self.reasoning {
-            draft.parts.push(Part::Opaque(json!({ field: text })));
+            raw.parts.push(Part::Opaque(json!({ field: text })));
         }
-        draft.parts.extend(self.thinking_part.map(|part| Part::Opaque(json!({ THINKING_PART: part }))));
-        draft.parts.extend((!self.text.is_empty()).then_some(Part::Text(self.text)));
-        draft.parts.extend(self.calls.finish().map(Part::Call));
-        draft
+        raw.parts.extend(self.thinking_part.map(|part| Part::Opaque(json!({ THINKING_PART: part }))));
+        raw.parts.extend((!self.text.is_empty()).then_some(Part::Text(self.text)));
+        raw.parts.extend(self.calls.finish().map(Part::Call));
+        raw
     }
 }
 
@@ -241,7 +241,7 @@ impl ChatReader {
                 ("role" | "extra_content", _) => {}
                 (field, _) if REASONING_FIELDS.contains(&field) => {}
                 (_, Value::Array(items)) if items.is_empty() => {}
-                (field, _) => self.draft.skipped = Some(format!("the field `{field}`")),
+                (field, _) => self.raw.skipped = Some(format!("the field `{field}`")),
             }
         }
         Ok(())
@@ -308,7 +308,7 @@ impl ChatReader {
             other => other.to_string(),
         };
         let said = format!("finish_reason: {reason}");
-        self.draft.promises_calls |= matches!(reason.as_str(), "tool_calls" | "function_call");
+        self.raw.promises_calls |= matches!(reason.as_str(), "tool_calls" | "function_call");
         let stop = match reason.as_str() {
             "" => return Ok(()),
             // Some servers finish tool calls with `stop`.
@@ -323,10 +323,7 @@ impl ChatReader {
             }
             _ => StopReason::Other(said),
         };
-        // A later `stop` does not make whole what an earlier chunk said was cut.
-        if matches!(self.draft.stop, None | Some(StopReason::Finished)) {
-            self.draft.stop = Some(stop);
-        }
+        self.raw.set_stop(stop);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! The wire formats. Each only translates: a request into its JSON, and its events into a draft of the reply.
+//! The wire formats. Each only translates: a request into its JSON, and its events into a raw reply.
 
 mod anthropic;
 mod chat;
@@ -27,25 +27,26 @@ pub(crate) trait Format {
 }
 
 pub(crate) trait Reader: Send {
-    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<Step, Error>;
+    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<EventKind, Error>;
     /// Takes a line of `[DONE]`, which proxies add to any format.
     fn read_done_marker(&mut self) {}
     fn tokens(&self) -> Tokens;
-    fn finish(self: Box<Self>) -> Draft;
+    fn finish(self: Box<Self>) -> RawReply;
 }
 
 /// What one event meant for its stream.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Step {
-    /// It is a keep-alive, or its only news is the deltas that it gave.
-    NoProgress,
-    Progress,
+pub(crate) enum EventKind {
+    /// Its only news is the deltas that it gave. If it gave none, it is a keep-alive.
+    DeltasOnly,
+    /// It begins or ends a part of the reply.
+    Structure,
     Last,
 }
 
 /// All that a stream held, before anybody has judged whether that is a whole reply.
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct RawReply {
     pub parts: Vec<Part>,
     pub stop: Option<StopReason>,
     pub has_end_marker: bool,
@@ -53,6 +54,15 @@ pub(crate) struct Draft {
     pub promises_calls: bool,
     /// The name of something that was not understood, and that matters only if the reply has nothing else.
     pub skipped: Option<String>,
+}
+
+impl RawReply {
+    /// A later reason does not make whole what an earlier one said was cut.
+    fn set_stop(&mut self, stop: StopReason) {
+        if matches!(self.stop, None | Some(StopReason::Finished)) {
+            self.stop = Some(stop);
+        }
+    }
 }
 
 pub(crate) fn of(api: Api) -> &'static dyn Format {

@@ -5,8 +5,8 @@ use creel_core::{Message, Part, Reply, Thinking, ToolCall};
 use serde_json::{Value, json};
 
 use super::{
-    Draft, Format, Reader, Step, arguments_text, check_room, effort_name, list, picture_urls, replayed_arguments,
-    replayed_name, text_field, unknown_shape,
+    EventKind, Format, RawReply, Reader, arguments_text, check_room, effort_name, list, picture_urls,
+    replayed_arguments, replayed_name, text_field, unknown_shape,
 };
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
@@ -131,11 +131,11 @@ struct ResponsesReader {
     streaming_item: Option<u64>,
     has_streamed_call: bool,
     tokens: Tokens,
-    draft: Draft,
+    raw: RawReply,
 }
 
 impl Reader for ResponsesReader {
-    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<Step, Error> {
+    fn read(&mut self, event: &Value, sink: Sink<'_>) -> Result<EventKind, Error> {
         let piece = event["delta"].as_str().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
             "response.output_text.delta" | "response.refusal.delta" => {
@@ -153,24 +153,24 @@ impl Reader for ResponsesReader {
             "response.output_item.done" => {
                 check_room(self.items.len())?;
                 self.items.push(event["item"].clone());
-                return Ok(Step::Progress);
+                return Ok(EventKind::Structure);
             }
             "response.completed" | "response.incomplete" | "response.failed" => {
                 self.read_end(event, sink)?;
-                return Ok(Step::Last);
+                return Ok(EventKind::Last);
             }
-            "response.output_item.added" => return Ok(Step::Progress),
+            "response.output_item.added" => return Ok(EventKind::Structure),
             _ => {}
         }
-        Ok(Step::NoProgress)
+        Ok(EventKind::DeltasOnly)
     }
 
     fn tokens(&self) -> Tokens {
         self.tokens
     }
 
-    fn finish(self: Box<Self>) -> Draft {
-        self.draft
+    fn finish(self: Box<Self>) -> RawReply {
+        self.raw
     }
 }
 
@@ -197,8 +197,8 @@ impl ResponsesReader {
         if event["type"] == "response.failed" {
             return Err(Error::unavailable("the provider reported that the response failed, and gave no cause"));
         }
-        self.draft.stop = Some(stop_reason(event));
-        self.draft.promises_calls = self.has_streamed_call;
+        self.raw.stop = Some(stop_reason(event));
+        self.raw.promises_calls = self.has_streamed_call;
 
         // The last event repeats the items, but some servers leave them out of it.
         let earlier = std::mem::take(&mut self.items);
@@ -210,27 +210,27 @@ impl ResponsesReader {
         }
         if let Some(rest) = text.strip_prefix(&self.streamed) {
             sink(Delta::Text(rest));
-        } else if self.draft.stop != Some(StopReason::Finished) {
+        } else if self.raw.stop != Some(StopReason::Finished) {
             // What was cut off may never have become an item.
-            self.draft.parts = vec![Part::Text(std::mem::take(&mut self.streamed))];
+            self.raw.parts = vec![Part::Text(std::mem::take(&mut self.streamed))];
         } else if text.trim().is_empty() && !self.streamed.trim().is_empty() {
             return Err(Error::unreadable("the finished response lacks the text that was streamed"));
         }
         Ok(())
     }
 
-    /// Adds the item's parts to the draft, and its words to `text`.
+    /// Adds the item's parts to the reply, and its words to `text`.
     fn read_item(&mut self, item: &Value, text: &mut String) -> Result<(), Error> {
         let is_cut = item["type"] != "reasoning" && !matches!(item["status"].as_str(), None | Some("completed"));
-        if is_cut && self.draft.stop == Some(StopReason::Finished) {
-            self.draft.stop = Some(StopReason::Other(format!("an item has the status {}", item["status"])));
+        if is_cut {
+            self.raw.set_stop(StopReason::Other(format!("an item has the status {}", item["status"])));
         }
         match item["type"].as_str().unwrap_or_default() {
-            "reasoning" => self.draft.parts.push(Part::Opaque(item.clone())),
+            "reasoning" => self.raw.parts.push(Part::Opaque(item.clone())),
             "function_call" => {
                 let [id, name] = ["call_id", "name"].map(|field| item[field].as_str().unwrap_or_default().to_string());
                 let opaque = item["id"].as_str().map(Value::from);
-                self.draft.parts.push(Part::Call(ToolCall {
+                self.raw.parts.push(Part::Call(ToolCall {
                     id,
                     name,
                     arguments: arguments_text(&item["arguments"]),
@@ -243,10 +243,10 @@ impl ResponsesReader {
                     let words = if text.is_empty() { words } else { format!("{GAP}{words}") };
                     *text += &words;
                     let header = json!({ "type": "message", "id": item["id"], "phase": item["phase"] });
-                    self.draft.parts.extend([Part::Opaque(header), Part::Text(words)]);
+                    self.raw.parts.extend([Part::Opaque(header), Part::Text(words)]);
                 }
             }
-            other => self.draft.skipped = Some(format!("an item of the type `{other}`")),
+            other => self.raw.skipped = Some(format!("an item of the type `{other}`")),
         }
         Ok(())
     }
@@ -262,7 +262,7 @@ impl ResponsesReader {
             words += match part["type"].as_str().unwrap_or_default() {
                 "output_text" | "text" => text_field(part, "text")?,
                 "refusal" => {
-                    self.draft.stop = Some(StopReason::Refused("refusal".into()));
+                    self.raw.stop = Some(StopReason::Refused("refusal".into()));
                     text_field(part, "refusal")?
                 }
                 other => return Err(unknown_shape(&format!("content of the type `{other}`"))),

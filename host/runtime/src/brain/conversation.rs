@@ -76,15 +76,20 @@ impl Conversation {
     /// Leaves out more, on trial, after an error of this kind. Returns whether there was anything left to try.
     pub fn leave_out_more(&mut self, kind: ErrorKind, turn_start: EntryId) -> bool {
         let (remedies, withheld) = (Remedy::for_error(kind), &mut self.left_out.withheld);
-        if !remedies.iter().any(|remedy| withheld.extend(*remedy, &self.history, turn_start)) {
-            if remedies.is_empty() || !withheld.was_rejected_before(&self.history, turn_start) {
-                return false;
+        for remedy in remedies {
+            if withheld.extend(*remedy, &self.history, turn_start) {
+                // `catch_up` reads it again, without what is now withheld.
+                self.history.clear();
+                return true;
             }
-            // The fault is further back, perhaps in the summary. All that is left is to begin with this turn.
-            let summary = "(The earlier conversation is left out, because the provider rejected it.)".into();
-            self.left_out.compaction = Compaction { upto: turn_start, summary, requests: Vec::new() };
-            self.lacks_summary = false;
         }
+        if remedies.is_empty() || !withheld.was_rejected_before(&self.history, turn_start) {
+            return false;
+        }
+        // The fault is further back, perhaps in the summary. All that is left is to begin with this turn.
+        let summary = "(The earlier conversation is left out, because the provider rejected it.)".into();
+        self.left_out.compaction = Compaction { upto: turn_start, summary, requests: Vec::new() };
+        self.lacks_summary = false;
         self.history.clear();
         true
     }

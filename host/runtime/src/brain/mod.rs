@@ -10,7 +10,7 @@ mod summary;
 mod withheld;
 
 use creel_core::Reply;
-use creel_core::config::models::WASM;
+use creel_core::config::models::COMPONENT_PREFIX;
 use creel_core::rules::{ToolPattern, ToolPolicy};
 use creel_grants::{Chain, Narrower, Narrowing, Step};
 use creel_models::Model;
@@ -28,7 +28,7 @@ pub(crate) enum Brain<'a> {
 
 impl<'a> Brain<'a> {
     pub fn new(scene: &Scene<'a>, models: &'a [String]) -> Result<Self, Halt> {
-        match models[0].strip_prefix(WASM) {
+        match models[0].strip_prefix(COMPONENT_PREFIX) {
             Some(plugin) => Ok(Self::Component(plugin)),
             None => Ok(Self::Model(Box::new(model::ModelBrain::new(scene, models)?))),
         }
@@ -63,18 +63,21 @@ pub(crate) fn models_for(
 
 /// Fails, with a list of the known models, unless `model` is one of them.
 pub(crate) fn check(host: &Host, model: &str) -> Result<(), String> {
-    if model.strip_prefix(WASM).is_some_and(|name| host.plugins.brain(name).is_some()) {
+    if model.strip_prefix(COMPONENT_PREFIX).is_some_and(|name| host.plugins.brain(name).is_some()) {
         return Ok(());
     }
-    let brains =
-        host.plugins.all().filter(|plugin| plugin.is_agent()).map(|plugin| format!(", {WASM}{}", plugin.manifest.name));
+    let brains = host
+        .plugins
+        .all()
+        .filter(|plugin| plugin.is_agent())
+        .map(|plugin| format!(", {COMPONENT_PREFIX}{}", plugin.manifest.name));
     Model::find(&host.config, model).map(drop).map_err(|known| known + &brains.collect::<String>())
 }
 
 /// `chain`, and for a component brain what it declared, which then binds its whole subtree.
 pub(crate) fn bind(host: &Host, chain: &Chain, model: &str) -> Result<Chain, String> {
     check(host, model)?;
-    let Some(plugin) = model.strip_prefix(WASM).and_then(|name| host.plugins.brain(name)) else {
+    let Some(plugin) = model.strip_prefix(COMPONENT_PREFIX).and_then(|name| host.plugins.brain(name)) else {
         return Ok(chain.clone());
     };
     let (name, needs, third_party) = (&plugin.manifest.name, &plugin.manifest.needs, plugin.approved_needs().is_some());

@@ -9,7 +9,7 @@ use super::call::{self, Audience, ModelCalls};
 use super::context::{self, BYTES_PER_TOKEN};
 use super::conversation::{Conversation, Room};
 use super::notices::{Clock, Snapshot};
-use crate::prompt;
+use crate::prompt::{self, Prompt};
 use crate::turn::{Halt, Scene};
 
 /// The fewest bytes of messages that a request is cut to.
@@ -53,34 +53,16 @@ enum Setback {
 
 impl<'a> ModelBrain<'a> {
     pub fn new(scene: &Scene<'a>, names: &'a [String]) -> Result<Self, Halt> {
-        let Scene { host, session, spec, gate, turn, .. } = *scene;
+        let Scene { host, spec, gate, .. } = *scene;
         let (tools, tool_names): (Vec<_>, Vec<_>) =
             gate.offered().map(|tool| (tool.offer(), tool.spec.name.clone())).unzip();
         let (prompt, clock) = (prompt::build(scene), Clock::new(&host.config));
-        let system_end = |snapshot: &Snapshot| clock.prompt_line(snapshot.time) + &prompt.attachments;
-        let context_with = |snapshot: &Snapshot| Context {
-            system_prompt: prompt.with_memory(&snapshot.memory) + &system_end(snapshot),
-            workspace: gate.authority.workspace().display().to_string(),
-            tools: tool_names.clone(),
-        };
-        let (stored_context, stored_snapshot) =
-            host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note::<Snapshot>(session.id)?)))?;
-        // If anything else in the prompt has changed, there is no cache to keep, and all of it is written afresh.
-        let kept = stored_snapshot.clone().filter(|snapshot| stored_context == Some(context_with(snapshot)));
-        let kept = kept.filter(|snapshot| !snapshot.holds_secret(&host.mask));
-        let kept = kept.and_then(|snapshot| snapshot.updated(&prompt.memory, turn.after));
-        let snapshot = kept.unwrap_or_else(|| Snapshot::new(creel_core::now(), &prompt.memory));
-        if stored_snapshot.as_ref() != Some(&snapshot) {
-            host.write(|tx| {
-                tx.set_note(session.id, &context_with(&snapshot))?;
-                tx.set_note(session.id, &snapshot)
-            })?;
-        }
+        let snapshot = snapshot_for_turn(scene, &prompt, &clock, &tool_names)?;
         Ok(Self {
             names,
             model: None,
             system: prompt.with_memory(&snapshot.memory),
-            system_end: system_end(&snapshot),
+            system_end: system_end(&prompt, &clock, &snapshot),
             tools,
             has_history_tool: tool_names.iter().any(|name| name == "sessions_history"),
             thinking: spec.map_or(host.config.defaults.thinking_default, |spec| spec.thinking),
@@ -208,6 +190,37 @@ impl<'a> ModelBrain<'a> {
         };
         Ok((messages.iter().map(|message| context::size(message)).sum(), result))
     }
+}
+
+fn system_end(prompt: &Prompt, clock: &Clock, snapshot: &Snapshot) -> String {
+    clock.prompt_line(snapshot.time) + &prompt.attachments
+}
+
+/// The session's snapshot, brought up to date and stored. If anything else in the prompt has changed, there is no cache
+/// to keep, and a new one is taken.
+fn snapshot_for_turn(scene: &Scene<'_>, prompt: &Prompt, clock: &Clock, tools: &[String]) -> Result<Snapshot, Halt> {
+    let Scene { host, session, gate, turn, .. } = scene;
+    let context_with = |snapshot: &Snapshot| Context {
+        system_prompt: prompt.with_memory(&snapshot.memory) + &system_end(prompt, clock, snapshot),
+        workspace: gate.authority.workspace().display().to_string(),
+        tools: tools.to_vec(),
+    };
+    let (stored_context, stored) =
+        host.store.read(|db| Ok((db.note::<Context>(session.id)?, db.note::<Snapshot>(session.id)?)))?;
+    let updated = match stored.clone() {
+        Some(old) if stored_context == Some(context_with(&old)) && !old.holds_secret(&host.mask) => {
+            old.updated(&prompt.memory, turn.after)
+        }
+        _ => None,
+    };
+    let snapshot = updated.unwrap_or_else(|| Snapshot::new(creel_core::now(), &prompt.memory));
+    if stored.as_ref() != Some(&snapshot) {
+        host.write(|tx| {
+            tx.set_note(session.id, &context_with(&snapshot))?;
+            tx.set_note(session.id, &snapshot)
+        })?;
+    }
+    Ok(snapshot)
 }
 
 fn is_empty(reply: &Reply) -> bool {

@@ -50,7 +50,7 @@ impl Remedy {
             ErrorKind::BadEntry(Suspect::Reasoning) => &[Reasoning, Suspects, LastExchange],
             ErrorKind::BadEntry(Suspect::Picture) => &[NewPictures, AllPictures, Suspects, LastExchange],
             ErrorKind::BadEntry(Suspect::Unknown) => &[NewPictures, Suspects, Reasoning, AllPictures, LastExchange],
-            // A refusal stands for the turn that met it. It only must not fall on the turns after it.
+            // A refused turn fails. Only earlier turns' words are withheld, so that they do not get later turns refused.
             ErrorKind::Refused => &[Suspects, LastExchange],
             _ => &[],
         }

@@ -1,7 +1,7 @@
 //! The one check that every tool call passes when it executes, whoever asks for it.
 
-mod edits;
 mod recording;
+mod reload;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -188,10 +188,7 @@ impl Operator {
         let ticket = self.ticket(request)?;
         let session = self.0.store.read(|db| db.session(db.request(BudgetId(request))?.session))?;
         if session.archived {
-            let id = session.uuid;
-            return Err(Error::Unknown(format!(
-                "that session has been archived; to go on with it, run: creel sessions restore {id}"
-            )));
+            return Err(Error::Unknown(crate::request::archived_message(&session.uuid)));
         }
         Ok(ticket.session_key().into())
     }

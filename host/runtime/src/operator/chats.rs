@@ -160,7 +160,7 @@ impl Operator {
 
 /// The account's verdict, unless one of its layers turns the message away.
 fn admit(account: &Account, envelope: &Envelope, paired: bool) -> Admission {
-    let mut verdicts = account.layers().map(|layer| door::admit(layer, envelope, paired));
+    let mut verdicts = account.rule_sets().map(|rules| door::admit(rules, envelope, paired));
     let refusal = verdicts.find(|verdict| matches!(verdict, Admission::Ignore(_)));
     refusal.unwrap_or_else(|| door::admit(account, envelope, paired))
 }

@@ -17,7 +17,8 @@ pub struct Gauges {
 }
 
 impl Operator {
-    /// From now on an edit whose gateway token cannot be read is refused.
+    /// Marks this process as the gateway. It then logs turns that fail or time out, waits for the store without blocking
+    /// other tasks, and refuses a config edit whose token cannot be read.
     pub fn become_gateway(&self) {
         self.0.become_gateway();
     }

@@ -46,11 +46,7 @@ async fn models_of(client: &Client, config: &Config, name: &str, provider: &Prov
         return Err(Error::new(ErrorKind::Authentication, why));
     }
     let catalog = provider.preset.map_or(&[][..], |preset| preset.models);
-    let listed = match if catalog.is_empty() { client.list(name, provider).await } else { Ok(Vec::new()) } {
-        Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Authentication) => return Err(error),
-        // Not every server has a list.
-        listed => listed.unwrap_or_default(),
-    };
+    let listed = if catalog.is_empty() { listed_by_server(client, name, provider).await? } else { Vec::new() };
     let chosen = config.chosen_models().filter_map(|model| model.strip_prefix(name)?.strip_prefix('/'));
     let ids = provider.models.iter().map(|entry| entry.id.as_str()).chain(catalog.iter().map(|known| known.id));
 
@@ -67,6 +63,14 @@ async fn models_of(client: &Client, config: &Config, name: &str, provider: &Prov
         models.push(ModelInfo { context_window, cost: model.price(), model: full_name });
     }
     Ok(models)
+}
+
+async fn listed_by_server(client: &Client, name: &str, provider: &Provider) -> Result<Vec<Listed>, Error> {
+    match client.list(name, provider).await {
+        Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Authentication) => Err(error),
+        // Not every server has a list.
+        listed => Ok(listed.unwrap_or_default()),
+    }
 }
 
 /// What came of a small turn with a tool call.
@@ -152,9 +156,7 @@ async fn diagnose(client: &Client, model: &Model<'_>, kind: ErrorKind) -> (&'sta
     let (name, provider) = (model.provider_name(), model.provider());
     match kind {
         ErrorKind::Authentication => {
-            let variable = provider.preset.filter(|_| !provider.configured).and_then(|preset| {
-                preset.set_variable().or(preset.key_variables.first().copied())
-            });
+            let variable = provider.preset.filter(|_| !provider.configured).and_then(|preset| preset.key_variable());
             let place = variable.map_or_else(|| format!("models.providers.{name}.apiKey"), String::from);
             ("key", format!("put a valid key in {place}"))
         }

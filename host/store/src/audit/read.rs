@@ -129,9 +129,16 @@ impl<'a> Reader<'a> {
             return None;
         }
         match call {
-            Some(call) if is_start && (self.ended.remove(call) || self.is_under_way(call)) => return None,
-            // A start line never matches `refused`, so it would not come to take the call out again.
-            Some(call) if !is_start && !self.query.refused => drop(self.ended.insert(call.to_vec())),
+            Some(call) if is_start => {
+                let has_ended = self.ended.remove(call);
+                if has_ended || self.is_under_way(call) {
+                    return None;
+                }
+            }
+            // With `refused`, start lines are filtered out above, so a remembered end would never be removed.
+            Some(call) if !self.query.refused => {
+                self.ended.insert(call.to_vec());
+            }
             _ => {}
         }
         // After a full disk, half a line can stand before a whole one.

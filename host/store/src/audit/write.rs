@@ -88,7 +88,7 @@ impl AuditLog {
         let finish = || {
             let line = encode(&Line { record, call: started.as_ref().map(|started| started.call.as_str()) }, mask)?;
             let Some(started) = started else { return (&self.file_for(&mut state, time)?.file).write_all(&line) };
-            // The file of a call that began within this millisecond has just been looked for.
+            // If the call began in this millisecond, its file is reused without another check for a moved log.
             let known = (started.time == time).then(|| started.file.clone());
             state.unwritten.push_back((started, line));
             let file = match known {

@@ -15,7 +15,7 @@ use super::{Config, ConfigError, Credential, ModelChoice};
 use crate::{Price, text};
 
 /// The start of a model's name when it is a component.
-pub const WASM: &str = "wasm/";
+pub const COMPONENT_PREFIX: &str = "wasm/";
 
 /// A wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -107,7 +107,7 @@ pub(super) fn resolve(
 /// Fails unless each model of `choice` can take its turn.
 pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice) -> Result<(), String> {
     for model in &choice.0 {
-        if !model.starts_with(WASM) {
+        if !model.starts_with(COMPONENT_PREFIX) {
             Provider::find(providers, model)?;
         } else if choice.0.len() > 1 {
             // A component has its own state and grants, so no turn can pass between it and a model.
@@ -150,7 +150,8 @@ impl ProviderEntry {
         };
         let dialect = match (at_address, named) {
             (Some(service), _) => service.dialect,
-            // A proxy under a service's name passes most of its ways on, but cannot be held to these two.
+            // A proxy under a service's name gets its dialect, except for the reply limit's field and the promise of a
+            // stop reason.
             (None, Some(service)) => {
                 let Dialect { reply_limit_field, gives_stop_reason, .. } = Dialect::UNKNOWN;
                 Dialect { reply_limit_field, gives_stop_reason, ..service.dialect }

@@ -228,12 +228,16 @@ impl Preset {
     }
 
     /// The variable that holds the key on this machine, if one does.
-    pub fn set_variable(&self) -> Option<&'static str> {
+    pub fn key_variable_in_env(&self) -> Option<&'static str> {
         self.key_variables.iter().copied().find(|name| crate::config::env::variable(name).is_some())
     }
 
+    /// The variable that holds the key, or should.
+    pub fn key_variable(&self) -> Option<&'static str> {
+        self.key_variable_in_env().or(self.key_variables.first().copied())
+    }
+
     pub(super) fn key(&self) -> Option<Credential> {
-        let variable = self.set_variable().or(self.key_variables.first().copied())?;
-        Some(Credential::new(format!("${{{variable}}}")))
+        Some(Credential::new(format!("${{{}}}", self.key_variable()?)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use creel_core::config::models::COMPONENT_PREFIX;
 use creel_grants::{Narrower, Refusal, Step};
 
 use super::Gate;
@@ -34,7 +35,7 @@ impl Gate {
         let refuse = |reason: String| Refusal::new("go on with this turn", "host", reason, None);
         let chain = match self.own_brain() {
             // What the operator allows a brain is written into the chain, so it must be added afresh.
-            Some(plugin) => brain::bind(&host, &self.chain, &format!("wasm/{plugin}")).map_err(refuse)?,
+            Some(plugin) => brain::bind(&host, &self.chain, &format!("{COMPONENT_PREFIX}{plugin}")).map_err(refuse)?,
             None => self.chain.clone(),
         };
         let gate = Self::for_session(host, chain, self.session.clone())?;
@@ -52,7 +53,7 @@ impl Gate {
 
     /// Says which model takes the turn. A chain also holds the brains of ancestors and senders, so it cannot tell.
     pub fn set_model(&self, model: &str) {
-        let Some(name) = model.strip_prefix("wasm/") else { return };
+        let Some(name) = model.strip_prefix(COMPONENT_PREFIX) else { return };
         let is_bound = |step: &Step| matches!(step, Step::Narrow(only) if matches!(&only.by, Narrower::Brain { plugin, .. } if plugin == name));
         if self.chain.steps.iter().any(is_bound) {
             self.brain.get_or_init(|| name.into());
