@@ -43,6 +43,19 @@ fn reasoning_items_go_back_intact_to_the_model_that_wrote_them_and_nothing_is_st
 }
 
 #[test]
+fn a_model_that_cannot_reason_is_asked_for_no_reasoning() {
+    let model = Model::start(obedient);
+    let entries = json!([{ "id": "gpt-4o" }, { "id": "plain", "efforts": [] }]);
+    let world = World::with(&model).config(json!({ "models": { "providers": { "gpt": { "models": entries } } } }));
+    let world = world.defaults(json!({ "thinkingDefault": "high" }));
+    for name in ["gpt/gpt-4o", "gpt/plain"] {
+        world.creel(&["run", "--model", name, "go"]).ok();
+        let body = model.all().pop().unwrap().body;
+        assert_eq!([body.get("include"), body.get("reasoning")], [None, None]);
+    }
+}
+
+#[test]
 fn reasoning_goes_back_in_the_field_that_it_came_in() {
     let text = |piece: &str| json!({ "type": "reasoning.text", "text": piece, "index": 0 });
     let sealed = json!({ "type": "reasoning.encrypted", "data": "D", "index": 1 });

@@ -48,11 +48,14 @@ impl Format for Responses {
             }
         }
         let mut body = json!({ "model": model.entry.id, "stream": true, "store": false });
-        body["include"] = json!(["reasoning.encrypted_content"]);
         body["input"] = input.into();
         if let Some(most) = model.entry.max_tokens {
             body["max_output_tokens"] = most.max(MIN_OUTPUT_TOKENS).into();
         }
+        if !can_reason(model) {
+            return body;
+        }
+        body["include"] = json!(["reasoning.encrypted_content"]);
         if let Some(effort) = model.effort(request.thinking) {
             body["reasoning"] = json!({ "effort": effort_name(effort) });
             if request.thinking == Some(Thinking::Stream) && effort != Effort::Off {
@@ -64,6 +67,14 @@ impl Format for Responses {
 
     fn reader(&self) -> Box<dyn Reader> {
         Box::<ResponsesReader>::default()
+    }
+}
+
+/// A model that cannot reason rejects a request that so much as asks for its reasoning.
+fn can_reason(model: &Model<'_>) -> bool {
+    match model.efforts() {
+        Some(efforts) => !efforts.is_empty(),
+        None => !["gpt-3", "gpt-4", "chat-latest"].iter().any(|family| model.entry.id.contains(family)),
     }
 }
 

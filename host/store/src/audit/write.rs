@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::{Mask, Millis};
+use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
 use serde::Serialize;
 
 use super::writers::Writer;
@@ -104,7 +105,7 @@ impl AuditLog {
     fn file_for(&self, state: &mut State, time: Millis) -> io::Result<Arc<DayFile>> {
         if let Some(open) = &state.today
             && open.day == time / DAY
-            && open.path.metadata().is_ok_and(|about| (about.dev(), about.ino()) == open.identity)
+            && identity_of(&open.path) == Some(open.identity)
         {
             return Ok(open.clone());
         }
@@ -115,6 +116,13 @@ impl AuditLog {
         let opened = DayFile { day: time / DAY, path, identity: (about.dev(), about.ino()), file };
         Ok(state.today.insert(Arc::new(opened)).clone())
     }
+}
+
+/// The device and inode at `path`. Asking for the times too, as `stat` does, makes Linux record finer ones at the next
+/// write, which slows that write.
+fn identity_of(path: &Path) -> Option<(u64, u64)> {
+    let about = statx(CWD, path, AtFlags::empty(), StatxFlags::INO).ok()?;
+    Some((makedev(about.stx_dev_major, about.stx_dev_minor), about.stx_ino))
 }
 
 impl State {
