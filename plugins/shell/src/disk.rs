@@ -1,6 +1,6 @@
 //! The shell's filesystem: the granted files, through `std::fs`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,22 +10,22 @@ use std::time::SystemTime;
 
 use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata, Result, async_trait, normalize_path};
 
-use crate::endless::{Endless, ZERO};
-use crate::halt::Halt;
-use crate::{foresee, locked};
+use crate::endless::ZERO;
+use crate::locked;
+use crate::script::ScriptState;
+
+/// Bashkit handles redirects to and from it, but not a command that opens it.
+const NULL: &str = "/dev/null";
 
 #[derive(Default)]
 pub struct Disk {
-    pub halt: Halt,
-    pub endless: Endless,
+    pub script: ScriptState,
     /// WASI has no modes. Remembering them for one command lets `chmod +x run && ./run` work.
     modes: Mutex<HashMap<PathBuf, u32>>,
     chmod_used: AtomicBool,
-    /// Whether the next file to be read is a script that is about to run.
-    expects_script: AtomicBool,
     /// Bashkit redirects a streaming command by emptying the file and appending piece by piece. The pieces are
     /// gathered here until the next command, so that the file is replaced whole.
-    redirects: Mutex<HashMap<PathBuf, Vec<Vec<u8>>>>,
+    redirects: Mutex<BTreeMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
 impl Disk {
@@ -35,13 +35,21 @@ impl Disk {
 
     pub fn before_command(&self, name: &str) -> Result<()> {
         self.chmod_used.fetch_or(name == "chmod", Relaxed);
-        self.expects_script.store(matches!(name, "bash" | "sh" | "source" | "."), Relaxed);
         self.save_redirects()
     }
 
     pub fn save_redirects(&self) -> Result<()> {
-        let redirects = std::mem::take(&mut *locked(&self.redirects));
-        redirects.into_iter().try_for_each(|(path, pieces)| self.save_redirect(&path, &pieces))
+        let mut redirects = locked(&self.redirects);
+        while let Some(redirect) = redirects.first_entry() {
+            self.save_redirect(redirect.key(), redirect.get())?;
+            redirect.remove();
+        }
+        Ok(())
+    }
+
+    /// The files whose new content is lost if the script ends now.
+    pub fn unsaved_redirects(&self) -> Vec<String> {
+        locked(&self.redirects).keys().map(|path| path.display().to_string()).collect()
     }
 
     /// The command that wrote the pieces has been told that it succeeded, so a failure can only end the script.
@@ -50,31 +58,31 @@ impl Disk {
             return Ok(());
         }
         let written = self.write(path, File::options().write(true).create(true).truncate(true), pieces);
-        written.map_err(|error| self.halt.because(format!("cannot write {}: {error}", path.display())))
+        written.map_err(|error| self.script.halt.because(format!("cannot write {}: {error}", path.display())))
     }
 
     /// Ends the script at a limit, or when someone else's change came between its read and its write.
     pub fn halt_if_fatal(&self, error: &io::Error, message: &str) {
         use ErrorKind::{Deadlock, QuotaExceeded, ResourceBusy, StorageFull};
         if matches!(error.kind(), Deadlock | QuotaExceeded | ResourceBusy | StorageFull) {
-            self.halt.because(message);
+            self.script.halt.because(message);
         }
     }
 
     /// Runs `change`, unless the script has been ended.
     fn change<T>(&self, path: &Path, change: impl FnOnce() -> io::Result<T>) -> Result<T> {
-        self.halt.check()?;
+        self.script.halt.check()?;
         Ok(change()
             .inspect_err(|error| self.halt_if_fatal(error, &format!("cannot change {}: {error}", path.display())))?)
     }
 
     fn write(&self, path: &Path, how: &OpenOptions, pieces: &[impl AsRef<[u8]>]) -> Result<()> {
         if pieces.iter().any(|piece| !piece.as_ref().is_empty()) {
-            self.endless.check(&self.halt)?;
+            self.script.endless.check(&self.script.halt)?;
         }
         let mut file = self.change(path, || how.open(path))?;
         let written = pieces.iter().try_for_each(|piece| file.write_all(piece.as_ref()));
-        written.map_err(|error| self.halt.because(format!("cannot write all of {}: {error}", path.display())))
+        written.map_err(|error| self.script.halt.because(format!("cannot write all of {}: {error}", path.display())))
     }
 
     fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {
@@ -93,6 +101,10 @@ impl Disk {
     }
 }
 
+fn is_device(path: &Path) -> bool {
+    path == Path::new(ZERO) || path == Path::new(NULL)
+}
+
 #[async_trait]
 impl FileSystemExt for Disk {
     fn limits(&self) -> FsLimits {
@@ -103,19 +115,20 @@ impl FileSystemExt for Disk {
 #[async_trait]
 impl FileSystem for Disk {
     async fn read_file(&self, path: &Path) -> Result<Vec<u8>> {
-        if path == Path::new(ZERO) {
-            return self.endless.read_zeros(&self.halt);
-        }
-        // A link could give one of those files another name, so all are saved.
+        // A link could give a redirect's file another name, so all are saved.
         self.save_redirects()?;
-        let content = fs::read(path)?;
-        if self.expects_script.swap(false, Relaxed) {
-            foresee::check_script(&String::from_utf8_lossy(&content)).map_err(|limit| self.halt.because(limit))?;
+        if path == Path::new(ZERO) {
+            return self.script.endless.read_zeros(&self.script.halt);
         }
+        let content = if path == Path::new(NULL) { Vec::new() } else { fs::read(path)? };
+        self.script.after_read(&content)?;
         Ok(content)
     }
 
     async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        if path == Path::new(NULL) {
+            return Ok(());
+        }
         if content.is_empty() {
             // This gets the host's verdict, and empties nothing yet.
             self.change(path, || File::options().append(true).create(true).open(path))?;
@@ -127,6 +140,9 @@ impl FileSystem for Disk {
     }
 
     async fn append_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        if path == Path::new(NULL) {
+            return Ok(());
+        }
         if let Some(pieces) = locked(&self.redirects).get_mut(&normalize_path(path)) {
             pieces.push(content.into());
             return Ok(());
@@ -135,6 +151,10 @@ impl FileSystem for Disk {
     }
 
     async fn mkdir(&self, path: &Path, recursive: bool) -> Result<()> {
+        // Bashkit makes this folder before a command writes to `/dev/null`.
+        if recursive && path == Path::new("/dev") {
+            return Ok(());
+        }
         self.change(path, || if recursive { fs::create_dir_all(path) } else { fs::create_dir(path) })
     }
 
@@ -148,9 +168,9 @@ impl FileSystem for Disk {
     }
 
     async fn stat(&self, path: &Path) -> Result<Metadata> {
-        if path == Path::new(ZERO) {
+        if is_device(path) {
             let modified = SystemTime::UNIX_EPOCH;
-            return Ok(Metadata { file_type: FileType::File, size: 0, mode: 0o444, modified, created: modified });
+            return Ok(Metadata { file_type: FileType::File, size: 0, mode: 0o666, modified, created: modified });
         }
         Ok(self.describe(path, &fs::metadata(path)?))
     }
@@ -169,7 +189,7 @@ impl FileSystem for Disk {
     }
 
     async fn exists(&self, path: &Path) -> Result<bool> {
-        Ok(path == Path::new(ZERO) || fs::symlink_metadata(path).is_ok())
+        Ok(is_device(path) || fs::symlink_metadata(path).is_ok())
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> Result<()> {

@@ -11,6 +11,8 @@ pub const ZERO: &str = "/dev/zero";
 const ZEROS_GIVEN: u64 = 1 << 20;
 /// These may stand between the source and its `head`, or be started beside it in a pipeline.
 const FILTERS: [&str; 3] = ["cat", "tr", "grep"];
+/// These check for themselves, once they have called [`Endless::discard_input`].
+const FILE_COMMANDS: [&str; 4] = ["rm", "mv", "cp", "ln"];
 
 #[derive(Default)]
 pub struct Endless {
@@ -42,7 +44,12 @@ impl Endless {
             *locked(&self.zeros_wanted) = count;
         }
         locked(&self.cut_short).take_if(|(_, given)| count.is_some_and(|count| count <= *given));
-        if FILTERS.contains(&name) { Ok(()) } else { self.check(halt) }
+        if FILTERS.contains(&name) || FILE_COMMANDS.contains(&name) { Ok(()) } else { self.check(halt) }
+    }
+
+    /// A command was given this many bytes, and reads none. If they are the endless input, its early end is harmless.
+    pub fn discard_input(&self, bytes: usize) {
+        locked(&self.cut_short).take_if(|(_, given)| *given == bytes as u64);
     }
 
     /// Halts if input ended early, and no `head` has made that harmless.

@@ -14,8 +14,9 @@ const MAX_TIMEOUT_SECONDS: f64 = 300.0;
 
 /// Fails if the script has a brace expansion that would come out wrong.
 pub fn check_script(script: &str) -> Result<(), String> {
-    // Only the parser knows which braces are quoted. It rejects a huge range unless that is quoted, so one is put
-    // beside each suspect.
+    // Quoted braces do not expand, and only bashkit's parser knows which are quoted. To ask it, this inserts
+    // `{1..999999}` before each expansion that looks too large. The budget check rejects that range only if it is
+    // not quoted, and then the braces beside it are not quoted either.
     let (mut marked, mut suspect) = (String::new(), None);
     for word in script.split_inclusive(char::is_whitespace) {
         match first_of_too_many(word) {

@@ -46,7 +46,7 @@ impl Seq {
         // A reader that has had enough ends the command here, before the limit matters.
         stdout.write_all(ran.result.stdout.as_bytes()).await?;
         if let Some(limit) = ran.limit {
-            return Err(self.0.halt.because(limit));
+            return Err(self.0.script.halt.because(limit));
         }
         stderr.write_all(ran.result.stderr.as_bytes()).await?;
         Ok(CommandStatus::with_code(ran.result.exit_code))
@@ -64,7 +64,7 @@ impl Command for Yes {
             context.stdout.write_all(chunk.as_bytes()).await?;
             written += chunk.len() as u64;
         }
-        self.0.endless.ended_early("yes", written);
+        self.0.script.endless.ended_early("yes", written);
         Ok(CommandStatus::success())
     }
 }

@@ -9,7 +9,7 @@ use bashkit::{Bash, BashBuilder, BuiltinRegistry, ExecutionLimits, MemoryLimits,
 use crate::capped::{self, Capped};
 use crate::disk::Disk;
 use crate::generators::{Seq, Sleep, Yes};
-use crate::{curl, file_commands, foresee};
+use crate::{curl, file_commands};
 
 /// More than a guest's memory can hold, with room left for bashkit to add to it.
 const UNLIMITED: usize = usize::MAX / 2;
@@ -70,12 +70,13 @@ fn before_command(
     overrides: &BuiltinRegistry,
     ToolEvent { name, args }: &ToolEvent,
 ) -> bashkit::Result<()> {
-    disk.halt.check()?;
-    foresee::check_command(name, args).map_err(|limit| disk.halt.because(limit))?;
-    disk.endless.before_command(name, args, &disk.halt)?;
+    disk.script.halt.check()?;
+    // What earlier commands wrote is saved first, since the checks on this one may end the script.
+    disk.before_command(name)?;
+    disk.script.before_command(name, args)?;
     // After `exec > file` in a subshell, bashkit puts streamed output ahead of earlier commands'.
     if name == "exec" {
         overrides.insert("seq", Arc::new(Capped { name: "seq", disk: disk.clone() }));
     }
-    disk.before_command(name)
+    Ok(())
 }

@@ -9,6 +9,8 @@ mod foresee;
 mod generators;
 mod halt;
 mod interpreter;
+mod pipes;
+mod script;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -77,18 +79,24 @@ fn run(
     if capped::Grep::is_needed_by(script) {
         builder = builder.command("grep", capped::Grep(disk.clone()));
     }
-    let mut bash = builder.build();
-    disk.halt.connect(bash.cancellation_token());
+    let mut bash = builder.concurrent_jobs(!pipes::must_run_in_turn(script)).build();
+    disk.script.halt.connect(bash.cancellation_token());
     let outcome = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(bash.exec(script));
     let outcome = outcome.and_then(|result| {
-        disk.endless.check(&disk.halt)?;
+        disk.script.endless.check(&disk.script.halt)?;
         disk.save_redirects()?;
         Ok(result)
     });
-    match disk.halt.reason() {
-        Some(reason) => Err(format!("the script was stopped, and no later command ran: {reason}").into()),
-        None => Ok(outcome?),
+    let failure = match (disk.script.halt.reason(), outcome) {
+        (Some(reason), _) => format!("the script was stopped, and no later command ran: {reason}"),
+        (None, Err(error)) => error.to_string(),
+        (None, Ok(result)) => return Ok(result),
+    };
+    let unsaved = disk.unsaved_redirects();
+    if unsaved.is_empty() {
+        return Err(failure.into());
     }
+    Err(format!("{failure}\nThe output for these files was not saved: {}", unsaved.join(", ")).into())
 }
 
 /// A guest has one thread and a panic ends it, so no lock is ever poisoned.

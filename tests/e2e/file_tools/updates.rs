@@ -1,6 +1,7 @@
 //! A file is replaced whole or not at all, and no change is lost to another.
 
 use std::fs::Permissions;
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use creel_runtime::{Options, Runtime};
@@ -113,6 +114,46 @@ fn a_calls_own_changes_never_count_as_someone_elses() {
     }
     holds(&world.attempt(&[], "cd workspace; write-and-hold f seen; read f; write-and-hold g left-open"), &["ok seen"]);
     assert_eq!(world.read("ws/g").unwrap(), "left-open");
+}
+
+#[test]
+fn a_write_through_one_handle_is_kept_when_the_call_truncates_the_file_through_another() {
+    let world = World::new().hostile(json!({ "write": ["/"] }));
+    for (steps, expected) in [
+        ("hold j; reader-truncates j; append-to-held", "more"),
+        ("hold j; write j new; append-to-held", "newmore"),
+        ("create-and-hold j; write-and-hold j new; append-to-held", "newmore"),
+        ("unlink j; create-and-hold j; write-and-hold j new; append-to-held", "newmore"),
+    ] {
+        world.write("ws/j", "old");
+        let answer = world.attempt(&[], &format!("cd workspace; {steps}"));
+        assert!(answer.lines().all(|line| line.starts_with("ok")), "{steps}:\n{answer}");
+        assert_eq!(world.read("ws/j").unwrap(), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_handle_on_a_truncated_file_still_counts_towards_its_folders_limit() {
+    let world = World::new().defaults(json!({ "grants": { "limits": { "writeMb": 1 } } }));
+    let world = world.hostile(json!({ "write": ["/"] }));
+    // With two names and one byte, this leaves room for two bytes more.
+    let size = (1 << 20) - 2 * 1024 - 3;
+    world.attempt(&[], &format!("cd data; resize large {size}"));
+    let answer = world.attempt(&[], "cd data; write j a; hold j; write j b; append-to-held");
+    assert_eq!(answer.lines().take_while(|line| line.starts_with("ok")).count(), 4, "{answer}");
+    holds(&answer, &["/data may hold at most 1 MiB"]);
+}
+
+#[test]
+fn a_program_that_has_a_file_open_still_writes_to_it_after_it_is_emptied() {
+    let world = World::new();
+    world.write("ws/app.log", "old\n");
+    let mut log = std::fs::File::options().append(true).open(world.path("ws/app.log")).unwrap();
+    for command in [": > app.log", "cp /dev/null app.log", "cat /dev/null > app.log"] {
+        world.call("exec", json!({ "command": command })).ok();
+        log.write_all(b"next\n").unwrap();
+        assert_eq!(world.read("ws/app.log").unwrap(), "next\n", "{command}");
+    }
 }
 
 #[test]

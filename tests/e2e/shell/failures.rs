@@ -29,6 +29,7 @@ fn a_refused_move_copy_or_link_changes_nothing() {
     }
     world.write("ws/large/z", vec![0; 2 << 20]);
     world.link("ws/link", "plain");
+    world.link("ws/to-large", "large");
     let before = world.snapshot("ws");
     for (command, cause) in [
         ("mv repo /tmp/repo", "read-only"),
@@ -37,6 +38,19 @@ fn a_refused_move_copy_or_link_changes_nothing() {
         ("mv plain locked", "read-only"),
         ("mv -b locked plain", "read-only"),
         ("mv link plain", "same file"),
+        ("cp -b link plain", "same file"),
+        ("cp plain link", "same file"),
+        ("cp -b large/a to-large/a", "same file"),
+        ("mv large/a to-large/a", "same file"),
+        ("cp -r large to-large/inner", "into itself"),
+        ("cp -rL to-large large/inner", "into itself"),
+        ("rm -r plain/", "Not a directory"),
+        ("rm -rf to-large/", "Not a directory"),
+        ("mv plain/ new", "Not a directory"),
+        ("cp plain/ new", "Not a directory"),
+        ("yes | cp /dev/stdin plain", "yes reached its limit"),
+        ("all=$(yes); rm plain", "yes reached its limit"),
+        ("sed -i s/a/aa/ plain ./plain", "written twice"),
         ("cp plain locked", "read-only"),
         ("ln -sf app plain", "a link must lead straight to a file"),
         ("ln -sf plain plain", "same file"),
@@ -76,4 +90,35 @@ fn a_move_between_disks_is_whole_or_leaves_both_sides_as_they_were() {
     exec(&world, "mv /far/small .").ok();
     assert_eq!(std::fs::read_to_string(disk.path().join("small/0")).unwrap(), "x");
     assert!(disk.path().join("small/0").is_symlink() && !world.path("far/small").exists());
+}
+
+#[test]
+fn a_copy_that_follows_links_does_not_copy_its_own_target() {
+    let world = World::new();
+    world.write("ws/d/a", "x");
+    world.link("ws/d/back", "../e");
+    exec(&world, "cp -rL d e").ends(1, &["into itself"]);
+    assert!(world.path("ws/e/a").exists() && !world.path("ws/e/back").exists());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_appears_during_a_move_between_disks_stays() {
+    let disk = tempfile::tempdir_in("/dev/shm").unwrap();
+    let grants = json!({ "fs": [{ "host": "../far", "guest": "/far", "access": "write" }] });
+    let world = World::new().defaults(json!({ "workspace": disk.path(), "grants": grants }));
+    world.write("far/d/b", "moved");
+    std::fs::create_dir(world.path("far/d/a")).unwrap();
+    std::fs::create_dir(disk.path().join("d")).unwrap();
+    // The move lists the source and makes `a`, and then waits for this lock to save `b`.
+    let folder = std::fs::File::open(disk.path().join("d")).unwrap();
+    folder.lock().unwrap();
+    let running = world.start(&["call", "exec", &json!({ "command": "mv -T /far/d d" }).to_string()]);
+    eventually(|| disk.path().join("d/a").exists());
+    world.write("far/d/newcomer", "kept");
+    folder.unlock().unwrap();
+    running.finish().ends(1, &["still in '/far/d'"]);
+    assert_eq!(world.read("far/d/newcomer").unwrap(), "kept");
+    assert_eq!(world.path("far/d").read_dir().unwrap().count(), 1);
+    assert_eq!(std::fs::read_to_string(disk.path().join("d/b")).unwrap(), "moved");
 }

@@ -88,3 +88,18 @@ async fn a_limit_stops_the_script_before_anything_acts_on_a_part() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(world.read("ws/kept").unwrap() == "kept" && world.read("ws/long").unwrap() == long);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stopped_script_keeps_finished_redirects_and_names_the_others() {
+    let world = World::new();
+    for name in ["a", "b", "cut"] {
+        world.write(&format!("ws/{name}"), "old");
+    }
+    let scripts = ["seq 3 > a; printf '%20000s' x", "seq 3 > b; wc -c < /dev/zero", "yes > cut; true"];
+    let results = run_all(&world, scripts.map(String::from)).await;
+    let told: Vec<_> = results.iter().map(|(text, failed)| (*failed, text.contains("not saved"))).collect();
+    assert_eq!(told, [(true, false), (true, false), (true, true)], "{results:?}");
+    holds(&results[2].0, &["yes reached its limit", "not saved: /workspace/cut"]);
+    let contents = ["ws/a", "ws/b", "ws/cut"].map(|path| world.read(path).unwrap());
+    assert_eq!(contents, ["1\n2\n3\n", "1\n2\n3\n", "old"]);
+}

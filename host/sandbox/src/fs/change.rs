@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cap_std::fs::{Dir, Metadata, MetadataExt};
+use cap_std::fs::{Dir, Metadata};
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::{Claim, FileOp};
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, Mode, OFlags, Timestamps};
 use rustix::io::Errno;
 
 use super::disk::{Walked, walk};
+use super::file::is_same_file;
 use super::lock::lock;
 use super::quota::{release, size_of_contents, size_of_entry};
 use super::replace::{inherit, inherit_mode, open_in};
@@ -62,7 +63,7 @@ impl Files {
     pub(crate) fn remove(&self, path: &GuestPath, folder: bool) -> Result {
         let _steady = steady();
         let spot = self.changeable(path, FileOp::Write)?;
-        let (parent, holding) = (spot.parent()?, self.holding(&spot.host));
+        let (parent, usage) = (spot.parent()?, self.usage_of(&spot.host));
         let _lock = lock(&[parent]).map_err(|error| self.noted(error))?;
         let found = spot.look_again()?.ok_or(Errno::NOENT)?;
         if folder {
@@ -71,7 +72,7 @@ impl Files {
             self.check_unchanged(path, &spot.host, Some(&found))?;
             parent.remove_file(spot.name())?;
         }
-        release(holding, size_of_entry(Some(&found)));
+        release(usage, size_of_entry(Some(&found)));
         self.versions.lock().changed(&spot.host, Some(&found), None);
         self.changing.removed(&spot.host);
         self.record(true, &spot);
@@ -159,7 +160,7 @@ impl Files {
     /// Makes a rename that has been judged, with both folders locked.
     fn move_entry(&self, old: &Spot<'_>, new: &Spot<'_>, to: &GuestPath) -> Result {
         let (moving, replaced) = (old.look_again()?.ok_or(Errno::NOENT)?, new.look_again()?);
-        if replaced.as_ref().is_some_and(|replaced| (replaced.dev(), replaced.ino()) == (moving.dev(), moving.ino())) {
+        if replaced.as_ref().is_some_and(|replaced| is_same_file(replaced, &moving)) {
             // Both names mean one file, so at most its spelling changes.
             return Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?);
         }
@@ -176,13 +177,13 @@ impl Files {
             }
         }
 
-        let (source, target) = (self.holding(&old.host), self.holding(&new.host));
+        let (source, target) = (self.usage_of(&old.host), self.usage_of(&new.host));
         let mut carried = 0;
         if source.map(Arc::as_ptr) != target.map(Arc::as_ptr) {
             carried = size_of_entry(Some(&moving)) + if moving.is_dir() { size_of_contents(&old.host) } else { 0 };
         }
         let freed = size_of_entry(replaced.as_ref());
-        self.hold(target, carried, freed)?;
+        self.reserve(target, carried, freed)?;
         old.parent()?.rename(old.name(), new.parent()?, new.name()).inspect_err(|_| release(target, carried))?;
         release(source, carried);
         release(target, freed);

@@ -13,14 +13,14 @@ use rustix::io::Errno;
 
 use super::disk::{Walked, walk};
 use super::lock::lock;
-use super::quota::{Holding, release};
+use super::quota::{FolderUsage, release};
 use super::{Error, Files, Result};
 
 /// An open regular file.
 pub(crate) struct File {
     opened: std::fs::File,
     /// The file that a replacement was copied into. Later writes go there.
-    pub(super) successor: OnceLock<std::fs::File>,
+    pub(super) copied_into: OnceLock<std::fs::File>,
     pub writable: bool,
     pub path: GuestPath,
     pub(super) status: Mutex<Status>,
@@ -31,7 +31,7 @@ pub(super) struct Status {
     pub stage: Stage,
     /// Where the file is, or will be.
     pub host: PathBuf,
-    pub holding: Option<Arc<Holding>>,
+    pub usage: Option<Arc<FolderUsage>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,11 +48,17 @@ pub(super) enum Stage {
 
 impl File {
     pub(super) fn new(opened: std::fs::File, writable: bool, path: &GuestPath, status: Status) -> Arc<Self> {
-        Arc::new(Self { opened, successor: OnceLock::new(), writable, path: path.clone(), status: Mutex::new(status) })
+        Arc::new(Self {
+            opened,
+            copied_into: OnceLock::new(),
+            writable,
+            path: path.clone(),
+            status: Mutex::new(status),
+        })
     }
 
     pub fn handle(&self) -> &std::fs::File {
-        self.successor.get().unwrap_or(&self.opened)
+        self.copied_into.get().unwrap_or(&self.opened)
     }
 
     /// Gives up pending content, and leaves the file of that name as it is.
@@ -60,7 +66,7 @@ impl File {
         let mut status = self.status.lock();
         if let Stage::Pending { replaces } = status.stage {
             let name = if replaces.is_none() { super::quota::ENTRY_BYTES } else { 0 };
-            release(status.holding.as_ref(), name + self.opened.metadata().map_or(0, |found| found.len()));
+            release(status.usage.as_ref(), name + self.opened.metadata().map_or(0, |found| found.len()));
             status.stage = Stage::Abandoned;
         }
     }
@@ -87,29 +93,41 @@ impl Changing {
         self.0.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
+    /// Whether the call has this file open for writing, under any of its names.
+    pub fn has_writer(&self, found: &Metadata) -> bool {
+        let is_writer = |file: &Arc<File>| {
+            file.writable && Metadata::from_file(file.handle()).is_ok_and(|open| is_same_file(&open, found))
+        };
+        self.all().iter().any(is_writer)
+    }
+
     /// The call has removed or replaced the file at `host`.
     pub fn removed(&self, host: &Path) {
         for file in self.all() {
             let mut status = file.status.lock();
             if status.stage == Stage::Named && status.host == host {
                 status.stage = Stage::Removed;
-                status.holding = None;
+                status.usage = None;
             }
         }
     }
 
-    /// The call has moved a file or folder into `holding`.
-    pub fn moved(&self, from: &Path, to: &Path, holding: Option<&Arc<Holding>>) {
+    /// The call has moved a file or folder, which now counts towards `usage`.
+    pub fn moved(&self, from: &Path, to: &Path, usage: Option<&Arc<FolderUsage>>) {
         for file in self.all() {
             let mut status = file.status.lock();
             if status.stage == Stage::Named
                 && let Ok(rest) = status.host.strip_prefix(from)
             {
                 status.host = join(to, rest);
-                status.holding = holding.cloned();
+                status.usage = usage.cloned();
             }
         }
     }
+}
+
+pub(super) fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
 }
 
 impl Files {
@@ -121,7 +139,7 @@ impl Files {
             // A hole counts: the file is that large to whoever copies it.
             self.charge_written(start.saturating_sub(size).saturating_add(length))?;
             if length > 0 {
-                self.hold_growth(status, size, start.saturating_add(length))?;
+                self.reserve_growth(status, size, start.saturating_add(length))?;
             }
             let mut handle = file.handle();
             if let Some(offset) = offset {
@@ -138,9 +156,9 @@ impl Files {
     pub(crate) fn set_size(&self, file: &File, new_size: u64) -> Result {
         self.change(file, true, |status, size| {
             self.charge_written(new_size.saturating_sub(size))?;
-            self.hold_growth(status, size, new_size)?;
+            self.reserve_growth(status, size, new_size)?;
             file.handle().set_len(new_size)?;
-            release(status.holding.as_ref(), size.saturating_sub(new_size));
+            release(status.usage.as_ref(), size.saturating_sub(new_size));
             Ok(())
         })
     }
@@ -154,14 +172,14 @@ impl Files {
         }
     }
 
-    fn hold_growth(&self, status: &Status, size: u64, new_size: u64) -> Result {
-        let spare = match status.stage {
+    fn reserve_growth(&self, status: &Status, size: u64, new_size: u64) -> Result {
+        let may_exceed_by = match status.stage {
             // Content that is no larger than the old always fits, even in a folder that is over its limit.
             Stage::Pending { replaces: Some(old_size) } if new_size <= old_size => u64::MAX,
             Stage::Pending { replaces: Some(old_size) } => old_size,
             _ => 0,
         };
-        self.hold(status.holding.as_ref(), new_size.saturating_sub(size), spare)
+        self.reserve(status.usage.as_ref(), new_size.saturating_sub(size), may_exceed_by)
     }
 
     /// Runs `act`, which is given the file's size, unless its work would be lost or would undo someone else's.

@@ -204,7 +204,7 @@ impl Files {
 
     pub(crate) fn open(&self, path: &GuestPath, how: Open) -> Result<Opened> {
         let changes = how.changes();
-        let _steady = changes.then(change::steady);
+        let steady = changes.then(change::steady);
         let intent = if changes {
             FileOp::Write
         } else if how.folder {
@@ -253,12 +253,19 @@ impl Files {
         if changes {
             self.changing.add(&file);
         }
+        // Publishing takes this lock again.
+        drop(steady);
+        // New content that came later would undo what the call writes through its other handle meanwhile. So the file
+        // is emptied now, and both handles write to it.
+        if how.truncate && spot.found.as_ref().is_some_and(|found| self.changing.has_writer(found)) {
+            self.publish(&file)?;
+        }
         Ok(Opened::File(file))
     }
 
     fn open_in_place(&self, spot: &resolve::Spot<'_>, path: &GuestPath, how: Open) -> Result<Arc<File>> {
         let changes = how.changes();
-        let holding = if changes { self.holding(&spot.host).cloned() } else { None };
+        let usage = if changes { self.usage_of(&spot.host).cloned() } else { None };
         let mut options = OpenOptions::new();
         options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
         // If a FIFO took the file's place just now, opening it must not wait.
@@ -277,12 +284,7 @@ impl Files {
         if how.read || !changes {
             versions.read(&spot.host, Some(&opened));
         }
-        Ok(File::new(
-            file.into_std(),
-            how.write,
-            path,
-            Status { stage: Stage::Named, host: spot.host.clone(), holding },
-        ))
+        Ok(File::new(file.into_std(), how.write, path, Status { stage: Stage::Named, host: spot.host.clone(), usage }))
     }
 
     /// The entries that the caller may see, read from the disk as they are asked for.

@@ -17,31 +17,31 @@ use super::{Error, Files, Result};
 pub(super) const ENTRY_BYTES: u64 = 1024;
 
 /// By host path. Calls that run at once share a count, or each could fill the whole folder.
-static HOLDINGS: Mutex<BTreeMap<PathBuf, Weak<Holding>>> = Mutex::new(BTreeMap::new());
+static USAGES: Mutex<BTreeMap<PathBuf, Weak<FolderUsage>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
 pub(super) struct Quota {
     written: AtomicU64,
-    tmp: OnceLock<Arc<Holding>>,
-    data: OnceLock<Arc<Holding>>,
+    tmp: OnceLock<Arc<FolderUsage>>,
+    data: OnceLock<Arc<FolderUsage>>,
 }
 
 /// How much a `/tmp` or a `/data` holds. It is counted from the disk, and kept up for as long as any call uses it.
-pub(super) struct Holding {
+pub(super) struct FolderUsage {
     guest: PathBuf,
     bytes: OnceLock<AtomicU64>,
 }
 
-impl Holding {
+impl FolderUsage {
     fn of(mount: &Mount) -> Arc<Self> {
-        let mut holdings = HOLDINGS.lock();
-        holdings.retain(|_, holding| holding.strong_count() > 0);
-        let shared = holdings.get(&mount.host).and_then(Weak::upgrade);
-        let holding = shared.unwrap_or_else(|| Arc::new(Self { guest: mount.guest.clone(), bytes: OnceLock::new() }));
-        holdings.insert(mount.host.clone(), Arc::downgrade(&holding));
-        drop(holdings);
-        holding.bytes.get_or_init(|| AtomicU64::new(size_of_contents(&mount.host)));
-        holding
+        let mut usages = USAGES.lock();
+        usages.retain(|_, usage| usage.strong_count() > 0);
+        let shared = usages.get(&mount.host).and_then(Weak::upgrade);
+        let usage = shared.unwrap_or_else(|| Arc::new(Self { guest: mount.guest.clone(), bytes: OnceLock::new() }));
+        usages.insert(mount.host.clone(), Arc::downgrade(&usage));
+        drop(usages);
+        usage.bytes.get_or_init(|| AtomicU64::new(size_of_contents(&mount.host)));
+        usage
     }
 
     /// Returns false, and adds nothing, if it would then hold more than `most`.
@@ -58,15 +58,15 @@ impl Holding {
 
 impl Files {
     /// The count for `host`, if it lies in `/tmp` or `/data`, through whichever mount it was reached.
-    pub(super) fn holding(&self, host: &Path) -> Option<&Arc<Holding>> {
+    pub(super) fn usage_of(&self, host: &Path) -> Option<&Arc<FolderUsage>> {
         for mount in self.permit.mounts().iter() {
-            let holding = match mount.kind {
+            let usage = match mount.kind {
                 MountKind::Tmp => &self.quota.tmp,
                 MountKind::Data => &self.quota.data,
                 MountKind::Workspace | MountKind::Granted => continue,
             };
             if within(host, &mount.host) {
-                return Some(holding.get_or_init(|| Holding::of(mount)));
+                return Some(usage.get_or_init(|| FolderUsage::of(mount)));
             }
         }
         None
@@ -82,12 +82,12 @@ impl Files {
         subtract(&self.quota.written, bytes);
     }
 
-    /// Counts `bytes` more in `holding`, which may pass its limit by `spare`: the size of what they will replace.
-    pub(super) fn hold(&self, holding: Option<&Arc<Holding>>, bytes: u64, spare: u64) -> Result {
+    /// Counts `bytes` more in `usage`, within its limit. `may_exceed_by` is the size of what they will replace.
+    pub(super) fn reserve(&self, usage: Option<&Arc<FolderUsage>>, bytes: u64, may_exceed_by: u64) -> Result {
         let limit = self.permit.limits().write_bytes();
-        match holding {
-            Some(holding) if !holding.add(bytes, limit.saturating_add(spare)) => {
-                Err(self.noted(Error::Full(holding.guest.clone(), limit >> 20)))
+        match usage {
+            Some(usage) if !usage.add(bytes, limit.saturating_add(may_exceed_by)) => {
+                Err(self.noted(Error::Full(usage.guest.clone(), limit >> 20)))
             }
             _ => Ok(()),
         }
@@ -95,16 +95,16 @@ impl Files {
 
     /// Pays for a new name, which `make` then makes.
     pub(super) fn with_new_entry<T>(&self, spot: &Spot<'_>, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        let holding = self.holding(&spot.host);
+        let usage = self.usage_of(&spot.host);
         self.charge_written(ENTRY_BYTES)?;
-        self.hold(holding, ENTRY_BYTES, 0)?;
-        make().inspect_err(|_| release(holding, ENTRY_BYTES))
+        self.reserve(usage, ENTRY_BYTES, 0)?;
+        make().inspect_err(|_| release(usage, ENTRY_BYTES))
     }
 }
 
-pub(super) fn release(holding: Option<&Arc<Holding>>, bytes: u64) {
-    if let Some(holding) = holding {
-        holding.release(bytes);
+pub(super) fn release(usage: Option<&Arc<FolderUsage>>, bytes: u64) {
+    if let Some(usage) = usage {
+        usage.release(bytes);
     }
 }
 

@@ -16,7 +16,7 @@ use rustix::fs::{Access, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::change::steady;
-use super::file::{Stage, Status};
+use super::file::{Stage, Status, is_same_file};
 use super::lock::lock;
 use super::quota::{ENTRY_BYTES, release, size_of_entry};
 use super::resolve::{Place, Spot};
@@ -40,7 +40,7 @@ impl Files {
             self.with_new_entry(spot, || Ok(unnamed_file(folder)?))?
         };
         let stage = Stage::Pending { replaces: spot.found.as_ref().map(Metadata::len) };
-        let status = Status { stage, host: spot.host.clone(), holding: self.holding(&spot.host).cloned() };
+        let status = Status { stage, host: spot.host.clone(), usage: self.usage_of(&spot.host).cloned() };
         Ok(File::new(unnamed, writable, path, status))
     }
 
@@ -55,7 +55,7 @@ impl Files {
         }
         // Its name was paid for when it was opened, or by the file that had it.
         if replaces.is_some() {
-            self.hold(status.holding.as_ref(), ENTRY_BYTES, u64::MAX)?;
+            self.reserve(status.usage.as_ref(), ENTRY_BYTES, u64::MAX)?;
         }
         file.status.lock().stage = Stage::Named;
         Ok(())
@@ -67,10 +67,10 @@ impl Files {
             return Err(Errno::IO.into());
         }
         file.handle().sync_all().inspect_err(|_| file.abandon())?;
-        let was_copied = file.successor.get().is_some();
+        let was_copied = file.copied_into.get().is_some();
         self.publish(file)?;
-        match file.successor.get() {
-            Some(successor) if !was_copied => Ok(successor.sync_all()?),
+        match file.copied_into.get() {
+            Some(copied_into) if !was_copied => Ok(copied_into.sync_all()?),
             _ => Ok(()),
         }
     }
@@ -113,13 +113,15 @@ impl Files {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
         self.check_unchanged(&file.path, &spot.host, old.as_ref())?;
-        if let Some(successor) = put_in_place(file.handle(), spot.parent()?, spot.name(), old.as_ref())? {
-            let _ = file.successor.set(successor);
+        if let Some(copied_into) = put_in_place(file.handle(), spot.parent()?, spot.name(), old.as_ref())? {
+            let _ = file.copied_into.set(copied_into);
         }
-        release(status.holding.as_ref(), size_of_entry(old.as_ref()));
-        self.changing.removed(&spot.host);
+        release(status.usage.as_ref(), size_of_entry(old.as_ref()));
         self.record(true, &spot);
         let new = Metadata::from_file(file.handle())?;
+        if !old.as_ref().is_some_and(|old| is_same_file(old, &new)) {
+            self.changing.removed(&spot.host);
+        }
         let mut versions = self.versions.lock();
         versions.changed(&spot.host, old.as_ref(), Some(&new));
         if old.as_ref().is_none_or(|old| versions.has_made(&spot.host, old)) {
@@ -152,8 +154,9 @@ fn put_in_place(
     let Some(old) = old else {
         return if link(content, folder, name).is_ok() { Ok(None) } else { rename_over(content, folder, name, None) };
     };
-    // A rename would part a file from its other names.
-    if old.nlink() <= 1 {
+    // A rename would part a file from its other names, and from programs that have it open. Emptying a file is one
+    // step without a rename.
+    if old.nlink() <= 1 && content.metadata()?.len() > 0 {
         let renamed = open_in(folder, name, OFlags::RDONLY, Mode::empty())
             .and_then(|old| rename_over(content, folder, name, Some(&old)));
         // These mean that the folder is read-only, that the owner cannot be kept, or that the file is a mount point.
@@ -217,8 +220,13 @@ fn overwrite(content: &std::fs::File, folder: &Dir, name: &OsStr, old: &Metadata
         return Err(errno.into());
     }
     file.set_len(copy_content(content, &file)?)?;
-    // Whoever read the file before or during the copy must find it changed.
-    date_after(&file, &Metadata::from_file(&file)?);
+    if content.metadata()?.len() == 0 {
+        // The guest may have set a time. Only the owner can pass it on.
+        let _ = file.set_modified(content.metadata()?.modified()?);
+    } else {
+        // Whoever read the file during the copy must find it changed.
+        date_after(&file, &Metadata::from_file(&file)?);
+    }
     date_after(&file, old);
     Ok(file)
 }

@@ -84,7 +84,7 @@ pub async fn run(disk: &Arc<Disk>, Invocation { name, args, env, cwd, fs, stdin 
     // The calling shell's filesystem does both already.
     let mut shell = Box::new(builder.rootfs(false).follow_symlinks(false).build());
     let inner = Box::pin(shell.exec_with_options(&format!("{name} \"$@\" {redirect}"), options)).await?;
-    disk.halt.check()?;
+    disk.script.halt.check()?;
 
     let limit = limit_met(name, args, &inner);
     let mut result =
@@ -127,7 +127,7 @@ impl Builtin for Capped {
             ran = run(&self.disk, invocation(args)).await?;
         }
         match ran.limit {
-            Some(limit) => Err(self.disk.halt.because(limit)),
+            Some(limit) => Err(self.disk.script.halt.because(limit)),
             None => Ok(ran.result),
         }
     }
@@ -161,7 +161,7 @@ impl Command for Grep {
         let stdin = Some(&input).filter(|input| !input.is_empty());
         let ran = run(&self.0, Invocation { name: "grep", args, env, cwd, fs, stdin }).await?;
         if let Some(limit) = ran.limit {
-            return Err(self.0.halt.because(format!("{limit}; use `comm` or `awk` for so many patterns")));
+            return Err(self.0.script.halt.because(format!("{limit}; use `comm` or `awk` for so many patterns")));
         }
         stdout.write_all(ran.result.stdout.as_bytes()).await?;
         stderr.write_all(ran.result.stderr.as_bytes()).await?;

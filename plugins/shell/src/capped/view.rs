@@ -1,12 +1,15 @@
 //! The calling shell's files, as a command in a shell of its own sees them.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use bashkit::{DirEntry, FileSystem, FileSystemExt, FsLimits, Metadata, Result, StreamData, async_trait};
+use bashkit::{
+    DirEntry, FileSystem, FileSystemExt, FsLimits, Metadata, Result, StreamData, async_trait, normalize_path,
+};
 
 use crate::locked;
 
@@ -51,6 +54,13 @@ impl View {
     pub async fn save(&self) -> std::result::Result<(), String> {
         let Some(unsaved) = &self.unsaved else { return Ok(()) };
         let unsaved = std::mem::take(&mut *locked(unsaved));
+        // `sed` reads all its files before it edits one, so a second edit of a file would undo the first.
+        let mut seen = HashSet::new();
+        for (path, _) in &unsaved {
+            if !seen.insert(normalize_path(path)) {
+                return Err(format!("'{}' would be written twice, so nothing was; name it once", path.display()));
+            }
+        }
         for (path, content) in unsaved {
             let written = self.files.write_file(&path, &content).await;
             written.map_err(|error| format!("cannot write '{}': {error}", path.display()))?;

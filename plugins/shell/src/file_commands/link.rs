@@ -6,35 +6,39 @@ use std::path::Path;
 
 use bashkit::clap::Arg;
 
-use super::{Job, Operand, leads_to, switch, target_flags};
+use super::{CommandRun, Operand, leads_to, switch, target_flags};
 
 pub fn flags() -> Vec<Arg> {
     [switch("symbolic", 's'), switch("as-file", 'n').long("no-dereference")].into_iter().chain(target_flags()).collect()
 }
 
-pub fn run(job: &mut Job<'_>) {
-    let pairs = match job.operands().as_slice() {
-        [only] if !job.flags.contains_id("target-directory") => vec![(only.clone(), job.operand(only.last_name()))],
-        _ => job.pairs(),
+pub fn run(command: &mut CommandRun<'_>) {
+    let pairs = match command.operands().as_slice() {
+        [only] if !command.flags.contains_id("target-directory") => {
+            vec![(only.clone(), command.operand(only.last_name()))]
+        }
+        _ => command.pairs(),
     };
     for (source, link) in pairs {
-        if job.has("symbolic") {
-            symbolic(job, Path::new(&source.shown), &link, job.has("force"));
+        if command.has("symbolic") {
+            symbolic(command, Path::new(&source.shown), &link, command.has("force"));
         } else {
-            job.attempt(format_args!("link {link} to {source}"), fs::hard_link(&source.path, &link.path));
+            command.attempt(format_args!("link {link} to {source}"), fs::hard_link(&source.path, &link.path));
         }
     }
 }
 
-/// Makes `link` lead to `text`. If that is refused, what had the name keeps it.
-pub fn symbolic(job: &mut Job<'_>, text: &Path, link: &Operand, replaces: bool) {
+/// Makes `link` lead to `text`. If that is refused, it returns false, and what had the name keeps it.
+pub fn symbolic(command: &mut CommandRun<'_>, text: &Path, link: &Operand, replaces: bool) -> bool {
     let made = match make(text, &link.path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists && replaces => replace(text, &link.path),
         made => made,
     };
-    if job.attempt(format_args!("link {link} to '{}'", text.display()), made).is_some() {
-        job.tell(format_args!("{link} -> '{}'", text.display()));
+    let is_made = command.attempt(format_args!("link {link} to '{}'", text.display()), made).is_some();
+    if is_made {
+        command.tell(format_args!("{link} -> '{}'", text.display()));
     }
+    is_made
 }
 
 /// The host has allowed this link, and found only that its name is taken.

@@ -52,23 +52,28 @@ struct FileCommand {
 #[async_trait]
 impl Builtin for FileCommand {
     async fn execute(&self, context: BuiltinContext<'_>) -> bashkit::Result<ExecResult> {
+        let script = &self.disk.script;
+        if !context.args.iter().any(|arg| arg.ends_with("/stdin") || arg.ends_with("/fd/0")) {
+            script.endless.discard_input(context.stdin.map_or(0, |input| input.as_bytes().len()));
+        }
+        script.endless.check(&script.halt)?;
         let own_flags = match self.kind {
             Kind::Remove => remove::flags(),
             Kind::Move => relocate::flags(),
             Kind::Copy => copy::flags(),
             Kind::Link => link::flags(),
         };
-        let command = Command::new(self.kind.name())
+        let parser = Command::new(self.kind.name())
             .no_binary_name(true)
             .args_override_self(true)
             .args([switch("force", 'f'), switch("verbose", 'v'), Arg::new("files").action(ArgAction::Append)])
             .args(own_flags);
-        let flags = match command.try_get_matches_from(context.args) {
+        let flags = match parser.try_get_matches_from(context.args) {
             Ok(flags) => flags,
             Err(usage) if usage.use_stderr() => return Ok(ExecResult::err(usage.to_string(), 1)),
             Err(help) => return Ok(ExecResult::ok(help.to_string())),
         };
-        let mut job = Job {
+        let mut command = CommandRun {
             name: self.kind.name(),
             flags,
             cwd: context.cwd,
@@ -78,14 +83,19 @@ impl Builtin for FileCommand {
             stderr: String::new(),
         };
         match self.kind {
-            Kind::Remove => remove::run(&mut job),
-            Kind::Move => relocate::run(&mut job).await,
-            Kind::Copy => copy::run(&mut job).await,
-            Kind::Link => link::run(&mut job),
+            Kind::Remove => remove::run(&mut command),
+            Kind::Move => relocate::run(&mut command).await,
+            Kind::Copy => copy::run(&mut command).await,
+            Kind::Link => link::run(&mut command),
         }
-        self.disk.halt.check()?;
-        let exit_code = i32::from(!job.stderr.is_empty());
-        Ok(ExecResult { stdout: job.stdout.into(), stderr: job.stderr.into(), exit_code, ..ExecResult::default() })
+        self.disk.script.halt.check()?;
+        let exit_code = i32::from(!command.stderr.is_empty());
+        Ok(ExecResult {
+            stdout: command.stdout.into(),
+            stderr: command.stderr.into(),
+            exit_code,
+            ..ExecResult::default()
+        })
     }
 }
 
@@ -93,12 +103,12 @@ fn switch(name: &'static str, short: char) -> Arg {
     Arg::new(name).long(name).short(short).action(ArgAction::SetTrue)
 }
 
-/// The flags that [`Job::pairs`] reads.
+/// The flags that [`CommandRun::pairs`] reads.
 fn target_flags() -> [Arg; 2] {
     [Arg::new("target-directory").long("target-directory").short('t'), switch("no-target-directory", 'T')]
 }
 
-/// The flags that [`Job::may_replace`] and [`Job::back_up`] read.
+/// The flags that [`CommandRun::may_replace`] and [`CommandRun::back_up`] read.
 fn overwrite_flags() -> [Arg; 3] {
     [switch("no-clobber", 'n'), switch("update", 'u'), switch("backup", 'b')]
 }
@@ -123,6 +133,18 @@ impl Operand {
         self.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
     }
 
+    /// What has the name. It follows no link, and a final `/` fits only a folder.
+    fn look(&self) -> io::Result<fs::Metadata> {
+        if self.shown.is_empty() {
+            return Err(ErrorKind::NotFound.into());
+        }
+        let found = fs::symlink_metadata(&self.path)?;
+        if self.shown.ends_with('/') && !found.is_dir() {
+            return Err(io::Error::new(ErrorKind::NotADirectory, "Not a directory"));
+        }
+        Ok(found)
+    }
+
     fn entries(&self) -> io::Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(&self.path)? {
@@ -140,7 +162,7 @@ impl Display for Operand {
 }
 
 /// One run of a command. It has failed if it has written to stderr.
-struct Job<'a> {
+struct CommandRun<'a> {
     name: &'static str,
     flags: ArgMatches,
     cwd: &'a Path,
@@ -151,7 +173,7 @@ struct Job<'a> {
     stderr: String,
 }
 
-impl Job<'_> {
+impl CommandRun<'_> {
     fn has(&self, flag: &str) -> bool {
         matches!(self.flags.try_get_one::<bool>(flag), Ok(Some(true)))
     }
@@ -184,7 +206,7 @@ impl Job<'_> {
     }
 
     fn is_halted(&self) -> bool {
-        self.disk.halt.reason().is_some()
+        self.disk.script.halt.reason().is_some()
     }
 
     fn tell(&mut self, done: impl Display) {

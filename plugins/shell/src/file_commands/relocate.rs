@@ -5,39 +5,39 @@ use std::io::{self, ErrorKind};
 
 use bashkit::clap::Arg;
 
-use super::copy::{self, How};
-use super::{Job, Operand, leads_to, overwrite_flags, remove, target_flags};
+use super::copy::{self, Copied, How};
+use super::{CommandRun, Operand, leads_to, overwrite_flags, remove, target_flags};
 
 pub fn flags() -> Vec<Arg> {
     target_flags().into_iter().chain(overwrite_flags()).collect()
 }
 
-pub async fn run(job: &mut Job<'_>) {
-    for (source, target) in job.pairs() {
-        let Some(found) = job.attempt(format_args!("stat {source}"), fs::symlink_metadata(&source.path)) else {
+pub async fn run(command: &mut CommandRun<'_>) {
+    for (source, target) in command.pairs() {
+        let Some(found) = command.attempt(format_args!("stat {source}"), source.look()) else {
             continue;
         };
         let existed = fs::symlink_metadata(&target.path).is_ok();
-        if source.path == target.path || (found.is_symlink() && leads_to(&source.path, &target.path)) {
-            job.fail(format_args!("{source} and {target} are the same file"));
+        if source.path == target.path || (existed && leads_to(&source.path, &target.path)) {
+            command.fail(format_args!("{source} and {target} are the same file"));
         } else if matches!(source.last_name(), "." | "..") {
-            job.fail(format_args!("cannot move {source}: give the folder's own name"));
-        } else if !job.is_halted() && job.may_replace(&source, &target) && job.back_up(&target) {
-            if relocate(job, &source, &target, found.is_dir()).await {
-                job.tell(format_args!("renamed {source} -> {target}"));
+            command.fail(format_args!("cannot move {source}: give the folder's own name"));
+        } else if !command.is_halted() && command.may_replace(&source, &target) && command.back_up(&target) {
+            if relocate(command, &source, &target, found.is_dir()).await {
+                command.tell(format_args!("renamed {source} -> {target}"));
             } else {
-                job.restore(&target, existed);
+                command.restore(&target, existed);
             }
         }
     }
 }
 
 /// Returns whether `target` now holds all that `source` did. If not, both are as they were.
-async fn relocate(job: &mut Job<'_>, source: &Operand, target: &Operand, is_folder: bool) -> bool {
+async fn relocate(command: &mut CommandRun<'_>, source: &Operand, target: &Operand, is_folder: bool) -> bool {
     match fs::rename(&source.path, &target.path) {
         // The host says this only of a move that it allows, down to the last file inside.
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
-        renamed => return job.attempt(format_args!("move {source} to {target}"), renamed).is_some(),
+        renamed => return command.attempt(format_args!("move {source} to {target}"), renamed).is_some(),
     }
     let existing = fs::symlink_metadata(&target.path).ok();
     let fits = match &existing {
@@ -49,21 +49,29 @@ async fn relocate(job: &mut Job<'_>, source: &Operand, target: &Operand, is_fold
         }
         _ => Ok(()),
     };
-    if job.attempt(format_args!("move {source} to {target}"), fits).is_none() {
+    if command.attempt(format_args!("move {source} to {target}"), fits).is_none() {
         return false;
     }
-    if !copy::tree(job, source, target, How { follows_links: false, keeps_times: true }).await {
-        // All that the copy holds is still in the source. A file that was there before is whole, old or new.
-        let _ = match existing {
-            None if is_folder => fs::remove_dir_all(&target.path),
-            Some(_) if is_folder => fs::remove_dir_all(&target.path).and_then(|()| fs::create_dir(&target.path)),
-            _ => Ok(()),
-        };
-        job.fail(format_args!("{source} was not moved"));
+    let failures = command.stderr.len();
+    let copied = copy::tree(command, source, target, How { follows_links: false, keeps_times: true }).await;
+    // Others may have added to either side meanwhile, so only what was copied is removed, each folder after its files.
+    if command.stderr.len() > failures || command.is_halted() {
+        for Copied { target: copy, is_folder, .. } in copied.iter().rev() {
+            // All that the copy holds is still in the source. A file that was there before is whole, old or new.
+            if existing.is_none() || copy.path != target.path {
+                let _ = if *is_folder { fs::remove_dir(&copy.path) } else { fs::remove_file(&copy.path) };
+            }
+        }
+        command.fail(format_args!("{source} was not moved"));
         return false;
     }
-    if !remove::tree(job, source) {
-        job.fail(format_args!("{target} holds all of {source}, but some of {source} is still there too"));
+    let mut is_gone = true;
+    for Copied { source, is_folder, .. } in copied.iter().rev() {
+        is_gone &= remove::entry(command, source, *is_folder);
+    }
+    if !is_gone {
+        command
+            .fail(format_args!("{source} was copied to {target}, but what could not be removed is still in {source}"));
     }
     true
 }

@@ -32,6 +32,10 @@ impl Files {
         }
         match *op {
             ["hold", path] => self.held.push(base.open_at(FOLLOW, path, PLAIN, WRITE).map_err(shown)?),
+            ["create-and-hold", path] => {
+                self.held
+                    .push(base.open_at(FOLLOW, path, OpenFlags::CREATE | OpenFlags::TRUNCATE, WRITE).map_err(shown)?);
+            }
             ["write-and-hold", path, content] => {
                 let file = base.open_at(FOLLOW, path, OpenFlags::CREATE | OpenFlags::TRUNCATE, WRITE).map_err(shown)?;
                 file.write(content.as_bytes(), 0).map_err(shown)?;
