@@ -78,6 +78,15 @@ fn a_test_says_what_is_wrong() {
     world.creel(&["models", "test", "nobody/a"]).ends(2, &["unknown model"]);
 }
 
+#[test]
+fn a_test_outlasts_one_passing_failure_and_not_two() {
+    for (failures, code) in [(1, 0), (2, 1)] {
+        let read = wire::Format::Chat.reply("", &[("read".into(), json!({}))], wire::Ending::Whole);
+        let model = Model::after(vec![error(503, "busy"); failures].into_iter().chain([read]));
+        World::with(&model).creel(&["models", "test"]).ends(code, &[]);
+    }
+}
+
 fn new_home() -> World {
     let world = World::new();
     std::fs::remove_file(world.path("home/creel.json5")).unwrap();

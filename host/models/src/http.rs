@@ -57,7 +57,10 @@ impl Http {
 
 pub(crate) async fn send(request: RequestBuilder, url: &str) -> Result<Response, Error> {
     request.send().await.map_err(|error| {
-        Error::new(ErrorKind::Unreachable, format!("cannot reach {url}: {}", text::causes(&error.without_url())))
+        // A server may close a kept connection just as it is used again, as llama.cpp does after a stream.
+        let kind =
+            if error.is_connect() || error.is_timeout() { ErrorKind::Unreachable } else { ErrorKind::Unavailable };
+        Error::new(kind, format!("cannot reach {url}: {}", text::causes(&error.without_url())))
     })
 }
 

@@ -9,6 +9,8 @@ use creel_models::{Client, Completion, Error, ErrorKind, Listed, Model, Offer, R
 use serde::Serialize;
 use serde_json::json;
 
+/// A turn outlasts one dropped connection, so a test must not fail on it.
+const TEST_ATTEMPTS: u32 = 2;
 const TEST_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Serialize)]
@@ -122,12 +124,18 @@ async fn converse(client: &Client, config: &Config, model: &mut Model<'_>, usage
             thinking: config.defaults.thinking_default,
             idle_timeout,
         };
-        let mut used = Usage::default();
-        let completed = client.complete(model, &request, &mut |_| {}, &mut used).await;
-        *usage += used;
-        match completed? {
-            Completion { reply, stop: StopReason::Finished } => Ok(reply),
-            Completion { stop, .. } => Err(Error::new(ErrorKind::Unreadable, stop.to_string())),
+        let mut attempts = 0;
+        loop {
+            let mut used = Usage::default();
+            let completed = client.complete(model, &request, &mut |_| {}, &mut used).await;
+            *usage += used;
+            attempts += 1;
+            match completed {
+                Ok(Completion { reply, stop: StopReason::Finished }) => return Ok(reply),
+                Ok(Completion { stop, .. }) => return Err(Error::new(ErrorKind::Unreadable, stop.to_string())),
+                Err(error) if error.kind == ErrorKind::Unavailable && attempts < TEST_ATTEMPTS => {}
+                Err(error) => return Err(error),
+            }
         }
     };
 
