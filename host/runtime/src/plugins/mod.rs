@@ -6,6 +6,7 @@ mod wassette;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use creel_builtins::BuiltIn;
 use creel_core::config::Config;
 use creel_core::rules::ToolName;
 use creel_core::{Manifest, Needs, ToolSpec};
@@ -16,16 +17,7 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, Host};
 
-/// A guest that is embedded in the binary. Its manifest is kept beside its source, so that listing its tools
-/// compiles nothing; a test holds that file to what `describe` returns.
-struct BuiltIn {
-    digest: &'static str,
-    wasm: &'static [u8],
-    manifest: &'static str,
-}
-
 const BUILT_IN_SOURCE: &str = "built in";
-static BUILT_IN: &[BuiltIn] = &include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 /// What the operator approved: `plugins/<name>/plugin.json`, beside `<digest>.wasm`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -182,7 +174,7 @@ pub(crate) struct Registry {
 impl Registry {
     pub fn load(config: &Config) -> Result<Self, Error> {
         let (mut registry, home) = (Self::default(), &config.home);
-        for BuiltIn { digest, wasm, manifest } in BUILT_IN {
+        for BuiltIn { digest, wasm, manifest } in creel_builtins::ALL {
             let manifest: Manifest =
                 serde_json::from_str(manifest).map_err(|error| Error::Failed(error.to_string()))?;
             let kind = if manifest.tools.is_empty() { Kind::Agent } else { Kind::Tool };
@@ -294,7 +286,7 @@ mod tests {
     async fn each_embedded_manifest_is_what_its_guest_describes() {
         let home = tempfile::tempdir().unwrap();
         let host = Host::open(&crate::Options::default().home(home.path())).unwrap();
-        for built_in in BUILT_IN {
+        for built_in in creel_builtins::ALL {
             let (_, described) =
                 install::describe(&host, &Digest::of(built_in.wasm), built_in.wasm.into(), &install::Offer::default())
                     .await

@@ -40,7 +40,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .args(["build", "--profile", profile, "--locked", "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")
         .status()?;
     if !built.success() {
