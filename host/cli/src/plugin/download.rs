@@ -17,8 +17,9 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 pub fn client(plain_http_too: bool) -> std::result::Result<Client, String> {
-    let builder =
-        Client::builder().https_only(!plain_http_too).user_agent(concat!("creel/", env!("CARGO_PKG_VERSION")));
+    let builder = creel_tls::client_builder()
+        .https_only(!plain_http_too)
+        .user_agent(concat!("creel/", env!("CARGO_PKG_VERSION")));
     builder.timeout(PATIENCE).connect_timeout(Duration::from_secs(30)).build().map_err(cause)
 }
 

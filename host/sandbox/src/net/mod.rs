@@ -78,7 +78,7 @@ impl Network {
     /// Built on first use, because loading the system's certificates takes milliseconds.
     fn client(&self, private_too: bool) -> Result<&Client, String> {
         let build = || {
-            let builder = Client::builder()
+            let builder = creel_tls::client_builder()
                 .no_proxy()
                 .redirect(reqwest::redirect::Policy::none())
                 .connect_timeout(Duration::from_secs(10));
