@@ -1,10 +1,10 @@
 //! Checks a call's arguments against its schema, after forgiving the slips whose meaning is certain.
 
 use creel_core::text;
-use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 use crate::plugins::Tool;
+use crate::schema::Schema;
 
 const MAX_BYTES: usize = 8 << 20;
 
@@ -39,37 +39,10 @@ pub(crate) fn check(tool: &Tool, arguments: &str) -> Result<Value, String> {
     }
     // A session tool's own types check its arguments, and more exactly than a schema can.
     if tool.plugin.is_some() {
-        let validator = tool.validator.get_or_init(|| validator(schema)).as_ref().map_err(|why| wrong(why))?;
-        validator.validate(&value).map_err(|error| {
-            wrong(&format_args!("{}", error.masked_with(format!("the value at `{}`", error.instance_path()))))
-        })?;
+        let validator = tool.validator.get_or_init(|| Schema::new(schema)).as_ref().map_err(|why| wrong(why))?;
+        validator.check(&value).map_err(|mismatch| wrong(&mismatch))?;
     }
     Ok(value)
-}
-
-/// A plugin's schema runs in the host, outside every limit. So only the keywords that take linear time are checked:
-/// a few references or patterns can describe an enormous amount of work. Leaving a keyword out refuses nothing valid.
-pub(crate) fn validator(schema: &Value) -> Result<Validator, String> {
-    fn plain(schema: &Value) -> Value {
-        let Value::Object(keywords) = schema else { return schema.clone() };
-        let keep = |(keyword, value): (&String, &Value)| {
-            let value = match (keyword.as_str(), value) {
-                ("properties", Value::Object(each)) => {
-                    each.iter().map(|(name, schema)| (name, plain(schema))).collect()
-                }
-                ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(each)) => each.iter().map(plain).collect(),
-                ("items", Value::Object(_) | Value::Bool(_)) => plain(value),
-                ("additionalProperties", _) if !keywords.contains_key("patternProperties") => plain(value),
-                ("type" | "enum" | "const" | "required" | "minimum" | "maximum", _) => value.clone(),
-                ("minLength" | "maxLength" | "minItems" | "maxItems", _) => value.clone(),
-                _ => return None,
-            };
-            // Once its branches are looser, more than one of them may match.
-            Some((if keyword == "oneOf" { "anyOf" } else { keyword }.to_string(), value))
-        };
-        keywords.iter().filter_map(keep).collect()
-    }
-    jsonschema::options().offline().build(&plain(schema)).map_err(|error| format!("its schema is invalid: {error}"))
 }
 
 fn forgive(schema: &Value, value: &mut Value) {
@@ -155,12 +128,5 @@ mod tests {
     fn what_is_uncertain_is_left_for_the_schema_to_refuse() {
         let given = json!({ "path": "a", "file_path": "b", "maxChars": "ten", "all": "yes" });
         assert_eq!(forgiven(given.clone()), given);
-    }
-
-    #[test]
-    fn a_schema_cannot_make_the_host_recurse_or_compile_patterns() {
-        let schema = json!({ "type": "object", "allOf": [{ "$ref": "#" }, { "$ref": "#" }], "not": { "$ref": "#" }, "required": ["a"], "properties": { "a": { "pattern": "\\p{L}{1000}{1000}" } } });
-        let validator = validator(&schema).unwrap();
-        assert!(validator.is_valid(&json!({ "a": 1 })) && !validator.is_valid(&json!({})));
     }
 }

@@ -33,6 +33,7 @@ mod prompt;
 mod reload;
 mod request;
 mod scheduler;
+mod schema;
 mod skills;
 #[allow(missing_docs, reason = "it is public only through `operator`")]
 mod tally;

@@ -10,7 +10,8 @@ use creel_core::{AgentId, Home, Manifest, Needs, text};
 use creel_sandbox::{Call, Digest, Guest};
 
 use super::{Approval, BUILT_IN_SOURCE, Kind, wassette};
-use crate::{Error, Host, arguments};
+use crate::schema::Schema;
+use crate::{Error, Host};
 
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
@@ -135,7 +136,7 @@ pub(super) async fn describe(
         *name = ToolPattern::try_from(name.clone())?.to_string();
     }
     manifest.tools.iter().try_for_each(|tool| {
-        arguments::validator(&tool.input_schema).map(drop).map_err(|why| format!("{}: {why}", tool.name))
+        Schema::new(&tool.input_schema).map(drop).map_err(|why| format!("{}: {why}", tool.name))
     })?;
     match (guest.is_agent(), manifest.tools.is_empty()) {
         (true, true) => Ok((Kind::Agent, manifest)),

@@ -15,6 +15,7 @@ use creel_sandbox::{Digest, Guest, Sandbox};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use crate::schema::{Schema, SchemaError};
 use crate::{Error, Host};
 
 const BUILT_IN_SOURCE: &str = "built in";
@@ -143,7 +144,7 @@ pub(crate) struct Tool {
     pub spec: ToolSpec,
     /// `None` for a session tool, which runs in the host.
     pub plugin: Option<Arc<Plugin>>,
-    pub validator: OnceLock<Result<jsonschema::Validator, String>>,
+    pub validator: OnceLock<Result<Schema, SchemaError>>,
     offer: OnceLock<Offer>,
 }
 
