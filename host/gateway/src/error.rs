@@ -1,7 +1,5 @@
 //! The one shape of every error.
 
-use aide::generate::GenContext;
-use aide::openapi::{Operation, Response as Documented};
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -71,21 +69,6 @@ impl IntoResponse for Failure {
             _ => (header::HeaderName::from_static("x-should-retry"), "false"),
         };
         (self.status, [(advice.0, HeaderValue::from_static(advice.1))], Json(self)).into_response()
-    }
-}
-
-impl aide::OperationOutput for Failure {
-    type Inner = Self;
-
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<aide::openapi::StatusCode>, Documented)> {
-        let documented = Json::<Self>::operation_response(context, operation);
-        documented
-            .map(|response| (None, Documented { description: "An error.".into(), ..response }))
-            .into_iter()
-            .collect()
     }
 }
 

@@ -11,6 +11,7 @@ mod events;
 mod guard;
 mod invoke;
 mod metrics;
+mod openapi;
 mod routes;
 mod token;
 mod upkeep;

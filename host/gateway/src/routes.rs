@@ -2,73 +2,78 @@
 
 use std::sync::Arc;
 
-use aide::axum::ApiRouter;
-use aide::axum::routing::{get_with, post_with};
-use aide::openapi::{OpenApi, SecurityScheme};
-use aide::transform::{TransformOpenApi, TransformOperation};
 use axum::extract::{DefaultBodyLimit, State as Extract};
+use axum::handler::Handler;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use crate::error::{Failure, Result};
+use crate::openapi::{Describe, Described, Document};
 use crate::{Shared, State, api, completions, console, events, guard, invoke, metrics};
 
-fn documented() -> ApiRouter<Arc<State>> {
-    fn says(summary: &'static str) -> impl FnOnce(TransformOperation<'_>) -> TransformOperation<'_> {
-        move |operation| operation.summary(summary)
+/// A route that needs the token, and that the OpenAPI document lists.
+struct Route {
+    method: &'static str,
+    path: &'static str,
+    summary: &'static str,
+    handler: MethodRouter<Arc<State>>,
+    describe: Describe,
+}
+
+impl Route {
+    fn get<H, T: 'static, A>(path: &'static str, handler: H, summary: &'static str) -> Self
+    where
+        H: Handler<T, Arc<State>> + Described<A>,
+    {
+        Self { method: "get", path, summary, handler: get(handler), describe: H::describe }
     }
-    ApiRouter::new()
-        .api_route(
+
+    fn post<H, T: 'static, A>(path: &'static str, handler: H, summary: &'static str) -> Self
+    where
+        H: Handler<T, Arc<State>> + Described<A>,
+    {
+        Self { method: "post", path, summary, handler: post(handler), describe: H::describe }
+    }
+}
+
+fn documented() -> Vec<Route> {
+    vec![
+        Route::post(
             "/v1/chat/completions",
-            post_with(
-                completions::chat::complete,
-                says("Send a message, and get the reply once its whole tree has settled"),
-            ),
-        )
-        .api_route(
-            "/v1/responses",
-            post_with(completions::responses::respond, says("The same, through the Responses API")),
-        )
-        .api_route("/v1/models", get_with(completions::models, says("List the agents, as models")))
-        .api_route("/tools/invoke", post_with(invoke::invoke, says("Call one tool under an agent's grants")))
-        .api_route("/api/agents", get_with(api::agents, says("List agents")))
-        .api_route("/api/sessions", get_with(api::sessions, says("List sessions, most recently active first")))
-        .api_route("/api/sessions/{key}", get_with(api::session, says("Show a session")))
-        .api_route(
-            "/api/sessions/{key}/tree",
-            get_with(api::tree, says("List the tree that a session belongs to, newest first")),
-        )
-        .api_route("/api/sessions/{key}/grants", get_with(api::grants, says("Show all that a session can reach")))
-        .api_route(
-            "/api/sessions/{key}/messages",
-            get_with(api::messages, says("List a session's messages, newest first"))
-                .post_with(api::send, says("Store a message, and return at once")),
-        )
-        .api_route(
-            "/api/sessions/{key}/spawn",
-            post_with(api::spawn, says("Start a subagent; the body is that of sessions_spawn")),
-        )
-        .api_route(
-            "/api/sessions/{key}/steer",
-            post_with(api::steer, says("Put a message into the turn that is under way")),
-        )
-        .api_route(
-            "/api/sessions/{key}/stop",
-            post_with(api::stop, says("Cancel the work of a session and its descendants")),
-        )
-        .api_route("/api/requests/{id}", get_with(api::request, says("Show what has come of a message")))
-        .api_route("/api/audit", get_with(api::audit, says("List tool calls, newest first")))
-        .api_route("/api/plugins", get_with(api::plugins, says("List plugins")))
-        .api_route("/api/jobs", get_with(api::jobs, says("List cron jobs and heartbeats")))
-        .api_route("/api/events", get_with(events::stream, says("Follow statuses and messages, as server-sent events")))
-        .api_route("/metrics", get_with(metrics::report, says("Metrics for Prometheus")))
+            completions::chat::complete,
+            "Send a message, and get the reply once its whole tree has settled",
+        ),
+        Route::post("/v1/responses", completions::responses::respond, "The same, through the Responses API"),
+        Route::get("/v1/models", completions::models, "List the agents, as models"),
+        Route::post("/tools/invoke", invoke::invoke, "Call one tool under an agent's grants"),
+        Route::get("/api/agents", api::agents, "List agents"),
+        Route::get("/api/sessions", api::sessions, "List sessions, most recently active first"),
+        Route::get("/api/sessions/{key}", api::session, "Show a session"),
+        Route::get("/api/sessions/{key}/tree", api::tree, "List the tree that a session belongs to, newest first"),
+        Route::get("/api/sessions/{key}/grants", api::grants, "Show all that a session can reach"),
+        Route::get("/api/sessions/{key}/messages", api::messages, "List a session's messages, newest first"),
+        Route::post("/api/sessions/{key}/messages", api::send, "Store a message, and return at once"),
+        Route::post("/api/sessions/{key}/spawn", api::spawn, "Start a subagent; the body is that of sessions_spawn"),
+        Route::post("/api/sessions/{key}/steer", api::steer, "Put a message into the turn that is under way"),
+        Route::post("/api/sessions/{key}/stop", api::stop, "Cancel the work of a session and its descendants"),
+        Route::get("/api/requests/{id}", api::request, "Show what has come of a message"),
+        Route::get("/api/audit", api::audit, "List tool calls, newest first"),
+        Route::get("/api/plugins", api::plugins, "List plugins"),
+        Route::get("/api/jobs", api::jobs, "List cron jobs and heartbeats"),
+        Route::get("/api/events", events::stream, "Follow statuses and messages, as server-sent events"),
+        Route::get("/metrics", metrics::report, "Metrics for Prometheus"),
+    ]
 }
 
 pub fn app(state: Arc<State>) -> Router {
-    let private = Router::from(documented())
+    let mut private = Router::new();
+    for route in documented() {
+        private = private.route(route.path, route.handler);
+    }
+    let private = private
         .route("/api/openapi.json", get(document))
         .fallback(StatusCode::NOT_FOUND)
         .layer(DefaultBodyLimit::disable())
@@ -77,18 +82,12 @@ pub fn app(state: Arc<State>) -> Router {
     public.merge(private).layer(from_fn_with_state(state.clone(), guard::front)).with_state(state)
 }
 
-async fn document() -> Json<OpenApi> {
-    fn about(api: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
-        let (bearer_format, description, extensions) = Default::default();
-        let bearer = SecurityScheme::Http { scheme: "bearer".into(), bearer_format, description, extensions };
-        api.title("creel")
-            .version(env!("CARGO_PKG_VERSION"))
-            .security_scheme("token", bearer)
-            .security_requirement("token")
+async fn document() -> Json<Value> {
+    let mut document = Document::new();
+    for route in documented() {
+        document.add(route.method, route.path, route.summary, route.describe);
     }
-    let mut api = OpenApi::default();
-    drop(documented().finish_api_with(&mut api, about));
-    Json(api)
+    Json(document.finish())
 }
 
 async fn ready(Extract(state): Shared) -> Result<Json<Value>> {
