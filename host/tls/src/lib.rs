@@ -3,6 +3,7 @@
 //! This crate is internal.
 
 /// Makes `ring` the process's provider, unless it has one. A program that embeds creel may install its own first.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a tenth of aws-lc's time")]
 pub fn install_provider() {
     // The only error is that a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
