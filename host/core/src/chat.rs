@@ -51,7 +51,7 @@ impl fmt::Display for Channel {
 pub struct Chat {
     pub channel: Channel,
     pub account: String,
-    /// The group, or for a direct message the person.
+    /// The id of the group, or of the person in a direct chat.
     pub id: String,
     pub thread: Option<String>,
     pub is_group: bool,
@@ -60,7 +60,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    /// Equal for two chats just if they are the same place.
+    /// A text that is equal for two chats exactly when they are the same place.
     pub fn address(&self) -> String {
         let kind = if self.is_group { "group" } else { "dm" };
         let thread = self.thread.as_ref().map(|thread| format!(":{thread}")).unwrap_or_default();

@@ -34,8 +34,9 @@ impl Home {
 
     /// Everything that creel keeps here. The operator may have linked any of it to another disk.
     pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
-        let names = "audit cache data owners plugins scratch workspaces creel.json5 creel.sqlite gateway-token";
-        names.split(' ').map(|name| self.root.join(name))
+        let folders = ["audit", "cache", "data", "owners", "plugins", "scratch", "workspaces"];
+        let files = ["creel.json5", "creel.sqlite", "gateway-token"];
+        folders.into_iter().chain(files).map(|name| self.root.join(name))
     }
 
     pub fn config(&self) -> PathBuf {
@@ -80,12 +81,12 @@ impl Home {
         self.root.join("data").join(plugin)
     }
 
-    /// Within an isolated session's scratch folder: the folder that holds its `/data`, by plugin.
+    /// The folder inside an isolated session's `scratch` that holds each plugin's `/data`.
     pub fn isolated_data(scratch: &Path) -> PathBuf {
         scratch.join("data")
     }
 
-    /// What one session keeps on disk: a tree's `/tmp`, an isolated workspace and its `/data`.
+    /// The folder for what one session keeps on disk: a tree's `/tmp`, an isolated workspace and its `/data`.
     pub fn scratch(&self, session_id: &str) -> PathBuf {
         self.root.join("scratch").join(session_id)
     }

@@ -56,7 +56,7 @@ impl SessionKey {
         Self { agent: agent.clone(), name: "main".into() }
     }
 
-    /// A key for a new subagent. It is flat at any depth.
+    /// A key for a new subagent. It does not hold the parent's key, so it has one form at any depth.
     pub fn subagent(agent: &AgentId) -> Self {
         Self { agent: agent.clone(), name: format!("subagent:{}", uuid::Uuid::new_v4()) }
     }
@@ -188,8 +188,8 @@ impl FromStr for Status {
     type Err = NameError;
 
     fn from_str(text: &str) -> Result<Self, NameError> {
-        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(text))
-            .map_err(|_| NameError::Status(text.into()))
+        let deserializer = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(text);
+        Self::deserialize(deserializer).map_err(|_| NameError::Status(text.into()))
     }
 }
 

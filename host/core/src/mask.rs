@@ -19,7 +19,8 @@ pub struct Mask(Vec<Finder<'static>>);
 
 impl Mask {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let mut forms: Vec<String> = secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms(&s)).collect();
+        let mut forms: Vec<String> =
+            secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| encodings(&s)).collect();
         // Longest first, so that a secret which holds another is masked whole.
         forms.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         forms.dedup();
@@ -29,7 +30,8 @@ impl Mask {
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut bytes = Cow::Borrowed(bytes);
         for finder in &self.0 {
-            let (mut masked, mut done) = (Vec::new(), 0);
+            let mut masked = Vec::new();
+            let mut done = 0;
             for at in finder.find_iter(&bytes) {
                 masked.extend_from_slice(&bytes[done..at]);
                 masked.extend_from_slice(MASKED.as_bytes());
@@ -43,7 +45,7 @@ impl Mask {
         bytes
     }
 
-    /// For header names, which HTTP puts in lower case.
+    /// Whether `text` holds a secret in any letter case. HTTP puts header names in lower case.
     pub fn holds_in_any_case(&self, text: &str) -> bool {
         let holds =
             |needle: &[u8]| text.as_bytes().windows(needle.len()).any(|window| window.eq_ignore_ascii_case(needle));
@@ -68,8 +70,10 @@ impl Mask {
             Value::String(text) => self.string(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(map) => {
-                map.values_mut().for_each(|item| self.json(item));
-                *map = std::mem::take(map).into_iter().map(|(key, item)| (self.masked(key), item)).collect();
+                for (key, mut item) in std::mem::take(map) {
+                    self.json(&mut item);
+                    map.insert(self.masked(key), item);
+                }
             }
             _ => {}
         }
@@ -81,7 +85,9 @@ impl Mask {
                 Content::Text { text } | Content::Image { data: text, .. } => self.string(text),
             }
         }
-        output.structured_content.iter_mut().for_each(|value| self.json(value));
+        if let Some(value) = &mut output.structured_content {
+            self.json(value);
+        }
     }
 
     pub fn message(&self, mut message: Message) -> Message {
@@ -100,13 +106,19 @@ impl Mask {
                 Part::Text(text) => self.string(text),
                 Part::Opaque(value) => self.json(value),
                 Part::Call(call) => {
-                    [&mut call.id, &mut call.name, &mut call.arguments].into_iter().for_each(|text| self.string(text));
-                    call.opaque.iter_mut().for_each(|value| self.json(value));
+                    self.string(&mut call.id);
+                    self.string(&mut call.name);
+                    self.string(&mut call.arguments);
+                    if let Some(value) = &mut call.opaque {
+                        self.json(value);
+                    }
                 }
             }
         }
-        reply.data.iter_mut().for_each(|value| self.json(value));
-        // A secret may be split over two parts, which are shown joined.
+        if let Some(value) = &mut reply.data {
+            self.json(value);
+        }
+        // A secret may be split over two parts, which are shown joined. The first part then takes all the text.
         if let Cow::Owned(joined) = self.bytes(reply.text().as_bytes()) {
             let mut joined = String::from_utf8_lossy(&joined).into_owned();
             for part in &mut reply.parts {
@@ -128,20 +140,23 @@ impl Mask {
             cut = start;
         }
         let rest = held.split_off(held.floor_char_boundary(cut));
-        self.masked(std::mem::replace(held, rest))
+        let safe_to_show = std::mem::replace(held, rest);
+        self.masked(safe_to_show)
     }
 
-    /// Where the longest end of `bytes` begins that more text could make a secret; their length if there is none.
+    /// The earliest offset from which the rest of `bytes` is the start of a secret, or their length if there is none.
     fn start_of_unfinished_secret(&self, bytes: &[u8]) -> usize {
         let mut earliest = bytes.len();
         for secret in self.0.iter().map(Finder::needle) {
             let mut starts = bytes.len().saturating_sub(secret.len() - 1)..earliest;
-            earliest = starts.find(|start| secret.starts_with(&bytes[*start..])).unwrap_or(earliest);
+            if let Some(start) = starts.find(|start| secret.starts_with(&bytes[*start..])) {
+                earliest = start;
+            }
         }
         earliest
     }
 
-    /// Where a secret begins that a cut of `bytes` at `cut` would split.
+    /// The offset of a secret that would be split if `bytes` were cut at `cut`.
     fn start_of_secret_across(&self, bytes: &[u8], cut: usize) -> Option<usize> {
         self.0.iter().find_map(|secret| {
             secret.find_iter(bytes).find(|start| *start < cut && cut < start + secret.needle().len())
@@ -150,14 +165,14 @@ impl Mask {
 }
 
 /// The ways in which a server commonly echoes a value.
-fn forms(secret: &str) -> Vec<String> {
+fn encodings(secret: &str) -> Vec<String> {
     let quoted = Value::from(secret).to_string();
     let json = &quoted[1..quoted.len() - 1];
     let query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
     let mut forms = vec![secret.into(), json.into(), json.replace('/', "\\/"), query.replace('+', "%20"), query];
     // Encoders differ in how they escape punctuation, and all of them leave letters and digits alone.
-    let telling = |run: &&str| run.len() >= 16 || (run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()));
-    forms.extend(secret.split(|c: char| !c.is_ascii_alphanumeric()).filter(telling).map(String::from));
+    let is_distinctive = |run: &&str| run.len() >= 16 || (run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()));
+    forms.extend(secret.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_distinctive).map(String::from));
     // Inside longer base64 the secret can start at any of three offsets; its whole groups are what stays fixed.
     for skip in 0..3 {
         let rest = secret.as_bytes().get(skip..).unwrap_or_default();

@@ -73,12 +73,14 @@ impl Message {
 
     /// Removes all but the first `count` pictures. If that removes any, `note` tells the model.
     pub fn keep_pictures(&mut self, count: usize, note: &str) {
-        let mut seen = 0;
         let Some(blocks) = self.blocks_mut() else { return };
+        let mut seen = 0;
         blocks.retain(|block| {
-            let is_picture = matches!(block, Content::Image { .. });
-            seen += usize::from(is_picture);
-            !is_picture || seen <= count
+            if !matches!(block, Content::Image { .. }) {
+                return true;
+            }
+            seen += 1;
+            seen <= count
         });
         if seen > count {
             self.add_note(note);
@@ -155,21 +157,22 @@ impl Announce {
             let _ = writeln!(out, "Last tool calls:\n{}", text::fenced(&self.last_calls.join("\n")));
         }
         let Usage { input, output, usd } = self.usage;
-        let (seconds, total) = (self.runtime_ms as f64 / 1e3, self.usage.total());
+        let seconds = self.runtime_ms as f64 / 1e3;
+        let total = self.usage.total();
         let _ =
             write!(out, "Stats: runtime {seconds:.1}s • tokens {total} (in {input} / out {output}) • cost ${usd:.4}");
         out
     }
 }
 
-/// What a brain said in one step.
+/// What a model or a wasm agent said in one step.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reply {
     /// `provider/id`. Opaque parts are replayed to this provider only.
     pub model: String,
     pub parts: Vec<Part>,
-    /// Structured data that a component brain gave beside its text.
+    /// Structured data that a wasm agent gave beside its text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
     pub usage: Usage,
@@ -187,10 +190,13 @@ pub enum Part {
 
 impl Reply {
     pub fn text(&self) -> String {
-        self.parts
-            .iter()
-            .filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
-            .collect()
+        let mut joined = String::new();
+        for part in &self.parts {
+            if let Part::Text(text) = part {
+                joined.push_str(text);
+            }
+        }
+        joined
     }
 
     pub fn calls(&self) -> impl DoubleEndedIterator<Item = &ToolCall> {

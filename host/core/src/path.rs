@@ -53,7 +53,9 @@ pub fn join(base: &Path, path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(joined.pop()),
+            Component::ParentDir => {
+                joined.pop();
+            }
             other => joined.push(other),
         }
     }
@@ -72,7 +74,8 @@ pub fn below<'a>(path: &'a str, base: &str) -> Option<&'a str> {
 
 /// Whether `path` is `base` or lies under it. Both are clean and absolute.
 pub fn within(path: &Path, base: &Path) -> bool {
-    let (path, base) = (path.as_os_str().as_encoded_bytes(), base.as_os_str().as_encoded_bytes());
+    let path = path.as_os_str().as_encoded_bytes();
+    let base = base.as_os_str().as_encoded_bytes();
     path.strip_prefix(base).is_some_and(|rest| rest.is_empty() || rest[0] == b'/' || base == b"/")
 }
 
@@ -84,9 +87,11 @@ pub fn fold(path: impl AsRef<Path>) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    let ignored = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    let cased = text.nfd().filter(|c| !ignored(c)).flat_map(char::to_lowercase).flat_map(char::to_uppercase);
-    cased.flat_map(char::to_lowercase).nfc().collect()
+    let is_invisible = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let visible = text.nfd().filter(|c| !is_invisible(c));
+    // Passing through upper case joins letters that have several lower-case forms, such as `ſ` and `s`.
+    let upper = visible.flat_map(char::to_lowercase).flat_map(char::to_uppercase);
+    upper.flat_map(char::to_lowercase).nfc().collect()
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ const MAX_TOOLS: usize = 256;
 const MAX_DESCRIPTION_BYTES: usize = 4096;
 const MAX_NEEDS: usize = 64;
 
-/// A plugin's account of itself. Unknown fields are skipped, so that the envelope can grow.
+/// How a plugin describes itself. Unknown fields are skipped, so that the envelope can grow.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -47,33 +47,30 @@ impl ToolSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Needs {
-    /// Guest paths; `/` is every mount.
+    /// The paths that it may read. `/` is every mount.
     pub read: Vec<GuestPath>,
     pub write: Vec<GuestPath>,
     pub net: Vec<NetRule>,
     pub secrets: Vec<String>,
-    /// The tools that a component brain drives.
+    /// The tools that a wasm agent calls.
     pub tools: Vec<String>,
 }
 
 impl Manifest {
     /// Checks what the host relies on: usable names, object schemas and bounded sizes.
     pub fn validate(&self) -> Result<(), String> {
-        let names = self.tools.iter().map(|tool| &tool.name);
-        if let Some(name) = names.chain([&self.name]).chain(&self.needs.secrets).find(|name| !is_name(name)) {
+        let mut names = self.tools.iter().map(|tool| &tool.name).chain([&self.name]).chain(&self.needs.secrets);
+        if let Some(name) = names.find(|name| !is_name(name)) {
             let name = crate::text::shorten(name, 80);
             return Err(format!("{name:?} is not a usable name: use up to 64 letters, digits, `_` and `-`"));
         }
         let Needs { read, write, net, secrets, tools } = &self.needs;
-        if self.tools.len() > MAX_TOOLS
-            || read.len() + write.len() + net.len() + secrets.len() + tools.len() > MAX_NEEDS
-        {
+        let need_count = read.len() + write.len() + net.len() + secrets.len() + tools.len();
+        if self.tools.len() > MAX_TOOLS || need_count > MAX_NEEDS {
             return Err(format!("a plugin may have at most {MAX_TOOLS} tools and {MAX_NEEDS} needs"));
         }
-        let descriptions = self.tools.iter().map(|tool| &tool.description);
-        if descriptions.chain([&self.description]).any(|text| text.len() > MAX_DESCRIPTION_BYTES)
-            || self.version.len() > 64
-        {
+        let mut descriptions = self.tools.iter().map(|tool| &tool.description).chain([&self.description]);
+        if descriptions.any(|text| text.len() > MAX_DESCRIPTION_BYTES) || self.version.len() > 64 {
             return Err(format!("a description may have at most {MAX_DESCRIPTION_BYTES} bytes, and a version 64"));
         }
         for (index, tool) in self.tools.iter().enumerate() {
@@ -97,7 +94,8 @@ impl Needs {
         let covered = |paths: &[GuestPath], by: &[GuestPath]| {
             paths.iter().all(|path| by.iter().any(|base| crate::path::within(path.as_path(), base.as_path())))
         };
-        covered(&self.read, &[&approved.read[..], &approved.write].concat())
+        let readable = [approved.read.as_slice(), &approved.write].concat();
+        covered(&self.read, &readable)
             && covered(&self.write, &approved.write)
             && self.net.iter().all(|rule| approved.net.contains(rule))
             && self.secrets.iter().all(|name| approved.secrets.contains(name))

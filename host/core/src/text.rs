@@ -30,15 +30,16 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, |_, _| false)
 }
 
+/// Escapes control and direction characters, except those that `keep` picks. It is also given the next character.
 fn escape(text: &str, keep: impl Fn(char, Option<char>) -> bool) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
-        if steers(c) && !keep(c, chars.peek().copied()) {
+        if is_unsafe(c) && !keep(c, chars.peek().copied()) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -88,7 +89,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// An error and its causes on one line.
 pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    let messages: Vec<String> = chain.map(ToString::to_string).collect();
+    messages.join(": ")
 }
 
 #[cfg(test)]

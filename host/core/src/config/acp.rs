@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Credential;
-use super::validate::{At, Result};
+use super::env::Credential;
+use super::error::Result;
+use super::location::Location;
 use crate::text;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Acp {
-    /// Only these may be spawned.
+    /// The agents that may be spawned.
     pub allowed_agents: Vec<String>,
     pub default_agent: Option<String>,
     pub agents: BTreeMap<String, AcpAgent>,
@@ -31,12 +32,12 @@ pub struct AcpAgent {
     /// Whether its requests to run a command are approved.
     #[serde(default)]
     pub allow_exec: bool,
-    /// The id of the way to sign in, among those that it offers.
+    /// Which of the agent's sign-in methods to use, by id.
     pub auth_method: Option<String>,
 }
 
 impl Acp {
-    pub(super) fn check(&self, at: &At<'_>) -> Result {
+    pub(super) fn check(&self, at: &Location<'_>) -> Result {
         for (name, agent) in &self.agents {
             let at = at.key("agents").key(name);
             at.require(text::is_name(name), "name an agent with letters, digits, `_` and `-`")?;
@@ -47,10 +48,16 @@ impl Acp {
                 "give a program's name or its absolute path, and put its arguments in `args`",
             )?;
         }
-        let allowed = self.allowed_agents.iter().map(|name| ("allowedAgents", name));
-        allowed.chain(self.default_agent.iter().map(|name| ("defaultAgent", name))).try_for_each(|(key, name)| {
+        let require_defined = |key: &str, name: &String| {
             let message = format_args!("there is no acp.agents.{name}; define it as {{ command, args }}");
             at.key(key).require(self.agents.contains_key(name), message)
-        })
+        };
+        for name in &self.allowed_agents {
+            require_defined("allowedAgents", name)?;
+        }
+        if let Some(name) = &self.default_agent {
+            require_defined("defaultAgent", name)?;
+        }
+        Ok(())
     }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::jobs::Heartbeat;
+use super::models::ModelChoice;
 use crate::path::GuestPath;
 use crate::rules::{FilePattern, NetRule, ToolPattern, ToolPolicy};
 use crate::{AgentId, Budget, Thinking};
@@ -36,6 +36,7 @@ impl Agent {
     }
 }
 
+/// The `agents` section as it is written.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Agents {
@@ -70,10 +71,10 @@ pub struct Defaults {
     pub(super) grants: Grants,
     pub(super) budget: Budget,
     pub(super) heartbeat: Option<Heartbeat>,
-    /// For schedules; the machine's own unless given.
+    /// The time zone of schedules. `None` is the machine's own.
     pub user_timezone: Option<String>,
     pub thinking_default: Option<Thinking>,
-    /// For one turn of a session that is not a subagent.
+    /// The time limit for one turn of a session that is not a subagent.
     pub timeout_seconds: u32,
     pub max_concurrent: u32,
     pub bootstrap_max_chars: usize,
@@ -130,38 +131,37 @@ impl Default for Subagents {
     }
 }
 
+impl Subagents {
+    /// The defaults for what each agent may set for itself.
+    pub(super) fn delegation(&self) -> Delegation {
+        Delegation {
+            model: self.model.clone(),
+            models: self.models.clone(),
+            thinking: self.thinking,
+            allow_agents: self.allow_agents.clone(),
+        }
+    }
+}
+
 /// The part of `subagents` that each agent may set for itself.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Delegation {
     pub model: Option<ModelChoice>,
-    /// What a spawn may pick; entries may hold `*`.
+    /// The models that a spawn may pick. An entry may hold `*`.
     pub models: Option<Vec<String>>,
     pub thinking: Option<Thinking>,
     pub allow_agents: Option<Vec<String>>,
 }
 
-/// A model and its fallbacks, in the order to try them. Never empty.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct ModelChoice(pub Vec<String>);
-
-impl TryFrom<Value> for ModelChoice {
-    type Error = serde_json::Error;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, expecting = "\"provider/model\" or { primary, fallbacks }")]
-        struct Long {
-            primary: String,
-            #[serde(default)]
-            fallbacks: Vec<String>,
+impl Delegation {
+    pub(super) fn or(self, defaults: Self) -> Self {
+        Self {
+            model: self.model.or(defaults.model),
+            models: self.models.or(defaults.models),
+            thinking: self.thinking.or(defaults.thinking),
+            allow_agents: self.allow_agents.or(defaults.allow_agents),
         }
-        if let Value::String(model) = value {
-            return Ok(Self(vec![model]));
-        }
-        let Long { primary, fallbacks } = serde_json::from_value(value)?;
-        Ok(Self([vec![primary], fallbacks].concat()))
     }
 }
 
@@ -181,7 +181,7 @@ pub struct Grants {
 
 impl Grants {
     /// An agent's own grants, added to the default ones. A key that the agent leaves out keeps its default.
-    pub(super) fn over(self, mut all: Self) -> Self {
+    pub(super) fn added_to(self, mut all: Self) -> Self {
         let Self { fs, hide, read_only, writable, net, secrets, limits, plugins } = self;
         all.fs.extend(fs);
         all.hide.extend(hide);
@@ -228,7 +228,7 @@ impl PluginGrants {
 #[serde(deny_unknown_fields)]
 pub struct FsGrant {
     pub host: PathBuf,
-    /// Defaults to the host path.
+    /// Where guests see the folder. Defaults to the host path.
     pub guest: Option<PathBuf>,
     #[serde(default)]
     pub access: Access,
@@ -242,7 +242,7 @@ pub enum Access {
     Write,
 }
 
-/// What one call may use.
+/// The time, memory and bytes that one tool call may use.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Limits {
@@ -289,13 +289,13 @@ impl Limits {
     /// The lower of each limit.
     #[must_use]
     pub fn min(self, other: Self) -> Self {
-        let lower = |of: fn(&Self) -> u64| Some((of(&self).min(of(&other)) >> 20) as u32);
+        let megabytes = |bytes: u64| (bytes >> 20) as u32;
         Self {
             timeout_seconds: Some(self.timeout().min(other.timeout()).as_secs_f64()),
-            memory_mb: lower(Self::memory_bytes),
-            write_mb: lower(Self::write_bytes),
+            memory_mb: Some(megabytes(self.memory_bytes().min(other.memory_bytes()))),
+            write_mb: Some(megabytes(self.write_bytes().min(other.write_bytes()))),
             output_kb: Some((self.output_bytes().min(other.output_bytes()) >> 10) as u32),
-            network_mb: lower(Self::network_bytes),
+            network_mb: Some(megabytes(self.network_bytes().min(other.network_bytes()))),
         }
     }
 }

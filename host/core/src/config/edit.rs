@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
+use super::agent_entries::absolute;
 use super::lock::EditLock;
-use super::{Access, Config, ConfigError, env, source, validate};
+use super::{Access, Config, ConfigError, env, source};
 use crate::rules::NetRule;
 use crate::{AgentId, Home, text};
 
@@ -20,11 +21,25 @@ pub enum Grant {
     Tool(String),
 }
 
+impl Grant {
+    /// The grant as an item of its list in the config.
+    fn to_json(&self) -> Value {
+        match self {
+            Self::Path(host, access) => {
+                let host = host.to_string_lossy().replace("${", "$${");
+                json!({ "host": host, "access": if *access == Access::Write { "write" } else { "read" } })
+            }
+            Self::Net(rule) => rule.clone().into(),
+            Self::Secret(name) | Self::Tool(name) => name.as_str().into(),
+        }
+    }
+}
+
 /// A config file being edited. Other editors wait for this one, and nothing is written until the result has been
 /// checked.
 pub struct Editor {
     lock: EditLock,
-    /// The text that was read.
+    /// The file's text when it was opened.
     original: String,
     config: Config,
     root: CstRootNode,
@@ -47,19 +62,21 @@ impl Editor {
             return Err(self.error(format!("there is already an agent `{id}`")));
         }
         // Writes the implied `main` out, so that it does not vanish.
-        self.agent(&self.config.default_agent().id)?;
+        self.agent_entry(&self.config.default_agent().id)?;
         let entry = match self.agents().object_value("entries").filter(|entries| !entries.properties().is_empty()) {
             Some(entries) => Some(entries.object_value_or_set(id.as_str())),
-            None => self.agents().array_value_or_set("list").append(input(json!({ "id": id }))).as_object(),
+            None => self.agents().array_value_or_set("list").append(to_cst(json!({ "id": id }))).as_object(),
         };
-        entry
-            .iter()
-            .for_each(|entry| fields.iter().for_each(|(key, value)| drop(entry.append(key, input(value.clone())))));
+        if let Some(entry) = entry {
+            for (key, value) in fields {
+                entry.append(&key, to_cst(value));
+            }
+        }
         Ok(())
     }
 
     pub fn remove_agent(&self, id: &AgentId) -> Result<(), ConfigError> {
-        let entry = self.agent(id)?;
+        let entry = self.agent_entry(id)?;
         if self.config.agents.len() == 1 {
             return Err(self.error(format!("`{id}` is the only agent; add another first")));
         }
@@ -67,68 +84,66 @@ impl Editor {
         Ok(())
     }
 
-    /// Returns whether anything changed.
+    /// Adds `grant` to the agent's own entry. Returns whether anything changed.
     pub fn grant(&self, id: &AgentId, grant: &Grant) -> Result<bool, ConfigError> {
-        let entry = self.agent(id)?;
-        let list = self.list(&entry, grant);
-        let lifted = match grant {
-            Grant::Tool(_) => entry
-                .object_value("tools")
-                .and_then(|tools| tools.array_value("deny"))
-                .is_some_and(|deny| self.remove(&deny, grant)),
-            _ => false,
-        };
-        let existing =
-            list.elements().into_iter().find(|item| item.to_serde_value().is_some_and(|item| self.same(&item, grant)));
-        let value = match (grant, existing) {
-            (Grant::Path(_, Access::Write), Some(item)) => return Ok(set_access(item.as_object(), "write")),
-            (Grant::Net(rule), Some(item)) if item.to_serde_value() != Some(rule.clone().into()) => rule.clone().into(),
-            (_, Some(_)) => return Ok(lifted),
-            (Grant::Path(host, access), None) => {
-                let host = host.to_string_lossy().replace("${", "$${");
-                json!({ "host": host, "access": if *access == Access::Write { "write" } else { "read" } })
+        let entry = self.agent_entry(id)?;
+        let list = list_for(&entry, grant);
+        let mut was_denied = false;
+        if let Grant::Tool(_) = grant
+            && let Some(deny) = entry.object_value("tools").and_then(|tools| tools.array_value("deny"))
+        {
+            was_denied = self.remove_from(&deny, grant);
+        }
+        if let Some(existing) = self.items_about(&list, grant).first() {
+            match grant {
+                Grant::Path(_, Access::Write) => return Ok(set_access(existing, "write")),
+                // The same site with other methods is another rule.
+                Grant::Net(_) if existing.to_serde_value() != Some(grant.to_json()) => {}
+                _ => return Ok(was_denied),
             }
-            (Grant::Net(rule), None) => rule.clone().into(),
-            (Grant::Secret(name) | Grant::Tool(name), None) => name.as_str().into(),
-        };
-        list.append(input(value));
+        }
+        list.append(to_cst(grant.to_json()));
         Ok(true)
     }
 
     /// Revoking `write` leaves the path readable. Fails if the agent's own entry holds no such grant.
     pub fn revoke(&self, id: &AgentId, grant: &Grant) -> Result<(), ConfigError> {
-        let entry = self.agent(id)?;
-        let list = self.list(&entry, grant);
+        let entry = self.agent_entry(id)?;
+        let list = list_for(&entry, grant);
         let changed = match grant {
             // A deny entry holds whatever else admits the tool, and an allow list that lost its last entry would admit all.
             Grant::Tool(name) => {
                 let deny = entry.object_value_or_set("tools").array_value_or_set("deny");
-                self.remove(&deny, grant);
+                self.remove_from(&deny, grant);
                 deny.append(name.as_str().into());
                 true
             }
             Grant::Path(_, Access::Write) => {
-                let items = list
-                    .elements()
-                    .into_iter()
-                    .filter(|item| item.to_serde_value().is_some_and(|item| self.same(&item, grant)));
-                items.filter(|item| set_access(item.as_object(), "read")).count() > 0
+                let mut changed = false;
+                for item in self.items_about(&list, grant) {
+                    changed |= set_access(&item, "read");
+                }
+                changed
             }
-            _ => self.remove(&list, grant),
+            _ => self.remove_from(&list, grant),
         };
-        let missing = || {
-            self.error(format!("the entry of agent `{id}` holds no such grant; `creel explain` lists what it has, and agents.defaults.grants is edited by hand"))
-        };
-        changed.then_some(()).ok_or_else(missing)
+        if !changed {
+            return Err(self.error(format!(
+                "the entry of agent `{id}` holds no such grant; `creel explain` lists what it has, and \
+                 agents.defaults.grants is edited by hand"
+            )));
+        }
+        Ok(())
     }
 
     /// Checks the edited config, and replaces the file in one step.
     pub fn save(self) -> Result<Config, ConfigError> {
-        let (text, file) = (self.root.to_string(), &self.config.file);
+        let text = self.root.to_string();
+        let file = &self.config.file;
         let config = Config::parse(self.config.home.clone(), file, &text).map_err(|error| {
             self.error(format!("not changed, because the result would be invalid: {}", error.message))
         })?;
-        // A text editor takes no lock.
+        // A text editor takes no lock, and may have saved the file meanwhile.
         if source::read(&self.config.home, file)? != self.original {
             return Err(self.error("not changed, because another program has just written to it; try again".into()));
         }
@@ -140,56 +155,56 @@ impl Editor {
         self.root.object_value_or_set().object_value_or_set("agents")
     }
 
-    fn agent(&self, id: &AgentId) -> Result<CstObject, ConfigError> {
-        let known = || text::listed(self.config.agents.iter().map(|agent| &agent.id));
-        let unknown = || self.error(format!("unknown agent `{id}`; the known ones are {}", known()));
+    /// The agent's object in the file. An agent that is only implied is written out first.
+    fn agent_entry(&self, id: &AgentId) -> Result<CstObject, ConfigError> {
+        let unknown = || {
+            let known = text::listed(self.config.agents.iter().map(|agent| &agent.id));
+            self.error(format!("unknown agent `{id}`; the known ones are {known}"))
+        };
         self.config.agent(id).ok_or_else(unknown)?;
-        let is_it = |name: Option<String>| name.is_some_and(|name| expanded(&name).eq_ignore_ascii_case(id.as_str()));
-        let keyed = self.agents().object_value("entries").map(|entries| entries.properties()).unwrap_or_default();
-        if let Some(entry) = keyed.iter().find(|entry| is_it(entry.decoded_name())) {
-            return Ok(entry.object_value_or_set());
+        let is_wanted = |name: &str| expanded(name).eq_ignore_ascii_case(id.as_str());
+        if let Some(entries) = self.agents().object_value("entries") {
+            for entry in entries.properties() {
+                if entry.decoded_name().is_some_and(|name| is_wanted(&name)) {
+                    return Ok(entry.object_value_or_set());
+                }
+            }
         }
         let list = self.agents().array_value_or_set("list");
-        let mut listed = list.elements().into_iter().filter_map(|item| item.as_object());
-        let found =
-            listed.find(|entry| is_it(entry.to_serde_value().and_then(|entry| entry["id"].as_str().map(Into::into))));
-        found.or_else(|| list.append(input(json!({ "id": id }))).as_object()).ok_or_else(unknown)
-    }
-
-    /// The list of the agent's entry in which `grant` belongs.
-    fn list(&self, entry: &CstObject, grant: &Grant) -> CstArray {
-        let key = match grant {
-            Grant::Path(..) => "fs",
-            Grant::Net(_) => "net",
-            Grant::Secret(_) => "secrets",
-            Grant::Tool(_) => {
-                let allow =
-                    entry.array_value("permissions").or_else(|| entry.object_value("tools")?.array_value("allow"));
-                let allow = allow.filter(|allow| !allow.elements().is_empty());
-                return allow.unwrap_or_else(|| entry.object_value_or_set("tools").array_value_or_set("alsoAllow"));
+        for entry in list.elements().iter().filter_map(CstNode::as_object) {
+            let fields = entry.to_serde_value().unwrap_or_default();
+            if fields["id"].as_str().is_some_and(is_wanted) {
+                return Ok(entry);
             }
-        };
-        entry.object_value_or_set("grants").array_value_or_set(key)
+        }
+        list.append(to_cst(json!({ "id": id }))).as_object().ok_or_else(unknown)
     }
 
-    fn remove(&self, list: &CstArray, grant: &Grant) -> bool {
-        let matching = list
-            .elements()
-            .into_iter()
-            .filter(|item| item.to_serde_value().is_some_and(|item| self.same(&item, grant)));
-        matching.map(|item| item.remove()).count() > 0
+    /// Removes the items that are about `grant`, and returns whether there were any.
+    fn remove_from(&self, list: &CstArray, grant: &Grant) -> bool {
+        let items = self.items_about(list, grant);
+        let has_any = !items.is_empty();
+        for item in items {
+            item.remove();
+        }
+        has_any
     }
 
-    /// Whether `item` is about the same path, site or name as `grant`.
-    fn same(&self, item: &Value, grant: &Grant) -> bool {
-        let text = item.as_str().or(item["host"].as_str()).or(item["url"].as_str()).map(expanded).unwrap_or_default();
+    fn items_about(&self, list: &CstArray, grant: &Grant) -> Vec<CstNode> {
+        let mut items = list.elements();
+        items.retain(|item| item.to_serde_value().is_some_and(|item| self.is_about(&item, grant)));
+        items
+    }
+
+    /// Whether `item` names the same path, site, secret or tool as `grant`.
+    fn is_about(&self, item: &Value, grant: &Grant) -> bool {
+        let written = item.as_str().or(item["host"].as_str()).or(item["url"].as_str());
+        let subject = expanded(written.unwrap_or_default());
         match grant {
-            Grant::Path(path, _) => {
-                validate::absolute(Path::new(&text), &self.config.file).is_ok_and(|host| host == *path)
-            }
-            Grant::Net(rule) => text.parse::<NetRule>().is_ok_and(|other| other.url() == rule.url()),
-            Grant::Secret(name) => text == *name,
-            Grant::Tool(name) => text.eq_ignore_ascii_case(name),
+            Grant::Path(path, _) => absolute(Path::new(&subject), &self.config.file).is_ok_and(|host| host == *path),
+            Grant::Net(rule) => subject.parse::<NetRule>().is_ok_and(|other| other.url() == rule.url()),
+            Grant::Secret(name) => subject == *name,
+            Grant::Tool(name) => subject.eq_ignore_ascii_case(name),
         }
     }
 
@@ -198,30 +213,51 @@ impl Editor {
     }
 }
 
+/// The list of an agent's entry in which `grant` belongs. It is added if it is missing.
+fn list_for(entry: &CstObject, grant: &Grant) -> CstArray {
+    let key = match grant {
+        Grant::Path(..) => "fs",
+        Grant::Net(_) => "net",
+        Grant::Secret(_) => "secrets",
+        Grant::Tool(_) => return allowed_tools(entry),
+    };
+    entry.object_value_or_set("grants").array_value_or_set(key)
+}
+
+/// The agent's allow list if it has one, and otherwise `alsoAllow`. A new allow list would shut out every other tool.
+fn allowed_tools(entry: &CstObject) -> CstArray {
+    let allow = entry.array_value("permissions").or_else(|| entry.object_value("tools")?.array_value("allow"));
+    match allow {
+        Some(allow) if !allow.elements().is_empty() => allow,
+        _ => entry.object_value_or_set("tools").array_value_or_set("alsoAllow"),
+    }
+}
+
 fn expanded(text: &str) -> String {
     env::expand(text, env::variable).unwrap_or_default()
 }
 
-/// Returns whether the access changed.
-fn set_access(grant: Option<CstObject>, access: &str) -> bool {
-    let current = |grant: &CstObject| {
-        grant.to_serde_value().is_some_and(|grant| grant["access"].as_str().unwrap_or("read") == access)
-    };
-    let Some(grant) = grant.filter(|grant| !current(grant)) else { return false };
-    match grant.get("access") {
-        Some(entry) => entry.set_value(access.into()),
-        None => drop(grant.append("access", access.into())),
+/// Sets the `access` of an item of `grants.fs`, and returns whether that changed it.
+fn set_access(item: &CstNode, access: &str) -> bool {
+    let Some(grant) = item.as_object() else { return false };
+    if grant.to_serde_value().is_some_and(|fields| fields["access"].as_str().unwrap_or("read") == access) {
+        return false;
+    }
+    if let Some(entry) = grant.get("access") {
+        entry.set_value(access.into());
+    } else {
+        grant.append("access", access.into());
     }
     true
 }
 
-fn input(value: Value) -> CstInputValue {
+fn to_cst(value: Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(flag),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text),
-        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input).collect()),
-        Value::Object(map) => CstInputValue::Object(map.into_iter().map(|(key, value)| (key, input(value))).collect()),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(to_cst).collect()),
+        Value::Object(map) => CstInputValue::Object(map.into_iter().map(|(key, value)| (key, to_cst(value))).collect()),
     }
 }

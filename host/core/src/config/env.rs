@@ -14,11 +14,12 @@ impl Credential {
     /// The value, or a message that names the missing variable.
     pub fn reveal(&self) -> Result<String, String> {
         // A key pasted from a file often brings its line ending along.
-        let value = expand(&self.0, variable)?.trim().to_string();
+        let value = expand(&self.0, variable).map_err(|error| error.to_string())?;
+        let value = value.trim();
         if value.contains(char::is_control) {
             return Err("the value holds a line break or another control character".into());
         }
-        Ok(value)
+        Ok(value.into())
     }
 
     /// The text as it is written, with its variables.
@@ -33,13 +34,23 @@ impl std::fmt::Debug for Credential {
     }
 }
 
+/// The value of an environment variable. One that is blank counts as unset.
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExpandError {
+    #[error("`${{` must begin a variable such as ${{HOME}}; write `$${{` for the text itself")]
+    Malformed,
+    #[error("the environment variable {0} is not set")]
+    Unset(String),
+}
+
 /// Replaces each `${NAME}`; `$${NAME}` is the literal text.
-pub(super) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> Result<String, String> {
-    let (mut out, mut rest) = (String::new(), text);
+pub(super) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> Result<String, ExpandError> {
+    let mut out = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         if let Some(before) = before.strip_suffix('$') {
             out.extend([before, "${"]);
@@ -48,9 +59,9 @@ pub(super) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>)
         }
         let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
-            return Err("`${` must begin a variable such as ${HOME}; write `$${` for the text itself".into());
+            return Err(ExpandError::Malformed);
         };
-        let value = lookup(name).ok_or_else(|| format!("the environment variable {name} is not set"))?;
+        let value = lookup(name).ok_or_else(|| ExpandError::Unset(name.into()))?;
         out.extend([before, &value]);
         rest = after;
     }

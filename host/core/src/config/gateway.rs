@@ -5,7 +5,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use serde::Deserialize;
 use url::Url;
 
-use super::Credential;
+use super::env::Credential;
+use super::error::Result;
+use super::location::Location;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -20,8 +22,23 @@ pub struct Gateway {
 
 impl Default for Gateway {
     fn default() -> Self {
-        let (auth, control_ui, http) = Default::default();
-        Self { port: 18789, bind: Bind::LOOPBACK, auth, control_ui, http, max_concurrent_requests: 1024 }
+        Self {
+            port: 18789,
+            bind: Bind::LOOPBACK,
+            auth: Auth::default(),
+            control_ui: Console::default(),
+            http: Http::default(),
+            max_concurrent_requests: 1024,
+        }
+    }
+}
+
+impl Gateway {
+    pub(super) fn check(&self, at: &Location<'_>) -> Result {
+        at.within("maxConcurrentRequests", self.max_concurrent_requests, 1..=100_000)?;
+        let are_origins =
+            self.control_ui.allowed_origins.iter().all(|url| url.origin().is_tuple() && url.path() == "/");
+        at.keys("controlUi.allowedOrigins").require(are_origins, "write origins like \"https://creel.example.org\"")
     }
 }
 
@@ -49,16 +66,20 @@ impl TryFrom<String> for Bind {
 #[serde(deny_unknown_fields, default)]
 pub struct Auth {
     pub mode: AuthMode,
-    /// If there is none, the first start makes one.
+    /// The bearer token. If there is none, the gateway makes one when it first starts.
     pub token: Option<Credential>,
 }
 
 impl Auth {
     /// The config's token, if it names one.
     pub fn reveal(&self) -> Result<Option<String>, String> {
-        let usable = |token: String| if token.is_empty() { Err("it is empty".into()) } else { Ok(token) };
-        let token = self.token.as_ref().map(|token| token.reveal().and_then(usable)).transpose();
-        token.map_err(|why| format!("gateway.auth.token: {why}; set it, or remove the key to have one made"))
+        let Some(token) = &self.token else { return Ok(None) };
+        let why = match token.reveal() {
+            Ok(token) if !token.is_empty() => return Ok(Some(token)),
+            Ok(_) => "it is empty".into(),
+            Err(why) => why,
+        };
+        Err(format!("gateway.auth.token: {why}; set it, or remove the key to have one made"))
     }
 }
 

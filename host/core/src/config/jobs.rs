@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::validate::{At, Result};
-use super::{Config, Provider, Span};
-use crate::schedule::{Delivery, Destination, Hours, JobSpec, When, every_so_often, zone};
+use super::channels::Channels;
+use super::error::Result;
+use super::location::Location;
+use super::models::{COMPONENT_PREFIX, Provider};
+use crate::schedule::span::Span;
+use crate::schedule::{Delivery, Destination, Hours, JobSpec, When, interval_schedule, time_zone};
 use crate::{AgentId, text};
 
 /// The name of a heartbeat among its agent's jobs.
@@ -53,6 +56,7 @@ pub(super) struct Heartbeat {
 }
 
 impl Heartbeat {
+    /// This heartbeat, with `shared` for what it leaves out.
     fn or(mut self, mut shared: Self) -> Self {
         if let (Some(own), Some(shared)) = (&mut self.active_hours, &mut shared.active_hours) {
             own.timezone = own.timezone.take().or(shared.timezone.take());
@@ -71,89 +75,127 @@ impl Heartbeat {
             active_hours: self.active_hours.or(shared.active_hours),
         }
     }
+}
 
-    /// `None` if it is switched off.
-    fn resolve(self, config: &Config, agent: AgentId, at: &At<'_>) -> Result<Option<JobSpec>> {
-        let every = self.every.unwrap_or_else(|| "30m".into());
+/// An agent's own `heartbeat`, and where it is written.
+pub(super) struct AgentHeartbeat<'a> {
+    pub agent: AgentId,
+    pub heartbeat: Heartbeat,
+    pub at: Location<'a>,
+}
+
+/// The parts of the config that a job is checked against, or takes defaults from.
+pub(super) struct JobResolver<'a> {
+    pub providers: &'a BTreeMap<String, Provider>,
+    pub channels: &'a Channels,
+    /// Never empty. The default agent comes first.
+    pub agents: &'a [AgentId],
+    pub default_zone: Option<&'a str>,
+    pub default_heartbeat: Option<&'a Heartbeat>,
+}
+
+impl JobResolver<'_> {
+    /// Every heartbeat and cron job, by agent and name.
+    pub fn resolve<'a>(
+        &self,
+        cron: &Cron,
+        mut heartbeats: Vec<AgentHeartbeat<'a>>,
+        root: &Location<'a>,
+    ) -> Result<BTreeMap<(AgentId, String), JobSpec>> {
+        if self.default_zone.is_some() {
+            root.keys("agents.defaults.userTimezone").check(time_zone(self.default_zone))?;
+        }
+        root.within("cron.maxConcurrentRuns", cron.max_concurrent_runs, 1..=100_000)?;
+
+        // If any agent has a heartbeat of its own, only those agents have one. Otherwise only the default agent does.
+        if heartbeats.is_empty() && self.default_heartbeat.is_some() {
+            let at = root.keys("agents.defaults.heartbeat");
+            heartbeats.push(AgentHeartbeat { agent: self.agents[0].clone(), heartbeat: Heartbeat::default(), at });
+        }
+        let mut jobs = BTreeMap::new();
+        for AgentHeartbeat { agent, heartbeat, at } in heartbeats {
+            let heartbeat = heartbeat.or(self.default_heartbeat.cloned().unwrap_or_default());
+            if let Some(spec) = self.heartbeat(heartbeat, agent.clone(), &at)? {
+                jobs.insert((agent, HEARTBEAT.into()), spec);
+            }
+        }
+        for (index, entry) in cron.jobs.iter().enumerate() {
+            let at = root.keys("cron.jobs").key(index);
+            let spec = self.cron_job(entry.clone(), &at)?;
+            let replaced = jobs.insert((spec.agent.clone(), entry.name.clone()), spec);
+            at.key("name").require(replaced.is_none(), "the agent already has a job of this name")?;
+        }
+        Ok(jobs)
+    }
+
+    /// The job of a heartbeat, or `None` if the heartbeat is switched off.
+    fn heartbeat(&self, heartbeat: Heartbeat, agent: AgentId, at: &Location<'_>) -> Result<Option<JobSpec>> {
+        let Heartbeat { every, target, to, account_id, prompt, model, mut active_hours } = heartbeat;
+        let every = every.unwrap_or_else(|| "30m".into());
         if every.trim_end_matches(char::is_alphabetic) == "0" {
             return Ok(None);
         }
-        let schedule = at.key("every").check(Span::try_from(every).and_then(|span| every_so_often(span.0)))?;
-        let delivery = match (self.target.as_deref(), self.to) {
+        let Span(interval) = at.key("every").check(Span::try_from(every))?;
+        let schedule = at.key("every").check(interval_schedule(interval))?;
+        let delivery = match (target.as_deref(), to) {
             (None | Some("none"), None) => Delivery::None,
             (Some("last"), None) => Delivery::Last,
             (None | Some("none" | "last"), Some(_)) => return Err(at.key("to").error("target must name a channel")),
             (Some(channel), to) => {
-                let channel = Some(at.key("target").check(channel.parse())?);
-                let chat = config.channels.find(&Destination { channel, to, account_id: self.account_id });
+                let channel = at.key("target").check(channel.parse())?;
+                let chat = self.channels.find(&Destination { channel: Some(channel), to, account_id });
                 Delivery::Chat(at.key("target").check(chat)?)
             }
         };
-        let mut active_hours = self.active_hours;
         if let Some(hours) = &mut active_hours {
-            hours.timezone = hours.timezone.take().or(config.defaults.user_timezone.clone());
-            at.keys("activeHours.timezone").check(zone(hours.timezone.as_deref()))?;
+            if hours.timezone.is_none() {
+                hours.timezone = self.default_zone.map(String::from);
+            }
+            at.keys("activeHours.timezone").check(time_zone(hours.timezone.as_deref()))?;
             at.key("activeHours")
                 .require(hours.start != hours.end, "start and end are equal, so it would never run")?;
         }
-        let (message, model) = (self.prompt.unwrap_or_else(|| HEARTBEAT_PROMPT.into()), self.model);
-        checked(config, JobSpec { agent, schedule, message, model, delivery, active_hours }, at).map(Some)
+        let message = prompt.unwrap_or_else(|| HEARTBEAT_PROMPT.into());
+        let spec = JobSpec { agent, schedule, message, model, delivery, active_hours };
+        self.check_message_and_model(&spec, at)?;
+        Ok(Some(spec))
     }
-}
 
-/// Each job, by its agent and name. `own` holds the agents that have a heartbeat of their own; if there are any, only
-/// they have one, and otherwise only the default agent does.
-pub(super) fn resolve(
-    config: &Config,
-    mut own: Vec<(AgentId, Heartbeat, At<'_>)>,
-    root: &At<'_>,
-) -> Result<BTreeMap<(AgentId, String), JobSpec>> {
-    let (mut jobs, tz) = (BTreeMap::new(), config.defaults.user_timezone.as_deref());
-    root.keys("agents.defaults.userTimezone").check(tz.map(|name| zone(Some(name))).transpose())?;
-    root.within("cron.maxConcurrentRuns", config.cron.max_concurrent_runs, 1..=100_000)?;
-    let shared = config.defaults.heartbeat.clone();
-    if own.is_empty() && shared.is_some() {
-        let at = root.keys("agents.defaults.heartbeat");
-        return resolve(config, vec![(config.default_agent().id.clone(), Heartbeat::default(), at)], root);
-    }
-    for (agent, heartbeat, at) in own.drain(..) {
-        let spec = heartbeat.or(shared.clone().unwrap_or_default()).resolve(config, agent.clone(), &at)?;
-        jobs.extend(spec.map(|spec| ((agent, HEARTBEAT.into()), spec)));
-    }
-    for (index, entry) in config.cron.jobs.iter().cloned().enumerate() {
-        let at = root.keys("cron.jobs").key(index);
+    fn cron_job(&self, entry: JobEntry, at: &Location<'_>) -> Result<JobSpec> {
         let JobEntry { name, agent_id, schedule, message, model, delivery } = entry;
-        let agent = agent_id.unwrap_or_else(|| config.default_agent().id.clone());
-        at.key("agentId").require(config.agent(&agent).is_some(), format_args!("there is no agent `{agent}`"))?;
+        let agent = agent_id.unwrap_or_else(|| self.agents[0].clone());
+        at.key("agentId").require(self.agents.contains(&agent), format_args!("there is no agent `{agent}`"))?;
         at.key("name").check(check_job_name(&name))?;
-        let schedule = at.key("schedule").check(schedule.resolve(tz, None))?;
-        let chat = at.key("delivery").check(delivery.map(|to| config.channels.find(&to)).transpose())?;
-        let delivery = chat.map_or(Delivery::None, Delivery::Chat);
-        let spec = JobSpec { agent: agent.clone(), schedule, message, model, delivery, active_hours: None };
-        let is_new = jobs.insert((agent, name), checked(config, spec, &at)?).is_none();
-        at.key("name").require(is_new, "the agent already has a job of this name")?;
+        let schedule = at.key("schedule").check(schedule.resolve(self.default_zone, None))?;
+        let delivery = match delivery {
+            Some(destination) => Delivery::Chat(at.key("delivery").check(self.channels.find(&destination))?),
+            None => Delivery::None,
+        };
+        let spec = JobSpec { agent, schedule, message, model, delivery, active_hours: None };
+        self.check_message_and_model(&spec, at)?;
+        Ok(spec)
     }
-    Ok(jobs)
+
+    fn check_message_and_model(&self, spec: &JobSpec, at: &Location<'_>) -> Result {
+        at.require(!spec.message.trim().is_empty(), "its message must hold some text")?;
+        if let Some(model) = &spec.model
+            && !model.starts_with(COMPONENT_PREFIX)
+        {
+            at.key("model").check(Provider::find(self.providers, model))?;
+        }
+        Ok(())
+    }
 }
 
-/// A job's name becomes part of its session's key.
-pub fn check_job_name(name: &str) -> std::result::Result<(), String> {
-    let fits = !name.is_empty()
+/// Fails unless `name` can be part of a session key, as a job's name must.
+pub fn check_job_name(name: &str) -> Result<(), String> {
+    let fits_in_key = !name.is_empty()
         && name == name.trim()
         && name.len() <= 128
         && !name.contains(|c: char| c.is_control() || c == ':');
-    let complaint = || {
-        format!(
-            "{:?} cannot name a job: use up to 128 bytes, no `:` or outer spaces, and not `heartbeat`",
-            text::head(name, 80)
-        )
-    };
-    (fits && name != HEARTBEAT).then_some(()).ok_or_else(complaint)
-}
-
-fn checked(config: &Config, spec: JobSpec, at: &At<'_>) -> Result<JobSpec> {
-    at.require(!spec.message.trim().is_empty(), "its message must hold some text")?;
-    let model = spec.model.as_ref().filter(|model| !model.starts_with("wasm/"));
-    at.key("model").check(model.map(|model| Provider::find(&config.providers, model)).transpose())?;
-    Ok(spec)
+    if fits_in_key && name != HEARTBEAT {
+        return Ok(());
+    }
+    let name = text::head(name, 80);
+    Err(format!("{name:?} cannot name a job: use up to 128 bytes, no `:` or outer spaces, and not `heartbeat`"))
 }

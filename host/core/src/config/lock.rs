@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 /// An edit takes milliseconds, so a holder that takes this long is stuck.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_millis(5);
 
 /// The right to write one config file, until it is dropped or the process ends.
@@ -16,17 +16,17 @@ const RETRY_AFTER: Duration = Duration::from_millis(5);
 /// The lock is on the file's folder: each write replaces the file, which may not exist yet, and processes with
 /// different homes may share it.
 pub(super) struct EditLock {
-    /// The file, after links.
+    /// The file's path, with links followed.
     target: PathBuf,
     folder: File,
 }
 
 impl EditLock {
     pub fn take(file: &Path) -> io::Result<Self> {
-        Self::take_within(file, PATIENCE)
+        Self::take_within(file, LOCK_TIMEOUT)
     }
 
-    fn take_within(file: &Path, patience: Duration) -> io::Result<Self> {
+    fn take_within(file: &Path, timeout: Duration) -> io::Result<Self> {
         let target = file.canonicalize().unwrap_or_else(|_| file.into());
         let folder = File::open(folder_of(&target))?;
         let began = Instant::now();
@@ -34,7 +34,7 @@ impl EditLock {
             match folder.try_lock() {
                 Ok(()) => return Ok(Self { target, folder }),
                 Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if began.elapsed() < patience => std::thread::sleep(RETRY_AFTER),
+                Err(TryLockError::WouldBlock) if began.elapsed() < timeout => std::thread::sleep(RETRY_AFTER),
                 Err(TryLockError::WouldBlock) => {
                     let why =
                         "another process keeps its folder locked; end or resume the creel command that is editing it";

@@ -2,53 +2,43 @@
 
 mod acp;
 mod agent;
+mod agent_entries;
+mod bindings;
 mod channels;
 mod edit;
 mod env;
+mod error;
 mod gateway;
 mod jobs;
+mod load;
+mod location;
 mod lock;
 pub mod models;
 mod sensitive;
 mod settings;
 mod source;
-mod validate;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use acp::AcpAgent;
-pub use agent::{Access, Agent, FsGrant, Grants, Limits, ModelChoice, PluginGrants};
-pub use channels::{Account, Binding, ChatAccess, DmPolicy, DmScope, Group, GroupPolicy, Id, Login, PeerKind, Webhook};
+pub use agent::{Access, Agent, FsGrant, Grants, Limits, PluginGrants};
+pub use bindings::{Binding, DmScope, PeerKind};
+pub use channels::{Account, ChatAccess, DmPolicy, Group, GroupPolicy, Id, Login, Webhook};
 pub use edit::{Editor, Grant};
 pub use env::Credential;
+pub use error::ConfigError;
 pub use gateway::{Bind, Gateway};
 pub use jobs::{HEARTBEAT, check_job_name};
 pub use lock::create;
-pub use models::{Api, ModelEntry, Provider};
-pub use settings::{Network, Placement, SearchProvider, Secret, Span, Visibility, WebSearch};
+pub use models::{Api, ModelChoice, ModelEntry, Provider};
+pub use settings::{Network, Placement, SearchProvider, Secret, Visibility, WebSearch};
 pub use source::read_plain;
 
 use self::sensitive::Role;
 use crate::schedule::JobSpec;
+pub use crate::schedule::span::Span;
 use crate::{AgentId, Home, Mask};
-
-/// A config that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{}{}: {message}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
-pub struct ConfigError {
-    pub file: PathBuf,
-    pub line: Option<usize>,
-    /// The keys that lead to the value at fault.
-    pub path: Vec<String>,
-    pub message: String,
-}
-
-impl ConfigError {
-    fn about(file: &Path, message: impl Into<String>) -> Self {
-        Self { file: file.into(), line: None, path: Vec::new(), message: message.into() }
-    }
-}
 
 /// A checked config, with defaults filled in and paths made absolute.
 #[derive(Debug)]
@@ -76,23 +66,27 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `file`. Only the home's own config may be absent.
-    pub fn load(home: Home, file: &Path) -> Result<Self, ConfigError> {
-        Self::parse(home.clone(), file, &source::read(&home, file)?)
-    }
-
-    /// Reads `text` as if it stood in `file`.
-    pub fn parse(home: Home, file: &Path, text: &str) -> Result<Self, ConfigError> {
-        let source = source::Source::parse(file, text)?;
-        validate::resolve(source.deserialize()?, home, &source)
-    }
-
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == *id)
     }
 
     pub fn default_agent(&self) -> &Agent {
         &self.agents[0]
+    }
+
+    /// Every model that an agent or a job is set to use.
+    pub fn chosen_models(&self) -> impl Iterator<Item = &String> {
+        let choices = self.agents.iter().flat_map(|agent| [&agent.model, &agent.subagents.model]).flatten();
+        let of_agents = choices.flat_map(|choice| &choice.0);
+        let of_jobs = self.jobs.values().filter_map(|job| job.model.as_ref());
+        of_agents.chain(of_jobs)
+    }
+
+    /// Whether the provider has an entry, or stands in a chosen model or a `subagents.models` list.
+    pub fn names_provider(&self, name: &str) -> bool {
+        let pickable = self.agents.iter().flat_map(|agent| agent.subagents.models.iter().flatten());
+        self.providers.get(name).is_some_and(|provider| provider.configured)
+            || self.chosen_models().chain(pickable).any(|model| models::provider_of(model) == name)
     }
 
     /// Every credential, with the key that holds it.
@@ -116,7 +110,11 @@ impl Config {
         if let Some(token) = &self.gateway.auth.token {
             all.push(("gateway.auth.token".into(), Role::Key, token));
         }
-        all.extend(self.channels.credentials().map(|(key, login)| (key, Role::Key, login)));
+        for account in &self.channels.0 {
+            for credential in account.login.credentials() {
+                all.push((format!("channels.{} ({})", account.channel, account.id), Role::Key, credential));
+            }
+        }
         for (id, agent) in &self.acp.agents {
             for (name, value) in &agent.env {
                 all.push((format!("acp.agents.{id}.env.{name}"), Role::Named(name), value));
@@ -127,8 +125,11 @@ impl Config {
 
     /// Masks every secret that is set on this machine.
     pub fn mask(&self) -> Mask {
-        let credentials = self.credentials_by_role().into_iter();
-        Mask::new(credentials.flat_map(|(_, role, value)| sensitive::parts(value.template(), role, env::variable)))
+        let mut secrets = Vec::new();
+        for (_, role, credential) in self.credentials_by_role() {
+            secrets.extend(sensitive::parts(credential.template(), role, env::variable));
+        }
+        Mask::new(secrets)
     }
 }
 

@@ -6,27 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::Credential;
+use super::bindings::DmScope;
+use super::env::Credential;
 use crate::Millis;
 use crate::rules::{NetRule, Profile, ToolPattern, ToolPolicy};
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub(super) struct File {
-    pub models: super::models::Models,
-    pub secrets: BTreeMap<String, Secret>,
-    pub agents: super::agent::Agents,
-    pub tools: Tools,
-    pub session: Session,
-    pub network: Network,
-    pub plugins: Plugins,
-    pub gateway: super::Gateway,
-    /// Keyed by text, since an error below an enum key loses that key from its path.
-    pub channels: BTreeMap<String, super::channels::AccountEntry>,
-    pub bindings: Vec<super::Binding>,
-    pub acp: super::acp::Acp,
-    pub cron: super::jobs::Cron,
-}
+use crate::schedule::span::Span;
 
 /// A key that the host adds to a guest's requests for one origin.
 #[derive(Debug, Clone, Deserialize)]
@@ -123,7 +107,7 @@ pub enum Visibility {
 #[serde(deny_unknown_fields, default)]
 pub struct AgentToAgent {
     pub enabled: bool,
-    /// Both ends must match; empty admits all.
+    /// The agents that may talk to each other: both ends must be listed. An empty list admits all.
     pub allow: Vec<String>,
 }
 
@@ -191,7 +175,7 @@ impl TryFrom<WebSearchEntry> for WebSearch {
 pub struct Session {
     pub agent_to_agent: PingPong,
     pub maintenance: Maintenance,
-    pub dm_scope: super::DmScope,
+    pub dm_scope: DmScope,
 }
 
 #[derive(Debug, Deserialize)]
@@ -210,9 +194,9 @@ impl Default for PingPong {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Maintenance {
-    /// Since its last activity.
+    /// The time since its last activity.
     pub prune_after: Span,
-    /// Since it began.
+    /// The time since it began.
     pub max_age: Span,
 }
 
@@ -220,28 +204,6 @@ impl Default for Maintenance {
     fn default() -> Self {
         const DAY: Millis = 24 * 60 * 60 * 1000;
         Self { prune_after: Span(7 * DAY), max_age: Span(60 * DAY) }
-    }
-}
-
-/// A positive length of time, written like `90s`, `2h` or `7d`.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Span(pub Millis);
-
-impl TryFrom<String> for Span {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let unit = (jiff::Unit::Millisecond, jiff::SpanRelativeTo::days_are_24_hours());
-        let millis = text
-            .to_lowercase()
-            .parse::<jiff::Span>()
-            .and_then(|span| span.total(unit))
-            .ok()
-            .filter(|millis| *millis >= 1.0);
-        millis
-            .map(|millis| Self(millis as Millis))
-            .ok_or_else(|| format!("{text:?} is not a length of time like \"90s\", \"2h\" or \"7d\""))
     }
 }
 
@@ -263,6 +225,6 @@ pub struct Plugins {
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct PluginEntry {
-    /// Handed to the plugin in its call context.
+    /// The plugin's own settings, which it is handed in its call context.
     pub config: Value,
 }

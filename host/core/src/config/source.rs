@@ -10,20 +10,25 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::{ConfigError, env};
+use super::env;
+use super::error::ConfigError;
 use crate::{Home, text};
 
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 32;
+/// The keys of a channel or an account that hold a credential.
+const LOGIN_KEYS: [&str; 5] = ["botToken", "token", "appSecret", "verificationToken", "encryptKey"];
 
 pub(super) fn options() -> ParseOptions {
     ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
 }
 
+/// The text of a config file. Only the home's own config may be absent, and is then empty.
 pub(super) fn read(home: &Home, file: &Path) -> Result<String, ConfigError> {
     let error = |message: String| ConfigError::about(file, message);
     let mut text = String::new();
-    match std::fs::File::open(file).and_then(|opened| opened.take(MAX_BYTES + 1).read_to_string(&mut text)) {
+    let length = std::fs::File::open(file).and_then(|opened| opened.take(MAX_BYTES + 1).read_to_string(&mut text));
+    match length {
         Ok(length) if length as u64 > MAX_BYTES => Err(error("a config may have at most 4 MiB".into())),
         Ok(_) => Ok(text.trim_start_matches('\u{feff}').into()),
         Err(cause) => match cause.kind() {
@@ -37,27 +42,25 @@ pub(super) fn read(home: &Home, file: &Path) -> Result<String, ConfigError> {
 /// A JSON5 file of another program's, with its variables left as they are written.
 pub fn read_plain(home: &Home, file: &Path) -> Result<Value, ConfigError> {
     let text = read(home, file)?;
-    Source { expands: false, ..Source::parse(file, &text)? }.value()
+    let source = Source { expands_variables: false, ..Source::parse(file, &text)? };
+    source.value()
 }
 
 pub(super) struct Source<'a> {
     pub file: &'a Path,
     text: &'a str,
     root: Option<Node<'a>>,
-    expands: bool,
+    expands_variables: bool,
 }
 
 impl<'a> Source<'a> {
     pub fn parse(file: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
         match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options()) {
-            Ok(parsed) => Ok(Self { file, text, root: parsed.value, expands: true }),
-            Err(error) => Err(ConfigError {
-                line: Some(error.line_display()),
-                ..ConfigError::about(
-                    file,
-                    format!("this is not JSON5: {} (column {})", error.kind(), error.column_display()),
-                )
-            }),
+            Ok(parsed) => Ok(Self { file, text, root: parsed.value, expands_variables: true }),
+            Err(error) => {
+                let message = format!("this is not JSON5: {} (column {})", error.kind(), error.column_display());
+                Err(ConfigError { line: Some(error.line_display()), ..ConfigError::about(file, message) })
+            }
         }
     }
 
@@ -66,13 +69,16 @@ impl<'a> Source<'a> {
     }
 
     pub fn value(&self) -> Result<Value, ConfigError> {
-        self.root.as_ref().map_or(Ok(Value::Object(serde_json::Map::new())), |root| self.convert(root, &mut Vec::new()))
+        match &self.root {
+            Some(root) => self.convert(root, &mut Vec::new()),
+            None => Ok(Value::Object(serde_json::Map::new())),
+        }
     }
 
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         serde_path_to_error::deserialize(self.value()?).map_err(|error| {
             let path: Vec<String> = error.path().iter().filter_map(segment).collect();
-            self.error(&path, friendly(&error.inner().to_string(), is_credential(&path)))
+            self.error(&path, reword(&error.inner().to_string(), is_credential(&path)))
         })
     }
 
@@ -81,7 +87,7 @@ impl<'a> Source<'a> {
         if path.len() > MAX_DEPTH {
             return Err(self.error(&path[..1], format!("values may nest at most {MAX_DEPTH} deep")));
         }
-        let mut child = |key: String, node| {
+        let mut convert_child = |key: String, node| {
             path.push(key);
             let value = self.convert(node, path);
             path.pop();
@@ -89,18 +95,22 @@ impl<'a> Source<'a> {
         };
         match node {
             Node::Array(array) => {
-                array.elements.iter().enumerate().map(|(i, item)| child(i.to_string(), item)).collect()
+                array.elements.iter().enumerate().map(|(i, item)| convert_child(i.to_string(), item)).collect()
             }
             Node::Object(object) => {
                 let mut seen = HashSet::new();
-                if let Some(twin) = object.properties.iter().find(|entry| !seen.insert(entry.name.as_str())) {
-                    let message = format!("the key `{}` is given twice; merge the two", twin.name.as_str());
-                    return Err(self.error_at(twin.range.start, message));
+                if let Some(repeated) = object.properties.iter().find(|entry| !seen.insert(entry.name.as_str())) {
+                    let message = format!("the key `{}` is given twice; merge the two", repeated.name.as_str());
+                    return Err(self.error_at(repeated.range.start, message));
                 }
-                let entries = object.properties.iter().map(|entry| (entry.name.as_str(), &entry.value));
-                entries.map(|(key, node)| Ok((key, child(key.into(), node)?))).collect()
+                let mut map = serde_json::Map::new();
+                for entry in &object.properties {
+                    let key = entry.name.as_str();
+                    map.insert(key.into(), convert_child(key.into(), &entry.value)?);
+                }
+                Ok(Value::Object(map))
             }
-            Node::StringLit(literal) if self.expands && !is_credential(path) => {
+            Node::StringLit(literal) if self.expands_variables && !is_credential(path) => {
                 env::expand(&literal.value, env::variable).map(Value::from).map_err(|why| self.error(path, why))
             }
             leaf => Ok(leaf.clone().into()),
@@ -109,7 +119,9 @@ impl<'a> Source<'a> {
 
     /// An error about the value at `path`, or about the nearest enclosing one that is written out.
     pub fn error(&self, path: &[impl AsRef<str>], message: impl std::fmt::Display) -> ConfigError {
-        let (mut node, mut offset, mut name) = (self.root.as_ref(), 0, String::new());
+        let mut node = self.root.as_ref();
+        let mut offset = 0;
+        let mut name = String::new();
         for key in path.iter().map(AsRef::as_ref) {
             let found = match node {
                 Some(Node::Array(array)) => {
@@ -122,7 +134,9 @@ impl<'a> Source<'a> {
                     node.and_then(|node| node.as_object()?.get(key)).map(|entry| (entry.range.start, &entry.value))
                 }
             };
-            offset = found.map_or(offset, |(start, _)| start);
+            if let Some((start, _)) = found {
+                offset = start;
+            }
             node = found.map(|(_, node)| node);
         }
         let name = name.strip_prefix('.').unwrap_or("the config");
@@ -144,18 +158,19 @@ fn segment(segment: &Segment) -> Option<String> {
     }
 }
 
+/// Whether the value at `path` is a [`Credential`](env::Credential), which is expanded only when it is needed.
 fn is_credential(path: &[String]) -> bool {
     match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["models", "providers", _, "apiKey"] | ["models", "providers", _, "headers", _] => true,
         ["secrets", _] | ["secrets", _, "value"] | ["tools", "web", "search", "apiKey"] => true,
         ["gateway", "auth", "token"] | ["acp", "agents", _, "env", _] => true,
-        ["channels", _, key] | ["channels", _, "accounts", _, key] => super::channels::CREDENTIAL_KEYS.contains(&key),
+        ["channels", _, key] | ["channels", _, "accounts", _, key] => LOGIN_KEYS.contains(&key),
         _ => false,
     }
 }
 
 /// Rewords serde's complaints, which speak of Rust's types and quote the value.
-fn friendly(message: &str, is_credential: bool) -> String {
+fn reword(message: &str, is_credential: bool) -> String {
     if let Some(rest) = message.strip_prefix("unknown field ") {
         let mut quoted = rest.split('`').skip(1).step_by(2);
         let key = quoted.next().unwrap_or_default();

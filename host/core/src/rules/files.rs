@@ -1,6 +1,6 @@
 //! Globs for `hide`, `readOnly` and `writable`.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
 use crate::path::fold;
@@ -18,7 +18,7 @@ pub struct FilePattern {
     absolute: bool,
     globs: GlobSet,
     /// The folders that the pattern passes through.
-    ways: GlobSet,
+    ancestors: GlobSet,
 }
 
 impl FilePattern {
@@ -27,14 +27,14 @@ impl FilePattern {
         self.absolute
     }
 
-    /// `folded` comes from [`fold`].
+    /// Whether the pattern covers a path, which has been through [`fold`].
     pub fn covers(&self, folded: &str) -> bool {
         is_match(&self.globs, folded)
     }
 
     /// Whether a folder at `folded` could hold something that the pattern covers because of that folder's name.
     pub fn passes_through(&self, folded: &str) -> bool {
-        is_match(&self.ways, folded)
+        is_match(&self.ancestors, folded)
     }
 }
 
@@ -68,20 +68,35 @@ impl TryFrom<String> for FilePattern {
             return Err(invalid(&"it is empty, too long, negated, or holds `\\`, `//`, `.` or `..`"));
         }
         let stem = if anchored { stem.to_string() } else { format!("**/{stem}") };
-        let mut ways = GlobSetBuilder::new();
-        for way in stem.match_indices('/').map(|(end, _)| &stem[..end]).filter(|way| !matches!(*way, "" | "**")) {
-            // A cut inside braces leaves no glob, and then any name may be on the way.
-            let glob = GlobBuilder::new(way).literal_separator(true).build().or_else(|_| globset::Glob::new("**"));
-            ways.add(glob.map_err(|error| invalid(error.kind()))?);
-        }
-        let ways = ways.build().map_err(|error| invalid(error.kind()))?;
-        let mut globs = GlobSetBuilder::new();
-        for glob in [format!("{stem}/**"), stem] {
-            globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(|error| invalid(error.kind()))?);
-        }
-        let globs = globs.build().map_err(|error| invalid(error.kind()))?;
-        Ok(Self { absolute: folded.starts_with('/'), globs, ways, text })
+        let ancestors = ancestor_globs(&stem).map_err(|error| invalid(error.kind()))?;
+        let globs = covering_globs(&stem).map_err(|error| invalid(error.kind()))?;
+        Ok(Self { absolute: folded.starts_with('/'), globs, ancestors, text })
     }
+}
+
+fn glob(text: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(text).literal_separator(true).build()
+}
+
+/// Matches `stem`, and everything below it.
+fn covering_globs(stem: &str) -> Result<GlobSet, globset::Error> {
+    let mut globs = GlobSetBuilder::new();
+    globs.add(glob(&format!("{stem}/**"))?);
+    globs.add(glob(stem)?);
+    globs.build()
+}
+
+/// Matches each folder that `stem` names on the way to its last name.
+fn ancestor_globs(stem: &str) -> Result<GlobSet, globset::Error> {
+    let mut globs = GlobSetBuilder::new();
+    for (end, _) in stem.match_indices('/') {
+        let ancestor = &stem[..end];
+        if !matches!(ancestor, "" | "**") {
+            // A cut inside braces leaves no glob, and then any name may be on the way.
+            globs.add(glob(ancestor).or_else(|_| Glob::new("**"))?);
+        }
+    }
+    globs.build()
 }
 
 impl std::fmt::Display for FilePattern {

@@ -16,9 +16,9 @@ const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OP
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
 pub struct NetRule {
-    /// `None` is `"*"`.
+    /// `None` for the rule `"*"`, which covers every site.
     site: Option<Site>,
-    /// Empty admits every method.
+    /// An empty list admits every method.
     methods: Vec<String>,
 }
 
@@ -31,20 +31,23 @@ struct Site {
 
 impl NetRule {
     pub fn allows(&self, method: &str, url: &Url) -> bool {
-        let known =
+        let allows_method =
             if self.methods.is_empty() { METHODS.contains(&method) } else { self.methods.iter().any(|m| m == method) };
-        known && matches!(url.scheme(), "http" | "https") && self.site.as_ref().is_none_or(|site| site.matches(url))
+        allows_method
+            && matches!(url.scheme(), "http" | "https")
+            && self.site.as_ref().is_none_or(|site| site.matches(url))
     }
 
     /// Whether any server might take `url` for one that the rule covers. A rule that refuses must err towards yes.
     pub fn might_cover(&self, url: &Url) -> bool {
         let Some(site) = &self.site else { return true };
-        let plain = |url: &Url| {
+        let plain_path = |url: &Url| {
             let path = decoded(url.path()).to_lowercase();
             let names = path.split(['/', '\\']).filter_map(|name| name.split(';').next());
             names.filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/")
         };
-        let (pattern, path) = (plain(&site.url), plain(url));
+        let pattern = plain_path(&site.url);
+        let path = plain_path(url);
         let on_path = pattern.is_empty() || wildcard(&pattern, &path) || pattern.strip_suffix("/**") == Some(&path);
         site.same_service(url) && site.covers_host(url) && (on_path || climbs(&decoded(url.path())))
     }
@@ -84,6 +87,29 @@ impl NetRule {
 }
 
 impl Site {
+    /// Fails with the reason why this cannot be a rule.
+    fn check(&self) -> Result<(), &'static str> {
+        let url = &self.url;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("only http and https can be granted");
+        }
+        // Measured as it will be stored, or a stored rule could fail to load.
+        let wildcard_bytes = if self.subdomains { "*.".len() } else { 0 };
+        if url.as_str().len() + wildcard_bytes > MAX_BYTES {
+            return Err("it is too long");
+        }
+        if url.host_str().is_none_or(|name| name.contains('*')) || (self.subdomains && url.domain().is_none()) {
+            return Err("`*.` may only stand before a domain name");
+        }
+        if url.query().is_some() || url.fragment().is_some() || !url.username().is_empty() || url.password().is_some() {
+            return Err("it holds a query, a fragment or a user name");
+        }
+        if url.path().strip_suffix("/**").unwrap_or(url.path()).contains("**") {
+            return Err("`**` may only be the last part of the path");
+        }
+        Ok(())
+    }
+
     fn matches(&self, url: &Url) -> bool {
         self.same_service(url) && self.covers_host(url) && self.covers_path(url.path())
     }
@@ -115,8 +141,8 @@ impl Site {
             if wanted == "**" {
                 return true;
             }
-            let spans = |segment: &str| wanted.contains('*') && wildcard("*%2f*", &segment.to_ascii_lowercase());
-            if !segments.next().is_some_and(|segment| wildcard(wanted, segment) && !spans(segment)) {
+            let hides_slash = |segment: &str| wanted.contains('*') && wildcard("*%2f*", &segment.to_ascii_lowercase());
+            if !segments.next().is_some_and(|segment| wildcard(wanted, segment) && !hides_slash(segment)) {
                 return false;
             }
         }
@@ -124,10 +150,16 @@ impl Site {
     }
 }
 
+/// `path` with up to three layers of percent-encoding removed, since a proxy and a server may each remove one.
 fn decoded(path: &str) -> String {
-    (0..3).fold(path.into(), |path: String, _| percent_encoding::percent_decode_str(&path).decode_utf8_lossy().into())
+    let mut path = path.to_string();
+    for _ in 0..3 {
+        path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().into_owned();
+    }
+    path
 }
 
+/// Whether some server would find a `..` in the path.
 fn climbs(decoded: &str) -> bool {
     decoded.split(['/', '\\', ';']).any(|segment| segment.trim_matches(|c: char| c <= ' ') == "..")
 }
@@ -146,28 +178,12 @@ impl FromStr for NetRule {
             )
         };
         let (scheme, rest) = text.split_once("://").ok_or_else(|| invalid("it has no scheme"))?;
-        let host = rest.strip_prefix("*.");
-        let url =
-            Url::parse(&format!("{scheme}://{}", host.unwrap_or(rest))).map_err(|error| invalid(&error.to_string()))?;
-        let why = if !matches!(url.scheme(), "http" | "https") {
-            "only http and https can be granted"
-        } else if url.as_str().len() + if host.is_some() { "*.".len() } else { 0 } > MAX_BYTES {
-            // Measured as it will be stored, or a stored rule could fail to load.
-            "it is too long"
-        } else if url.host_str().is_none_or(|name| name.contains('*')) || (host.is_some() && url.domain().is_none()) {
-            "`*.` may only stand before a domain name"
-        } else if url.query().is_some()
-            || url.fragment().is_some()
-            || !url.username().is_empty()
-            || url.password().is_some()
-        {
-            "it holds a query, a fragment or a user name"
-        } else if url.path().strip_suffix("/**").unwrap_or(url.path()).contains("**") {
-            "`**` may only be the last part of the path"
-        } else {
-            return Ok(Self { site: Some(Site { url, subdomains: host.is_some() }), methods: Vec::new() });
-        };
-        Err(invalid(why))
+        let subdomains = rest.starts_with("*.");
+        let rest = rest.strip_prefix("*.").unwrap_or(rest);
+        let url = Url::parse(&format!("{scheme}://{rest}")).map_err(|error| invalid(&error.to_string()))?;
+        let site = Site { url, subdomains };
+        site.check().map_err(invalid)?;
+        Ok(Self { site: Some(site), methods: Vec::new() })
     }
 }
 
@@ -177,15 +193,19 @@ impl TryFrom<Value> for NetRule {
     fn try_from(value: Value) -> Result<Self, String> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields, expecting = "a rule like \"https://example.org\" or { url, methods }")]
-        struct Long {
+        struct WithMethods {
             url: String,
             methods: Option<Vec<String>>,
         }
         if let Value::String(text) = value {
             return text.parse();
         }
-        let Long { url, methods } = serde_json::from_value(value).map_err(|error| error.to_string())?;
-        methods.iter().try_fold(url.parse::<Self>()?, |rule, methods| rule.with_methods(methods))
+        let WithMethods { url, methods } = serde_json::from_value(value).map_err(|error| error.to_string())?;
+        let rule: Self = url.parse()?;
+        match methods {
+            Some(methods) => rule.with_methods(&methods),
+            None => Ok(rule),
+        }
     }
 }
 

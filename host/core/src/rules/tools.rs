@@ -61,7 +61,7 @@ impl ToolPattern {
         };
         match self.0.strip_prefix("group:") {
             Some(group) => by_group(group),
-            None => self.spells(tool, |name| wildcard(&self.0, &name.to_ascii_lowercase())),
+            None => self.matches_by_name(tool),
         }
     }
 
@@ -70,9 +70,11 @@ impl ToolPattern {
         !self.0.contains('*') && self.matches(tool)
     }
 
-    fn spells(&self, tool: ToolName<'_>, is: impl Fn(&str) -> bool) -> bool {
+    /// Whether the entry matches the tool's name, its plugin's name, or the name of the tool that it comes with.
+    fn matches_by_name(&self, tool: ToolName<'_>) -> bool {
+        let fits = |name: &str| wildcard(&self.0, &name.to_ascii_lowercase());
         let comes_with_read = tool.plugin.is_none() && matches!(tool.name, "ls" | "grep");
-        is(tool.name) || tool.plugin.is_some_and(&is) || (comes_with_read && is("read"))
+        fits(tool.name) || tool.plugin.is_some_and(fits) || (comes_with_read && fits("read"))
     }
 
     pub fn as_str(&self) -> &str {
@@ -125,7 +127,7 @@ impl Profile {
     fn admits(self, tool: ToolName<'_>) -> bool {
         let name = tool.name;
         match self {
-            // Profiles choose among built-in tools. A stranger's tool has to be named in any case.
+            // Profiles choose among built-in tools. A third-party tool has to be named in any case.
             _ if tool.plugin.is_some() => true,
             Self::Full => true,
             Self::Minimal => name == "session_status",
@@ -139,7 +141,7 @@ impl Profile {
     }
 }
 
-/// One layer's say on tools. Deny wins, and an empty allow list admits everything.
+/// The tools that one layer of the config allows and denies. Deny wins, and an empty allow list admits everything.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct ToolPolicy {
@@ -160,8 +162,10 @@ impl ToolPolicy {
     }
 
     pub fn denies(&self, tool: ToolName<'_>) -> bool {
-        let edits = tool.plugin.is_none() && matches!(tool.name, "edit" | "apply_patch");
-        self.deny.iter().any(|entry| entry.matches(tool) || (edits && entry.matches(ToolName::built_in("write"))))
+        let goes_with_write = tool.plugin.is_none() && matches!(tool.name, "edit" | "apply_patch");
+        self.deny
+            .iter()
+            .any(|entry| entry.matches(tool) || (goes_with_write && entry.matches(ToolName::built_in("write"))))
     }
 
     /// Whether an allow list picks `tool` out on purpose.
@@ -174,8 +178,12 @@ impl ToolPolicy {
 pub fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    inner.and_then(|text| middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1))).is_some()
+    let Some(mut unmatched) = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)) else { return false };
+    for piece in middle.split('*') {
+        let Some((_, after)) = unmatched.split_once(piece) else { return false };
+        unmatched = after;
+    }
+    true
 }
 
 #[cfg(test)]

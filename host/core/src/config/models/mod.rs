@@ -1,31 +1,50 @@
 //! `models.providers`, and the providers and models that creel knows without an entry.
 
+mod api;
 mod catalog;
 mod presets;
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
+pub use self::api::Api;
 pub use self::catalog::{CATALOG_DATE, Effort, KnownModel, Surcharge};
 pub use self::presets::{Dialect, PRESETS, Preset, ThinkingField};
-use super::validate::At;
-use super::{Config, ConfigError, Credential, ModelChoice};
+use super::env::Credential;
+use super::error::Result;
+use super::location::Location;
 use crate::{Price, text};
 
 /// The start of a model's name when it is a component.
 pub const COMPONENT_PREFIX: &str = "wasm/";
 
-/// A wire format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-pub enum Api {
-    #[serde(rename = "openai-completions")]
-    Chat,
-    #[serde(rename = "openai-responses")]
-    Responses,
-    #[serde(rename = "anthropic-messages")]
-    Anthropic,
+/// A model and its fallbacks, in the order to try them. Never empty.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct ModelChoice(pub Vec<String>);
+
+impl TryFrom<Value> for ModelChoice {
+    type Error = serde_json::Error;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "\"provider/model\" or { primary, fallbacks }")]
+        struct WithFallbacks {
+            primary: String,
+            #[serde(default)]
+            fallbacks: Vec<String>,
+        }
+        if let Value::String(model) = value {
+            return Ok(Self(vec![model]));
+        }
+        let WithFallbacks { primary, fallbacks } = serde_json::from_value(value)?;
+        let mut models = vec![primary];
+        models.extend(fallbacks);
+        Ok(Self(models))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -36,7 +55,7 @@ pub struct Provider {
     pub headers: BTreeMap<String, Credential>,
     pub models: Vec<ModelEntry>,
     pub idle_timeout_seconds: Option<u32>,
-    /// The service that this is, known by its address or else by its name.
+    /// The known service behind this provider, recognised by its address or else by its name.
     pub preset: Option<&'static Preset>,
     pub dialect: Dialect,
     /// Whether a model that `models` does not list may be used.
@@ -53,9 +72,9 @@ pub struct ModelEntry {
     pub context_window: Option<u32>,
     pub max_tokens: Option<u32>,
     pub cost: Option<Price>,
-    /// What it can be shown.
+    /// The kinds of input that the model takes.
     pub input: Option<Vec<Input>>,
-    /// The levels of thinking that it takes.
+    /// The levels of thinking that the model takes.
     pub efforts: Option<Vec<Effort>>,
 }
 
@@ -83,11 +102,11 @@ pub(super) struct ProviderEntry {
     idle_timeout_seconds: Option<u32>,
 }
 
-/// Every preset, and the config's entries over them.
+/// A provider for each preset and for each entry of the config. An entry replaces the preset of its name.
 pub(super) fn resolve(
     entries: BTreeMap<String, ProviderEntry>,
-    at: &At<'_>,
-) -> Result<BTreeMap<String, Provider>, ConfigError> {
+    at: &Location<'_>,
+) -> Result<BTreeMap<String, Provider>> {
     let mut providers = BTreeMap::new();
     for preset in &PRESETS {
         let provider = at.check(ProviderEntry::default().resolve(preset.name))?;
@@ -104,21 +123,22 @@ pub(super) fn resolve(
     Ok(providers)
 }
 
-/// Fails unless each model of `choice` can take its turn.
-pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice) -> Result<(), String> {
+/// Fails unless each model of `choice` is known, and can hand a turn on to the next.
+pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice, at: &Location<'_>) -> Result {
     for model in &choice.0 {
         if !model.starts_with(COMPONENT_PREFIX) {
-            Provider::find(providers, model)?;
+            at.check(Provider::find(providers, model))?;
         } else if choice.0.len() > 1 {
             // A component has its own state and grants, so no turn can pass between it and a model.
-            return Err(format!("{model} is a component, which cannot be a fallback or have one; name it alone"));
+            let why = format!("{model} is a component, which cannot be a fallback or have one; name it alone");
+            return Err(at.error(why));
         }
     }
     Ok(())
 }
 
 impl ProviderEntry {
-    fn check(&self, at: &At<'_>) -> Result<(), ConfigError> {
+    fn check(&self, at: &Location<'_>) -> Result {
         at.within("idleTimeoutSeconds", self.idle_timeout_seconds, 1..=86_400)?;
         for (index, model) in self.models.iter().enumerate() {
             let at = at.key("models").key(index);
@@ -193,30 +213,17 @@ impl Provider {
     }
 
     fn entry(&self, id: &str) -> Option<ModelEntry> {
-        let listed = self.models.iter().find(|entry| entry.id == id).cloned();
+        if let Some(listed) = self.models.iter().find(|entry| entry.id == id) {
+            return Some(listed.clone());
+        }
         let is_admitted = self.open_ended && !id.is_empty();
-        listed.or_else(|| is_admitted.then(|| ModelEntry { id: id.into(), ..ModelEntry::default() }))
+        is_admitted.then(|| ModelEntry { id: id.into(), ..ModelEntry::default() })
     }
 }
 
 /// The part of `provider/id` before the slash.
 pub fn provider_of(model: &str) -> &str {
     model.split('/').next().unwrap_or_default()
-}
-
-impl Config {
-    /// Every model that an agent or a job is set to use.
-    pub fn chosen_models(&self) -> impl Iterator<Item = &String> {
-        let choices = self.agents.iter().flat_map(|agent| [&agent.model, &agent.subagents.model]).flatten();
-        choices.flat_map(|choice| &choice.0).chain(self.jobs.values().filter_map(|job| job.model.as_ref()))
-    }
-
-    /// Whether the provider has an entry, or stands in a chosen model or a `subagents.models` list.
-    pub fn names_provider(&self, name: &str) -> bool {
-        let pickable = self.agents.iter().flat_map(|agent| agent.subagents.models.iter().flatten());
-        self.providers.get(name).is_some_and(|provider| provider.configured)
-            || self.chosen_models().chain(pickable).any(|model| provider_of(model) == name)
-    }
 }
 
 #[cfg(test)]

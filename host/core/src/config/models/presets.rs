@@ -2,8 +2,9 @@
 
 use url::Url;
 
+use super::api::Api;
 use super::catalog::{self, Effort, KnownModel};
-use super::{Api, Credential};
+use crate::config::env::{self, Credential};
 
 #[derive(Debug)]
 pub struct Preset {
@@ -11,13 +12,13 @@ pub struct Preset {
     pub name: &'static str,
     pub api: Api,
     pub base_url: &'static str,
-    /// The first of these that is set holds the key.
+    /// The environment variables that may hold the key. The first that is set counts.
     pub key_variables: &'static [&'static str],
     /// Whether a session may pick its models only once the config or the request names the provider. A key that
     /// happens to be in the environment is no consent to send conversations there.
     pub opt_in: bool,
     pub dialect: Dialect,
-    /// The one that `creel init` offers comes first.
+    /// The service's current models. The one that `creel init` offers comes first.
     pub models: &'static [KnownModel],
 }
 
@@ -77,11 +78,12 @@ impl Dialect {
         is_ollama: false,
     };
 
-    /// For a server that nothing is known of: the config's level of thinking is sent as it is.
+    /// The dialect of an unknown server, which is sent the config's level of thinking as it is.
     pub const UNKNOWN: Self = Self { efforts: catalog::ANY, gives_stop_reason: false, ..Self::PLAIN };
 }
 
-const KEY_ONLY: Preset = Preset {
+/// The defaults for a hosted service that speaks chat completions.
+const OPT_IN: Preset = Preset {
     name: "",
     api: Api::Chat,
     base_url: "",
@@ -131,7 +133,7 @@ pub static PRESETS: [Preset; 12] = [
             ..Dialect::PLAIN
         },
         models: catalog::OPENROUTER,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "google",
@@ -139,7 +141,7 @@ pub static PRESETS: [Preset; 12] = [
         key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         dialect: Dialect { foreign_signature: Some("skip_thought_signature_validator"), ..Dialect::PLAIN },
         models: catalog::GOOGLE,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "deepseek",
@@ -152,7 +154,7 @@ pub static PRESETS: [Preset; 12] = [
             ..Dialect::PLAIN
         },
         models: catalog::DEEPSEEK,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "mistral",
@@ -165,14 +167,14 @@ pub static PRESETS: [Preset; 12] = [
             ..Dialect::PLAIN
         },
         models: catalog::MISTRAL,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "groq",
         base_url: "https://api.groq.com/openai/v1",
         key_variables: &["GROQ_API_KEY"],
         models: catalog::GROQ,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "xai",
@@ -180,7 +182,7 @@ pub static PRESETS: [Preset; 12] = [
         base_url: "https://api.x.ai/v1",
         key_variables: &["XAI_API_KEY"],
         models: catalog::XAI,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "moonshot",
@@ -188,7 +190,7 @@ pub static PRESETS: [Preset; 12] = [
         key_variables: &["MOONSHOT_API_KEY"],
         dialect: Dialect { efforts: catalog::LOW_HIGH_MAX, requires_reasoning: true, ..Dialect::PLAIN },
         models: catalog::MOONSHOT,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "zai",
@@ -196,7 +198,7 @@ pub static PRESETS: [Preset; 12] = [
         key_variables: &["ZAI_API_KEY", "Z_AI_API_KEY"],
         dialect: Dialect { thinking_field: ThinkingField::Switched, efforts: catalog::LOW_HIGH_MAX, ..Dialect::PLAIN },
         models: catalog::ZAI,
-        ..KEY_ONLY
+        ..OPT_IN
     },
     Preset {
         name: "minimax",
@@ -205,7 +207,7 @@ pub static PRESETS: [Preset; 12] = [
         key_variables: &["MINIMAX_API_KEY"],
         dialect: Dialect { bearer_key: true, ..Dialect::PLAIN },
         models: catalog::MINIMAX,
-        ..KEY_ONLY
+        ..OPT_IN
     },
 ];
 
@@ -220,16 +222,14 @@ impl Preset {
     }
 
     fn is_at(&self, url: &Url) -> bool {
-        match Url::parse(self.base_url) {
-            // Ollama runs on any machine, and is known by its port.
-            Ok(own) if self.dialect.is_ollama => own.port() == url.port(),
-            own => own.is_ok_and(|own| own.host() == url.host()),
-        }
+        let Ok(own) = Url::parse(self.base_url) else { return false };
+        // Ollama runs on any machine, and is known by its port.
+        if self.dialect.is_ollama { own.port() == url.port() } else { own.host() == url.host() }
     }
 
     /// The variable that holds the key on this machine, if one does.
     pub fn key_variable_in_env(&self) -> Option<&'static str> {
-        self.key_variables.iter().copied().find(|name| crate::config::env::variable(name).is_some())
+        self.key_variables.iter().copied().find(|name| env::variable(name).is_some())
     }
 
     /// The variable that holds the key, or should.
@@ -238,6 +238,7 @@ impl Preset {
     }
 
     pub(super) fn key(&self) -> Option<Credential> {
-        Some(Credential::new(format!("${{{}}}", self.key_variable()?)))
+        let variable = self.key_variable()?;
+        Some(Credential::new(format!("${{{variable}}}")))
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::Home;
+use crate::config::{Config, ConfigError};
 
 fn parse(config: Value) -> Result<Config, ConfigError> {
     Config::parse(Home::new("/h".into(), "/h".into()), Path::new("/h/creel.json5"), &config.to_string())

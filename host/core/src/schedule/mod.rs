@@ -1,5 +1,7 @@
 //! When a job runs, and what it does. The store keeps [`JobSpec`] as JSON.
 
+pub(crate) mod span;
+
 use croner::Cron;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
@@ -7,14 +9,16 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Span;
+use self::span::Span;
 use crate::{AgentId, Channel, Chat, Millis, rfc3339, text};
 
 const SHORTEST_INTERVAL: Millis = 1000;
 const LONGEST_INTERVAL: Millis = 100 * 365 * 24 * 60 * 60 * 1000;
 const MAX_EXPRESSION_BYTES: usize = 256;
+/// A time that passed less than this long ago is still accepted, and is due at once.
+const PAST_TOLERANCE: Millis = 60_000;
 
-/// A job, checked.
+/// A job whose agent, schedule and delivery have been checked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobSpec {
@@ -41,7 +45,7 @@ pub enum Delivery {
 pub enum Schedule {
     At(Millis),
     Every(Millis),
-    /// Without a zone, the machine's.
+    /// If `tz` is `None`, the expression is read in the machine's time zone.
     Cron {
         expr: String,
         tz: Option<String>,
@@ -58,11 +62,16 @@ impl Schedule {
     pub fn next(&self, due: Millis, now: Millis) -> Option<Millis> {
         match self {
             Self::At(_) => None,
-            Self::Every(interval) => Some(due + ((now - due).max(0) / interval + 1) * interval),
+            Self::Every(interval) => {
+                let missed_runs = (now - due).max(0) / interval;
+                Some(due + (missed_runs + 1) * interval)
+            }
             Self::Cron { expr, tz } => {
                 let whole_second = Timestamp::from_second(now.div_euclid(1000)).ok()?;
-                let from = whole_second.to_zoned_datetime(zone(tz.as_deref()).ok()?);
-                Some(expr.parse::<Cron>().ok()?.find_next_occurrence(&from, false).ok()?.timestamp().as_millisecond())
+                let from = whole_second.to_zoned_datetime(time_zone(tz.as_deref()).ok()?);
+                let cron = expr.parse::<Cron>().ok()?;
+                let next = cron.find_next_occurrence(&from, false).ok()?;
+                Some(next.timestamp().as_millisecond())
             }
         }
     }
@@ -106,10 +115,12 @@ pub struct When {
 }
 
 impl When {
-    /// `now` is `None` where a delay has nothing to count from, as in the config.
+    /// Checks the keys, and turns them into a schedule. `now` is `None` where a delay has nothing to count from, as in
+    /// the config.
     pub fn resolve(self, default_zone: Option<&str>, now: Option<Millis>) -> Result<Schedule, String> {
         let given = |field: Option<String>| field.filter(|text| !text.trim().is_empty());
-        let (own_zone, every) = (given(self.tz), given(self.every));
+        let own_zone = given(self.tz);
+        let every = given(self.every);
         if every.is_some() && self.every_ms.is_some() {
             return Err("give every or everyMs, not both".into());
         }
@@ -117,14 +128,18 @@ impl When {
             return Err("tz has no effect on an interval; leave it out, or write an expr".into());
         }
         let tz = own_zone.or(default_zone.map(Into::into));
-        let zone = zone(tz.as_deref())?;
-        let every = every.map(Span::try_from).transpose()?.map(|span| span.0).or(self.every_ms);
-        let (kind, schedule) = match (given(self.at), every, given(self.expr)) {
-            (Some(at), None, None) => ("at", Schedule::At(moment(&at, zone, now)?)),
-            (None, Some(interval), None) => ("every", every_so_often(interval)?),
-            (None, None, Some(expr)) => ("cron", expression(expr, tz)?),
+        let zone = time_zone(tz.as_deref()).map_err(|error| error.to_string())?;
+        let interval = match every {
+            Some(text) => Some(Span::try_from(text)?.0),
+            None => self.every_ms,
+        };
+        let (kind, schedule) = match (given(self.at), interval, given(self.expr)) {
+            (Some(at), None, None) => ("at", one_time_schedule(&at, zone, now)),
+            (None, Some(interval), None) => ("every", interval_schedule(interval)),
+            (None, None, Some(expr)) => ("cron", cron_schedule(expr, tz)),
             _ => return Err("give exactly one of at, every and expr".into()),
         };
+        let schedule = schedule.map_err(|error| error.to_string())?;
         match given(self.kind) {
             Some(said) if said != kind => Err(format!("kind is {said:?}, but the other keys make it {kind:?}")),
             _ => Ok(schedule),
@@ -132,37 +147,67 @@ impl When {
     }
 }
 
-pub(crate) fn every_so_often(interval: Millis) -> Result<Schedule, String> {
-    let fits = (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval);
-    fits.then_some(Schedule::Every(interval)).ok_or_else(|| "an interval must be from 1 s to 100 years".into())
+/// Why a time, an interval or a cron expression cannot be scheduled.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ScheduleError {
+    #[error("an interval must be from 1 s to 100 years")]
+    IntervalOutOfRange,
+    #[error("{:?} is not a cron expression like \"0 9 * * 1-5\": {why}", text::head(.expr, 80))]
+    BadExpression { expr: String, why: String },
+    #[error("{:?} is not a time like \"2030-01-31T09:00:00+01:00\"", text::head(.0, 80))]
+    BadTime(String),
+    #[error("{written} has passed; it is {}", rfc3339(*.now))]
+    Past { written: String, now: Millis },
+    #[error("{:?} is not a time zone like \"Europe/Paris\"", text::head(.0, 80))]
+    UnknownZone(String),
 }
 
-fn expression(expr: String, tz: Option<String>) -> Result<Schedule, String> {
-    let invalid = |why: &dyn std::fmt::Display| {
-        format!("{:?} is not a cron expression like \"0 9 * * 1-5\": {why}", text::head(&expr, 80))
-    };
+pub(crate) fn interval_schedule(interval: Millis) -> Result<Schedule, ScheduleError> {
+    if !(SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval) {
+        return Err(ScheduleError::IntervalOutOfRange);
+    }
+    Ok(Schedule::Every(interval))
+}
+
+fn cron_schedule(expr: String, tz: Option<String>) -> Result<Schedule, ScheduleError> {
+    let invalid = |why: &str| ScheduleError::BadExpression { expr: expr.clone(), why: why.into() };
     if expr.len() > MAX_EXPRESSION_BYTES {
-        return Err(invalid(&"it is longer than 256 bytes"));
+        return Err(invalid("it is longer than 256 bytes"));
     }
-    expr.parse::<Cron>().map_err(|error| invalid(&error))?;
+    expr.parse::<Cron>().map_err(|error| invalid(&error.to_string()))?;
     let schedule = Schedule::Cron { expr: expr.clone(), tz };
-    schedule.first(crate::now()).map(|_| schedule).ok_or_else(|| invalid(&"that time never comes"))
+    if schedule.first(crate::now()).is_none() {
+        return Err(invalid("that time never comes"));
+    }
+    Ok(schedule)
 }
 
-fn moment(text: &str, zone: TimeZone, now: Option<Millis>) -> Result<Millis, String> {
-    let local = || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone).ok().map(|zoned| zoned.timestamp());
-    let delayed = || Timestamp::from_millisecond(now?.checked_add(Span::try_from(text.to_string()).ok()?.0)?).ok();
-    let time = text.parse::<Timestamp>().ok().or_else(local).or_else(delayed).map(Timestamp::as_millisecond);
-    match (time, now) {
-        (Some(time), Some(now)) if time < now - 60_000 => Err(format!("{text} has passed; it is {}", rfc3339(now))),
-        (Some(time), _) => Ok(time),
-        _ => Err(format!("{:?} is not a time like \"2030-01-31T09:00:00+01:00\"", text::head(text, 80))),
+fn one_time_schedule(text: &str, zone: TimeZone, now: Option<Millis>) -> Result<Schedule, ScheduleError> {
+    let time = parse_time(text, zone, now).ok_or_else(|| ScheduleError::BadTime(text.into()))?.as_millisecond();
+    match now {
+        Some(now) if time < now - PAST_TOLERANCE => Err(ScheduleError::Past { written: text.into(), now }),
+        _ => Ok(Schedule::At(time)),
     }
 }
 
-pub(crate) fn zone(name: Option<&str>) -> Result<TimeZone, String> {
+/// Reads an absolute time, a local time in `zone`, or a delay from `now`.
+fn parse_time(text: &str, zone: TimeZone, now: Option<Millis>) -> Option<Timestamp> {
+    if let Ok(absolute) = text.parse::<Timestamp>() {
+        return Some(absolute);
+    }
+    if let Ok(local) = text.parse::<DateTime>()
+        && let Ok(zoned) = local.to_zoned_datetime(zone)
+    {
+        return Some(zoned.timestamp());
+    }
+    let Span(delay) = Span::try_from(text.to_string()).ok()?;
+    Timestamp::from_millisecond(now?.checked_add(delay)?).ok()
+}
+
+/// The zone of this name, or the machine's if there is no name.
+pub(crate) fn time_zone(name: Option<&str>) -> Result<TimeZone, ScheduleError> {
     let Some(name) = name else { return Ok(TimeZone::system()) };
-    TimeZone::get(name).map_err(|_| format!("{:?} is not a time zone like \"Europe/Paris\"", text::head(name, 80)))
+    TimeZone::get(name).map_err(|_| ScheduleError::UnknownZone(name.into()))
 }
 
 /// A part of each day. It may pass midnight.
@@ -185,14 +230,14 @@ fn time_of_day<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Time
 
 impl Hours {
     pub fn contains(&self, time: Millis) -> bool {
-        let local = zone(self.timezone.as_deref()).ok().zip(Timestamp::from_millisecond(time).ok());
-        local.map(|(zone, time)| time.to_zoned_datetime(zone).time()).is_some_and(|time| {
-            if self.start <= self.end {
-                (self.start..self.end).contains(&time)
-            } else {
-                !(self.end..self.start).contains(&time)
-            }
-        })
+        let Ok(zone) = time_zone(self.timezone.as_deref()) else { return false };
+        let Ok(time) = Timestamp::from_millisecond(time) else { return false };
+        let time = time.to_zoned_datetime(zone).time();
+        if self.start <= self.end {
+            (self.start..self.end).contains(&time)
+        } else {
+            !(self.end..self.start).contains(&time)
+        }
     }
 }
 
