@@ -35,16 +35,16 @@ impl Client {
         sink: Sink<'_>,
         used: &mut Usage,
     ) -> Result<Completion, Error> {
-        let body = body(model, request)?;
-        let sent = pictures::estimate_tokens(model, request.messages, body.len());
+        let body = wire::encode(model, request)?;
+        let sent_tokens = pictures::estimate_tokens(model, request.messages, body.len());
         let mut assembler = Assembler::new(model.provider.api, model.dialect.gives_stop_reason);
-        let count = |assembler: &Assembler| assembler.tokens(sent).priced(model);
+        let usage_so_far = |assembler: &Assembler| assembler.tokens(sent_tokens).priced(model);
         let silence = || {
             let seconds = request.idle_timeout.as_secs_f64();
             Error::new(ErrorKind::Silent, format!("nothing of the reply came for {seconds:.0} s (idleTimeoutSeconds)"))
         };
 
-        *used = count(&assembler);
+        *used = usage_so_far(&assembler);
         let mut deadline = Instant::now() + request.idle_timeout;
         let opened = timeout_at(deadline, self.open(model, body)).await.map_err(|_| silence())?;
         // A request that was turned away costs nothing.
@@ -54,21 +54,21 @@ impl Client {
             && let Some(data) = timeout_at(deadline, events.next()).await.map_err(|_| silence())?
         {
             let made_progress = assembler.push(&data?, sink);
-            *used = count(&assembler);
+            *used = usage_so_far(&assembler);
             if made_progress? {
                 deadline = Instant::now() + request.idle_timeout;
             }
         }
         if assembler.has_ended() {
-            // Reading on to the end, which has nearly always come too, lets the connection be used again.
+            // The end of the body has nearly always arrived too, and reading it lets the connection be used again.
             let _ = timeout(Duration::from_millis(20), events.next()).await;
         }
 
         let (mut parts, mut stop) = assembler.finish()?;
         if stop == StopReason::Finished {
-            stop = untold_stop(model, used).unwrap_or(stop);
+            stop = unreported_cut_off(model, used).unwrap_or(stop);
         }
-        name_calls(&mut parts, request.messages);
+        ensure_call_ids(&mut parts, request.messages);
         Ok(Completion { reply: Reply { model: model.name.into(), parts, data: None, usage: *used }, stop })
     }
 
@@ -93,30 +93,15 @@ impl Client {
     }
 }
 
-/// Only the text outlives this call. As a tree of values it is several times larger, and thousands may be waiting.
-fn body(model: &Model<'_>, request: &Request<'_>) -> Result<Vec<u8>, Error> {
-    #[derive(serde::Serialize)]
-    struct Body<'a> {
-        #[serde(flatten)]
-        rest: serde_json::Value,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tools: Vec<&'a serde_json::value::RawValue>,
-    }
-    let api = model.provider.api;
-    let tools = request.tools.iter().map(|tool| tool.json(api)).collect();
-    let body = Body { rest: wire::of(api).body(model, request), tools };
-    serde_json::to_vec(&body).map_err(|error| Error::unreadable(error.to_string()))
-}
-
-/// llama.cpp's Responses API calls a reply completed even when it has cut it off. Only the counts show that.
-fn untold_stop(model: &Model<'_>, used: &Usage) -> Option<StopReason> {
+/// Finds a cut-off that only the token counts show. llama.cpp's Responses API calls such a reply completed.
+fn unreported_cut_off(model: &Model<'_>, used: &Usage) -> Option<StopReason> {
     if model.provider.api != Api::Responses || model.dialect.gives_stop_reason {
         return None;
     }
     if model.entry.max_tokens.is_some_and(|most| used.output == u64::from(most)) {
         return Some(StopReason::Length(format!("it has all {} tokens", used.output)));
     }
-    // Its last token may stay out of the count.
+    // The last token may stay out of the count.
     let is_full = model.window.is_some_and(|window| u64::from(window).abs_diff(used.total()) <= 1);
     is_full.then(|| StopReason::WindowFull(format!("{} tokens in all", used.total())))
 }
@@ -137,15 +122,21 @@ fn events(response: Response) -> impl Stream<Item = Result<String, Error>> {
 }
 
 /// Gives each call an id that every provider accepts, and that no other call in the conversation has.
-fn name_calls(parts: &mut [Part], history: &[&Message]) {
-    let earlier = history
-        .iter()
-        .filter_map(|message| if let Message::Tool { call_id, .. } = message { Some(call_id.clone()) } else { None });
-    let mut taken: Option<HashSet<String>> = None;
+fn ensure_call_ids(parts: &mut [Part], history: &[&Message]) {
+    if !parts.iter().any(|part| matches!(part, Part::Call(_))) {
+        return;
+    }
+    let mut taken = HashSet::new();
+    for message in history {
+        if let Message::Tool { call_id, .. } = message {
+            taken.insert(call_id.clone());
+        }
+    }
     for part in parts {
         let Part::Call(call) = part else { continue };
-        let taken = taken.get_or_insert_with(|| earlier.clone().collect());
-        if !text::is_name(&call.id) || call.id.len() > 40 || !taken.insert(call.id.clone()) {
+        let is_accepted = text::is_name(&call.id) && call.id.len() <= 40;
+        let is_new = taken.insert(call.id.clone());
+        if !is_accepted || !is_new {
             call.id = format!("call_{}", uuid::Uuid::new_v4().simple());
         }
     }

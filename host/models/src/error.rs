@@ -10,7 +10,7 @@ use serde_json::Value;
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
-    /// It may quote the provider, so it must be masked before it is kept or shown.
+    /// The message may quote the provider, so it must be masked before it is kept or shown.
     pub message: String,
     /// How long the provider asked to be left alone.
     pub retry_after: Option<Duration>,
@@ -44,7 +44,7 @@ pub enum ErrorKind {
     Unreadable,
 }
 
-/// What a rejection points at.
+/// The part of a request that a rejection seems to be about.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Suspect {
     /// Reasoning that the provider wrote earlier.
@@ -77,15 +77,16 @@ impl Error {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         // Google wraps its error in a list, and Mistral does not wrap it at all.
         let error = parsed.get("error").or(parsed[0].get("error")).unwrap_or(&parsed);
-        let said = words(error).unwrap_or_else(|| body.trim().into());
-        let kind = classify(status, &format!("{said} {}", codes(error)));
+        let said = message_of(error).unwrap_or_else(|| body.trim().into());
+        let kind = classify(status, &format!("{said} {}", codes_of(error)));
         let hint = if kind == ErrorKind::Authentication { " (check the provider's apiKey)" } else { "" };
         Self { kind, message: format!("HTTP {status}{hint}: {said}"), retry_after: retry_after(headers) }
     }
 
     /// An error that arrives inside a stream that began well.
     pub(crate) fn from_event(error: &Value) -> Self {
-        let (said, codes) = (words(error).unwrap_or_else(|| error.to_string()), codes(error));
+        let said = message_of(error).unwrap_or_else(|| error.to_string());
+        let codes = codes_of(error);
         let status = match error["code"].as_u64() {
             Some(status @ 400..600) => status as u16,
             _ if codes.contains("rate_limit") => 429,
@@ -103,8 +104,8 @@ impl Error {
     }
 }
 
-/// What an error says for people. OpenRouter's own message is only a frame around that of the provider behind it.
-fn words(error: &Value) -> Option<String> {
+/// The error's message. OpenRouter puts that of the provider behind it in `metadata.raw`, which is added.
+fn message_of(error: &Value) -> Option<String> {
     let message = error["message"].as_str().or(error["detail"].as_str()).or(error.as_str())?.trim();
     Some(match &error["metadata"]["raw"] {
         Value::Null => message.into(),
@@ -113,14 +114,14 @@ fn words(error: &Value) -> Option<String> {
     })
 }
 
-/// What an error says for programs.
-fn codes(error: &Value) -> String {
+/// The error's machine-readable codes, joined by spaces.
+fn codes_of(error: &Value) -> String {
     let fields = [&error["code"], &error["type"], &error["metadata"]["error_type"], &error["details"]["error_code"]];
     fields.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
 }
 
-// Providers share no codes for most of these, and their statuses disagree too: Google answers a wrong key with 400,
-// and llama.cpp a picture that it cannot show with 500.
+// Errors are told apart by these phrases. Providers share no codes for most kinds, and their statuses disagree too:
+// Google answers a wrong key with 400, and llama.cpp a picture that it cannot show with 500.
 const QUOTA: &[&str] = &[
     "insufficient_quota",
     "billing_hard_limit",
@@ -203,16 +204,21 @@ fn classify(status: u16, said: &str) -> ErrorKind {
     }
 }
 
+/// The wait that the headers ask for, as milliseconds, seconds or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let until = |date: &str| {
-        Some(jiff::fmt::rfc2822::parse(date).ok()?.timestamp().duration_since(jiff::Timestamp::now()).as_secs_f64())
+    let seconds = if let Some(Ok(millis)) = header("retry-after-ms").map(str::parse::<f64>) {
+        millis / 1e3
+    } else {
+        let text = header("retry-after")?;
+        text.parse().ok().or_else(|| seconds_until(text))?
     };
-    let millis = header("retry-after-ms").and_then(|millis| millis.parse::<f64>().ok());
-    let seconds = millis
-        .map(|millis| millis / 1e3)
-        .or_else(|| header("retry-after").and_then(|text| text.parse().ok().or_else(|| until(text))))?;
     Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))
+}
+
+fn seconds_until(http_date: &str) -> Option<f64> {
+    let time = jiff::fmt::rfc2822::parse(http_date).ok()?.timestamp();
+    Some(time.duration_since(jiff::Timestamp::now()).as_secs_f64())
 }
 
 #[cfg(test)]

@@ -14,11 +14,11 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct Http {
-    local: OnceLock<Result<reqwest::Client, String>>,
-    remote: OnceLock<Result<reqwest::Client, String>>,
+    local: OnceLock<Result<reqwest::Client, Error>>,
+    remote: OnceLock<Result<reqwest::Client, Error>>,
 }
 
-/// The address that the API's paths follow. Anthropic's is configured without its `/v1`, and the others with it.
+/// The address of one of the API's paths. Anthropic's base address is configured without `/v1`, and the others' with it.
 pub(crate) fn api_url(provider: &Provider, path: &str) -> String {
     match provider.api {
         Api::Anthropic => server_url(provider, &format!("v1/{path}")),
@@ -32,7 +32,7 @@ pub(crate) fn server_url(provider: &Provider, path: &str) -> String {
 }
 
 impl Http {
-    /// `name` is the provider's, for error messages.
+    /// Begins a request with the provider's key and headers. `name` is the provider's, for error messages.
     pub fn request(&self, name: &str, provider: &Provider, method: Method, url: &str) -> Result<RequestBuilder, Error> {
         let headers = headers(name, provider)?;
         Ok(self.client(provider)?.request(method, url).headers(headers))
@@ -48,10 +48,10 @@ impl Http {
                 .connect_timeout(Duration::from_secs(10));
             // A local server needs no proxy, and no certificates, which take milliseconds to load.
             let builder = if is_local { builder.no_proxy().tls_certs_only([]) } else { builder };
-            builder.build().map_err(|error| text::causes(&error))
+            builder.build().map_err(|error| Error::new(ErrorKind::Unreachable, text::causes(&error)))
         };
         let client = if is_local { &self.local } else { &self.remote };
-        client.get_or_init(build).as_ref().map_err(|why| Error::new(ErrorKind::Unreachable, why))
+        client.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }
 
@@ -89,10 +89,13 @@ fn headers(name: &str, provider: &Provider) -> Result<HeaderMap, Error> {
     if provider.api == Api::Anthropic {
         headers.push(("anthropic-version", "2023-06-01".into()));
     }
-    match provider.api_key.as_ref().map(|key| key.reveal()).transpose().map_err(|why| unusable("apiKey", why))? {
-        Some(key) if provider.api == Api::Anthropic && !provider.dialect.bearer_key => headers.push(("x-api-key", key)),
-        Some(key) if !key.is_empty() => headers.push(("authorization", format!("Bearer {key}"))),
-        _ => {}
+    if let Some(key) = &provider.api_key {
+        let key = key.reveal().map_err(|why| unusable("apiKey", why))?;
+        if provider.api == Api::Anthropic && !provider.dialect.bearer_key {
+            headers.push(("x-api-key", key));
+        } else if !key.is_empty() {
+            headers.push(("authorization", format!("Bearer {key}")));
+        }
     }
     for (header, value) in &provider.headers {
         headers.push((header, value.reveal().map_err(|why| unusable("headers", why))?));

@@ -6,6 +6,7 @@
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
 mod client;
+mod discovery;
 mod error;
 mod http;
 mod listing;

@@ -4,13 +4,13 @@ use creel_core::config::models::{Dialect, Effort, Input, KnownModel, Preset, Sur
 use creel_core::config::{Config, ModelEntry, Provider};
 use creel_core::{Price, Reply, Thinking};
 
-/// Where nobody tells the window, a conversation is compacted at this size, or when the server finds it too long.
-const LARGEST_UNKNOWN_WINDOW: u32 = 200_000;
-/// Enough for long thinking and a large file. A model's true limit may be its whole window.
+/// The window that is assumed when none is known. If the real one is smaller, the server refuses a long request.
+const ASSUMED_WINDOW: u32 = 200_000;
+/// The longest reply that is asked for by default. It is enough for long thinking and a large file.
 const LONGEST_REPLY: u32 = 64_000;
-/// What a service's current models can all write, and so what one that the catalog lacks is asked for.
-const CURRENT_REPLY: u32 = 32_000;
-/// The same for a server that nothing is known of.
+/// The reply limit for a known service's model that the catalog lacks. All current models can write this much.
+const KNOWN_SERVICE_REPLY: u32 = 32_000;
+/// The reply limit for a model of an unknown server.
 pub(crate) const MODEST_REPLY: u32 = 8192;
 
 #[derive(Debug, Clone)]
@@ -25,7 +25,7 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    /// The error lists the known models.
+    /// Looks up `provider/id`. The error lists the known models.
     pub fn find(config: &'a Config, name: &'a str) -> Result<Self, String> {
         let (provider, entry) = Provider::find(&config.providers, name)?;
         let known = catalog_entry(provider, &entry.id);
@@ -41,7 +41,7 @@ impl<'a> Model<'a> {
         provider_of(self.name)
     }
 
-    /// In tokens, if anybody has told it.
+    /// The model's window in tokens, if it is known.
     pub fn window(&self) -> Option<u32> {
         self.window
     }
@@ -53,7 +53,7 @@ impl<'a> Model<'a> {
 
     /// How many tokens a request may hold, and still leave room for the reply.
     pub fn input_limit(&self) -> u32 {
-        let window = self.window.unwrap_or(LARGEST_UNKNOWN_WINDOW);
+        let window = self.window.unwrap_or(ASSUMED_WINDOW);
         window - self.reply_limit().min(window / 2)
     }
 
@@ -61,23 +61,24 @@ impl<'a> Model<'a> {
     pub fn reply_limit(&self) -> u32 {
         let usual = match self.known {
             Some(known) => known.max_output.min(LONGEST_REPLY),
-            None if self.provider.preset.is_some() || self.entry.id.contains("claude") => CURRENT_REPLY,
+            None if self.provider.preset.is_some() || self.entry.id.contains("claude") => KNOWN_SERVICE_REPLY,
             None => MODEST_REPLY,
         };
-        self.entry.max_tokens.unwrap_or(usual.min(self.window.unwrap_or(LARGEST_UNKNOWN_WINDOW) / 4))
+        let window = self.window.unwrap_or(ASSUMED_WINDOW);
+        self.entry.max_tokens.unwrap_or(usual.min(window / 4))
     }
 
-    /// The catalog's prices are those of the service itself, not of somebody who passes its models on.
-    fn listed_price(&self) -> Option<&'static KnownModel> {
+    /// The catalog's entry, if its prices apply: the provider is the service itself, and the config sets no cost.
+    fn priced_entry(&self) -> Option<&'static KnownModel> {
         self.known.filter(|_| self.provider.preset.is_some() && self.entry.cost.is_none())
     }
 
     pub fn price(&self) -> Option<Price> {
-        self.entry.cost.or(self.listed_price().map(|known| known.price))
+        self.entry.cost.or(self.priced_entry().map(|known| known.price))
     }
 
     pub(crate) fn surcharge(&self) -> Option<Surcharge> {
-        self.listed_price()?.surcharge
+        self.priced_entry()?.surcharge
     }
 
     pub fn sees_pictures(&self) -> bool {
@@ -121,6 +122,6 @@ pub(crate) fn effort_at_least(efforts: &[Effort], thinking: Thinking) -> Option<
         Thinking::High => Effort::High,
         Thinking::Xhigh => Effort::Xhigh,
     };
-    let efforts = efforts.iter().copied();
-    efforts.clone().filter(|effort| *effort >= wanted).min().or(efforts.max())
+    let lowest_sufficient = efforts.iter().filter(|effort| **effort >= wanted).min();
+    lowest_sufficient.or(efforts.iter().max()).copied()
 }

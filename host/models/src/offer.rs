@@ -1,4 +1,4 @@
-//! A tool in each API's words.
+//! A tool, as it is offered to a model.
 
 use std::sync::OnceLock;
 
@@ -7,15 +7,15 @@ use creel_core::config::Api;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::{schema, wire};
+use crate::schema;
 
-/// Written once for each API that is used: the tools are most of a short request, and the same in every one.
+/// A tool that keeps its JSON for each API. The tools are most of a short request, and the same in every one.
 #[derive(Debug)]
 pub struct Offer {
     name: String,
     description: String,
     schema: Value,
-    written: [OnceLock<Box<RawValue>>; 3],
+    json_by_api: [OnceLock<Box<RawValue>>; 3],
     size: usize,
 }
 
@@ -26,7 +26,7 @@ impl Offer {
     pub fn new(ToolSpec { name, description, input_schema, .. }: &ToolSpec) -> Self {
         let schema = schema::portable(input_schema);
         let size = FRAME_BYTES + name.len() + description.len() + schema.to_string().len();
-        Self { name: name.clone(), description: description.clone(), schema, written: Default::default(), size }
+        Self { name: name.clone(), description: description.clone(), schema, json_by_api: Default::default(), size }
     }
 
     /// About how many bytes it adds to a request.
@@ -34,9 +34,11 @@ impl Offer {
         self.size
     }
 
-    pub(crate) fn json(&self, api: Api) -> &RawValue {
-        self.written[api as usize].get_or_init(|| {
-            to_raw_value(&wire::of(api).tool(&self.name, &self.description, &self.schema)).unwrap_or_default()
+    /// The tool's JSON in `api`. On first use, `write` makes it from the name, the description and the schema.
+    pub(crate) fn cached_json(&self, api: Api, write: impl FnOnce(&str, &str, &Value) -> Value) -> &RawValue {
+        self.json_by_api[api as usize].get_or_init(|| {
+            let json = write(&self.name, &self.description, &self.schema);
+            to_raw_value(&json).unwrap_or_default()
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::{Model, tokens};
 
 /// Anthropic takes no longer side once a request has more than 20 pictures, and shrinks much larger ones anyway.
 const MAX_SIDE: u32 = 2000;
-/// In base64.
+/// The size of one picture, in base64.
 const MAX_PICTURE_BYTES: usize = 4_000_000;
 /// Anthropic takes 100 pictures and 32 MB in one request.
 const MAX_PICTURES: usize = 50;
@@ -31,7 +31,7 @@ const PICTURE_TOKENS: u64 = 1600;
 /// Scales pictures. It remembers the results, since every turn sends a conversation's pictures again.
 pub struct Pictures {
     hasher: RandomState,
-    /// By the hash of the original.
+    /// The results of scaling, by the hash of the original.
     fitted: Mutex<HashMap<u64, Fitted>>,
     /// Bounds the memory that decoding takes, however many sessions have pictures.
     decoders: Semaphore,
@@ -39,7 +39,7 @@ pub struct Pictures {
 
 #[derive(Clone)]
 struct Fitted {
-    /// `None` if it cannot be shown.
+    /// `None` if the picture could not be scaled.
     picture: Option<Content>,
     /// Tells the model what was done.
     note: String,
@@ -65,7 +65,9 @@ impl Pictures {
                 }
             }
         }
-        notes.iter().for_each(|note| message.add_note(note));
+        for note in notes {
+            message.add_note(&note);
+        }
     }
 
     /// `None` if the block can go as it is, at most with its type corrected.
@@ -136,7 +138,8 @@ fn scale(bytes: &[u8], format: ImageFormat) -> ImageResult<Content> {
             return Ok(content(&encoded, ImageFormat::Png));
         }
     }
-    let (pixels, mut encoded) = (picture.into_rgb8(), Vec::new());
+    let pixels = picture.into_rgb8();
+    let mut encoded = Vec::new();
     for quality in [85, 50, 20] {
         encoded.clear();
         JpegEncoder::new_with_quality(&mut encoded, quality).encode_image(&pixels)?;
@@ -147,21 +150,24 @@ fn scale(bytes: &[u8], format: ImageFormat) -> ImageResult<Content> {
     Ok(content(&encoded, ImageFormat::Jpeg))
 }
 
-/// 0 for text.
+/// The size of a picture in base64, or 0 for a block of text.
 fn picture_bytes(block: &Content) -> usize {
     if let Content::Image { data, .. } = block { data.len() } else { 0 }
 }
 
 /// Leaves out the oldest pictures, where there are more than one request may hold.
 pub fn limit_pictures(messages: &mut [Cow<'_, Message>]) {
-    let (mut count, mut bytes) = (0, 0);
+    let mut count = 0;
+    let mut bytes = 0;
     for message in messages.iter_mut().rev() {
         let mut kept = 0;
         let sizes: Vec<usize> = message.pictures().map(picture_bytes).collect();
         for size in &sizes {
             count += 1;
             bytes += size;
-            kept += usize::from(count <= MAX_PICTURES && bytes <= MAX_TOTAL_BYTES);
+            if count <= MAX_PICTURES && bytes <= MAX_TOTAL_BYTES {
+                kept += 1;
+            }
         }
         if kept < sizes.len() {
             message.to_mut().keep_pictures(kept, "Pictures are left out here, since one request cannot hold them all.");
@@ -171,10 +177,15 @@ pub fn limit_pictures(messages: &mut [Cow<'_, Message>]) {
 
 /// The tokens of a request whose body has `bytes`. A picture costs far fewer than its base64 would as text.
 pub(crate) fn estimate_tokens(model: &Model<'_>, messages: &[&Message], bytes: usize) -> u64 {
-    let pictures = messages.iter().flat_map(|message| message.pictures()).filter(|_| model.sees_pictures());
-    let (count, picture_bytes) =
-        pictures.fold((0, 0), |(count, total), block| (count + 1, total + picture_bytes(block)));
-    tokens::estimate(bytes.saturating_sub(picture_bytes)) + count * PICTURE_TOKENS
+    let mut text_bytes = bytes;
+    let mut picture_tokens = 0;
+    if model.sees_pictures() {
+        for picture in messages.iter().flat_map(|message| message.pictures()) {
+            text_bytes = text_bytes.saturating_sub(picture_bytes(picture));
+            picture_tokens += PICTURE_TOKENS;
+        }
+    }
+    tokens::estimate(text_bytes) + picture_tokens
 }
 
 #[cfg(test)]

@@ -26,7 +26,10 @@ pub(crate) fn portable(original: &Value) -> Value {
 
 /// OpenAI and Anthropic want the root to be one object with `properties`, so its alternatives are merged into it.
 fn flatten_root(root: &mut Schema, original: &Value) {
-    let mut branches: Vec<Value> = root.shift_remove("$ref").map(|path| json!({ "$ref": path })).into_iter().collect();
+    let mut branches = Vec::new();
+    if let Some(path) = root.shift_remove("$ref") {
+        branches.push(json!({ "$ref": path }));
+    }
     for keyword in ALTERNATIVES {
         if let Some(Value::Array(listed)) = root.shift_remove(keyword) {
             branches.extend(listed);
@@ -65,8 +68,10 @@ fn flatten_root(root: &mut Schema, original: &Value) {
 
 /// What a reference such as `#/$defs/Name` leads to; null for any other kind.
 fn definition<'a>(root: &'a Value, path: &str) -> &'a Value {
-    let place = path.strip_prefix("#/").and_then(|path| path.split_once('/'));
-    place.map_or(&Value::Null, |(list, name)| &root[list][name])
+    match path.strip_prefix("#/").and_then(|path| path.split_once('/')) {
+        Some((list, name)) => &root[list][name],
+        None => &Value::Null,
+    }
 }
 
 /// Anthropic refuses a parameter whose name is outside this alphabet, so the description tells of it instead.
@@ -106,8 +111,8 @@ fn simplify(schema: &mut Value) {
     if ["\\p", "\\P", "(?<"].iter().any(|feature| pattern.contains(feature)) {
         keywords.shift_remove("pattern");
     }
-    give_items(keywords);
-    type_choices(keywords);
+    add_missing_items(keywords);
+    add_types_to_choices(keywords);
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             (keyword, Value::Object(named)) if keyword == "properties" || DEFINITIONS.contains(&keyword) => {
@@ -121,7 +126,7 @@ fn simplify(schema: &mut Value) {
 }
 
 /// OpenAI refuses an array without `items`, even a tuple that has `prefixItems`.
-fn give_items(keywords: &mut Schema) {
+fn add_missing_items(keywords: &mut Schema) {
     // Older drafts spell a tuple as a list under `items`.
     if keywords.get("items").is_some_and(Value::is_array)
         && let Some(positions) = keywords.shift_remove("items")
@@ -140,7 +145,7 @@ fn give_items(keywords: &mut Schema) {
 }
 
 /// Moonshot knows no `const`, wants a type beside `enum`, and wants it inside an `anyOf` rather than beside it.
-fn type_choices(keywords: &mut Schema) {
+fn add_types_to_choices(keywords: &mut Schema) {
     if let Some(only) = keywords.shift_remove("const") {
         keywords.insert("enum".into(), json!([only]));
     }

@@ -79,13 +79,12 @@ impl Assembler {
         let has_calls = raw.parts.iter().any(|part| matches!(part, Part::Call(_)));
         let has_text = raw.parts.iter().any(|part| matches!(part, Part::Text(text) if !text.trim().is_empty()));
         let is_empty = !has_calls && !has_text;
+        let has_content = !is_empty || raw.skipped.is_some();
         let stop = match raw.stop {
             Some(StopReason::Finished) => StopReason::Finished,
             Some(unfinished) => return Ok((raw.parts, unfinished)),
             // Some servers give no reason. Their end marker is trusted, if there is a reply before it.
-            None if raw.has_end_marker && !self.needs_stop_reason && (!is_empty || raw.skipped.is_some()) => {
-                StopReason::Finished
-            }
+            None if raw.has_end_marker && !self.needs_stop_reason && has_content => StopReason::Finished,
             None => return Err(Error::unavailable("the stream ended before the reply was complete")),
         };
         if raw.promises_calls && !has_calls {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::Model;
 
-/// For what a server does not report, so that budgets still bind.
+/// Used to estimate the tokens that a server does not report, so that budgets still bind.
 const BILLED_BYTES_PER_TOKEN: usize = 4;
 
 /// A count is 0 until the provider reports it.
@@ -19,7 +19,7 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
-    /// From OpenAI's way of counting, in which the input includes what was cached.
+    /// Converts from OpenAI's way of counting, in which the input includes what was cached.
     pub fn from_totals(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         let cache_read = cache_read.min(input);
         let cache_write = cache_write.min(input - cache_read);

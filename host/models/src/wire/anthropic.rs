@@ -4,10 +4,9 @@ use creel_core::config::models::Effort;
 use creel_core::{Content, Message, Part, Reply, Thinking, ToolCall};
 use serde_json::{Value, json};
 
-use super::{
-    EventKind, Format, RawReply, Reader, check_room, effort_name, replayed_arguments, replayed_name, text_field,
-    unknown_shape,
-};
+use super::format::{EventKind, Format, RawReply, Reader};
+use super::reading::{check_room, text_field, unknown_shape};
+use super::writing::{effort_name, replayed_arguments, replayed_name};
 use crate::model::{MODEST_REPLY, effort_at_least};
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
@@ -28,7 +27,7 @@ impl Format for Anthropic {
     }
 
     fn body(&self, model: &Model<'_>, request: &Request<'_>) -> Value {
-        // Three of the four cache marks: the tools and prompt, where the last request ended, and where this one does.
+        // The API allows four cache marks. These three follow the shared prompt, the previous request and this one.
         let cached = json!({ "type": "ephemeral" });
         let mut by_role = messages_by_role(model, request.messages);
         for (_, blocks) in by_role.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
@@ -38,11 +37,17 @@ impl Format for Anthropic {
         }
         let shared = json!({ "type": "text", "text": request.system, "cache_control": cached });
         let mut body = json!({ "model": model.entry.id, "max_tokens": model.reply_limit(), "stream": true });
-        body["system"] = [shared].into_iter().chain(text(request.system_end)).collect();
-        let message = |(role, blocks): (&str, Vec<Value>)| {
-            Value::from_iter([("role", role.into()), ("content", Value::from(blocks))])
-        };
-        body["messages"] = by_role.into_iter().map(message).collect();
+        let mut system = vec![shared];
+        system.extend(text_block(request.system_end));
+        body["system"] = system.into();
+        let mut messages = Vec::new();
+        for (role, blocks) in by_role {
+            // `json!` would copy the blocks.
+            let mut message = json!({ "role": role });
+            message["content"] = blocks.into();
+            messages.push(message);
+        }
+        body["messages"] = messages.into();
         if let Some(thinking) = request.thinking {
             set_thinking(&mut body, model, thinking);
         }
@@ -66,7 +71,11 @@ fn messages_by_role(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static s
                 result["content"] = if content.is_empty() { "(no output)".into() } else { content.into() };
                 ("user", vec![result])
             }
-            _ => ("user", blocks(model, message.images()).into_iter().chain(text(&message.text())).collect()),
+            _ => {
+                let mut content = blocks(model, message.images());
+                content.extend(text_block(&message.text()));
+                ("user", content)
+            }
         };
         match by_role.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
@@ -77,18 +86,18 @@ fn messages_by_role(model: &Model<'_>, messages: &[&Message]) -> Vec<(&'static s
     by_role
 }
 
-/// The API rejects a text block that is blank.
-fn text(text: &str) -> Option<Value> {
+/// A text block, or `None` for blank text, which the API rejects.
+fn text_block(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
 }
 
 fn blocks(model: &Model<'_>, content: &[Content]) -> Vec<Value> {
     let block = |content: &Content| match content {
-        Content::Text { text: words } => text(words),
+        Content::Text { text: words } => text_block(words),
         Content::Image { data, mime_type } if model.sees_pictures() => {
             Some(json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } }))
         }
-        Content::Image { mime_type, .. } => text(&format!("[{mime_type} image]")),
+        Content::Image { mime_type, .. } => text_block(&format!("[{mime_type} image]")),
         _ => None,
     };
     content.iter().filter_map(block).collect()
@@ -100,7 +109,7 @@ fn is_thinking(block: &Value) -> bool {
 
 fn assistant(reply: &Reply, is_ours: bool) -> Vec<Value> {
     let replay = |part: &Part| match part {
-        Part::Text(words) => text(words),
+        Part::Text(words) => text_block(words),
         Part::Call(call) => Some(
             json!({ "type": "tool_use", "id": call.id, "name": replayed_name(call), "input": replayed_arguments(call) }),
         ),
@@ -143,7 +152,8 @@ fn set_budget(body: &mut Value, model: &Model<'_>, thinking: Thinking) {
         Thinking::Xhigh => 24_576,
     };
     // Thinking counts towards `max_tokens`, and must leave room for an answer.
-    let most = model.entry.max_tokens.unwrap_or(model.reply_limit().max(budget + MODEST_REPLY)).max(2 * MIN_BUDGET);
+    let roomy = model.reply_limit().max(budget + MODEST_REPLY);
+    let most = model.entry.max_tokens.unwrap_or(roomy).max(2 * MIN_BUDGET);
     body["max_tokens"] = most.into();
     body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget.min(most - MIN_BUDGET) });
 }
@@ -155,10 +165,16 @@ fn claude_version(id: &str) -> Option<(u8, u8)> {
     Some((numbers.next().unwrap_or(u8::MAX), numbers.next().unwrap_or(0)))
 }
 
+struct Block {
+    /// The index that the server gave the block.
+    index: Option<u64>,
+    /// `None` if the block is of a kind that is skipped.
+    part: Option<Part>,
+}
+
 #[derive(Default)]
 struct AnthropicReader {
-    /// With the index that the server gave each. `None` is a block that is skipped.
-    blocks: Vec<(Option<u64>, Option<Part>)>,
+    blocks: Vec<Block>,
     tokens: Tokens,
     raw: RawReply,
 }
@@ -180,11 +196,11 @@ impl Reader for AnthropicReader {
             "content_block_start" => {
                 check_room(self.blocks.len())?;
                 let part = self.start(&event["content_block"], sink)?;
-                self.blocks.push((index, part));
+                self.blocks.push(Block { index, part });
             }
-            "content_block_delta" => match self.blocks.iter_mut().rfind(|(own, _)| *own == index) {
-                Some((_, Some(part))) => extend(part, &event["delta"], sink)?,
-                Some((_, None)) => {}
+            "content_block_delta" => match self.blocks.iter_mut().rfind(|block| block.index == index) {
+                Some(Block { part: Some(part), .. }) => extend(part, &event["delta"], sink)?,
+                Some(Block { part: None, .. }) => {}
                 None => return Err(Error::unavailable("the stream held a piece of a block that had not begun")),
             },
             "content_block_stop" => {}
@@ -203,7 +219,7 @@ impl Reader for AnthropicReader {
 
     fn finish(self: Box<Self>) -> RawReply {
         let mut raw = self.raw;
-        raw.parts = self.blocks.into_iter().filter_map(|(_, part)| part).collect();
+        raw.parts = self.blocks.into_iter().filter_map(|block| block.part).collect();
         if !raw.has_end_marker && raw.stop == Some(StopReason::Finished) {
             raw.stop = None;
         }
@@ -232,9 +248,12 @@ impl AnthropicReader {
             Value::String(reason) => reason.clone(),
             other => other.to_string(),
         };
-        let details = ["category", "explanation"].into_iter().filter_map(|name| delta["stop_details"][name].as_str());
-        let said =
-            format!("stop_reason: {}", [reason.as_str()].into_iter().chain(details).collect::<Vec<_>>().join("; "));
+        let mut said = format!("stop_reason: {reason}");
+        for name in ["category", "explanation"] {
+            if let Some(detail) = delta["stop_details"][name].as_str() {
+                said += &format!("; {detail}");
+            }
+        }
         self.raw.promises_calls |= reason == "tool_use";
         self.raw.set_stop(match reason.as_str() {
             "end_turn" | "tool_use" | "stop_sequence" => StopReason::Finished,

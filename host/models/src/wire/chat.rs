@@ -1,14 +1,15 @@
 //! OpenAI's chat completions, as OpenAI and the many compatible servers speak them.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use creel_core::config::models::{Effort, ThinkingField};
 use creel_core::{Message, Part, Reply};
 use serde_json::{Map, Value, json};
 
 use super::chat_calls::Calls;
-use super::{
-    EventKind, Format, RawReply, Reader, check_room, effort_name, list, picture_urls, replayed_arguments,
-    replayed_name, text_field, unknown_shape,
-};
+use super::format::{EventKind, Format, RawReply, Reader};
+use super::reading::{check_room, list, text_field, unknown_shape};
+use super::writing::{effort_name, picture_urls, replayed_arguments, replayed_name};
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
 use crate::{Delta, Error, Model, Request, StopReason};
@@ -91,15 +92,19 @@ fn push_user(model: &Model<'_>, messages: &mut Vec<Value>, text: &str, pictures:
     let content: Value = if pictures.is_empty() {
         text.into()
     } else {
-        let text = (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
         let pictures = pictures.into_iter().map(|url| json!({ "type": "image_url", "image_url": { "url": url } }));
-        text.into_iter().chain(pictures).collect()
+        text_part(text).into_iter().chain(pictures).collect()
     };
     messages.push(json!({ "role": "user", "content": content }));
 }
 
+fn text_part(text: &str) -> Option<Value> {
+    (!text.is_empty()).then(|| json!({ "type": "text", "text": text }))
+}
+
 fn assistant(model: &Model<'_>, reply: &Reply) -> Value {
-    let (text, is_ours) = (reply.text(), model.wrote(reply));
+    let text = reply.text();
+    let is_ours = model.wrote(reply);
     let mut message = json!({ "role": "assistant", "content": (!text.is_empty()).then_some(&text) });
     let mut calls = Vec::new();
     for call in reply.calls() {
@@ -127,8 +132,9 @@ fn assistant(model: &Model<'_>, reply: &Reply) -> Value {
             }
         }
         if let Some(thinking) = reasoning.get(THINKING_PART) {
-            let text = (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
-            message["content"] = [thinking.clone()].into_iter().chain(text).collect();
+            let mut content = vec![thinking.clone()];
+            content.extend(text_part(&text));
+            message["content"] = content.into();
         }
     }
     message
@@ -140,16 +146,17 @@ fn call_id(model: &Model<'_>, id: &str) -> String {
     if !model.dialect.short_call_ids || is_short {
         return id.into();
     }
-    let mut hasher = std::hash::DefaultHasher::new();
-    std::hash::Hash::hash(id, &mut hasher);
-    format!("{:09x}", std::hash::Hasher::finish(&hasher) >> 28)
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    // The top 36 bits make nine hexadecimal digits.
+    format!("{:09x}", hasher.finish() >> 28)
 }
 
 #[derive(Default)]
 struct ChatReader {
     text: String,
     is_refusal: bool,
-    /// The field that it came in, and the text.
+    /// The name of the field that the reasoning came in, and its text.
     reasoning: Option<(&'static str, String)>,
     details: Vec<Map<String, Value>>,
     thinking_part: Option<Value>,
@@ -210,8 +217,12 @@ impl Reader for ChatReader {
         } else if let Some((field, text)) = self.reasoning {
             raw.parts.push(Part::Opaque(json!({ field: text })));
         }
-        raw.parts.extend(self.thinking_part.map(|part| Part::Opaque(json!({ THINKING_PART: part }))));
-        raw.parts.extend((!self.text.is_empty()).then_some(Part::Text(self.text)));
+        if let Some(part) = self.thinking_part {
+            raw.parts.push(Part::Opaque(json!({ THINKING_PART: part })));
+        }
+        if !self.text.is_empty() {
+            raw.parts.push(Part::Text(self.text));
+        }
         raw.parts.extend(self.calls.finish().map(Part::Call));
         raw
     }
@@ -222,7 +233,8 @@ impl ChatReader {
         // Some servers send the same reasoning under two names.
         let reasoning = REASONING_FIELDS.into_iter().find_map(|field| Some((field, delta.get(field)?.as_str()?)));
         if let Some((field, piece)) = reasoning {
-            self.reasoning.get_or_insert((field, String::new())).1 += piece;
+            let (_, text) = self.reasoning.get_or_insert((field, String::new()));
+            text.push_str(piece);
             sink(Delta::Thinking(piece));
         }
         for (field, value) in delta.iter().filter(|(_, value)| !value.is_null() && *value != "") {
@@ -329,7 +341,8 @@ impl ChatReader {
 
     /// Counts are running totals, so a later one replaces an earlier one.
     fn read_usage(&mut self, usage: &Value) {
-        let (input, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+        let input = count(&usage["prompt_tokens"]);
+        let details = &usage["prompt_tokens_details"];
         // Google and xAI count thinking only in the total.
         let output = count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input));
         let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];

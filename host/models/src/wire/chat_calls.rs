@@ -5,7 +5,7 @@
 use creel_core::ToolCall;
 use serde_json::Value;
 
-use super::{arguments_text, check_room};
+use super::reading::{arguments_text, check_room};
 use crate::reply::Sink;
 use crate::{Delta, Error};
 
@@ -14,7 +14,7 @@ pub struct Calls(Vec<OpenCall>);
 
 #[derive(Default)]
 struct OpenCall {
-    /// As the server gave it.
+    /// The index that the server gave the call.
     index: Option<u64>,
     call: ToolCall,
     braces: Braces,
@@ -30,8 +30,10 @@ impl Calls {
     }
 
     pub fn add(&mut self, piece: &Value, sink: Sink<'_>) -> Result<(), Error> {
-        let (index, function) = (piece["index"].as_u64(), &piece["function"]);
-        let [id, name] = [&piece["id"], &function["name"]].map(|field| field.as_str().unwrap_or_default());
+        let function = &piece["function"];
+        let index = piece["index"].as_u64();
+        let id = piece["id"].as_str().unwrap_or_default();
+        let name = function["name"].as_str().unwrap_or_default();
         let arguments = arguments_text(&function["arguments"]);
         let position = match self.continued_by(index, id, name, &arguments) {
             Some(position) => position,
@@ -57,7 +59,7 @@ impl Calls {
         Ok(())
     }
 
-    /// The position of the call that a piece belongs to.
+    /// The position of the call that a piece continues, or `None` if it starts a new one.
     fn continued_by(&self, index: Option<u64>, id: &str, name: &str, arguments: &str) -> Option<usize> {
         let has_index = |open: &OpenCall| index.is_none() || open.index.is_none() || open.index == index;
         let by_id = self.0.iter().rposition(|open| !id.is_empty() && open.call.id == id && has_index(open));
@@ -71,7 +73,8 @@ impl Calls {
         if has_other_id || call.name != name {
             return None;
         }
-        (!braces.have_closed || (by_id.is_some() && arguments.is_empty())).then_some(position)
+        let is_empty_repeat = by_id.is_some() && arguments.is_empty();
+        (!braces.have_closed || is_empty_repeat).then_some(position)
     }
 }
 

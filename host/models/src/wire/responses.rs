@@ -4,10 +4,9 @@ use creel_core::config::models::Effort;
 use creel_core::{Message, Part, Reply, Thinking, ToolCall};
 use serde_json::{Value, json};
 
-use super::{
-    EventKind, Format, RawReply, Reader, arguments_text, check_room, effort_name, list, picture_urls,
-    replayed_arguments, replayed_name, text_field, unknown_shape,
-};
+use super::format::{EventKind, Format, RawReply, Reader};
+use super::reading::{arguments_text, check_room, list, text_field, unknown_shape};
+use super::writing::{effort_name, picture_urls, replayed_arguments, replayed_name};
 use crate::reply::Sink;
 use crate::tokens::{Tokens, count};
 use crate::{Delta, Error, Model, Request, StopReason};
@@ -90,7 +89,7 @@ fn content(text: &str, pictures: Vec<String>) -> Value {
 /// only together with the reasoning, and reasoning only to the model that wrote it.
 fn assistant(model: &Model<'_>, reply: &Reply) -> Vec<Value> {
     let is_replayable = |item: &Value| {
-        // With neither, it is only a reference to what the provider did not store.
+        // Reasoning without content only refers to something that the provider did not store.
         item["type"] == "reasoning" && (item["encrypted_content"].is_string() || !list(&item["content"]).is_empty())
     };
     let has_reasoning = reply.model == model.name
@@ -133,7 +132,7 @@ fn assistant(model: &Model<'_>, reply: &Reply) -> Vec<Value> {
     items
 }
 
-/// Deltas are only for showing. The reply is made of the finished items.
+/// Makes the reply from the finished items. The deltas are only shown as they come.
 #[derive(Default)]
 struct ResponsesReader {
     items: Vec<Value>,
@@ -151,9 +150,10 @@ impl Reader for ResponsesReader {
         match event["type"].as_str().unwrap_or_default() {
             "response.output_text.delta" | "response.refusal.delta" => {
                 let item = event["output_index"].as_u64();
-                if std::mem::replace(&mut self.streaming_item, item) != item && !self.streamed.is_empty() {
+                if item != self.streaming_item && !self.streamed.is_empty() {
                     self.stream(GAP, sink);
                 }
+                self.streaming_item = item;
                 self.stream(piece, sink);
             }
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => sink(Delta::Thinking(piece)),
@@ -193,15 +193,14 @@ impl ResponsesReader {
 
     fn read_end(&mut self, event: &Value, sink: Sink<'_>) -> Result<(), Error> {
         let response = &event["response"];
-        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-        let [input, cache_read, cache_write, output] = [
-            &usage["input_tokens"],
-            &details["cached_tokens"],
-            &details["cache_write_tokens"],
-            &usage["output_tokens"],
-        ]
-        .map(count);
-        self.tokens = Tokens::from_totals(input, cache_read, cache_write, output);
+        let usage = &response["usage"];
+        let details = &usage["input_tokens_details"];
+        self.tokens = Tokens::from_totals(
+            count(&usage["input_tokens"]),
+            count(&details["cached_tokens"]),
+            count(&details["cache_write_tokens"]),
+            count(&usage["output_tokens"]),
+        );
         if !response["error"].is_null() {
             return Err(Error::from_event(&response["error"]));
         }
@@ -239,13 +238,11 @@ impl ResponsesReader {
         match item["type"].as_str().unwrap_or_default() {
             "reasoning" => self.raw.parts.push(Part::Opaque(item.clone())),
             "function_call" => {
-                let [id, name] = ["call_id", "name"].map(|field| item[field].as_str().unwrap_or_default().to_string());
-                let opaque = item["id"].as_str().map(Value::from);
                 self.raw.parts.push(Part::Call(ToolCall {
-                    id,
-                    name,
+                    id: item["call_id"].as_str().unwrap_or_default().into(),
+                    name: item["name"].as_str().unwrap_or_default().into(),
                     arguments: arguments_text(&item["arguments"]),
-                    opaque,
+                    opaque: item["id"].as_str().map(Value::from),
                 }));
             }
             "message" => {
@@ -293,9 +290,9 @@ fn stop_reason(event: &Value) -> StopReason {
         None if event["type"] == "response.completed" && matches!(status, None | Some("completed")) => {
             StopReason::Finished
         }
-        None => StopReason::Other(format!(
-            "status: {}",
-            status.filter(|status| *status != "completed").unwrap_or("incomplete")
-        )),
+        None => {
+            let status = status.filter(|status| *status != "completed").unwrap_or("incomplete");
+            StopReason::Other(format!("status: {status}"))
+        }
     }
 }
