@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata, Result, async_trait, normalize_path};
 
 use crate::endless::ZERO;
-use crate::locked;
+use crate::lock::locked;
 use crate::script::ScriptState;
 
 /// Bashkit handles redirects to and from it, but not a command that opens it.

@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 
 use crate::halt::Halt;
-use crate::locked;
+use crate::lock::locked;
 
 pub const ZERO: &str = "/dev/zero";
 const ZEROS_GIVEN: u64 = 1 << 20;

@@ -3,7 +3,7 @@
 use bashkit::ExecutionLimits;
 use bashkit::parser::{BudgetError, Parser, validate_budget};
 
-use crate::generators::duration;
+use crate::duration::duration;
 
 /// A larger range stays as literal text.
 const MAX_RANGE: u64 = 10_000;

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use bashkit::{Builtin, BuiltinContext, Command, CommandContext, CommandStatus, ExecResult, Result, async_trait};
 
-use crate::capped::{self, Invocation};
+use crate::capped::{Invocation, Runner};
 use crate::disk::Disk;
+use crate::duration::duration;
 
 const CHUNK_BYTES: usize = 4 << 10;
 /// A command that reads all its input would otherwise use up the call's memory.
 const MAX_YES_BYTES: u64 = 32 << 20;
 
-pub struct Seq(pub Arc<Disk>);
+pub struct Seq(pub Runner);
 
 #[async_trait]
 impl Command for Seq {
@@ -42,11 +43,11 @@ impl Seq {
     /// Formats and fractions are left to bashkit.
     async fn with_options(&self, context: CommandContext<'_>) -> Result<CommandStatus> {
         let CommandContext { args, env, cwd, fs, stdout, stderr, .. } = context;
-        let ran = capped::run(&self.0, Invocation { name: "seq", args, env, cwd, fs, stdin: None }).await?;
+        let ran = self.0.run(Invocation { name: "seq", args, env, cwd, fs, stdin: None }).await?;
         // A reader that has had enough ends the command here, before the limit matters.
         stdout.write_all(ran.result.stdout.as_bytes()).await?;
         if let Some(limit) = ran.limit {
-            return Err(self.0.script.halt.because(limit));
+            return Err(self.0.disk.script.halt.because(limit));
         }
         stderr.write_all(ran.result.stderr.as_bytes()).await?;
         Ok(CommandStatus::with_code(ran.result.exit_code))
@@ -82,12 +83,4 @@ impl Builtin for Sleep {
         tokio::time::sleep(Duration::from_secs_f64(seconds.min(f64::from(u32::MAX)))).await;
         Ok(ExecResult::ok(""))
     }
-}
-
-/// The seconds in a time such as `1.5` or `2m`.
-pub fn duration(text: &str) -> Option<f64> {
-    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
-    let with_unit = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
-    let (number, seconds) = with_unit.unwrap_or((text, 1.0));
-    number.parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number * seconds)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bashkit::hooks::{HookAction, ToolEvent};
 use bashkit::{Bash, BashBuilder, BuiltinRegistry, ExecutionLimits, MemoryLimits, SessionLimits};
 
-use crate::capped::{self, Capped};
+use crate::capped::{self, Capped, Runner};
 use crate::disk::Disk;
 use crate::generators::{Seq, Sleep, Yes};
 use crate::{curl, file_commands};
@@ -57,12 +57,16 @@ pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option
             Err(error) => HookAction::Cancel(error.to_string()),
         }));
     if unwrapped != Some("seq") {
-        builder = builder.command("seq", Seq(disk.clone()));
+        builder = builder.command("seq", Seq(runner(disk)));
     }
     for name in capped::NAMES.into_iter().filter(|name| unwrapped != Some(name)) {
-        builder = builder.builtin(name, Box::new(Capped { name, disk: disk.clone() }));
+        builder = builder.builtin(name, Box::new(Capped { name, runner: runner(disk) }));
     }
     file_commands::add_to(builder, disk)
+}
+
+pub fn runner(disk: &Arc<Disk>) -> Runner {
+    Runner { disk: disk.clone(), new_shell: |disk, unwrapped| builder(disk, None, Some(unwrapped)) }
 }
 
 fn before_command(
@@ -76,7 +80,7 @@ fn before_command(
     disk.script.before_command(name, args)?;
     // After `exec > file` in a subshell, bashkit puts streamed output ahead of earlier commands'.
     if name == "exec" {
-        overrides.insert("seq", Arc::new(Capped { name: "seq", disk: disk.clone() }));
+        overrides.insert("seq", Arc::new(Capped { name: "seq", runner: runner(disk) }));
     }
     Ok(())
 }

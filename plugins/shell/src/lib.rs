@@ -3,18 +3,20 @@
 mod capped;
 mod curl;
 mod disk;
+mod duration;
 mod endless;
 mod file_commands;
 mod foresee;
 mod generators;
 mod halt;
 mod interpreter;
+mod lock;
 mod pipes;
 mod script;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bashkit::ExecResult;
 use creel_sdk::{Output, Result, json};
@@ -77,7 +79,7 @@ fn run(
         builder = builder.env(name, value);
     }
     if capped::Grep::is_needed_by(script) {
-        builder = builder.command("grep", capped::Grep(disk.clone()));
+        builder = builder.command("grep", capped::Grep(interpreter::runner(disk)));
     }
     let mut bash = builder.concurrent_jobs(!pipes::must_run_in_turn(script)).build();
     disk.script.halt.connect(bash.cancellation_token());
@@ -97,11 +99,6 @@ fn run(
         return Err(failure.into());
     }
     Err(format!("{failure}\nThe output for these files was not saved: {}", unsaved.join(", ")).into())
-}
-
-/// A guest has one thread and a panic ends it, so no lock is ever poisoned.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// As much of `text` as takes `room` bytes in JSON.

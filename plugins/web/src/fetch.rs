@@ -4,6 +4,8 @@ use dom_smoothie::{Config, Readability, TextMode};
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
+use crate::user_agent::USER_AGENT;
+
 const DEFAULT_CHARS: usize = 20_000;
 /// Far above any real article, and low enough that a hostile page is refused quickly.
 const MAX_ELEMENTS: usize = 200_000;
@@ -26,7 +28,7 @@ pub fn web_fetch(
     offset: Option<usize>,
 ) -> Result<String> {
     let accept = "text/markdown, text/html;q=0.9, */*;q=0.5";
-    let response = http::get(url).header("user-agent", crate::USER_AGENT).header("accept", accept).send()?.ok()?;
+    let response = http::get(url).header("user-agent", USER_AGENT).header("accept", accept).send()?.ok()?;
     let kind = response.header("content-type").unwrap_or("text/plain").to_ascii_lowercase();
     let is_html = kind.contains("html");
     if !(is_html || ["text/", "json", "xml", "javascript", "yaml"].iter().any(|word| kind.contains(word))) {

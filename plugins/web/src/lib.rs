@@ -3,7 +3,6 @@
 mod brave;
 mod fetch;
 mod search;
+mod user_agent;
 
 creel_sdk::plugin! { tools: [fetch::web_fetch, search::web_search], needs: [net("*")] }
-
-const USER_AGENT: &str = concat!("creel/", env!("CARGO_PKG_VERSION"));

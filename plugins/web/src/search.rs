@@ -3,6 +3,7 @@ use creel_sdk::{Result, Value, http, json};
 use serde::Deserialize;
 
 use crate::brave;
+use crate::user_agent::USER_AGENT;
 
 const SET_UP: &str = "web_search is not set up: add tools.web.search to the config, with provider \"brave\" and an apiKey, or \"searxng\" and a baseUrl";
 
@@ -61,10 +62,8 @@ pub fn web_search(
         };
         vec![("format", Some("json".into())), ("language", language), ("time_range", period.map(Into::into))]
     };
-    let request = http::get(endpoint)
-        .header("user-agent", crate::USER_AGENT)
-        .header("accept", "application/json")
-        .query("q", query);
+    let request =
+        http::get(endpoint).header("user-agent", USER_AGENT).header("accept", "application/json").query("q", query);
     let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let response = given.fold(request, |request, (name, value)| request.query(name, value)).send()?;
     if response.status == 403 && !is_brave {

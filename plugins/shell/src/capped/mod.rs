@@ -10,13 +10,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bashkit::{
-    Builtin, BuiltinContext, Command, CommandContext, CommandStatus, ExecOptions, ExecResult, FileSystem, Result,
-    StreamData, async_trait,
+    BashBuilder, Builtin, BuiltinContext, Command, CommandContext, CommandStatus, ExecOptions, ExecResult, FileSystem,
+    Result, StreamData, async_trait,
 };
 use view::{STDIN, View};
 
 use crate::disk::Disk;
-use crate::interpreter;
 
 pub const NAMES: [&str; 23] = [
     "awk", "bc", "bunzip2", "bzcat", "bzip2", "dd", "egrep", "expand", "fgrep", "find", "gawk", "gunzip", "gzip", "jq",
@@ -71,30 +70,44 @@ pub struct Ran {
     pub limit: Option<String>,
 }
 
-/// Runs bashkit's own command of that name.
-pub async fn run(disk: &Arc<Disk>, Invocation { name, args, env, cwd, fs, stdin }: Invocation<'_>) -> Result<Ran> {
-    // `sed -i` saves even what it has cut.
-    let view = Arc::new(View::new(fs, stdin, name == "sed"));
-    let options = ExecOptions::new().positional(view.translate(args).await);
-    let redirect = if stdin.is_some() { format!("< {STDIN}") } else { String::new() };
-    let mut builder = interpreter::builder(disk, None, Some(name)).fs(view.clone()).cwd(cwd);
-    for (name, value) in env {
-        builder = builder.env(name, value);
-    }
-    // The calling shell's filesystem does both already.
-    let mut shell = Box::new(builder.rootfs(false).follow_symlinks(false).build());
-    let inner = Box::pin(shell.exec_with_options(&format!("{name} \"$@\" {redirect}"), options)).await?;
-    disk.script.halt.check()?;
+/// Runs a command in a shell of its own.
+#[derive(Clone)]
+pub struct Runner {
+    pub disk: Arc<Disk>,
+    /// Sets up a shell in which the named command is bashkit's own. The others stay wrapped, as `find -exec` needs.
+    pub new_shell: fn(&Arc<Disk>, &str) -> BashBuilder,
+}
 
-    let limit = limit_met(name, args, &inner);
-    let mut result =
-        ExecResult { stdout: inner.stdout, stderr: inner.stderr, exit_code: inner.exit_code, ..ExecResult::default() };
-    if limit.is_none()
-        && let Err(why) = view.save().await
-    {
-        result = ExecResult::err(format!("{name}: {why}\n"), 4);
+impl Runner {
+    /// Runs bashkit's own command of that name.
+    pub async fn run(&self, Invocation { name, args, env, cwd, fs, stdin }: Invocation<'_>) -> Result<Ran> {
+        // `sed -i` saves even what it has cut.
+        let view = Arc::new(View::new(fs, stdin, name == "sed"));
+        let options = ExecOptions::new().positional(view.translate(args).await);
+        let redirect = if stdin.is_some() { format!("< {STDIN}") } else { String::new() };
+        let mut builder = (self.new_shell)(&self.disk, name).fs(view.clone()).cwd(cwd);
+        for (name, value) in env {
+            builder = builder.env(name, value);
+        }
+        // The calling shell's filesystem does both already.
+        let mut shell = Box::new(builder.rootfs(false).follow_symlinks(false).build());
+        let inner = Box::pin(shell.exec_with_options(&format!("{name} \"$@\" {redirect}"), options)).await?;
+        self.disk.script.halt.check()?;
+
+        let limit = limit_met(name, args, &inner);
+        let mut result = ExecResult {
+            stdout: inner.stdout,
+            stderr: inner.stderr,
+            exit_code: inner.exit_code,
+            ..ExecResult::default()
+        };
+        if limit.is_none()
+            && let Err(why) = view.save().await
+        {
+            result = ExecResult::err(format!("{name}: {why}\n"), 4);
+        }
+        Ok(Ran { result, limit })
     }
-    Ok(Ran { result, limit })
 }
 
 fn limit_met(name: &str, args: &[String], result: &ExecResult) -> Option<String> {
@@ -113,7 +126,7 @@ fn limit_met(name: &str, args: &[String], result: &ExecResult) -> Option<String>
 
 pub struct Capped {
     pub name: &'static str,
-    pub disk: Arc<Disk>,
+    pub runner: Runner,
 }
 
 #[async_trait]
@@ -121,13 +134,13 @@ impl Builtin for Capped {
     async fn execute(&self, context: BuiltinContext<'_>) -> Result<ExecResult> {
         let BuiltinContext { args, env, cwd, fs, stdin, .. } = context;
         let invocation = |args| Invocation { name: self.name, args, env, cwd, fs: fs.clone(), stdin };
-        let mut ran = run(&self.disk, invocation(args)).await?;
+        let mut ran = self.runner.run(invocation(args)).await?;
         let again = if self.name == "find" && ran.limit.is_some() { find_without_limit(args) } else { None };
         if let Some(args) = &again {
-            ran = run(&self.disk, invocation(args)).await?;
+            ran = self.runner.run(invocation(args)).await?;
         }
         match ran.limit {
-            Some(limit) => Err(self.disk.script.halt.because(limit)),
+            Some(limit) => Err(self.runner.disk.script.halt.because(limit)),
             None => Ok(ran.result),
         }
     }
@@ -135,7 +148,7 @@ impl Builtin for Capped {
 
 /// `grep`, for a script that gives it a file of patterns, which may be too many. Other scripts keep bashkit's own,
 /// which is quicker to start and does not wait for the end of its input.
-pub struct Grep(pub Arc<Disk>);
+pub struct Grep(pub Runner);
 
 impl Grep {
     pub fn is_needed_by(script: &str) -> bool {
@@ -159,9 +172,9 @@ impl Command for Grep {
         }
         let input = StreamData::from(input);
         let stdin = Some(&input).filter(|input| !input.is_empty());
-        let ran = run(&self.0, Invocation { name: "grep", args, env, cwd, fs, stdin }).await?;
+        let ran = self.0.run(Invocation { name: "grep", args, env, cwd, fs, stdin }).await?;
         if let Some(limit) = ran.limit {
-            return Err(self.0.script.halt.because(format!("{limit}; use `comm` or `awk` for so many patterns")));
+            return Err(self.0.disk.script.halt.because(format!("{limit}; use `comm` or `awk` for so many patterns")));
         }
         stdout.write_all(ran.result.stdout.as_bytes()).await?;
         stderr.write_all(ran.result.stderr.as_bytes()).await?;

@@ -11,7 +11,7 @@ use bashkit::{
     DirEntry, FileSystem, FileSystemExt, FsLimits, Metadata, Result, StreamData, async_trait, normalize_path,
 };
 
-use crate::locked;
+use crate::lock::locked;
 
 /// Each shell keeps `/dev/fd` to itself, so the caller's process substitutions go by another name.
 const DESCRIPTORS: &str = "/dev/fd/";

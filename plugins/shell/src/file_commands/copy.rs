@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use bashkit::clap::{Arg, ArgAction};
 
-use super::{CommandRun, Operand, leads_to, link, overwrite_flags, switch, target_flags};
+use super::command_run::{CommandRun, overwrite_flags, switch, target_flags};
+use super::link;
+use super::operand::{Operand, leads_to};
 
 pub fn flags() -> Vec<Arg> {
     let own = [

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use bashkit::clap::Arg;
 
-use super::{CommandRun, Operand, leads_to, switch, target_flags};
+use super::command_run::{CommandRun, switch, target_flags};
+use super::operand::{Operand, leads_to};
 
 pub fn flags() -> Vec<Arg> {
     [switch("symbolic", 's'), switch("as-file", 'n').long("no-dereference")].into_iter().chain(target_flags()).collect()

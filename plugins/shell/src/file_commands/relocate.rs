@@ -5,8 +5,10 @@ use std::io::{self, ErrorKind};
 
 use bashkit::clap::Arg;
 
+use super::command_run::{CommandRun, overwrite_flags, target_flags};
 use super::copy::{self, Copied, How};
-use super::{CommandRun, Operand, leads_to, overwrite_flags, remove, target_flags};
+use super::operand::{Operand, leads_to};
+use super::remove;
 
 pub fn flags() -> Vec<Arg> {
     target_flags().into_iter().chain(overwrite_flags()).collect()

@@ -4,7 +4,8 @@ use std::fs;
 
 use bashkit::clap::Arg;
 
-use super::{CommandRun, Operand, is_missing, switch};
+use super::command_run::{CommandRun, switch};
+use super::operand::{Operand, is_missing};
 
 pub fn flags() -> Vec<Arg> {
     vec![switch("recursive", 'r').short_alias('R'), switch("dir", 'd')]
