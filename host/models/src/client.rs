@@ -5,19 +5,15 @@ use std::time::Duration;
 
 use creel_core::config::Api;
 use creel_core::{Message, Part, Reply, Usage, text};
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Method, Response};
-use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::http::{self, Http};
 use crate::listing::Listings;
 use crate::reply::Sink;
-use crate::{Assembler, Completion, Error, ErrorKind, Model, Pictures, Request, StopReason, pictures, wire};
-
-/// A reply of 128,000 tokens, sent one token an event, takes about half of this.
-const MAX_STREAM_BYTES: usize = 64 << 20;
+use crate::{Assembler, Completion, Error, ErrorKind, Model, Pictures, Request, StopReason, events, pictures, wire};
 
 #[derive(Default)]
 pub struct Client {
@@ -49,7 +45,8 @@ impl Client {
         let opened = timeout_at(deadline, self.open(model, body)).await.map_err(|_| silence())?;
         // A request that was turned away costs nothing.
         let response = opened.inspect_err(|_| *used = Usage::default())?;
-        let mut events = std::pin::pin!(events(response));
+        let chunks = response.bytes_stream().map_err(|error| std::io::Error::other(text::causes(&error.without_url())));
+        let mut events = std::pin::pin!(events::data(chunks));
         while !assembler.has_ended()
             && let Some(data) = timeout_at(deadline, events.next()).await.map_err(|_| silence())?
         {
@@ -104,21 +101,6 @@ fn unreported_cut_off(model: &Model<'_>, used: &Usage) -> Option<StopReason> {
     // The last token may stay out of the count.
     let is_full = model.window.is_some_and(|window| u64::from(window).abs_diff(used.total()) <= 1);
     is_full.then(|| StopReason::WindowFull(format!("{} tokens in all", used.total())))
-}
-
-/// The data of each event.
-fn events(response: Response) -> impl Stream<Item = Result<String, Error>> {
-    let mut total = 0;
-    let bytes = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| std::io::Error::other(text::causes(&error.without_url())))?;
-        total += chunk.len();
-        if total > MAX_STREAM_BYTES { Err(std::io::Error::other("it is longer than 64 MiB")) } else { Ok(chunk) }
-    });
-    // Some servers close without the blank line that ends their last event.
-    let bytes = bytes.chain(futures::stream::iter([Ok("\n\n".into())]));
-    SseByteStream::new(bytes)
-        .map_ok(|event| event.data.unwrap_or_default())
-        .map_err(|error| Error::unavailable(format!("the stream broke: {}", text::causes(&error))))
 }
 
 /// Gives each call an id that every provider accepts, and that no other call in the conversation has.

@@ -6,6 +6,7 @@ use creel_core::config::Provider;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::large::run_aside_if_large;
 use crate::{Client, Error, ErrorKind, Listed, Model, http};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -123,9 +124,13 @@ impl Client {
             return Err(http::rejection(response).await);
         }
         let body = http::read_up_to(&mut response, MAX_LISTING_BYTES).await;
-        serde_json::from_slice(&body)
-            .map_err(|_| Error::new(ErrorKind::WrongAddress, format!("{url} did not answer with JSON")))
+        parse_answer(url, &body)
     }
+}
+
+pub(crate) fn parse_answer(url: &str, body: &[u8]) -> Result<Value, Error> {
+    let parsed = run_aside_if_large(body.len(), || serde_json::from_slice(body));
+    parsed.map_err(|_| Error::new(ErrorKind::WrongAddress, format!("{url} did not answer with JSON")))
 }
 
 fn window(value: &Value) -> Option<u32> {

@@ -8,7 +8,9 @@
 mod client;
 mod discovery;
 mod error;
+mod events;
 mod http;
+mod large;
 mod listing;
 mod model;
 mod offer;

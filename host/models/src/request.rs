@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use creel_core::{Message, Thinking};
+use creel_core::{Content, Message, Part, Thinking};
+use serde_json::Value;
 
 use crate::Offer;
 
@@ -22,5 +23,39 @@ pub struct Request<'a> {
 impl Request<'_> {
     pub(crate) fn whole_system(&self) -> String {
         [self.system, self.system_end].concat()
+    }
+
+    /// The size of the prompt, and of the messages' text, pictures, calls and reasoning. It copies nothing.
+    pub(crate) fn content_bytes(&self) -> usize {
+        let messages: usize = self.messages.iter().map(|message| message_bytes(message)).sum();
+        self.system.len() + self.system_end.len() + messages
+    }
+}
+
+fn message_bytes(message: &Message) -> usize {
+    let block_bytes = |block: &Content| match block {
+        Content::Text { text } => text.len(),
+        Content::Image { data, .. } => data.len(),
+        _ => 0,
+    };
+    let part_bytes = |part: &Part| match part {
+        Part::Text(text) => text.len(),
+        Part::Call(call) => call.arguments.len(),
+        Part::Opaque(reasoning) => string_bytes(reasoning),
+    };
+    match message {
+        Message::User { text, images, .. } => text.len() + images.iter().map(block_bytes).sum::<usize>(),
+        Message::Announce(announce) => announce.reply.len(),
+        Message::Assistant(reply) => reply.parts.iter().map(part_bytes).sum(),
+        Message::Tool { output, .. } => output.content.iter().map(block_bytes).sum(),
+    }
+}
+
+fn string_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(string_bytes).sum(),
+        Value::Object(fields) => fields.values().map(string_bytes).sum(),
+        _ => 0,
     }
 }

@@ -4,6 +4,7 @@ use creel_core::Part;
 use creel_core::config::Api;
 use serde_json::Value;
 
+use crate::large::run_aside_if_large;
 use crate::reply::Sink;
 use crate::tokens::{self, Tokens};
 use crate::wire::{self, EventKind, Reader};
@@ -24,6 +25,10 @@ impl Assembler {
 
     /// Takes one event's data. Returns whether it was more than a keep-alive.
     pub fn push(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, Error> {
+        run_aside_if_large(data.len(), || self.read_event(data, sink))
+    }
+
+    fn read_event(&mut self, data: &str, sink: Sink<'_>) -> Result<bool, Error> {
         let event: Value = match data.trim() {
             "" => return Ok(false),
             "[DONE]" => {

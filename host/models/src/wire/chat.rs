@@ -213,12 +213,12 @@ impl Reader for ChatReader {
         }
         // The details hold the reasoning's text too.
         if !self.details.is_empty() {
-            raw.parts.push(Part::Opaque(json!({ DETAILS: self.details })));
+            raw.parts.push(opaque_part(DETAILS, self.details));
         } else if let Some((field, text)) = self.reasoning {
-            raw.parts.push(Part::Opaque(json!({ field: text })));
+            raw.parts.push(opaque_part(field, text));
         }
         if let Some(part) = self.thinking_part {
-            raw.parts.push(Part::Opaque(json!({ THINKING_PART: part })));
+            raw.parts.push(opaque_part(THINKING_PART, part));
         }
         if !self.text.is_empty() {
             raw.parts.push(Part::Text(self.text));
@@ -226,6 +226,11 @@ impl Reader for ChatReader {
         raw.parts.extend(self.calls.finish().map(Part::Call));
         raw
     }
+}
+
+/// An object of one field. `json!` would copy the value, which may be very large.
+fn opaque_part(field: &str, value: impl Into<Value>) -> Part {
+    Part::Opaque(Value::from_iter([(field, value)]))
 }
 
 impl ChatReader {

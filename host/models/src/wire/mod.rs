@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 
 pub(crate) use self::format::{EventKind, Format, Reader};
 pub(crate) use self::reading::unknown_shape;
+use crate::large::run_aside_if_large;
 use crate::{Error, Model, Request};
 
 pub(crate) fn of(api: Api) -> &'static dyn Format {
@@ -39,6 +40,8 @@ pub(crate) fn encode(model: &Model<'_>, request: &Request<'_>) -> Result<Vec<u8>
     for tool in request.tools {
         tools.push(tool.cached_json(api, |name, description, schema| format.tool(name, description, schema)));
     }
-    let body = Body { rest: format.body(model, request), tools };
-    serde_json::to_vec(&body).map_err(|error| Error::unreadable(error.to_string()))
+    run_aside_if_large(request.content_bytes(), || {
+        let body = Body { rest: format.body(model, request), tools };
+        serde_json::to_vec(&body).map_err(|error| Error::unreadable(error.to_string()))
+    })
 }
