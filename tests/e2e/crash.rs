@@ -22,6 +22,31 @@ fn tree(seen: &Seen) -> Answer {
     }
 }
 
+fn tree_world(model: &Model, provider: &str) -> World {
+    World::with(model).defaults(json!({ "model": provider, "subagents": { "maxSpawnDepth": 2 } }))
+}
+
+/// Asserts that the [`tree`] has ended, that each result arrived once, and that no write ran twice.
+#[track_caller]
+fn assert_tree_ran_once(world: &World, case: &str) {
+    assert_eq!(world.transcript("main").pop().unwrap(), "r(ra(raa() rab()) rb(rba() rbb()))", "{case}");
+    let sessions = world.sessions();
+    assert_eq!(sessions.len(), 7, "{case}");
+    for child in sessions.iter().filter(|session| session["parent"].is_string()) {
+        let heading = format!("[Subagent result]\nlabel: {}\n", child["label"].as_str().unwrap());
+        let told = world.transcript(child["parent"].as_str().unwrap());
+        assert_eq!(told.iter().filter(|text| text.starts_with(&heading)).count(), 1, "{case}: {told:#?}");
+    }
+    let records = world.creel(&["audit", "--json"]).json();
+    for name in ["r", "ra", "rb", "raa", "rab", "rba", "rbb"] {
+        let arguments = json!({ "path": name, "content": "x" }).to_string();
+        let started = records.as_array().unwrap().iter().filter(|record| record["arguments"] == arguments).count();
+        assert!(started <= 1, "{case}: the write of {name} ran twice: {records:#}");
+        let has_run = world.read(&format!("ws/{name}")).is_some();
+        assert!(started == 1 || !has_run, "{case}: the write of {name} has no record: {records:#}");
+    }
+}
+
 /// `CREEL_CRASHES=200` runs the long form.
 #[test]
 fn every_result_arrives_exactly_once_wherever_the_host_is_killed() {
@@ -29,10 +54,11 @@ fn every_result_arrives_exactly_once_wherever_the_host_is_killed() {
     let mut random = fastrand::Rng::with_seed(4);
     for round in 0..rounds {
         let model = Model::start(tree);
-        let provider = ["mock/big", "claude/big"][round % 2];
-        let world = World::with(&model).defaults(json!({ "model": provider, "subagents": { "maxSpawnDepth": 2 } }));
-        let (running, requests) = (world.start(&["run", "r"]), random.usize(1..17));
+        let world = tree_world(&model, ["mock/big", "claude/big"][round % 2]);
+        let running = world.start(&["run", "r"]);
+        let requests = random.usize(1..17);
         model.seen.wait(|all| all.len() >= requests);
+        // The pauses wait for nothing. They spread the kills over the moments between two requests.
         std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
         drop(running);
         if random.bool() {
@@ -40,24 +66,34 @@ fn every_result_arrives_exactly_once_wherever_the_host_is_killed() {
             std::thread::sleep(Duration::from_micros(random.u64(..150_000)));
         }
         world.creel(&["resume"]).ok();
-
-        assert_eq!(world.transcript("main").pop().unwrap(), "r(ra(raa() rab()) rb(rba() rbb()))", "round {round}");
-        let sessions = world.sessions();
-        assert_eq!(sessions.len(), 7, "round {round}");
-        for child in sessions.iter().filter(|session| session["parent"].is_string()) {
-            let heading = format!("[Subagent result]\nlabel: {}\n", child["label"].as_str().unwrap());
-            let told = world.transcript(child["parent"].as_str().unwrap());
-            assert_eq!(told.iter().filter(|text| text.starts_with(&heading)).count(), 1, "round {round}: {told:#?}");
-        }
-        let records = world.creel(&["audit", "--json"]).json();
-        for name in ["r", "ra", "rb", "raa", "rab", "rba", "rbb"] {
-            let arguments = json!({ "path": name, "content": "x" }).to_string();
-            let started = records.as_array().unwrap().iter().filter(|record| record["arguments"] == arguments).count();
-            assert!(started <= 1, "round {round}: the write of {name} ran twice: {records:#}");
-            let has_run = world.read(&format!("ws/{name}")).is_some();
-            assert!(started == 1 || !has_run, "round {round}: the write of {name} has no record: {records:#}");
-        }
+        assert_tree_ran_once(&world, &format!("round {round}"));
     }
+}
+
+/// Runs `creel` with `arguments`, and kills it once `is_due` holds. However late that is, the host has not got past the
+/// first insert into `table` that meets the SQL `condition`, because a trigger keeps that insert busy.
+fn kill_before_insert(world: &World, arguments: &[&str], table: &str, condition: &str, is_due: impl Fn() -> bool) {
+    // This makes the store.
+    world.creel(&["resume"]).ok();
+    let busy = "WITH RECURSIVE spin(n) AS (SELECT 1 UNION ALL SELECT n FROM spin LIMIT 1e10) SELECT count(*) FROM spin";
+    let trigger = format!("CREATE TRIGGER hold BEFORE INSERT ON {table} WHEN {condition} BEGIN SELECT ({busy}); END");
+    world.store().execute_batch(&trigger).unwrap();
+    let running = world.start(arguments);
+    eventually(is_due);
+    drop(running);
+    world.store().execute_batch("DROP TRIGGER hold").unwrap();
+}
+
+/// Random kills may all miss this short gap.
+#[test]
+fn a_write_does_not_run_twice_if_the_host_is_killed_before_its_result_is_stored() {
+    let model = Model::start(tree);
+    let world = tree_world(&model, "mock/big");
+    let is_its_result = "NEW.message LIKE '%Wrote 1 bytes to rab%'";
+    kill_before_insert(&world, &["run", "r"], "entries", is_its_result, || world.read("ws/rab").is_some());
+    world.creel(&["resume"]).ok();
+    assert_tree_ran_once(&world, "killed after a write");
+    holds(&world.transcript(&world.key("rab")).concat(), &["may or may not have taken effect"]);
 }
 
 /// Stalls on the tasks that `stalls` picks, until the latch opens.
@@ -170,9 +206,10 @@ fn fifty_children_are_all_usable_after_a_kill() {
 fn a_wasm_agent_carries_on_after_a_kill() {
     let world = World::new();
     (0..60).for_each(|number| world.write(&format!("ws/{number}/a"), "x\nx\n"));
-    let running = world.start(&["run", "--model", "wasm/survey", "x"]);
-    eventually(|| world.sessions().len() > 8);
-    drop(running);
+    let is_halfway = "(SELECT count(*) FROM sessions) >= 30";
+    let survey = ["run", "--model", "wasm/survey", "x"];
+    kill_before_insert(&world, &survey, "sessions", is_halfway, || world.sessions().len() > 8);
+    assert!(world.sessions().len() <= 30, "the kill came too late to leave the agent work to do");
     world.creel(&["resume"]).ok();
     assert!(world.transcript("main").pop().unwrap().ends_with("total: 120"));
     assert_eq!(world.sessions().len(), 61);
