@@ -289,3 +289,12 @@ fn what_the_host_has_just_seen_of_a_path_answers_only_for_that_path() {
     let hashes = answers("hash free/b.txt; list free; hash free/b.txt; hash a.txt; lstat to-a; hash to-a");
     assert!(hashes[1] == hashes[3] && hashes[4] == hashes[6] && hashes[1] != hashes[4], "{hashes:?}");
 }
+
+#[test]
+fn a_mounted_file_that_may_only_be_looked_at_cannot_be_read() {
+    let world = World::new().defaults(json!({ "grants": { "fs": [{ "host": "../one.txt", "guest": "/one.txt" }] } }));
+    world.write("one.txt", SECRET);
+    let world = world.hostile(json!({ "read": ["/workspace"] }));
+    let answer = world.attempt(&[], "stat one.txt; read one.txt");
+    assert!(answer.starts_with("ok 10\nerr access\n") && !answer.contains(SECRET), "{answer}");
+}

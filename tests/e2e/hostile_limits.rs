@@ -1,8 +1,11 @@
 //! A guest that uses things up. It fails alone, with the name of the limit.
 
+use std::fs::File;
+use std::path::Path;
+use std::pin::pin;
 use std::time::Duration;
 
-use creel_runtime::{Options, Runtime};
+use creel_runtime::{Caller, Options, Request, Runtime};
 
 use crate::support::*;
 
@@ -151,11 +154,165 @@ async fn a_thousand_cancelled_calls_leave_nothing_held() {
         assert!(tokio::time::timeout(Duration::ZERO, caller.call("attempt", &held)).await.is_err());
     }
     assert_eq!(caller.call("attempt", &fine).await.to_text(), "ok \n");
-    let open = std::fs::read_dir("/proc/self/fd")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.path().read_link().ok());
-    assert_eq!(open.filter(|path| path.starts_with(world.path("home/scratch"))).count(), 0);
+    assert_eq!(descriptors_in(&world.path("home/scratch")), 0);
     assert_eq!(world.creel(&["audit", "--limit", "2000"]).ok().matches(" interrupted ").count(), 1000);
+}
+
+/// How many of this process's file descriptors are open on `path`, or on anything below it.
+fn descriptors_in(path: &Path) -> usize {
+    let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+    descriptors.filter(|entry| entry.path().read_link().is_ok_and(|target| target.starts_with(path))).count()
+}
+
+/// Makes `ws/locked`, with a file and a folder in it, and holds the lock that a change there waits for.
+fn locked_folder(world: &World) -> File {
+    world.write("ws/locked/file", "old");
+    world.write("ws/locked/folder/file", "old");
+    let folder = File::open(world.path("ws/locked")).unwrap();
+    folder.lock().unwrap();
+    folder
+}
+
+/// A caller whose hostile guest is loaded already.
+async fn ready_caller(world: &World) -> (Runtime, Caller) {
+    let runtime = Runtime::open(Options::default().home(world.path("home"))).unwrap();
+    let caller = runtime.caller(None).unwrap();
+    assert_eq!(attempt(&caller, "use spin 1").await, "ok \n");
+    (runtime, caller)
+}
+
+async fn attempt(caller: &Caller, steps: &str) -> String {
+    caller.call("attempt", &ops(steps).to_string()).await.to_text().into_owned()
+}
+
+/// Runs `other` to its end, and fails if `waiting` ends first.
+async fn while_it_waits<T>(waiting: impl Future<Output = String>, other: impl Future<Output = T>) -> T {
+    tokio::select! {
+        biased;
+        answer = waiting => panic!("the call should still be waiting, but answered: {answer}"),
+        value = other => value,
+    }
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    while !holds() {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+}
+
+#[tokio::test(flavor = "current_thread")]
+async fn a_turn_and_other_writes_finish_on_one_thread_while_a_guest_waits_for_a_lock() {
+    let model = Model::start(|_| say("pong"));
+    let world = World::with(&model).hostile(json!({ "write": ["/"] }));
+    let world = world.config(json!({ "models": { "providers": { "mock": { "apiKey": PROVIDER_KEY } } } }));
+    let (runtime, caller) = ready_caller(&world).await;
+    for change in [
+        "write workspace/locked/file new",
+        "append workspace/locked/file",
+        "unlink workspace/locked/file",
+        "rename workspace/locked/folder workspace/locked/moved",
+    ] {
+        let lock = locked_folder(&world);
+        let mut waiting = pin!(attempt(&caller, change));
+        let others = async {
+            until(|| descriptors_in(&world.path("ws/locked")) > 1).await;
+            runtime.run(Request::new("ping")).await.unwrap();
+            attempt(&caller, "write workspace/a x; rename workspace/a workspace/b").await
+        };
+        assert_eq!(while_it_waits(&mut waiting, others).await, "ok \nok \n", "{change}");
+        drop(lock);
+        assert_eq!(waiting.await, "ok \n", "{change}");
+    }
+    assert_eq!(model.all().len(), 4);
+}
+
+#[tokio::test(flavor = "current_thread")]
+async fn nothing_slips_into_a_folder_between_its_inspection_and_its_move() {
+    let world = World::new().hostile(json!({ "write": ["/"] }));
+    let (_runtime, caller) = ready_caller(&world).await;
+    let lock = locked_folder(&world);
+    world.link("ws/shortcut", "locked/folder");
+    let mut moving = pin!(attempt(&caller, "rename workspace/locked/folder workspace/locked/moved"));
+    while_it_waits(&mut moving, until(|| descriptors_in(&world.path("ws/locked")) > 1)).await;
+
+    let mut direct = pin!(attempt(&caller, "mkdir workspace/locked/folder/a"));
+    let mut linked = pin!(attempt(&caller, "mkdir workspace/shortcut/b"));
+    let elsewhere = attempt(&caller, "use names 100");
+    assert_eq!(while_it_waits(&mut direct, while_it_waits(&mut linked, elsewhere)).await, "ok \n");
+    drop(lock);
+    assert_eq!([moving.await, direct.await, linked.await], ["ok \n", "err no-entry\n", "err no-entry\n"]);
+    assert_eq!(world.path("ws/locked/moved").read_dir().unwrap().count(), 1);
+}
+
+#[tokio::test(flavor = "current_thread")]
+async fn a_call_that_is_dropped_on_its_own_thread_holds_nothing_and_does_nothing_more() {
+    let world = World::new().hostile(json!({ "write": ["/"] }));
+    let (_runtime, caller) = ready_caller(&world).await;
+    let workspace = world.path("ws");
+    world.write("ws/held", "");
+    let lock = locked_folder(&world);
+    for busy in ["use spin 2000000000", "use sleep 600000", "unlink workspace/locked/file", "use names 100000"] {
+        let steps = format!("hold workspace/held; mkdir workspace/begun; {busy}; mkdir workspace/after");
+        while_it_waits(attempt(&caller, &steps), until(|| workspace.join("begun").exists())).await;
+        assert_eq!(descriptors_in(&workspace), 1, "only the test's lock is open after {busy}");
+        std::fs::remove_dir(workspace.join("begun")).unwrap();
+    }
+    let at_the_drop = world.snapshot("ws");
+    drop(lock);
+    assert_eq!(attempt(&caller, "use sleep 20").await, "ok \n");
+    assert_eq!(world.snapshot("ws"), at_the_drop);
+    assert!(workspace.join("locked/file").exists() && !workspace.join("after").exists());
+    assert_eq!(world.creel(&["audit"]).ok().matches(" interrupted ").count(), 4);
+}
+
+#[test]
+fn the_time_limit_ends_a_wait_for_a_lock() {
+    let world = limited(World::new());
+    let _lock = locked_folder(&world);
+    let answer = world.attempt(&[], "unlink workspace/locked/file; mkdir workspace/after");
+    assert!(answer.contains("timeoutSeconds") && !answer.contains("held the lock"), "{answer}");
+    assert!(world.path("ws/locked/file").exists() && !world.path("ws/after").exists());
+}
+
+#[test]
+fn a_guest_that_spins_gets_a_thread_of_lower_priority_than_the_hosts() {
+    let world = World::new().hostile(json!({ "write": ["/"] }));
+    let mut running = world.start(&["call", "attempt", &ops("use spin 2000000000").to_string()]);
+    let threads = format!("/proc/{}/task", running.child().id());
+    let own_niceness = rustix::process::getpriority_process(None).unwrap();
+    let lowered = || {
+        let mut names = Vec::new();
+        for thread in std::fs::read_dir(&threads).unwrap().flatten() {
+            let id = rustix::process::Pid::from_raw(thread.file_name().to_str().unwrap().parse().unwrap());
+            if rustix::process::getpriority_process(id).is_ok_and(|niceness| niceness > own_niceness) {
+                names.push(std::fs::read_to_string(thread.path().join("comm")).unwrap());
+            }
+        }
+        names
+    };
+    eventually(|| !lowered().is_empty());
+    assert_eq!(lowered(), ["creel-guest\n"]);
+}
+
+#[test]
+fn code_that_is_appended_to_the_binary_is_used_unless_it_is_damaged() {
+    let world = World::new();
+    std::fs::remove_file(world.path("home/cache")).unwrap();
+    let world = world.hostile(json!({}));
+    let mut cached = world.snapshot("home/cache").into_keys();
+    let entry = cached.find(|path| path.extension().is_some_and(|end| end == "cwasm")).unwrap();
+    let digest = &entry.file_name().unwrap().to_str().unwrap()[..64];
+    let compiles_with = |code: &[u8]| {
+        world.write("appendix", [code, format!("creel-code {digest} {:020}\n", code.len()).as_bytes()].concat());
+        // Another process writes it: a file that this one has had open for writing may be too busy to run.
+        let append = ["-c", r#"cp "$0" creel && cat appendix >>creel"#, env!("CARGO_BIN_EXE_creel")];
+        Running::of(world.command("/bin/sh").args(append)).finish().ok();
+        let call = ["call", "--verbose", "attempt", "{}"];
+        Running::of(world.command(&world.host("creel")).args(call)).finish().ends(0, &[]).err.contains("compiling")
+    };
+    let mut code = std::fs::read(&entry).unwrap();
+    std::fs::remove_file(&entry).unwrap();
+    assert!(!compiles_with(&code));
+    code[5000] ^= 1;
+    assert!(compiles_with(&code));
 }

@@ -1,50 +1,14 @@
 //! Compiled components on disk, by digest.
 
-use std::fmt;
+use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use sha2::Sha256;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// The SHA-256 of a component, written `sha256:<hex>`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Digest(String);
-
-impl Digest {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self(format!("sha256:{:x}", <Sha256 as sha2::Digest>::digest(bytes)))
-    }
-
-    pub fn hex(&self) -> &str {
-        self.0.trim_start_matches("sha256:")
-    }
-}
-
-impl TryFrom<String> for Digest {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let valid = text
-            .strip_prefix("sha256:")
-            .is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|b| b.is_ascii_hexdigit()));
-        if valid {
-            Ok(Self(text.to_ascii_lowercase()))
-        } else {
-            Err(format!("{text:?} is not a digest like sha256:<64 hex digits>"))
-        }
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
+use crate::{Digest, bundle};
 
 /// An entry is `<digest>-<engine>.cwasm`: native code, then its CRC-32.
 pub(crate) struct Cache {
@@ -53,17 +17,22 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn get_or_compile(&self, engine: &Engine, digest: &Digest, wasm: &[u8]) -> wasmtime::Result<Component> {
+        if let Some(component) = bundle::find(digest).and_then(|entry| load(engine, &entry)) {
+            return Ok(component);
+        }
         let mut settings = std::hash::DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let path = self.folder.join(format!("{}-{:016x}.cwasm", digest.hex(), settings.finish()));
-        if let Some(component) = load(engine, &path) {
+        let load_saved = || load(engine, &std::fs::read(&path).ok()?);
+        if let Some(component) = load_saved() {
             return Ok(component);
         }
-        // Two processes that need the same component compile it once.
-        let lock =
-            std::fs::create_dir_all(&self.folder).and_then(|()| std::fs::File::create(path.with_extension("lock")));
-        let _lock = lock.inspect(|lock| drop(lock.lock()));
-        if let Some(component) = load(engine, &path) {
+        // The command line shows progress while this span lives. Its level gets it past a filter for warnings, and
+        // it is not entered, so it adds nothing to a log.
+        let _compiling = tracing::warn_span!("compile");
+        // Two processes that need the same component compile it once. In a read-only home, each does.
+        let _lock = self.lock(&path);
+        if let Some(component) = load_saved() {
             return Ok(component);
         }
         tracing::info!("compiling {digest}");
@@ -72,6 +41,13 @@ impl Cache {
             tracing::warn!("cannot write the compile cache in {}: {error}", self.folder.display());
         }
         Ok(component)
+    }
+
+    fn lock(&self, entry: &Path) -> std::io::Result<File> {
+        std::fs::create_dir_all(&self.folder)?;
+        let file = File::create(entry.with_extension("lock"))?;
+        file.lock()?;
+        Ok(file)
     }
 
     fn save(&self, path: &Path, code: &[u8]) -> std::io::Result<()> {
@@ -83,16 +59,14 @@ impl Cache {
     }
 }
 
-/// `None` if the entry is missing or damaged.
-fn load(engine: &Engine, path: &Path) -> Option<Component> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.read_to_end(&mut bytes).ok()?;
-    let (code, checksum) = bytes.split_last_chunk()?;
+/// `None` if the entry is damaged, or was compiled with other settings or for features that this processor lacks.
+fn load(engine: &Engine, entry: &[u8]) -> Option<Component> {
+    let (code, checksum) = entry.split_last_chunk()?;
     if crc32fast::hash(code) != u32::from_le_bytes(*checksum) {
         return None;
     }
-    // SAFETY: only `save` writes here. The folder lies in the home, which no guest can see, and the checksum has
-    // ruled out damage.
+    // SAFETY: only `save` makes entries. This one comes from the home, which no guest can see, or from the running
+    // program's own file, and the checksum has ruled out damage.
     #[allow(unsafe_code)]
     unsafe { Component::deserialize(engine, code) }.ok()
 }

@@ -8,13 +8,28 @@ use wasmtime::component::{ComponentExportIndex, InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::cache::Cache;
-use crate::instance::{self, State};
 use crate::limits::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::state::{self, State};
 use crate::ticker::Ticker;
 use crate::{Digest, Network};
 
 /// Calls that run at once. More wait their turn.
 const SLOTS: u32 = 64;
+
+/// What Cranelift would use beyond x86-64-v3. They serve only a few vector instructions, and without them the code that
+/// a release bundles runs on any processor with AVX2, wherever it was built.
+#[cfg(target_arch = "x86_64")]
+const UNUSED_CPU_FEATURES: &[&str] = &[
+    "has_avx512bitalg",
+    "has_avx512dq",
+    "has_avx512f",
+    "has_avx512vbmi",
+    "has_avx512vl",
+    "has_avx512vnni",
+    "has_avx_vnni",
+];
+#[cfg(not(target_arch = "x86_64"))]
+const UNUSED_CPU_FEATURES: &[&str] = &[];
 
 /// A component that cannot be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -72,14 +87,15 @@ impl Sandbox {
                     config().memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10),
                 )
             })?;
-            let (linker, ticker) = (instance::linker(&engine)?, Ticker::start(engine.clone())?);
+            let linker = state::linker(&engine)?;
+            let ticker = Ticker::start(engine.clone())?;
             let slots = Semaphore::new(SLOTS as usize);
             Ok(Self { engine, network: Arc::new(network), slots, ticker, linker, cache: Cache { folder: cache } })
         };
         build().map_err(|error| LoadError::Engine(format!("{error:#}")))
     }
 
-    /// Compiles `wasm`, or finds it in the cache. It blocks, for seconds if it must compile.
+    /// Compiles `wasm`, or finds it in the program or the cache. It blocks, for seconds if it must compile.
     pub fn load(&self, digest: &Digest, wasm: &[u8]) -> Result<Guest, LoadError> {
         let kind = match wasm {
             [0, b'a', b's', b'm', _, _, 1, 0, ..] => None,
@@ -116,6 +132,13 @@ fn config() -> Config {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
+    for feature in UNUSED_CPU_FEATURES {
+        // SAFETY: using fewer of the processor's features cannot make code wrong for it.
+        #[allow(unsafe_code)]
+        unsafe {
+            config.cranelift_flag_set(feature, "false");
+        }
+    }
     config
 }
 
@@ -138,4 +161,27 @@ fn pool() -> InstanceAllocationStrategy {
     // Wiping the pages that a call dirtied is cheaper than returning them and faulting them in again.
     pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
     InstanceAllocationStrategy::Pooling(pool)
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+#[allow(unsafe_code, reason = "the code is only loaded, and the processor only loses features")]
+mod tests {
+    use wasmtime::component::Component;
+
+    use super::*;
+
+    const X86_64_V3: [&str; 12] =
+        ["cmpxchg16b", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma", "bmi1", "bmi2", "lzcnt"];
+
+    #[test]
+    fn compiled_code_loads_on_any_processor_with_avx2_and_is_refused_by_one_that_lacks_its_features() {
+        let code = Engine::new(&config()).unwrap().precompile_component(b"\0asm\x0d\0\x01\0").unwrap();
+        let loads = |has: fn(&str) -> Option<bool>| {
+            let mut config = config();
+            unsafe { config.detect_host_feature(has) };
+            unsafe { Component::deserialize(&Engine::new(&config).unwrap(), &code) }.is_ok()
+        };
+        assert!(loads(|feature| Some(X86_64_V3.contains(&feature))));
+        assert!(!loads(|_| Some(false)));
+    }
 }

@@ -1,16 +1,14 @@
 //! Components that were not written for creel. Each exported function is a tool, and so is a `wasi:cli` command.
 
-use std::collections::BTreeMap;
-
 use creel_core::{ToolOutput, ToolSpec};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
-use wasmtime::component::{ComponentExportIndex, ComponentType, Linker, Lower, Val};
+use wasmtime::component::{ComponentExportIndex, Val};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtx};
 
-use crate::instance::State;
+use crate::settings::settings;
 use crate::stdio::Capture;
 use crate::wit_json::{self, Room};
 use crate::{Call, Failure, Guest, Sandbox};
@@ -102,30 +100,50 @@ impl Sandbox {
         arguments: &Value,
     ) -> Result<ToolOutput, Failure> {
         let export = guest.exports(plugin).into_iter().find(|export| export.tool == tool);
-        let Export { index, function, .. } =
-            export.ok_or_else(|| Failure::Trap(format!("it no longer exports {tool}")))?;
-        let limit = call.limits.output_bytes();
-        let (stdout, stderr, mut wasi) = (Capture::new(limit), Capture::new(limit), WasiCtx::builder());
+        let export = export.ok_or_else(|| Failure::Trap(format!("it no longer exports {tool}")))?;
+        match &export.function {
+            Some(function) => self.call_function(guest, call, export.index, function, arguments).await,
+            None => self.run_command(guest, call, export.index, plugin, arguments).await,
+        }
+    }
+
+    async fn run_command(
+        &self,
+        guest: &Guest,
+        call: Call,
+        index: ComponentExportIndex,
+        name: &str,
+        arguments: &Value,
+    ) -> Result<ToolOutput, Failure> {
+        let CommandLine { args, stdin } =
+            CommandLine::deserialize(arguments).map_err(|error| Failure::Guest(error.to_string()))?;
+        let stdout = Capture::new(call.limits.output_bytes());
+        let stderr = Capture::new(call.limits.output_bytes());
+        let mut wasi = WasiCtx::builder();
         wasi.stdout(stdout.clone()).envs(&Vec::from_iter(settings(&call.context)));
-        let Some(function) = function else {
-            let CommandLine { args, stdin } =
-                CommandLine::deserialize(arguments).map_err(|error| Failure::Guest(error.to_string()))?;
-            wasi.arg(plugin).args(&args).stdin(MemoryInputPipe::new(stdin));
-            let code = self.run(guest, call, wasi, stderr.clone(), async |store, instance| {
-                match instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, index)?.call_async(store, ()).await
-                {
+        wasi.arg(name).args(&args).stdin(MemoryInputPipe::new(stdin));
+        let running = self.run(guest, call, wasi, stderr.clone(), move |store, instance| {
+            Box::pin(async move {
+                let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, index)?;
+                match run.call_async(store, ()).await {
                     Ok((result,)) => Ok(i32::from(result.is_err())),
                     Err(error) => error.downcast::<I32Exit>().map(|exit| exit.0),
                 }
-            });
-            let (code, text) = (code.await?, stdout.text() + &stderr.text());
-            return Ok(if code == 0 {
-                ToolOutput::text(text)
-            } else {
-                ToolOutput::error(format!("{text}[exit code {code}]"))
-            });
-        };
+            })
+        });
+        let code = running.await?;
+        let text = stdout.text() + &stderr.text();
+        Ok(if code == 0 { ToolOutput::text(text) } else { ToolOutput::error(format!("{text}[exit code {code}]")) })
+    }
 
+    async fn call_function(
+        &self,
+        guest: &Guest,
+        call: Call,
+        index: ComponentExportIndex,
+        function: &ComponentFunc,
+        arguments: &Value,
+    ) -> Result<ToolOutput, Failure> {
         let mut room = Room(ARGUMENT_ROOM);
         let decode = |(name, kind)| {
             room.decode(&kind, &arguments[name]).ok_or_else(|| {
@@ -134,14 +152,18 @@ impl Sandbox {
         };
         let params = function.params().map(decode).collect::<Result<Vec<_>, _>>()?;
         let mut results = vec![Val::Bool(false); function.results().len()];
-        let running = self.run(guest, call, wasi, stderr, async |store, instance| {
-            let function = instance
-                .get_func(&mut *store, index)
-                .ok_or_else(|| wasmtime::format_err!("{tool} is not a function"))?;
-            function.call_async(store, &params, &mut results).await
+        let limit = call.limits.output_bytes();
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(Capture::new(limit)).envs(&Vec::from_iter(settings(&call.context)));
+        let running = self.run(guest, call, wasi, Capture::new(limit), move |store, instance| {
+            Box::pin(async move {
+                let function = instance.get_func(&mut *store, index);
+                let function = function.ok_or_else(|| wasmtime::format_err!("the export is not a function"))?;
+                function.call_async(store, &params, &mut results).await?;
+                Ok(results.pop())
+            })
         });
-        running.await?;
-        let output = output(results.pop());
+        let output = output(running.await?);
         if output.to_text().len() > limit { Err(Failure::Output(limit >> 10)) } else { Ok(output) }
     }
 }
@@ -160,35 +182,4 @@ fn output(result: Option<Val>) -> ToolOutput {
     };
     output.is_error = is_error;
     output
-}
-
-/// `plugins.entries.<name>.config`, as text.
-fn settings(context: &str) -> BTreeMap<String, String> {
-    let mut context: Value = serde_json::from_str(context).unwrap_or_default();
-    let config: Map<String, Value> =
-        context.get_mut("config").and_then(|config| serde_json::from_value(config.take()).ok()).unwrap_or_default();
-    config.into_iter().map(|(key, value)| (key, value.as_str().map_or_else(|| value.to_string(), Into::into))).collect()
-}
-
-#[derive(ComponentType, Lower)]
-#[component(variant)]
-#[allow(dead_code, reason = "the interface has these cases, and settings in memory never fail")]
-enum ConfigError {
-    #[component(name = "upstream")]
-    Upstream(String),
-    #[component(name = "io")]
-    Io(String),
-}
-
-pub(crate) fn link_config(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    for version in ["0.2.0-draft", "0.2.0-rc.1"] {
-        let mut store = linker.instance(&format!("wasi:config/store@{version}"))?;
-        store.func_wrap("get", |store, (key,): (String,)| {
-            Ok((Ok::<_, ConfigError>(settings(&store.data().context).remove(&key)),))
-        })?;
-        store.func_wrap("get-all", |store, ()| {
-            Ok((Ok::<_, ConfigError>(Vec::from_iter(settings(&store.data().context))),))
-        })?;
-    }
-    Ok(())
 }

@@ -2,20 +2,26 @@
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
+mod bundle;
 mod cache;
 mod call;
+mod control;
+mod digest;
 mod engine;
 mod foreign;
 pub mod fs;
 mod instance;
 mod limits;
 mod net;
+mod settings;
+mod state;
 mod stdio;
+mod threads;
 mod ticker;
 mod wasi_version;
 mod wit_json;
 
-pub use cache::Digest;
 pub use call::{Call, Claims, Effects, Failure, Footprint};
+pub use digest::Digest;
 pub use engine::{Guest, LoadError, Sandbox};
 pub use net::Network;

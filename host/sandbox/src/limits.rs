@@ -1,5 +1,7 @@
 //! What one instance may hold. The operator sets time, memory, writes and output; the rest is fixed here.
 
+use std::time::Duration;
+
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::Failure;
@@ -19,6 +21,8 @@ pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 pub const MAX_MEMORIES: u32 = 4;
 pub const MAX_TABLES: u32 = 8;
 pub const MAX_CORE_INSTANCES: u32 = 100;
+/// A folder's lock is held for a few system calls, so a wait this long means that its holder is suspended or is not creel.
+pub const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// Caps the sum of a call's memories and tables. Wasmtime's own limiter caps each one alone.
 pub struct Limiter {
@@ -81,9 +85,9 @@ pub fn explain(error: &wasmtime::Error, stderr: &str) -> Failure {
     match limits.into_iter().find(|(words, _)| cause.contains(words)) {
         Some((_, limit)) => Failure::Fixed(limit),
         None if stderr.trim().is_empty() => Failure::Trap(cause),
-        None => Failure::Trap(format!(
-            "{cause}\n{}",
-            stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(2000))..].trim()
-        )),
+        None => {
+            let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(2000));
+            Failure::Trap(format!("{cause}\n{}", stderr[start..].trim()))
+        }
     }
 }

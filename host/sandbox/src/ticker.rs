@@ -1,4 +1,4 @@
-//! Advances the engine's epoch, so that a spinning guest yields and its timeout can fire.
+//! Advances the engine's epoch, so that a spinning guest can be moved to its own thread, or stopped.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};

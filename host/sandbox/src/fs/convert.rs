@@ -7,12 +7,11 @@ use cap_std::fs::{FileType, Metadata, MetadataExt};
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
-use wasmtime_wasi::p2::bindings::sync::filesystem::types::{
-    DescriptorStat, DescriptorType, MetadataHashValue, NewTimestamp,
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp,
 };
 
-use super::Error;
+use super::error::Error;
 
 pub fn error_code(error: &Error) -> ErrorCode {
     match error {
@@ -20,6 +19,7 @@ pub fn error_code(error: &Error) -> ErrorCode {
         Error::Quota(_) | Error::Full(..) => ErrorCode::Quota,
         Error::Changed(_) => ErrorCode::Busy,
         Error::Locked => ErrorCode::Deadlock,
+        Error::Stopped => ErrorCode::Interrupted,
         Error::Io(error) if Errno::from_io_error(error) == Some(Errno::XDEV) => ErrorCode::CrossDevice,
         Error::Io(error) => error.into(),
     }

@@ -7,10 +7,9 @@ use cap_std::fs::Dir;
 use rustix::fs::{FlockOperation, Mode, OFlags, flock, fstat, openat};
 use rustix::io::Errno;
 
-use super::{Error, Result};
-
-/// A lock is held for a few system calls, so a wait this long means that its holder is suspended or is not creel.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(5);
+use super::error::{Error, Result};
+use crate::control::Control;
+use crate::limits::LONGEST_LOCK_WAIT;
 
 /// Advisory locks on folders. They need no file, and end with the process.
 pub struct FolderLocks {
@@ -18,11 +17,14 @@ pub struct FolderLocks {
 }
 
 /// A folder that cannot be listed, or whose disk has no locks, is left unlocked: it could otherwise never be written.
-pub fn lock(folders: &[&Dir]) -> Result<FolderLocks> {
+pub fn lock(folders: &[&Dir], control: &Control) -> Result<FolderLocks> {
     let mut opened = Vec::new();
     for folder in folders {
         match openat(folder, ".", OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
-            Ok(folder) => opened.push((fstat(&folder).map(|found| (found.st_dev, found.st_ino))?, folder)),
+            Ok(folder) => {
+                let found = fstat(&folder)?;
+                opened.push(((found.st_dev, found.st_ino), folder));
+            }
             Err(Errno::ACCESS) => {}
             Err(errno) => return Err(errno.into()),
         }
@@ -33,7 +35,10 @@ pub fn lock(folders: &[&Dir]) -> Result<FolderLocks> {
     let began = Instant::now();
     for (_, folder) in &opened {
         while flock(folder, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
-            if began.elapsed() > LONGEST_WAIT {
+            if control.must_stop() {
+                return Err(Error::Stopped);
+            }
+            if began.elapsed() > LONGEST_LOCK_WAIT {
                 return Err(Error::Locked);
             }
             std::thread::sleep(Duration::from_micros(200));

@@ -5,9 +5,9 @@
 //! point another identity than `stat` does.
 
 use creel_core::path::GuestPath;
-use wasmtime_wasi::p2::bindings::sync::filesystem::types::{DescriptorStat, MetadataHashValue};
+use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorStat, MetadataHashValue};
 
-/// Each half is given once, and any other use of a path drops both.
+/// `stat` and `hash` are each given once, and any other use of a path drops both.
 pub struct Recent {
     pub path: GuestPath,
     /// Following the path would then give another file's answer.

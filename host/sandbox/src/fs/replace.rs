@@ -15,32 +15,38 @@ use creel_grants::{FileOp, REPLACEMENT_NAME};
 use rustix::fs::{Access, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::change::steady;
-use super::file::{Stage, Status, is_same_file};
-use super::lock::lock;
-use super::quota::{ENTRY_BYTES, release, size_of_entry};
-use super::resolve::{Place, Spot};
-use super::{Error, File, Files, Result, trail};
+use super::disk::trail;
+use super::error::{Error, Result};
+use super::file::{File, Stage, Status, is_same_file};
+use super::files::Files;
+use super::hold::{Hold, Purpose};
+use super::resolve::{Location, Place};
+use super::usage::{ENTRY_BYTES, release, size_of_entry};
 
 const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
 /// Linux's limit for the value of an extended attribute, and for the list of their names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 impl Files {
-    /// Opens new, empty content for the file at `spot`, which has been judged.
-    pub(super) fn begin_replacement(&self, spot: &Spot<'_>, path: &GuestPath, writable: bool) -> Result<Arc<File>> {
-        let folder = spot.parent()?;
-        self.check_unchanged(path, &spot.host, spot.found.as_ref())?;
+    /// Opens new, empty content for the file at `location`, which has been judged.
+    pub(super) fn begin_replacement(
+        &self,
+        location: &Location<'_>,
+        path: &GuestPath,
+        writable: bool,
+    ) -> Result<Arc<File>> {
+        let folder = location.parent()?;
+        self.check_unchanged(path, &location.host, location.found.as_ref())?;
         // A rename would get past the file's own mode, so the kernel is asked what an open would be told.
-        let unnamed = if spot.found.is_some() {
-            rustix::fs::accessat(folder, spot.name(), Access::WRITE_OK, AtFlags::EACCESS)?;
+        let unnamed = if location.found.is_some() {
+            rustix::fs::accessat(folder, location.name(), Access::WRITE_OK, AtFlags::EACCESS)?;
             unnamed_file(folder)?
         } else {
             rustix::fs::accessat(folder, ".", Access::WRITE_OK, AtFlags::EACCESS)?;
-            self.with_new_entry(spot, || Ok(unnamed_file(folder)?))?
+            self.with_new_entry(&location.host, || Ok(unnamed_file(folder)?))?
         };
-        let stage = Stage::Pending { replaces: spot.found.as_ref().map(Metadata::len) };
-        let status = Status { stage, host: spot.host.clone(), usage: self.usage_of(&spot.host).cloned() };
+        let stage = Stage::Pending { replaces: location.found.as_ref().map(Metadata::len) };
+        let status = Status { stage, host: location.host.clone(), usage: self.usage_of(&location.host).cloned() };
         Ok(File::new(unnamed, writable, path, status))
     }
 
@@ -101,31 +107,31 @@ impl Files {
     }
 
     fn take_name(&self, file: &File, status: &Status) -> Result {
-        let _steady = steady();
+        let _hold = Hold::take(Purpose::Change, &[&status.host], &self.control)?;
         // The path is judged again, since a folder may have moved or been claimed while the guest was writing.
-        let spot = match self.resolve(&file.path, FileOp::Write, true)? {
-            Place::Real(spot) if spot.host == status.host && spot.parent.is_some() => spot,
+        let location = match self.resolve(&file.path, FileOp::Write, true)? {
+            Place::Real(location) if location.host == status.host && location.parent.is_some() => location,
             _ => return Err(self.noted(Error::Changed(file.path.clone()))),
         };
-        let _lock = lock(&[spot.parent()?]).map_err(|error| self.noted(error))?;
-        let old = spot.look_again()?;
+        let _lock = self.lock_folders(&[location.parent()?])?;
+        let old = location.look_again()?;
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
-        self.check_unchanged(&file.path, &spot.host, old.as_ref())?;
-        if let Some(copied_into) = put_in_place(file.handle(), spot.parent()?, spot.name(), old.as_ref())? {
+        self.check_unchanged(&file.path, &location.host, old.as_ref())?;
+        if let Some(copied_into) = put_in_place(file.handle(), location.parent()?, location.name(), old.as_ref())? {
             let _ = file.copied_into.set(copied_into);
         }
         release(status.usage.as_ref(), size_of_entry(old.as_ref()));
-        self.record(true, &spot);
+        self.record_written(&location.host);
         let new = Metadata::from_file(file.handle())?;
         if !old.as_ref().is_some_and(|old| is_same_file(old, &new)) {
-            self.changing.removed(&spot.host);
+            self.changing.removed(&location.host);
         }
         let mut versions = self.versions.lock();
-        versions.changed(&spot.host, old.as_ref(), Some(&new));
-        if old.as_ref().is_none_or(|old| versions.has_made(&spot.host, old)) {
-            versions.made(&spot.host, &new);
+        versions.changed(&location.host, old.as_ref(), Some(&new));
+        if old.as_ref().is_none_or(|old| versions.has_made(&location.host, old)) {
+            versions.made(&location.host, &new);
         }
         Ok(())
     }

@@ -12,34 +12,45 @@ use creel_grants::{FileOp, Mount, MountKind};
 use rustix::io::Errno;
 
 use super::disk::{MAX_LINKS, Walked, walk};
-use super::{Error, Files, Result};
+use super::error::{Error, Result};
+use super::files::Files;
+use super::hold::{Hold, Purpose};
 use crate::call::check_claims;
 use crate::limits::MAX_PATH_BYTES;
+
+/// How often a path's links may change under a call before it gives up on holding the path.
+const MAX_HOLD_ATTEMPTS: usize = 10;
 
 #[allow(clippy::large_enum_variant, reason = "a box would cost every file call an allocation")]
 pub(super) enum Place<'a> {
     /// A folder that exists only as the way to a mount, such as `/`.
     Virtual,
-    Real(Spot<'a>),
+    Real(Location<'a>),
 }
 
 /// A name in an open folder.
-pub(super) struct Spot<'a> {
+pub(super) struct Location<'a> {
     pub mount: &'a Mount,
     /// Free of links, but for the last name when it was not to be followed.
     pub host: PathBuf,
     /// `None` if the folder above does not exist.
     pub parent: Option<Dir>,
     pub found: Option<Metadata>,
+    /// Whether a read of it has already been allowed.
+    pub may_read: bool,
 }
 
-impl Spot<'_> {
+impl Location<'_> {
     pub fn name(&self) -> &OsStr {
         self.host.file_name().unwrap_or(OsStr::new("."))
     }
 
     pub fn parent(&self) -> Result<&Dir> {
         Ok(self.parent.as_ref().ok_or(Errno::NOENT)?)
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.found.as_ref().is_some_and(Metadata::is_dir)
     }
 
     pub fn open_folder(&self) -> Result<Dir> {
@@ -61,6 +72,37 @@ impl Files {
         self.resolve_as(path, op, op, follow)
     }
 
+    pub(super) fn resolve_for_change(&self, path: &GuestPath, op: FileOp, follow: bool) -> Result<Location<'_>> {
+        match self.resolve(path, op, follow)? {
+            Place::Real(location) => Ok(location),
+            Place::Virtual => Err(self.outside(op, path)),
+        }
+    }
+
+    /// Runs `find`, which resolves `paths`, while holding the host paths that it finds.
+    pub(super) fn hold<'a, const N: usize>(
+        &self,
+        purpose: Purpose,
+        paths: [&GuestPath; N],
+        find: impl Fn() -> Result<[Location<'a>; N]>,
+    ) -> Result<(Hold, [Location<'a>; N])> {
+        // The first guess is right unless a link lies on the way.
+        let mut expected = paths.map(|path| match self.permit.mounts().locate(path) {
+            Some((_, host)) => host,
+            None => path.as_path().to_owned(),
+        });
+        for _ in 0..MAX_HOLD_ATTEMPTS {
+            let hold = Hold::take(purpose, &expected, &self.control)?;
+            let locations = find()?;
+            let found = locations.each_ref().map(|location| location.host.clone());
+            if found == expected {
+                return Ok((hold, locations));
+            }
+            expected = found;
+        }
+        Err(Errno::BUSY.into())
+    }
+
     /// Judges `op`. `intent` is what the caller is really after: a refused look is only a probe, a refused read is not.
     pub(super) fn resolve_as(&self, path: &GuestPath, op: FileOp, intent: FileOp, follow: bool) -> Result<Place<'_>> {
         let mounts = self.permit.mounts();
@@ -79,36 +121,42 @@ impl Files {
             }
             // Judged before the disk is touched, so the answer is the same whether or not a hidden file exists.
             // A link is a stop of its own: a read-only name cannot be written through.
-            match self.permit.check_file(op, mount, &host, path) {
-                Err(_) if is_virtual() && !mounts.iter().any(|mount| mount.guest == path.as_path()) => {
-                    return Ok(Place::Virtual);
-                }
-                verdict => verdict.map_err(refuse)?,
+            // Whoever may read a file may look at it, so one verdict serves the usual read.
+            let may_read = op == FileOp::Stat
+                && intent == FileOp::Read
+                && self.permit.check_file(FileOp::Read, mount, &host, path).is_ok();
+            if !may_read && let Err(refusal) = self.permit.check_file(op, mount, &host, path) {
+                let is_mount = mounts.iter().any(|mount| mount.guest == path.as_path());
+                return if is_virtual() && !is_mount { Ok(Place::Virtual) } else { Err(refuse(refusal)) };
             }
             let (link, target) = match look_up(mount, &host, follow)? {
                 Found::Link { at, target } => (at, target),
                 Found::Name(_, None) if is_virtual() => return Ok(Place::Virtual),
                 Found::Name(parent, found) => {
-                    let spot = Spot { mount, host, parent, found };
-                    self.check_unclaimed(op, &spot.host, path)?;
-                    return Ok(Place::Real(spot));
+                    let location = Location { mount, host, parent, found, may_read };
+                    self.check_unclaimed(op, &location.host, path)?;
+                    return Ok(Place::Real(location));
                 }
             };
             // A link means what it means on the host, and is followed only into a mount.
             let rest = host.strip_prefix(&link).unwrap_or(Path::new("")).to_owned();
             host = join(&join(link.parent().unwrap_or(&link), &target), &rest);
             if !within(&host, &mount.host) {
-                let respelt =
-                    mounts.iter().find_map(|other| Some(join(&other.host, host.strip_prefix(&other.spelt).ok()?)));
-                host = if mounts.holding(&host).is_some() { host } else { respelt.unwrap_or(host) };
+                // The link may name a mount as the config spells it, through links of its own.
+                let respell = |other: &Mount| Some(join(&other.host, host.strip_prefix(&other.spelt).ok()?));
+                if mounts.holding(&host).is_none()
+                    && let Some(respelt) = mounts.iter().find_map(respell)
+                {
+                    host = respelt;
+                }
                 mount = mounts.holding(&host).ok_or_else(|| refuse(self.permit.outside(intent, path, &host)))?;
             }
         }
         Err(Errno::LOOP.into())
     }
 
-    pub(super) fn judge(&self, op: FileOp, spot: &Spot<'_>, asked: &GuestPath) -> Result {
-        self.judge_host(op, spot.mount, &spot.host, asked)
+    pub(super) fn judge(&self, op: FileOp, location: &Location<'_>, asked: &GuestPath) -> Result {
+        self.judge_host(op, location.mount, &location.host, asked)
     }
 
     pub(super) fn judge_host(&self, op: FileOp, mount: &Mount, host: &Path, asked: &GuestPath) -> Result {

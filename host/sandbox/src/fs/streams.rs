@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use super::wasi::Counted;
-use super::{Error, File, Files};
+use super::error::Error;
+use super::file::{Counted, File};
+use super::files::Files;
 
 /// The most that one host call moves, so that the guest meets its timeout between calls.
 const CHUNK: usize = 256 << 10;
@@ -22,20 +23,25 @@ pub fn read_at(file: &std::fs::File, length: usize, offset: u64) -> std::io::Res
     Ok(bytes)
 }
 
-pub struct Reader {
+pub(super) struct Reader {
     pub file: Arc<Counted<Arc<File>>>,
     pub offset: u64,
 }
 
+#[async_trait::async_trait]
 impl InputStream for Reader {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let bytes = read_at(self.file.inner.handle(), size, self.offset).map_err(|error| failed(error.into()))?;
         self.offset += bytes.len() as u64;
         if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
     }
+
+    async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
+        self.read(size)
+    }
 }
 
-pub struct Writer {
+pub(super) struct Writer {
     pub files: Arc<Files>,
     pub file: Arc<Counted<Arc<File>>>,
     /// `None` appends.
@@ -59,7 +65,10 @@ impl OutputStream for Writer {
 }
 
 fn failed(error: Error) -> StreamError {
-    StreamError::LastOperationFailed(error.into())
+    match error {
+        Error::Stopped => StreamError::Trap(error.into()),
+        _ => StreamError::LastOperationFailed(error.into()),
+    }
 }
 
 #[async_trait::async_trait]

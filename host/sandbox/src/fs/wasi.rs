@@ -1,35 +1,84 @@
 //! `wasi:filesystem` on top of [`Files`]. It translates, and decides nothing.
 //!
 //! A guest has one preopen, `/`, so every path that it tries reaches the host and can be explained.
+//!
+//! A change may wait for a lock, walk a tree or copy a file, so the call first moves to its own thread. It does so when
+//! it opens a file for changing, which covers every later write, sync and close.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
 use creel_core::path::GuestPath;
-use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime::component::{HasData, Linker, Resource, ResourceTable};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
-use wasmtime_wasi::p2::bindings::sync::filesystem::types::{
+use wasmtime_wasi::p2::bindings::filesystem::types::{
     self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream,
-    MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+    ErrorCode, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult, IoError};
 
 use super::convert::{descriptor_stat, descriptor_type, error_code, file_identity, identity, timestamps};
+use super::error::Error;
+use super::file::{Counted, File};
+use super::files::Files;
+use super::look::Entry;
+use super::open::{Open, Opened};
 use super::recent::Recent;
 use super::streams::{Reader, Writer, read_at};
-use super::{Entry, Error, File, Files, Open, Opened};
 use crate::Failure;
-use crate::instance::State;
+use crate::control::Control;
 use crate::limits::{MAX_OPEN_FILES, MAX_PATH_BYTES};
 
 type Fd = Resource<Descriptor>;
 
+/// What one instance keeps of the filesystem.
+pub struct Filesystem {
+    /// `None` for a call that has no files.
+    files: Option<Arc<Files>>,
+    control: Arc<Control>,
+    /// Whether the guest was built without knowing that it starts in `/workspace`.
+    is_foreign: bool,
+    /// Each open file or listing holds a clone, so that a call cannot use up the process's file descriptors.
+    open_count: Arc<()>,
+    recent: Option<Recent>,
+}
+
+impl Filesystem {
+    pub fn new(files: Option<Files>, control: Arc<Control>, is_foreign: bool) -> Self {
+        Self { files: files.map(Arc::new), control, is_foreign, open_count: Arc::default(), recent: None }
+    }
+
+    /// Saves the files that a guest left open when it returned.
+    pub fn save_open_files(&self) -> Result<(), Failure> {
+        let Some(files) = &self.files else { return Ok(()) };
+        for file in files.pending() {
+            files.publish(&file).map_err(unsaved)?;
+        }
+        Ok(())
+    }
+
+    fn count<T>(&self, inner: T) -> FsResult<Counted<T>> {
+        if Arc::strong_count(&self.open_count) > MAX_OPEN_FILES {
+            return Err(FsError::trap(Failure::Fixed("128 open files")));
+        }
+        Ok(Counted { inner, _token: self.open_count.clone() })
+    }
+}
+
+/// The filesystem, with the table of handles that it shares with the rest of WASI.
+pub struct FilesystemView<'a> {
+    pub own: &'a mut Filesystem,
+    pub table: &'a mut ResourceTable,
+}
+
+impl HasData for Filesystem {
+    type Data<'a> = FilesystemView<'a>;
+}
+
 /// Puts this filesystem in place of wasmtime's, whose preopens cannot hide a single file.
-pub fn replace_in(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    preopens::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
+pub fn replace_in<T: Send>(linker: &mut Linker<T>, view: fn(&mut T) -> FilesystemView<'_>) -> wasmtime::Result<()> {
+    types::add_to_linker::<_, Filesystem>(linker, view)?;
+    preopens::add_to_linker::<_, Filesystem>(linker, view)
 }
 
 /// What a descriptor stands for. A folder is only a path, judged afresh at each use, so moving it gains nothing.
@@ -41,27 +90,6 @@ enum Node {
 
 type Listing = (GuestPath, Counted<Box<dyn Iterator<Item = std::io::Result<Entry>> + Send>>);
 
-/// Counts the host's file descriptors that a call holds, so that it cannot use up the process's.
-#[derive(Default)]
-pub struct OpenFiles {
-    count: Arc<()>,
-    recent: Cell<Option<Recent>>,
-}
-
-pub struct Counted<T> {
-    pub inner: T,
-    _token: Arc<()>,
-}
-
-impl OpenFiles {
-    fn count<T>(&self, inner: T) -> FsResult<Counted<T>> {
-        if Arc::strong_count(&self.count) > MAX_OPEN_FILES {
-            return Err(FsError::trap(Failure::Fixed("128 open files")));
-        }
-        Ok(Counted { inner, _token: self.count.clone() })
-    }
-}
-
 /// The generated traits name wasmtime's resource types; the table holds ours under the same numbers.
 fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
     Resource::new_own(resource.rep())
@@ -69,26 +97,24 @@ fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
 
 impl From<Error> for FsError {
     fn from(error: Error) -> Self {
-        error_code(&error).into()
+        match error {
+            Error::Stopped => FsError::trap(error),
+            _ => error_code(&error).into(),
+        }
     }
 }
 
-impl State {
-    /// Saves the files that a guest left open when it returned.
-    pub(crate) fn save_open_files(&self) -> Result<(), Failure> {
-        let Some(files) = &self.files else { return Ok(()) };
-        for file in files.pending() {
-            files.publish(&file).map_err(|error| Failure::Unsaved(error.to_string()))?;
-        }
-        Ok(())
-    }
+fn unsaved(error: Error) -> Failure {
+    Failure::Unsaved(error.to_string())
+}
 
+impl FilesystemView<'_> {
     fn node(&self, fd: &Fd) -> FsResult<&Node> {
         Ok(self.table.get(&retype(fd))?)
     }
 
     fn disk(&self) -> FsResult<&Arc<Files>> {
-        Ok(self.files.as_ref().ok_or(ErrorCode::Access)?)
+        Ok(self.own.files.as_ref().ok_or(ErrorCode::Access)?)
     }
 
     fn file(&self, fd: &Fd) -> FsResult<&Arc<Counted<Arc<File>>>> {
@@ -98,23 +124,27 @@ impl State {
         }
     }
 
-    fn path(&self, fd: &Fd, path: &str) -> FsResult<GuestPath> {
-        self.open_files.recent.take();
+    fn path(&mut self, fd: &Fd, path: &str) -> FsResult<GuestPath> {
+        self.own.recent = None;
         let Node::Folder(folder) = self.node(fd)? else { return Err(ErrorCode::NotDirectory.into()) };
         let joined = folder.join(checked(path)?);
-        let at_root = self.is_foreign && folder.as_path().parent().is_none();
+        let at_root = self.own.is_foreign && folder.as_path().parent().is_none();
         let joined = if at_root { self.disk()?.as_meant(joined, path) } else { joined };
         if joined.as_path().as_os_str().len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
-        self.disk()?.publish_at(&joined, false).map_err(|error| FsError::trap(Failure::Unsaved(error.to_string())))?;
+        self.disk()?.publish_at(&joined, false).map_err(|error| FsError::trap(unsaved(error)))?;
         Ok(joined)
     }
 
-    /// One half of what is known of a path.
-    fn look<T>(&self, fd: &Fd, path: &str, follow: bool, half: fn(&mut Recent) -> Option<T>) -> FsResult<T> {
-        let (recent, path) = (self.open_files.recent.take(), self.path(fd, path)?);
-        if let Some(known) = recent.filter(|recent| recent.answers(&path, follow)).as_mut().and_then(half) {
+    /// Takes a path's `stat` or its hash, whichever `half` picks, and keeps the other for the guest's next question.
+    fn look<T>(&mut self, fd: &Fd, path: &str, follow: bool, half: fn(&mut Recent) -> Option<T>) -> FsResult<T> {
+        let recent = self.own.recent.take();
+        let path = self.path(fd, path)?;
+        if let Some(mut recent) = recent
+            && recent.answers(&path, follow)
+            && let Some(known) = half(&mut recent)
+        {
             return Ok(known);
         }
         let mut found = self.disk()?.stat(&path, false)?;
@@ -126,8 +156,10 @@ impl State {
         let mut fresh = Recent { path, is_link, stat: Some(descriptor_stat(found.as_ref())), hash: Some(hash) };
         let asked = half(&mut fresh).ok_or(ErrorCode::Io)?;
         // A write to an open file passes nothing here, and would leave its size stale.
-        let holds_no_file = Arc::strong_count(&self.open_files.count) == 1;
-        self.open_files.recent.set(Some(fresh).filter(|_| holds_no_file && !is_link));
+        let holds_no_file = Arc::strong_count(&self.own.open_count) == 1;
+        if holds_no_file && !is_link {
+            self.own.recent = Some(fresh);
+        }
         Ok(asked)
     }
 
@@ -153,27 +185,27 @@ fn follows(flags: PathFlags) -> bool {
     flags.contains(PathFlags::SYMLINK_FOLLOW)
 }
 
-impl preopens::Host for State {
+impl preopens::Host for FilesystemView<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        if self.files.is_none() {
+        if self.own.files.is_none() {
             return Ok(Vec::new());
         }
         Ok(vec![(retype(&self.table.push(Node::Folder(GuestPath::new("/")))?), "/".into())])
     }
 }
 
-impl types::Host for State {
-    fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<types::ErrorCode> {
-        Ok(error.downcast()?.into())
+impl types::Host for FilesystemView<'_> {
+    fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<ErrorCode> {
+        error.downcast()
     }
 
-    fn filesystem_error_code(&mut self, error: Resource<IoError>) -> wasmtime::Result<Option<types::ErrorCode>> {
-        Ok(self.table.get(&error)?.downcast_ref::<Error>().map(|error| error_code(error).into()))
+    fn filesystem_error_code(&mut self, error: Resource<IoError>) -> wasmtime::Result<Option<ErrorCode>> {
+        Ok(self.table.get(&error)?.downcast_ref::<Error>().map(error_code))
     }
 }
 
-impl types::HostDescriptor for State {
-    fn open_at(
+impl types::HostDescriptor for FilesystemView<'_> {
+    async fn open_at(
         &mut self,
         fd: Fd,
         lookup: PathFlags,
@@ -190,19 +222,22 @@ impl types::HostDescriptor for State {
             no_follow: !follows(lookup),
             folder: open.contains(OpenFlags::DIRECTORY) || path.ends_with('/'),
         };
+        if how.changes() {
+            self.own.control.move_to_own_thread().await;
+        }
         let path = self.path(&fd, &path)?;
         let node = match self.disk()?.open(&path, how)? {
-            Opened::File(file) => Node::File(Arc::new(self.open_files.count(file)?)),
+            Opened::File(file) => Node::File(Arc::new(self.own.count(file)?)),
             Opened::Folder => Node::Folder(path),
         };
         Ok(retype(&self.table.push(node)?))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.open_files.recent.take();
+        self.own.recent = None;
         // Closing cannot fail in WASI, so content that cannot be saved ends the call.
-        if let (Node::File(file), Some(files)) = (self.table.delete::<Node>(retype(&fd))?, &self.files) {
-            files.publish(&file.inner).map_err(|error| Failure::Unsaved(error.to_string()))?;
+        if let (Node::File(file), Some(files)) = (self.table.delete::<Node>(retype(&fd))?, &self.own.files) {
+            files.publish(&file.inner).map_err(unsaved)?;
         }
         Ok(())
     }
@@ -220,31 +255,34 @@ impl types::HostDescriptor for State {
         self.writer(&fd, None)
     }
 
-    fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+    async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
         let bytes = read_at(self.file(&fd)?.inner.handle(), usize::try_from(length).unwrap_or(usize::MAX), offset)?;
         let at_end = bytes.is_empty() && length > 0;
         Ok((bytes, at_end))
     }
 
-    fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
+    async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
         self.disk()?.write_at(&self.file(&fd)?.inner, &bytes, Some(offset))?;
         Ok(bytes.len() as u64)
     }
 
-    fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+    async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
         Ok(self.disk()?.set_size(&self.file(&fd)?.inner, size)?)
     }
 
-    fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
-        self.open_files.recent.take();
+    async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        self.own.recent = None;
         let times = timestamps(accessed, modified)?;
         match self.node(&fd)? {
-            Node::File(file) => Ok(self.disk()?.set_file_times(&file.inner, &times)?),
+            Node::File(file) if file.inner.writable => Ok(self.disk()?.set_file_times(&file.inner, &times)?),
+            // The kernel would let an owner do this through a read-only descriptor, so the path is judged instead.
+            Node::File(file) => Ok(self.disk()?.set_times(&file.inner.path, true, &times)?),
             Node::Folder(path) => Ok(self.disk()?.set_times(path, true, &times)?),
         }
     }
 
-    fn set_times_at(
+    async fn set_times_at(
         &mut self,
         fd: Fd,
         lookup: PathFlags,
@@ -252,77 +290,95 @@ impl types::HostDescriptor for State {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        Ok(self.disk()?.set_times(&self.path(&fd, &path)?, follows(lookup), &timestamps(accessed, modified)?)?)
+        self.own.control.move_to_own_thread().await;
+        let path = self.path(&fd, &path)?;
+        Ok(self.disk()?.set_times(&path, follows(lookup), &timestamps(accessed, modified)?)?)
     }
 
-    fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
+    async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
         let folder = self.path(&fd, ".")?;
         let entries = self.disk()?.list(&folder)?;
-        let listing: Listing = (folder, self.open_files.count(Box::new(entries) as _)?);
+        let listing: Listing = (folder, self.own.count(Box::new(entries) as _)?);
         Ok(retype(&self.table.push(listing)?))
     }
 
-    fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self.disk()?.make_dir(&self.path(&fd, &path)?)?)
+    async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        let path = self.path(&fd, &path)?;
+        Ok(self.disk()?.make_dir(&path)?)
     }
 
-    fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self.disk()?.remove(&self.path(&fd, &path)?, true)?)
+    async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        let path = self.path(&fd, &path)?;
+        Ok(self.disk()?.remove(&path, true)?)
     }
 
-    fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self.disk()?.remove(&self.path(&fd, &path)?, false)?)
+    async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        let path = self.path(&fd, &path)?;
+        Ok(self.disk()?.remove(&path, false)?)
     }
 
-    fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
-        Ok(self.disk()?.rename(&self.path(&fd, &from)?, &self.path(&to_fd, &to)?)?)
+    async fn rename_at(&mut self, fd: Fd, from: String, to_fd: Fd, to: String) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        let from = self.path(&fd, &from)?;
+        let to = self.path(&to_fd, &to)?;
+        Ok(self.disk()?.rename(&from, &to)?)
     }
 
-    fn link_at(&mut self, fd: Fd, _: PathFlags, from: String, to_fd: Fd, to: String) -> FsResult<()> {
-        Ok(self.disk()?.hard_link(&self.path(&fd, &from)?, &self.path(&to_fd, &to)?)?)
+    async fn link_at(&mut self, fd: Fd, _: PathFlags, from: String, to_fd: Fd, to: String) -> FsResult<()> {
+        let from = self.path(&fd, &from)?;
+        let to = self.path(&to_fd, &to)?;
+        Ok(self.disk()?.hard_link(&from, &to)?)
     }
 
-    fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        Ok(self.disk()?.symlink(checked(&target)?.as_ref(), &self.path(&fd, &path)?)?)
+    async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
+        self.own.control.move_to_own_thread().await;
+        let target = checked(&target)?;
+        let path = self.path(&fd, &path)?;
+        Ok(self.disk()?.symlink(target.as_ref(), &path)?)
     }
 
-    fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        let target = self.disk()?.read_link(&self.path(&fd, &path)?)?;
+    async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
+        let path = self.path(&fd, &path)?;
+        let target = self.disk()?.read_link(&path)?;
         Ok(target.into_os_string().into_string().map_err(|_| ErrorCode::IllegalByteSequence)?)
     }
 
-    fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
         match self.node(&fd)? {
             Node::File(file) => Ok(descriptor_stat(Some(&Metadata::from_file(file.inner.handle())?))),
-            Node::Folder(_) => self.stat_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
+            Node::Folder(_) => self.look(&fd, ".", true, |recent| recent.stat.take()),
         }
     }
 
-    fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        self.look(&fd, &path, follows(lookup), |look| look.stat.take())
+    async fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
+        self.look(&fd, &path, follows(lookup), |recent| recent.stat.take())
     }
 
-    fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
         match self.node(&fd)? {
             Node::File(file) => Ok(file_identity(&Metadata::from_file(file.inner.handle())?)),
-            Node::Folder(_) => self.metadata_hash_at(fd, PathFlags::SYMLINK_FOLLOW, ".".into()),
+            Node::Folder(_) => self.look(&fd, ".", true, |recent| recent.hash.take()),
         }
     }
 
-    fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
-        self.look(&fd, &path, follows(lookup), |look| look.hash.take())
+    async fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+        self.look(&fd, &path, follows(lookup), |recent| recent.hash.take())
     }
 
-    fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
-        let mut hash = |fd| self.metadata_hash(fd).ok().map(|hash| (hash.lower, hash.upper));
-        Ok(hash(a).is_some_and(|a| Some(a) == hash(b)))
+    async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
+        let Ok(a) = self.metadata_hash(a).await else { return Ok(false) };
+        let Ok(b) = self.metadata_hash(b).await else { return Ok(false) };
+        Ok((a.lower, a.upper) == (b.lower, b.upper))
     }
 
-    fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
+    async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
         Ok(if let Node::File(_) = self.node(&fd)? { DescriptorType::RegularFile } else { DescriptorType::Directory })
     }
 
-    fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
+    async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
         Ok(match self.node(&fd)? {
             Node::File(file) if file.inner.writable => DescriptorFlags::READ | DescriptorFlags::WRITE,
             Node::File(_) => DescriptorFlags::READ,
@@ -330,32 +386,35 @@ impl types::HostDescriptor for State {
         })
     }
 
-    fn sync(&mut self, fd: Fd) -> FsResult<()> {
+    async fn sync(&mut self, fd: Fd) -> FsResult<()> {
         match self.node(&fd)? {
             Node::File(file) if file.inner.writable => Ok(self.disk()?.sync(&file.inner)?),
             _ => Ok(()),
         }
     }
 
-    fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
-        self.sync(fd)
+    async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
+        self.sync(fd).await
     }
 
-    fn advise(&mut self, fd: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {
+    async fn advise(&mut self, fd: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {
         self.file(&fd).map(drop)
     }
 }
 
-impl types::HostDirectoryEntryStream for State {
-    fn read_directory_entry(&mut self, stream: Resource<DirectoryEntryStream>) -> FsResult<Option<DirectoryEntry>> {
+impl types::HostDirectoryEntryStream for FilesystemView<'_> {
+    async fn read_directory_entry(
+        &mut self,
+        stream: Resource<DirectoryEntryStream>,
+    ) -> FsResult<Option<DirectoryEntry>> {
         let (folder, entries) = self.table.get_mut::<Listing>(&retype(&stream))?;
         let Some(Entry { name, on_disk }) = entries.inner.next().transpose()? else { return Ok(None) };
-        self.open_files.recent.set(on_disk.map(|(kind, file)| Recent {
+        self.own.recent = on_disk.map(|(kind, file)| Recent {
             path: folder.join(&name),
             is_link: kind.is_symlink(),
             stat: None,
             hash: Some(identity(file)),
-        }));
+        });
         Ok(Some(DirectoryEntry { type_: descriptor_type(on_disk.map(|(kind, _)| kind)), name }))
     }
 

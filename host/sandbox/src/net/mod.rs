@@ -45,7 +45,7 @@ pub struct Network {
     hosts: Arc<BTreeMap<String, IpAddr>>,
     pub(crate) mask: Arc<Mask>,
     /// For public addresses only, and for any. Their pools are apart, so neither can borrow the other's connection.
-    clients: [OnceLock<Result<Client, String>>; 2],
+    clients: [OnceLock<reqwest::Result<Client>>; 2],
 }
 
 impl Network {
@@ -76,24 +76,20 @@ impl Network {
     }
 
     /// Built on first use, because loading the system's certificates takes milliseconds.
-    fn client(&self, private_too: bool) -> Result<&Client, String> {
-        let build = || {
-            let builder = creel_tls::client_builder()
-                .no_proxy()
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(Duration::from_secs(10));
-            let proxies =
-                self.proxy.iter().map(|url| reqwest::Proxy::all(url.clone())).collect::<Result<Vec<_>, _>>()?;
-            proxies
-                .into_iter()
-                .fold(builder, reqwest::ClientBuilder::proxy)
-                .dns_resolver(Arc::new(self.resolver(private_too)))
-                .build()
-        };
-        self.clients[usize::from(private_too)]
-            .get_or_init(|| build().map_err(|error| text::causes(&error)))
-            .as_ref()
-            .map_err(Clone::clone)
+    fn client(&self, private_too: bool) -> Result<&Client, &reqwest::Error> {
+        self.clients[usize::from(private_too)].get_or_init(|| self.build_client(private_too)).as_ref()
+    }
+
+    fn build_client(&self, private_too: bool) -> reqwest::Result<Client> {
+        let mut builder = creel_tls::client_builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(10))
+            .dns_resolver(Arc::new(self.resolver(private_too)));
+        if let Some(url) = &self.proxy {
+            builder = builder.proxy(reqwest::Proxy::all(url.clone())?);
+        }
+        builder.build()
     }
 }
 
@@ -134,8 +130,8 @@ impl From<Refusal> for Stop {
 
 impl Requests {
     pub fn new(network: Arc<Network>, call: Call) -> Self {
-        let (count, bytes) = Default::default();
-        Self(Arc::new(Shared { network, call, connections: Semaphore::new(MAX_CONNECTIONS), count, bytes }))
+        let connections = Semaphore::new(MAX_CONNECTIONS);
+        Self(Arc::new(Shared { network, call, connections, count: AtomicU64::new(0), bytes: AtomicU64::new(0) }))
     }
 }
 
@@ -207,8 +203,8 @@ impl Shared {
             self.collect(&mut payload, &data)?;
         }
 
-        let client =
-            self.network.client(egress.if_private.is_none() || self.network.proxy.is_some()).map_err(Stop::Failed)?;
+        let private_too = egress.if_private.is_none() || self.network.proxy.is_some();
+        let client = self.network.client(private_too).map_err(|error| Stop::Failed(text::causes(error)))?;
         let failed = |error: reqwest::Error| match &egress.if_private {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => Stop::Failed(text::causes(&error.without_url())),

@@ -1,0 +1,46 @@
+//! Why a file operation failed.
+
+use std::io;
+
+use creel_core::path::GuestPath;
+use creel_grants::Refusal;
+use rustix::io::Errno;
+
+use crate::limits::LONGEST_LOCK_WAIT;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(Box<Refusal>),
+    #[error("the call reached its write limit of {0} MiB (grants.limits.writeMb)")]
+    Quota(u64),
+    #[error("{} may hold at most {} MiB (grants.limits.writeMb); remove what is no longer needed there", .0.display(), .1)]
+    Full(std::path::PathBuf, u64),
+    #[error(
+        "someone else changed {0} while this call was working on it, so this call's change to it was not made; read it again, and repeat the change"
+    )]
+    Changed(GuestPath),
+    #[error(
+        "a change was not made, because another process has held the lock on its folder for {} s; resume or end that process",
+        LONGEST_LOCK_WAIT.as_secs()
+    )]
+    Locked,
+    #[error("the call was cancelled, or ran out of time")]
+    Stopped,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Error {
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Io(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory))
+    }
+}
+
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        Self::Io(errno.into())
+    }
+}
+
+pub type Result<T = ()> = std::result::Result<T, Error>;

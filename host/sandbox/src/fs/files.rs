@@ -1,0 +1,105 @@
+//! One call's view of the disk: its permit, what it has used, and the record of what it did.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cap_std::fs::{Dir, Metadata};
+use creel_core::path::GuestPath;
+use creel_grants::{Permit, Refusal};
+use parking_lot::Mutex;
+
+use super::error::{Error, Result};
+use super::file::Changing;
+use super::lock::{FolderLocks, lock};
+use super::usage::Quota;
+use super::versions::Versions;
+use crate::control::Control;
+use crate::{Claims, Footprint};
+
+/// One call's view of the disk. Its operations block: one that changes a file may wait seconds for a lock.
+pub struct Files {
+    pub(super) permit: Arc<Permit>,
+    pub(super) claims: Claims,
+    pub(super) footprint: Footprint,
+    pub(super) control: Arc<Control>,
+    pub(super) quota: Quota,
+    pub(super) versions: Mutex<Versions>,
+    pub(super) changing: Changing,
+}
+
+impl Files {
+    pub fn new(permit: Arc<Permit>, claims: Claims, footprint: Footprint) -> Self {
+        Self::for_guest(permit, claims, footprint, Arc::new(Control::unlimited()))
+    }
+
+    /// For the host's own use, where no claims apply and nothing is audited.
+    pub fn for_host(permit: Permit) -> Self {
+        Self::new(Arc::new(permit), Arc::new(|_| Ok(None)), Footprint::default())
+    }
+
+    /// Once `control` says to stop, no change begins and every wait ends.
+    pub(crate) fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
+        Self {
+            permit,
+            claims,
+            footprint,
+            control,
+            quota: Quota::default(),
+            versions: Mutex::default(),
+            changing: Changing::default(),
+        }
+    }
+
+    pub(super) fn lock_folders(&self, folders: &[&Dir]) -> Result<FolderLocks> {
+        match lock(folders, &self.control) {
+            Err(Error::Stopped) => Err(Error::Stopped),
+            locked => locked.map_err(|error| self.noted(error)),
+        }
+    }
+
+    pub(super) fn refuse_special(&self, path: &GuestPath, found: Option<&Metadata>, write: bool) -> Result {
+        if found.is_none_or(|found| found.is_file() || found.is_dir()) {
+            return Ok(());
+        }
+        let verb = if write { "write" } else { "read" };
+        Err(self.forbid(
+            format_args!("{verb} {path}"),
+            "it is a FIFO, socket or device, and guests get only files and folders",
+        ))
+    }
+
+    /// Refuses what no grant can allow.
+    pub(super) fn forbid(&self, tried: std::fmt::Arguments<'_>, reason: &str) -> Error {
+        self.refused(Refusal::new(tried, "host", reason, None), false)
+    }
+
+    /// A guest gets only an error number, so the call's result is given the words.
+    pub(super) fn noted(&self, error: Error) -> Error {
+        self.footprint.note(error.to_string());
+        error
+    }
+
+    pub(super) fn refused(&self, refusal: Refusal, is_probe: bool) -> Error {
+        self.footprint.refused(refusal.clone(), is_probe);
+        Error::Refused(Box::new(refusal))
+    }
+
+    pub(super) fn record_read(&self, host: &Path) {
+        self.footprint.add(|effects| &mut effects.read, || host.to_string_lossy().into_owned());
+    }
+
+    pub(super) fn record_written(&self, host: &Path) {
+        self.footprint.add(|effects| &mut effects.written, || host.to_string_lossy().into_owned());
+    }
+
+    /// Fails if the call has read the file at `host`, and someone else has changed it since.
+    pub(super) fn check_unchanged(&self, asked: &GuestPath, host: &Path, now: Option<&Metadata>) -> Result {
+        let changed = || Error::Changed(asked.clone());
+        if self.versions.lock().is_stale(host, now) {
+            return Err(self.noted(changed()));
+        }
+        // The call may have been turned back before, and have read the file again.
+        self.footprint.retract(|| changed().to_string());
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! Operations that only look: verdicts, metadata, listings and links.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::DirEntryExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cap_std::fs::{FileType, Metadata, MetadataExt, ReadDir};
+use creel_core::path::GuestPath;
+use creel_grants::{Claim, FileOp, Permit};
+use rustix::io::Errno;
+
+use super::disk::{Walked, walk};
+use super::error::Result;
+use super::files::Files;
+use super::resolve::Place;
+use crate::Footprint;
+use crate::call::check_claims;
+
+/// The host inspects a tree outside any call, so no time limit would end the inspection.
+const LONGEST_INSPECTION: Duration = Duration::from_secs(1);
+
+/// An entry of a folder.
+pub struct Entry {
+    pub name: String,
+    /// Its type, device and inode. A mount, or a folder that only leads to one, has none.
+    pub(crate) on_disk: Option<(FileType, (u64, u64))>,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        self.on_disk.is_some_and(|(kind, _)| kind.is_file())
+    }
+}
+
+impl Files {
+    /// The verdict that opening `path` would get. Nothing is changed.
+    pub fn check(&self, path: &GuestPath, write: bool) -> Result {
+        let location = match self.resolve(path, if write { FileOp::Write } else { FileOp::Stat }, true)? {
+            Place::Real(location) => location,
+            Place::Virtual if write => return Err(self.outside(FileOp::Write, path)),
+            Place::Virtual => return Ok(()),
+        };
+        self.refuse_special(path, location.found.as_ref(), write)?;
+        let op = if write {
+            FileOp::Write
+        } else if location.is_folder() {
+            FileOp::List
+        } else {
+            FileOp::Read
+        };
+        self.judge(op, &location, path)
+    }
+
+    /// As [`Self::check`], and for a folder the verdict on all that is in it.
+    pub fn check_tree(&self, path: &GuestPath, write: bool) -> Result {
+        self.check(path, write)?;
+        let Place::Real(location) = self.resolve(path, FileOp::Stat, true)? else {
+            return Err(self.outside(FileOp::Read, path));
+        };
+        if write {
+            let tree = Claim::Path(location.host.clone());
+            check_claims(&self.claims, format_args!("write {path}"), &|claim| claim.overlaps(&tree))
+                .map_err(|refusal| self.refused(refusal, false))?;
+        }
+        if !location.is_folder() {
+            return Ok(());
+        }
+        let op = if write { FileOp::Write } else { FileOp::Read };
+        let began = Instant::now();
+        let mut pending = vec![location.host.clone()];
+        while let Some(host) = pending.pop() {
+            let Walked::Folder(folder) = walk(&host)? else { return Err(Errno::BUSY.into()) };
+            for entry in folder.entries()? {
+                if began.elapsed() > LONGEST_INSPECTION {
+                    return Err(self.forbid(format_args!("use all of {path}"), "the folder is too large to inspect"));
+                }
+                let entry = entry?;
+                let inner = host.join(entry.file_name());
+                self.judge_host(op, location.mount, &inner, path)?;
+                let kind = entry.file_type()?;
+                if kind.is_symlink() {
+                    self.check(&path.join(inner.strip_prefix(&location.host).unwrap_or(&inner)), write)?;
+                } else if kind.is_dir() {
+                    pending.push(inner);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` for a folder that only leads to mounts.
+    pub fn stat(&self, path: &GuestPath, follow: bool) -> Result<Option<Metadata>> {
+        match self.resolve(path, FileOp::Stat, follow)? {
+            Place::Virtual => Ok(None),
+            Place::Real(location) => Ok(Some(location.found.ok_or(Errno::NOENT)?)),
+        }
+    }
+
+    /// The entries that the caller may see, read from the disk as they are asked for.
+    pub fn list(&self, path: &GuestPath) -> Result<impl Iterator<Item = io::Result<Entry>> + Send + use<>> {
+        let mut mounts: Vec<OsString> = self.permit.mounts().names_in(path).map(Into::into).collect();
+        mounts.sort();
+        mounts.dedup();
+        let on_disk = match self.resolve(path, FileOp::List, true)? {
+            Place::Virtual => None,
+            Place::Real(location) => Some(VisibleEntries {
+                entries: location.open_folder()?.entries()?,
+                device: location.found.as_ref().map_or(0, MetadataExt::dev),
+                host: location.host,
+                mounts: mounts.clone(),
+                permit: self.permit.clone(),
+                footprint: self.footprint.clone(),
+            }),
+        };
+        let as_entry = |name: OsString| Ok(Entry { name: name.to_string_lossy().into_owned(), on_disk: None });
+        Ok(mounts.into_iter().map(as_entry).chain(on_disk.into_iter().flatten()))
+    }
+
+    /// WASI's libc hands `a/b` and `/a/b` to the host alike, unless the guest has changed its folder. For one that has
+    /// not, a path outside the mounts is taken as relative if it is one name, or if the workspace has its first name.
+    pub(crate) fn as_meant(&self, absolute: GuestPath, given: &str) -> GuestPath {
+        let mounts = self.permit.mounts();
+        if given != "." && (mounts.locate(&absolute).is_some() || mounts.leads_to_mount(&absolute)) {
+            return absolute;
+        }
+        let Some((first_name, _)) = given.trim_start_matches("./").split_once('/') else {
+            return GuestPath::new(given);
+        };
+        match mounts.locate(&GuestPath::new(first_name)) {
+            Some((_, host)) if self.permit.shows(&host) && host.symlink_metadata().is_ok() => GuestPath::new(given),
+            _ => absolute,
+        }
+    }
+
+    /// A link's target, if the caller may see what it leads to.
+    pub(crate) fn read_link(&self, path: &GuestPath) -> Result<PathBuf> {
+        let Place::Real(location) = self.resolve(path, FileOp::Stat, false)? else { return Err(Errno::INVAL.into()) };
+        let target = location.parent()?.read_link_contents(location.name())?;
+        self.resolve(path, FileOp::Stat, true)?;
+        Ok(target)
+    }
+}
+
+/// A folder's entries on the disk, without those that are hidden or that a mount covers.
+struct VisibleEntries {
+    entries: ReadDir,
+    device: u64,
+    host: PathBuf,
+    mounts: Vec<OsString>,
+    permit: Arc<Permit>,
+    footprint: Footprint,
+}
+
+impl Iterator for VisibleEntries {
+    type Item = io::Result<Entry>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let entry = match self.entries.next()? {
+                Ok(entry) => entry,
+                Err(error) => return Some(Err(error)),
+            };
+            let name = entry.file_name();
+            if !self.permit.shows(&self.host.join(&name)) || self.mounts.contains(&name) {
+                continue;
+            }
+            let Ok(name) = name.into_string() else {
+                self.footprint.note("names that are not UTF-8 were left out of a listing");
+                continue;
+            };
+            let identity = (self.device, entry.ino());
+            return Some(entry.file_type().map(|kind| Entry { name, on_disk: Some((kind, identity)) }));
+        }
+    }
+}

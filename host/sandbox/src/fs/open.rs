@@ -1,0 +1,138 @@
+//! Opening a file or folder.
+
+use std::sync::Arc;
+
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::OpenOptions;
+use creel_core::path::GuestPath;
+use creel_grants::FileOp;
+use rustix::io::Errno;
+
+use super::disk::is_procfs;
+use super::error::Result;
+use super::file::{File, Stage, Status};
+use super::files::Files;
+use super::hold::Purpose;
+use super::resolve::{Location, Place};
+
+/// How a file is opened.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Open {
+    /// Whether a file that is opened for changing will be read too.
+    pub read: bool,
+    pub write: bool,
+    pub create: bool,
+    pub exclusive: bool,
+    pub truncate: bool,
+    pub no_follow: bool,
+    /// Fail unless it is a folder.
+    pub folder: bool,
+}
+
+impl Open {
+    pub(super) fn changes(self) -> bool {
+        self.write || self.create || self.truncate
+    }
+
+    fn follows_link(self) -> bool {
+        !self.no_follow && !self.exclusive
+    }
+}
+
+pub(crate) enum Opened {
+    File(Arc<File>),
+    Folder,
+}
+
+impl Files {
+    pub(crate) fn open(&self, path: &GuestPath, how: Open) -> Result<Opened> {
+        if how.changes() { self.open_for_change(path, how).map(Opened::File) } else { self.open_for_reading(path, how) }
+    }
+
+    fn open_for_reading(&self, path: &GuestPath, how: Open) -> Result<Opened> {
+        let intent = if how.folder { FileOp::List } else { FileOp::Read };
+        // Whether it is a file or a folder is not known yet, and a folder on the way to a grant may be opened.
+        let location = match self.resolve_as(path, FileOp::Stat, intent, how.follows_link())? {
+            Place::Real(location) if !location.is_folder() => location,
+            _ => return Ok(Opened::Folder),
+        };
+        if !location.may_read {
+            self.judge(FileOp::Read, &location, path)?;
+        }
+        if location.found.is_none() {
+            self.versions.lock().read(&location.host, None);
+        }
+        self.check_kind(&location, path, how)?;
+        self.open_in_place(&location, path, how).map(Opened::File)
+    }
+
+    pub(super) fn open_for_change(&self, path: &GuestPath, how: Open) -> Result<Arc<File>> {
+        let find = || Ok([self.resolve_for_change(path, FileOp::Write, how.follows_link())?]);
+        let (hold, [location]) = self.hold(Purpose::Change, [path], find)?;
+        if location.is_folder() {
+            return Err(if how.exclusive { Errno::EXIST } else { Errno::ISDIR }.into());
+        }
+        self.check_kind(&location, path, how)?;
+        // An exclusive create replaces nothing, and others must see it at once: programs use it as a lock.
+        let file = if how.truncate && !how.exclusive {
+            self.begin_replacement(&location, path, how.write)?
+        } else if location.found.is_none() {
+            self.with_new_entry(&location.host, || self.open_in_place(&location, path, how))?
+        } else {
+            self.open_in_place(&location, path, how)?
+        };
+        self.changing.add(&file);
+        // Publishing takes its own hold.
+        drop(hold);
+        // New content that came later would undo what the call writes through its other handle meanwhile. So the file
+        // is emptied now, and both handles write to it.
+        if how.truncate && location.found.as_ref().is_some_and(|found| self.changing.has_writer(found)) {
+            self.publish(&file)?;
+        }
+        Ok(file)
+    }
+
+    /// Fails unless `location` is a regular file, or a name that `how` may create.
+    fn check_kind(&self, location: &Location<'_>, path: &GuestPath, how: Open) -> Result {
+        match &location.found {
+            Some(found) if found.is_symlink() => Err(if how.exclusive { Errno::EXIST } else { Errno::LOOP }.into()),
+            Some(_) if how.folder => Err(Errno::NOTDIR.into()),
+            Some(found) => self.refuse_special(path, Some(found), how.changes()),
+            None if how.create && !how.folder && location.parent.is_some() => Ok(()),
+            None => Err(Errno::NOENT.into()),
+        }
+    }
+
+    fn open_in_place(&self, location: &Location<'_>, path: &GuestPath, how: Open) -> Result<Arc<File>> {
+        let changes = how.changes();
+        let usage = if changes { self.usage_of(&location.host).cloned() } else { None };
+        let mut options = OpenOptions::new();
+        options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
+        // If a FIFO took the file's place just now, opening it must not wait.
+        let file = location.parent()?.open_with(location.name(), options.follow(FollowSymlinks::No).nonblock(true))?;
+        let opened = file.metadata()?;
+        self.refuse_special(path, Some(&opened), changes)?;
+        if opened.len() == 0 && is_procfs(&file) {
+            return Err(self.forbid(format_args!("open {path}"), "the kernel's own files are hidden from every guest"));
+        }
+        if changes {
+            self.record_written(&location.host);
+        } else {
+            self.record_read(&location.host);
+        }
+        let mut versions = self.versions.lock();
+        if changes && location.found.is_none() && opened.len() == 0 {
+            versions.changed(&location.host, None, Some(&opened));
+            versions.made(&location.host, &opened);
+        }
+        if how.read || !changes {
+            versions.read(&location.host, Some(&opened));
+        }
+        Ok(File::new(
+            file.into_std(),
+            how.write,
+            path,
+            Status { stage: Stage::Named, host: location.host.clone(), usage },
+        ))
+    }
+}

@@ -1,0 +1,143 @@
+//! Moving a file, a link or a folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::fs::Metadata;
+use creel_core::path::{GuestPath, join, within};
+use creel_grants::{Claim, FileOp};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+use super::change::is_plain;
+use super::disk::{Walked, walk};
+use super::error::{Error, Result};
+use super::file::is_same_file;
+use super::files::Files;
+use super::hold::Purpose;
+use super::replace::{inherit, inherit_mode, open_in};
+use super::resolve::Location;
+use super::usage::{release, size_of_contents, size_of_entry};
+use crate::call::check_claims;
+use crate::limits::MAX_PATH_BYTES;
+
+impl Files {
+    pub(crate) fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
+        self.publish_at(from, true)?;
+        let find = || Ok([self.changeable(from, FileOp::Write)?, self.changeable(to, FileOp::Write)?]);
+        let (_hold, [old, new]) = self.hold(Purpose::Rename, [from, to], find)?;
+        let kind = old.found.as_ref().ok_or(Errno::NOENT)?.file_type();
+        let folders = [old.parent()?, new.parent()?];
+        self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
+        let mut contents_bytes = 0;
+        if kind.is_symlink() {
+            // A moved link is a new link.
+            self.check_link(&new, &old.parent()?.read_link_contents(old.name())?, to)?;
+        } else if kind.is_dir() {
+            self.check_contents(&old, &new, from)?;
+            // Counted before the folders are locked, so that writes beside this one do not wait for the count.
+            if self.changes_usage(&old, &new) {
+                contents_bytes = size_of_contents(&old.host, &self.control)?;
+            }
+        } else {
+            self.refuse_special(from, old.found.as_ref(), true)?;
+        }
+        let _locks = self.lock_folders(&folders)?;
+        self.move_entry(&old, &new, to, contents_bytes)?;
+        self.record_written(&old.host);
+        self.record_written(&new.host);
+        Ok(())
+    }
+
+    /// Whether the move goes into or out of `/tmp` or `/data`.
+    fn changes_usage(&self, old: &Location<'_>, new: &Location<'_>) -> bool {
+        self.usage_of(&old.host).map(Arc::as_ptr) != self.usage_of(&new.host).map(Arc::as_ptr)
+    }
+
+    /// Makes a rename that has been judged, with both folders locked.
+    fn move_entry(&self, old: &Location<'_>, new: &Location<'_>, to: &GuestPath, contents_bytes: u64) -> Result {
+        let moving = old.look_again()?.ok_or(Errno::NOENT)?;
+        let replaced = new.look_again()?;
+        if replaced.as_ref().is_some_and(|replaced| is_same_file(replaced, &moving)) {
+            // Both names mean one file, so at most its spelling changes.
+            return Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?);
+        }
+        self.check_unchanged(to, &new.host, replaced.as_ref())?;
+        // Programs save a file by renaming a new one over it, and WASI gives them no way to keep its mode.
+        let is_save =
+            replaced.as_ref().is_some_and(Metadata::is_file) && self.versions.lock().has_made(&old.host, &moving);
+        if is_save {
+            let open = |location: &Location<'_>| {
+                Ok::<_, Error>(open_in(location.parent()?, location.name(), OFlags::RDONLY, Mode::empty())?)
+            };
+            if let (Ok(saved), Ok(earlier)) = (open(old), open(new)) {
+                // As with any rename, the file changes hands if its owner cannot be kept.
+                let _ = inherit(&saved, &earlier).or_else(|_| inherit_mode(&saved, &earlier));
+            }
+        }
+
+        let source = self.usage_of(&old.host);
+        let target = self.usage_of(&new.host);
+        let carried =
+            if self.changes_usage(old, new) { size_of_entry(Some(&moving)).saturating_add(contents_bytes) } else { 0 };
+        let freed = size_of_entry(replaced.as_ref());
+        self.reserve(target, carried, freed)?;
+        old.parent()?.rename(old.name(), new.parent()?, new.name()).inspect_err(|_| release(target, carried))?;
+        release(source, carried);
+        release(target, freed);
+
+        self.changing.removed(&new.host);
+        self.changing.moved(&old.host, &new.host, target);
+        let mut versions = self.versions.lock();
+        if moving.is_dir() {
+            versions.moved_folder(&old.host);
+            versions.moved_folder(&new.host);
+        } else {
+            versions.changed(&old.host, Some(&moving), None);
+            versions.changed(&new.host, replaced.as_ref(), new.look_again()?.as_ref());
+        }
+        Ok(())
+    }
+
+    /// Moving a folder writes everything in it twice: at its old path and at its new one.
+    fn check_contents(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
+        let forbid = |reason| Err(self.forbid(format_args!("move {asked}"), reason));
+        let trees = [Claim::Path(old.host.clone()), Claim::Path(new.host.clone())];
+        check_claims(&self.claims, format_args!("move {asked}"), &|claim| {
+            trees.iter().any(|tree| claim.overlaps(tree))
+        })
+        .map_err(|refusal| self.refused(refusal, false))?;
+        let mut pending = vec![PathBuf::new()];
+        while let Some(inside) = pending.pop() {
+            let Walked::Folder(folder) = walk(&join(&old.host, &inside))? else { return Err(Errno::BUSY.into()) };
+            for entry in folder.entries()? {
+                if self.control.must_stop() {
+                    return Err(Error::Stopped);
+                }
+                let entry = entry?;
+                let path = inside.join(entry.file_name());
+                let was = old.host.join(&path);
+                let will_be = new.host.join(&path);
+                if will_be.as_os_str().len() >= MAX_PATH_BYTES {
+                    return forbid("the folder is too large or too deep to inspect; move it in parts");
+                }
+                // The refusal names the folder, so that it does not give a hidden name away.
+                self.judge_host(FileOp::Write, old.mount, &was, asked)?;
+                self.judge_host(FileOp::Write, new.mount, &will_be, asked)?;
+                let kind = entry.file_type()?;
+                if kind.is_symlink() {
+                    let target = folder.read_link_contents(entry.file_name())?;
+                    let leads_to = |link: &Path| join(link.parent().unwrap_or(link), &target);
+                    let keeps_its_meaning = leads_to(&was) == leads_to(&will_be)
+                        || (within(&leads_to(&was), &old.host) && within(&leads_to(&will_be), &new.host));
+                    if !is_plain(&target) || !keeps_its_meaning || self.permit.is_on_a_protected_way(&will_be) {
+                        return forbid("it holds a link that would lead somewhere new");
+                    }
+                } else if kind.is_dir() {
+                    pending.push(path);
+                }
+            }
+        }
+        Ok(())
+    }
+}
