@@ -15,7 +15,7 @@ const MAX_LINES: u64 = 200;
 const MAX_LINE_BYTES: usize = 400;
 /// A file with a zero byte this early is binary.
 const BINARY_SAMPLE_BYTES: u64 = 8 << 10;
-/// Less than the host gives in one read.
+/// Less than the host gives in one read, and no more than the searcher checks for zero bytes in a slice.
 const FIRST_READ_BYTES: usize = 64 << 10;
 
 /// Search files for a regular expression. It skips binary files, and follows no links.
@@ -105,13 +105,17 @@ struct Found {
 
 impl Search {
     fn file(&mut self, path: &Path, is_named: bool) -> std::io::Result<()> {
-        // Each read is a call to the host. One that comes back short has the whole file, as most do.
-        let (mut file, found) = (File::open(path)?, &mut self.found);
+        let mut file = File::open(path)?;
         let length = file.read(&mut self.start)?;
-        let file = self.start[..length].chain(file.take(if length < self.start.len() { 0 } else { u64::MAX }));
+        let start = &self.start[..length];
         let name = path.strip_prefix(".").unwrap_or(path);
-        let mut sink = Sink { found, name, zero_at: None };
-        self.searcher.search_reader(&self.matcher, file, &mut sink)?;
+        let mut sink = Sink { found: &mut self.found, name, zero_at: None };
+        // A read that comes back short has the whole file, as most do. That saves a call to the host, and a copy.
+        if length < FIRST_READ_BYTES {
+            self.searcher.search_slice(&self.matcher, start, &mut sink)?;
+        } else {
+            self.searcher.search_reader(&self.matcher, start.chain(file), &mut sink)?;
+        }
         // A file that starts as text, or that was asked for by name, is not one that the caller expects to be skipped.
         if sink.zero_at.is_some_and(|at| is_named || at >= BINARY_SAMPLE_BYTES) {
             return Err(std::io::Error::new(
