@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod calls;
+mod first_call;
 mod limits;
 mod probe;
 mod programs;
@@ -13,10 +14,12 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 8] = [
     ("calls", calls::run),
     ("programs", programs::run),
+    ("first", first_call::run),
     ("turns", turns::run),
+    ("busy", turns::beside_spinning_guests),
     ("scale", scale::growth),
     ("leaks", scale::leaks),
     ("limits", limits::run),

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command};
+use std::time::Duration;
 
 use crate::probe::{COMPARISON, compare, timed};
 use crate::support::*;
@@ -37,7 +38,9 @@ fn request(method: &str, params: Value) -> String {
 }
 
 fn output(command: &mut Command) -> String {
-    let ran = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; install bubblewrap and ripgrep"));
+    let ran = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}; install bubblewrap, ripgrep and python3"));
     assert!(ran.status.success(), "{ran:?}");
     String::from_utf8(ran.stdout).unwrap()
 }
@@ -63,6 +66,18 @@ fn plant_tree(to: &Path) -> usize {
     files
 }
 
+/// The times of reads through `creel mcp`, and of `cat`, as a Python program sees them.
+fn from_python(world: &World, cat: &Command) -> [Vec<Duration>; 2] {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/bench/plain_client.py");
+    let mut python = Command::new("python3");
+    python.env("CREEL_HOME", world.path("home"));
+    python.args([script, env!("CARGO_BIN_EXE_creel")]).arg(cat.get_program()).args(cat.get_args());
+    let printed = output(&mut python);
+    let (reads, cats) = printed.split_once('\n').unwrap();
+    let duration = |nanoseconds: &str| Duration::from_nanos(nanoseconds.parse().unwrap());
+    [reads, cats].map(|line| line.split_whitespace().map(duration).collect())
+}
+
 pub fn run() {
     let world = World::new().defaults(json!({ "grants": { "hide": ["**/.env", "**/*.pem"] } }));
     world.write("ws/4k.txt", format!("{}\n", "x".repeat(63)).repeat(64));
@@ -78,6 +93,7 @@ pub fn run() {
         times[1].extend(timed(50, || assert_eq!(output(&mut cat).len(), 4096)));
     }
     compare("4 KiB read through `creel mcp`", "`cat` under bubblewrap", times);
+    compare("The same, from a plain Python client", "bubblewrap from that client", from_python(&world, &cat));
 
     let arguments = json!({ "pattern": PATTERN, "path": "tree", "count": true });
     let grep = request("tools/call", json!({ "name": "grep", "arguments": arguments }));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::probe::{Process, median, timed};
+use crate::probe::{COMPARISON, Process, compare, median, timed};
 use crate::support::*;
 
 /// Obeys `read` and `spawn N`, and answers anything else with a word.
@@ -52,4 +52,36 @@ pub fn run() {
         let cpu = process.cpu_of(count, |number| turn(&gateway, &format!("{}-{count}", number / 10), &[message]));
         println!("| CPU for {name} | {cpu:.2?} |");
     }
+}
+
+/// Idle and busy rounds alternate, each in a gateway of its own, so that both meet the same noise.
+pub fn beside_spinning_guests() {
+    let model = Model::start(script);
+    let round = |spinners: usize| {
+        let world = world(&model).hostile(json!({ "write": ["/workspace"] }));
+        let mut gateway = Gateway::start(&world);
+        let process = Process::of(&mut gateway);
+        let mut open_calls = Vec::new();
+        for number in 0..spinners {
+            let steps = ops(&format!("mkdir workspace/{number}; use spin 2000000000"));
+            let body = json!({ "tool": "attempt", "args": steps }).to_string();
+            open_calls.push(gateway.open("/tools/invoke", &[], &body));
+            eventually(|| world.path(&format!("ws/{number}")).exists());
+        }
+        // The figure is for guests that have been spinning for a while.
+        let warm = process.cpu() + Duration::from_millis(100) * spinners as u32;
+        eventually(|| process.cpu() >= warm);
+        let mut count = 0;
+        timed(200, || {
+            turn(&gateway, &format!("plain-{}", count / 10), &["ping"]);
+            count += 1;
+        })
+    };
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..3 {
+        times[0].extend(round(16));
+        times[1].extend(round(0));
+    }
+    println!("{COMPARISON}");
+    compare("A plain turn while 16 guests spin", "idle", times);
 }
