@@ -316,3 +316,23 @@ fn code_that_is_appended_to_the_binary_is_used_unless_it_is_damaged() {
     code[5000] ^= 1;
     assert!(compiles_with(&code));
 }
+
+#[test]
+fn a_terminal_is_told_of_a_long_compilation() {
+    let world = World::new();
+    std::fs::remove_file(world.path("home/cache")).unwrap();
+    let world = world.hostile(json!({}));
+    let mut cached = world.snapshot("home/cache").into_keys();
+    let entry = cached.find(|path| path.extension().is_some_and(|end| end == "cwasm")).unwrap();
+    std::fs::remove_file(&entry).unwrap();
+    // The call waits for whoever holds the lock under which its guest is compiled.
+    let compiling = File::create(entry.with_extension("lock")).unwrap();
+    compiling.lock().unwrap();
+    let call = format!("'{}' call attempt {{}} >out", env!("CARGO_BIN_EXE_creel"));
+    let mut running = Running::of(world.command("/usr/bin/script").args(["-qec", &call, "/dev/null"]));
+    let terminal = gateway::collect(running.child().stdout.take().unwrap());
+    terminal.wait(|shown| shown.contains("Compiling a tool"));
+    drop(compiling);
+    running.finish().ok();
+    assert_eq!(world.read("out").unwrap().trim(), "");
+}

@@ -14,6 +14,7 @@ mod mcp;
 mod models;
 mod output;
 mod plugin;
+mod progress;
 mod run;
 mod serve;
 mod sessions;

@@ -55,5 +55,5 @@ pub fn start_log(verbose: bool) {
     // Only creel's own messages: a library's could hold a URL with a secret in it.
     let filter = Targets::new().with_target("creel", if verbose { Level::DEBUG } else { Level::WARN });
     let format = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(std::io::stderr);
-    tracing_subscriber::registry().with(format).with(filter).init();
+    tracing_subscriber::registry().with(format).with(crate::progress::CompileProgress).with(filter).init();
 }
