@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use creel_runtime::operator::Offer;
+use creel_admin::{Admin, Offer};
 use creel_runtime::{Caller, Options, Runtime};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker, ResourceTable};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
@@ -84,9 +84,9 @@ pub fn run() {
     let threads = tokio::runtime::Runtime::new().unwrap();
     let caller = threads.block_on(async {
         let open = || Runtime::open(Options::default().home(&home)).unwrap();
-        let operator = open().operator();
+        let plugins = Admin::new(&open()).plugins();
         for wasm in ["echo", "words"].map(guest) {
-            operator.install(&operator.examine(wasm, Offer::default()).await.unwrap()).unwrap();
+            plugins.install(&plugins.examine(wasm, Offer::default()).await.unwrap()).unwrap();
         }
         open().caller(None).unwrap()
     });

@@ -111,7 +111,7 @@ fn a_component_is_pushed_installed_by_digest_called_and_refused_an_ungranted_fil
 fn registry_with_a_policy(token: &'static str) -> Server {
     let policy = "version: '1.0'\npermissions: {storage: {allow: [{uri: 'fs:///', access: [write]}]}}";
     let layers = [("application/wasm", guest("library")), ("text/yaml", policy.into())];
-    let digest = |bytes: &[u8]| creel_runtime::operator::Digest::of(bytes).to_string();
+    let digest = |bytes: &[u8]| creel_admin::Digest::of(bytes).to_string();
     Server::start(move |request| {
         let json = |body: Value| Response::new(200, "application/json", body.to_string());
         let blob = layers.iter().find(|(_, bytes)| request.path.ends_with(&digest(bytes)));

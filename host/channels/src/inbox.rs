@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use creel_admin::{Chats, Envelope, Incoming, Upload};
 use creel_core::{Chat, text};
 use creel_runtime::Ticket;
-use creel_runtime::operator::{Envelope, Incoming, Operator, Upload};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -38,8 +38,8 @@ impl Inbox {
         Self { link, typing: Arc::default() }
     }
 
-    pub fn operator(&self) -> Operator {
-        self.link.runtime.operator()
+    pub fn chats(&self) -> Chats<'_> {
+        self.link.admin.chats()
     }
 
     pub fn warn(&self, what: impl std::fmt::Display) {
@@ -49,7 +49,7 @@ impl Inbox {
     /// Logs a message that is left out before its sender can be judged.
     pub fn skip(&self, place: &str, why: impl std::fmt::Display) {
         let what = format_args!("a message in {place} is ignored: {why}");
-        tracing::info!("{}", crate::line(&self.link.runtime, &self.link.account, what));
+        tracing::info!("{}", crate::line(&self.link.admin, &self.link.account, what));
     }
 
     /// A chat of this account. `group` is `None` for a direct message from `sender`.
@@ -73,7 +73,7 @@ impl Inbox {
         }
         let chat = envelope.chat.clone();
         let incoming = Incoming { envelope, id, sender_name, text: std::mem::take(&mut content.text) };
-        let admitted = match self.operator().screen(incoming) {
+        let admitted = match self.chats().screen(incoming).await {
             Ok(Some(admitted)) => admitted,
             Err(error @ creel_runtime::Error::Failed(_)) => return Err(error.into()),
             Ok(None) => return Ok(()),
@@ -103,7 +103,7 @@ impl Inbox {
                 }
             }
         }
-        if let Some(ticket) = self.operator().accept(admitted, files, &notes).await? {
+        if let Some(ticket) = self.chats().accept(admitted, files, &notes).await? {
             let task = AbortOnDropHandle::new(tokio::spawn(show_typing(self.link.clone(), chat.clone(), ticket)));
             let mut typing = self.typing.lock();
             typing.retain(|_, task| !task.is_finished());
@@ -116,7 +116,7 @@ impl Inbox {
 async fn show_typing(link: Arc<Link>, chat: Chat, ticket: Ticket) {
     let show = async {
         while let Ok(Some(lasts)) = link.service.typing(&chat).await {
-            if tokio::time::timeout(lasts, link.runtime.wait(&ticket)).await.is_ok() {
+            if tokio::time::timeout(lasts, link.admin.runtime().wait(&ticket)).await.is_ok() {
                 break;
             }
         }

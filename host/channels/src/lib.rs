@@ -18,9 +18,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use creel_admin::Admin;
 use creel_core::Channel;
 use creel_core::config::{Account, Login};
-use creel_runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::inbox::Inbox;
@@ -32,24 +32,24 @@ const STEADY: Duration = Duration::from_secs(30);
 
 /// The accounts that are connected. Dropping it disconnects them.
 pub struct Channels {
-    runtime: Runtime,
+    admin: Admin,
     running: HashMap<(Channel, String), (Login, AbortOnDropHandle<()>)>,
 }
 
 impl Channels {
-    pub fn new(runtime: Runtime) -> Self {
-        Self { runtime, running: HashMap::new() }
+    pub fn new(admin: Admin) -> Self {
+        Self { admin, running: HashMap::new() }
     }
 
     /// Connects the config's accounts, and disconnects others. A change of access alone needs no new connection.
     pub fn follow_config(&mut self) {
-        let operator = self.runtime.operator();
-        let accounts = &operator.config().channels;
+        let config = self.admin.config();
+        let accounts = &config.channels;
         self.running.retain(|(channel, id), (login, _)| {
             accounts.account(*channel, id).is_some_and(|account| account.login == *login)
         });
         for account in &accounts.0 {
-            let start = || AbortOnDropHandle::new(tokio::spawn(run(self.runtime.clone(), account.clone())));
+            let start = || AbortOnDropHandle::new(tokio::spawn(run(self.admin.clone(), account.clone())));
             self.running
                 .entry((account.channel, account.id.clone()))
                 .or_insert_with(|| (account.login.clone(), start()));
@@ -59,27 +59,27 @@ impl Channels {
 
 /// One account, as the code that all services share sees it.
 struct Link {
-    runtime: Runtime,
+    admin: Admin,
     account: Account,
     service: Box<dyn Service>,
 }
 
 impl Link {
     fn warn(&self, what: impl std::fmt::Display) {
-        tracing::warn!("{}", line(&self.runtime, &self.account, what));
+        tracing::warn!("{}", line(&self.admin, &self.account, what));
     }
 }
 
 /// A line for the log. What a service said is masked, and stays on that line.
-fn line(runtime: &Runtime, Account { channel, id, .. }: &Account, what: impl std::fmt::Display) -> String {
-    creel_core::text::one_line(&runtime.operator().masked(format!("{channel} ({id}): {what}"))).into_owned()
+fn line(admin: &Admin, Account { channel, id, .. }: &Account, what: impl std::fmt::Display) -> String {
+    creel_core::text::one_line(&admin.masked(format!("{channel} ({id}): {what}"))).into_owned()
 }
 
-async fn run(runtime: Runtime, account: Account) {
+async fn run(admin: Admin, account: Account) {
     let fault = match connect(&account) {
         Err(fault) => fault,
         Ok(service) => {
-            let link = Arc::new(Link { runtime: runtime.clone(), account: account.clone(), service });
+            let link = Arc::new(Link { admin: admin.clone(), account: account.clone(), service });
             tokio::select! {
                 fault = listen(&link) => fault,
                 fault = outbox::run(&link) => fault,
@@ -87,7 +87,7 @@ async fn run(runtime: Runtime, account: Account) {
         }
     };
     let advice = "This account is off until its login is changed or creel is restarted; its replies are kept";
-    tracing::error!("{}", line(&runtime, &account, format_args!("{fault}. {advice}")));
+    tracing::error!("{}", line(&admin, &account, format_args!("{fault}. {advice}")));
 }
 
 fn connect(Account { channel, login, .. }: &Account) -> Result<Box<dyn Service>> {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use creel_admin::{Outgoing, Thread};
 use creel_core::Chat;
-use creel_runtime::operator::{Outgoing, Thread};
 use tokio::task::JoinSet;
 
 use crate::Link;
@@ -15,10 +15,10 @@ const CHATS_AT_ONCE: usize = 12;
 
 /// Returns only if the login is refused.
 pub(crate) async fn run(link: &Arc<Link>) -> Fault {
-    let (mut news, mut busy, mut sending) = (link.runtime.operator().news(), HashSet::new(), JoinSet::new());
+    let (mut activity, mut busy, mut sending) = (link.admin.process().activity(), HashSet::new(), JoinSet::new());
     loop {
-        news.mark_unchanged();
-        let heads = link.runtime.operator().outbox_heads(link.account.channel, &link.account.id);
+        activity.mark_unchanged();
+        let heads = link.admin.outbox().heads(link.account.channel, &link.account.id).await;
         for message in heads.inspect_err(|error| link.warn(error)).unwrap_or_default() {
             let lane = (message.chat.id.clone(), message.chat.is_group);
             if busy.len() < CHATS_AT_ONCE && busy.insert(lane.clone()) {
@@ -27,7 +27,7 @@ pub(crate) async fn run(link: &Arc<Link>) -> Fault {
             }
         }
         tokio::select! {
-            _ = news.changed() => {}
+            _ = activity.changed() => {}
             Some(sent) = sending.join_next() => match sent {
                 Ok(Ok(lane)) => _ = busy.remove(&lane),
                 Ok(Err(fault)) => return fault,
@@ -46,7 +46,7 @@ async fn deliver(link: &Link, mut message: Outgoing) -> Result {
                     "a message to {} was refused: {cause}; `creel outbox list` shows it",
                     message.chat.id
                 ));
-                link.runtime.operator().settle_outgoing(message.id, Some(&cause)).err().map(Fault::from)
+                link.admin.outbox().mark_refused(message.id, &cause).await.err().map(Fault::from)
             }
             Err(fault @ Fault::Passing { .. }) => Some(fault),
             ended => return ended,
@@ -57,37 +57,35 @@ async fn deliver(link: &Link, mut message: Outgoing) -> Result {
 }
 
 async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
-    let (operator, chat) = (link.runtime.operator(), place(link, message).await?);
+    let chat = place(link, message).await?;
     let parts = link.service.split(&message.text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
         link.service.send(&chat, part, &format!("{}{index}", message.nonce)).await?;
         message.parts_sent = index + 1;
         if message.parts_sent < parts.len() {
-            operator.mark_parts_sent(message.id, message.parts_sent)?;
+            link.admin.outbox().mark_parts_sent(message.id, message.parts_sent).await?;
             tokio::time::sleep(link.service.pace(&chat)).await;
         }
     }
-    operator.settle_outgoing(message.id, None)?;
+    link.admin.outbox().mark_sent(message.id).await?;
     tokio::time::sleep(link.service.pace(&chat)).await;
     Ok(())
 }
 
 /// Opens a subagent's thread, if this is its first message.
 async fn place(link: &Link, message: &mut Outgoing) -> Result<Chat> {
-    let operator = link.runtime.operator();
-    let name = match operator.thread_for(message)? {
+    let name = match link.admin.outbox().thread_for(message).await? {
         Thread::At(chat) => return Ok(chat),
         Thread::Wanted(name) => name,
     };
     let thread = match link.service.open_thread(&Chat { thread: None, ..message.chat.clone() }, &name).await {
         Err(fault @ Fault::Refused { .. }) => {
             link.warn(format_args!("no thread could be opened in {}: {fault}", message.chat.id));
-            message.text = "No thread could be opened for the subagent, so its result will come here.".into();
             None
         }
         opened => Some(opened?),
     };
-    operator.set_thread(message, thread.clone())?;
+    link.admin.outbox().set_thread(message, thread.clone()).await?;
     tokio::time::sleep(link.service.pace(&message.chat)).await;
     Ok(Chat { thread: thread.or(message.chat.thread.clone()), ..message.chat.clone() })
 }

@@ -1,11 +1,10 @@
 //! `creel audit`.
 
 use clap::Args;
+use creel_admin::{Admin, AuditQuery, AuditRecord};
 use creel_core::config::Span;
 use creel_core::text::one_line;
 use creel_core::{Millis, rfc3339};
-use creel_runtime::Runtime;
-use creel_runtime::operator::{AuditQuery, AuditRecord};
 
 use crate::output::{self, say};
 use crate::{Result, exit};
@@ -47,16 +46,23 @@ fn time(text: &str) -> std::result::Result<Millis, String> {
         .map_err(|_| "write 2h, 2026-01-31 or 2026-01-31T08:00:00Z".into())
 }
 
-pub fn audit(runtime: &Runtime, Audit { agent, session, plugin, since, until, refused, limit, json }: Audit) -> Result {
-    let (operator, mut query) = (runtime.operator(), AuditQuery::default());
-    // A whole key may be that of an agent that has since been removed.
-    let key = |name: String| {
-        if name.starts_with("agent:") { Ok(name) } else { operator.session_key(agent.as_deref(), Some(&name)) }
+pub async fn audit(
+    admin: &Admin,
+    Audit { agent, session, plugin, since, until, refused, limit, json }: Audit,
+) -> Result {
+    let mut query = AuditQuery::default();
+    query.session = match session {
+        // A whole key may be that of an agent that has since been removed.
+        Some(name) if !name.starts_with("agent:") => Some(admin.sessions().key(agent.as_deref(), Some(&name)).await?),
+        whole_key => whole_key,
     };
-    query.session = session.map(key).transpose()?;
-    (query.agent, query.plugin) = (agent.map(|id| id.to_lowercase()), plugin.map(|name| name.to_lowercase()));
-    (query.since, query.until, query.refused, query.limit) = (since, until, refused, Some(limit));
-    let records = operator.audit(&query)?;
+    query.agent = agent.map(|id| id.to_lowercase());
+    query.plugin = plugin.map(|name| name.to_lowercase());
+    query.since = since;
+    query.until = until;
+    query.refused = refused;
+    query.limit = Some(limit);
+    let records = admin.audit().query(query).await?;
     if json {
         output::json(&records)
     } else {

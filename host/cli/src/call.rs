@@ -1,7 +1,8 @@
 //! `creel call`.
 
 use clap::Args;
-use creel_runtime::{Caller, Error, Request, Runtime};
+use creel_admin::Admin;
+use creel_runtime::{Caller, Error, Request};
 
 use crate::output::{self, note, say};
 use crate::{Result, exit, live};
@@ -18,10 +19,12 @@ pub struct Who {
 }
 
 impl Who {
-    pub fn caller(&self, runtime: &Runtime) -> Result<Caller> {
-        runtime
-            .operator()
-            .caller(self.agent.iter().fold(Request::default(), |scope, agent| scope.agent(agent)), self.as_subagent)
+    pub async fn caller(&self, admin: &Admin) -> Result<Caller> {
+        let mut scope = Request::default();
+        if let Some(agent) = &self.agent {
+            scope = scope.agent(agent);
+        }
+        admin.caller(&scope, self.as_subagent).await
     }
 }
 
@@ -39,9 +42,9 @@ pub struct Call {
     arguments: String,
 }
 
-pub async fn call(runtime: &Runtime, Call { who, json, tool, arguments }: Call) -> Result {
-    let caller = who.caller(runtime)?;
-    caller.preflight(&tool)?;
+pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> Result {
+    let caller = who.caller(admin).await?;
+    creel_admin::preflight(caller.gate(), &tool)?;
     let arguments = if arguments == "-" {
         std::io::read_to_string(std::io::Read::take(std::io::stdin(), 16 << 20))
     } else {
@@ -57,7 +60,7 @@ pub async fn call(runtime: &Runtime, Call { who, json, tool, arguments }: Call) 
             _ => say(result.to_text()),
         }
         // A session tool may have started work.
-        runtime.settle().await.map(|()| exit(!result.is_error))
+        admin.runtime().settle().await.map(|()| exit(!result.is_error))
     };
     tokio::select! {
         result = work => result,

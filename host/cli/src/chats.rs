@@ -1,9 +1,9 @@
 //! `creel pairing` and `creel outbox`.
 
 use clap::Subcommand;
+use creel_admin::Admin;
 use creel_core::text::{clock, counted, shorten};
 use creel_core::{Channel, rfc3339};
-use creel_runtime::Runtime;
 use serde::Serialize;
 
 use crate::output::{self, note};
@@ -23,19 +23,24 @@ pub enum Pairing {
     Revoke { channel: Channel, sender: String },
 }
 
-pub fn pairing(runtime: &Runtime, command: Pairing) -> Result {
-    let operator = runtime.operator();
+pub async fn pairing(admin: &Admin, command: Pairing) -> Result {
     match command {
-        Pairing::List { json } => {
-            output::listing(&operator.pairings()?, json, ["CHANNEL", "ACCOUNT", "SENDER", "CODE", "NAME"], |row| {
+        Pairing::List { json } => output::listing(
+            &admin.pairings().list().await?,
+            json,
+            ["CHANNEL", "ACCOUNT", "SENDER", "CODE", "NAME"],
+            |row| {
                 let code = row.code.clone().unwrap_or("(approved)".into());
                 [row.channel.clone(), row.account.clone(), row.sender.clone(), code, row.name.clone()]
-            })
-        }
+            },
+        ),
         Pairing::Approve { channel, code } => {
-            note(format_args!("Approved {}", operator.approve_pairing(channel, &code)?))
+            note(format_args!("Approved {}", admin.pairings().approve(channel, &code).await?))
         }
-        Pairing::Revoke { channel, sender } => operator.revoke_pairing(channel, &sender).map(|()| note("Revoked"))?,
+        Pairing::Revoke { channel, sender } => {
+            admin.pairings().revoke(channel, &sender).await?;
+            note("Revoked");
+        }
     }
     Ok(exit(true))
 }
@@ -63,11 +68,10 @@ struct Row {
     text: String,
 }
 
-pub fn outbox(runtime: &Runtime, command: Outbox) -> Result {
-    let operator = runtime.operator();
+pub async fn outbox(admin: &Admin, command: Outbox) -> Result {
     match command {
         Outbox::List { json } => {
-            let rows = operator.outbox()?.into_iter().map(|message| Row {
+            let rows = admin.outbox().list().await?.into_iter().map(|message| Row {
                 chat: message.chat.address(),
                 queued_time: rfc3339(message.queued_at),
                 refusal: message.refusal,
@@ -82,8 +86,8 @@ pub fn outbox(runtime: &Runtime, command: Outbox) -> Result {
                 ]
             });
         }
-        Outbox::Retry => note(format_args!("Queued {}", counted(operator.settle_refused(true)?, "message"))),
-        Outbox::Clear => note(format_args!("Dropped {}", counted(operator.settle_refused(false)?, "message"))),
+        Outbox::Retry => note(format_args!("Queued {}", counted(admin.outbox().retry_refused().await?, "message"))),
+        Outbox::Clear => note(format_args!("Dropped {}", counted(admin.outbox().drop_refused().await?, "message"))),
     }
     Ok(exit(true))
 }

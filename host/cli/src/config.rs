@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use creel_admin::{Admin, Question};
 use creel_core::config::{Access, Config, Editor, Grant};
 use creel_core::rules::{NetRule, ToolPattern};
 use creel_core::{AgentId, text};
-use creel_runtime::operator::{self, Question};
-use creel_runtime::{Error, Options, Runtime};
+use creel_runtime::{Error, Options, Request, Runtime};
 use serde_json::{Map, Value, json};
 
 use crate::output::{self, note, say};
 use crate::{Result, exit};
 
-pub fn check(runtime: &Runtime) -> Result {
-    let operator = runtime.operator();
-    operator.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    let (config, agents) = (operator.config(), text::listed(operator.config().agents.iter().map(|agent| &agent.id)));
+pub fn check(admin: &Admin) -> Result {
+    admin.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    let config = admin.config();
+    let agents = text::listed(config.agents.iter().map(|agent| &agent.id));
     let standing = if config.file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
     say(format_args!("{} {standing}. Agents: {agents}", config.file.display()));
     Ok(exit(true))
@@ -54,9 +54,9 @@ pub enum Agents {
     },
 }
 
-pub fn agents(runtime: &Runtime, options: &Options, command: Agents) -> Result {
+pub fn agents(admin: &Admin, options: &Options, command: Agents) -> Result {
     match command {
-        Agents::List { json } => list_agents(runtime.operator().config(), json),
+        Agents::List { json } => list_agents(&admin.config(), json),
         Agents::Add { id, description, workspace, model, permissions } => {
             let workspace = workspace
                 .as_deref()
@@ -133,9 +133,8 @@ enum What {
     Tool { name: String },
 }
 
-pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }: Change, granting: bool) -> Result {
-    let operator = runtime.operator();
-    let agent = agent.unwrap_or_else(|| operator.config().default_agent().id.clone());
+pub async fn change(admin: &Admin, options: &Options, Change { agent, what }: Change, granting: bool) -> Result {
+    let agent = agent.unwrap_or_else(|| admin.config().default_agent().id.clone());
     let (mut tool, mut question) = (None, None);
     let grant = match what {
         What::Read { path } => Grant::Path(host_path(&path)?, Access::Read),
@@ -145,7 +144,7 @@ pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }
         }
         What::Secret { name } => Grant::Secret(name),
         What::Plugin { name } => {
-            let plugins = operator.plugins();
+            let plugins = admin.plugins().list();
             let installed: Vec<_> =
                 plugins.iter().filter(|plugin| !plugin.is_built_in()).map(|plugin| &plugin.manifest).collect();
             let known = || text::listed(installed.iter().map(|manifest| &manifest.name));
@@ -157,9 +156,8 @@ pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }
             Grant::Tool(manifest.name.clone())
         }
         What::Tool { name } => {
-            runtime
-                .caller(Some(agent.as_str()))?
-                .preflight(&name)
+            let caller = admin.caller(&Request::default().agent(agent.as_str()), false).await?;
+            creel_admin::preflight(caller.gate(), &name)
                 .or_else(|error| if let Error::Usage(_) = error { Err(error) } else { Ok(()) })?;
             Grant::Tool(tool.insert(ToolPattern::try_from(name).map_err(Error::Usage)?.to_string()).clone())
         }
@@ -184,8 +182,10 @@ pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }
 
     // Another layer may overrule the edit, and the operator should hear of that now.
     if tool.is_some() || question.is_some() {
-        let caller = Runtime::open(options.clone().editing())?.caller(Some(agent.as_str()))?;
-        match caller.explain(tool.as_deref(), question.as_ref()).await?.refusal {
+        let caller = Admin::new(&Runtime::open(options.clone().editing())?)
+            .caller(&Request::default().agent(agent.as_str()), false)
+            .await?;
+        match creel_admin::explain(caller.gate(), tool.as_deref(), question.as_ref()).await?.refusal {
             Some(refusal) if granting => note(format_args!("warning: it is still {refusal}")),
             None if !granting => note("warning: another grant still allows it; `creel explain` lists them"),
             _ => {}
@@ -196,7 +196,7 @@ pub async fn change(runtime: &Runtime, options: &Options, Change { agent, what }
 
 fn host_path(path: &Path) -> Result<PathBuf> {
     let home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let path = operator::absolute(home.as_deref().unwrap_or(path))?;
+    let path = creel_admin::absolute(home.as_deref().unwrap_or(path))?;
     if path.to_str().is_some() {
         Ok(path)
     } else {
@@ -208,7 +208,7 @@ pub fn edit<T>(
     options: &Options,
     change: impl FnOnce(&Editor) -> std::result::Result<T, creel_core::config::ConfigError>,
 ) -> Result<T> {
-    let (home, file) = operator::locate(options)?;
+    let (home, file) = options.locate()?;
     let editor = Editor::open(home, &file)?;
     let changed = change(&editor)?;
     editor.save()?;

@@ -1,11 +1,10 @@
 //! `creel cron`.
 
 use clap::{ArgGroup, Args, Subcommand};
+use creel_admin::{Admin, NewJob};
 use creel_core::Channel;
 use creel_core::schedule::{Destination, When};
 use creel_core::text::clock;
-use creel_runtime::Runtime;
-use creel_runtime::operator::NewJob;
 
 use crate::output::{self, note};
 use crate::{Result, exit, run};
@@ -65,12 +64,12 @@ pub struct Add {
     message: String,
 }
 
-pub async fn cron(runtime: &Runtime, command: Cron) -> Result {
-    let operator = runtime.operator();
+pub async fn cron(admin: &Admin, command: Cron) -> Result {
+    let jobs = admin.jobs();
     match command {
         Cron::List { json } => {
             output::listing(
-                &operator.jobs()?,
+                &jobs.list().await?,
                 json,
                 ["AGENT", "NAME", "SCHEDULE", "NEXT (UTC)", "LAST", "MADE BY"],
                 |job| {
@@ -84,17 +83,18 @@ pub async fn cron(runtime: &Runtime, command: Cron) -> Result {
         Cron::Add(Add { job: Named { agent, name }, at, every, cron, tz, model, channel, to, message }) => {
             let delivery = (channel.is_some() || to.is_some()).then_some(Destination { channel, to, account_id: None });
             let when = When { at, every, expr: cron, tz, ..When::default() };
-            let job = operator.add_job(agent.as_deref(), NewJob { name, when, message, model, delivery })?;
+            let job = jobs.add(agent.as_deref(), NewJob { name, when, message, model, delivery }).await?;
             note(format_args!(
                 "Added. While `creel serve` runs, its first run is at {} UTC",
                 clock(&job.next_run.unwrap_or_default())
             ));
         }
         Cron::Remove(Named { agent, name }) => {
-            operator.remove_job(agent.as_deref(), &name).map(|()| note("Removed"))?
+            jobs.remove(agent.as_deref(), &name).await?;
+            note("Removed");
         }
         Cron::Run(Named { agent, name }) => {
-            return run::follow(runtime, || operator.run_job(agent.as_deref(), &name), false).await;
+            return run::follow(admin, jobs.run(agent.as_deref(), &name), false).await;
         }
     }
     Ok(exit(true))

@@ -1,9 +1,9 @@
 //! `creel explain`.
 
 use clap::Args;
+use creel_admin::{Admin, Question, Reach};
 use creel_core::text::listed;
-use creel_runtime::operator::{Question, Reach};
-use creel_runtime::{Error, Runtime};
+use creel_runtime::Error;
 
 use crate::call::Who;
 use crate::output::{self, say};
@@ -26,25 +26,25 @@ pub struct Explain {
     subject: Option<String>,
 }
 
-pub async fn explain(runtime: &Runtime, Explain { who, tool, json, verb, subject }: Explain) -> Result {
-    let caller = who.caller(runtime)?;
+pub async fn explain(admin: &Admin, Explain { who, tool, json, verb, subject }: Explain) -> Result {
+    let caller = who.caller(admin).await?;
     let question = verb.zip(subject).map(|(verb, subject)| question(&verb, subject)).transpose()?;
     if tool.is_none() && question.is_none() {
         if json {
-            output::json(&caller.reach())
+            output::json(&Reach::of(caller.gate()))
         } else {
-            describe(&caller.reach())
+            describe(&Reach::of(caller.gate()))
         }
         return Ok(exit(true));
     }
-    let verdict = caller.explain(tool.as_deref(), question.as_ref()).await?;
+    let verdict = creel_admin::explain(caller.gate(), tool.as_deref(), question.as_ref()).await?;
     match &verdict.refusal {
         _ if json => output::json(&verdict),
         Some(refusal) => say(refusal),
         None => say(format_args!(
             "allowed for {} by every layer: {}",
             verdict.tool,
-            listed(caller.reach().layers.iter().map(|layer| &layer.layer))
+            listed(Reach::of(caller.gate()).layers.iter().map(|layer| &layer.layer))
         )),
     }
     Ok(exit(verdict.allowed))
@@ -68,7 +68,7 @@ fn question(verb: &str, subject: String) -> Result<Question> {
 fn describe(Reach { agent_id, tools, mounts, layers, limits, outside_agents }: &Reach) {
     say(format_args!("Agent {agent_id}\nTools: {}\nEach call: {limits}\n", listed(tools)));
     output::listing(mounts, false, ["MOUNT", "ACCESS", "HOST PATH"], |mount| {
-        [mount.guest.clone(), mount.access.into(), mount.host.clone()]
+        [mount.guest.clone(), <&str>::from(mount.access).into(), mount.host.clone()]
     });
     for layer in layers {
         let some = |list: &'_ Vec<String>| Some(list.clone()).filter(|list| !list.is_empty());

@@ -8,7 +8,7 @@ use creel_core::Home;
 use creel_core::config::models::{PRESETS, provider_of};
 use creel_core::config::{self, Config};
 use creel_core::text::{listed, one_line};
-use creel_runtime::{Error, Options, operator};
+use creel_runtime::{Error, Options};
 use serde_json::{Map, Value, json};
 
 use crate::output::{note, say};
@@ -35,7 +35,7 @@ struct Starter {
 }
 
 pub async fn init(options: &Options, Init { model }: Init) -> Result {
-    let (home, file) = operator::locate(options)?;
+    let (home, file) = options.locate()?;
     let taken = || Error::Failed(format!("{} exists already, and was left as it is", file.display()));
     if file.symlink_metadata().is_ok() {
         return Err(taken());
@@ -110,7 +110,7 @@ impl Starter {
                 Err(_) => answer,
             };
             note(format_args!("Testing {}…", one_line(&model)));
-            match operator::test_model(&self.config()?, &model).await {
+            match creel_admin::test_model(&self.config()?, &model).await {
                 Ok(tested) => {
                     models::report(&tested);
                     if tested.problem.is_none() {
@@ -133,7 +133,7 @@ impl Starter {
     /// Prints the models that were found, with a number for each.
     async fn offer(&self) -> Result<Vec<String>> {
         let config = self.config()?;
-        let mut usable = operator::usable_models(&config).await;
+        let mut usable = creel_admin::usable_models(&config).await;
         usable.models.sort_by_key(|info| {
             let name = provider_of(&info.model);
             PRESETS.iter().position(|preset| preset.name == name)

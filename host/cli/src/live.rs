@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use creel_admin::short_name;
 use creel_core::text::{one_line, shorten};
-use creel_runtime::operator::short_name;
 use creel_runtime::{Error, Event, Events, Status, SubagentResult};
 use futures::FutureExt;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -21,21 +21,23 @@ pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|error| Error::Failed(format!("cannot listen for Ctrl-C: {error}")))
 }
 
-/// Shows `events` until `work` is done. Ctrl-C calls `stop`, and a second one gives up waiting.
+/// Shows `events` until `work` is done. Ctrl-C runs `stop`, and a second one gives up waiting.
 pub async fn show<T>(
     mut events: Events,
     mut interrupts: Signal,
     work: impl Future<Output = Result<T>>,
-    stop: impl Fn() -> Result<()>,
+    stop: impl Future<Output = Result<()>>,
 ) -> Result<T> {
-    let (mut tree, mut work, mut stopped) = (Tree::default(), std::pin::pin!(work), false);
+    let mut tree = Tree::default();
+    let mut work = std::pin::pin!(work);
+    let mut stop = Some(stop);
     let result = loop {
         tokio::select! {
             result = &mut work => break result,
             Some(event) = events.next() => tree.update(event),
-            _ = interrupts.recv() => match std::mem::replace(&mut stopped, true) {
-                false => stop()?,
-                true => break Err(Error::Failed("interrupted; `creel resume` carries on with what is left".into())),
+            _ = interrupts.recv() => match stop.take() {
+                Some(stop) => stop.await?,
+                None => break Err(Error::Failed("interrupted; `creel resume` carries on with what is left".into())),
             },
         }
     };

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use creel_admin::Admin;
 use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -129,10 +130,10 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, options: Options) -> Result {
-    let driving = || Runtime::open(options.clone());
-    let editing = || Runtime::open(options.clone().editing());
+    let driving = || open(options.clone());
+    let editing = || open(options.clone().editing());
     // For every command that checks, lists, shows or explains.
-    let looking = || Runtime::open(options.clone().looking());
+    let looking = || open(options.clone().looking());
     match command {
         Command::Run(arguments) => run::run(&driving()?, arguments).await,
         Command::Chat(target) => chat::chat(&driving()?, target).await,
@@ -141,28 +142,28 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
         Command::Grant(change) => config::change(&editing()?, &options, change, true).await,
         Command::Revoke(change) => config::change(&editing()?, &options, change, false).await,
-        Command::Audit(arguments) => audit::audit(&looking()?, arguments),
+        Command::Audit(arguments) => audit::audit(&looking()?, arguments).await,
         Command::Init(arguments) => init::init(&options, arguments).await,
-        Command::Models(command) => models::models(looking()?.operator().config(), command).await,
+        Command::Models(command) => models::models(&looking()?.config(), command).await,
         Command::Check => config::check(&looking()?),
         Command::Agents(command @ config::Agents::List { .. }) => config::agents(&looking()?, &options, command),
         Command::Agents(command) => config::agents(&editing()?, &options, command),
-        Command::Sessions(command) if command.only_looks() => sessions::sessions(&looking()?, command),
-        Command::Sessions(command) => sessions::sessions(&editing()?, command),
+        Command::Sessions(command) if command.only_looks() => sessions::sessions(&looking()?, command).await,
+        Command::Sessions(command) => sessions::sessions(&editing()?, command).await,
         Command::Plugin(command @ (plugin::Plugin::List { .. } | plugin::Plugin::Inspect { .. })) => {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&editing()?)?).await,
-        Command::Serve(arguments) => serve::serve(driving()?, arguments).await,
+        Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
+        Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,
         Command::Cron(command) => cron::cron(&editing()?, command).await,
-        Command::Pairing(command @ chats::Pairing::List { .. }) => chats::pairing(&looking()?, command),
-        Command::Pairing(command) => chats::pairing(&editing()?, command),
-        Command::Outbox(command @ chats::Outbox::List { .. }) => chats::outbox(&looking()?, command),
-        Command::Outbox(command) => chats::outbox(&editing()?, command),
-        Command::Import(command) => import::import(&options, command),
+        Command::Pairing(command @ chats::Pairing::List { .. }) => chats::pairing(&looking()?, command).await,
+        Command::Pairing(command) => chats::pairing(&editing()?, command).await,
+        Command::Outbox(command @ chats::Outbox::List { .. }) => chats::outbox(&looking()?, command).await,
+        Command::Outbox(command) => chats::outbox(&editing()?, command).await,
+        Command::Import(command) => import::import(&options, command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "creel", &mut script);
@@ -170,6 +171,10 @@ async fn dispatch(command: Command, options: Options) -> Result {
             Ok(exit(true))
         }
     }
+}
+
+fn open(options: Options) -> Result<Admin> {
+    Ok(Admin::new(&Runtime::open(options)?))
 }
 
 fn exit(succeeded: bool) -> ExitCode {

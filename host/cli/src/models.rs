@@ -1,11 +1,11 @@
 //! `creel models`.
 
 use clap::Subcommand;
+use creel_admin::{ModelInfo, ModelTest, Problem};
 use creel_core::config::Config;
 use creel_core::config::models::{CATALOG_DATE, COMPONENT_PREFIX};
 use creel_core::text::{listed, one_line};
 use creel_runtime::Error;
-use creel_runtime::operator::{self, ModelInfo, ModelTest, Problem};
 
 use crate::output::{self, note, say};
 use crate::{Result, exit};
@@ -40,7 +40,7 @@ pub async fn models(config: &Config, command: Models) -> Result {
 }
 
 async fn list(config: &Config, as_json: bool) -> Result {
-    let usable = operator::usable_models(config).await;
+    let usable = creel_admin::usable_models(config).await;
     let row = |info: &ModelInfo| {
         let window = info.context_window.map_or("unknown".into(), |tokens| tokens.to_string());
         let price = |dollars: Option<f64>| dollars.map_or("-".into(), |dollars| format!("${dollars}"));
@@ -71,7 +71,7 @@ async fn test(config: &Config, model: Option<String>, as_json: bool) -> Result {
     if model.starts_with(COMPONENT_PREFIX) {
         return Err(Error::Usage(format!("{model} is a component; try it with `creel run --model {model}`")));
     }
-    let tested = operator::test_model(config, &model).await?;
+    let tested = creel_admin::test_model(config, &model).await?;
     if as_json {
         output::json(&tested);
     } else {
@@ -84,7 +84,8 @@ pub fn report(ModelTest { model, context_window, problem, .. }: &ModelTest) {
     let model = one_line(model);
     if let Some(Problem { with, cause, fix }) = problem {
         return say(format_args!(
-            "{model} does not work. The problem is with the {with}: {}\nTo fix it, {}.",
+            "{model} does not work. The problem is with the {}: {}\nTo fix it, {}.",
+            <&str>::from(*with),
             one_line(cause),
             one_line(fix)
         ));

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use creel_runtime::operator::{TokenUsage, result_json};
-use creel_runtime::{Request, Response, Runtime, Status, Ticket};
+use creel_admin::{Admin, RunInfo, TokenUsage};
+use creel_runtime::{Request, Response, Status, Ticket};
 use serde_json::json;
 
 use crate::output::{self, note, say};
@@ -47,28 +47,36 @@ pub struct Run {
     message: String,
 }
 
-pub async fn run(runtime: &Runtime, Run { target, json, message }: Run) -> Result {
-    follow(runtime, || runtime.submit(target.request(&message)), json).await
+pub async fn run(admin: &Admin, Run { target, json, message }: Run) -> Result {
+    follow(admin, admin.requests().submit(target.request(&message)), json).await
 }
 
 /// Shows the tree of the request that `submit` stores, and then what came of it.
-pub async fn follow(runtime: &Runtime, submit: impl FnOnce() -> Result<Ticket>, json: bool) -> Result {
+pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>, json: bool) -> Result {
+    let runtime = admin.runtime();
     // Installed before the message is stored, so that no Ctrl-C can leave work behind.
     let interrupts = live::interrupts()?;
     let events = runtime.events();
-    let ticket = submit()?;
+    let ticket = submit.await?;
     let work = async {
         let response = runtime.wait(&ticket).await?;
         runtime.settle().await.map(|()| response)
     };
-    let response = live::show(events, interrupts, work, || runtime.stop(ticket.session_key()).map(drop)).await?;
+    let response = live::show(events, interrupts, work, stop_all(admin, std::slice::from_ref(&ticket))).await?;
     report(&response, json);
     Ok(exit(response.status == Status::Completed))
 }
 
+async fn stop_all(admin: &Admin, tickets: &[Ticket]) -> Result<()> {
+    for ticket in tickets {
+        admin.sessions().stop(ticket.session_key()).await?;
+    }
+    Ok(())
+}
+
 fn report(Response { session_key, status, reply, error, subagent_results, usage, .. }: &Response, as_json: bool) {
     if as_json {
-        let results: Vec<_> = subagent_results.iter().map(result_json).collect();
+        let results: Vec<_> = subagent_results.iter().cloned().map(RunInfo::from).collect();
         output::json(&json!({
             "sessionKey": session_key, "status": status, "reply": reply, "error": error,
             "subagentResults": results, "tokenUsage": TokenUsage::from(*usage),
@@ -80,11 +88,11 @@ fn report(Response { session_key, status, reply, error, subagent_results, usage,
     error.iter().for_each(|error| note(format_args!("{status}: {error}")));
 }
 
-pub async fn resume(runtime: &Runtime) -> Result {
+pub async fn resume(admin: &Admin) -> Result {
+    let runtime = admin.runtime();
     let (interrupts, events) = (live::interrupts()?, runtime.events());
-    let tickets = runtime.resume()?;
-    let stop = || tickets.iter().try_for_each(|ticket| runtime.stop(ticket.session_key()).map(drop));
-    live::show(events, interrupts, runtime.settle(), stop).await?;
+    let tickets = admin.requests().resume().await?;
+    live::show(events, interrupts, runtime.settle(), stop_all(admin, &tickets)).await?;
     let mut succeeded = true;
     for ticket in &tickets {
         let response = runtime.wait(ticket).await?;

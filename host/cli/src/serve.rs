@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 
 use clap::Args;
+use creel_admin::Admin;
 use creel_gateway::Gateway;
-use creel_runtime::{Error, Runtime};
+use creel_runtime::Error;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::output::note;
@@ -17,12 +18,12 @@ pub struct Serve {
     port: Option<u16>,
 }
 
-pub async fn serve(runtime: Runtime, Serve { port }: Serve) -> Result {
+pub async fn serve(admin: &Admin, Serve { port }: Serve) -> Result {
     let mut interrupts = live::interrupts()?;
     let mut ends = signal(SignalKind::terminate())
         .map_err(|error| Error::Failed(format!("cannot listen for SIGTERM: {error}")))?;
-    let (gateway, operator) = (Gateway::bind(runtime.clone(), port)?, runtime.operator());
-    let (address, config) = (gateway.address(), operator.config());
+    let gateway = Gateway::bind(admin.clone(), port)?;
+    let (address, config) = (gateway.address(), admin.config());
     note(format_args!("Listening on http://{address}"));
     if config.gateway.auth.token.is_none() {
         note(format_args!("The token is in {}", config.home.gateway_token().display()));
@@ -36,10 +37,9 @@ pub async fn serve(runtime: Runtime, Serve { port }: Serve) -> Result {
             "warning: other machines can reach this port, and its traffic is not encrypted; put a TLS proxy before it",
         );
     }
-    for warning in operator.warnings() {
+    for warning in admin.warnings() {
         note(format_args!("warning: {warning}"));
     }
-    drop(operator);
     let stop = async {
         tokio::select! {
             _ = interrupts.recv() => {}

@@ -1,8 +1,8 @@
 //! `creel sessions`.
 
 use clap::Subcommand;
+use creel_admin::Admin;
 use creel_core::text::counted;
-use creel_runtime::Runtime;
 
 use crate::output::{self, note, say};
 use crate::{Result, exit};
@@ -69,12 +69,12 @@ impl Sessions {
     }
 }
 
-pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
-    let operator = runtime.operator();
+pub async fn sessions(admin: &Admin, command: Sessions) -> Result {
+    let sessions = admin.sessions();
     match command {
         Sessions::List { agent, archived, json } => {
             output::listing(
-                &operator.sessions(agent.as_deref(), archived)?,
+                &sessions.list(agent.as_deref(), archived).await?,
                 json,
                 ["KEY", "STATUS", "LAST ACTIVE (UTC)", "TOKENS", "LABEL"],
                 |info| {
@@ -86,7 +86,7 @@ pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
                     };
                     [
                         key,
-                        info.standing(),
+                        info.status_line(),
                         creel_core::text::clock(&info.last_activity_time),
                         info.token_usage.total.to_string(),
                         info.label.clone().unwrap_or_default(),
@@ -94,17 +94,27 @@ pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
                 },
             );
         }
-        Sessions::Show { key, json: false } => say(operator.export(&key)?.to_text(usize::MAX)),
-        Sessions::Show { key, .. } | Sessions::Export { key, .. } => output::json(&operator.export(&key)?),
+        Sessions::Show { key, json: false } => say(sessions.export(&key).await?.to_text(usize::MAX)),
+        Sessions::Show { key, .. } | Sessions::Export { key, .. } => output::json(&sessions.export(&key).await?),
         Sessions::Tree { key, json } => {
-            output::listing(&operator.tree(key.as_deref())?, json, ["SESSION", "STATUS", "TOKENS", "LABEL"], |info| {
-                let key = format!("{}{}", "  ".repeat(info.depth as usize), info.session_key);
-                [key, info.standing(), info.token_usage.total.to_string(), info.label.clone().unwrap_or_default()]
-            });
+            output::listing(
+                &sessions.tree(key.as_deref()).await?,
+                json,
+                ["SESSION", "STATUS", "TOKENS", "LABEL"],
+                |info| {
+                    let key = format!("{}{}", "  ".repeat(info.depth as usize), info.session_key);
+                    [
+                        key,
+                        info.status_line(),
+                        info.token_usage.total.to_string(),
+                        info.label.clone().unwrap_or_default(),
+                    ]
+                },
+            );
         }
         Sessions::Search { words, limit, json } => {
             output::listing(
-                &operator.search(&words.join(" "), limit as usize)?,
+                &sessions.search(&words.join(" "), limit as usize).await?,
                 json,
                 ["SESSION", "TIME (UTC)", "ROLE", "TEXT"],
                 |hit| {
@@ -117,10 +127,15 @@ pub fn sessions(runtime: &Runtime, command: Sessions) -> Result {
                 },
             );
         }
-        Sessions::Stop { key } => note(format_args!("Stopped {}", counted(runtime.stop(&key)?, "session"))),
-        Sessions::Archive { key } => operator.archive(&key, false).map(|()| note("Archived"))?,
-        Sessions::Restore { key } => note(format_args!("Restored {}", counted(operator.restore(&key)?, "session"))),
-        Sessions::Delete { key } => note(format_args!("Deleted {}", counted(operator.delete(&key)?, "session"))),
+        Sessions::Stop { key } => note(format_args!("Stopped {}", counted(sessions.stop(&key).await?, "session"))),
+        Sessions::Archive { key } => {
+            sessions.archive(&key).await?;
+            note("Archived");
+        }
+        Sessions::Restore { key } => {
+            note(format_args!("Restored {}", counted(sessions.restore(&key).await?, "session")))
+        }
+        Sessions::Delete { key } => note(format_args!("Deleted {}", counted(sessions.delete(&key).await?, "session"))),
     }
     Ok(exit(true))
 }

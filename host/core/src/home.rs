@@ -1,5 +1,6 @@
 //! Where things lie inside `$CREEL_HOME`.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::AgentId;
@@ -15,6 +16,11 @@ impl Home {
     /// `root` is `spelt` with its links followed: file rules compare paths by prefix.
     pub fn new(root: PathBuf, spelt: PathBuf) -> Self {
         Self { root, spelt }
+    }
+
+    /// Makes the folder, for its owner alone, unless it exists.
+    pub fn create(&self) -> std::io::Result<()> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.spelt)
     }
 
     pub fn root(&self) -> &Path {

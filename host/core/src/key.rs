@@ -57,8 +57,8 @@ impl SessionKey {
     }
 
     /// A key for a new subagent. It does not hold the parent's key, so it has one form at any depth.
-    pub fn subagent(agent: &AgentId) -> Self {
-        Self { agent: agent.clone(), name: format!("subagent:{}", uuid::Uuid::new_v4()) }
+    pub fn subagent(agent: &AgentId, id: uuid::Uuid) -> Self {
+        Self { agent: agent.clone(), name: format!("subagent:{id}") }
     }
 
     /// Reads a whole key, or a bare name such as `main` as a session of `agent`.

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State as Extract};
-use creel_runtime::operator::{
-    AuditQuery, AuditRecord, ExportedMessage, JobInfo, Node, Page, Reach, RequestInfo, SessionInfo,
-};
+use creel_admin::{AuditQuery, AuditRecord, ExportedMessage, JobInfo, Node, Page, Reach, RequestInfo, SessionInfo};
 use creel_runtime::{Request, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,8 +78,8 @@ pub struct AgentInfo {
 }
 
 pub async fn agents(Extract(state): Shared, Query(paging): Query<Paging>) -> Listing<AgentInfo> {
-    let operator = state.runtime.operator();
-    let agents = operator.config().agents.iter().map(|agent| AgentInfo {
+    let config = state.admin.config();
+    let agents = config.agents.iter().map(|agent| AgentInfo {
         id: agent.id.to_string(),
         name: agent.name.clone(),
         description: agent.description.clone(),
@@ -105,7 +103,7 @@ pub struct PluginInfo {
 }
 
 pub async fn plugins(Extract(state): Shared, Query(paging): Query<Paging>) -> Listing<PluginInfo> {
-    let plugins = state.runtime.operator().plugins().into_iter().map(|plugin| PluginInfo {
+    let plugins = state.admin.plugins().list().into_iter().map(|plugin| PluginInfo {
         needs: serde_json::to_value(&plugin.manifest.needs).ok().filter(|_| !plugin.is_built_in()),
         tools: plugin.manifest.tools.into_iter().map(|tool| tool.name).collect(),
         name: plugin.manifest.name,
@@ -118,30 +116,26 @@ pub async fn plugins(Extract(state): Shared, Query(paging): Query<Paging>) -> Li
 }
 
 pub async fn jobs(Extract(state): Shared, Query(paging): Query<Paging>) -> Listing<JobInfo> {
-    paging.slice(state.runtime.operator().jobs()?)
+    paging.slice(state.admin.jobs().list().await?)
 }
 
 pub async fn sessions(Extract(state): Shared, Query(query): Query<SessionsQuery>) -> Listing<SessionInfo> {
     let SessionsQuery { agent_id, roots, archived, limit, cursor } = query;
-    Ok(Json(state.runtime.operator().session_page(
-        agent_id.as_deref(),
-        roots,
-        archived,
-        cursor.as_deref(),
-        size(limit)?,
-    )?))
+    Ok(Json(
+        state.admin.browser().sessions(agent_id.as_deref(), roots, archived, cursor.as_deref(), size(limit)?).await?,
+    ))
 }
 
 pub async fn session(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<Node>> {
-    Ok(Json(state.runtime.operator().node(&key)?))
+    Ok(Json(state.admin.browser().node(&key).await?))
 }
 
 pub async fn tree(Extract(state): Shared, Path(Key { key }): Path<Key>, Query(paging): Query<Paging>) -> Listing<Node> {
-    Ok(Json(state.runtime.operator().tree_page(&key, paging.cursor.as_deref(), size(paging.limit)?)?))
+    Ok(Json(state.admin.browser().tree(&key, paging.cursor.as_deref(), size(paging.limit)?).await?))
 }
 
 pub async fn grants(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<Reach>> {
-    Ok(Json(state.runtime.operator().reach_of(&key)?))
+    Ok(Json(state.admin.browser().reach(&key).await?))
 }
 
 pub async fn messages(
@@ -149,16 +143,16 @@ pub async fn messages(
     Path(Key { key }): Path<Key>,
     Query(paging): Query<Paging>,
 ) -> Listing<ExportedMessage> {
-    Ok(Json(state.runtime.operator().message_page(&key, paging.cursor.as_deref(), size(paging.limit)?)?))
+    Ok(Json(state.admin.browser().messages(&key, paging.cursor.as_deref(), size(paging.limit)?).await?))
 }
 
 pub async fn audit(Extract(state): Shared, Query(asked): Query<CallsQuery>) -> Listing<AuditRecord> {
     let mut query = AuditQuery::default();
-    (query.agent, query.session, query.plugin, query.refused) =
-        (asked.agent_id, asked.session_key, asked.plugin, asked.refused);
-    let (operator, limit) = (state.runtime.operator(), size(asked.limit)?);
-    // A filter that few records pass goes through whole files.
-    Ok(Json(tokio::task::block_in_place(|| operator.audit_page(query, asked.cursor.as_deref(), limit))?))
+    query.agent = asked.agent_id;
+    query.session = asked.session_key;
+    query.plugin = asked.plugin;
+    query.refused = asked.refused;
+    Ok(Json(state.admin.audit().page(query, asked.cursor.as_deref(), size(asked.limit)?).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -172,8 +166,8 @@ pub struct NewMessage {
 }
 
 impl NewMessage {
-    fn request(self, state: &crate::State, key: &str) -> Result<Request> {
-        let key = state.runtime.operator().resolve(key)?;
+    async fn request(self, state: &crate::State, key: &str) -> Result<Request> {
+        let key = state.admin.sessions().resolve(key).await?;
         if self.id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES) {
             return Err(Failure::bad_request("an id must have from 1 to 200 bytes"));
         }
@@ -200,7 +194,7 @@ pub async fn send(
     Path(Key { key }): Path<Key>,
     Json(new): Json<NewMessage>,
 ) -> Result<Json<Accepted>> {
-    Ok(accepted(&state.runtime.submit(new.request(&state, &key)?)?))
+    Ok(accepted(&state.admin.requests().submit(new.request(&state, &key).await?).await?))
 }
 
 pub async fn steer(
@@ -208,12 +202,12 @@ pub async fn steer(
     Path(Key { key }): Path<Key>,
     Json(new): Json<NewMessage>,
 ) -> Result<Json<Accepted>> {
-    let status = state.runtime.operator().node(&key)?.session.status;
+    let status = state.admin.browser().node(&key).await?.session.status;
     if !status.is_live() {
         let advice = format!("the session is {status}, so there is nothing to steer; send it a message instead");
         return Err(Failure::new(axum::http::StatusCode::CONFLICT, advice));
     }
-    Ok(accepted(&state.runtime.submit(new.request(&state, &key)?.steering())?))
+    Ok(accepted(&state.admin.requests().submit(new.request(&state, &key).await?.steering()).await?))
 }
 
 pub async fn spawn(
@@ -221,8 +215,8 @@ pub async fn spawn(
     Path(Key { key }): Path<Key>,
     Json(arguments): Json<Map<String, Value>>,
 ) -> Result<Json<Value>> {
-    let scope = Request::default().session(state.runtime.operator().resolve(&key)?);
-    let output = crate::invoke::call_tool(&state.runtime, scope, "sessions_spawn", arguments).await?;
+    let scope = Request::default().session(state.admin.sessions().resolve(&key).await?);
+    let output = crate::invoke::call_tool(&state.admin, scope, "sessions_spawn", arguments).await?;
     Ok(Json(output.structured_content.unwrap_or_default()))
 }
 
@@ -233,7 +227,7 @@ pub struct Stopped {
 }
 
 pub async fn stop(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<Stopped>> {
-    Ok(Json(Stopped { stopped: state.runtime.stop(&key)? }))
+    Ok(Json(Stopped { stopped: state.admin.sessions().stop(&key).await? }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -256,7 +250,7 @@ pub async fn request(
     if wait > MAX_WAIT_SECONDS {
         return Err(Failure::bad_request("wait may be at most 600"));
     }
-    let ticket = state.runtime.operator().ticket(id)?;
-    let _ = tokio::time::timeout(Duration::from_secs(wait), state.runtime.wait(&ticket)).await;
-    Ok(Json(state.runtime.operator().request(&ticket)?))
+    let ticket = state.admin.requests().ticket(id).await?;
+    let _ = tokio::time::timeout(Duration::from_secs(wait), state.admin.runtime().wait(&ticket)).await;
+    Ok(Json(state.admin.requests().info(&ticket).await?))
 }

@@ -26,8 +26,7 @@ pub fn routes() -> Router<Arc<State>> {
         let serve = async move |Extract(state): Shared| {
             let off = || Failure::new(StatusCode::NOT_FOUND, "gateway.controlUi.enabled is false");
             state
-                .runtime
-                .operator()
+                .admin
                 .config()
                 .gateway
                 .control_ui

@@ -44,7 +44,10 @@ pub fn respond<F: Future<Output = ()> + Send + 'static>(
 pub async fn stream(Extract(state): Shared, headers: HeaderMap, Query(From { cursor }): Query<From>) -> Result {
     let resumed = header(&headers, "last-event-id")?.map(|id| id.parse()).transpose();
     let cursor = resumed.map_err(|_| Failure::bad_request("Last-Event-ID must be an event's id"))?.or(cursor);
-    let cursor = cursor.map_or_else(|| state.runtime.operator().journal_span().map(|(_, newest)| newest), Ok)?;
+    let cursor = match cursor {
+        Some(cursor) => cursor,
+        None => state.admin.browser().journal_span().await?.1,
+    };
     Ok(respond(move |out| async move {
         if let Some(Err(error)) = state.stopping.run_until_cancelled(follow(&state, cursor, &out)).await {
             let _ = out.send(Sent::default().event("error").data(json!(Failure::from(error)).to_string())).await;
@@ -53,20 +56,20 @@ pub async fn stream(Extract(state): Shared, headers: HeaderMap, Query(From { cur
 }
 
 async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -> std::result::Result<(), Error> {
-    let (mut news, mut live) = (state.runtime.operator().news(), state.runtime.events());
+    let (mut activity, mut live) = (state.admin.process().activity(), state.admin.runtime().events());
     let send = async |name: &str, id: Option<i64>, data: serde_json::Value| {
         let event = Sent::default().event(name).data(data.to_string());
         let _ = out.send(id.into_iter().fold(event, |event, id| event.id(id.to_string()))).await;
     };
     send("open", Some(cursor), json!({})).await;
     loop {
-        news.mark_unchanged();
-        let (oldest, newest) = state.runtime.operator().journal_span()?;
+        activity.mark_unchanged();
+        let (oldest, newest) = state.admin.browser().journal_span().await?;
         if !(oldest..=newest).contains(&cursor) {
             cursor = newest;
             send("reset", Some(cursor), json!({ "reason": "events were missed; read the lists again" })).await;
         }
-        let (events, next) = state.runtime.operator().journal(cursor, BATCH)?;
+        let (events, next) = state.admin.browser().journal(cursor, BATCH).await?;
         for event in events {
             send(if event.status.is_some() { "status" } else { "message" }, Some(event.id), json!(event)).await;
         }
@@ -84,7 +87,7 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
                     Event::Reply { session_key, error: Some(error), .. } => send("failure", None, json!({ "sessionKey": session_key, "cause": error })).await,
                     _ => break,
                 },
-                _ = news.changed() => break,
+                _ = activity.changed() => break,
             }
         }
     }

@@ -27,7 +27,7 @@ const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; f
 
 /// For every route.
 pub async fn front(Extract(state): Shared, request: Request, next: Next) -> Response {
-    let verdict = check_names(&state.runtime.operator().config().gateway, request.headers());
+    let verdict = check_names(&state.admin.config().gateway, request.headers());
     let mut response = match verdict {
         Ok(()) => error::as_json(next.run(request).await).await,
         Err(failure) => failure.into_response(),
@@ -110,7 +110,7 @@ struct Place(Arc<State>);
 
 impl Place {
     fn take(state: &Arc<State>) -> Result<Self> {
-        let most = state.runtime.operator().config().gateway.max_concurrent_requests;
+        let most = state.admin.config().gateway.max_concurrent_requests;
         let (earlier, place) = (state.traffic.open.fetch_add(1, Ordering::Relaxed), Self(state.clone()));
         let full =
             || format!("{most} requests are open already; try again later, or raise gateway.maxConcurrentRequests");

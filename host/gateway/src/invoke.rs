@@ -3,8 +3,9 @@
 use axum::Json;
 use axum::extract::State as Extract;
 use axum::http::{HeaderMap, StatusCode};
+use creel_admin::Admin;
 use creel_core::Content;
-use creel_runtime::{Request, Runtime, ToolOutput};
+use creel_runtime::{Request, ToolOutput};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,19 +45,14 @@ pub async fn invoke(Extract(state): Shared, headers: HeaderMap, Json(call): Json
     action.into_iter().for_each(|action| _ = args.entry("action").or_insert(action.into()));
     let scope = agent_id.or(header(&headers, AGENT_HEADER)?).into_iter().fold(Request::default(), Request::agent);
     let scope = session_key.or(header(&headers, SESSION_HEADER)?).into_iter().fold(scope, Request::session);
-    let ToolOutput { content, structured_content, .. } = call_tool(&state.runtime, scope, &tool, args).await?;
+    let ToolOutput { content, structured_content, .. } = call_tool(&state.admin, scope, &tool, args).await?;
     Ok(Json(Invoked { ok: true, result: ToolResult { content, details: structured_content } }))
 }
 
 /// A refusal is a 403, and any other failure of the tool a 422.
-pub async fn call_tool(
-    runtime: &Runtime,
-    scope: Request,
-    tool: &str,
-    arguments: Map<String, Value>,
-) -> Result<ToolOutput> {
-    let caller = runtime.operator().caller(scope, false)?;
-    caller.preflight(tool)?;
+pub async fn call_tool(admin: &Admin, scope: Request, tool: &str, arguments: Map<String, Value>) -> Result<ToolOutput> {
+    let caller = admin.caller(&scope, false).await?;
+    creel_admin::preflight(caller.gate(), tool)?;
     let output = caller.call(tool, &Value::from(arguments).to_string()).await;
     if !output.is_error {
         return Ok(output);

@@ -20,8 +20,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
+use creel_admin::Admin;
 use creel_channels::Server;
-use creel_runtime::{Error, Runtime};
+use creel_runtime::Error;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,7 +36,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const SPARE_CONNECTIONS: usize = 1024;
 
 struct State {
-    runtime: Runtime,
+    admin: Admin,
     /// Where handlers run, so that a busy guest never delays the thread that accepts connections.
     workers: tokio::runtime::Handle,
     stopping: CancellationToken,
@@ -56,9 +57,9 @@ pub struct Gateway {
 
 impl Gateway {
     /// `port` goes before the config's; 0 is any free one.
-    pub fn bind(runtime: Runtime, port: Option<u16>) -> Result<Self, Error> {
-        let operator = runtime.operator();
-        let (config, settings) = (operator.config(), &operator.config().gateway);
+    pub fn bind(admin: Admin, port: Option<u16>) -> Result<Self, Error> {
+        let config = admin.config();
+        let settings = &config.gateway;
         let alone =
             std::fs::File::create(config.home.owners().join("serve.lock")).ok().filter(|file| file.try_lock().is_ok());
         let taken = || {
@@ -68,7 +69,6 @@ impl Gateway {
             ))
         };
         let alone = alone.ok_or_else(taken)?;
-        operator.become_gateway();
         let wanted = SocketAddr::new(settings.bind.0, port.unwrap_or(settings.port));
         let listen = || {
             let socket =
@@ -82,7 +82,7 @@ impl Gateway {
         })?;
         let (stopping, traffic, kept_token) = Default::default();
         let state =
-            Arc::new(State { runtime, workers: tokio::runtime::Handle::current(), stopping, traffic, kept_token });
+            Arc::new(State { admin, workers: tokio::runtime::Handle::current(), stopping, traffic, kept_token });
         state.token()?;
         Ok(Self { state, listener, address, _alone: alone })
     }
@@ -98,11 +98,11 @@ impl Gateway {
     /// Serves until `stop`. Whatever is unfinished then stays in the store, and goes on at the next start.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
         let Self { state, listener, _alone, .. } = self;
-        state.runtime.operator().adopt_orphans()?;
-        let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep::run(state.runtime.clone())));
+        state.admin.process().adopt_orphans().await?;
+        let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep::run(state.admin.clone())));
         let server = Server { app: routes::app(state.clone()), patience: PATIENCE, stopping: state.stopping.clone() };
-        let runtime = state.runtime.clone();
-        let most = move || runtime.operator().config().gateway.max_concurrent_requests + SPARE_CONNECTIONS;
+        let admin = state.admin.clone();
+        let most = move || admin.config().gateway.max_concurrent_requests + SPARE_CONNECTIONS;
         let mut server = tokio::task::spawn_blocking(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 server.run(tokio::net::TcpListener::from_std(listener)?, most).await;
@@ -115,7 +115,7 @@ impl Gateway {
         }
         drop(upkeep);
         state.stopping.cancel();
-        state.runtime.operator().drain(DRAIN).await;
+        state.admin.process().drain(DRAIN).await;
         let _ = tokio::time::timeout(FAREWELL, server).await;
         Ok(())
     }

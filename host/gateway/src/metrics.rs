@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use axum::extract::State as Extract;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use creel_runtime::operator::Gauges;
+use creel_admin::Gauges;
 
 use crate::Shared;
 use crate::error::Result;
@@ -47,13 +47,15 @@ impl Report {
 }
 
 pub async fn report(Extract(state): Shared) -> Result {
-    let (Gauges { sessions, outbox, tally }, traffic) = (state.runtime.operator().gauges()?, &state.traffic);
-    let (mut out, usage) = (Report::default(), tally.usage);
+    let Gauges { sessions, outbox, tools, models } = state.admin.process().gauges().await?;
+    let (traffic, usage) = (&state.traffic, models.usage);
+    let sessions = [sessions.queued, sessions.running, sessions.waiting];
+    let mut out = Report::default();
     out.by("sessions", "Sessions with work left.", ("status", ["queued", "running", "waiting"]), sessions);
-    out.by("tool_calls_total", "Tool calls.", ("outcome", ["ok", "error", "refused", "interrupted"]), tally.tool_calls);
-    out.one("tool_seconds_total", "Time spent in tool calls.", tally.tool_seconds);
-    out.one("model_calls_total", "Requests to models.", tally.model_calls);
-    out.one("model_errors_total", "Requests to models that failed.", tally.model_errors);
+    out.by("tool_calls_total", "Tool calls.", ("outcome", ["ok", "error", "refused", "interrupted"]), tools.by_outcome);
+    out.one("tool_seconds_total", "Time spent in tool calls.", tools.seconds);
+    out.one("model_calls_total", "Requests to models.", models.calls);
+    out.one("model_errors_total", "Requests to models that failed.", models.errors);
     out.by("tokens_total", "Tokens used.", ("direction", ["input", "output"]), [usage.input, usage.output]);
     out.one("cost_usd_total", "Cost, for models that have a price.", usage.usd);
     out.one("outbox_messages", "Chat messages that are waiting to be sent.", outbox);

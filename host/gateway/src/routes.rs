@@ -92,7 +92,7 @@ async fn document() -> Json<Value> {
 
 async fn ready(Extract(state): Shared) -> Result<Json<Value>> {
     let checking = state.clone();
-    let health = state.workers.spawn(async move { checking.runtime.operator().check_health() }).await;
+    let health = state.workers.spawn(async move { checking.admin.process().check_health().await }).await;
     match health {
         Ok(Ok(())) if !state.stopping.is_cancelled() => Ok(Json(json!({ "ok": true }))),
         // Anyone may ask, so the cause is not given.

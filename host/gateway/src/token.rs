@@ -10,8 +10,7 @@ use crate::State;
 
 impl State {
     pub(crate) fn token(&self) -> Result<String, Error> {
-        let operator = self.runtime.operator();
-        let config = operator.config();
+        let config = self.admin.config();
         match (config.gateway.auth.reveal().map_err(Error::Config)?, self.kept_token.get()) {
             (Some(token), _) => Ok(token),
             (None, Some(kept)) => Ok(kept.clone()),

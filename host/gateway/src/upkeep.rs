@@ -3,26 +3,24 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use creel_admin::Admin;
 use creel_channels::Channels;
-use creel_runtime::{Error, Runtime};
+use futures::FutureExt;
 
 const TICK: Duration = Duration::from_millis(200);
 const TICKS_PER_ADOPTION: u64 = 10;
 
-pub async fn run(runtime: Runtime) {
-    let address = |runtime: &Runtime| {
-        let operator = runtime.operator();
-        (operator.config().gateway.bind, operator.config().gateway.port)
-    };
-    let (mut channels, bound) = (Channels::new(runtime.clone()), address(&runtime));
+pub async fn run(admin: Admin) {
+    let address = |admin: &Admin| (admin.config().gateway.bind, admin.config().gateway.port);
+    let (mut channels, bound) = (Channels::new(admin.clone()), address(&admin));
     let (mut is_stale, mut last_error, mut known_edits) = (true, None, 0);
     for tick in 1_u64.. {
         // A request or a tool call may have been the first to notice an edit.
-        let edits = runtime.reload();
+        let edits = admin.process().reload();
         if edits != known_edits {
             known_edits = edits;
             is_stale = true;
-            if address(&runtime) == bound {
+            if address(&admin) == bound {
                 tracing::info!("the config was reloaded");
             } else {
                 tracing::warn!(
@@ -30,19 +28,18 @@ pub async fn run(runtime: Runtime) {
                 );
             }
         }
-        let work = || -> Result<(), Error> {
-            let operator = runtime.operator();
+        let work = async {
             if is_stale {
                 channels.follow_config();
-                operator.sync_jobs()?;
+                admin.jobs().sync().await?;
                 is_stale = false;
             }
             if tick.is_multiple_of(TICKS_PER_ADOPTION) {
-                operator.adopt_orphans()?;
+                admin.process().adopt_orphans().await?;
             }
-            operator.run_due_jobs()
+            admin.jobs().run_due().await
         };
-        let error = match std::panic::catch_unwind(AssertUnwindSafe(work)) {
+        let error = match AssertUnwindSafe(work).catch_unwind().await {
             Ok(result) => result.err().map(|error| error.to_string()),
             Err(_) => Some("creel met a bug of its own in schedules or channels, and tries again".into()),
         };

@@ -10,24 +10,7 @@ use creel_core::{AgentId, Home, text};
 
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
-use crate::{Chain, Mount, MountKind, Mounts, Narrower, Refusal, Step, chain};
-
-/// Where a path leads.
-#[derive(Debug, Clone)]
-pub struct Trail {
-    /// The path with every link followed. It need not exist.
-    pub real: PathBuf,
-    /// The links passed on the way, each at its own real location.
-    pub links: Vec<PathBuf>,
-}
-
-/// The facts that this crate needs from a disk.
-#[derive(Debug, Clone, Copy)]
-pub struct Disk {
-    pub trail: fn(&Path) -> Trail,
-    /// The links in a folder, down to so many levels.
-    pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
-}
+use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};
 
 /// What a session may do. Every layer must allow a call; they are never merged, so each refusal knows its layer.
 #[derive(Debug, Clone)]
@@ -78,10 +61,10 @@ impl Authority {
             data_was_left: false,
         };
         let mut private_files_hidden = false;
-        for step in chain::settled(&chain.steps) {
+        for step in chain::with_opened_places(&chain.steps) {
             let (mut layer, hides_private_files) = match step {
                 Step::Subagent { depth } => (subagent_layer(config, depth), true),
-                Step::Stranger => (
+                Step::NonOwner => (
                     Layer { withheld: vec!["memory_search", "memory_get", "cron"], ..Layer::new(Source::Origin) },
                     true,
                 ),
@@ -114,7 +97,8 @@ impl Authority {
                 }
                 Step::Opened { .. } => continue,
             };
-            if hides_private_files && !std::mem::replace(&mut private_files_hidden, true) {
+            if hides_private_files && !private_files_hidden {
+                private_files_hidden = true;
                 layer.blocks = authority.prompt_file_blocks();
             }
             authority.layers.push(Arc::new(layer));
@@ -163,9 +147,11 @@ impl Authority {
         }
     }
 
-    /// An agent's layer that does not name `tool`, if it is a stranger's.
+    /// For a third-party tool: the layer of an agent whose policy does not name it.
     fn unaware_of(&self, tool: ToolName<'_>) -> Option<&Layer> {
-        tool.plugin.filter(|_| !self.config.tools.policy().names(tool))?;
+        if tool.plugin.is_none() || self.config.tools.policy().names(tool) {
+            return None;
+        }
         self.layers
             .iter()
             .map(Arc::as_ref)
@@ -243,15 +229,23 @@ pub(crate) fn bind_lists(
     disk: Disk,
 ) -> PathLists {
     let bound = |paths| bind(mounts, paths, disk);
-    let write = write.or(read.map(|_| &[][..])).and_then(bound);
+    let write = match (write, read) {
+        (Some(paths), _) => bound(paths),
+        (None, Some(_)) => Some(Vec::new()),
+        (None, None) => None,
+    };
     // What is writable is readable, so if everything is writable, everything is readable.
-    (write.as_ref().and(read.and_then(bound)), write)
+    let read = if write.is_some() { read.and_then(bound) } else { None };
+    (read, write)
 }
 
 fn bind(mounts: &Mounts, paths: &[GuestPath], disk: Disk) -> Option<Vec<PathBuf>> {
     let mut bound = Vec::new();
     for path in paths {
-        path.as_path().parent()?;
+        let is_root = path.as_path().parent().is_none();
+        if is_root {
+            return None;
+        }
         if let Some((_, host)) = mounts.locate(path) {
             let Trail { real, links } = (disk.trail)(&host);
             bound.extend(links.into_iter().chain([real]));

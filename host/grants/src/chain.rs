@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use creel_core::AgentId;
 use creel_core::config::Agent;
-use creel_core::path::{below, fold};
 use creel_core::rules::{NetRule, ToolPolicy};
-use creel_core::{AgentId, SessionKey};
 use serde::{Deserialize, Serialize};
 
 /// An agent, and every narrowing between the root of a request and a session.
 ///
-/// It names the agent instead of copying its grants, so a grant that the operator revokes is gone at the next turn.
+/// It names the agent instead of copying its grants, so a grant that the operator revokes is gone at the next call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Chain {
     pub agent: AgentId,
@@ -30,7 +29,8 @@ pub enum Step {
         depth: u32,
     },
     /// The request came from someone who is not an owner.
-    Stranger,
+    #[serde(rename = "stranger")]
+    NonOwner,
     Narrow(Box<Narrowing>),
     /// Another agent's layer, brought along by its mail.
     Sender {
@@ -76,8 +76,16 @@ impl Chain {
         self.steps.iter().map(|step| if let Step::Subagent { depth } = step { *depth } else { 0 }).max().unwrap_or(0)
     }
 
-    pub fn is_a_strangers(&self) -> bool {
-        self.steps.contains(&Step::Stranger)
+    pub fn is_from_non_owner(&self) -> bool {
+        self.steps.contains(&Step::NonOwner)
+    }
+
+    /// The other agents whose mail led here.
+    pub fn senders(&self) -> impl Iterator<Item = &AgentId> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Sender { agent, .. } => Some(agent),
+            _ => None,
+        })
     }
 
     /// The chain of a child. Another agent's layer and workspace replace the parent's; every step stays.
@@ -85,7 +93,9 @@ impl Chain {
     pub fn child(&self, agent: &AgentId) -> Self {
         let mut child = self.clone();
         if *agent != self.agent {
-            (child.agent, child.workspace, child.own_workspace) = (agent.clone(), None, None);
+            child.agent = agent.clone();
+            child.workspace = None;
+            child.own_workspace = None;
         }
         child.steps.push(Step::Subagent { depth: self.depth() + 1 });
         child
@@ -99,7 +109,7 @@ impl Chain {
     }
 
     pub fn grants_the_same_as(&self, other: &Self) -> bool {
-        let plain = |chain: &Self| Self { steps: settled(&chain.steps), ..chain.clone() };
+        let plain = |chain: &Self| Self { steps: with_opened_places(&chain.steps), ..chain.clone() };
         plain(self) == plain(other)
     }
 
@@ -113,8 +123,8 @@ impl Chain {
             return self.clone();
         }
         // An `Opened` step widens the lists before it, so each side's are written into its own lists first.
-        let mut steps = settled(&self.steps);
-        for step in settled(&sender.steps) {
+        let mut steps = with_opened_places(&self.steps);
+        for step in with_opened_places(&sender.steps) {
             if !steps.contains(&step) {
                 steps.push(step);
             }
@@ -128,51 +138,29 @@ impl Chain {
 }
 
 /// `steps`, with each `Opened` place written into the path lists before it.
-pub(crate) fn settled(steps: &[Step]) -> Vec<Step> {
-    let mut settled = Vec::with_capacity(steps.len());
+pub(crate) fn with_opened_places(steps: &[Step]) -> Vec<Step> {
+    let mut kept = Vec::with_capacity(steps.len());
     for step in steps {
         let Step::Opened { path, writable } = step else {
-            settled.push(step.clone());
+            kept.push(step.clone());
             continue;
         };
-        for earlier in &mut settled {
-            if let Step::Narrow(only) = earlier {
-                // A layer that allowed nothing still allows nothing.
-                for list in [only.read.as_mut(), only.write.as_mut().filter(|_| *writable)].into_iter().flatten() {
-                    list.extend((!list.is_empty()).then(|| path.clone()));
-                }
+        for earlier in &mut kept {
+            let Step::Narrow(only) = earlier else { continue };
+            add_to_list(&mut only.read, path);
+            if *writable {
+                add_to_list(&mut only.write, path);
             }
         }
     }
-    settled
+    kept
 }
 
-/// Something that one running subagent owns, so that no other session changes it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Claim {
-    Path(PathBuf),
-    Url(NetRule),
-}
-
-impl Claim {
-    pub fn overlaps(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Path(a), Self::Path(b)) => self.covers_path(b) || other.covers_path(a),
-            (Self::Url(a), Self::Url(b)) => a.overlaps(b),
-            _ => false,
-        }
-    }
-
-    pub fn covers_path(&self, host: &Path) -> bool {
-        matches!(self, Self::Path(claimed) if below(&fold(host), &fold(claimed)).is_some())
-    }
-
-    pub fn covers_request(&self, method: &str, url: &url::Url) -> bool {
-        matches!(self, Self::Url(rule) if !matches!(method, "GET" | "HEAD") && rule.might_cover(url))
-    }
-
-    pub fn refusal(tried: impl std::fmt::Display, holder: &SessionKey) -> crate::Refusal {
-        crate::Refusal::new(tried, "claims", format!("it is claimed by {holder} until that subagent ends"), None)
+/// A list that allowed nothing still allows nothing, and one that is absent sets no limit to widen.
+fn add_to_list(list: &mut Option<Vec<PathBuf>>, path: &Path) {
+    if let Some(paths) = list
+        && !paths.is_empty()
+    {
+        paths.push(path.into());
     }
 }

@@ -13,6 +13,9 @@ use url::Url;
 use crate::protected::Block;
 use crate::{Mounts, Narrower, Refusal};
 
+/// The fix for whatever only an owner's request may do.
+pub(crate) const MAKE_OWNER: &str = "add the sender to the channel's `owners` in the config";
+
 /// What a guest wants with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileOp {
@@ -60,7 +63,7 @@ impl Source {
             Self::Effect(cause) => return cause.fix.clone(),
             Self::Agent(id) => format!("creel grant --agent {id} {kind} {}", shell_word(&text::shorten(subject, 400))),
             Self::Global => format!("admit \"{subject}\" under `tools` in the config"),
-            Self::Origin => "add the sender to the channel's `owners` in the config".into(),
+            Self::Origin => MAKE_OWNER.into(),
             Self::Subagent => {
                 format!("add \"{subject}\" to tools.subagents.tools.alsoAllow, and keep it out of deny there")
             }
@@ -115,8 +118,16 @@ pub(crate) struct Layer {
 
 impl Layer {
     pub fn new(source: Source) -> Self {
-        let (tools, withheld, blocks) = Default::default();
-        Self { source, tools, withheld, read: None, write: None, blocks, net: None, secrets: None }
+        Self {
+            source,
+            tools: ToolPolicy::default(),
+            withheld: Vec::new(),
+            read: None,
+            write: None,
+            blocks: Vec::new(),
+            net: None,
+            secrets: None,
+        }
     }
 
     pub fn admits(&self, tool: ToolName<'_>) -> bool {
@@ -152,8 +163,9 @@ impl Layer {
     }
 
     pub fn refuse_file(&self, op: FileOp, host: &Path, tried: impl fmt::Display, mounts: &Mounts) -> Refusal {
-        let paths = if op.changes() { self.write.iter().chain(&None) } else { self.read.iter().chain(&self.write) };
-        let mut paths: Vec<_> = paths.flatten().map(|path| mounts.guest_path(path).display().to_string()).collect();
+        let readable = if op.changes() { None } else { self.read.as_ref() };
+        let paths = readable.into_iter().chain(&self.write).flatten();
+        let mut paths: Vec<_> = paths.map(|path| mounts.guest_path(path).display().to_string()).collect();
         paths.sort();
         paths.dedup();
         let reason = format!("the paths that it may {} are: {}", op.verb(), listed(paths));

@@ -1,25 +1,38 @@
-//! May this caller do this? Pure decisions: no I/O and no wasmtime.
+//! May this caller do this? Every verdict comes from here. They are pure: no I/O and no wasmtime.
 //!
 //! A [`Chain`] records how a session came by its authority, and is what the store keeps. Resolved against today's
 //! config it gives an [`Authority`]: a stack of layers that must all allow a call. A [`Permit`] is that stack plus
 //! one plugin's layers, and answers the sandbox's questions about files and requests.
 //!
+//! The public modules hold the verdicts on everything else that a session can ask for.
+//!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
 mod authority;
+pub mod budget;
 mod chain;
-pub mod door;
+pub mod chat;
+mod claim;
+mod disk;
 mod layer;
 mod mounts;
+mod narrowing;
+pub mod outside;
 mod permit;
+pub mod prompt;
 mod protected;
 mod refusal;
+pub mod sessions;
+pub mod spawning;
 
-pub use authority::{Authority, Disk, Trail};
-pub use chain::{Chain, Claim, Narrower, Narrowing, Step};
+pub use authority::Authority;
+pub use chain::{Chain, Narrower, Narrowing, Step};
+pub use claim::Claim;
+pub use disk::{Disk, Trail};
 pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
-pub use permit::{Egress, Permit};
+pub use narrowing::{BrainNeeds, SpawnLimits};
+pub use permit::{Egress, NetworkUse, Permit};
 pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
 pub use refusal::Refusal;
 

@@ -27,6 +27,18 @@ pub struct Permit {
     limits: Limits,
 }
 
+/// How a tool comes by its network access.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum NetworkUse {
+    /// It has what the session and its plugin are granted.
+    #[default]
+    Granted,
+    /// It runs the model's own code, so the tool policy must admit `web_fetch` as well.
+    AsWebFetch,
+    /// It also reaches the search provider that the config names, with that provider's key.
+    SearchProvider,
+}
+
 /// How an allowed request is to be sent.
 #[derive(Debug)]
 pub struct Egress<'a> {
@@ -37,18 +49,18 @@ pub struct Egress<'a> {
 
 impl Authority {
     /// `needs` is what the operator approved for a third-party plugin; a built-in has whatever the session has.
-    pub fn permit(&self, plugin: &str, tool: &str, needs: Option<&Needs>) -> Permit {
+    pub fn permit(&self, plugin: &str, network: NetworkUse, needs: Option<&Needs>) -> Permit {
         let mut permit = self.plain_permit(Some(plugin));
         let data: Vec<PathBuf> =
             permit.mounts.of_kind(MountKind::Data).map(|mount| mount.host.clone()).into_iter().collect();
-        let search = self.config.tools.web.search.as_ref().filter(|_| needs.is_none() && tool == "web_search");
+        let search = self.config.tools.web.search.as_ref().filter(|_| network == NetworkUse::SearchProvider);
         for layer in permit.layers.iter_mut().filter(|layer| matches!(layer.source, Source::Agent(_))) {
             let layer = Arc::make_mut(layer);
             layer.write.get_or_insert_default().extend(data.clone());
             layer.net.get_or_insert_default().extend(search.map(|search| search.rule.clone()));
             layer.secrets.get_or_insert_default().extend(search.map(|_| WebSearch::SECRET.into()));
         }
-        let mut added = self.effects(tool, needs.is_none(), &permit.mounts);
+        let mut added = self.effects(network, &permit.mounts);
         let bound = |read, write| bind_lists(&permit.mounts, read, write, self.disk);
         if let Some(needs) = needs {
             let (read, write) = bound(Some(&needs.read), Some(&needs.write));
@@ -80,6 +92,11 @@ impl Authority {
         }
         permit.layers.extend(added.into_iter().map(Arc::new));
         permit
+    }
+
+    /// What the built-in file tools may touch.
+    pub fn file_tools_permit(&self) -> Permit {
+        self.permit("files", NetworkUse::Granted, None)
     }
 
     /// For the host's own work in a workspace: prompt files, skills and attachments.
@@ -167,7 +184,7 @@ impl Authority {
     }
 
     /// Effects follow the tool policy, whichever tool causes them.
-    fn effects(&self, tool: &str, built_in: bool, mounts: &Mounts) -> Vec<Layer> {
+    fn effects(&self, network: NetworkUse, mounts: &Mounts) -> Vec<Layer> {
         let any = |names: &[&str]| names.iter().any(|name| self.admits(ToolName::built_in(name)));
         let lacking = |name: &str, effect: &str| {
             let mut cause = self.check_tool(ToolName::built_in(name)).err()?;
@@ -184,7 +201,7 @@ impl Authority {
             let read = Some(memory.chain(mounts.of_kind(MountKind::Data).map(|mount| mount.host.clone())).collect());
             layers.extend(lacking("read", "reading files").map(|layer| Layer { read, ..layer }));
         }
-        if built_in && matches!(tool, "exec" | "python") {
+        if network == NetworkUse::AsWebFetch {
             layers.extend(
                 lacking("web_fetch", "using the network").map(|layer| Layer { net: Some(Vec::new()), ..layer }),
             );

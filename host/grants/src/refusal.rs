@@ -35,6 +35,9 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "refused: {} [layer: {}]: {}", self.tried, self.layer, self.reason)?;
-        self.fix.iter().try_for_each(|fix| write!(f, ". To allow it: {fix}"))
+        match &self.fix {
+            Some(fix) => write!(f, ". To allow it: {fix}"),
+            None => Ok(()),
+        }
     }
 }

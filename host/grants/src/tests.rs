@@ -42,7 +42,7 @@ fn file(permit: &Permit, op: FileOp, path: &str) -> Result<(), Refusal> {
 
 #[test]
 fn a_refusal_names_its_layer_and_the_command_that_allows_it() {
-    let permit = main_with("").permit("files", "read", None);
+    let permit = main_with("").file_tools_permit();
     assert_eq!(
         file(&permit, FileOp::Read, "../srv/a b").unwrap_err().to_string(),
         "refused: read /srv/a b [layer: agent main]: it is outside the mounts (/workspace, /tmp, /data). \
@@ -52,7 +52,9 @@ fn a_refusal_names_its_layer_and_the_command_that_allows_it() {
 
 #[test]
 fn effects_follow_the_tool_policy_whichever_tool_causes_them() {
-    let shell = |fields: &str| main_with(&format!("{fields}, grants: {{ net: ['*'] }}")).permit("shell", "exec", None);
+    let shell = |fields: &str| {
+        main_with(&format!("{fields}, grants: {{ net: ['*'] }}")).permit("shell", NetworkUse::AsWebFetch, None)
+    };
     let url = "https://a.example".parse().unwrap();
     let verdicts = |permit: Permit| {
         let files = [(FileOp::Read, "a"), (FileOp::Read, "memory/a"), (FileOp::Write, "a"), (FileOp::Write, "/tmp/a")];
@@ -67,7 +69,7 @@ fn effects_follow_the_tool_policy_whichever_tool_causes_them() {
 #[test]
 fn the_innermost_mount_decides_under_every_spelling() {
     let grants = "grants: { fs: [{ host: '/ws/vendor', guest: '/vendor' }, { host: '/', guest: '/host' }], hide: ['/vendor/key'] }";
-    let permit = main_with(grants).permit("files", "write", None);
+    let permit = main_with(grants).file_tools_permit();
     for path in ["vendor/a", "/vendor/a", "/ws/vendor/a", "/host/ws/vendor/a", "/host/ws/a"] {
         assert!(file(&permit, FileOp::Write, path).is_err() && file(&permit, FileOp::Read, path).is_ok(), "{path}");
     }
@@ -95,7 +97,7 @@ fn a_stranger_reaches_only_an_agent_that_names_it() {
 #[test]
 fn a_plugin_gets_what_it_needs_and_the_agent_has_and_no_more() {
     let needs: Needs = serde_json::from_value(json!({ "read": ["/"], "write": ["out"] })).unwrap();
-    let permit = main_with("").permit("words", "count", Some(&needs));
+    let permit = main_with("").permit("words", NetworkUse::Granted, Some(&needs));
     let cases = [
         (FileOp::Read, "a", true),
         (FileOp::Write, "a", false),
@@ -105,8 +107,11 @@ fn a_plugin_gets_what_it_needs_and_the_agent_has_and_no_more() {
     for (op, path, allowed) in cases {
         assert_eq!(file(&permit, op, path).is_ok(), allowed, "{path}");
     }
-    let narrowed =
-        main_with("grants: { plugins: { words: { read: ['docs'] } } }").permit("words", "count", Some(&needs));
+    let narrowed = main_with("grants: { plugins: { words: { read: ['docs'] } } }").permit(
+        "words",
+        NetworkUse::Granted,
+        Some(&needs),
+    );
     assert!(file(&narrowed, FileOp::Read, "docs/a").is_ok());
     assert_eq!(file(&narrowed, FileOp::Write, "out/a").unwrap_err().layer, "grants.plugins.words");
 }
@@ -129,11 +134,11 @@ fn an_isolated_sender_cannot_reach_the_shared_workspace_by_mail() {
     let config = config("{ agents: { defaults: { workspace: '/ws' } } }");
     let mut sender = root("main").child(&AgentId::main());
     sender.isolate(Path::new("/ws"), Path::new("/h/scratch/2"));
-    assert!(file(&authority(&config, &sender).permit("files", "write", None), FileOp::Write, "a").is_ok());
+    assert!(file(&authority(&config, &sender).file_tools_permit(), FileOp::Write, "a").is_ok());
     let received = root("main").under(&sender, config.default_agent());
-    let refusal = file(&authority(&config, &received).permit("files", "read", None), FileOp::Read, "a").unwrap_err();
+    let refusal = file(&authority(&config, &received).file_tools_permit(), FileOp::Read, "a").unwrap_err();
     assert_eq!(refusal.layer, "isolated workspace");
-    let refusal = file(&authority(&config, &received).permit("files", "read", None), FileOp::Read, "/data/a");
+    let refusal = file(&authority(&config, &received).file_tools_permit(), FileOp::Read, "/data/a");
     assert_eq!(refusal.unwrap_err().layer, "isolated workspace");
 }
 
@@ -162,9 +167,9 @@ fn narrowing() -> impl Strategy<Value = Step> {
 }
 
 /// Every verdict that the chain gives on the sample tools, paths and sites.
-fn verdicts(config: &Arc<Config>, chain: &Chain, tool: &str) -> Vec<bool> {
+fn verdicts(config: &Arc<Config>, chain: &Chain, network: NetworkUse) -> Vec<bool> {
     let authority = authority(config, chain);
-    let permit = authority.permit("any", tool, None);
+    let permit = authority.permit("any", network, None);
     let ops = [FileOp::Stat, FileOp::List, FileOp::Read, FileOp::MakeDir, FileOp::Write];
     let files = PATHS.iter().flat_map(|path| ops.map(|op| file(&permit, op, path).is_ok()));
     let sites = SITES.iter().flat_map(|site| match permit.check_request("GET", &site.parse().unwrap()) {
@@ -181,7 +186,7 @@ proptest! {
     fn a_child_never_holds_more_than_its_parent_nor_mail_more_than_either_end(
         spawns in prop::collection::vec(narrowing(), 1..4),
         other in narrowing(),
-        tool in select(vec!["read", "exec"]),
+        network in select(vec![NetworkUse::Granted, NetworkUse::AsWebFetch]),
     ) {
         let config = config(
             "{ secrets: { key: { value: 'k', sendTo: 'https://a.example', header: 'K' }, other: { value: 'o', sendTo: 'https://b.example', header: 'K' } },
@@ -189,7 +194,7 @@ proptest! {
                  grants: { fs: [{ host: '/ro' }], net: ['https://a.example', 'https://b.example'], secrets: ['key'] } } } }",
         );
         let no_more = |narrow: &Chain, wide: &Chain| {
-            verdicts(&config, narrow, tool).into_iter().zip(verdicts(&config, wide, tool)).all(|(narrow, wide)| wide || !narrow)
+            verdicts(&config, narrow, network).into_iter().zip(verdicts(&config, wide, network)).all(|(narrow, wide)| wide || !narrow)
         };
         let mut parent = root("main");
         for spawn in spawns {

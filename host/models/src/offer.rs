@@ -29,6 +29,11 @@ impl Offer {
         Self { name: name.clone(), description: description.clone(), schema, json_by_api: Default::default(), size }
     }
 
+    /// The tool as every provider is told of it.
+    pub fn spec(&self) -> ToolSpec {
+        ToolSpec::new(&self.name, &self.description, self.schema.clone())
+    }
+
     /// About how many bytes it adds to a request.
     pub fn size(&self) -> usize {
         self.size

@@ -1,98 +1,116 @@
+//! Calls tools with no model.
+
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use creel_core::{ToolCall, ToolOutput, ToolSpec};
-use creel_store::{ChildSpec, EntryId, Stack, Turn};
+use creel_grants::Chain;
+use creel_store::{ChildSpec, EntryId, Turn, TurnScope, unless_conflict};
+use creel_tools::Gate;
 
-use crate::gate::Gate;
-use crate::request::Scope;
-use crate::tools::{self, Acting, Then};
-use crate::{Error, Host, Request, brain};
+use crate::models::models_for;
+use crate::parts::Parts;
+use crate::session_tools::SessionCall;
+use crate::target::Target;
+use crate::turn::identity_of;
+use crate::{Error, Request, names};
 
 /// Calls tools under one agent's grants, through the same gate and audit as a model's calls.
 ///
 /// It has a `/tmp` of its own, which is removed when it is dropped. Session tools act as the agent's `main` session.
 /// Each call is judged by the config as it is then.
 pub struct Caller {
-    pub(crate) gate: Gate,
-    scope: Scope,
+    parts: Arc<Parts>,
+    gate: Gate,
+    target: Target,
     as_subagent: bool,
-    scratch: std::path::PathBuf,
+    scratch: PathBuf,
 }
 
 impl Caller {
-    pub(crate) fn new(host: &Arc<Host>, scope: Request, as_subagent: bool) -> Result<Self, Error> {
-        let reloader = host.reloader();
-        let host = &reloader.refresh();
-        let (scope, id) = (scope.scope(host)?, uuid::Uuid::new_v4().to_string());
-        let subagent =
-            (scope.key.kind() == "subagent").then(|| host.find_session(&scope.key.to_string())).transpose()?;
-        let spec =
-            subagent.map(|session| host.store.read(|db| db.note::<ChildSpec>(session.id))).transpose()?.flatten();
-        let own = || host.root_chain(scope.key.agent(), scope.workspace.clone(), &id);
-        let chain = scope.with_origin(spec.map_or_else(own, |spec| spec.chain));
-        let gate = Gate::new(host.clone(), if as_subagent { chain.child(scope.key.agent()) } else { chain }, None)?;
-        Ok(Self { gate, scope, as_subagent, scratch: host.config.home.scratch(&id) })
-    }
-
     /// The sandboxed tools that the agent may call.
     pub fn tools(&self) -> Vec<ToolSpec> {
-        let Ok(successor) = self.gate.successor_on(self.gate.reloader.refresh()) else { return Vec::new() };
+        let Ok(successor) = self.gate.successor() else { return Vec::new() };
         let gate = successor.as_deref().unwrap_or(&self.gate);
         gate.offered().filter(|tool| tool.plugin.is_some()).map(|tool| tool.spec.clone()).collect()
     }
 
     /// Runs a tool with `arguments`, a JSON object. A refusal or a failure is a result with `is_error` set.
-    /// Dropping the future cancels the call.
+    /// Dropping the future cancels the call, unless a session tool has already begun its commit.
     pub async fn call(&self, tool: &str, arguments: &str) -> ToolOutput {
-        if self.gate.host.plugins.tool(tool).is_some_and(|tool| tool.plugin.is_none()) {
-            return Box::pin(self.call_as_session(tool, arguments))
-                .await
-                .unwrap_or_else(|error| ToolOutput::error(error.to_string()));
+        if !self.gate.traits_of(tool).controls_host {
+            return self.gate.call(tool, arguments, None).await;
         }
-        self.call_sandboxed(tool, arguments).await
+        // Boxed, since it is much larger than the usual call.
+        let called = Box::pin(self.call_as_session(tool, arguments)).await;
+        called.unwrap_or_else(|error| ToolOutput::error(error.to_string()))
     }
 
-    /// As [`Self::call`], but a session tool is an error.
+    /// As [`Self::call`], but a tool that runs outside the sandbox is an error.
     pub async fn call_sandboxed(&self, tool: &str, arguments: &str) -> ToolOutput {
-        let successor = match self.gate.successor(tool) {
-            Ok(successor) => successor,
-            Err(refusal) => return self.gate.refuse(tool, arguments, refusal),
-        };
-        let gate = successor.as_deref().unwrap_or(&self.gate);
-        let mut recording = gate.record(tool, arguments);
-        let output = match gate.admit(tool, arguments, &mut recording) {
-            Ok((tool @ crate::plugins::Tool { plugin: Some(plugin), .. }, arguments)) => {
-                gate.run(plugin, tool, &arguments, &recording).await
-            }
-            Ok(_) => ToolOutput::error("only sandboxed tools can be called here"),
-            Err(refused) => refused,
-        };
-        recording.finish(output)
+        self.gate.call_sandboxed(tool, arguments).await
     }
 
-    async fn call_as_session(&self, tool: &str, arguments: &str) -> Result<ToolOutput, Error> {
-        let host = &self.gate.reloader.refresh();
-        let (session, stack) = host.write(|tx| self.scope.begin(host, tx))?;
-        let chain = if self.as_subagent { stack.chain.child(self.scope.key.agent()) } else { stack.chain.clone() };
-        let turn = Turn::detached(session.id, Stack { chain: chain.clone(), ..stack });
-        let models = brain::models_for(host, &session, None, turn.stack.model.as_ref()).unwrap_or_default();
-        let gate = Gate::new(host.clone(), chain, Some(&session))?;
-        let call = ToolCall { name: tool.into(), arguments: host.mask.masked(arguments), ..ToolCall::default() };
-        let (session, turn, gate, models, call) = (&session, &turn, &gate, &models[..], &call);
-        let mut acting = Acting {
-            host,
-            session,
-            turn,
-            gate,
-            models,
-            batch: EntryId(0),
-            call,
-            slot: None,
-            then: Then::GoOn,
-            stored: false,
+    /// A caller with the agent, session, model and workspace of `request`, whose message is unused.
+    #[doc(hidden)]
+    pub async fn for_request(parts: &Arc<Parts>, request: &Request, as_subagent: bool) -> Result<Self, Error> {
+        let (store, registry) = (&parts.store, parts.toolbox.refresh());
+        let setup = registry.setup.clone();
+        let target = Target::of(&setup.config, store, request).await?;
+        let mut spec = None;
+        if target.key.kind() == "subagent" {
+            let session = names::find_session(&setup.config, store, &target.key.to_string()).await?;
+            spec = store.note::<ChildSpec>(session.id).await?;
+        }
+        let scratch_name = parts.ids.uuid().to_string();
+        let own_chain = match spec {
+            Some(spec) => spec.chain,
+            None => setup.root_chain(target.key.agent(), target.workspace.clone(), &scratch_name),
         };
-        Ok(tools::dispatch(&mut acting).await?)
+        let chain = chain_for(&target, own_chain, as_subagent);
+        let gate = Gate::new(&parts.toolbox, registry, chain, identity_of(store, None, None))?;
+        Ok(Self { parts: parts.clone(), gate, target, as_subagent, scratch: setup.config.home.scratch(&scratch_name) })
     }
+
+    #[doc(hidden)]
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// A session tool needs a session and a request, so that what it sets going has a parent and a budget.
+    async fn call_as_session(&self, tool: &str, arguments: &str) -> Result<ToolOutput, Error> {
+        let Parts { store, toolbox, ids, session_tools, .. } = &*self.parts;
+        let registry = toolbox.refresh();
+        let setup = registry.setup.clone();
+        let (recipient, request, session) = loop {
+            let recipient = self.target.recipient(&setup, store, &**ids).await?;
+            let opened = store.open_request(recipient.session.reference(), recipient.ceiling).await;
+            if let Some((request, session)) = unless_conflict(opened)? {
+                break (recipient, request, session);
+            }
+        };
+        let Target { model, chat, .. } = &self.target;
+        let chain = chain_for(&self.target, recipient.chain, self.as_subagent);
+        let gate = Gate::new(toolbox, registry, chain.clone(), identity_of(store, Some(&session), None))?;
+        let scope =
+            TurnScope { chain, request, budgets: recipient.budgets, hops: 0, model: model.clone(), chat: chat.clone() };
+        let call = SessionCall {
+            services: session_tools.clone(),
+            turn: Turn::detached(session.id, scope),
+            models: models_for(&setup.config, &session, None, model.as_deref()).unwrap_or_default(),
+            session,
+            reply: EntryId(0),
+            call: ToolCall { name: tool.into(), arguments: setup.mask.masked(arguments), ..ToolCall::default() },
+            slot: None,
+            report: Default::default(),
+        };
+        Ok(call.run(&gate).await?.0)
+    }
+}
+
+fn chain_for(target: &Target, own: Chain, as_subagent: bool) -> Chain {
+    let chain = target.with_origin(own);
+    if as_subagent { chain.child(target.key.agent()) } else { chain }
 }
 
 impl Drop for Caller {

@@ -42,3 +42,20 @@ impl From<creel_grants::Refusal> for Error {
         Self::Failed(refusal.to_string())
     }
 }
+
+impl From<creel_tools::AuditError> for Error {
+    fn from(error: creel_tools::AuditError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<creel_tools::install::InstallError> for Error {
+    fn from(error: creel_tools::install::InstallError) -> Self {
+        use creel_tools::install::InstallError::{NotInstalled, Settings};
+        match error {
+            Settings(_) => Self::Config(error.to_string()),
+            NotInstalled { .. } => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}

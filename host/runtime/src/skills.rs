@@ -5,7 +5,7 @@ use creel_core::text;
 use creel_sandbox::fs::Files;
 use serde::Deserialize;
 
-use crate::prompt::read_any_case;
+use crate::workspace_text::read_any_case;
 
 const MAX_SKILLS: usize = 200;
 const MAX_BRACKETS: usize = 100;
@@ -15,6 +15,16 @@ pub(crate) struct Skill {
     pub name: String,
     pub description: String,
     pub path: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum BadFrontMatter {
+    #[error("it must begin with a name and a description between two lines of ---")]
+    Missing,
+    #[error("its front matter may have at most {MAX_FRONT_MATTER_CHARS} bytes and {MAX_BRACKETS} brackets")]
+    TooLarge,
+    #[error("its front matter is invalid: {0}")]
+    Invalid(#[from] yaml_serde::Error),
 }
 
 #[derive(Deserialize)]
@@ -34,30 +44,36 @@ pub(crate) fn find(files: &Files) -> Vec<Skill> {
     if folders.len() > MAX_SKILLS {
         tracing::warn!("only the first {MAX_SKILLS} of {} skills are listed in the prompt", folders.len());
     }
-    let skill = |folder: String| {
-        let content = read_any_case(files, &format!("skills/{folder}"), "SKILL.md", MAX_FRONT_MATTER_CHARS)?;
-        let file = ["SKILL.md", "Skill.md", "skill.md"].map(|name| format!("skills/{folder}/{name}"));
-        let path =
-            text::one_line(file.iter().find(|path| files.stat(&GuestPath::new(path), true).is_ok())?).into_owned();
-        let front = front_matter(&content)
-            .inspect_err(|why| tracing::warn!("{path} is left out of the prompt: {}", text::one_line(why)))
-            .ok()?;
-        let line =
-            |text: &str, most| text::shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), most).into_owned();
-        let (name, description) = (line(&front.name.unwrap_or(folder), 100), line(&front.description, 1024));
-        (!front.disable_model_invocation).then_some(Skill { name, description, path })
-    };
-    folders.into_iter().take(MAX_SKILLS).filter_map(skill).collect()
+    folders.into_iter().take(MAX_SKILLS).filter_map(|folder| read_skill(files, folder)).collect()
 }
 
-fn front_matter(content: &str) -> Result<FrontMatter, String> {
-    let yaml = content.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
-    let (yaml, _) = yaml.ok_or("it must begin with a name and a description between two lines of ---")?;
+fn read_skill(files: &Files, folder: String) -> Option<Skill> {
+    let content = read_any_case(files, &format!("skills/{folder}"), "SKILL.md", MAX_FRONT_MATTER_CHARS)?;
+    let spellings = ["SKILL.md", "Skill.md", "skill.md"].map(|name| format!("skills/{folder}/{name}"));
+    let path = spellings.iter().find(|path| files.stat(&GuestPath::new(path), true).is_ok())?;
+    let path = text::one_line(path).into_owned();
+    let front = match front_matter(&content) {
+        Ok(front) if front.disable_model_invocation => return None,
+        Ok(front) => front,
+        Err(why) => {
+            tracing::warn!("{path} is left out of the prompt: {}", text::one_line(&why.to_string()));
+            return None;
+        }
+    };
+    let name = as_line(&front.name.unwrap_or(folder), 100);
+    Some(Skill { name, description: as_line(&front.description, 1024), path })
+}
+
+fn as_line(words: &str, max_bytes: usize) -> String {
+    text::shorten(&words.split_whitespace().collect::<Vec<_>>().join(" "), max_bytes).into_owned()
+}
+
+fn front_matter(content: &str) -> Result<FrontMatter, BadFrontMatter> {
+    let rest = content.trim_start().strip_prefix("---").ok_or(BadFrontMatter::Missing)?;
+    let (yaml, _) = rest.split_once("\n---").ok_or(BadFrontMatter::Missing)?;
     // The parser takes quadratic time in the depth of brackets.
     if yaml.len() > MAX_FRONT_MATTER_CHARS || yaml.matches(['[', '{']).count() > MAX_BRACKETS {
-        return Err(format!(
-            "its front matter may have at most {MAX_FRONT_MATTER_CHARS} bytes and {MAX_BRACKETS} brackets"
-        ));
+        return Err(BadFrontMatter::TooLarge);
     }
-    yaml_serde::from_str(yaml).map_err(|error| format!("its front matter is invalid: {error}"))
+    Ok(yaml_serde::from_str(yaml)?)
 }

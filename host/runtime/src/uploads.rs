@@ -1,15 +1,13 @@
 //! Files that come with a message. They are put in the session's `/tmp`, and a model is shown the pictures as well.
 
-use std::sync::Arc;
-
 use base64::Engine;
-use creel_core::{Content, Message, Sender, text};
-use creel_store::ChildSpec;
+use creel_core::{Content, Ids, Message, Sender, text};
+use creel_grants::Chain;
+use creel_tools::Setup;
 
-use crate::operator::Upload;
-use crate::request::Scope;
-use crate::tools::Attached;
-use crate::{Error, Host};
+use crate::Error;
+use crate::attachments::Attached;
+use crate::request::Upload;
 
 /// In base64 this is 5 MB, the most that Anthropic takes.
 const MAX_IMAGE_BYTES: usize = 3_750_000;
@@ -17,25 +15,21 @@ const MAX_IMAGES: usize = 8;
 
 /// The message, with a line for each file. A file that cannot be stored is told of, and the message goes on.
 pub(crate) fn attach(
-    host: &Arc<Host>,
-    scope: &Scope,
+    setup: &Setup,
+    chain: &Chain,
+    ids: &dyn Ids,
     mut text: String,
-    files: Vec<Upload>,
+    files: &[Upload],
 ) -> Result<(Message, Attached), Error> {
     if files.is_empty() {
         return Ok((Message::user(text), Attached::default()));
     }
-    let chain = host.write(|tx| {
-        let session = scope.open(tx)?;
-        let own = || host.root_chain(scope.key.agent(), scope.workspace.clone(), &session.uuid);
-        Ok::<_, Error>(tx.note::<ChildSpec>(session.id)?.map_or_else(own, |spec| spec.chain))
-    })?;
-    let view = host.authority(&chain).map_err(|refusal| Error::Usage(refusal.to_string()))?;
-    let mut attached = Attached::new(&view, &uuid::Uuid::new_v4().to_string());
+    let authority = setup.authority(chain).map_err(|refusal| Error::Usage(refusal.to_string()))?;
+    let attached = Attached::new(&authority, &ids.uuid().to_string());
     for (Upload { name, bytes }, number) in files.iter().zip(1..) {
         let plain = |c: char| if c.is_alphanumeric() || ".-".contains(c) { c } else { '_' };
         let name: String = text::head(name, 100).chars().map(plain).collect();
-        text += &match attached.add(&view, &format!("{number}-{name}"), bytes) {
+        text += &match attached.add(&authority, &format!("{number}-{name}"), bytes) {
             Ok(path) => format!("\n[Attached: {path}]"),
             Err(error) => format!("\n[The file {name} could not be stored: {error}]"),
         };

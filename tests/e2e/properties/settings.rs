@@ -7,8 +7,8 @@ use creel_core::config::Config;
 use creel_core::path::GuestPath;
 use creel_core::rules::ToolName;
 use creel_core::{AgentId, Channel, Chat, Home};
-use creel_grants::door::{self, Admission, Envelope};
-use creel_grants::{Authority, Chain, Disk, FileOp, Trail};
+use creel_grants::chat::{self, Admission, Envelope};
+use creel_grants::{Authority, Chain, Disk, FileOp, NetworkUse, Trail};
 use proptest::prelude::*;
 
 use super::seeded;
@@ -134,7 +134,7 @@ fn powers(config: &Value) -> BTreeMap<String, u64> {
         has(format!("tool {tool}"), authority.admits(ToolName::built_in(tool)).into());
     }
     for plugin in ["files", "web"] {
-        let permit = authority.permit(plugin, "any", None);
+        let permit = authority.permit(plugin, NetworkUse::Granted, None);
         for path in ["docs/a", "src/a", "out/a", ".git/a", "/srv/a"] {
             let asked = GuestPath::new(path);
             for op in [FileOp::Read, FileOp::Write] {
@@ -191,8 +191,7 @@ fn heard(keys: &Value) -> Vec<bool> {
             };
             let envelope =
                 Envelope { chat, sender: sender.into(), guild: Some(guild.into()), roles: Vec::new(), addressed };
-            let mut layers = config.channels.0[0].rule_sets();
-            heard.push(layers.all(|layer| door::admit(layer, &envelope, false) == Admission::Guest));
+            heard.push(chat::admit(&config.channels.0[0], &envelope, false) == Admission::NonOwner);
         }
     }
     heard

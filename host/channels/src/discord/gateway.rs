@@ -47,7 +47,7 @@ pub(super) async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
     // Another bot, or another API root, must not resume this one's session.
     let login = Sha256::digest(format!("{} {}", discord.api.root, discord.token));
     let mark = format!("discord {:.16x}", login);
-    let place: Option<Place> = inbox.operator().mark(&mark)?.flatten();
+    let place: Option<Place> = inbox.chats().value(&mark).await?.flatten();
     let url = match &place {
         Some(place) => place.url.clone(),
         None => discord.call("/gateway/bot", None).await?["url"]
@@ -64,7 +64,7 @@ pub(super) async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
                 && discord.call("/gateway/bot", None).await.is_ok()
                 && open_socket(url.as_str()).await.is_err() =>
         {
-            return forget(inbox, &mark).and(Err(fault));
+            return forget(inbox, &mark).await.and(Err(fault));
         }
         opened => opened?,
     };
@@ -74,15 +74,15 @@ pub(super) async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
         tokio::join!(pump(discord, socket, place.clone(), events), deal(discord, inbox, &mark, place, queue));
     dealt?;
     if let End::StartAnew = ended? {
-        forget(inbox, &mark)?;
+        forget(inbox, &mark).await?;
         tokio::time::sleep(IDENTIFY_GAP).await;
     }
     Ok(())
 }
 
-fn forget(inbox: &Inbox, mark: &str) -> Result {
+async fn forget(inbox: &Inbox, mark: &str) -> Result {
     inbox.warn("Discord has ended the session, and does not repeat messages that were written since the last one");
-    Ok(inbox.operator().set_mark(mark, &None::<Place>)?)
+    Ok(inbox.chats().save_value(mark, &None::<Place>).await?)
 }
 
 async fn pump(discord: &Discord, mut socket: Socket, place: Option<Place>, events: mpsc::Sender<Value>) -> Result<End> {
@@ -166,7 +166,7 @@ async fn deal(
             discord.take(inbox, &place.me, data).await?;
             place.sequence = sequence;
         }
-        inbox.operator().set_mark(mark, &place)?;
+        inbox.chats().save_value(mark, &place).await?;
     }
     Ok(())
 }

@@ -6,8 +6,8 @@ mod gateway;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use creel_admin::Envelope;
 use creel_core::Chat;
-use creel_runtime::operator::Envelope;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! An event, whichever way it came.
 
+use creel_admin::Envelope;
 use creel_core::Chat;
-use creel_runtime::operator::Envelope;
 use serde_json::Value;
 
 use super::content;

@@ -6,8 +6,8 @@ mod rich;
 
 use std::time::Duration;
 
+use creel_admin::Envelope;
 use creel_core::Chat;
-use creel_runtime::operator::Envelope;
 use serde_json::{Value, json};
 
 use crate::http::{Api, id, items};

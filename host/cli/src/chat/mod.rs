@@ -2,9 +2,9 @@
 
 mod screen;
 
+use creel_admin::{Admin, COMMAND_HELP, Command, short_name};
 use creel_core::text::{one_line, shorten};
-use creel_runtime::operator::{COMMAND_HELP, Command, short_name};
-use creel_runtime::{Error, Event, Runtime, Status};
+use creel_runtime::{Error, Event, Status};
 use futures::FutureExt;
 use rustyline::error::ReadlineError;
 use tokio::sync::mpsc;
@@ -14,7 +14,7 @@ use crate::run::Target;
 use crate::{Result, exit, live};
 
 struct Chat<'a> {
-    runtime: &'a Runtime,
+    admin: &'a Admin,
     target: Target,
     key: String,
     screen: Screen,
@@ -24,8 +24,9 @@ struct Chat<'a> {
     pending: tokio::task::JoinSet<Result<()>>,
 }
 
-pub async fn chat(runtime: &Runtime, target: Target) -> Result {
-    let key = runtime.operator().session_key(target.agent.as_deref(), target.session.as_deref())?;
+pub async fn chat(admin: &Admin, target: Target) -> Result {
+    let runtime = admin.runtime();
+    let key = admin.sessions().key(target.agent.as_deref(), target.session.as_deref()).await?;
     let mut editor =
         rustyline::DefaultEditor::new().map_err(|error| Error::Failed(format!("cannot use the terminal: {error}")))?;
     let screen = Screen::new(&mut editor);
@@ -47,7 +48,7 @@ pub async fn chat(runtime: &Runtime, target: Target) -> Result {
         }
     });
 
-    let mut chat = Chat { runtime, target, key, screen, streamed: false, pending: Default::default() };
+    let mut chat = Chat { admin, target, key, screen, streamed: false, pending: Default::default() };
     let mut reading = true;
     loop {
         let done = tokio::select! {
@@ -86,8 +87,11 @@ impl Chat<'_> {
                 self.screen.say(&format!("/exit{:26}wait for the work to settle, and leave\n{COMMAND_HELP}", ""))
             }
             (Some(command), _) => {
-                self.screen.say(&self.runtime.operator().command(&self.target.request(""), command).await?);
-                self.target.model.take_if(|_| matches!(command, Command::Model(model) if !model.is_empty()));
+                let said = self.admin.commands().run(&self.target.request(""), command).await?;
+                self.screen.say(&said);
+                if let Command::SetModel(_) = command {
+                    self.target.model = None;
+                }
             }
             (_, Some("not-utf-8")) => return Err(Error::Usage("that line is not UTF-8, and was not sent".into())),
             (_, Some(unknown)) => {
@@ -97,13 +101,14 @@ impl Chat<'_> {
                 )));
             }
             _ if line.is_empty() => {}
-            _ => self.send(line)?,
+            _ => self.send(line).await?,
         }
         Ok(())
     }
 
-    fn send(&mut self, message: &str) -> Result<()> {
-        let (runtime, ticket) = (self.runtime.clone(), self.runtime.submit(self.target.request(message))?);
+    async fn send(&mut self, message: &str) -> Result<()> {
+        let ticket = self.admin.requests().submit(self.target.request(message)).await?;
+        let runtime = self.admin.runtime().clone();
         self.pending.spawn(async move {
             let response = runtime.wait(&ticket).await?;
             // A failed turn has been shown already, and a stop was the user's own.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use creel_core::text::one_line;
-use creel_runtime::{Error, Options, Runtime, operator};
+use creel_runtime::{Error, Options, Runtime};
 use serde::Serialize;
 
 use crate::output::{self, say};
@@ -61,7 +61,7 @@ fn failed(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |error| Error::Failed(format!("cannot use {}: {error}", path.display()))
 }
 
-pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Result {
+pub async fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Result {
     let missing = |error| {
         Error::Usage(format!("cannot read {}: {error}; name OpenClaw's folder, such as ~/.openclaw", dir.display()))
     };
@@ -69,7 +69,7 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
     let source = if source.is_dir() { source.join("openclaw.json") } else { source };
     let dir = source.parent().unwrap_or(&source);
     source.metadata().map_err(|error| Error::Usage(format!("cannot read {}: {error}", source.display())))?;
-    if operator::real_places(options)?.iter().any(|ours| {
+    if creel_admin::real_places(options)?.iter().any(|ours| {
         ["", "workspaces"].iter().any(|inner| ours.join(inner) == dir)
             || (ours.starts_with(dir) && dir.join("openclaw.json").exists())
     }) {
@@ -78,7 +78,7 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
         ));
     }
 
-    let (home, file) = operator::locate(options)?;
+    let (home, file) = options.locate()?;
     let mut report = Report::default();
     let mut settings = include::read(&home, &source)?;
     config::respell(&mut settings, &mut report);
@@ -94,7 +94,7 @@ pub fn import(options: &Options, Import::Openclaw { dir, json }: Import) -> Resu
     }
     copies.iter().try_for_each(|(from, to)| workspaces::copy(from, to, &home, &mut report))?;
     let runtime = Runtime::open(options.clone().config(&report.config).editing())?;
-    sessions::import(&runtime.operator(), dir, &mut report)?;
+    sessions::import(&creel_admin::Admin::new(&runtime), dir, &mut report).await?;
     for (path, why) in [
         ("cron/jobs.json", "add each job with `creel cron add`"),
         ("credentials", "logins and pairings are not read; keys go in the config"),

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 use std::path::Path;
 
+use creel_admin::Admin;
 use creel_core::{Content, Message, Millis, Part, Reply, Sender, SessionKey, ToolCall, ToolOutput, text};
-use creel_runtime::operator::Operator;
 use serde_json::Value;
 
 use super::Report;
@@ -13,7 +13,7 @@ use crate::Result;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-pub fn import(operator: &Operator, dir: &Path, report: &mut Report) -> Result<()> {
+pub async fn import(admin: &Admin, dir: &Path, report: &mut Report) -> Result<()> {
     let mut folders: Vec<_> =
         dir.join("agents").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     folders.sort();
@@ -32,7 +32,7 @@ pub fn import(operator: &Operator, dir: &Path, report: &mut Report) -> Result<()
         for (key, row) in rows {
             let found = || -> std::result::Result<_, Box<dyn std::error::Error>> {
                 let key: SessionKey = key.parse()?;
-                operator.config().agent(key.agent()).ok_or("the config has no such agent")?;
+                admin.config().agent(key.agent()).ok_or("the config has no such agent")?;
                 let id =
                     row["sessionId"].as_str().filter(|id| text::is_name(id)).ok_or("it has no usable sessionId")?;
                 let named = row["sessionFile"].as_str().and_then(|file| Path::new(file).file_name());
@@ -46,7 +46,7 @@ pub fn import(operator: &Operator, dir: &Path, report: &mut Report) -> Result<()
                             .leave_out(format!("{} of {key}", text::counted(unreadable, "line")), "unreadable as JSON");
                     }
                     let label = row["label"].as_str().map(|label| text::head(label, 256));
-                    report.sessions += usize::from(operator.import_session(&session, id, label, past)?);
+                    report.sessions += usize::from(admin.sessions().import(session, id, label, past).await?);
                 }
                 Err(why) => report.leave_out(format!("the session {key}"), why),
             }

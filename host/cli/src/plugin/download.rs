@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use creel_admin::MAX_COMPONENT_BYTES;
 use creel_core::text::{causes, one_line, shorten};
 use creel_runtime::Error;
-use creel_runtime::operator::MAX_COMPONENT_BYTES;
 use reqwest::{Client, Response, Url};
 
 use crate::Result;

@@ -8,13 +8,13 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use creel_admin::{Admin, Approval, Candidate, Digest, Kind, Offer};
 use creel_core::config::Grant;
 use creel_core::path::GuestPath;
 use creel_core::rules::NetRule;
 use creel_core::text::{listed, one_line, shorten};
 use creel_core::{AgentId, Needs};
-use creel_runtime::operator::{self, Approval, Candidate, Digest, Kind, Offer, Operator};
-use creel_runtime::{Error, Options, Runtime};
+use creel_runtime::{Error, Options, Request};
 
 use crate::output::{self, note, say};
 use crate::{Result, config, exit};
@@ -107,8 +107,7 @@ impl Source {
 
 const FOREIGN: &str = "For a component that was not written for creel";
 
-pub async fn plugin(runtime: &Runtime, options: &Options, command: Plugin) -> Result {
-    let operator = runtime.operator();
+pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result {
     match command {
         Plugin::New { name, lang, brain } => {
             project::create(&name, lang, brain)?;
@@ -116,20 +115,22 @@ pub async fn plugin(runtime: &Runtime, options: &Options, command: Plugin) -> Re
         }
         Plugin::Build { folder } => say(format_args!("Built {}", project::build(&folder)?.display())),
         Plugin::Install { source, yes, agent } => {
-            agent.iter().try_for_each(|id| runtime.caller(Some(id.as_str())).map(drop))?;
-            install(&operator, options, examine(&operator, source).await?, yes, agent)?;
+            if let Some(id) = &agent {
+                admin.caller(&Request::default().agent(id.as_str()), false).await?;
+            }
+            install(admin, options, examine(admin, source).await?, yes, agent)?;
         }
         Plugin::Inspect { source, json } => {
             let approval =
-                match operator.plugins().into_iter().find(|installed| installed.manifest.name == source.source) {
+                match admin.plugins().list().into_iter().find(|installed| installed.manifest.name == source.source) {
                     Some(installed) if source.is_bare() => installed,
                     Some(_) => return Err(Error::Usage("an installed plugin is inspected by its name alone".into())),
-                    None => examine(&operator, source).await?.approval,
+                    None => examine(admin, source).await?.approval,
                 };
             if json { output::json(&summary(&approval)) } else { say(describe(&approval)) }
         }
         Plugin::List { json } => {
-            let plugins: Vec<_> = operator.plugins().iter().map(summary).collect();
+            let plugins: Vec<_> = admin.plugins().list().iter().map(summary).collect();
             output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS"], |plugin| {
                 let tools = plugin["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str());
                 let [name, version, kind, source] =
@@ -137,11 +138,12 @@ pub async fn plugin(runtime: &Runtime, options: &Options, command: Plugin) -> Re
                 [name, version, kind, source, listed(tools)]
             });
         }
-        Plugin::Remove { name } => operator.remove_plugin(&name).map(|()| say(format_args!("Removed {name}")))?,
+        Plugin::Remove { name } => admin.plugins().remove(&name).map(|()| say(format_args!("Removed {name}")))?,
         Plugin::Push { file, reference } => {
             // What could not be installed should not be published.
             let wasm = read(&file)?;
-            operator
+            admin
+                .plugins()
                 .examine(
                     wasm.clone(),
                     Offer { source: format!("{file:?}"), file_stem: "pushed".into(), ..Offer::default() },
@@ -154,11 +156,11 @@ pub async fn plugin(runtime: &Runtime, options: &Options, command: Plugin) -> Re
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    operator::read_component(&if path.is_dir() { path.join(project::OUTPUT) } else { path.into() })
-        .map_err(Error::Failed)
+    creel_admin::read_component(&if path.is_dir() { path.join(project::OUTPUT) } else { path.into() })
+        .map_err(|error| Error::Failed(error.to_string()))
 }
 
-async fn examine(operator: &Operator, given: Source) -> Result<Candidate> {
+async fn examine(admin: &Admin, given: Source) -> Result<Candidate> {
     let Source { source, digest, name, read: readable, write, net, secret, policy } = given;
     let paths = |paths: Vec<String>| paths.into_iter().map(GuestPath::new).collect();
     let needs = Needs { read: paths(readable), write: paths(write), net, secrets: secret, tools: Vec::new() };
@@ -191,24 +193,18 @@ async fn examine(operator: &Operator, given: Source) -> Result<Candidate> {
         None if source == "python" => {
             note("Building CPython as a component, with componentize-py. This takes a minute or two.");
             offer.source = Offer::built_in().source;
-            read(&project::build_python_tool(&operator.config().home.cache().join("python"))?)?
+            read(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
         }
         None => {
-            offer.source = operator::absolute(source.as_ref())?.display().to_string();
+            offer.source = creel_admin::absolute(source.as_ref())?.display().to_string();
             read(source.as_ref())?
         }
     };
-    operator.examine(wasm, offer).await
+    admin.plugins().examine(wasm, offer).await
 }
 
-fn install(
-    operator: &Operator,
-    options: &Options,
-    candidate: Candidate,
-    yes: bool,
-    agent: Option<AgentId>,
-) -> Result<()> {
-    operator.check_candidate(&candidate)?;
+fn install(admin: &Admin, options: &Options, candidate: Candidate, yes: bool, agent: Option<AgentId>) -> Result<()> {
+    admin.plugins().check(&candidate)?;
     let (Approval { manifest, digest, .. }, is_ours) = (&candidate.approval, candidate.approval.is_built_in());
     say(describe(&candidate.approval));
     if let Some(old) = &candidate.replaces {
@@ -225,7 +221,7 @@ fn install(
     if candidate.needs_consent() && !is_ours && !yes && !consents()? {
         return Err(Error::Failed("not installed; answer y, or pass --yes, to consent".into()));
     }
-    operator.install(&candidate)?;
+    admin.plugins().install(&candidate)?;
     say(format_args!("Installed {} at {digest}", manifest.name));
     match agent {
         Some(agent) => _ = config::edit(options, |editor| editor.grant(&agent, &Grant::Tool(manifest.name.clone())))?,

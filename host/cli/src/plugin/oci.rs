@@ -3,8 +3,8 @@
 //! A registry is a stranger too. The usual client crate reads its answers without limit and follows the addresses
 //! that it names, so the five requests that creel needs are made here.
 
+use creel_admin::{Digest, MAX_COMPONENT_BYTES};
 use creel_runtime::Error;
-use creel_runtime::operator::{Digest, MAX_COMPONENT_BYTES};
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde::{Deserialize, Serialize};

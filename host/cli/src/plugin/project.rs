@@ -129,8 +129,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 
 /// Returns its stdout. Its stderr is the user's.
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
-    let path =
-        if program.contains('/') { creel_runtime::operator::absolute(&folder.join(program))? } else { program.into() };
+    let path = if program.contains('/') { creel_admin::absolute(&folder.join(program))? } else { program.into() };
     let output = Command::new(path).args(arguments).current_dir(folder).stderr(std::process::Stdio::inherit()).output();
     match output
         .map_err(|error| Error::Failed(format!("cannot run {program}: {error}; install it, and put it on PATH")))?

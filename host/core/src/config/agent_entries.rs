@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::agent::{Agent, AgentEntry, Defaults, Delegation, FsGrant, Grants, Limits};
 use super::error::Result;
 use super::location::Location;
-use super::models::{ModelChoice, Provider, check_choice};
+use super::models::{Choices, ModelChoice, check_choice};
 use super::settings::Secret;
 use crate::path::{self, DATA, TMP, WORKSPACE};
 use crate::rules::ToolPolicy;
@@ -62,7 +62,7 @@ fn add_distinct<'a>(agents: &mut Vec<WrittenAgent<'a>>, agent: WrittenAgent<'a>)
 /// The parts of the config that an agent's entry is checked against.
 pub(super) struct AgentResolver<'a> {
     pub home: &'a Home,
-    pub providers: &'a BTreeMap<String, Provider>,
+    pub choices: Choices<'a>,
     pub secrets: &'a BTreeMap<String, Secret>,
     pub agents: &'a [AgentId],
 }
@@ -128,10 +128,10 @@ impl AgentResolver<'_> {
     ) -> Result {
         at.within("budget.usd", budget.usd, 0.0..=1e9)?;
         if let Some(choice) = model {
-            check_choice(self.providers, choice, &at.key("model"))?;
+            check_choice(self.choices, choice, &at.key("model"))?;
         }
         if let Some(choice) = &subagents.model {
-            check_choice(self.providers, choice, &at.keys("subagents.model"))?;
+            check_choice(self.choices, choice, &at.keys("subagents.model"))?;
         }
         for name in subagents.allow_agents.iter().flatten().filter(|name| *name != "*") {
             let is_known = self.agents.iter().any(|id| id.as_str().eq_ignore_ascii_case(name));

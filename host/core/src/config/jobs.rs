@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::channels::Channels;
 use super::error::Result;
 use super::location::Location;
-use super::models::{COMPONENT_PREFIX, Provider};
+use super::models::{COMPONENT_PREFIX, Choices};
 use crate::schedule::span::Span;
 use crate::schedule::{Delivery, Destination, Hours, JobSpec, When, interval_schedule, time_zone};
 use crate::{AgentId, text};
@@ -86,7 +86,7 @@ pub(super) struct AgentHeartbeat<'a> {
 
 /// The parts of the config that a job is checked against, or takes defaults from.
 pub(super) struct JobResolver<'a> {
-    pub providers: &'a BTreeMap<String, Provider>,
+    pub choices: Choices<'a>,
     pub channels: &'a Channels,
     /// Never empty. The default agent comes first.
     pub agents: &'a [AgentId],
@@ -181,7 +181,7 @@ impl JobResolver<'_> {
         if let Some(model) = &spec.model
             && !model.starts_with(COMPONENT_PREFIX)
         {
-            at.key("model").check(Provider::find(self.providers, model))?;
+            at.key("model").check(self.choices.check(model))?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::error::Result;
 use super::gateway::Gateway;
 use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
-use super::models::{self, Models};
+use super::models::{self, Choices, Models};
 use super::settings::{Network, Plugins, Secret, Session, Tools, WebSearch};
 use super::source::{self, Source};
 use super::{Config, ConfigError};
@@ -42,18 +42,26 @@ struct File {
 impl Config {
     /// Reads `file`. Only the home's own config may be absent.
     pub fn load(home: Home, file: &Path) -> Result<Self, ConfigError> {
-        let text = source::read(&home, file)?;
-        Self::parse(home, file, &text)
+        Self::load_with(home, file, None, &[])
     }
 
     /// Reads `text` as if it stood in `file`.
     pub fn parse(home: Home, file: &Path, text: &str) -> Result<Self, ConfigError> {
-        let source = Source::parse(file, text)?;
-        resolve(source.deserialize()?, home, &source)
+        Self::load_with(home, file, Some(text), &[])
+    }
+
+    /// Reads `text`, or else `file`. The config may name `own_models` beside its providers' models.
+    pub fn load_with(home: Home, file: &Path, text: Option<&str>, own_models: &[String]) -> Result<Self, ConfigError> {
+        let text = match text {
+            Some(text) => text.into(),
+            None => source::read(&home, file)?,
+        };
+        let source = Source::parse(file, &text)?;
+        resolve(source.deserialize()?, home, &source, own_models)
     }
 }
 
-fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Config> {
+fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -> Result<Config> {
     let File { models, mut secrets, agents, tools, session, network, plugins, gateway, channels, bindings, acp, cron } =
         file;
     let root = Location::root(source);
@@ -72,7 +80,8 @@ fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Config> {
     let entries = agent_entries::in_order(agents.list, agents.entries, &root.key("agents"))?;
     let agent_ids: Vec<AgentId> = entries.iter().map(|written| written.id.clone()).collect();
     check_bindings(&bindings, &agent_ids, &root.key("bindings"))?;
-    let resolver = AgentResolver { home: &home, providers: &providers, secrets: &secrets, agents: &agent_ids };
+    let choices = Choices { providers: &providers, own_models };
+    let resolver = AgentResolver { home: &home, choices, secrets: &secrets, agents: &agent_ids };
     let defaults = resolver.defaults(agents.defaults, &root.keys("agents.defaults"))?;
     let mut agents = Vec::new();
     let mut heartbeats = Vec::new();
@@ -84,7 +93,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>) -> Result<Config> {
     }
 
     let resolver = JobResolver {
-        providers: &providers,
+        choices,
         channels: &channels,
         agents: &agent_ids,
         default_zone: defaults.user_timezone.as_deref(),

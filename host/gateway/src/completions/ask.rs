@@ -2,9 +2,9 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use base64::Engine;
+use creel_admin::Upload;
 use creel_core::{Content, Message, Part, Reply, Sender, text};
 use creel_runtime::Request;
-use creel_runtime::operator::Upload;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;

@@ -48,7 +48,7 @@ struct StreamOptions {
 }
 
 pub async fn complete(Extract(state): Shared, headers: HeaderMap, Json(body): Json<ChatCompletionRequest>) -> Result {
-    if !state.runtime.operator().config().gateway.http.endpoints.chat_completions.enabled {
+    if !state.admin.config().gateway.http.endpoints.chat_completions.enabled {
         return Err(Failure::new(StatusCode::NOT_FOUND, "gateway.http.endpoints.chatCompletions.enabled is false"));
     }
     let ChatCompletionRequest { model, messages, stream, stream_options, user, tools, tool_choice, response_format, n } =
@@ -60,12 +60,12 @@ pub async fn complete(Extract(state): Shared, headers: HeaderMap, Json(body): Js
     let request =
         Ask { model: model.clone(), messages, user, continues: None, tool_choice, format }.into_request(&headers)?;
     let (tap, events) = mpsc::unbounded_channel();
-    let ticket = state.runtime.submit(if stream == Some(true) { request.tap(tap) } else { request })?;
+    let ticket = state.admin.requests().submit(if stream == Some(true) { request.tap(tap) } else { request }).await?;
     let headers = reply_headers(&ticket, tools.is_some_and(|tools| !tools.is_empty()));
     let mut head = json!({ "id": format!("chatcmpl-{}", ticket.id()), "object": "chat.completion", "created": creel_core::now() / 1000, "model": model });
 
     if stream != Some(true) {
-        let response = state.runtime.wait(&ticket).await?;
+        let response = state.admin.runtime().wait(&ticket).await?;
         let message = json!({ "role": "assistant", "content": content(&response) });
         head["choices"] = json!([{ "index": 0, "message": message, "finish_reason": finish_reason(&response)? }]);
         head["usage"] = usage(&response);

@@ -1,6 +1,6 @@
 //! Follows a request for a stream: all that its session says until its tree has settled, with a blank line between replies.
 
-use creel_runtime::operator::NO_REPLY;
+use creel_core::NO_REPLY;
 use creel_runtime::{Event, Response, Ticket};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -42,7 +42,7 @@ impl<S: TextStream> Follower<'_, S> {
         ticket: &Ticket,
         mut events: UnboundedReceiver<Event>,
     ) -> Result<Response> {
-        let mut settled = std::pin::pin!(state.runtime.wait(ticket));
+        let mut settled = std::pin::pin!(state.admin.runtime().wait(ticket));
         let response = loop {
             tokio::select! {
                 biased;

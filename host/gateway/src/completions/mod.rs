@@ -26,8 +26,8 @@ pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>> {
 }
 
 pub async fn models(Extract(state): Shared) -> Json<Value> {
-    let operator = state.runtime.operator();
-    let ids = operator.config().agents.iter().map(|agent| format!("creel/{}", agent.id)).chain(["openclaw".into()]);
+    let config = state.admin.config();
+    let ids = config.agents.iter().map(|agent| format!("creel/{}", agent.id)).chain(["openclaw".into()]);
     let models: Vec<_> =
         ids.map(|id| json!({ "id": id, "object": "model", "created": 0, "owned_by": "creel" })).collect();
     Json(json!({ "object": "list", "data": models }))

@@ -5,7 +5,8 @@ use axum::extract::State as Extract;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::response::sse::Event as Sent;
-use creel_runtime::{Response, Runtime};
+use creel_admin::Admin;
+use creel_runtime::Response;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -88,7 +89,7 @@ impl Item {
 }
 
 impl ResponseRequest {
-    fn into_ask(self, runtime: &Runtime) -> Result<Ask> {
+    async fn into_ask(self, admin: &Admin) -> Result<Ask> {
         if self.background == Some(true) || self.conversation.is_some() || self.prompt.is_some() {
             let advice = "`background`, `conversation` and `prompt` are not served; to go on with a session, use previous_response_id";
             return Err(Failure::bad_request(advice));
@@ -103,21 +104,24 @@ impl ResponseRequest {
                 }
             }
         }
-        let continues = self.previous_response_id.map(|id| session_of(runtime, &id)).transpose()?;
+        let continues = match &self.previous_response_id {
+            Some(id) => Some(session_of(admin, id).await?),
+            None => None,
+        };
         let format = self.text["format"]["type"].clone();
         Ok(Ask { model: self.model, messages, user: self.user, continues, tool_choice: self.tool_choice, format })
     }
 }
 
 /// The key of the session that gave a response.
-fn session_of(runtime: &Runtime, response_id: &str) -> Result<String> {
+async fn session_of(admin: &Admin, response_id: &str) -> Result<String> {
     let id = response_id.strip_prefix(ID_PREFIX).and_then(|id| id.parse().ok());
     let id = id.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "previous_response_id is no id that creel gave"))?;
-    Ok(runtime.operator().session_to_continue(id)?)
+    Ok(admin.requests().session_to_continue(id).await?)
 }
 
 pub async fn respond(Extract(state): Shared, headers: HeaderMap, Json(body): Json<ResponseRequest>) -> Result {
-    if !state.runtime.operator().config().gateway.http.endpoints.serves_responses() {
+    if !state.admin.config().gateway.http.endpoints.serves_responses() {
         return Err(Failure::new(StatusCode::NOT_FOUND, "gateway.http.endpoints.responses.enabled is false"));
     }
     let (is_streamed, had_tools) =
@@ -127,15 +131,15 @@ pub async fn respond(Extract(state): Shared, headers: HeaderMap, Json(body): Jso
         "output": [], "error": null, "incomplete_details": null, "previous_response_id": body.previous_response_id,
         "tools": [], "tool_choice": "none", "parallel_tool_calls": false,
     });
-    let request = body.into_ask(&state.runtime)?.into_request(&headers)?;
+    let request = body.into_ask(&state.admin).await?.into_request(&headers)?;
     let (tap, events) = mpsc::unbounded_channel();
-    let ticket = state.runtime.submit(if is_streamed { request.tap(tap) } else { request })?;
+    let ticket = state.admin.requests().submit(if is_streamed { request.tap(tap) } else { request }).await?;
     let headers = reply_headers(&ticket, had_tools);
     head["id"] = format!("{ID_PREFIX}{}", ticket.id()).into();
     let mut output = Output { response: head, message_id: format!("msg_{}", ticket.id()), text: String::new() };
 
     if !is_streamed {
-        let response = state.runtime.wait(&ticket).await?;
+        let response = state.admin.runtime().wait(&ticket).await?;
         output.text = content(&response);
         output.finish(&response)?;
         return Ok((headers, Json(output.response)).into_response());

@@ -2,7 +2,8 @@
 //!
 //! Each turn has a process of its own, so an idle session holds none, and none outlives its run.
 
-mod permit;
+mod calls;
+mod permission;
 mod process;
 mod requests;
 mod sign_in;
@@ -15,26 +16,18 @@ use agent_client_protocol::v1::schema::{
     TextContent, WriteTextFileRequest,
 };
 use agent_client_protocol::{Agent, Client, on_receive_notification, on_receive_request};
-use creel_core::{Message, text};
-use creel_store::{AcpSpec, Call, Entry, EntryId, Note, Outcome};
-use serde::{Deserialize, Serialize};
+use creel_core::{Message, Outcome, text};
+use creel_grants::budget::Charge;
+use creel_store::{AcpSpec, Entry, EntryId};
 use tokio::sync::mpsc;
 
-pub(crate) use self::permit::{Ask, check_mail, permit};
-use self::requests::{Desk, Inbound};
+pub(crate) use self::permission::{Wanted, for_spawn};
+use self::requests::{Inbound, RemoteSession, RequestHandler};
 use self::sign_in::SignIn;
-use crate::turn::{Halt, Scene};
+use crate::turn::{Halt, TurnContext};
 
 /// How much of an earlier conversation is repeated to an agent that cannot load it.
 const MAX_RECAP_BYTES: usize = 200_000;
-
-/// The outside agent's own id for the conversation.
-#[derive(Serialize, Deserialize)]
-struct Remote(String);
-
-impl Note for Remote {
-    const NAME: &str = "acp";
-}
 
 /// What one turn tells the agent.
 struct Brief {
@@ -42,35 +35,34 @@ struct Brief {
     name: String,
     auth_method: Option<String>,
     cwd: std::path::PathBuf,
-    remote: Option<Remote>,
+    remote: Option<RemoteSession>,
+    /// The conversation so far, for an agent that cannot load it.
     recap: String,
     prompt: String,
 }
 
-pub(crate) async fn converse(scene: &Scene<'_>, spec: &AcpSpec, resumed: bool) -> Result<Outcome, Halt> {
-    let Scene { host, session, turn, .. } = *scene;
-    if resumed {
+pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resumed: bool) -> Result<Outcome, Halt> {
+    let TurnContext { store, session, turn, .. } = context;
+    if is_resumed {
         let cause =
             "the host stopped while the outside agent worked; it was not started again, so check what it has changed";
         return Err(Halt::Failed(cause.into()));
     }
-    let agent = permit::for_turn(scene, spec)?;
-    if let Some(spent) = host.write(|tx| tx.charge(turn, Call::Model { priced: false }))? {
-        return Err(spent.into());
-    }
-    let (entries, remote) = host.store.read(|db| Ok((db.entries(session.id, EntryId(0))?, db.note(session.id)?)))?;
+    let agent = permission::for_turn(context, spec)?;
+    context.charge(Charge::ModelCall { is_priced: false }).await?;
+    let entries = store.entries_after(session.id, EntryId(0)).await?;
     let (earlier, asked) = entries.split_at(entries.partition_point(|entry| entry.id <= turn.after));
     let prompt = asked.iter().map(|entry| entry.message.text()).collect::<Vec<_>>().join("\n\n");
     let brief = Brief {
         name: spec.agent.clone(),
         auth_method: agent.auth_method.clone(),
         cwd: spec.cwd.clone(),
-        remote,
+        remote: store.note(session.id).await?,
         recap: recap(earlier),
         prompt,
     };
 
-    let (mut process, transport) = process::start(agent, spec)?;
+    let (mut process, transport) = process::start(agent, spec).map_err(Halt::failed)?;
     // The handlers only pass things on, so that everything is dealt with here, in order.
     let (sender, mut inbound) = mpsc::channel(16);
     macro_rules! pass_on {
@@ -90,19 +82,20 @@ pub(crate) async fn converse(scene: &Scene<'_>, spec: &AcpSpec, resumed: bool) -
         .on_receive_request(pass_on!(WriteTextFileRequest, Inbound::Write), on_receive_request!())
         .on_receive_request(pass_on!(RequestPermissionRequest, Inbound::Permission), on_receive_request!())
         .connect_with(transport, |connection| ask(connection, brief, sender));
-    let (mut desk, mut talk) = (Desk::new(scene, agent, spec), Box::pin(talk));
+    let mut handler = RequestHandler::new(context, spec);
+    let mut talk = Box::pin(talk);
     let mut gone = Box::pin(process.gone());
     let ended = loop {
         tokio::select! {
             biased;
-            Some(next) = inbound.recv() => desk.handle(next).await?,
+            Some(next) = inbound.recv() => handler.handle(next).await?,
             ended = &mut talk => break ended.map_err(|error| error.to_string()),
             () = &mut gone => break Err("it exited before it had answered".into()),
         }
     };
     drop((talk, gone));
     while let Ok(next) = inbound.try_recv() {
-        desk.handle(next).await?;
+        handler.handle(next).await?;
     }
     let last_words = process.end().await;
     let error = match ended {
@@ -110,20 +103,20 @@ pub(crate) async fn converse(scene: &Scene<'_>, spec: &AcpSpec, resumed: bool) -
         Ok(reason) => Some(format!("the outside agent {} stopped early: {reason:?}", spec.agent)),
         Err(error) => {
             // A key that is cut in two would no longer be recognised.
-            let error = host.mask.masked(error);
+            let error = context.mask().masked(error);
             Some(format!("the outside agent {} failed: {}{last_words}", spec.agent, text::shorten(&error, 1000)))
         }
     };
-    let reply = desk.finish()?;
-    let outcome = Outcome { reply, data: None, error: error.map(|error| host.mask.masked(error)) };
-    host.write(|tx| tx.end_turn(turn, &outcome))?;
+    let reply = handler.finish().await?;
+    let outcome = Outcome { reply, data: None, error: error.map(|error| context.mask().masked(error)) };
+    store.end_turn(turn, context.ending(outcome.clone())).await?;
     Ok(outcome)
 }
 
 async fn ask(
     agent: ConnectionTo<Agent>,
     brief: Brief,
-    desk: mpsc::Sender<Inbound>,
+    handler: mpsc::Sender<Inbound>,
 ) -> agent_client_protocol::Result<StopReason> {
     let files = FileSystemCapabilities::new().read_text_file(true).write_text_file(true);
     let hello = InitializeRequest::new(ProtocolVersion::V1).client_capabilities(ClientCapabilities::new().fs(files));
@@ -133,7 +126,7 @@ async fn ask(
         sign_in.with(method).await?;
     }
     let mut loaded = None;
-    if let Some(Remote(id)) = brief.remote.filter(|_| about.agent_capabilities.load_session) {
+    if let Some(RemoteSession(id)) = brief.remote.filter(|_| about.agent_capabilities.load_session) {
         let request = LoadSessionRequest::new(SessionId::new(id.clone()), &brief.cwd);
         let answer = sign_in.if_asked(|| agent.send_request(request.clone()).block_task()).await?;
         loaded = answer.ok().map(|_| SessionId::new(id));
@@ -146,7 +139,7 @@ async fn ask(
             (opened.session_id, brief.recap + &brief.prompt)
         }
     };
-    let _ = desk.send(Inbound::Begun(id.to_string())).await;
+    let _ = handler.send(Inbound::Begun(RemoteSession(id.to_string()))).await;
     let prompt = PromptRequest::new(id, vec![ContentBlock::Text(TextContent::new(text))]);
     // A prompt is never sent twice: the agent may have done part of the work.
     let answer = agent.send_request(prompt).block_task().await.map_err(|error| sign_in.explain(error))?;

@@ -1,5 +1,6 @@
 //! An outside agent's process, and all that it starts.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::Stdio;
 use std::time::Duration;
@@ -32,8 +33,15 @@ pub(super) struct Process {
     agent: Child,
     stderr: AbortOnDropHandle<Vec<u8>>,
     watchdog: Child,
-    /// The watchdog's input.
-    leash: io::PipeWriter,
+    to_watchdog: io::PipeWriter,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start {command:?}: {cause}; check acp.agents.{agent} in the config")]
+pub(super) struct StartError {
+    command: String,
+    agent: String,
+    cause: String,
 }
 
 type Transport<O, I> = (Process, Lines<O, I>);
@@ -43,12 +51,15 @@ pub(super) fn start(
     spec: &AcpSpec,
 ) -> Result<
     Transport<impl Sink<String, Error = io::Error> + use<>, impl Stream<Item = io::Result<String>> + use<>>,
-    String,
+    StartError,
 > {
-    let failed = |cause: &dyn std::fmt::Display| {
-        format!("cannot start {:?}: {cause}; check acp.agents.{} in the config", agent.command, spec.agent)
+    let failed = |cause: &dyn std::fmt::Display| StartError {
+        command: agent.command.clone(),
+        agent: spec.agent.clone(),
+        cause: cause.to_string(),
     };
-    let ((input, mut leash), run) = (io::pipe().map_err(|error| failed(&error))?, uuid::Uuid::new_v4().to_string());
+    let (input, mut to_watchdog) = io::pipe().map_err(|error| failed(&error))?;
+    let run = uuid::Uuid::new_v4().to_string();
     // It has a group of its own, so that neither the agent's signals nor the terminal's reach it.
     let mut watchdog = Command::new("/bin/sh");
     watchdog.args(["-c", WATCHDOG, &format!("{MARK}={run}")]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
@@ -58,32 +69,37 @@ pub(super) fn start(
     let mut command = Command::new(&agent.command);
     command.args(&agent.args).current_dir(&spec.cwd).env_clear();
     command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    // A relative entry would find programs in `cwd`, which a model can write to.
-    let path = std::env::var_os("PATH")
-        .map(|path| std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())));
-    command.envs(
-        path.and_then(Result::ok)
-            .filter(|path| !path.is_empty())
-            .or(Some("/usr/bin:/bin".into()))
-            .map(|path| ("PATH", path)),
-    );
+    command.env("PATH", search_path());
     for (name, value) in &agent.env {
         command.env(name, value.reveal().map_err(|why| failed(&why))?);
     }
     command.envs(&spec.env).env(MARK, run).process_group(0);
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|error| failed(&error))?;
-    child.id().iter().try_for_each(|group| writeln!(leash, "{group}")).map_err(|error| failed(&error))?;
-    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((stdin, stdout), stderr) = pipes.ok_or_else(|| failed(&"it has no pipes"))?;
+    if let Some(group) = child.id() {
+        writeln!(to_watchdog, "{group}").map_err(|error| failed(&error))?;
+    }
+    let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(failed(&"it has no pipes"));
+    };
     let outgoing = SinkExt::<String>::sink_map_err(FramedWrite::new(stdin, LinesCodec::new()), io::Error::other);
     let incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).map_err(io::Error::other);
     let incoming = incoming.try_filter_map(|line| std::future::ready(message(line)));
     let stderr = AbortOnDropHandle::new(tokio::spawn(tail(stderr)));
-    Ok((Process { agent: child, stderr, watchdog, leash }, Lines::new(outgoing, incoming)))
+    Ok((Process { agent: child, stderr, watchdog, to_watchdog }, Lines::new(outgoing, incoming)))
 }
 
-/// A program that prints anything else, such as a prompt to log in, would be waited for in vain.
+/// creel's `PATH` without its relative entries, which would find programs in `cwd`, where a model can write.
+fn search_path() -> OsString {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    match std::env::join_paths(std::env::split_paths(&inherited).filter(|folder| folder.is_absolute())) {
+        Ok(path) if !path.is_empty() => path,
+        _ => "/usr/bin:/bin".into(),
+    }
+}
+
+/// A line of JSON. A program that prints anything else, such as a prompt to log in, would be waited for in vain.
 fn message(line: String) -> io::Result<Option<String>> {
     match line.trim_start().chars().next() {
         None => Ok(None),
@@ -111,7 +127,7 @@ impl Process {
     /// Ends the whole group, and returns the last of its stderr as the end of a sentence.
     pub async fn end(mut self) -> String {
         let _ = tokio::time::timeout(GRACE, self.agent.wait()).await;
-        drop(self.leash);
+        drop(self.to_watchdog);
         let _ = tokio::time::timeout(GRACE * 5, self.watchdog.wait()).await;
         let tail = tokio::time::timeout(GRACE, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
         let tail = String::from_utf8_lossy(&tail);

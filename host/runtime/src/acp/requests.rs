@@ -1,77 +1,59 @@
-//! What an outside agent says and asks for. Each request is judged and audited as the built-in tool that does the same.
+//! Answers an outside agent's requests, and keeps what it says and does in the transcript.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, PermissionOptionKind, ReadTextFileRequest, ReadTextFileResponse, RequestPermissionOutcome,
-    RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate, ToolCallContent,
-    ToolCallUpdate, ToolCallUpdateFields, ToolKind, WriteTextFileRequest, WriteTextFileResponse,
+    RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome, SessionUpdate, ToolCallUpdate,
+    WriteTextFileRequest, WriteTextFileResponse,
 };
 use agent_client_protocol::{Error, V1};
-use creel_core::config::AcpAgent;
 use creel_core::path::GuestPath;
-use creel_core::{Message, Part, Reply, ToolCall, ToolOutput, text};
-use creel_grants::{FileOp, Refusal};
-use creel_sandbox::fs::{self, Files, trail};
-use creel_store::AcpSpec;
+use creel_core::{Part, Reply, ToolCall, ToolOutput, text};
+use creel_grants::FileOp;
+use creel_sandbox::fs::{self, Files};
+use creel_store::{AcpSpec, CallResult, NewReply, Note, NoteValue};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Remote, permit};
+use super::calls::{self, Handled, Intent, Judged};
 use crate::Event;
-use crate::turn::{Halt, Scene};
+use crate::turn::{Halt, TurnContext};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
-/// Tool calls in one turn, and paths in one call.
+/// In one turn.
 const MAX_CALLS: usize = 10_000;
-const MAX_PATHS: usize = 256;
 /// The protocol's codes for "resource not found" and "internal error".
 const NOT_FOUND: i32 = -32002;
 const FAILED: i32 = -32603;
 
 type Responder<T> = agent_client_protocol::Responder<T, V1>;
 
+/// The outside agent's own id for the conversation.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RemoteSession(pub String);
+
+impl Note for RemoteSession {
+    const NAME: &str = "acp";
+}
+
 #[allow(clippy::large_enum_variant, reason = "few are held at once")]
 pub(super) enum Inbound {
-    /// The prompt is about to be sent, in the conversation with this id. Earlier updates only replay history.
-    Begun(String),
+    /// The prompt is about to be sent, in this conversation. Earlier updates only replay history.
+    Begun(RemoteSession),
     Update(SessionUpdate),
     Read(ReadTextFileRequest, Responder<ReadTextFileResponse>),
     Write(WriteTextFileRequest, Responder<WriteTextFileResponse>),
     Permission(RequestPermissionRequest, Responder<RequestPermissionResponse>),
 }
 
-/// What a tool call would do.
-#[derive(Clone, Default)]
-struct Intent {
-    kind: Option<ToolKind>,
-    paths: Vec<PathBuf>,
-    url: Option<String>,
-}
-
-impl Intent {
-    fn update(&mut self, fields: &ToolCallUpdateFields) {
-        let diffs = fields.content.iter().flatten().filter_map(|content| match content {
-            ToolCallContent::Diff(diff) => Some(&diff.path),
-            _ => None,
-        });
-        for path in fields.locations.iter().flatten().map(|location| &location.path).chain(diffs) {
-            if self.paths.len() <= MAX_PATHS && !self.paths.contains(path) {
-                self.paths.push(path.clone());
-            }
-        }
-        self.kind = fields.kind.or(self.kind);
-        self.url =
-            fields.raw_input.as_ref().and_then(|input| input["url"].as_str()).map(Into::into).or(self.url.take());
-    }
-}
-
-pub(super) struct Desk<'a> {
-    scene: &'a Scene<'a>,
-    agent: &'a AcpAgent,
+/// Deals with all that the agent sends during one turn, in order.
+pub(super) struct RequestHandler<'a> {
+    context: TurnContext<'a>,
     spec: &'a AcpSpec,
-    begun: bool,
+    has_begun: bool,
+    /// By the agent's id for each of its calls.
     intents: HashMap<String, Intent>,
     calls: usize,
     /// The last thing that it said before a tool call.
@@ -80,13 +62,12 @@ pub(super) struct Desk<'a> {
     held_text: String,
 }
 
-impl<'a> Desk<'a> {
-    pub fn new(scene: &'a Scene<'a>, agent: &'a AcpAgent, spec: &'a AcpSpec) -> Self {
+impl<'a> RequestHandler<'a> {
+    pub fn new(context: TurnContext<'a>, spec: &'a AcpSpec) -> Self {
         Self {
-            scene,
-            agent,
+            context,
             spec,
-            begun: false,
+            has_begun: false,
             intents: HashMap::new(),
             calls: 0,
             said: String::new(),
@@ -96,69 +77,72 @@ impl<'a> Desk<'a> {
 
     /// A response that cannot be sent means that the connection has ended, which the caller learns by itself.
     pub async fn handle(&mut self, inbound: Inbound) -> Result<(), Halt> {
-        let Scene { host, session, .. } = *self.scene;
+        let TurnContext { store, turn, gate, .. } = self.context;
         match inbound {
-            Inbound::Begun(id) => {
-                self.begun = true;
-                host.write(|tx| tx.set_note(session.id, &Remote(id)))?;
+            Inbound::Begun(remote) => {
+                self.has_begun = true;
+                store.save_notes(turn, vec![NoteValue::of(&remote)?]).await?;
             }
-            Inbound::Update(update) if self.begun => self.follow(update)?,
+            Inbound::Update(update) if self.has_begun => self.follow(update).await?,
             Inbound::Update(_) => {}
             Inbound::Read(ReadTextFileRequest { path, line, limit, .. }, responder) => {
-                let read = self.on_file("read", &path, |files, path| {
-                    let bytes = files.read(path, MAX_FILE_BYTES + 1)?;
-                    let text = Some(bytes)
-                        .filter(|bytes| bytes.len() as u64 <= MAX_FILE_BYTES)
-                        .and_then(|bytes| String::from_utf8(bytes).ok());
-                    let text = text.ok_or_else(|| std::io::Error::other("it is not UTF-8 text of at most 16 MiB"))?;
-                    let lines = text.split_inclusive('\n').skip(line.unwrap_or(1).saturating_sub(1) as usize);
-                    Ok(lines.take(limit.map_or(usize::MAX, |limit| limit as usize)).collect())
-                })?;
-                let _ = responder.respond_with_result(read.map(ReadTextFileResponse::new));
+                let read = calls::on_file(gate, self.spec, FileOp::Read, &path, |files, path| {
+                    read_lines(files, path, line, limit)
+                });
+                let _ = responder.respond_with_result(self.record_file(read).await?.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
-                let written = self.on_file("write", &path, |files, path| {
+                let written = calls::on_file(gate, self.spec, FileOp::Write, &path, |files, path| {
                     files.write(path, content.as_bytes()).map(|()| String::new())
-                })?;
-                let _ = responder.respond_with_result(written.map(|_| WriteTextFileResponse::new()));
+                });
+                let _ = responder
+                    .respond_with_result(self.record_file(written).await?.map(|_| WriteTextFileResponse::new()));
             }
             Inbound::Permission(RequestPermissionRequest { tool_call, options, .. }, responder) => {
                 // "Always" would let later calls go unjudged.
-                let kind = if self.approve(tool_call).await? {
-                    PermissionOptionKind::AllowOnce
-                } else {
-                    PermissionOptionKind::RejectOnce
+                let is_approved = self.approve(tool_call).await?;
+                let kind = if is_approved { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
+                let outcome = match options.into_iter().find(|option| option.kind == kind) {
+                    Some(option) => {
+                        RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id))
+                    }
+                    None => RequestPermissionOutcome::Cancelled,
                 };
-                let chosen = options.into_iter().find(|option| option.kind == kind);
-                let chosen = chosen
-                    .map(|option| RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id)));
-                let _ = responder
-                    .respond(RequestPermissionResponse::new(chosen.unwrap_or(RequestPermissionOutcome::Cancelled)));
+                let _ = responder.respond(RequestPermissionResponse::new(outcome));
             }
         }
         Ok(())
     }
 
-    fn follow(&mut self, update: SessionUpdate) -> Result<(), Halt> {
-        let Scene { host, progress, .. } = *self.scene;
+    /// Stores what is left of the reply, and returns the last thing that the agent said.
+    pub async fn finish(mut self) -> Result<String, Halt> {
+        let reply = self.take_reply();
+        if !reply.parts.is_empty() {
+            self.context.store.record_reply(self.context.turn, NewReply { reply, ..NewReply::default() }).await?;
+        }
+        Ok(self.said)
+    }
+
+    async fn follow(&mut self, update: SessionUpdate) -> Result<(), Halt> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 let ContentBlock::Text(piece) = chunk.content else { return Ok(()) };
-                if progress.streamed.lock().len() + piece.text.len() > MAX_REPLY_BYTES {
-                    return Err(Halt::Failed("the outside agent's reply passed the limit of 8 MiB".into()));
+                if self.context.streamed.lock().len() + piece.text.len() > MAX_REPLY_BYTES {
+                    return Err(Halt::failed("the outside agent's reply passed the limit of 8 MiB"));
                 }
-                progress.streamed.lock().push_str(&piece.text);
-                let safe = host.mask.stream(&mut self.held_text, &piece.text);
-                self.show(safe);
+                self.context.streamed.lock().push_str(&piece.text);
+                self.context.emit_text(self.context.mask().stream(&mut self.held_text, &piece.text));
             }
             SessionUpdate::ToolCall(call) => {
                 let arguments = json!({ "kind": call.kind, "title": text::shorten(&call.title, 500) });
                 let ToolCallUpdate { tool_call_id, fields, .. } = call.into();
                 self.intents.entry(tool_call_id.to_string()).or_default().update(&fields);
-                self.record("acp", arguments, ToolOutput::text("The outside agent runs this itself."))?;
+                self.record("acp", arguments, ToolOutput::text("The outside agent runs this itself.")).await?;
             }
             SessionUpdate::ToolCallUpdate(ToolCallUpdate { tool_call_id, fields, .. }) => {
-                self.intents.get_mut(&tool_call_id.to_string()).into_iter().for_each(|intent| intent.update(&fields));
+                if let Some(intent) = self.intents.get_mut(&tool_call_id.to_string()) {
+                    intent.update(&fields);
+                }
             }
             _ => {}
         }
@@ -166,133 +150,75 @@ impl<'a> Desk<'a> {
     }
 
     async fn approve(&mut self, ToolCallUpdate { tool_call_id, fields, .. }: ToolCallUpdate) -> Result<bool, Halt> {
+        let gate = self.context.gate;
         let mut intent = self.intents.get(&tool_call_id.to_string()).cloned().unwrap_or_default();
         intent.update(&fields);
-        let title = text::shorten(fields.title.as_deref().unwrap_or("its request"), 500).into_owned();
-        let names_paths = (1..=MAX_PATHS).contains(&intent.paths.len());
-        let any = |is: fn(&Path) -> bool| intent.paths.iter().any(|path| is(&self.spec.cwd.join(path)));
-        let (tool, write) = match intent.kind {
-            Some(ToolKind::Think) if intent.paths.is_empty() && intent.url.is_none() => return Ok(true),
-            // A verdict on a link's target is none on its name, and nothing says where a folder's files would land.
-            Some(ToolKind::Delete | ToolKind::Move) if any(Path::is_symlink) => ("exec", false),
-            Some(ToolKind::Move) if any(Path::is_dir) => ("exec", false),
-            Some(ToolKind::Read | ToolKind::Search) if names_paths => ("read", false),
-            Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) if names_paths => ("write", true),
-            Some(ToolKind::Fetch) => ("web_fetch", false),
-            _ => ("exec", false),
-        };
-        if matches!(tool, "read" | "write") {
-            for path in &intent.paths {
-                if self
-                    .on_file(tool, path, |files, path| files.check_tree(path, write).map(|()| String::new()))?
-                    .is_err()
-                {
-                    return Ok(false);
+        let tool = match intent.judged_as(&self.spec.cwd) {
+            Judged::Harmless => return Ok(true),
+            Judged::Files(op) => {
+                for path in &intent.paths {
+                    let checked = calls::on_file(gate, self.spec, op, path, |files, path| {
+                        files.check_tree(path, op.changes()).map(|()| String::new())
+                    });
+                    if self.record_file(checked).await?.is_err() {
+                        return Ok(false);
+                    }
                 }
+                return Ok(true);
             }
-            return Ok(true);
-        }
-        let (gate, arguments) = (self.scene.gate, json!({ "title": title, "url": intent.url }));
-        let unjudged = |reason: &str, fix| Err(Refusal::new(&title, "global policy", reason, fix));
-        let mut recording = gate.record(tool, &arguments.to_string());
-        let output = match gate.admit_sandboxed(tool, &mut recording) {
-            Err(refused) => refused,
-            Ok(call) => match match (intent.kind, intent.url.and_then(|url| url.parse().ok())) {
-                (Some(ToolKind::Fetch), Some(url)) => gate.host.network().check(&call, "GET", &url).await,
-                (Some(ToolKind::Execute), _) if permit::is_narrowed(&gate.chain) => unjudged(
-                    "its spawn was narrowed, and a command outside the sandbox could not be held to that",
-                    None,
-                ),
-                (Some(ToolKind::Execute), _) if self.agent.allow_exec => Ok(()),
-                (Some(ToolKind::Execute), _) => unjudged(
-                    "an outside agent's commands are not sandboxed",
-                    Some(format!("set acp.agents.{}.allowExec", self.spec.agent)),
-                ),
-                _ => unjudged("it does not say which files or URL it would touch", None),
-            } {
-                Ok(()) => ToolOutput::text("Approved."),
-                Err(refusal) => recording.refuse(Some(refusal.clone()), ToolOutput::error(refusal.to_string())),
-            },
+            Judged::Fetch => "web_fetch",
+            Judged::Command => "exec",
         };
-        let output = recording.finish(output);
-        let approved = !output.is_error;
-        self.record(tool, arguments, output).map(|()| approved)
+        let title = text::shorten(fields.title.as_deref().unwrap_or("its request"), 500);
+        let Handled { tool, arguments, output, .. } = calls::approve(gate, self.spec, tool, &title, &intent).await;
+        let is_approved = !output.is_error;
+        self.record(tool, arguments, output).await?;
+        Ok(is_approved)
     }
 
-    /// Does something to the file at a host path, under `tool`'s permit.
-    fn on_file(
-        &mut self,
-        tool: &str,
-        path: &Path,
-        act: impl FnOnce(&Files, &GuestPath) -> fs::Result<String>,
-    ) -> Result<Result<String, Error>, Halt> {
-        let (gate, arguments) = (self.scene.gate, json!({ "path": text::shorten(&path.to_string_lossy(), 4096) }));
-        let (mut recording, mut code) = (gate.record(tool, &arguments.to_string()), FAILED);
-        let output = match gate.admit_sandboxed(tool, &mut recording) {
-            Ok(creel_sandbox::Call { permit: Some(permit), claims, footprint, .. }) => {
-                // The agent means the host's `/tmp`, not a guest's, so the path is never read as a guest's.
-                let real = trail(&self.spec.cwd.join(path)).real;
-                let guest = GuestPath::new(permit.mounts().guest_path(&real));
-                if permit.mounts().locate(&guest).is_some_and(|(_, host)| host == real) {
-                    act(&Files::new(permit, claims, footprint), &guest).map_or_else(
-                        |error| {
-                            code = if error.is_missing() { NOT_FOUND } else { FAILED };
-                            ToolOutput::error(if let fs::Error::Refused(_) = error {
-                                "Refused.".into()
-                            } else {
-                                error.to_string()
-                            })
-                        },
-                        ToolOutput::text,
-                    )
-                } else {
-                    let op = if tool == "write" { FileOp::Write } else { FileOp::Read };
-                    let refusal = permit.outside(op, &GuestPath::new(&real), &real);
-                    recording.refuse(Some(refusal.clone()), ToolOutput::error(refusal.to_string()))
-                }
-            }
-            other => other.err().unwrap_or_else(|| ToolOutput::error("there are no files here")),
-        };
-        let output = recording.finish(output);
-        let said = output.to_text().into_owned();
-        let answer = if output.is_error { Err(Error::new(code, said)) } else { Ok(said) };
-        self.record(tool, arguments, if output.is_error { output } else { ToolOutput::text("Allowed.") })?;
-        Ok(answer)
+    /// Records a request for a file, without the file's content, and gives the agent's answer.
+    async fn record_file(&mut self, handled: Handled) -> Result<Result<String, Error>, Halt> {
+        let Handled { tool, arguments, output, is_missing } = handled;
+        let text = output.to_text().into_owned();
+        if output.is_error {
+            self.record(tool, arguments, output).await?;
+            return Ok(Err(Error::new(if is_missing { NOT_FOUND } else { FAILED }, text)));
+        }
+        self.record(tool, arguments, ToolOutput::text("Allowed.")).await?;
+        Ok(Ok(text))
     }
 
     /// Adds a call and its result to the transcript, after what the agent said before it.
-    fn record(&mut self, tool: &str, arguments: Value, output: ToolOutput) -> Result<(), Halt> {
-        let Scene { host, session, turn, .. } = *self.scene;
+    async fn record(&mut self, tool: &str, arguments: Value, output: ToolOutput) -> Result<(), Halt> {
+        let TurnContext { store, turn, .. } = self.context;
         self.calls += 1;
         if self.calls > MAX_CALLS {
             return Err(Halt::Failed(format!(
                 "the outside agent passed the limit of {MAX_CALLS} tool calls in a turn"
             )));
         }
-        let (id, arguments) = (format!("acp_{}_{}", turn.id, self.calls), host.mask.masked(arguments.to_string()));
+        let call = ToolCall {
+            id: format!("acp_{}_{}", turn.id.0, self.calls),
+            name: tool.into(),
+            arguments: self.context.mask().masked(arguments.to_string()),
+            opaque: None,
+        };
         let mut reply = self.take_reply();
-        host.emit_in(turn, || Event::ToolCall {
-            session_key: session.key.to_string(),
+        self.context.emit(|session_key| Event::ToolCall {
+            session_key,
             tool: tool.into(),
-            arguments: arguments.clone(),
+            arguments: call.arguments.clone(),
         });
-        reply.parts.push(Part::Call(ToolCall { id: id.clone(), name: tool.into(), arguments, opaque: None }));
-        let result = Message::Tool { call_id: id, name: tool.into(), output };
-        Ok(host
-            .write(|tx| tx.append(turn, Message::Assistant(reply)).and_then(|_| tx.append(turn, result)).map(drop))?)
+        let result = CallResult::new(turn, &call, output);
+        reply.parts.push(Part::Call(call));
+        Ok(store.record_finished_call(reply, result).await?)
     }
 
-    fn show(&self, text: String) {
-        let Scene { host, session, turn, .. } = *self.scene;
-        if !text.is_empty() {
-            host.emit_in(turn, || Event::Text { session_key: session.key.to_string(), text });
-        }
-    }
-
+    /// What the agent has said since its last call.
     fn take_reply(&mut self) -> Reply {
-        let rest = std::mem::take(&mut self.held_text);
-        self.show(self.scene.host.mask.masked(rest));
-        let text = self.scene.host.mask.masked(std::mem::take(&mut *self.scene.progress.streamed.lock()));
+        let mask = self.context.mask();
+        self.context.emit_text(mask.masked(std::mem::take(&mut self.held_text)));
+        let text = mask.masked(std::mem::take(&mut *self.context.streamed.lock()));
         let mut reply = Reply { model: format!("acp/{}", self.spec.agent), ..Reply::default() };
         if !text.trim().is_empty() {
             self.said.clone_from(&text);
@@ -300,13 +226,15 @@ impl<'a> Desk<'a> {
         }
         reply
     }
+}
 
-    /// Stores what is left of the reply, and returns the last thing that the agent said.
-    pub fn finish(mut self) -> Result<String, Halt> {
-        let reply = self.take_reply();
-        if !reply.parts.is_empty() {
-            self.scene.host.write(|tx| tx.append(self.scene.turn, Message::Assistant(reply)))?;
-        }
-        Ok(self.said)
-    }
+/// Up to `limit` lines, from the one with the number `first`.
+fn read_lines(files: &Files, path: &GuestPath, first: Option<u32>, limit: Option<u32>) -> fs::Result<String> {
+    let bytes = files.read(path, MAX_FILE_BYTES + 1)?;
+    let text = match String::from_utf8(bytes) {
+        Ok(text) if text.len() as u64 <= MAX_FILE_BYTES => text,
+        _ => return Err(std::io::Error::other("it is not UTF-8 text of at most 16 MiB").into()),
+    };
+    let lines = text.split_inclusive('\n').skip(first.unwrap_or(1).saturating_sub(1) as usize);
+    Ok(lines.take(limit.map_or(usize::MAX, |limit| limit as usize)).collect())
 }

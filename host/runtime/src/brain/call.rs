@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use creel_core::{Thinking, Usage};
-use creel_models::{Completion, Delta, Error, ErrorKind, Model, Request};
-use creel_store::Call;
+use creel_grants::budget::Charge;
+use creel_models::{Completion, Delta, Error, ErrorKind, Request};
+use tracing::Instrument;
 
+use super::chosen::Chosen;
 use crate::Event;
-use crate::turn::{Halt, Scene};
+use crate::turn::{Halt, TurnContext, root_timeout};
 
 const RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(400);
@@ -19,8 +21,8 @@ const IDLE_TIMEOUT_WITH_FALLBACK: Duration = Duration::from_secs(300);
 
 /// Calls one model for one turn.
 pub(super) struct ModelCalls<'a> {
-    pub scene: &'a Scene<'a>,
-    pub model: &'a Model<'a>,
+    pub context: TurnContext<'a>,
+    pub model: Chosen<'a>,
     pub has_fallback: bool,
 }
 
@@ -35,14 +37,13 @@ pub(super) enum Audience {
 impl ModelCalls<'_> {
     /// With a fallback, it is short enough to leave most of the turn's time to that.
     pub fn idle_timeout(&self) -> Duration {
-        if let Some(seconds) = self.model.provider().idle_timeout_seconds {
+        if let Some(seconds) = self.model.idle_timeout_seconds() {
             return Duration::from_secs(seconds.into());
         }
         if !self.has_fallback {
             return IDLE_TIMEOUT;
         }
-        let Scene { host, spec, .. } = self.scene;
-        let turn_millis = spec.map_or(Some(host.turn_timeout()), |spec| spec.timeout);
+        let turn_millis = self.context.spec.map_or(Some(root_timeout(self.context.config())), |spec| spec.timeout);
         let third = turn_millis.map(|millis| Duration::from_millis(millis.unsigned_abs() / 3));
         third.unwrap_or(Duration::MAX).min(IDLE_TIMEOUT_WITH_FALLBACK)
     }
@@ -51,11 +52,13 @@ impl ModelCalls<'_> {
     pub async fn call(&self, request: &Request<'_>, audience: Audience) -> Result<Result<Completion, Error>, Halt> {
         let mut retries = 0;
         loop {
-            let mut error = match self.attempt(request, audience).await? {
+            self.context.charge(Charge::ModelCall { is_priced: self.model.is_priced() }).await?;
+            let span = tracing::info_span!("model_call", model = self.model.name());
+            let mut error = match self.attempt(request, audience).instrument(span).await {
                 Ok(completion) => return Ok(Ok(completion)),
                 Err(error) => error,
             };
-            report(self.scene, self.model.name, &error);
+            report(self.context, self.model.name(), &error);
             let gives_way = error.kind == ErrorKind::Silent && self.has_fallback;
             if !error.kind.is_passing() || gives_way || retries == RETRIES {
                 return Ok(Err(error));
@@ -72,73 +75,75 @@ impl ModelCalls<'_> {
     }
 
     /// Stores the usage of a completion that does not become a reply in the transcript.
-    pub fn pay(&self, usage: Usage) -> Result<(), Halt> {
-        Ok(self.scene.host.write(|tx| tx.add_usage(self.scene.turn, usage))?)
+    pub async fn pay(&self, usage: Usage) -> Result<(), Halt> {
+        Ok(self.context.store.add_usage(self.context.turn, usage).await?)
     }
 
-    /// One request, charged to the budgets before it starts.
-    async fn attempt(&self, request: &Request<'_>, audience: Audience) -> Result<Result<Completion, Error>, Halt> {
-        let Scene { host, session, turn, progress, .. } = self.scene;
-        if let Some(spent) = host.write(|tx| tx.charge(turn, Call::Model { priced: self.model.price().is_some() }))? {
-            return Err(spent.into());
-        }
-        progress.streamed.lock().clear();
-        let show_text = |text: String| {
-            if !text.is_empty() {
-                host.emit_in(turn, || Event::Text { session_key: session.key.to_string(), text });
-            }
-        };
+    async fn attempt(&self, request: &Request<'_>, audience: Audience) -> Result<Completion, Error> {
+        let context = self.context;
+        let mask = context.mask();
+        context.streamed.lock().clear();
         let show_thinking = |text: String| {
             if !text.is_empty() {
-                host.emit(|| Event::Thinking { session_key: session.key.to_string(), text });
+                context.emit(|session_key| Event::Thinking { session_key, text });
             }
         };
+        // The end of each is held back while it may be the start of a secret.
         let (mut held_text, mut held_thinking) = (String::new(), String::new());
         let mut sink = |delta: Delta<'_>| match delta {
             Delta::Text(piece) if audience == Audience::User => {
-                show_thinking(host.mask.masked(std::mem::take(&mut held_thinking)));
-                progress.streamed.lock().push_str(piece);
-                show_text(host.mask.stream(&mut held_text, piece));
+                show_thinking(mask.masked(std::mem::take(&mut held_thinking)));
+                context.streamed.lock().push_str(piece);
+                context.emit_text(mask.stream(&mut held_text, piece));
             }
             Delta::Thinking(piece) if request.thinking == Some(Thinking::Stream) => {
-                show_thinking(host.mask.stream(&mut held_thinking, piece));
+                show_thinking(mask.stream(&mut held_thinking, piece));
             }
             _ => {}
         };
 
-        let mut unpaid = Unpaid { scene: self.scene, usage: Usage::default() };
-        let result = host.models.complete(self.model, request, &mut sink, &mut unpaid.usage).await;
-        host.tally.lock().count_model_call(result.is_ok());
-        if let Ok(completion) = &result {
-            unpaid.usage = Usage::default();
-            host.tally.lock().usage += completion.reply.usage;
-            show_thinking(host.mask.masked(held_thinking));
-            show_text(host.mask.masked(held_text));
+        let mut unpaid = Unpaid { context, usage: Usage::default() };
+        let result = self.model.complete(context, request, &mut sink, &mut unpaid.usage).await;
+        context.models.counts.lock().calls += 1;
+        match &result {
+            Ok(completion) => {
+                unpaid.usage = Usage::default();
+                context.models.counts.lock().usage += completion.reply.usage;
+                show_thinking(mask.masked(held_thinking));
+                context.emit_text(mask.masked(held_text));
+            }
+            Err(_) => context.models.counts.lock().errors += 1,
         }
-        Ok(result.map_err(|error| error.tidied(&host.mask)))
+        result.map_err(|error| error.tidied(mask))
     }
 }
 
 /// Tells whoever watches that a request to `model` failed, and that what it streamed is void.
-pub(super) fn report(Scene { host, session, turn, .. }: &Scene<'_>, model: &str, error: &Error) {
-    host.emit_in(turn, || Event::Retry { session_key: session.key.to_string(), cause: format!("{model}: {error}") });
+pub(super) fn report(context: TurnContext<'_>, model: &str, error: &Error) {
+    context.emit(|session_key| Event::Retry { session_key, cause: format!("{model}: {error}") });
 }
 
-/// What an attempt has used so far. If the attempt fails or is stopped, dropping this charges it to the budgets.
+/// What an attempt has used so far. If the attempt fails or is stopped, dropping this charges it to the budgets, ahead
+/// of any later change of the store.
 struct Unpaid<'a> {
-    scene: &'a Scene<'a>,
+    context: TurnContext<'a>,
     usage: Usage,
 }
 
 impl Drop for Unpaid<'_> {
     fn drop(&mut self) {
-        let Scene { host, session, turn, .. } = self.scene;
+        let TurnContext { store, models, session, turn, .. } = self.context;
         if self.usage == Usage::default() {
             return;
         }
-        host.tally.lock().usage += self.usage;
-        if let Err(error) = host.write(|tx| tx.add_usage(turn, self.usage)) {
-            tracing::warn!("the tokens of an unfinished reply in {} could not be counted: {error}", session.key);
+        models.counts.lock().usage += self.usage;
+        let (counted, key) = (store.add_usage(turn, self.usage), session.key.clone());
+        if let Ok(tokio) = tokio::runtime::Handle::try_current() {
+            tokio.spawn(async move {
+                if let Err(error) = counted.await {
+                    tracing::warn!("the tokens of an unfinished reply in {key} could not be counted: {error}");
+                }
+            });
         }
     }
 }

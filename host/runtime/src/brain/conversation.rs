@@ -6,19 +6,19 @@ use std::borrow::Cow;
 
 use creel_core::{Message, text};
 use creel_models::{Error, ErrorKind};
-use creel_store::{Entry, EntryId};
+use creel_store::{Entry, EntryId, NoteValue};
 
 use super::call::ModelCalls;
-use super::context::{self, Compaction};
-use super::notices::{Clock, Snapshot};
+use super::notices::{Snapshot, UserTime};
 use super::summary;
+use super::window::{self, Compaction};
 use super::withheld::{Remedy, Withheld};
-use crate::turn::{Halt, Scene};
+use crate::turn::{Halt, TurnContext};
 
-const LISTED_CHILDREN: usize = 50;
+const LISTED_CHILDREN: u32 = 50;
 
 pub(super) struct Conversation {
-    clock: Clock,
+    user_time: UserTime,
     snapshot: Snapshot,
     left_out: LeftOut,
     /// What the store has of `left_out`. The rest is on trial.
@@ -45,23 +45,25 @@ pub(super) struct Room {
 }
 
 impl Conversation {
-    pub fn open(Scene { host, session, .. }: &Scene<'_>, clock: Clock, snapshot: Snapshot) -> Result<Self, Halt> {
-        let stored = host.store.read(|db| {
-            Ok(LeftOut {
-                compaction: db.note(session.id)?.unwrap_or_default(),
-                withheld: db.note(session.id)?.unwrap_or_default(),
-            })
-        })?;
-        Ok(Self { clock, snapshot, left_out: stored.clone(), stored, history: Vec::new(), lacks_summary: false })
+    pub async fn open(
+        TurnContext { store, session, .. }: TurnContext<'_>,
+        user_time: UserTime,
+        snapshot: Snapshot,
+    ) -> Result<Self, Halt> {
+        let stored = LeftOut {
+            compaction: store.note(session.id).await?.unwrap_or_default(),
+            withheld: store.note(session.id).await?.unwrap_or_default(),
+        };
+        Ok(Self { user_time, snapshot, left_out: stored.clone(), stored, history: Vec::new(), lacks_summary: false })
     }
 
     /// Reads the entries that were stored since the last time.
-    pub async fn catch_up(&mut self, Scene { host, session, .. }: &Scene<'_>) -> Result<(), Halt> {
+    pub async fn catch_up(&mut self, TurnContext { store, models, session, .. }: TurnContext<'_>) -> Result<(), Halt> {
         let known = self.history.last().map_or(self.left_out.compaction.upto, |entry| entry.id);
-        for mut entry in host.store.read(|db| db.entries(session.id, known))? {
+        for mut entry in store.entries_after(session.id, known).await? {
             self.left_out.withheld.apply(&mut entry);
             if entry.message.pictures().next().is_some() {
-                Box::pin(host.models.pictures.fit(&mut entry.message)).await;
+                Box::pin(models.client.pictures.fit(&mut entry.message)).await;
             }
             self.history.push(entry);
         }
@@ -100,7 +102,7 @@ impl Conversation {
     }
 
     /// Ends the trial after a request got through: what was left out stays so.
-    pub fn keep_trial(&mut self, Scene { host, session, .. }: &Scene<'_>) -> Result<(), Halt> {
+    pub async fn keep_trial(&mut self, TurnContext { store, session, turn, .. }: TurnContext<'_>) -> Result<(), Halt> {
         if self.left_out == self.stored {
             return Ok(());
         }
@@ -108,10 +110,7 @@ impl Conversation {
         if self.lacks_summary {
             kept.compaction = self.stored.compaction.clone();
         }
-        host.write(|tx| {
-            tx.set_note(session.id, &kept.compaction)?;
-            tx.set_note(session.id, &kept.withheld)
-        })?;
+        store.save_notes(turn, vec![NoteValue::of(&kept.compaction)?, NoteValue::of(&kept.withheld)?]).await?;
         if kept.withheld.entry_count() > self.stored.withheld.entry_count() {
             tracing::warn!(
                 "the provider rejected a part of {}, which its model now goes without; the transcript still has it",
@@ -123,28 +122,29 @@ impl Conversation {
     }
 
     /// Ends the trial after nothing helped against an error of this kind.
-    pub async fn drop_trial(&mut self, scene: &Scene<'_>, kind: ErrorKind) -> Result<(), Halt> {
+    pub async fn drop_trial(&mut self, context: TurnContext<'_>, kind: ErrorKind) -> Result<(), Halt> {
         self.left_out = self.stored.clone();
         self.lacks_summary = false;
         self.history.clear();
         if Remedy::for_error(kind).is_empty() {
             return Ok(());
         }
-        self.catch_up(scene).await?;
-        self.left_out.withheld.suspect(&self.history, scene.turn.after);
-        self.keep_trial(scene)
+        self.catch_up(context).await?;
+        self.left_out.withheld.suspect(&self.history, context.turn.after);
+        self.keep_trial(context).await
     }
 
     /// The messages to send, in about `room` bytes.
-    pub fn messages(
+    pub async fn messages(
         &self,
-        scene: &Scene<'_>,
+        context: TurnContext<'_>,
         room: usize,
         has_history_tool: bool,
     ) -> Result<Vec<Cow<'_, Message>>, Halt> {
-        let opening = self.left_out.compaction.notice(&self.live_children(scene)?, room);
-        let notices = self.snapshot.notices(&self.history, &self.clock);
-        let taken: usize = notices.iter().map(|(_, notice)| notice).chain(&opening).map(context::size).sum();
+        let live_children = self.live_children(context).await?;
+        let opening = self.left_out.compaction.notice(&live_children, room);
+        let notices = self.snapshot.notices(&self.history, &self.user_time);
+        let taken: usize = notices.iter().map(|(_, notice)| notice).chain(&opening).map(window::size).sum();
         let hint = |id: EntryId, offset: usize| {
             if has_history_tool {
                 format!("sessions_history with messageId={} and offset={offset} has the rest.", id.0)
@@ -152,7 +152,7 @@ impl Conversation {
                 "Ask again for a smaller part.".into()
             }
         };
-        let clipped = context::clip(&self.history, room.saturating_sub(taken), hint);
+        let clipped = window::clip(&self.history, room.saturating_sub(taken), hint);
         let mut messages: Vec<_> = opening.map(Cow::Owned).into_iter().collect();
         let mut notices = notices.into_iter().peekable();
         for (position, message) in clipped.into_iter().enumerate() {
@@ -166,7 +166,7 @@ impl Conversation {
     }
 
     /// A line for each live child, whose spawn a compaction may have removed.
-    fn live_children(&self, Scene { host, session, .. }: &Scene<'_>) -> Result<Vec<String>, Halt> {
+    async fn live_children(&self, TurnContext { store, session, .. }: TurnContext<'_>) -> Result<Vec<String>, Halt> {
         if self.left_out.compaction.upto == EntryId(0) {
             return Ok(Vec::new());
         }
@@ -175,23 +175,23 @@ impl Conversation {
             text::one_line(&format!("- {label}, {}: {}", run.report.session_key, text::shorten(&run.task, 200)))
                 .into_owned()
         };
-        Ok(host.store.read(|db| db.oldest_live_runs_of(session.id, LISTED_CHILDREN))?.iter().map(line).collect())
+        Ok(store.live_runs_of(session.id, Some(LISTED_CHILDREN)).await?.iter().map(line).collect())
     }
 
     /// Replaces the older history with a summary, if it no longer fits `room`. After an error nothing is lost.
     pub async fn compact(&mut self, calls: &ModelCalls<'_>, room: Room) -> Result<Result<(), Error>, Halt> {
-        let notices = self.snapshot.notices(&self.history, &self.clock);
+        let notices = self.snapshot.notices(&self.history, &self.user_time);
         let entries = self.history.iter().map(|entry| &entry.message);
-        let used: usize = entries.chain(notices.iter().map(|(_, notice)| notice)).map(context::size).sum();
+        let used: usize = entries.chain(notices.iter().map(|(_, notice)| notice)).map(window::size).sum();
         let mut left = if used > self.left_out.compaction.room_left(room.bytes) {
-            context::cut(&self.history, room.bytes)
+            window::cut(&self.history, room.bytes)
         } else {
             0
         };
         let is_on_trial = room.is_guess || self.left_out != self.stored;
         // What one request cannot hold is summarised piece by piece, each together with the summary so far.
         while left > 0 {
-            let count = context::piece(&self.history[..left], self.left_out.compaction.room_left(room.bytes));
+            let count = window::piece(&self.history[..left], self.left_out.compaction.room_left(room.bytes));
             let summary = match self.summarise(calls, count, room.bytes).await? {
                 Ok(summary) => summary,
                 Err(error) => return Ok(Err(error)),
@@ -199,7 +199,7 @@ impl Conversation {
             let piece: Vec<Entry> = self.history.drain(..count).collect();
             self.left_out.compaction.absorb(&piece, summary, room.bytes);
             if !is_on_trial {
-                self.keep_trial(calls.scene)?;
+                self.keep_trial(calls.context).await?;
             }
             left -= count;
         }
@@ -220,7 +220,7 @@ impl Conversation {
         Ok(match summary::write(calls, compaction, &self.history[..count], room).await? {
             // These come of what was to be summarised, so failing this turn would fail every later one too.
             Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::BadEntry(_) | ErrorKind::Unreadable) => {
-                tracing::warn!("{} goes without its older messages for this turn: {error}", calls.scene.session.key);
+                tracing::warn!("{} goes without its older messages for this turn: {error}", calls.context.session.key);
                 self.lacks_summary = true;
                 Ok(format!("(The latest of the earlier messages could not be summarised.)\n{}", compaction.summary))
             }

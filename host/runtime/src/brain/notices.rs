@@ -16,9 +16,9 @@ const CLOCK_INTERVAL: Millis = 5 * 60_000;
 const MAX_CHANGE_BYTES: usize = 8000;
 
 /// Shows times as the user reads them.
-pub(super) struct Clock(TimeZone);
+pub(super) struct UserTime(TimeZone);
 
-impl Clock {
+impl UserTime {
     pub fn new(config: &Config) -> Self {
         let configured = config.defaults.user_timezone.as_deref().and_then(|name| TimeZone::get(name).ok());
         Self(configured.unwrap_or_else(TimeZone::system))
@@ -88,7 +88,7 @@ impl Snapshot {
     }
 
     /// Each notice, in order, with the position in `history` of the entry that it stands before.
-    pub fn notices(&self, history: &[Entry], clock: &Clock) -> Vec<(usize, Message)> {
+    pub fn notices(&self, history: &[Entry], user_time: &UserTime) -> Vec<(usize, Message)> {
         let mut notices = Vec::new();
         let mut changes = self.changes.iter().peekable();
         let mut told = self.time;
@@ -100,9 +100,9 @@ impl Snapshot {
             while let Some((_, notice)) = changes.next_if(|(after, _)| *after < entry.id) {
                 notices.push((position, Message::from(Sender::Host, notice)));
             }
-            if !matches!(entry.message, Message::Assistant(_)) && clock.is_stale(told, entry.at) {
+            if !matches!(entry.message, Message::Assistant(_)) && user_time.is_stale(told, entry.at) {
                 told = entry.at;
-                notices.push((position, Message::from(Sender::Host, format!("It is now {}.", clock.show(told)))));
+                notices.push((position, Message::from(Sender::Host, format!("It is now {}.", user_time.show(told)))));
             }
         }
         notices
@@ -124,7 +124,7 @@ mod tests {
             message: Message::user("hi"),
         };
         let history: Vec<Entry> = minutes.iter().zip(1..).map(entry).collect();
-        let notices = snapshot.notices(&history, &Clock(TimeZone::fixed(jiff::tz::offset(8))));
+        let notices = snapshot.notices(&history, &UserTime(TimeZone::fixed(jiff::tz::offset(8))));
         notices
             .iter()
             .map(|(at, notice)| notice.text().replace("[Notice from the host]\n", &format!("{at}: ")))

@@ -5,7 +5,7 @@ use creel_models::{Completion, Error, ErrorKind, Request, StopReason};
 use creel_store::Entry;
 
 use super::call::{Audience, ModelCalls};
-use super::context::{self, BYTES_PER_TOKEN, Compaction};
+use super::window::{self, BYTES_PER_TOKEN, Compaction};
 use crate::turn::Halt;
 
 const BYTES_PER_WORD: usize = 8;
@@ -19,9 +19,9 @@ pub(super) async fn write(
     room: usize,
 ) -> Result<Result<String, Error>, Halt> {
     let opening = so_far.notice(&[], room);
-    let clipped = context::clip(entries, so_far.room_left(room), |_, _| String::new());
+    let clipped = window::clip(entries, so_far.room_left(room), |_, _| String::new());
     let transcript: String = opening.iter().chain(clipped.iter().map(AsRef::as_ref)).map(line).collect();
-    let most_bytes = context::share(room);
+    let most_bytes = window::share(room);
     let wanted_bytes = most_bytes.min(calls.model.reply_limit() as usize * BYTES_PER_TOKEN);
     let system = format!(
         "Summarise this conversation for the agent that will continue it. Keep decisions, facts found, file names, \
@@ -40,8 +40,8 @@ pub(super) async fn write(
         Ok(completion) => completion,
         Err(error) => return Ok(Err(error)),
     };
-    calls.pay(reply.usage)?;
-    let summary = calls.scene.host.mask.masked(reply.text());
+    calls.pay(reply.usage).await?;
+    let summary = calls.context.mask().masked(reply.text());
     let is_usable = match stop {
         StopReason::Finished => !summary.trim().is_empty(),
         // It is already longer than was asked for.

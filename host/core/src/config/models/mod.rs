@@ -123,11 +123,29 @@ pub(super) fn resolve(
     Ok(providers)
 }
 
+/// The models that a config may name.
+#[derive(Clone, Copy)]
+pub(super) struct Choices<'a> {
+    pub providers: &'a BTreeMap<String, Provider>,
+    /// Those that an embedding program has added.
+    pub own_models: &'a [String],
+}
+
+impl Choices<'_> {
+    /// The error lists the providers' models.
+    pub fn check(self, model: &str) -> Result<(), String> {
+        if !self.own_models.iter().any(|own| own == model) {
+            Provider::find(self.providers, model)?;
+        }
+        Ok(())
+    }
+}
+
 /// Fails unless each model of `choice` is known, and can hand a turn on to the next.
-pub(super) fn check_choice(providers: &BTreeMap<String, Provider>, choice: &ModelChoice, at: &Location<'_>) -> Result {
+pub(super) fn check_choice(choices: Choices<'_>, choice: &ModelChoice, at: &Location<'_>) -> Result {
     for model in &choice.0 {
         if !model.starts_with(COMPONENT_PREFIX) {
-            at.check(Provider::find(providers, model))?;
+            at.check(choices.check(model))?;
         } else if choice.0.len() > 1 {
             // A component has its own state and grants, so no turn can pass between it and a model.
             let why = format!("{model} is a component, which cannot be a fallback or have one; name it alone");

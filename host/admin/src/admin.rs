@@ -1,0 +1,105 @@
+//! Hands each subject the parts of the runtime that it uses.
+
+use std::sync::Arc;
+
+use creel_core::config::Config;
+use creel_runtime::internal::Parts;
+use creel_runtime::{Caller, Error, Request, Runtime};
+use creel_tools::Setup;
+
+use crate::{Audit, Browser, Chats, Commands, Jobs, Outbox, Pairings, Plugins, Process, Requests, Sessions, check};
+
+/// The operator's handle on a runtime. Clones share it.
+#[derive(Clone)]
+pub struct Admin {
+    runtime: Runtime,
+}
+
+impl Admin {
+    pub fn new(runtime: &Runtime) -> Self {
+        Self { runtime: runtime.clone() }
+    }
+
+    /// For events and for waiting. Its methods that are not async block their thread, so use this crate's in their place.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// The config as of the last look at its file.
+    pub fn config(&self) -> Arc<Config> {
+        self.setup().config.clone()
+    }
+
+    /// `text` without any secret of the config.
+    pub fn masked(&self, text: impl Into<String>) -> String {
+        self.setup().mask.masked(text)
+    }
+
+    /// What the config needs, and this machine lacks.
+    pub fn warnings(&self) -> Vec<String> {
+        check::warnings(&self.parts().toolbox.current(), &self.parts().models)
+    }
+
+    /// A caller with the agent, session, model and workspace of `scope`, whose message is unused.
+    pub async fn caller(&self, scope: &Request, as_subagent: bool) -> Result<Caller, Error> {
+        Caller::for_request(self.parts(), scope, as_subagent).await
+    }
+
+    pub fn audit(&self) -> Audit {
+        Audit { toolbox: self.parts().toolbox.clone() }
+    }
+
+    pub fn browser(&self) -> Browser<'_> {
+        let Parts { store, toolbox, models, .. } = &**self.parts();
+        Browser { registry: toolbox.current(), store, toolbox, models }
+    }
+
+    pub fn chats(&self) -> Chats<'_> {
+        let Parts { store, intake, .. } = &**self.parts();
+        Chats { setup: self.setup(), store, intake, commands: self.commands(), pairings: self.pairings() }
+    }
+
+    pub fn commands(&self) -> Commands<'_> {
+        Commands { sessions: self.sessions(), parts: self.parts() }
+    }
+
+    pub fn jobs(&self) -> Jobs<'_> {
+        let Parts { store, jobs, clock, .. } = &**self.parts();
+        Jobs { setup: self.setup(), store, jobs, clock: &**clock }
+    }
+
+    pub fn outbox(&self) -> Outbox<'_> {
+        Outbox { mask: self.setup().mask.clone(), store: &self.parts().store }
+    }
+
+    pub fn pairings(&self) -> Pairings<'_> {
+        Pairings { store: &self.parts().store, ids: &*self.parts().ids }
+    }
+
+    pub fn plugins(&self) -> Plugins {
+        Plugins { setup: self.setup() }
+    }
+
+    pub fn process(&self) -> Process<'_> {
+        let Parts { store, toolbox, models, signals, lanes, .. } = &**self.parts();
+        Process { store, toolbox, models, signals, lanes }
+    }
+
+    pub fn requests(&self) -> Requests<'_> {
+        let Parts { store, intake, responses, .. } = &**self.parts();
+        Requests { store, intake, responses }
+    }
+
+    pub fn sessions(&self) -> Sessions<'_> {
+        let Parts { store, models, scratch, clock, ids, .. } = &**self.parts();
+        Sessions { setup: self.setup(), store, models, scratch, clock: &**clock, ids: &**ids }
+    }
+
+    fn parts(&self) -> &Arc<Parts> {
+        self.runtime.parts()
+    }
+
+    fn setup(&self) -> Arc<Setup> {
+        self.parts().toolbox.setup()
+    }
+}

@@ -1,0 +1,111 @@
+//! What a valid config still lacks on this machine.
+
+use std::collections::HashSet;
+
+use creel_core::config::{Account, Agent, ChatAccess, Config, DmPolicy, DmScope};
+use creel_core::rules::ToolPolicy;
+use creel_core::text;
+use creel_runtime::internal::Models;
+use creel_tools::{Registry, Setup};
+
+/// Each on one line, and none twice.
+pub(crate) fn warnings(registry: &Registry, models: &Models) -> Vec<String> {
+    let setup = &registry.setup;
+    let config = &setup.config;
+    let mut warnings = missing_credentials(config);
+    for model in config.chosen_models() {
+        if let Err(error) = models.check(setup, model) {
+            warnings.push(error.to_string());
+        }
+    }
+    for agent in &config.agents {
+        let own = agent_warnings(registry, agent);
+        warnings.extend(own.iter().map(|warning| format!("agent {}: {warning}", agent.id)));
+    }
+    for (key, policy) in [("tools", &config.tools.policy()), ("tools.subagents.tools", &config.tools.subagents.tools)] {
+        warnings.extend(unknown_tools(registry, policy).iter().map(|warning| format!("{key}: {warning}")));
+    }
+    warnings.extend(plugin_warnings(setup));
+    if config.session.dm_scope == DmScope::Main && config.channels.0.iter().any(hears_non_owners) {
+        warnings.push("session.dmScope is \"main\", so people who are not owners share the owner's history".into());
+    }
+
+    let mut seen = HashSet::new();
+    let lines = warnings.iter().map(|warning| text::one_line(warning).into_owned());
+    lines.filter(|line| seen.insert(line.clone())).collect()
+}
+
+/// The key of a provider that nothing names is not needed.
+fn missing_credentials(config: &Config) -> Vec<String> {
+    let unused_providers = config.providers.keys().filter(|name| !config.names_provider(name));
+    let unused_prefixes: Vec<_> = unused_providers.map(|name| format!("models.providers.{name}.")).collect();
+    let mut warnings = Vec::new();
+    for (key, credential) in config.credentials() {
+        let is_needed = !unused_prefixes.iter().any(|prefix| key.starts_with(prefix));
+        if is_needed && let Err(why) = credential.reveal() {
+            warnings.push(format!("{key}: {why}"));
+        }
+    }
+    warnings
+}
+
+fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
+    let Setup { config, plugins, .. } = &*registry.setup;
+    let mut warnings = Vec::new();
+    if !agent.workspace.is_dir() && !agent.workspace.starts_with(config.home.root()) {
+        warnings.push(format!("the workspace {} does not exist; its first run makes it", agent.workspace.display()));
+    }
+    for grant in agent.grants.fs.iter().filter(|grant| !grant.host.exists()) {
+        warnings.push(format!("the granted path {} does not exist", grant.host.display()));
+    }
+    warnings.extend(unknown_tools(registry, &agent.tools));
+    for name in agent.grants.plugins.keys().filter(|name| plugins.named(name).is_none()) {
+        warnings.push(format!("grants.plugins.{name} is for a plugin that is not installed"));
+    }
+    if agent.budget.usd.is_some() {
+        for name in agent.model.iter().chain(&agent.subagents.model).flat_map(|choice| &choice.0) {
+            if creel_models::Model::find(config, name).is_ok_and(|model| model.price().is_none()) {
+                warnings.push(format!("budget.usd will refuse {name}, which has no `cost`"));
+            }
+        }
+    }
+    warnings
+}
+
+fn unknown_tools(registry: &Registry, policy: &ToolPolicy) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for entry in policy.allow.iter().chain(&policy.also_allow) {
+        let name = entry.as_str();
+        let is_known = name.starts_with("group:")
+            || registry.setup.plugins.brain(name).is_some()
+            || registry.tools().any(|tool| entry.matches(tool.policy_name()));
+        if !is_known {
+            warnings.push(format!("the allow list names `{name}`, which is no tool here"));
+        }
+    }
+    warnings
+}
+
+fn plugin_warnings(Setup { config, plugins, .. }: &Setup) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for name in config.plugins.entries.keys() {
+        if !plugins.named(name).is_some_and(|plugin| plugin.is_third_party()) {
+            warnings.push(format!("plugins.entries.{name} is for a plugin that is not installed"));
+        }
+    }
+    for plugin in plugins.all() {
+        if let Err(why) = plugin.verify() {
+            warnings.push(format!("the plugin {} cannot be loaded: {why}", plugin.name()));
+        }
+    }
+    warnings
+}
+
+fn hears_non_owners(account: &Account) -> bool {
+    let ChatAccess { dm_policy, allow_from, owners, .. } = &account.access;
+    match dm_policy {
+        DmPolicy::Disabled => false,
+        DmPolicy::Allowlist => allow_from.iter().any(|id| !owners.contains(id)),
+        DmPolicy::Open | DmPolicy::Pairing => true,
+    }
+}

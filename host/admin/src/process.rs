@@ -1,0 +1,67 @@
+//! What a process that runs all day needs: its health, its figures, and a clean stop.
+
+use std::time::Duration;
+
+use creel_runtime::Error;
+use creel_runtime::internal::{Lanes, ModelCounts, Models, Signals};
+use creel_store::{LiveCounts, Store};
+use creel_tools::{CallCounts, Toolbox};
+use tokio::sync::watch;
+
+/// How things stand now.
+pub struct Gauges {
+    pub sessions: LiveCounts,
+    /// How many chat messages are waiting to be sent.
+    pub outbox: u64,
+    pub tools: CallCounts,
+    pub models: ModelCounts,
+}
+
+pub struct Process<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) models: &'a Models,
+    pub(crate) signals: &'a Signals,
+    pub(crate) lanes: &'a Lanes,
+}
+
+impl Process<'_> {
+    /// Changes when the journal or the outbox may have grown, in whichever process.
+    pub fn activity(&self) -> watch::Receiver<()> {
+        self.signals.activity()
+    }
+
+    /// Takes up any edit of the config or the plugins, and returns how many there have been so far.
+    pub fn reload(&self) -> u64 {
+        self.toolbox.refresh();
+        self.toolbox.edits()
+    }
+
+    /// Takes over the trees that no living process drives.
+    pub async fn adopt_orphans(&self) -> Result<(), Error> {
+        for tree in self.store.live_trees().await? {
+            self.store.adopt(tree).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets no more tool calls start, and gives those under way `patience` to end. What is left resumes at the next start.
+    pub async fn drain(&self, patience: Duration) {
+        self.lanes.drain(patience).await;
+    }
+
+    /// Fails if the store cannot be read, or has stopped work.
+    pub async fn check_health(&self) -> Result<(), Error> {
+        self.store.version().await?;
+        self.signals.check_stall()
+    }
+
+    pub async fn gauges(&self) -> Result<Gauges, Error> {
+        Ok(Gauges {
+            sessions: self.store.live_counts().await?,
+            outbox: self.store.outbox_length().await?,
+            tools: self.toolbox.counts(),
+            models: self.models.counts(),
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! A list of all that one caller can reach.
+
+use creel_core::config::Access;
+use creel_core::path::GuestPath;
+use creel_core::rules::ToolName;
+use creel_grants::{FileOp, LayerSummary, Mount, MountKind, NetworkUse, Permit};
+use creel_tools::Gate;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// All that an agent can reach.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reach {
+    pub agent_id: String,
+    pub tools: Vec<String>,
+    pub mounts: Vec<MountReach>,
+    pub layers: Vec<LayerSummary>,
+    pub limits: String,
+    /// The ACP agents that it may start. Their processes run outside the sandbox.
+    pub outside_agents: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct MountReach {
+    pub guest: String,
+    pub host: String,
+    /// `write`, `read` or `none`, once the tool policy is counted.
+    #[schemars(with = "String")]
+    pub access: MountAccess,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(into = "&str")]
+pub enum MountAccess {
+    Write,
+    Read,
+    None,
+}
+
+impl From<MountAccess> for &str {
+    fn from(access: MountAccess) -> Self {
+        match access {
+            MountAccess::Write => "write",
+            MountAccess::Read => "read",
+            MountAccess::None => "none",
+        }
+    }
+}
+
+impl Reach {
+    pub fn of(gate: &Gate) -> Self {
+        let authority = &gate.access.authority;
+        let may_spawn = authority.admits(ToolName::built_in("sessions_spawn"));
+        let permit = authority.permit("files", NetworkUse::Granted, None);
+        Self {
+            agent_id: authority.agent().to_string(),
+            tools: gate.offered().map(|tool| tool.spec.name.clone()).collect(),
+            mounts: authority.mounts().iter().map(|mount| MountReach::of(mount, &permit)).collect(),
+            layers: authority.summary(),
+            limits: describe_limits(&permit),
+            outside_agents: if may_spawn { gate.access.setup.config.acp.allowed_agents.clone() } else { Vec::new() },
+        }
+    }
+}
+
+impl MountReach {
+    fn of(mount: &Mount, permit: &Permit) -> Self {
+        let may = |operation| permit.check_file(operation, mount, &mount.host, &GuestPath::new(&mount.guest)).is_ok();
+        let access = if mount.access == Access::Write && may(FileOp::Write) {
+            MountAccess::Write
+        } else if may(FileOp::Read) {
+            MountAccess::Read
+        } else {
+            MountAccess::None
+        };
+        let host = match mount.kind {
+            MountKind::Tmp => "(one for each tree)".into(),
+            _ => mount.host.display().to_string(),
+        };
+        Self { guest: mount.guest.display().to_string(), host, access }
+    }
+}
+
+fn describe_limits(permit: &Permit) -> String {
+    let limits = permit.limits();
+    format!(
+        "{} s, {} MiB of memory, {} MiB written, {} MiB on the network, {} KiB of output",
+        limits.timeout().as_secs_f64(),
+        limits.memory_bytes() >> 20,
+        limits.write_bytes() >> 20,
+        limits.network_bytes() >> 20,
+        limits.output_bytes() >> 10,
+    )
+}

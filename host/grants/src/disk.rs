@@ -1,0 +1,19 @@
+//! The facts that verdicts need from a disk. They are passed in, since this crate does no I/O.
+
+use std::path::{Path, PathBuf};
+
+/// Where a path leads.
+#[derive(Debug, Clone)]
+pub struct Trail {
+    /// The path with every link followed. It need not exist.
+    pub real: PathBuf,
+    /// The links passed on the way, each at its own real location.
+    pub links: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Disk {
+    pub trail: fn(&Path) -> Trail,
+    /// The links in a folder, down to so many levels.
+    pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
+}

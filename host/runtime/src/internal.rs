@@ -1,0 +1,16 @@
+//! What `creel-admin` and this crate's simulation need beyond the library. It may change in any release.
+
+pub use crate::brain::LastContext;
+pub use crate::intake::Intake;
+pub use crate::jobs::{JobInfo, Jobs, last_chat};
+pub use crate::lanes::Lanes;
+pub use crate::models::{ModelCounts, Models, models_for};
+pub use crate::names::{agent, archived_message, find_session, session_key};
+pub use crate::options::absolute;
+pub use crate::parts::{Foundations, Parts};
+pub use crate::request::Upload;
+pub use crate::responses::Responses;
+pub use crate::scratch::ScratchCleaner;
+pub use crate::session_tools::{find_child, status_card};
+pub use crate::signals::Signals;
+pub use crate::target::Target;

@@ -1,0 +1,135 @@
+//! Puts the runtime together. Each part is handed the others that it uses, and none knows this whole.
+
+use std::sync::Arc;
+
+use creel_core::{Clock, Ids, RandomIds, SystemClock};
+use creel_store::{Role, Store};
+use creel_tools::Toolbox;
+use tokio::runtime::Handle;
+
+use crate::intake::Intake;
+use crate::jobs::Jobs;
+use crate::lanes::Lanes;
+use crate::models::Models;
+use crate::responses::Responses;
+use crate::scheduler::{self, Drivers, Scheduler};
+use crate::scratch::ScratchCleaner;
+use crate::signals::Signals;
+use crate::subscribers::Subscribers;
+use crate::turn::TurnRunner;
+use crate::{Error, Options, session_tools};
+
+/// All that a runtime has of the world outside. A test passes in its own.
+#[doc(hidden)]
+pub struct Foundations {
+    pub store: Store,
+    pub toolbox: Arc<Toolbox>,
+    pub models: Arc<Models>,
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn Ids>,
+    pub role: Role,
+    /// Whether turns that fail or time out are logged, because nobody may be watching them.
+    pub logs_failures: bool,
+}
+
+impl Foundations {
+    pub(crate) fn open(options: &Options) -> Result<Self, Error> {
+        let models = Arc::new(options.open_models()?);
+        let toolbox = Arc::new(options.open_toolbox()?);
+        let clock: Arc<dyn Clock> = Arc::new(SystemClock);
+        let ids: Arc<dyn Ids> = Arc::new(RandomIds);
+        let store = Store::open(&toolbox.setup().config.home, options.role, clock.clone(), ids.clone())?;
+        Ok(Self { store, toolbox, models, clock, ids, role: options.role, logs_failures: options.is_gateway })
+    }
+}
+
+#[doc(hidden)]
+pub struct Parts {
+    pub store: Store,
+    pub toolbox: Arc<Toolbox>,
+    pub models: Arc<Models>,
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn Ids>,
+    pub signals: Arc<Signals>,
+    pub lanes: Arc<Lanes>,
+    pub scratch: Arc<ScratchCleaner>,
+    pub jobs: Arc<Jobs>,
+    pub intake: Intake,
+    pub responses: Responses,
+    pub(crate) subscribers: Arc<Subscribers>,
+    pub(crate) session_tools: Arc<session_tools::Services>,
+    /// It drives sessions for as long as it is held, here or by a turn.
+    _scheduler: Arc<Scheduler>,
+}
+
+impl Parts {
+    pub(crate) fn assemble(foundations: Foundations) -> Result<Self, Error> {
+        let Foundations { store, toolbox, models, clock, ids, role, logs_failures } = foundations;
+        let tokio = Handle::try_current()
+            .map_err(|_| Error::Usage("Runtime::open must be called within a Tokio runtime".into()))?;
+        let signals = Arc::new(Signals::default());
+        let subscribers = Arc::new(Subscribers::new());
+        let lanes = Arc::new(Lanes::default());
+        let drivers = Arc::new(Drivers::default());
+        let scratch = Arc::new(ScratchCleaner::new(toolbox.setup().config.home.clone(), tokio.clone()));
+        let jobs = Arc::new(Jobs::new(store.clone(), models.clone(), clock.clone(), ids.clone()));
+        let session_tools = Arc::new(session_tools::Services {
+            store: store.clone(),
+            models: models.clone(),
+            jobs: jobs.clone(),
+            signals: signals.clone(),
+            clock: clock.clone(),
+            ids: ids.clone(),
+        });
+        let turns = TurnRunner {
+            store: store.clone(),
+            toolbox: toolbox.clone(),
+            models: models.clone(),
+            subscribers: subscribers.clone(),
+            session_tools: session_tools.clone(),
+            clock: clock.clone(),
+            ids: ids.clone(),
+            logs_failures,
+        };
+        let scheduler = Arc::new(Scheduler {
+            store: store.clone(),
+            toolbox: toolbox.clone(),
+            subscribers: subscribers.clone(),
+            signals: signals.clone(),
+            lanes: lanes.clone(),
+            drivers: drivers.clone(),
+            scratch: scratch.clone(),
+            turns,
+            tokio,
+            drives: role == Role::Drive,
+            foreign_trees: Default::default(),
+            request_spans: Default::default(),
+        });
+        scheduler::start(&scheduler);
+        let intake = Intake {
+            store: store.clone(),
+            toolbox: toolbox.clone(),
+            models: models.clone(),
+            subscribers: subscribers.clone(),
+            clock: clock.clone(),
+            ids: ids.clone(),
+        };
+        let responses = Responses { store: store.clone(), signals: signals.clone(), drivers, scratch: scratch.clone() };
+        Ok(Self {
+            store,
+            toolbox,
+            models,
+            clock,
+            ids,
+            signals,
+            lanes,
+            scratch,
+            jobs,
+            intake,
+            responses,
+            subscribers,
+            session_tools,
+            _scheduler: scheduler,
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! A session's driver: the task that runs its turns, one after the other, until it has no work left.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use creel_core::text;
+use creel_store::{BegunTurn, Changes, Error, Result, Session, SessionId, Store, Work};
+use creel_tools::Toolbox;
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::drivers::{Drivers, RunningTurn};
+use super::spans::RequestSpans;
+use crate::lanes::Lanes;
+use crate::scratch::ScratchCleaner;
+use crate::signals::Signals;
+use crate::subscribers::Subscribers;
+use crate::turn::{TurnRunner, root_timeout};
+use crate::{Event, SubagentResult};
+
+/// How long a message waits for another process before the user is told.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+/// A turn that the store failed is tried again, as after a crash: this often, for this long, with this pause.
+const STORE_TRIES: u32 = 3;
+const STORE_PATIENCE: Duration = Duration::from_secs(3);
+const STORE_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Scheduler {
+    pub store: Store,
+    pub toolbox: Arc<Toolbox>,
+    pub subscribers: Arc<Subscribers>,
+    pub signals: Arc<Signals>,
+    pub lanes: Arc<Lanes>,
+    pub drivers: Arc<Drivers>,
+    pub scratch: Arc<ScratchCleaner>,
+    pub turns: TurnRunner,
+    pub tokio: Handle,
+    /// `false` in a process that leaves all turns to another.
+    pub drives: bool,
+    /// The trees that another process drives, and that this one takes over if that process dies.
+    pub foreign_trees: Mutex<HashMap<SessionId, WaitingMail>>,
+    pub request_spans: RequestSpans,
+}
+
+/// A message that this process stored in a tree of another.
+#[derive(Clone, Copy)]
+pub(crate) struct WaitingMail {
+    pub session: SessionId,
+    /// When to say that it still waits; `None` once that is done.
+    pub explain_at: Option<Instant>,
+}
+
+/// Whether a session may have more work.
+#[derive(PartialEq)]
+enum Next {
+    LookAgain,
+    Rest,
+}
+
+impl Scheduler {
+    /// Acts on a commit of this process. It runs on the store's writing thread.
+    pub(super) fn apply(self: &Arc<Self>, changes: Changes) {
+        let Changes { tagged, woken, stopped, statuses, delivered, archived, logged } = changes;
+        if let Some((tag, request, session)) = tagged {
+            self.subscribers.follow(tag, request, session);
+        }
+        let has_progress = !statuses.is_empty() || !woken.is_empty();
+        for Session { key, parent, label, depth, status, .. } in statuses {
+            self.subscribers.emit(|| {
+                let parent = parent.map(|(_, key)| key.to_string());
+                Event::Status { session_key: key.to_string(), parent, label, depth, status }
+            });
+        }
+        for run in delivered {
+            self.subscribers.emit(|| Event::Delivered(SubagentResult::new(run, true)));
+        }
+        self.scratch.remove_tmp_of(&archived);
+        for (session, turn) in stopped {
+            if let Some(running) = self.drivers.turn_of(session)
+                && running.id == turn
+            {
+                running.cancel.cancel();
+            }
+        }
+        if logged {
+            self.signals.notify_activity();
+        }
+        if has_progress {
+            self.signals.notify_progress();
+        }
+        for session in woken {
+            self.wake(session);
+        }
+    }
+
+    /// Makes sure that a driver looks at the session's mailbox after now.
+    pub(super) fn wake(self: &Arc<Self>, session: SessionId) {
+        if self.drives && self.drivers.wake(session) {
+            self.tokio.spawn(self.clone().drive(session));
+        }
+    }
+
+    /// For a stop that no commit of this process told of.
+    pub(super) async fn cancel_if_stopped(&self, turn: &RunningTurn) {
+        if matches!(self.store.is_open(turn.id).await, Ok(false)) {
+            // The turn may have just ended itself, and must first get the answer to that commit.
+            let _ = self.store.flush().await;
+            turn.cancel.cancel();
+        }
+    }
+
+    async fn drive(self: Arc<Self>, session: SessionId) {
+        let mut failures = 0;
+        let mut first_failure = Instant::now();
+        loop {
+            match self.next_turn_contained(session).await {
+                Ok(Next::LookAgain) | Err(Error::Stopped | Error::Missing) => {
+                    failures = 0;
+                    continue;
+                }
+                Ok(Next::Rest) => {}
+                Err(error) => {
+                    if failures == 0 {
+                        first_failure = Instant::now();
+                    }
+                    failures += 1;
+                    if failures < STORE_TRIES && first_failure.elapsed() < STORE_PATIENCE {
+                        tokio::time::sleep(STORE_PAUSE).await;
+                        continue;
+                    }
+                    self.signals.report_stall(&error);
+                }
+            }
+            if self.drivers.retire(session) {
+                return;
+            }
+        }
+    }
+
+    /// Keeps a panic or a damaged row from reaching beyond the session that met it: its turn fails with that cause.
+    async fn next_turn_contained(&self, session: SessionId) -> Result<Next> {
+        let result = match catch_panic(self.next_turn(session)).await {
+            Ok(Err(damage @ Error::Damaged(_))) => {
+                let advice = "If the next message fails too, start afresh with /new or `creel sessions archive`";
+                self.fail(session, format!("{damage}. {advice}")).await
+            }
+            Ok(result) => result,
+            Err(panic) => self.fail(session, format!("creel met a bug of its own: {panic}")).await,
+        };
+        if self.drivers.end_turn(session) {
+            self.signals.notify_progress();
+        }
+        result
+    }
+
+    async fn next_turn(&self, id: SessionId) -> Result<Next> {
+        let (session, is_for_another_session) = match self.store.next_work(id).await? {
+            Work::Turn { session, is_for_another_session } => (session, is_for_another_session),
+            Work::Nothing => return Ok(Next::Rest),
+            Work::Foreign(tree) => {
+                let waiting = WaitingMail { session: id, explain_at: Some(Instant::now() + QUIET_WAIT) };
+                self.foreign_trees.lock().insert(tree, waiting);
+                return Ok(if self.store.adopt(tree).await? { Next::LookAgain } else { Next::Rest });
+            }
+        };
+        let slot = self.lanes.slot(&self.toolbox.setup().config, &session, is_for_another_session);
+        slot.take().await;
+        let registry = self.toolbox.refresh();
+        let begun = self.store.begin_turn(id, root_timeout(&registry.setup.config)).await?;
+        let Some(BegunTurn { turn, is_resumed }) = begun else { return Ok(Next::LookAgain) };
+        let running = self.drivers.begin_turn(&turn);
+        // A stop may have come before there was anything to cancel.
+        self.cancel_if_stopped(&running).await;
+
+        let request_span = self.request_spans.of(turn.scope.request);
+        let span =
+            tracing::info_span!(parent: &request_span, "turn", session = %text::one_line(&session.key.to_string()));
+        let work = self.turns.run(registry, &session, &turn, is_resumed, slot, &running.streamed);
+        // Boxed, so that a session which only waits for its lane stays small.
+        match running.cancel.run_until_cancelled(Box::pin(work.instrument(span))).await {
+            Some(result) => result?,
+            // A model call that is dropped queues the count of its tokens.
+            None => self.store.flush().await?,
+        }
+        Ok(Next::LookAgain)
+    }
+
+    async fn fail(&self, session: SessionId, cause: String) -> Result<Next> {
+        let cause = self.toolbox.setup().mask.masked(cause);
+        // Should this panic as well, the driver must live to try again.
+        let failed = catch_panic(async {
+            self.store.fail(session, cause.clone()).await?;
+            self.store.session(session).await
+        });
+        let key = failed.await.map_err(Error::Database)??.key;
+        tracing::error!("{key} failed: {cause}");
+        let event = || Event::Reply { session_key: key.to_string(), text: String::new(), error: Some(cause) };
+        match self.drivers.turn_of(session) {
+            Some(turn) => self.subscribers.emit_in(turn.request, session, event),
+            None => self.subscribers.emit(event),
+        }
+        Ok(Next::LookAgain)
+    }
+}
+
+/// The error is the panic's message.
+pub(super) async fn catch_panic<T>(work: impl Future<Output = T>) -> std::result::Result<T, String> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| message_of(&*panic).into())
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    match panic.downcast_ref::<String>() {
+        Some(message) => message,
+        None => panic.downcast_ref::<&str>().copied().unwrap_or("a panic"),
+    }
+}

@@ -1,0 +1,144 @@
+//! What a brain is given of its turn, and how a turn ends.
+
+use std::sync::Arc;
+
+use creel_core::config::{Config, HEARTBEAT};
+use creel_core::{Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
+use creel_grants::Refusal;
+use creel_grants::budget::Charge;
+use creel_store::{ChildSpec, Session, Store, Turn, TurnEnd, TurnScope};
+use creel_tools::{Gate, Identity, Setup};
+use parking_lot::Mutex;
+
+use crate::Event;
+use crate::models::{ChoiceError, Models};
+use crate::subscribers::Subscribers;
+
+/// The reply of a job that has nothing to tell.
+const HEARTBEAT_OK: &str = "HEARTBEAT_OK";
+/// How much may stand beside [`HEARTBEAT_OK`] in a reply that still tells nothing.
+const MAX_ACK_CHARS: usize = 300;
+
+/// A turn under way.
+#[derive(Clone, Copy)]
+pub(crate) struct TurnContext<'a> {
+    pub session: &'a Session,
+    /// How the session was spawned, if it is a subagent.
+    pub spec: Option<&'a ChildSpec>,
+    pub turn: &'a Turn,
+    pub gate: &'a Gate,
+    /// What the brain has streamed of its current reply.
+    pub streamed: &'a Mutex<String>,
+    pub store: &'a Store,
+    pub models: &'a Models,
+    pub subscribers: &'a Subscribers,
+    pub clock: &'a dyn Clock,
+    pub ids: &'a dyn Ids,
+}
+
+impl<'a> TurnContext<'a> {
+    /// The setup that the turn began with. Only its tool calls follow a later edit.
+    pub fn setup(&self) -> &'a Setup {
+        &self.gate.access.setup
+    }
+
+    pub fn config(&self) -> &'a Config {
+        &self.setup().config
+    }
+
+    pub fn mask(&self) -> &'a Mask {
+        &self.setup().mask
+    }
+
+    /// `event` is given the session's key.
+    pub fn emit(&self, event: impl FnOnce(String) -> Event) {
+        self.subscribers.emit_in(self.turn.scope.request, self.session.id, || event(self.session.key.to_string()));
+    }
+
+    pub fn emit_text(&self, text: String) {
+        if !text.is_empty() {
+            self.emit(|session_key| Event::Text { session_key, text });
+        }
+    }
+
+    /// Counts a model call or a step against the budgets, before it starts.
+    pub async fn charge(&self, charge: Charge) -> Result<(), Halt> {
+        self.store.charge(self.turn, charge).await?.map_err(Halt::failed)
+    }
+
+    pub fn ending(&self, outcome: Outcome) -> TurnEnd {
+        ending(&self.session.key, &self.turn.scope, outcome)
+    }
+}
+
+/// Why a turn cannot go on.
+pub(crate) enum Halt {
+    /// The turn ends as failed.
+    Failed(String),
+    /// The turn ends as failed, with the `text` of a reply that did not finish. `kept` goes into the transcript.
+    Unfinished { cause: String, text: String, kept: Option<Box<Reply>> },
+    /// Nothing more can be recorded, so the turn stays open, as after a crash.
+    Store(creel_store::Error),
+}
+
+impl Halt {
+    pub fn failed(cause: impl ToString) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+impl From<creel_store::Error> for Halt {
+    fn from(error: creel_store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::failed(refusal)
+    }
+}
+
+impl From<ChoiceError> for Halt {
+    fn from(error: ChoiceError) -> Self {
+        Self::failed(error)
+    }
+}
+
+/// `outcome`, with what the request's chat is told of it.
+pub(super) fn ending(session: &SessionKey, scope: &TurnScope, outcome: Outcome) -> TurnEnd {
+    if scope.chat.is_none() {
+        return TurnEnd { outcome, chat_text: None };
+    }
+    let is_a_job = session.kind() == "cron" || session.name() == HEARTBEAT;
+    let answer = outcome.answer().filter(|answer| !(is_a_job && is_heartbeat_ack(answer)));
+    let failure = outcome.error.as_ref().map(|error| scope.failure_notice(error));
+    // A reply that was cut off has both.
+    let texts: Vec<&str> = answer.into_iter().chain(failure.as_deref()).collect();
+    let chat_text = (!texts.is_empty()).then(|| texts.join("\n\n"));
+    TurnEnd { outcome, chat_text }
+}
+
+fn is_heartbeat_ack(reply: &str) -> bool {
+    let bare = reply.trim_matches(|c: char| c.is_whitespace() || "*_`.!".contains(c));
+    let rest = bare.strip_prefix(HEARTBEAT_OK).or(bare.strip_suffix(HEARTBEAT_OK));
+    rest.is_some_and(|rest| rest.chars().nth(MAX_ACK_CHARS).is_none())
+}
+
+/// How long one turn of a session that is not a subagent may take.
+pub(crate) fn root_timeout(config: &Config) -> Millis {
+    Millis::from(config.defaults.timeout_seconds) * 1000
+}
+
+/// What the gate is told of a session, or with `None` of a direct caller. `brain` is the component that makes its calls.
+pub(crate) fn identity_of(store: &Store, session: Option<&Session>, brain: Option<&str>) -> Identity {
+    let (store, id) = (store.clone(), session.map(|session| session.id));
+    Identity {
+        session_key: session.map(|session| session.key.to_string()),
+        brain: brain.map(String::from),
+        claims: Arc::new(move |test| {
+            let holder = store.claim_holder(id, test).map_err(|error| error.to_string())?;
+            Ok(holder.map(|run| run.report.session_key))
+        }),
+    }
+}

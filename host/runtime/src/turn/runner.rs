@@ -1,0 +1,169 @@
+//! The loop of a turn: ask the brain, run its calls, and ask again until it calls nothing.
+
+use std::sync::Arc;
+
+use creel_core::{Clock, Ids, Outcome, text};
+use creel_store::{ChildSpec, NewReply, Session, Store, Turn};
+use creel_tools::{Gate, Registry, Toolbox};
+use parking_lot::Mutex;
+
+use super::calls::{CallRunner, OpenCalls};
+use super::context::ending;
+use super::{Halt, TurnContext, identity_of};
+use crate::brain::Brain;
+use crate::lanes::Slot;
+use crate::models::{Models, component_of, models_for};
+use crate::session_tools::{self, AfterCalls};
+use crate::subscribers::Subscribers;
+use crate::{Event, acp};
+
+pub(crate) struct TurnRunner {
+    pub store: Store,
+    pub toolbox: Arc<Toolbox>,
+    pub models: Arc<Models>,
+    pub subscribers: Arc<Subscribers>,
+    pub session_tools: Arc<session_tools::Services>,
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn Ids>,
+    pub logs_failures: bool,
+}
+
+impl TurnRunner {
+    /// Runs an open turn to its end. After an error, it is still open.
+    pub async fn run(
+        &self,
+        registry: Arc<Registry>,
+        session: &Session,
+        turn: &Turn,
+        is_resumed: bool,
+        slot: Slot,
+        streamed: &Mutex<String>,
+    ) -> creel_store::Result {
+        let mask = registry.setup.mask.clone();
+        let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), streamed).await {
+            Ok(outcome) => outcome,
+            Err(halt) => {
+                let (cause, text, kept) = match halt {
+                    Halt::Store(error) => return Err(error),
+                    Halt::Failed(cause) => (cause, String::new(), None),
+                    Halt::Unfinished { cause, text, kept } => (cause, text, kept),
+                };
+                let outcome = Outcome { reply: mask.masked(text), ..Outcome::failed(mask.masked(cause)) };
+                let end = ending(&session.key, &turn.scope, outcome.clone());
+                if let Some(mut reply) = kept {
+                    mask.reply(&mut reply);
+                    self.store
+                        .record_reply(turn, NewReply { reply: *reply, brain_state: None, end: Some(end) })
+                        .await?;
+                } else {
+                    self.store.end_turn(turn, end).await?;
+                }
+                outcome
+            }
+        };
+        if self.logs_failures
+            && let Some(cause) = &outcome.error
+        {
+            tracing::warn!("{} failed: {}", session.key, text::one_line(cause));
+        }
+        self.subscribers.emit_in(turn.scope.request, session.id, || Event::Reply {
+            session_key: session.key.to_string(),
+            text: outcome.said().unwrap_or_default().into(),
+            error: outcome.error.clone(),
+        });
+        Ok(())
+    }
+
+    /// Works out the turn's model and authority, and hands it to its brain or its outside agent. An `Ok` turn has ended.
+    async fn answer(
+        &self,
+        registry: Arc<Registry>,
+        session: &Session,
+        turn: &Turn,
+        is_resumed: bool,
+        slot: Arc<Slot>,
+        streamed: &Mutex<String>,
+    ) -> Result<Outcome, Halt> {
+        let setup = registry.setup.clone();
+        let spec = if session.parent.is_some() { self.store.note::<ChildSpec>(session.id).await? } else { None };
+        let models = models_for(&setup.config, session, spec.as_ref(), turn.scope.model.as_deref())?;
+        let outside_agent = spec.as_ref().and_then(|spec| spec.acp.as_ref());
+        let (chain, component) = match outside_agent {
+            Some(_) => (turn.scope.chain.clone(), None),
+            None => (self.models.bind(&setup, &turn.scope.chain, &models[0])?, component_of(&setup, &models[0])),
+        };
+        let identity = identity_of(&self.store, Some(session), component.map(|plugin| plugin.name()));
+        let gate = Gate::new(&self.toolbox, registry, chain, identity)?;
+        gate.access.check_mounts().map_err(Halt::failed)?;
+        let context = TurnContext {
+            session,
+            spec: spec.as_ref(),
+            turn,
+            gate: &gate,
+            streamed,
+            store: &self.store,
+            models: &self.models,
+            subscribers: &self.subscribers,
+            clock: &*self.clock,
+            ids: &*self.ids,
+        };
+        if let Some(agent) = outside_agent {
+            return Box::pin(acp::converse(context, agent, is_resumed)).await;
+        }
+        let brain = Brain::new(context, component, &models).await?;
+        converse(
+            brain,
+            &CallRunner { context, session_tools: &self.session_tools, models: &models, slot: &slot },
+            is_resumed,
+        )
+        .await
+    }
+}
+
+async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool) -> Result<Outcome, Halt> {
+    let CallRunner { context, slot, .. } = *calls;
+    let TurnContext { store, turn, .. } = context;
+    if is_resumed {
+        // Boxed, as all that is rare here is, so that a turn which waits on its model stays small.
+        let after = Box::pin(calls.resume()).await?;
+        if let Some(outcome) = between_steps(context, after, String::new()).await? {
+            return Ok(outcome);
+        }
+    }
+    loop {
+        slot.end_calls();
+        let (mut reply, brain_state) = brain.step().await?;
+        context.mask().reply(&mut reply);
+        let said = reply.text();
+        let asked_for: Vec<_> = reply.calls().cloned().collect();
+        if asked_for.is_empty() {
+            let outcome = Outcome { reply: said, data: reply.data.clone(), error: None };
+            let end = Some(context.ending(outcome.clone()));
+            store.record_reply(turn, NewReply { reply, brain_state, end }).await?;
+            return Ok(outcome);
+        }
+        slot.begin_calls().await;
+        let entry = store.record_reply(turn, NewReply { reply, brain_state, end: None }).await?;
+        context.streamed.lock().clear();
+        let after = calls.run(&OpenCalls { reply: entry, done: 0, calls: asked_for }).await?;
+        if let Some(outcome) = between_steps(context, after, said).await? {
+            return Ok(outcome);
+        }
+    }
+}
+
+/// Takes in the mail that may join the turn, or ends the turn with what was last `said` if a call asked for that.
+async fn between_steps(context: TurnContext<'_>, after: AfterCalls, said: String) -> Result<Option<Outcome>, Halt> {
+    let TurnContext { store, turn, .. } = context;
+    match after {
+        AfterCalls::EndTurn => {
+            let outcome = Outcome { reply: said, ..Outcome::default() };
+            store.end_turn(turn, context.ending(outcome.clone())).await?;
+            return Ok(Some(outcome));
+        }
+        AfterCalls::TakeAnnounces => store.take_steering(turn, true).await?,
+        AfterCalls::GoOn if store.has_steering(turn.session).await? => store.take_steering(turn, false).await?,
+        AfterCalls::GoOn => {}
+    }
+    Ok(None)
+}

@@ -1,0 +1,17 @@
+//! The store's operations. Each is one transaction, and is named for what it does.
+//!
+//! An operation that changes anything goes ahead once it has been polled, even if its future is then dropped. None of
+//! the futures needs a Tokio runtime. Where the result holds another `Result`, the inner error is a change that was
+//! declined, and the outer one a failure of the store.
+
+mod chats;
+mod handle;
+mod jobs;
+mod requests;
+mod runs;
+mod sessions;
+mod transcripts;
+mod trees;
+mod turns;
+
+pub use handle::Store;

@@ -1,0 +1,25 @@
+//! What the store's operations take and give, whichever database is behind them.
+
+mod calls;
+mod chats;
+mod ids;
+mod jobs;
+mod process;
+mod requests;
+mod runs;
+mod sessions;
+mod transcript;
+mod turns;
+
+pub use calls::{CallResult, CallState, ReplyCalls, StoredCall};
+pub use chats::{ChatMessage, Outgoing, Pairing, PairingRequest};
+pub use ids::{BudgetId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
+pub use jobs::{ConfigJob, DamagedJob, Job, Maker, NotAdded};
+pub use process::{Changes, Role};
+pub use requests::{NewRequest, Posted, RequestState};
+pub use runs::{AcpSpec, Answer, ChildSpec, NewChild, NewSend, NotSent, NotSpawned, Pending, Run};
+pub use sessions::{
+    ImportedSession, LiveCounts, Note, NoteValue, Restored, Retention, Session, SessionFilter, SessionPage, SessionRef,
+};
+pub use transcript::{Entry, Happened, Hit, Logged, searchable};
+pub use turns::{BegunTurn, BrainState, NewReply, Turn, TurnEnd, TurnScope, Work};

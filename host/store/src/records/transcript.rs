@@ -1,0 +1,43 @@
+//! What sessions have said and been told, and the journal of it.
+
+use creel_core::{Message, Millis, Status};
+
+use super::{EntryId, Session};
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: EntryId,
+    pub at: Millis,
+    pub message: Message,
+}
+
+/// An entry that a search found.
+#[derive(Debug)]
+pub struct Hit {
+    pub session: Session,
+    pub entry: Entry,
+}
+
+/// What a search looks at: the words of a message, and the arguments of its calls.
+pub fn searchable(message: &Message) -> String {
+    let mut text = message.text().into_owned();
+    if let Message::Assistant(reply) = message {
+        text.extend(reply.calls().flat_map(|call| [" ", &call.arguments]));
+    }
+    text
+}
+
+/// An event of the journal. It was written in the commit that it tells of.
+#[derive(Debug)]
+pub struct Logged {
+    pub id: i64,
+    pub at: Millis,
+    pub session: Session,
+    pub what: Happened,
+}
+
+#[derive(Debug)]
+pub enum Happened {
+    Status(Status),
+    Entry(Box<Entry>),
+}

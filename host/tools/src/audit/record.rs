@@ -1,0 +1,108 @@
+//! What the log holds of a call, and which records a reader asks for.
+
+use std::collections::BTreeSet;
+
+use creel_core::Millis;
+use creel_grants::Refusal;
+use serde::{Deserialize, Serialize};
+
+pub(super) const VERSION: u32 = 1;
+/// The `outcome` of the line before a call. It is no [`CallOutcome`], so a reader that knows only records skips it.
+pub(super) const STARTED: &str = "started";
+/// The `outcome` of a line which says only that a call's record is in another file.
+pub(super) const ENDED: &str = "ended";
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CallOutcome {
+    /// It returned a result.
+    Ok,
+    /// It returned an error, crashed or met a limit.
+    Error,
+    /// It was not run, or failed after something was refused.
+    Refused,
+    /// A stop or a crash cut it off.
+    #[default]
+    Interrupted,
+}
+
+/// One tool call. Paths are host paths; requests have no query.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct AuditRecord {
+    /// The version of this format.
+    pub v: u32,
+    /// When the call ended, or began if a crash cut it off, in milliseconds since the Unix epoch.
+    pub time: Millis,
+    /// The calling agent.
+    pub agent_id: String,
+    /// The calling session; `None` for a direct call.
+    pub session_key: Option<String>,
+    /// The plugin; `None` for a session tool or an unknown one.
+    pub plugin: Option<String>,
+    /// The tool's name.
+    pub tool: String,
+    /// The start of the arguments.
+    pub arguments: String,
+    /// How it ended.
+    pub outcome: CallOutcome,
+    /// How long it took.
+    pub micros: u64,
+    /// Files opened for reading.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub read: BTreeSet<String>,
+    /// Files and folders opened for writing, made, moved or removed.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub written: BTreeSet<String>,
+    /// Requests that the host set out to send.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub requests: BTreeSet<String>,
+    /// What was refused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<Refusal>,
+    /// How many entries did not fit in the lists.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub dropped: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// Which records to return.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct AuditQuery {
+    /// Only this agent's calls.
+    pub agent: Option<String>,
+    /// Only this session's calls.
+    pub session: Option<String>,
+    /// Only this plugin's calls.
+    pub plugin: Option<String>,
+    /// Only calls that ended at or after this time, in milliseconds since the Unix epoch.
+    pub since: Option<Millis>,
+    /// Only calls that ended at or before this time.
+    pub until: Option<Millis>,
+    /// Only calls in which something was refused.
+    pub refused: bool,
+    /// Only this many of the newest.
+    pub limit: Option<usize>,
+}
+
+impl AuditQuery {
+    pub(super) fn covers(&self, time: Millis) -> bool {
+        (self.since.unwrap_or(Millis::MIN)..=self.until.unwrap_or(Millis::MAX)).contains(&time)
+    }
+
+    pub(super) fn matches(&self, record: &AuditRecord) -> bool {
+        let same = |wanted: &Option<String>, found: Option<&String>| wanted.is_none() || wanted.as_ref() == found;
+        same(&self.agent, Some(&record.agent_id))
+            && same(&self.session, record.session_key.as_ref())
+            && same(&self.plugin, record.plugin.as_ref())
+            && self.covers(record.time)
+            && (!self.refused || record.outcome == CallOutcome::Refused || !record.refusals.is_empty())
+    }
+}

@@ -1,0 +1,45 @@
+//! The tools that exist, and the one gate that every call of them passes. This crate knows no session or turn.
+//!
+//! A [`Toolbox`] lasts as long as the process, and gives the [`Registry`] for the config as it is now. A [`Gate`] is
+//! that registry under one caller's authority. It checks a call, records it in the audit log, and hands it to the
+//! tool's [`Executor`].
+//!
+//! This crate is internal. Programs that embed creel use `creel-runtime`.
+
+mod access;
+mod approval;
+mod arguments;
+mod audit;
+mod component;
+mod executor;
+mod gate;
+pub mod install;
+mod lazy_sandbox;
+mod plugin;
+mod plugins;
+mod recording;
+mod registry;
+mod reload;
+mod schema;
+mod setup;
+#[cfg(test)]
+mod testing;
+mod tool;
+mod toolbox;
+mod traits;
+mod wassette;
+
+pub use access::{Access, Identity};
+pub use approval::{Approval, Kind};
+pub use audit::{AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome};
+pub use executor::{CallerState, Executor, Fault, Invocation, check_output};
+pub use gate::{Gate, UnknownTool};
+pub use plugin::{MAX_COMPONENT_BYTES, Plugin, PluginError, read_component};
+pub use plugins::Plugins;
+pub use recording::{CallCounts, Recording};
+pub use registry::{Registry, SetupError};
+pub use reload::ConfigSource;
+pub use setup::Setup;
+pub use tool::Tool;
+pub use toolbox::Toolbox;
+pub use traits::Traits;

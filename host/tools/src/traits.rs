@@ -1,0 +1,57 @@
+//! What the rest of creel needs to know about a tool, as data. Nothing goes by a tool's name.
+
+use creel_core::config::Config;
+use creel_grants::NetworkUse;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Traits {
+    /// It changes nothing, so it may run beside the other read-only calls of a reply.
+    pub is_read_only: bool,
+    /// A call that a crash cut off can simply run again: it has no effect, or its effect commits with its result.
+    pub is_safe_to_repeat: bool,
+    /// Whether a brain is told of it under this config. One that it is not told of can still be called.
+    pub is_offered: fn(&Config) -> bool,
+    pub network: NetworkUse,
+    /// It is part of the host's control surface. It needs its caller's state, checks its own arguments more exactly
+    /// than a schema can, and reports a failure as JSON.
+    pub controls_host: bool,
+}
+
+impl Traits {
+    /// What is assumed of any tool, and all that is believed of a third party's.
+    pub const PLAIN: Self = Self {
+        is_read_only: false,
+        is_safe_to_repeat: false,
+        is_offered: |_| true,
+        network: NetworkUse::Granted,
+        controls_host: false,
+    };
+    const READS: Self = Self { is_read_only: true, ..Self::PLAIN };
+    const RUNS_CODE: Self = Self { network: NetworkUse::AsWebFetch, ..Self::PLAIN };
+
+    /// Those of a tool of creel's own plugins.
+    pub(crate) fn of_built_in(tool: &str) -> Self {
+        let row = BUILT_IN.iter().find(|(name, _)| *name == tool);
+        row.map_or(Self::PLAIN, |(_, traits)| *traits)
+    }
+}
+
+/// The built-in plugins' tools that are not [`Traits::PLAIN`].
+const BUILT_IN: [(&str, Traits); 9] = [
+    ("read", Traits::READS),
+    ("ls", Traits::READS),
+    ("grep", Traits::READS),
+    ("memory_search", Traits::READS),
+    ("memory_get", Traits::READS),
+    ("web_fetch", Traits::READS),
+    (
+        "web_search",
+        Traits {
+            is_offered: |config| config.tools.web.search.is_some(),
+            network: NetworkUse::SearchProvider,
+            ..Traits::READS
+        },
+    ),
+    ("exec", Traits::RUNS_CODE),
+    ("python", Traits::RUNS_CODE),
+];
