@@ -86,7 +86,7 @@ pub fn run() {
         let open = || Runtime::open(Options::default().home(&home)).unwrap();
         let plugins = Admin::new(&open()).plugins();
         for wasm in ["echo", "words"].map(guest) {
-            plugins.install(&plugins.examine(wasm, Offer::default()).await.unwrap()).unwrap();
+            plugins.install(&plugins.examine(wasm, Offer::default()).await.unwrap(), || Ok(true)).unwrap();
         }
         open().caller(None).unwrap()
     });

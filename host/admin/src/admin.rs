@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use creel_core::AgentId;
 use creel_core::config::Config;
 use creel_runtime::internal::Parts;
 use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::Setup;
 
-use crate::{Audit, Browser, Chats, Commands, Jobs, Outbox, Pairings, Plugins, Process, Requests, Sessions, check};
+use crate::{
+    Audit, Browser, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions, check,
+};
 
 /// The operator's handle on a runtime. Clones share it.
 #[derive(Clone)]
@@ -45,6 +48,11 @@ impl Admin {
         Caller::for_request(self.parts(), scope, as_subagent).await
     }
 
+    /// Fails if there is no such agent, or its grants cannot be worked out.
+    pub async fn check_agent(&self, agent: &AgentId) -> Result<(), Error> {
+        self.caller(&Request::default().agent(agent.as_str()), false).await.map(drop)
+    }
+
     pub fn audit(&self) -> Audit {
         Audit { toolbox: self.parts().toolbox.clone() }
     }
@@ -66,6 +74,10 @@ impl Admin {
     pub fn jobs(&self) -> Jobs<'_> {
         let Parts { store, jobs, clock, .. } = &**self.parts();
         Jobs { setup: self.setup(), store, jobs, clock: &**clock }
+    }
+
+    pub fn messages(&self) -> Messages<'_> {
+        Messages { sessions: self.sessions(), intake: &self.parts().intake }
     }
 
     pub fn outbox(&self) -> Outbox<'_> {

@@ -78,11 +78,11 @@ impl Jobs<'_> {
     }
 
     /// Brings the config's jobs into the store.
-    pub async fn sync(&self) -> Result<(), Error> {
+    pub(crate) async fn sync(&self) -> Result<(), Error> {
         self.jobs.sync(&self.setup.config).await
     }
 
-    pub async fn run_due(&self) -> Result<(), Error> {
+    pub(crate) async fn run_due(&self) -> Result<(), Error> {
         self.jobs.run_due(&self.setup).await
     }
 

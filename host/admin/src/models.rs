@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use creel_core::config::models::COMPONENT_PREFIX;
 use creel_core::config::{Config, Provider};
 use creel_core::{Message, Reply, ToolOutput, ToolSpec, Usage, text};
 use creel_models::{Client, Completion, Error, ErrorKind, Listed, Model, Offer, Request, StopReason};
@@ -120,6 +121,19 @@ impl From<Culprit> for &str {
             Culprit::Reply => "reply",
         }
     }
+}
+
+/// `named`, or else the default agent's model. A component cannot be tested, since it has no provider.
+pub fn model_to_test(config: &Config, named: Option<String>) -> Result<String, creel_runtime::Error> {
+    let default_model = || config.default_agent().model.as_ref()?.0.first().cloned();
+    let advice = match named.or_else(default_model) {
+        None => "no model is chosen; name one that `creel models list` shows".into(),
+        Some(model) if model.starts_with(COMPONENT_PREFIX) => {
+            format!("{model} is a component; try it with `creel run --model {model}`")
+        }
+        Some(model) => return Ok(model),
+    };
+    Err(creel_runtime::Error::Usage(advice))
 }
 
 /// Has the model call a tool, and answer from its result. The tool is imaginary, and nothing is stored.

@@ -1,5 +1,6 @@
 //! Listing, installing and removing plugins.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use creel_runtime::Error;
@@ -21,12 +22,32 @@ impl Plugins {
         Ok(install::examine(&self.setup, wasm, offer).await?)
     }
 
+    /// The plugin with this name, if there is one. `has_terms` is whether the operator said more of it than its name.
+    pub fn inspect(&self, name: &str, has_terms: bool) -> Result<Option<Approval>, Error> {
+        let found = self.list().into_iter().find(|plugin| plugin.manifest.name == name);
+        if found.is_some() && has_terms {
+            return Err(Error::Usage("an installed plugin is inspected by its name alone".into()));
+        }
+        Ok(found)
+    }
+
+    /// What could not be installed should not be published.
+    pub async fn check_publishable(&self, wasm: Vec<u8>, file: &Path) -> Result<(), Error> {
+        let offer = Offer { source: format!("{file:?}"), file_stem: "pushed".into(), ..Offer::default() };
+        self.examine(wasm, offer).await.map(drop)
+    }
+
     /// Fails if the candidate's names are taken.
     pub fn check(&self, candidate: &Candidate) -> Result<(), Error> {
         Ok(install::check(&self.setup, candidate)?)
     }
 
-    pub fn install(&self, candidate: &Candidate) -> Result<(), Error> {
+    /// `consents` asks the operator. It is not called for creel's own plugin, or for an update that asks for nothing new.
+    pub fn install(&self, candidate: &Candidate, consents: impl FnOnce() -> Result<bool, Error>) -> Result<(), Error> {
+        let must_ask = candidate.needs_consent() && !candidate.approval.is_built_in();
+        if must_ask && !consents()? {
+            return Err(Error::Failed("not installed; answer y, or pass --yes, to consent".into()));
+        }
         Ok(install::install(&self.setup, candidate)?)
     }
 

@@ -32,7 +32,7 @@ impl Process<'_> {
     }
 
     /// Takes up any edit of the config or the plugins, and returns how many there have been so far.
-    pub fn reload(&self) -> u64 {
+    pub(crate) fn reload(&self) -> u64 {
         self.toolbox.refresh();
         self.toolbox.edits()
     }

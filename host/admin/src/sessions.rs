@@ -150,7 +150,7 @@ impl Sessions<'_> {
     }
 
     /// Adds a session from another host, and returns whether its id was new.
-    pub async fn import(
+    pub(crate) async fn import(
         &self,
         key: SessionKey,
         id: &str,
@@ -217,7 +217,7 @@ impl Sessions<'_> {
         Target::of(&self.setup.config, self.store, request).await
     }
 
-    async fn find(&self, key: &str) -> Result<Session, Error> {
+    pub(crate) async fn find(&self, key: &str) -> Result<Session, Error> {
         internal::find_session(&self.setup.config, self.store, key).await
     }
 }

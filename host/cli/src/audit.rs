@@ -6,8 +6,8 @@ use creel_core::config::Span;
 use creel_core::text::one_line;
 use creel_core::{Millis, rfc3339};
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, say};
-use crate::{Result, exit};
 
 #[derive(Args)]
 pub struct Audit {

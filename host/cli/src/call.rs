@@ -4,8 +4,9 @@ use clap::Args;
 use creel_admin::Admin;
 use creel_runtime::{Caller, Error, Request};
 
+use crate::live;
+use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
-use crate::{Result, exit, live};
 
 /// Whose grants apply.
 #[derive(Args)]

@@ -6,8 +6,8 @@ use creel_core::text::{clock, counted, shorten};
 use creel_core::{Channel, rfc3339};
 use serde::Serialize;
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, note};
-use crate::{Result, exit};
 
 #[derive(Subcommand)]
 pub enum Pairing {

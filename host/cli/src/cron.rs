@@ -6,8 +6,9 @@ use creel_core::Channel;
 use creel_core::schedule::{Destination, When};
 use creel_core::text::clock;
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, note};
-use crate::{Result, exit, run};
+use crate::run;
 
 #[derive(Subcommand)]
 pub enum Cron {

@@ -6,8 +6,8 @@ use creel_core::text::listed;
 use creel_runtime::Error;
 
 use crate::call::Who;
+use crate::outcome::{Result, exit};
 use crate::output::{self, say};
-use crate::{Result, exit};
 
 #[derive(Args)]
 pub struct Explain {

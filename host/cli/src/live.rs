@@ -11,7 +11,7 @@ use futures::FutureExt;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::Result;
+use crate::outcome::Result;
 use crate::output::note;
 
 /// More rows than this would not fit a screen, so finished ones give way.

@@ -1,4 +1,4 @@
-//! The `creel` binary. It holds no rules: each command translates to `creel-runtime`.
+//! The `creel` binary. It holds no rules: each command translates to `creel-admin`.
 
 mod audit;
 mod call;
@@ -12,6 +12,7 @@ mod init;
 mod live;
 mod mcp;
 mod models;
+mod outcome;
 mod output;
 mod plugin;
 mod progress;
@@ -27,13 +28,12 @@ use creel_admin::Admin;
 use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
 
 /// glibc's allocator leaves more memory resident when thousands of subagents wait.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-type Result<T = ExitCode> = std::result::Result<T, Error>;
 
 /// A host for AI agents that runs every tool in a WASI sandbox.
 #[derive(Parser)]
@@ -113,7 +113,10 @@ fn main() -> ExitCode {
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });
 
-    let options = config.into_iter().fold(Options::default(), Options::config);
+    let options = match config {
+        Some(file) => Options::default().config(file),
+        None => Options::default(),
+    };
     let result = match tokio::runtime::Runtime::new() {
         Ok(threads) => {
             let result = threads.block_on(dispatch(command, options));
@@ -125,7 +128,7 @@ fn main() -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         note(format_args!("error: {error}"));
-        ExitCode::from(if matches!(error, Error::Config(_) | Error::Usage(_) | Error::Unknown(_)) { 2 } else { 1 })
+        exit_for(&error)
     })
 }
 
@@ -140,8 +143,8 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Call(arguments) => call::call(&driving()?, arguments).await,
         Command::Resume => run::resume(&driving()?).await,
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
-        Command::Grant(change) => config::change(&editing()?, &options, change, true).await,
-        Command::Revoke(change) => config::change(&editing()?, &options, change, false).await,
+        Command::Grant(change) => config::grant(&editing()?, &options, change).await,
+        Command::Revoke(change) => config::revoke(&editing()?, &options, change).await,
         Command::Audit(arguments) => audit::audit(&looking()?, arguments).await,
         Command::Init(arguments) => init::init(&options, arguments).await,
         Command::Models(command) => models::models(&looking()?.config(), command).await,
@@ -175,8 +178,4 @@ async fn dispatch(command: Command, options: Options) -> Result {
 
 fn open(options: Options) -> Result<Admin> {
     Ok(Admin::new(&Runtime::open(options)?))
-}
-
-fn exit(succeeded: bool) -> ExitCode {
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

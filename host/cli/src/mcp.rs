@@ -9,7 +9,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use crate::{Result, exit};
+use crate::outcome::{Result, exit};
 
 struct Server(Caller);
 

@@ -3,12 +3,11 @@
 use clap::Subcommand;
 use creel_admin::{ModelInfo, ModelTest, Problem};
 use creel_core::config::Config;
-use creel_core::config::models::{CATALOG_DATE, COMPONENT_PREFIX};
+use creel_core::config::models::CATALOG_DATE;
 use creel_core::text::{listed, one_line};
-use creel_runtime::Error;
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
-use crate::{Result, exit};
 
 /// creel's prompt and tools take about 2,500 tokens, so a smaller window than this leaves little for the work.
 const COMFORTABLE_WINDOW: u32 = 16_000;
@@ -65,12 +64,7 @@ async fn list(config: &Config, as_json: bool) -> Result {
 }
 
 async fn test(config: &Config, model: Option<String>, as_json: bool) -> Result {
-    let model = model.or_else(|| Some(config.default_agent().model.as_ref()?.0[0].clone()));
-    let model =
-        model.ok_or_else(|| Error::Usage("no model is chosen; name one that `creel models list` shows".into()))?;
-    if model.starts_with(COMPONENT_PREFIX) {
-        return Err(Error::Usage(format!("{model} is a component; try it with `creel run --model {model}`")));
-    }
+    let model = creel_admin::model_to_test(config, model)?;
     let tested = creel_admin::test_model(config, &model).await?;
     if as_json {
         output::json(&tested);

@@ -7,8 +7,9 @@ use creel_admin::{Admin, RunInfo, TokenUsage};
 use creel_runtime::{Request, Response, Status, Ticket};
 use serde_json::json;
 
+use crate::live;
+use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
-use crate::{Result, exit, live};
 
 /// Where messages go.
 #[derive(Args, Clone)]

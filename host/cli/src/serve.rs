@@ -8,8 +8,9 @@ use creel_gateway::Gateway;
 use creel_runtime::Error;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::live;
+use crate::outcome::{Result, exit};
 use crate::output::note;
-use crate::{Result, exit, live};
 
 #[derive(Args)]
 pub struct Serve {

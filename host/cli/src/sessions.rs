@@ -4,8 +4,8 @@ use clap::Subcommand;
 use creel_admin::Admin;
 use creel_core::text::counted;
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
-use crate::{Result, exit};
 
 /// A KEY is a session key, a name under the default agent, or a session id.
 #[derive(Subcommand)]

@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State as Extract};
-use creel_admin::{AuditQuery, AuditRecord, ExportedMessage, JobInfo, Node, Page, Reach, RequestInfo, SessionInfo};
+use creel_admin::{
+    AuditQuery, AuditRecord, ExportedMessage, JobInfo, Node, Page, Reach, RequestInfo, SessionInfo, SessionMessage,
+};
 use creel_runtime::{Request, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Shared;
 use crate::error::{Failure, Result};
+use crate::state::Shared;
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
 const MAX_WAIT_SECONDS: u64 = 600;
-const MAX_ID_BYTES: usize = 200;
 
 type Listing<T> = Result<Json<Page<T>>>;
 
@@ -165,15 +166,9 @@ pub struct NewMessage {
     id: Option<String>,
 }
 
-impl NewMessage {
-    async fn request(self, state: &crate::State, key: &str) -> Result<Request> {
-        let key = state.admin.sessions().resolve(key).await?;
-        if self.id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES) {
-            return Err(Failure::bad_request("an id must have from 1 to 200 bytes"));
-        }
-        let request =
-            self.id.iter().fold(Request::new(self.message), |request, id| request.once(format!("api/{key}\n{id}")));
-        Ok(self.model.into_iter().fold(request.session(key), Request::model))
+impl From<NewMessage> for SessionMessage {
+    fn from(NewMessage { message, model, id }: NewMessage) -> Self {
+        Self { text: message, model, id }
     }
 }
 
@@ -194,7 +189,7 @@ pub async fn send(
     Path(Key { key }): Path<Key>,
     Json(new): Json<NewMessage>,
 ) -> Result<Json<Accepted>> {
-    Ok(accepted(&state.admin.requests().submit(new.request(&state, &key).await?).await?))
+    Ok(accepted(&state.admin.messages().send(&key, new.into()).await?))
 }
 
 pub async fn steer(
@@ -202,12 +197,10 @@ pub async fn steer(
     Path(Key { key }): Path<Key>,
     Json(new): Json<NewMessage>,
 ) -> Result<Json<Accepted>> {
-    let status = state.admin.browser().node(&key).await?.session.status;
-    if !status.is_live() {
-        let advice = format!("the session is {status}, so there is nothing to steer; send it a message instead");
-        return Err(Failure::new(axum::http::StatusCode::CONFLICT, advice));
+    match state.admin.messages().steer(&key, new.into()).await? {
+        Ok(ticket) => Ok(accepted(&ticket)),
+        Err(at_rest) => Err(Failure::new(axum::http::StatusCode::CONFLICT, at_rest.to_string())),
     }
-    Ok(accepted(&state.admin.requests().submit(new.request(&state, &key).await?.steering()).await?))
 }
 
 pub async fn spawn(

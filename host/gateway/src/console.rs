@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 
 use crate::error::Failure;
-use crate::{Shared, State};
+use crate::state::{Shared, State};
 
 macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../console/", $name)))),*] };

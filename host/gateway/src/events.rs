@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::completions::header;
 use crate::error::{Failure, Result};
-use crate::{Shared, State};
+use crate::state::{Shared, State};
 
 const BATCH: usize = 64;
 

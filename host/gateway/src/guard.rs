@@ -17,7 +17,7 @@ use subtle::ConstantTimeEq;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::error::{self, Failure, Result};
-use crate::{Shared, State};
+use crate::state::{Shared, State};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
 /// A request to OpenAI's routes carries its whole conversation, and pictures.

@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Shared;
 use crate::completions::{AGENT_HEADER, SESSION_HEADER, header};
 use crate::error::{Failure, Result};
+use crate::state::Shared;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -1,5 +1,5 @@
 //! `creel serve`: the HTTP API, the web console, schedules and chat channels. It holds no rules: it translates to
-//! `creel-runtime`.
+//! `creel-admin`.
 //!
 //! This crate is internal.
 
@@ -13,78 +13,49 @@ mod invoke;
 mod metrics;
 mod openapi;
 mod routes;
-mod token;
-mod upkeep;
+mod state;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use creel_admin::Admin;
-use creel_channels::Server;
+use creel_admin::{Admin, GatewayLock};
+use creel_channels::{Channels, Server};
 use creel_runtime::Error;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+
+use crate::state::State;
 
 /// How long tool calls that are under way may delay a stop.
 const DRAIN: Duration = Duration::from_secs(10);
 /// How long clients then have to read their last response.
-const FAREWELL: Duration = Duration::from_secs(1);
+const LAST_READ: Duration = Duration::from_secs(1);
 /// For a request's headers, and for an idle connection.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For clients that are idle, or are being told that the gateway is full.
 const SPARE_CONNECTIONS: usize = 1024;
-
-struct State {
-    admin: Admin,
-    /// Where handlers run, so that a busy guest never delays the thread that accepts connections.
-    workers: tokio::runtime::Handle,
-    stopping: CancellationToken,
-    traffic: metrics::Traffic,
-    /// Used while the config names no token.
-    kept_token: std::sync::OnceLock<String>,
-}
-
-type Shared = axum::extract::State<Arc<State>>;
 
 /// A gateway that holds its port, and is not answering yet.
 pub struct Gateway {
     state: Arc<State>,
     listener: TcpListener,
     address: SocketAddr,
-    _alone: std::fs::File,
+    lock: GatewayLock,
 }
 
 impl Gateway {
     /// `port` goes before the config's; 0 is any free one.
     pub fn bind(admin: Admin, port: Option<u16>) -> Result<Self, Error> {
         let config = admin.config();
-        let settings = &config.gateway;
-        let alone =
-            std::fs::File::create(config.home.owners().join("serve.lock")).ok().filter(|file| file.try_lock().is_ok());
-        let taken = || {
-            Error::Failed(format!(
-                "another `creel serve` is using {}; stop it, or set CREEL_HOME",
-                config.home.root().display()
-            ))
-        };
-        let alone = alone.ok_or_else(taken)?;
-        let wanted = SocketAddr::new(settings.bind.0, port.unwrap_or(settings.port));
-        let listen = || {
-            let socket =
-                if wanted.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
-            socket.set_reuseaddr(true).and_then(|()| socket.bind(wanted))?;
-            let listener = socket.listen(1024)?.into_std()?;
-            listener.local_addr().map(|address| (listener, address))
-        };
-        let (listener, address) = listen().map_err(|error| {
+        let lock = GatewayLock::take(&config.home)?;
+        let wanted = SocketAddr::new(config.gateway.bind.0, port.unwrap_or(config.gateway.port));
+        let (listener, address) = listen(wanted).map_err(|error| {
             Error::Failed(format!("cannot listen on {wanted}: {error}; set gateway.port, or pass --port"))
         })?;
-        let (stopping, traffic, kept_token) = Default::default();
-        let state =
-            Arc::new(State { admin, workers: tokio::runtime::Handle::current(), stopping, traffic, kept_token });
+        let state = Arc::new(State::new(admin));
+        // A token that cannot be read or made fails the start, and not every request.
         state.token()?;
-        Ok(Self { state, listener, address, _alone: alone })
+        Ok(Self { state, listener, address, lock })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -97,15 +68,17 @@ impl Gateway {
 
     /// Serves until `stop`. Whatever is unfinished then stays in the store, and goes on at the next start.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { state, listener, _alone, .. } = self;
+        let Self { state, listener, lock: _lock, .. } = self;
         state.admin.process().adopt_orphans().await?;
-        let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep::run(state.admin.clone())));
+        let mut channels = Channels::new(state.admin.clone());
+        let upkeep = creel_admin::keep_up(state.admin.clone(), move || channels.follow_config());
+        let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
         let server = Server { app: routes::app(state.clone()), patience: PATIENCE, stopping: state.stopping.clone() };
         let admin = state.admin.clone();
-        let most = move || admin.config().gateway.max_concurrent_requests + SPARE_CONNECTIONS;
+        let max_connections = move || admin.config().gateway.max_concurrent_requests + SPARE_CONNECTIONS;
         let mut server = tokio::task::spawn_blocking(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                server.run(tokio::net::TcpListener::from_std(listener)?, most).await;
+                server.run(tokio::net::TcpListener::from_std(listener)?, max_connections).await;
                 std::io::Result::Ok(())
             })
         });
@@ -116,7 +89,17 @@ impl Gateway {
         drop(upkeep);
         state.stopping.cancel();
         state.admin.process().drain(DRAIN).await;
-        let _ = tokio::time::timeout(FAREWELL, server).await;
+        let _ = tokio::time::timeout(LAST_READ, server).await;
         Ok(())
     }
+}
+
+/// Returns the port's listener, and the address that it got.
+fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
+    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let listener = socket.listen(1024)?.into_std()?;
+    let bound = listener.local_addr()?;
+    Ok((listener, bound))
 }

@@ -1,28 +1,15 @@
 //! `/metrics`, in Prometheus's text format.
 
 use std::fmt::{Display, Write};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use axum::extract::State as Extract;
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::IntoResponse;
 use creel_admin::Gauges;
 
-use crate::Shared;
 use crate::error::Result;
-
-#[derive(Default)]
-pub struct Traffic {
-    pub open: AtomicUsize,
-    /// 2xx to 5xx.
-    answered: [AtomicU64; 4],
-}
-
-impl Traffic {
-    pub fn count(&self, status: StatusCode) {
-        self.answered[usize::from(status.as_u16() / 100).clamp(2, 5) - 2].fetch_add(1, Ordering::Relaxed);
-    }
-}
+use crate::state::Shared;
 
 #[derive(Default)]
 struct Report(String);

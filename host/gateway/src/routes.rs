@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::error::{Failure, Result};
 use crate::openapi::{Describe, Described, Document};
-use crate::{Shared, State, api, completions, console, events, guard, invoke, metrics};
+use crate::state::{Shared, State};
+use crate::{api, completions, console, events, guard, invoke, metrics};
 
 /// A route that needs the token, and that the OpenAPI document lists.
 struct Route {

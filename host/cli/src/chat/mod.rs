@@ -10,8 +10,9 @@ use rustyline::error::ReadlineError;
 use tokio::sync::mpsc;
 
 use self::screen::Screen;
+use crate::live;
+use crate::outcome::{Result, exit};
 use crate::run::Target;
-use crate::{Result, exit, live};
 
 struct Chat<'a> {
     admin: &'a Admin,

@@ -5,52 +5,69 @@ use std::time::Duration;
 use creel_admin::MAX_COMPONENT_BYTES;
 use creel_core::text::{causes, one_line, shorten};
 use creel_runtime::Error;
-use reqwest::{Client, Response, Url};
-
-use crate::Result;
+use reqwest::{Client, Response, StatusCode};
 
 /// For one whole request, so that a server which drips bytes cannot hold it for ever.
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+/// Why a download or an upload failed.
+#[derive(Debug, thiserror::Error)]
+pub enum TransferError {
+    #[error("{}", causes(.0))]
+    Http(reqwest::Error),
+    #[error("the server answered {status}: {body}")]
+    Status { status: StatusCode, body: String },
+    #[error("the server sent more than the limit of {0} bytes")]
+    TooLarge(u64),
+    #[error("its manifest is unusable: {0}")]
+    Manifest(serde_json::Error),
+    #[error("the component is malformed: {0}")]
+    Component(wasmparser::BinaryReaderError),
+    /// The registry's answer is not one that creel can go on with.
+    #[error("{0}")]
+    Registry(&'static str),
 }
 
-pub fn client(plain_http_too: bool) -> std::result::Result<Client, String> {
+/// A URL may hold a secret, so it is left out.
+impl From<reqwest::Error> for TransferError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Http(error.without_url())
+    }
+}
+
+impl TransferError {
+    /// The cause may hold a server's words, so it stays on one short line.
+    pub fn at(self, source: &str) -> Error {
+        Error::Failed(format!("{source}: {}", one_line(&shorten(&self.to_string(), 500))))
+    }
+}
+
+pub fn client(may_use_plain_http: bool) -> Result<Client, TransferError> {
     let builder = creel_tls::client_builder()
-        .https_only(!plain_http_too)
+        .https_only(!may_use_plain_http)
         .user_agent(concat!("creel/", env!("CARGO_PKG_VERSION")));
-    builder.timeout(PATIENCE).connect_timeout(Duration::from_secs(30)).build().map_err(cause)
-}
-
-pub fn cause(error: reqwest::Error) -> String {
-    causes(&error.without_url())
-}
-
-/// The cause holds a server's words, so it stays on one short line.
-pub fn failed(source: &str, cause: &str) -> Error {
-    Error::Failed(format!("{source}: {}", one_line(&shorten(cause, 500))))
+    Ok(builder.timeout(TIMEOUT).connect_timeout(CONNECT_TIMEOUT).build()?)
 }
 
 /// The body of a successful response, if it has at most `limit` bytes.
-pub async fn body(mut response: Response, limit: u64) -> std::result::Result<Vec<u8>, String> {
-    let (status, mut bytes) = (response.status(), Vec::new());
-    while let (true, Some(chunk)) = (bytes.len() as u64 <= limit, response.chunk().await.map_err(cause)?) {
+pub async fn body(mut response: Response, limit: u64) -> Result<Vec<u8>, TransferError> {
+    let status = response.status();
+    let mut bytes = Vec::new();
+    while bytes.len() as u64 <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
         bytes.extend_from_slice(&chunk);
     }
-    match bytes.len() as u64 {
-        _ if !status.is_success() => Err(format!("the server answered {status}: {}", String::from_utf8_lossy(&bytes))),
-        length if length > limit => Err(format!("the server sent more than the limit of {limit} bytes")),
-        _ => Ok(bytes),
+    if !status.is_success() {
+        return Err(TransferError::Status { status, body: String::from_utf8_lossy(&bytes).into_owned() });
     }
+    if bytes.len() as u64 > limit {
+        return Err(TransferError::TooLarge(limit));
+    }
+    Ok(bytes)
 }
 
-/// Plain HTTP can be tampered with on the way, so it needs a digest to check against.
-pub async fn component(url: &str, pinned: bool) -> Result<Vec<u8>> {
-    let trusted = pinned || url.parse().is_ok_and(|url| is_loopback(&url));
-    if url.starts_with("http:") && !trusted {
-        return Err(Error::Usage("a plain http URL needs --digest sha256:…; or use https".into()));
-    }
-    let fetch = async { body(client(trusted)?.get(url).send().await.map_err(cause)?, MAX_COMPONENT_BYTES).await };
-    fetch.await.map_err(|cause| failed(url, &cause))
+pub async fn component(url: &str, may_use_plain_http: bool) -> Result<Vec<u8>, TransferError> {
+    body(client(may_use_plain_http)?.get(url).send().await?, MAX_COMPONENT_BYTES).await
 }

@@ -8,16 +8,16 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use creel_admin::{Admin, Approval, Candidate, Digest, Kind, Offer};
-use creel_core::config::Grant;
+use creel_admin::{Admin, AgentGrant, Approval, Candidate, Digest, Kind, PluginSource, Terms};
 use creel_core::path::GuestPath;
 use creel_core::rules::NetRule;
 use creel_core::text::{listed, one_line, shorten};
-use creel_core::{AgentId, Needs};
-use creel_runtime::{Error, Options, Request};
+use creel_core::{AgentId, Manifest, Needs};
+use creel_runtime::{Error, Options};
+use serde::Serialize;
 
+use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
-use crate::{Result, config, exit};
 
 #[derive(Subcommand)]
 pub enum Plugin {
@@ -99,9 +99,52 @@ pub struct Source {
 }
 
 impl Source {
-    fn is_bare(&self) -> bool {
-        let lists = [self.read.len(), self.write.len(), self.net.len(), self.secret.len()];
-        lists == [0; 4] && self.digest.is_none() && self.name.is_none() && self.policy.is_none()
+    /// Whether any flag was given beside the source.
+    fn has_terms(&self) -> bool {
+        let has_needs =
+            !(self.read.is_empty() && self.write.is_empty() && self.net.is_empty() && self.secret.is_empty());
+        has_needs || self.digest.is_some() || self.name.is_some() || self.policy.is_some()
+    }
+
+    fn into_terms(self) -> Result<Terms> {
+        let paths = |paths: Vec<String>| paths.into_iter().map(GuestPath::new).collect();
+        let needs = Needs {
+            read: paths(self.read),
+            write: paths(self.write),
+            net: self.net,
+            secrets: self.secret,
+            tools: Vec::new(),
+        };
+        let policy = self.policy.as_deref().map(read_policy).transpose()?;
+        Ok(Terms { digest: self.digest, name: self.name, needs, policy })
+    }
+}
+
+/// A plugin, as `--json` prints it.
+#[derive(Serialize)]
+struct Summary {
+    #[serde(flatten)]
+    manifest: Manifest,
+    digest: Digest,
+    source: String,
+    kind: Kind,
+}
+
+impl From<Approval> for Summary {
+    fn from(Approval { manifest, digest, source, kind, .. }: Approval) -> Self {
+        Self { manifest, digest, source, kind }
+    }
+}
+
+impl Summary {
+    fn row(&self) -> [String; 5] {
+        let Manifest { name, version, tools, .. } = &self.manifest;
+        let kind = match self.kind {
+            Kind::Tool => "tool",
+            Kind::Agent => "agent",
+            Kind::Foreign => "foreign",
+        };
+        [name.clone(), version.clone(), kind.into(), self.source.clone(), listed(tools.iter().map(|tool| &tool.name))]
     }
 }
 
@@ -116,96 +159,74 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
         Plugin::Build { folder } => say(format_args!("Built {}", project::build(&folder)?.display())),
         Plugin::Install { source, yes, agent } => {
             if let Some(id) = &agent {
-                admin.caller(&Request::default().agent(id.as_str()), false).await?;
+                admin.check_agent(id).await?;
             }
             install(admin, options, examine(admin, source).await?, yes, agent)?;
         }
         Plugin::Inspect { source, json } => {
-            let approval =
-                match admin.plugins().list().into_iter().find(|installed| installed.manifest.name == source.source) {
-                    Some(installed) if source.is_bare() => installed,
-                    Some(_) => return Err(Error::Usage("an installed plugin is inspected by its name alone".into())),
-                    None => examine(admin, source).await?.approval,
-                };
-            if json { output::json(&summary(&approval)) } else { say(describe(&approval)) }
+            let approval = match admin.plugins().inspect(&source.source, source.has_terms())? {
+                Some(installed) => installed,
+                None => examine(admin, source).await?.approval,
+            };
+            if json { output::json(&Summary::from(approval)) } else { say(describe(&approval)) }
         }
         Plugin::List { json } => {
-            let plugins: Vec<_> = admin.plugins().list().iter().map(summary).collect();
-            output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS"], |plugin| {
-                let tools = plugin["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str());
-                let [name, version, kind, source] =
-                    ["name", "version", "kind", "source"].map(|key| plugin[key].as_str().unwrap_or_default().into());
-                [name, version, kind, source, listed(tools)]
-            });
+            let plugins: Vec<_> = admin.plugins().list().into_iter().map(Summary::from).collect();
+            output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS"], Summary::row);
         }
-        Plugin::Remove { name } => admin.plugins().remove(&name).map(|()| say(format_args!("Removed {name}")))?,
+        Plugin::Remove { name } => {
+            admin.plugins().remove(&name)?;
+            say(format_args!("Removed {name}"));
+        }
         Plugin::Push { file, reference } => {
-            // What could not be installed should not be published.
-            let wasm = read(&file)?;
-            admin
-                .plugins()
-                .examine(
-                    wasm.clone(),
-                    Offer { source: format!("{file:?}"), file_stem: "pushed".into(), ..Offer::default() },
-                )
-                .await?;
+            let wasm = read_component(&file)?;
+            admin.plugins().check_publishable(wasm.clone(), &file).await?;
             say(oci::Reference::parse(&reference)?.push(wasm).await?);
         }
     }
     Ok(exit(true))
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    creel_admin::read_component(&if path.is_dir() { path.join(project::OUTPUT) } else { path.into() })
-        .map_err(|error| Error::Failed(error.to_string()))
+/// `path` is a component, or a project that has been built.
+fn read_component(path: &Path) -> Result<Vec<u8>> {
+    let file = if path.is_dir() { path.join(project::OUTPUT) } else { path.into() };
+    creel_admin::read_component(&file).map_err(|error| Error::Failed(error.to_string()))
 }
 
+fn read_policy(file: &Path) -> Result<String> {
+    std::fs::read_to_string(file).map_err(|error| Error::Usage(format!("cannot read {}: {error}", file.display())))
+}
+
+/// Fetches the component, and learns what it asks for.
 async fn examine(admin: &Admin, given: Source) -> Result<Candidate> {
-    let Source { source, digest, name, read: readable, write, net, secret, policy } = given;
-    let paths = |paths: Vec<String>| paths.into_iter().map(GuestPath::new).collect();
-    let needs = Needs { read: paths(readable), write: paths(write), net, secrets: secret, tools: Vec::new() };
-    let policy = policy.map(|file| {
-        std::fs::read_to_string(&file).map_err(|error| Error::Usage(format!("cannot read {}: {error}", file.display())))
-    });
-    let file_stem = source
-        .trim_end_matches('/')
-        .rsplit('/')
-        .next()
-        .and_then(|last| last.split(['.', ':', '@', '?']).next())
-        .unwrap_or_default()
-        .into();
-    let mut offer = Offer { source: source.clone(), digest, name, file_stem, needs, policy: policy.transpose()? };
-    let wasm = match source.split_once("://") {
-        Some(("oci", _)) => {
+    let source = given.source.clone();
+    let (place, mut offer) = PluginSource::resolve(&source, given.into_terms()?)?;
+    let wasm = match place {
+        PluginSource::Registry => {
             let mut reference = oci::Reference::parse(&source)?;
             let (wasm, policy) = reference.pull().await?;
-            let was_specific = offer.digest.is_some() || offer.needs != Needs::default();
-            if policy.is_some() && offer.policy.is_none() && was_specific && !reference.is_pinned() {
-                return Err(Error::Failed(format!(
-                    "{source} brings a policy that could ask for more than you named, and --digest does not cover it; \
-                     install it as oci://…@sha256:…, or pass --policy"
-                )));
+            if let Some(policy) = policy {
+                creel_admin::add_published_policy(&mut offer, policy, reference.is_pinned())?;
             }
-            offer.policy = offer.policy.or(policy);
             wasm
         }
-        Some(_) => download::component(&source, offer.digest.is_some()).await?,
-        None if source == "python" => {
+        PluginSource::Download { may_use_plain_http } => {
+            download::component(&source, may_use_plain_http).await.map_err(|error| error.at(&source))?
+        }
+        PluginSource::Python => {
             note("Building CPython as a component, with componentize-py. This takes a minute or two.");
-            offer.source = Offer::built_in().source;
-            read(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
+            read_component(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
         }
-        None => {
-            offer.source = creel_admin::absolute(source.as_ref())?.display().to_string();
-            read(source.as_ref())?
-        }
+        PluginSource::Path(path) => read_component(&path)?,
     };
     admin.plugins().examine(wasm, offer).await
 }
 
 fn install(admin: &Admin, options: &Options, candidate: Candidate, yes: bool, agent: Option<AgentId>) -> Result<()> {
-    admin.plugins().check(&candidate)?;
-    let (Approval { manifest, digest, .. }, is_ours) = (&candidate.approval, candidate.approval.is_built_in());
+    let plugins = admin.plugins();
+    plugins.check(&candidate)?;
+    let Approval { manifest, digest, .. } = &candidate.approval;
+    let is_ours = candidate.approval.is_built_in();
     say(describe(&candidate.approval));
     if let Some(old) = &candidate.replaces {
         let more = if manifest.needs.is_within(&old.manifest.needs) { "nothing new" } else { "MORE than that one" };
@@ -218,15 +239,12 @@ fn install(admin: &Admin, options: &Options, candidate: Candidate, yes: bool, ag
     if !candidate.admitted_by.is_empty() && !is_ours {
         say(format_args!("The config already lets these agents use it: {}", listed(&candidate.admitted_by)));
     }
-    if candidate.needs_consent() && !is_ours && !yes && !consents()? {
-        return Err(Error::Failed("not installed; answer y, or pass --yes, to consent".into()));
-    }
-    admin.plugins().install(&candidate)?;
+    plugins.install(&candidate, || Ok(yes || consents()?))?;
     say(format_args!("Installed {} at {digest}", manifest.name));
-    match agent {
-        Some(agent) => _ = config::edit(options, |editor| editor.grant(&agent, &Grant::Tool(manifest.name.clone())))?,
-        None if is_ours || !candidate.admitted_by.is_empty() => {}
-        None => note(format_args!("No agent can use it until you run: creel grant plugin {}", manifest.name)),
+    if let Some(agent) = agent {
+        AgentGrant::of_plugin(agent, &manifest.name).give(options)?;
+    } else if !is_ours && candidate.admitted_by.is_empty() {
+        note(format_args!("No agent can use it until you run: creel grant plugin {}", manifest.name));
     }
     Ok(())
 }
@@ -240,13 +258,6 @@ fn consents() -> Result<bool> {
         .read_line(&mut answer)
         .map_err(|error| Error::Failed(format!("cannot read the answer: {error}")))?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-fn summary(Approval { manifest, digest, source, kind, .. }: &Approval) -> serde_json::Value {
-    let mut summary = serde_json::json!(manifest);
-    (summary["digest"], summary["source"], summary["kind"]) =
-        (digest.to_string().into(), source.as_str().into(), serde_json::json!(kind));
-    summary
 }
 
 /// The plugin's own words are quoted and kept short, and what it may do comes last, next to the question.

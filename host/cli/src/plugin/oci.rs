@@ -3,7 +3,7 @@
 //! A registry is a stranger too. The usual client crate reads its answers without limit and follows the addresses
 //! that it names, so the five requests that creel needs are made here.
 
-use creel_admin::{Digest, MAX_COMPONENT_BYTES};
+use creel_admin::{Digest, MAX_COMPONENT_BYTES, is_loopback};
 use creel_runtime::Error;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wasmparser::{Parser, Payload};
 
-use super::download::{self, body, cause, failed, is_loopback};
+use super::download::TransferError::{self, Registry};
+use super::download::{self, body};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
@@ -25,7 +26,7 @@ const POLICY: [&str; 4] =
 /// For everything but the component itself.
 const MAX_SMALL_BYTES: u64 = 1 << 20;
 
-type Result<T> = std::result::Result<T, String>;
+type Result<T, E = TransferError> = std::result::Result<T, E>;
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -50,16 +51,16 @@ pub struct Reference {
     client: Client,
     login: Option<(String, String)>,
     /// How the registry asked to be shown the login, once it has.
-    pass: Option<Pass>,
+    credential: Option<Credential>,
 }
 
-enum Pass {
+enum Credential {
     Basic,
     Bearer(String),
 }
 
 impl Reference {
-    pub fn parse(source: &str) -> crate::Result<Self> {
+    pub fn parse(source: &str) -> Result<Self, Error> {
         let usage = || Error::Usage(format!("{source:?} is not a reference like oci://registry.example/team/tool:1.0"));
         let (registry, rest) = source.strip_prefix("oci://").and_then(|rest| rest.split_once('/')).ok_or_else(usage)?;
         let (tagged, digest) = rest.split_once('@').map_or((rest, None), |(name, digest)| (name, Some(digest)));
@@ -70,7 +71,7 @@ impl Reference {
         let host = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
         let base = format!("https://{host}/v2/{repository}/").parse::<Url>().ok();
         let mut base = base.filter(|_| repository.split('/').chain([tag]).all(is_word)).ok_or_else(usage)?;
-        let local = is_loopback(&base) && base.set_scheme("http").is_ok();
+        let is_local = is_loopback(&base) && base.set_scheme("http").is_ok();
         // The login names its registry, so that it is not offered to whichever one a reference points at.
         let login = std::env::var("CREEL_REGISTRY_LOGIN").unwrap_or_default();
         let login = login.strip_suffix(&format!("@{registry}")).and_then(|login| login.split_once(':'));
@@ -78,9 +79,9 @@ impl Reference {
             name: format!("{registry}/{repository}"),
             base,
             version: version.map_err(Error::Usage)?,
-            client: download::client(local).map_err(Error::Failed)?,
+            client: download::client(is_local).map_err(|error| Error::Failed(error.to_string()))?,
             login: login.map(|(user, password)| (user.into(), password.into())),
-            pass: None,
+            credential: None,
         })
     }
 
@@ -90,27 +91,28 @@ impl Reference {
     }
 
     /// The component, and the Wassette policy that came with it.
-    pub async fn pull(&mut self) -> crate::Result<(Vec<u8>, Option<String>)> {
+    pub async fn pull(&mut self) -> Result<(Vec<u8>, Option<String>), Error> {
         let pulled = async {
             let request = self.client.get(format!("{}manifests/{}", self.base, self.version)).header(ACCEPT, MANIFEST);
             let manifest = body(self.send(request).await?, MAX_SMALL_BYTES).await?;
             if self.is_pinned() && Digest::of(&manifest).to_string() != self.version {
-                return Err("the manifest has another digest".into());
+                return Err(Registry("the manifest has another digest"));
             }
-            let Manifest { layers } =
-                serde_json::from_slice(&manifest).map_err(|error| format!("its manifest is unusable: {error}"))?;
+            let Manifest { layers } = serde_json::from_slice(&manifest).map_err(TransferError::Manifest)?;
             let find = |kinds: &[&str]| layers.iter().find(|layer| kinds.contains(&layer.media_type.as_str()));
-            let wasm = self.fetch(find(&CODE).ok_or("it has no application/wasm layer")?, MAX_COMPONENT_BYTES).await?;
+            let wasm = self
+                .fetch(find(&CODE).ok_or(Registry("it has no application/wasm layer"))?, MAX_COMPONENT_BYTES)
+                .await?;
             let Some(policy) = find(&POLICY) else { return Ok((wasm, None)) };
             Ok((wasm, Some(String::from_utf8_lossy(&self.fetch(policy, MAX_SMALL_BYTES).await?).into_owned())))
         };
-        pulled.await.map_err(|cause: String| failed(&self.name, &cause))
+        pulled.await.map_err(|error: TransferError| error.at(&self.name))
     }
 
     /// Returns the reference by digest, which can only ever mean these bytes.
-    pub async fn push(&mut self, wasm: Vec<u8>) -> crate::Result<String> {
+    pub async fn push(&mut self, wasm: Vec<u8>) -> Result<String, Error> {
         let pushed = async {
-            let config = artifact_config(&wasm).map_err(|error| format!("the component is malformed: {error}"))?;
+            let config = artifact_config(&wasm).map_err(TransferError::Component)?;
             let code = self.upload(CODE[0], wasm).await?;
             let config = self.upload(CONFIG, config.to_string().into()).await?;
             let manifest =
@@ -120,13 +122,17 @@ impl Reference {
                 .await?;
             Ok(format!("oci://{}@{}", self.name, Digest::of(manifest.as_bytes())))
         };
-        pushed.await.map_err(|cause: String| failed(&self.name, &cause))
+        pushed.await.map_err(|error: TransferError| error.at(&self.name))
     }
 
     async fn fetch(&mut self, blob: &Blob, limit: u64) -> Result<Vec<u8>> {
         let bytes =
             body(self.send(self.client.get(format!("{}blobs/{}", self.base, blob.digest))).await?, limit).await?;
-        if Digest::of(&bytes) == blob.digest { Ok(bytes) } else { Err("a layer has another digest than listed".into()) }
+        if Digest::of(&bytes) == blob.digest {
+            Ok(bytes)
+        } else {
+            Err(Registry("a layer has another digest than listed"))
+        }
     }
 
     async fn upload(&mut self, kind: &str, bytes: Vec<u8>) -> Result<Blob> {
@@ -135,48 +141,49 @@ impl Reference {
             self.send(self.client.post(format!("{}blobs/uploads/", self.base)).header(CONTENT_LENGTH, 0)).await?;
         let place = begun.headers().get(LOCATION).and_then(|place| self.base.join(place.to_str().ok()?).ok());
         body(begun, MAX_SMALL_BYTES).await?;
-        let request = self.client.put(place.ok_or("the registry gave no place to upload to")?);
+        let request = self.client.put(place.ok_or(Registry("the registry gave no place to upload to"))?);
         let request = request.query(&[("digest", &blob.digest)]).header(CONTENT_TYPE, "application/octet-stream");
         body(self.send(request.body(bytes)).await?, MAX_SMALL_BYTES).await.map(|_| blob)
     }
 
-    /// Answers one challenge. Only the registry's own origin is shown the pass.
+    /// Answers one challenge. Only the registry's own origin is shown the credential.
     async fn send(&mut self, request: RequestBuilder) -> Result<Response> {
-        let copy = || request.try_clone().ok_or("the request cannot be repeated");
+        let copy = || request.try_clone().ok_or(Registry("the request cannot be repeated"));
         let is_registry = |url: &Url| url.origin() == self.base.origin();
-        if !is_registry(copy()?.build().map_err(cause)?.url()) {
-            return request.send().await.map_err(cause);
+        if !is_registry(copy()?.build()?.url()) {
+            return Ok(request.send().await?);
         }
-        let response = self.with(copy()?, self.pass.as_ref()).send().await.map_err(cause)?;
+        let response = self.authorize(copy()?, self.credential.as_ref()).send().await?;
         let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
         match challenge.filter(|_| response.status() == StatusCode::UNAUTHORIZED && is_registry(response.url())) {
-            Some(challenge) => self.pass = Some(self.answer(challenge).await?),
+            Some(challenge) => self.credential = Some(self.answer(challenge).await?),
             None => return Ok(response),
         }
-        self.with(request, self.pass.as_ref()).send().await.map_err(cause)
+        Ok(self.authorize(request, self.credential.as_ref()).send().await?)
     }
 
-    fn with(&self, request: RequestBuilder, pass: Option<&Pass>) -> RequestBuilder {
-        match (pass, &self.login) {
-            (Some(Pass::Bearer(token)), _) => request.bearer_auth(token),
-            (Some(Pass::Basic), Some((user, password))) => request.basic_auth(user, Some(password)),
+    fn authorize(&self, request: RequestBuilder, credential: Option<&Credential>) -> RequestBuilder {
+        match (credential, &self.login) {
+            (Some(Credential::Bearer(token)), _) => request.bearer_auth(token),
+            (Some(Credential::Basic), Some((user, password))) => request.basic_auth(user, Some(password)),
             _ => request,
         }
     }
 
     /// A challenge reads `Bearer realm="https://…",service="…",scope="…"`.
-    async fn answer(&self, challenge: &str) -> Result<Pass> {
+    async fn answer(&self, challenge: &str) -> Result<Credential> {
         let field = |name: &str| Some(challenge.split_once(&format!("{name}=\""))?.1.split_once('"')?.0);
         let Some(realm) = field("realm").filter(|_| challenge.to_lowercase().starts_with("bearer")) else {
-            return Ok(Pass::Basic);
+            return Ok(Credential::Basic);
         };
         let realm = realm.parse::<Url>().ok().filter(|realm| realm.scheme() == "https" || is_loopback(realm));
         let query: Vec<_> = ["service", "scope"].into_iter().filter_map(|name| Some((name, field(name)?))).collect();
-        let request = self.client.get(realm.ok_or("the registry's token service does not use https")?).query(&query);
-        let granted = body(self.with(request, Some(&Pass::Basic)).send().await.map_err(cause)?, MAX_SMALL_BYTES).await;
+        let request =
+            self.client.get(realm.ok_or(Registry("the registry's token service does not use https"))?).query(&query);
+        let granted = body(self.authorize(request, Some(&Credential::Basic)).send().await?, MAX_SMALL_BYTES).await;
         let granted: Value = serde_json::from_slice(&granted?).unwrap_or_default();
         let token = granted["token"].as_str().or(granted["access_token"].as_str());
-        Ok(Pass::Bearer(token.ok_or("the registry gave no token; set CREEL_REGISTRY_LOGIN")?.into()))
+        Ok(Credential::Bearer(token.ok_or(Registry("the registry gave no token; set CREEL_REGISTRY_LOGIN"))?.into()))
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use clap::ValueEnum;
 use creel_runtime::Error;
 
-use crate::Result;
+use crate::outcome::Result;
 
 pub const OUTPUT: &str = "plugin.wasm";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";

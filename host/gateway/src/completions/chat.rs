@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use super::ask::{Ask, ClientMessage, default_model};
 use super::follow::{TextStream, follow};
 use super::{Answer, answer, content, reply_headers};
-use crate::Shared;
 use crate::error::{Failure, Result};
+use crate::state::Shared;
 
 /// Sampling parameters belong to the agent's model, and are not read.
 #[derive(Deserialize, JsonSchema)]

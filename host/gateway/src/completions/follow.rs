@@ -5,8 +5,8 @@ use creel_runtime::{Event, Response, Ticket};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::deliveries;
-use crate::State;
 use crate::error::{Failure, Result};
+use crate::state::State;
 
 /// Writes text in one API's events.
 pub trait TextStream: Send {

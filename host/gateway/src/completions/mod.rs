@@ -11,8 +11,8 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use creel_runtime::{Response, Status, Ticket};
 use serde_json::{Value, json};
 
-use crate::Shared;
 use crate::error::{Failure, Result};
+use crate::state::Shared;
 
 pub const AGENT_HEADER: &str = "x-openclaw-agent-id";
 pub const SESSION_HEADER: &str = "x-openclaw-session-key";

@@ -15,8 +15,8 @@ use tokio::sync::mpsc;
 use super::ask::{Ask, Body, ClientMessage, Role, default_model};
 use super::follow::{TextStream, follow};
 use super::{Answer, answer, content, reply_headers};
-use crate::Shared;
 use crate::error::{Failure, Result};
+use crate::state::Shared;
 
 const ID_PREFIX: &str = "resp_";
 

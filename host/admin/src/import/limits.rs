@@ -6,8 +6,8 @@ use creel_core::AgentId;
 use creel_core::rules::{SESSION_TOOLS, ToolName, ToolPolicy};
 use serde_json::{Value, json};
 
-use super::Report;
-use super::config::{agents, entry, take};
+use super::report::Report;
+use super::settings::{agents, entry, take};
 
 const OTHER_TOOLS: &str =
     "read write edit apply_patch exec python web_fetch web_search memory_search memory_get message cron";
@@ -34,7 +34,9 @@ fn policy_of(scope: &mut Value) -> &mut Value {
 
 pub fn carry_over(settings: &mut Value, report: &mut Report) {
     policy_of(entry(policy_of(settings), "subagents"));
-    agents(settings).filter(|agent| !agent["tools"].is_null()).for_each(|agent| _ = policy_of(agent));
+    for agent in agents(settings).filter(|agent| !agent["tools"].is_null()) {
+        policy_of(agent);
+    }
     let shared = settings.clone();
     for agent in agents(settings) {
         let own = agent.clone();
@@ -54,7 +56,9 @@ pub fn carry_over(settings: &mut Value, report: &mut Report) {
             .any(|list| policy[list].as_array().is_some_and(|list| list.contains(&json!(tool))))
     };
     let mut withheld: Vec<&str> = WITHHELD.into_iter().filter(|tool| !is_named(tool)).collect();
-    withheld.extend(refused_by(policy).into_iter().find(|tool| *tool == "python"));
+    if refused_by(policy).contains(&"python") {
+        withheld.push("python");
+    }
     deny(policy, &withheld);
     report.change(
         "tools.subagents.tools.deny",
@@ -75,8 +79,8 @@ fn limit_delegation(settings: &mut Value, shared: &Value, report: &mut Report) {
         roster.filter_map(|agent| Some((agent["id"].as_str()?.parse().ok()?, is_sandboxed(shared, agent)))).collect();
     let inherited = take(settings, &["agents", "defaults", "subagents", "allowAgents"]).unwrap_or_default();
     for agent in agents(settings) {
-        let written =
-            Some(&agent["subagents"]["allowAgents"]).filter(|own| !own.is_null()).unwrap_or(&inherited).clone();
+        let own = &agent["subagents"]["allowAgents"];
+        let written = if own.is_null() { inherited.clone() } else { own.clone() };
         if written.is_null() {
             continue;
         }
@@ -109,10 +113,16 @@ fn is_sandboxed(shared: &Value, agent: &Value) -> bool {
 
 pub fn deny(policy: &mut Value, tools: &[&str]) {
     let list = entry(policy, "deny");
-    let mut denied =
-        list.as_array().cloned().unwrap_or_else(|| if list.is_null() { Vec::new() } else { vec!["*".into()] });
+    let mut denied = match list.take() {
+        Value::Array(denied) => denied,
+        Value::Null => Vec::new(),
+        // A list that cannot be read may have denied anything.
+        _ => vec!["*".into()],
+    };
     for tool in tools.iter().map(|tool| json!(tool)) {
-        denied.extend((!denied.contains(&tool)).then_some(tool));
+        if !denied.contains(&tool) {
+            denied.push(tool);
+        }
     }
     *list = denied.into();
 }

@@ -10,8 +10,9 @@ use creel_runtime::Error;
 use serde_json::{Value, json};
 
 use super::chats::{self, close, close_all};
-use super::{Report, limits};
-use crate::Result;
+use super::limits;
+use super::report::Report;
+use super::settings::{entry, pointer, take};
 
 const MAX_LEFT_OUT: usize = 2000;
 /// A name that is reserved never to resolve.
@@ -22,25 +23,6 @@ const COSMETIC: &str = "name streaming streamMode blockStreaming blockStreamingC
     ackReaction reactionLevel reactionNotifications typingIndicator resolveSenderNames responsePrefix customCommands \
     botName activity activityType status heartbeat threadBindings configWrites systemPrompt slug network defaultAccount \
     verificationToken encryptKey webhookHost webhookPort webhookPath";
-
-/// Sets the value at `path`, making objects on the way.
-pub(super) fn entry<'a>(value: &'a mut Value, path: &str) -> &'a mut Value {
-    path.split('.').fold(value, |value, key| {
-        if !value.is_object() {
-            *value = json!({});
-        }
-        &mut value[key]
-    })
-}
-
-pub(super) fn agents(settings: &mut Value) -> impl Iterator<Item = &mut Value> {
-    settings
-        .pointer_mut("/agents/list")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .filter(|agent| agent.is_object())
-}
 
 /// Gives the agents one spelling, `agents.list`, with at least one entry and the default one marked.
 pub fn respell(settings: &mut Value, report: &mut Report) {
@@ -82,7 +64,7 @@ pub fn respell(settings: &mut Value, report: &mut Report) {
 }
 
 /// The text of creel's config, which is to stand in `file`.
-pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Report) -> Result<String> {
+pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Report) -> Result<String, Error> {
     limits::carry_over(&mut settings, report);
     chats::carry_over(&mut settings, report);
     for _ in 0..MAX_LEFT_OUT {
@@ -91,12 +73,13 @@ pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Rep
         let path: Vec<&str> = error.path.iter().map(String::as_str).collect();
         let why = error.message.split_once(": ").map_or(error.message.as_str(), |(_, why)| why);
         let why = if why.starts_with("unknown key") { "creel has no such setting" } else { why };
-        let doomed = doomed(&settings, &path)
+        let removed = part_to_remove(&settings, &path)
             .ok_or_else(|| Error::Config(format!("the config cannot be imported: {}", error.message)))?;
-        let (what, value) = (name(&settings, doomed), take(&mut settings, doomed).unwrap_or_default());
+        let what = describe(&settings, removed);
+        let value = take(&mut settings, removed).unwrap_or_default();
         report.leave_out(&what, why);
-        make_up_for(&mut settings, doomed, &value, &what, report);
-        stand_in(&mut settings, doomed, report);
+        make_up_for(&mut settings, removed, &value, &what, report);
+        stand_in(&mut settings, removed, report);
     }
     Err(Error::Config(format!("more than {MAX_LEFT_OUT} settings would be left out; is this an OpenClaw config?")))
 }
@@ -125,7 +108,7 @@ fn stand_in(settings: &mut Value, removed: &[&str], report: &mut Report) {
 }
 
 /// What to remove for a fault at `path`: the nearest value that is written out, or more if the rest would then mislead.
-fn doomed<'a>(settings: &Value, path: &'a [&'a str]) -> Option<&'a [&'a str]> {
+fn part_to_remove<'a>(settings: &Value, path: &'a [&'a str]) -> Option<&'a [&'a str]> {
     let length = match path {
         ["bindings", _, ..] => 2,
         ["models", "providers", _, "api" | "baseUrl"] | ["agents", "list", _, "id"] => 3,
@@ -134,7 +117,7 @@ fn doomed<'a>(settings: &Value, path: &'a [&'a str]) -> Option<&'a [&'a str]> {
     (1..=length).rev().map(|length| &path[..length]).find(|path| settings.pointer(&pointer(path)).is_some())
 }
 
-/// `value` stood at `path`, and has just been removed.
+/// Switches off whatever a removed setting may have restricted. `value` stood at `path`.
 fn make_up_for(settings: &mut Value, path: &[&str], value: &Value, what: &str, report: &mut Report) {
     let last = path.last().copied().unwrap_or_default();
     let was_last_entry = settings.pointer(&pointer(&path[..path.len() - 1])) == Some(&json!([]));
@@ -177,16 +160,14 @@ fn make_up_for(settings: &mut Value, path: &[&str], value: &Value, what: &str, r
 }
 
 fn deny_all(settings: &mut Value, policy: &[&str], cause: &str, report: &mut Report) {
-    settings.pointer_mut(&pointer(policy)).into_iter().for_each(|policy| limits::deny(policy, &["*"]));
+    if let Some(policy) = settings.pointer_mut(&pointer(policy)) {
+        limits::deny(policy, &["*"]);
+    }
     report.change(policy.join("."), format!("every tool is denied, because {cause} could not be read"));
 }
 
-fn pointer(path: &[&str]) -> String {
-    path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
-}
-
 /// A path for people. An entry of a list is shown by its id or its own text, since positions shift as entries go.
-fn name(settings: &Value, path: &[&str]) -> String {
+fn describe(settings: &Value, path: &[&str]) -> String {
     let part = |length: usize| {
         let (outer, value) =
             (settings.pointer(&pointer(&path[..length - 1])), settings.pointer(&pointer(&path[..length])));
@@ -195,12 +176,4 @@ fn name(settings: &Value, path: &[&str]) -> String {
         if outer.is_some_and(Value::is_array) { format!("[{}]", shown.unwrap_or(key)) } else { format!(".{key}") }
     };
     (1..=path.len()).map(part).collect::<String>().trim_start_matches('.').into()
-}
-
-pub(super) fn take(settings: &mut Value, path: &[&str]) -> Option<Value> {
-    let (last, outer) = path.split_last()?;
-    match settings.pointer_mut(&pointer(outer))? {
-        Value::Array(items) => last.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index)),
-        outer => outer.as_object_mut()?.shift_remove(*last),
-    }
 }

@@ -3,8 +3,8 @@
 use creel_core::Channel;
 use serde_json::{Value, json};
 
-use super::Report;
-use super::config::{agents, entry, take};
+use super::report::Report;
+use super::settings::{agents, entry, take};
 
 pub fn carry_over(settings: &mut Value, report: &mut Report) {
     let shared = settings.clone();
@@ -49,13 +49,18 @@ pub fn carry_over(settings: &mut Value, report: &mut Report) {
         }
     };
     agents(settings).for_each(&mut silence);
-    settings.pointer_mut("/agents/defaults").into_iter().for_each(silence);
+    if let Some(defaults) = settings.pointer_mut("/agents/defaults") {
+        silence(defaults);
+    }
 }
 
 pub fn close_all(settings: &mut Value, cause: &str, report: &mut Report) {
-    Channel::ALL.into_iter().for_each(|channel| close(settings, channel.as_str(), cause, report));
+    for channel in Channel::ALL {
+        close(settings, channel.as_str(), cause, report);
+    }
 }
 
+/// Switches a channel off, because the setting `cause` may have restricted it.
 pub fn close(settings: &mut Value, channel: &str, cause: &str, report: &mut Report) {
     let keys = settings.get_mut("channels").and_then(|channels| channels.get_mut(channel));
     if let Some(keys) = keys.filter(|keys| keys.is_object() && keys["enabled"] != false) {

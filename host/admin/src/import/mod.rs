@@ -1,0 +1,15 @@
+//! Brings a config, workspaces and sessions over from OpenClaw. It only reads its source, and never overwrites anything.
+
+mod chats;
+mod config;
+mod include;
+mod limits;
+mod report;
+mod sessions;
+mod settings;
+mod steps;
+mod transcript;
+mod workspaces;
+
+pub use report::{Remark, Report};
+pub use steps::openclaw;
