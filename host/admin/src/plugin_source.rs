@@ -10,7 +10,7 @@ use creel_tools::install::Offer;
 use url::Url;
 
 /// What the operator says of a component, beside where it is.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub struct Terms {
     /// What its bytes must hash to.
     pub digest: Option<Digest>,

@@ -3,8 +3,6 @@
 use creel_core::text;
 use serde_json::Value;
 
-use crate::service::Remote;
-
 /// For the raw fields of a kind of message that has no reader of its own.
 const MAX_RAW_BYTES: usize = 16 << 10;
 const MAX_LABEL_BYTES: usize = 300;
@@ -18,6 +16,14 @@ pub struct Content {
     pub files: Vec<Remote>,
     /// Messages that belong to this one, and that the service must be asked for.
     pub references: Vec<Reference>,
+}
+
+/// A file that a message carries.
+#[derive(Debug)]
+pub struct Remote {
+    pub name: String,
+    /// What the service needs to find it.
+    pub locator: String,
 }
 
 #[derive(Debug)]

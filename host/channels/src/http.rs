@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
-use crate::service::{Fault, Result};
+use crate::fault::{Fault, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Longer than a long poll.
@@ -69,7 +69,10 @@ impl Api {
         let request = self
             .client
             .request(if body.is_some() { Method::POST } else { Method::GET }, format!("{}{path}", self.root));
-        body.into_iter().fold(request, RequestBuilder::json)
+        match body {
+            Some(body) => request.json(body),
+            None => request,
+        }
     }
 
     pub async fn call(&self, request: RequestBuilder) -> Result<Answer> {
@@ -101,7 +104,7 @@ async fn read(mut response: Response, most: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Telegram's URLs hold the token.
+/// The URL is left out, because Telegram's hold the token.
 fn unreachable(error: reqwest::Error) -> Fault {
     Fault::passing(format_args!("the service cannot be reached: {}", text::causes(&error.without_url())))
 }

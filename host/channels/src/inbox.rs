@@ -10,9 +10,10 @@ use creel_runtime::Ticket;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Link;
 use crate::content::Content;
-use crate::service::Result;
+use crate::fault::{Fault, Result};
+use crate::link::{Link, log_line};
+use crate::service::Service;
 
 const MAX_FILES: usize = 10;
 /// Long work goes on without the sign.
@@ -27,9 +28,17 @@ pub struct Message {
     pub content: Content,
 }
 
+/// A service's incoming side.
+#[async_trait::async_trait]
+pub trait Listener: Service {
+    /// Hands messages to `inbox` for as long as one connection lasts. A message is acknowledged only once it is stored.
+    async fn listen(&self, inbox: &Inbox) -> Result;
+}
+
 #[derive(Clone)]
 pub struct Inbox {
     link: Arc<Link>,
+    /// The task that shows the typing sign, for each chat that has one.
     typing: Arc<Mutex<HashMap<Chat, AbortOnDropHandle<()>>>>,
 }
 
@@ -49,7 +58,7 @@ impl Inbox {
     /// Logs a message that is left out before its sender can be judged.
     pub fn skip(&self, place: &str, why: impl std::fmt::Display) {
         let what = format_args!("a message in {place} is ignored: {why}");
-        tracing::info!("{}", crate::line(&self.link.admin, &self.link.account, what));
+        tracing::info!("{}", log_line(&self.link.admin, &self.link.account, what));
     }
 
     /// A chat of this account. `group` is `None` for a direct message from `sender`.
@@ -92,9 +101,9 @@ impl Inbox {
         let (mut files, mut notes) = (Vec::new(), content.notes);
         for (index, file) in content.files.iter().enumerate() {
             let fetched = if index < MAX_FILES {
-                self.link.service.fetch(file).await.map_err(|fault| fault.to_string())
+                self.link.service.fetch(file).await
             } else {
-                Err("a message may have 10 files".into())
+                Err(Fault::refused(format_args!("a message may have {MAX_FILES} files")))
             };
             match fetched {
                 Ok(bytes) => files.push(Upload { name: file.name.clone(), bytes }),

@@ -1,13 +1,15 @@
 //! Chat channels. A [`service::Service`] speaks one service's protocol, and the rest is done once: [`inbox`] hands
-//! messages to the runtime, which decides on access and routing, and [`outbox`] sends what the store has queued.
+//! messages to `creel-admin`, which decides on access and routing, and [`outbox`] sends what the store has queued.
 //!
 //! This crate is internal.
 
 mod content;
 mod discord;
+mod fault;
 mod feishu;
 mod http;
 mod inbox;
+mod link;
 mod outbox;
 mod server;
 mod service;
@@ -23,9 +25,10 @@ use creel_core::Channel;
 use creel_core::config::{Account, Login};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::inbox::Inbox;
+use crate::fault::{Backoff, Fault, Result};
+use crate::inbox::{Inbox, Listener};
+use crate::link::{Link, log_line};
 pub use crate::server::Server;
-use crate::service::{Backoff, Fault, Result, Service};
 
 /// A connection that lasted this long was sound, so its end is a new fault and not more of the last.
 const STEADY: Duration = Duration::from_secs(30);
@@ -57,54 +60,36 @@ impl Channels {
     }
 }
 
-/// One account, as the code that all services share sees it.
-struct Link {
-    admin: Admin,
-    account: Account,
-    service: Box<dyn Service>,
-}
-
-impl Link {
-    fn warn(&self, what: impl std::fmt::Display) {
-        tracing::warn!("{}", line(&self.admin, &self.account, what));
-    }
-}
-
-/// A line for the log. What a service said is masked, and stays on that line.
-fn line(admin: &Admin, Account { channel, id, .. }: &Account, what: impl std::fmt::Display) -> String {
-    creel_core::text::one_line(&admin.masked(format!("{channel} ({id}): {what}"))).into_owned()
-}
-
 async fn run(admin: Admin, account: Account) {
     let fault = match connect(&account) {
         Err(fault) => fault,
         Ok(service) => {
-            let link = Arc::new(Link { admin: admin.clone(), account: account.clone(), service });
+            let link = Arc::new(Link { admin: admin.clone(), account: account.clone(), service: service.clone() });
             tokio::select! {
-                fault = listen(&link) => fault,
+                fault = listen(&link, &*service) => fault,
                 fault = outbox::run(&link) => fault,
             }
         }
     };
     let advice = "This account is off until its login is changed or creel is restarted; its replies are kept";
-    tracing::error!("{}", line(&admin, &account, format_args!("{fault}. {advice}")));
+    tracing::error!("{}", log_line(&admin, &account, format_args!("{fault}. {advice}")));
 }
 
-fn connect(Account { channel, login, .. }: &Account) -> Result<Box<dyn Service>> {
+fn connect(Account { channel, login, .. }: &Account) -> Result<Arc<dyn Listener>> {
     let (api, secret) = (http::Api::new(login)?, login.secret.reveal().map_err(Fault::Login)?);
     Ok(match channel {
-        Channel::Telegram => Box::new(telegram::Telegram::new(api, secret)),
-        Channel::Discord => Box::new(discord::Discord::new(api, secret)),
-        Channel::Feishu => Box::new(feishu::Feishu::new(api, secret, login)),
+        Channel::Telegram => Arc::new(telegram::Telegram::new(api, secret)),
+        Channel::Discord => Arc::new(discord::Discord::new(api, secret)),
+        Channel::Feishu => Arc::new(feishu::Feishu::new(api, secret, login)),
     })
 }
 
 /// Listens, and connects again, until the login is refused.
-async fn listen(link: &Arc<Link>) -> Fault {
+async fn listen(link: &Arc<Link>, service: &dyn Listener) -> Fault {
     let (inbox, mut backoff) = (Inbox::new(link.clone()), Backoff::default());
     loop {
         let began = Instant::now();
-        let ended = link.service.listen(&inbox).await;
+        let ended = service.listen(&inbox).await;
         if began.elapsed() > STEADY {
             backoff = Backoff::default();
         }

@@ -7,29 +7,32 @@ use creel_admin::{Outgoing, Thread};
 use creel_core::Chat;
 use tokio::task::JoinSet;
 
-use crate::Link;
-use crate::service::{Backoff, Fault, Result};
+use crate::fault::{Backoff, Fault, Result};
+use crate::link::Link;
 
 /// With each chat's own pace, this keeps below every service's limit for a whole bot.
 const CHATS_AT_ONCE: usize = 12;
 
 /// Returns only if the login is refused.
 pub(crate) async fn run(link: &Arc<Link>) -> Fault {
-    let (mut activity, mut busy, mut sending) = (link.admin.process().activity(), HashSet::new(), JoinSet::new());
+    let mut activity = link.admin.process().activity();
+    // Each chat has at most one message on its way, which keeps them in order.
+    let mut busy = HashSet::new();
+    let mut sending = JoinSet::new();
     loop {
         activity.mark_unchanged();
         let heads = link.admin.outbox().heads(link.account.channel, &link.account.id).await;
         for message in heads.inspect_err(|error| link.warn(error)).unwrap_or_default() {
-            let lane = (message.chat.id.clone(), message.chat.is_group);
-            if busy.len() < CHATS_AT_ONCE && busy.insert(lane.clone()) {
+            let chat = (message.chat.id.clone(), message.chat.is_group);
+            if busy.len() < CHATS_AT_ONCE && busy.insert(chat.clone()) {
                 let link = link.clone();
-                sending.spawn(async move { deliver(&link, message).await.map(|()| lane) });
+                sending.spawn(async move { deliver(&link, message).await.map(|()| chat) });
             }
         }
         tokio::select! {
             _ = activity.changed() => {}
             Some(sent) = sending.join_next() => match sent {
-                Ok(Ok(lane)) => _ = busy.remove(&lane),
+                Ok(Ok(chat)) => _ = busy.remove(&chat),
                 Ok(Err(fault)) => return fault,
                 Err(error) => return Fault::passing(error),
             },
@@ -57,7 +60,7 @@ async fn deliver(link: &Link, mut message: Outgoing) -> Result {
 }
 
 async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
-    let chat = place(link, message).await?;
+    let chat = destination(link, message).await?;
     let parts = link.service.split(&message.text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
         link.service.send(&chat, part, &format!("{}{index}", message.nonce)).await?;
@@ -72,8 +75,8 @@ async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     Ok(())
 }
 
-/// Opens a subagent's thread, if this is its first message.
-async fn place(link: &Link, message: &mut Outgoing) -> Result<Chat> {
+/// Where the message goes. If it is the first for a subagent's thread, that thread is opened.
+async fn destination(link: &Link, message: &mut Outgoing) -> Result<Chat> {
     let name = match link.admin.outbox().thread_for(message).await? {
         Thread::At(chat) => return Ok(chat),
         Thread::Wanted(name) => name,

@@ -35,11 +35,17 @@ pub fn is_language(word: &str) -> bool {
 
 /// Parts of at most `limit` [`units`], which must be more than 100. Only blank parts are left out.
 pub fn split(text: &str, limit: usize) -> Vec<String> {
-    let (mut parts, mut part, mut used, mut open) = (Vec::new(), String::new(), 0, None::<Fence<'_>>);
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut used = 0;
+    let mut open: Option<Fence<'_>> = None;
     let room = limit - RESERVE;
     for line in text.split_inclusive('\n') {
-        let after =
-            open.map_or_else(|| Fence::opened_by(line), |fence| Some(fence).filter(|fence| !fence.is_closed_by(line)));
+        let after = match open {
+            None => Fence::opened_by(line),
+            Some(fence) if fence.is_closed_by(line) => None,
+            Some(fence) => Some(fence),
+        };
         let closes = open.is_some() && after.is_none() && line.len() <= MAX_FENCE_WORD + 1;
         for piece in pieces(line, room) {
             if used + units(piece) > room && !closes {
@@ -51,7 +57,8 @@ pub fn split(text: &str, limit: usize) -> Vec<String> {
                 used = 0;
             }
             part += piece;
-            (used, open) = (used + units(piece), after);
+            used += units(piece);
+            open = after;
         }
     }
     parts.push(part);

@@ -37,13 +37,16 @@ pub struct Audit {
     json: bool,
 }
 
-fn time(text: &str) -> std::result::Result<Millis, String> {
-    let instant = text.parse().or_else(|_| format!("{text}T00:00Z").parse::<jiff::Timestamp>());
-    let ago = || Span::try_from(text.to_string()).map(|span| creel_core::now() - span.0);
-    instant
-        .map(|instant| instant.as_millisecond())
-        .or_else(|_| ago())
-        .map_err(|_| "write 2h, 2026-01-31 or 2026-01-31T08:00:00Z".into())
+#[derive(Debug, thiserror::Error)]
+#[error("write 2h, 2026-01-31 or 2026-01-31T08:00:00Z")]
+struct NotATime;
+
+fn time(text: &str) -> std::result::Result<Millis, NotATime> {
+    if let Ok(instant) = text.parse().or_else(|_| format!("{text}T00:00Z").parse::<jiff::Timestamp>()) {
+        return Ok(instant.as_millisecond());
+    }
+    let ago = Span::try_from(text.to_string()).map_err(|_| NotATime)?;
+    Ok(creel_core::now() - ago.0)
 }
 
 pub async fn audit(

@@ -83,19 +83,28 @@ impl Tree {
             Event::ToolCall { session_key, tool, arguments, .. } => {
                 let doing =
                     one_line(&format!("running    {} {}", shorten(&tool, 64), shorten(&arguments, 200))).into_owned();
-                self.rows.get(&session_key).into_iter().for_each(|row| row.bar.set_message(doing.clone()));
+                if let Some(row) = self.rows.get(&session_key) {
+                    row.bar.set_message(doing);
+                }
             }
             Event::Retry { cause, .. } => self.bars.suspend(|| note(one_line(&cause))),
             _ => {}
         }
     }
 
+    fn remove_oldest_finished(&mut self) {
+        let finished = self.rows.iter().filter(|(_, row)| !row.status.is_live());
+        let Some(key) = finished.max_by_key(|(_, row)| row.bar.elapsed()).map(|(key, _)| key.clone()) else { return };
+        if let Some(row) = self.rows.remove(&key) {
+            self.bars.remove(&row.bar);
+        }
+    }
+
     fn set_status(&mut self, key: String, parent: Option<String>, name: String, status: Status) {
         if !self.rows.contains_key(&key) {
-            let finished =
-                self.rows.iter().filter(|(_, row)| !row.status.is_live()).max_by_key(|(_, row)| row.bar.elapsed());
-            let finished = finished.map(|(key, _)| key.clone()).filter(|_| self.rows.len() >= MAX_ROWS);
-            finished.and_then(|key| self.rows.remove(&key)).into_iter().for_each(|row| self.bars.remove(&row.bar));
+            if self.rows.len() >= MAX_ROWS {
+                self.remove_oldest_finished();
+            }
             if self.rows.len() >= MAX_ROWS {
                 return;
             }
@@ -113,7 +122,9 @@ impl Tree {
             _ => "✗",
         };
         let style = ProgressStyle::with_template(&format!("{mark} {{prefix:30}} {{wide_msg:.dim}}"));
-        style.into_iter().for_each(|style| row.bar.set_style(style));
+        if let Ok(style) = style {
+            row.bar.set_style(style);
+        }
         row.bar.set_message(status.as_str());
         if status.is_live() {
             row.bar.enable_steady_tick(Duration::from_millis(120))

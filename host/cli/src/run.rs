@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use creel_admin::{Admin, RunInfo, TokenUsage};
 use creel_runtime::{Request, Response, Status, Ticket};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::live;
 use crate::outcome::{Result, exit};
@@ -30,10 +30,20 @@ pub struct Target {
 
 impl Target {
     pub fn request(&self, message: &str) -> Request {
-        let request = self.agent.iter().fold(Request::new(message), |request, agent| request.agent(agent));
-        let request = self.session.iter().fold(request, |request, session| request.session(session));
-        let request = self.model.iter().fold(request, |request, model| request.model(model));
-        self.workspace.iter().fold(request, |request, folder| request.workspace(folder))
+        let mut request = Request::new(message);
+        if let Some(agent) = &self.agent {
+            request = request.agent(agent);
+        }
+        if let Some(session) = &self.session {
+            request = request.session(session);
+        }
+        if let Some(model) = &self.model {
+            request = request.model(model);
+        }
+        if let Some(workspace) = &self.workspace {
+            request = request.workspace(workspace);
+        }
+        request
     }
 }
 
@@ -75,18 +85,39 @@ async fn stop_all(admin: &Admin, tickets: &[Ticket]) -> Result<()> {
     Ok(())
 }
 
+/// What `--json` prints.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Printed<'a> {
+    session_key: &'a str,
+    status: Status,
+    reply: &'a str,
+    error: Option<&'a str>,
+    subagent_results: Vec<RunInfo>,
+    token_usage: TokenUsage,
+}
+
 fn report(Response { session_key, status, reply, error, subagent_results, usage, .. }: &Response, as_json: bool) {
     if as_json {
-        let results: Vec<_> = subagent_results.iter().cloned().map(RunInfo::from).collect();
-        output::json(&json!({
-            "sessionKey": session_key, "status": status, "reply": reply, "error": error,
-            "subagentResults": results, "tokenUsage": TokenUsage::from(*usage),
-        }));
+        output::json(&Printed {
+            session_key,
+            status: *status,
+            reply,
+            error: error.as_deref(),
+            subagent_results: subagent_results.iter().cloned().map(RunInfo::from).collect(),
+            token_usage: TokenUsage::from(*usage),
+        });
     } else {
-        subagent_results.iter().filter(|run| run.for_user).for_each(|run| say(live::delivery(run)));
-        Some(reply).filter(|reply| !reply.is_empty()).into_iter().for_each(say);
+        for run in subagent_results.iter().filter(|run| run.for_user) {
+            say(live::delivery(run));
+        }
+        if !reply.is_empty() {
+            say(reply);
+        }
     }
-    error.iter().for_each(|error| note(format_args!("{status}: {error}")));
+    if let Some(error) = error {
+        note(format_args!("{status}: {error}"));
+    }
 }
 
 pub async fn resume(admin: &Admin) -> Result {

@@ -7,6 +7,7 @@ use axum::extract::{Path, Query, State as Extract};
 use creel_admin::{
     AuditQuery, AuditRecord, ExportedMessage, JobInfo, Node, Page, Reach, RequestInfo, SessionInfo, SessionMessage,
 };
+use creel_core::Needs;
 use creel_runtime::{Request, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,8 +54,10 @@ list_query!(CallsQuery {
 });
 
 fn size(limit: Option<usize>) -> Result<usize> {
-    let fits = Some(limit.unwrap_or(DEFAULT_PAGE)).filter(|limit| (1..=MAX_PAGE).contains(limit));
-    fits.ok_or_else(|| Failure::bad_request("limit must be from 1 to 1,000"))
+    match limit.unwrap_or(DEFAULT_PAGE) {
+        limit @ 1..=MAX_PAGE => Ok(limit),
+        _ => Err(Failure::bad_request("limit must be from 1 to 1,000")),
+    }
 }
 
 impl Paging {
@@ -100,12 +103,13 @@ pub struct PluginInfo {
     source: String,
     tools: Vec<String>,
     /// What the operator approved. A built-in has whatever the session has.
-    needs: Option<Value>,
+    #[schemars(with = "Option<Value>")]
+    needs: Option<Needs>,
 }
 
 pub async fn plugins(Extract(state): Shared, Query(paging): Query<Paging>) -> Listing<PluginInfo> {
     let plugins = state.admin.plugins().list().into_iter().map(|plugin| PluginInfo {
-        needs: serde_json::to_value(&plugin.manifest.needs).ok().filter(|_| !plugin.is_built_in()),
+        needs: (!plugin.is_built_in()).then_some(plugin.manifest.needs),
         tools: plugin.manifest.tools.into_iter().map(|tool| tool.name).collect(),
         name: plugin.manifest.name,
         version: plugin.manifest.version,

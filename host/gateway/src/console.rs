@@ -16,7 +16,8 @@ macro_rules! files {
 
 pub fn routes() -> Router<Arc<State>> {
     let files = files!("index.html" "style.css" "icon.svg" "api.js" "dom.js" "inspector.js" "lists.js" "main.js" "transcript.js" "tree.js");
-    files.into_iter().fold(Router::new(), |router, (name, content)| {
+    let mut router = Router::new();
+    for (name, content) in files {
         let (path, kind) = match name.rsplit('.').next() {
             Some("html") => ("/".into(), "text/html; charset=utf-8"),
             Some("css") => (format!("/{name}"), "text/css; charset=utf-8"),
@@ -24,16 +25,12 @@ pub fn routes() -> Router<Arc<State>> {
             _ => (format!("/{name}"), "text/javascript; charset=utf-8"),
         };
         let serve = async move |Extract(state): Shared| {
-            let off = || Failure::new(StatusCode::NOT_FOUND, "gateway.controlUi.enabled is false");
-            state
-                .admin
-                .config()
-                .gateway
-                .control_ui
-                .enabled
-                .then_some(([(header::CONTENT_TYPE, kind)], content))
-                .ok_or_else(off)
+            if !state.admin.config().gateway.control_ui.enabled {
+                return Err(Failure::new(StatusCode::NOT_FOUND, "gateway.controlUi.enabled is false"));
+            }
+            Ok(([(header::CONTENT_TYPE, kind)], content))
         };
-        router.route(&path, get(serve))
-    })
+        router = router.route(&path, get(serve));
+    }
+    router
 }

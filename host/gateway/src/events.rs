@@ -15,8 +15,8 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::completions::header;
 use crate::error::{Failure, Result};
+use crate::headers::header;
 use crate::state::{Shared, State};
 
 const BATCH: usize = 64;
@@ -35,6 +35,7 @@ pub fn respond<F: Future<Output = ()> + Send + 'static>(
     let (sender, mut receiver) = mpsc::channel(16);
     let producer = AbortOnDropHandle::new(tokio::spawn(produce(sender)));
     let events = futures::stream::poll_fn(move |context| {
+        // The stream owns the task, so that dropping the one ends the other.
         let _ = &producer;
         receiver.poll_recv(context).map(|event| event.map(Ok::<_, Infallible>))
     });
@@ -58,8 +59,11 @@ pub async fn stream(Extract(state): Shared, headers: HeaderMap, Query(From { cur
 async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -> std::result::Result<(), Error> {
     let (mut activity, mut live) = (state.admin.process().activity(), state.admin.runtime().events());
     let send = async |name: &str, id: Option<i64>, data: serde_json::Value| {
-        let event = Sent::default().event(name).data(data.to_string());
-        let _ = out.send(id.into_iter().fold(event, |event, id| event.id(id.to_string()))).await;
+        let mut event = Sent::default().event(name).data(data.to_string());
+        if let Some(id) = id {
+            event = event.id(id.to_string());
+        }
+        let _ = out.send(event).await;
     };
     send("open", Some(cursor), json!({})).await;
     loop {

@@ -25,8 +25,8 @@ const MAX_COMPLETION_BYTES: usize = 8 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// For every route.
-pub async fn front(Extract(state): Shared, request: Request, next: Next) -> Response {
+/// Checks `Host` and `Origin`, and gives every response its fixed headers.
+pub async fn every_route(Extract(state): Shared, request: Request, next: Next) -> Response {
     let verdict = check_names(&state.admin.config().gateway, request.headers());
     let mut response = match verdict {
         Ok(()) => error::as_json(next.run(request).await).await,
@@ -63,11 +63,11 @@ fn check_names(settings: &Gateway, headers: &HeaderMap) -> Result<()> {
     let is_ours = |origin: &HeaderValue| {
         *origin == *format!("http://{host}") || allowed.iter().any(|url| *origin == *url.origin().ascii_serialization())
     };
-    headers.get_all(header::ORIGIN).iter().all(is_ours).then_some(()).ok_or_else(|| refuse("Origin"))
+    if headers.get_all(header::ORIGIN).iter().all(is_ours) { Ok(()) } else { Err(refuse("Origin")) }
 }
 
-/// For every route that does or tells anything.
-pub async fn private(Extract(state): Shared, request: Request, next: Next) -> Result {
+/// Checks the token and the limits, for every route that does or tells anything.
+pub async fn private_route(Extract(state): Shared, request: Request, next: Next) -> Result {
     let offered = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let offered = offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
     let token = state.token().inspect_err(|error| tracing::debug!("{error}")).ok();
@@ -76,7 +76,7 @@ pub async fn private(Extract(state): Shared, request: Request, next: Next) -> Re
             "send `Authorization: Bearer <token>`, with gateway.auth.token or the file gateway-token in creel's home";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, how));
     }
-    let place = Place::take(&state)?;
+    let open = OpenRequest::take(&state)?;
     let most = if request.uri().path().starts_with("/v1/") { MAX_COMPLETION_BYTES } else { MAX_BODY_BYTES };
     let (parts, body) = request.into_parts();
     let request = Request::from_parts(parts, read(body, most).await?);
@@ -86,8 +86,8 @@ pub async fn private(Extract(state): Shared, request: Request, next: Next) -> Re
     if response.body().size_hint().exact().is_some() {
         return Ok(response);
     }
-    // A stream keeps its place until it ends.
-    Ok(response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &place))))
+    // A stream counts as open until it ends.
+    Ok(response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &open))))
 }
 
 async fn read(body: Body, most: usize) -> Result<Body> {
@@ -105,20 +105,21 @@ async fn read(body: Body, most: usize) -> Result<Body> {
     read.map(Body::from).map_err(|_| too_large())
 }
 
-/// One of `gateway.maxConcurrentRequests`.
-struct Place(Arc<State>);
+/// Counts against `gateway.maxConcurrentRequests` until it is dropped.
+struct OpenRequest(Arc<State>);
 
-impl Place {
+impl OpenRequest {
     fn take(state: &Arc<State>) -> Result<Self> {
         let most = state.admin.config().gateway.max_concurrent_requests;
-        let (earlier, place) = (state.traffic.open.fetch_add(1, Ordering::Relaxed), Self(state.clone()));
+        let earlier = state.traffic.open.fetch_add(1, Ordering::Relaxed);
+        let open = Self(state.clone());
         let full =
             || format!("{most} requests are open already; try again later, or raise gateway.maxConcurrentRequests");
-        if earlier < most { Ok(place) } else { Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, full())) }
+        if earlier < most { Ok(open) } else { Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, full())) }
     }
 }
 
-impl Drop for Place {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.0.traffic.open.fetch_sub(1, Ordering::Relaxed);
     }

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::completions::{AGENT_HEADER, SESSION_HEADER, header};
 use crate::error::{Failure, Result};
+use crate::headers::{AGENT_HEADER, SESSION_HEADER, header};
 use crate::state::Shared;
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,9 +42,16 @@ struct ToolResult {
 
 pub async fn invoke(Extract(state): Shared, headers: HeaderMap, Json(call): Json<Invocation>) -> Result<Json<Invoked>> {
     let Invocation { tool, mut args, action, agent_id, session_key } = call;
-    action.into_iter().for_each(|action| _ = args.entry("action").or_insert(action.into()));
-    let scope = agent_id.or(header(&headers, AGENT_HEADER)?).into_iter().fold(Request::default(), Request::agent);
-    let scope = session_key.or(header(&headers, SESSION_HEADER)?).into_iter().fold(scope, Request::session);
+    if let Some(action) = action {
+        args.entry("action").or_insert(action.into());
+    }
+    let mut scope = Request::default();
+    if let Some(agent) = agent_id.or(header(&headers, AGENT_HEADER)?) {
+        scope = scope.agent(agent);
+    }
+    if let Some(session) = session_key.or(header(&headers, SESSION_HEADER)?) {
+        scope = scope.session(session);
+    }
     let ToolOutput { content, structured_content, .. } = call_tool(&state.admin, scope, &tool, args).await?;
     Ok(Json(Invoked { ok: true, result: ToolResult { content, details: structured_content } }))
 }

@@ -9,6 +9,7 @@ mod console;
 mod error;
 mod events;
 mod guard;
+mod headers;
 mod invoke;
 mod metrics;
 mod openapi;

@@ -78,9 +78,9 @@ pub fn app(state: Arc<State>) -> Router {
         .route("/api/openapi.json", get(document))
         .fallback(StatusCode::NOT_FOUND)
         .layer(DefaultBodyLimit::disable())
-        .layer(from_fn_with_state(state.clone(), guard::private));
+        .layer(from_fn_with_state(state.clone(), guard::private_route));
     let public = console::routes().route("/healthz", get(Json(json!({ "ok": true })))).route("/readyz", get(ready));
-    public.merge(private).layer(from_fn_with_state(state.clone(), guard::front)).with_state(state)
+    public.merge(private).layer(from_fn_with_state(state.clone(), guard::every_route)).with_state(state)
 }
 
 async fn document() -> Json<Value> {

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::content::{Content, join_lines, strings_under};
+use crate::content::{Content, Remote, join_lines, strings_under};
 use crate::http::{items, string};
-use crate::service::Remote;
 
 const REPLY: u64 = 19;
 

@@ -11,9 +11,9 @@ use tokio::time::{Instant, interval_at, timeout};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{Discord, wrong_token};
+use crate::fault::{Fault, Result};
 use crate::http::{Socket, id, open_socket};
-use crate::inbox::Inbox;
-use crate::service::{Fault, Result};
+use crate::inbox::{Inbox, Listener};
 
 const DISPATCH: u64 = 0;
 const HEARTBEAT: u64 = 1;
@@ -28,10 +28,12 @@ const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
 /// Discord allows one identify in this time.
 const IDENTIFY_GAP: Duration = Duration::from_secs(5);
 
+/// What is needed to resume the stream of events.
 #[derive(Clone, Serialize, Deserialize)]
-struct Place {
+struct Position {
     session: String,
     url: String,
+    /// The bot's own id.
     me: String,
     /// Of the last event that was dealt with.
     sequence: u64,
@@ -43,13 +45,20 @@ enum End {
     StartAnew,
 }
 
-pub(super) async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
+#[async_trait::async_trait]
+impl Listener for Discord {
+    async fn listen(&self, inbox: &Inbox) -> Result {
+        listen(self, inbox).await
+    }
+}
+
+async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
     // Another bot, or another API root, must not resume this one's session.
     let login = Sha256::digest(format!("{} {}", discord.api.root, discord.token));
-    let mark = format!("discord {:.16x}", login);
-    let place: Option<Place> = inbox.chats().value(&mark).await?.flatten();
-    let url = match &place {
-        Some(place) => place.url.clone(),
+    let stored_as = format!("discord {:.16x}", login);
+    let position: Option<Position> = inbox.chats().value(&stored_as).await?.flatten();
+    let url = match &position {
+        Some(position) => position.url.clone(),
         None => discord.call("/gateway/bot", None).await?["url"]
             .as_str()
             .ok_or_else(|| Fault::passing("Discord names no gateway"))?
@@ -60,48 +69,56 @@ pub(super) async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
     let socket = match open_socket(url.as_str()).await {
         // If Discord itself answers, it is the old session's server that is gone.
         Err(fault)
-            if place.is_some()
+            if position.is_some()
                 && discord.call("/gateway/bot", None).await.is_ok()
                 && open_socket(url.as_str()).await.is_err() =>
         {
-            return forget(inbox, &mark).await.and(Err(fault));
+            return forget(inbox, &stored_as).await.and(Err(fault));
         }
         opened => opened?,
     };
     // Events are dealt with beside the socket, so that a slow download cannot make it miss a heartbeat.
     let (events, queue) = mpsc::channel(1024);
-    let (ended, dealt) =
-        tokio::join!(pump(discord, socket, place.clone(), events), deal(discord, inbox, &mark, place, queue));
-    dealt?;
+    let (ended, taken) = tokio::join!(
+        read_socket(discord, socket, position.clone(), events),
+        take_events(discord, inbox, &stored_as, position, queue)
+    );
+    taken?;
     if let End::StartAnew = ended? {
-        forget(inbox, &mark).await?;
+        forget(inbox, &stored_as).await?;
         tokio::time::sleep(IDENTIFY_GAP).await;
     }
     Ok(())
 }
 
-async fn forget(inbox: &Inbox, mark: &str) -> Result {
+async fn forget(inbox: &Inbox, stored_as: &str) -> Result {
     inbox.warn("Discord has ended the session, and does not repeat messages that were written since the last one");
-    Ok(inbox.chats().save_value(mark, &None::<Place>).await?)
+    Ok(inbox.chats().save_value(stored_as, &None::<Position>).await?)
 }
 
-async fn pump(discord: &Discord, mut socket: Socket, place: Option<Place>, events: mpsc::Sender<Value>) -> Result<End> {
+/// Keeps the socket alive, and passes its events on.
+async fn read_socket(
+    discord: &Discord,
+    mut socket: Socket,
+    position: Option<Position>,
+    events: mpsc::Sender<Value>,
+) -> Result<End> {
     let hello = timeout(HELLO_TIMEOUT, socket.next()).await.ok().flatten().transpose()?.map(|hello| parse(&hello));
     let period = hello
         .and_then(|hello| hello["d"]["heartbeat_interval"].as_f64())
         .ok_or_else(|| Fault::passing("the gateway sent no hello"))?;
     let period = Duration::from_millis(period.clamp(100.0, 600_000.0) as u64);
-    let mut sequence = place.as_ref().map(|place| place.sequence);
+    let mut sequence = position.as_ref().map(|position| position.sequence);
     let properties = json!({ "os": std::env::consts::OS, "browser": "creel", "device": "creel" });
-    let opening = match place {
-        Some(place) => {
-            frame(RESUME, json!({ "token": discord.token, "session_id": place.session, "seq": place.sequence }))
+    let opening = match position {
+        Some(position) => {
+            frame(RESUME, json!({ "token": discord.token, "session_id": position.session, "seq": position.sequence }))
         }
         None => frame(IDENTIFY, json!({ "token": discord.token, "intents": INTENTS, "properties": properties })),
     };
     socket.send(opening).await?;
-    let (mut beats, mut is_acknowledged) =
-        (interval_at(Instant::now() + period.mul_f64(fastrand::f64()), period), true);
+    let mut beats = interval_at(Instant::now() + period.mul_f64(fastrand::f64()), period);
+    let mut is_acknowledged = true;
     beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     // The socket is dropped without a close frame: a normal close would end the session.
     loop {
@@ -149,11 +166,12 @@ fn closed(code: u16) -> Result<End> {
     }
 }
 
-async fn deal(
+/// Takes each event, and then stores how far the stream has come.
+async fn take_events(
     discord: &Discord,
     inbox: &Inbox,
-    mark: &str,
-    mut place: Option<Place>,
+    stored_as: &str,
+    mut position: Option<Position>,
     mut queue: mpsc::Receiver<Value>,
 ) -> Result {
     while let Some(event) = queue.recv().await {
@@ -161,12 +179,12 @@ async fn deal(
         if event["t"] == "READY" {
             let text = |key: &str| data[key].as_str().map(String::from);
             let known = text("session_id").zip(text("resume_gateway_url")).zip(id(&data["user"]["id"]));
-            place = known.map(|((session, url), me)| Place { session, url, me, sequence });
-        } else if let Some(place) = &mut place {
-            discord.take(inbox, &place.me, data).await?;
-            place.sequence = sequence;
+            position = known.map(|((session, url), me)| Position { session, url, me, sequence });
+        } else if let Some(position) = &mut position {
+            discord.take(inbox, &position.me, data).await?;
+            position.sequence = sequence;
         }
-        inbox.chats().save_value(mark, &place).await?;
+        inbox.chats().save_value(stored_as, &position).await?;
     }
     Ok(())
 }

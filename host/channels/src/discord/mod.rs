@@ -11,9 +11,11 @@ use creel_core::Chat;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::content::Remote;
+use crate::fault::{Fault, Result};
 use crate::http::{Api, id, items};
 use crate::inbox::{Inbox, Message};
-use crate::service::{Fault, Remote, Result, Service};
+use crate::service::Service;
 use crate::split::split;
 
 const MAX_CHARS: usize = 2000;
@@ -32,7 +34,7 @@ pub struct Discord {
     /// Each person's direct channel.
     direct: Remembered<String>,
     /// Each channel's type, and its parent if it is a thread.
-    places: Remembered<(u64, Option<String>)>,
+    channels: Remembered<(u64, Option<String>)>,
 }
 
 #[derive(Default)]
@@ -55,7 +57,7 @@ impl<T: Clone> Remembered<T> {
 impl Discord {
     pub fn new(api: Api, token: String) -> Self {
         let token = token.strip_prefix("Bot ").unwrap_or(&token).into();
-        Self { api, token, direct: Remembered::default(), places: Remembered::default() }
+        Self { api, token, direct: Remembered::default(), channels: Remembered::default() }
     }
 
     async fn call(&self, path: &str, body: Option<Value>) -> Result<Value> {
@@ -97,7 +99,7 @@ impl Discord {
                 let kind = about["type"].as_u64().unwrap_or(u64::MAX);
                 Ok((kind, id(&about["parent_id"]).filter(|_| THREADS.contains(&kind))))
             };
-            let (kind, parent) = match self.places.get_or(&channel, find).await {
+            let (kind, parent) = match self.channels.get_or(&channel, find).await {
                 // Its parent may be a channel that is switched off, so a message of unknown place is skipped.
                 Err(fault @ Fault::Refused { .. }) => {
                     inbox.skip(&channel, format_args!("the channel cannot be looked up: {fault}"));
@@ -132,10 +134,6 @@ fn wrong_token() -> Fault {
 
 #[async_trait::async_trait]
 impl Service for Discord {
-    async fn listen(&self, inbox: &Inbox) -> Result {
-        gateway::listen(self, inbox).await
-    }
-
     fn split(&self, markdown: &str) -> Vec<String> {
         split(markdown, MAX_CHARS)
     }

@@ -3,9 +3,8 @@
 use creel_core::text;
 use serde_json::Value;
 
-use crate::content::{Content, join_lines, strings_under};
+use crate::content::{Content, Remote, join_lines, strings_under};
 use crate::http::{id, items, string};
-use crate::service::Remote;
 
 /// The type of a message that forwards several. They are not in its event.
 pub const BUNDLE: &str = "merge_forward";

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::content;
 use crate::content::Reference;
+use crate::fault::Result;
 use crate::http::{id, items, string};
 use crate::inbox::{Inbox, Message};
-use crate::service::Result;
 
 /// Anything but a person's message is skipped. `me` is the bot's open id.
 pub(super) async fn take(inbox: &Inbox, me: &str, event: &Value) -> Result {

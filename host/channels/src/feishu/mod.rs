@@ -2,6 +2,7 @@
 
 mod content;
 mod event;
+mod listen;
 mod socket;
 mod webhook;
 
@@ -12,10 +13,10 @@ use creel_core::config::{Login, Webhook};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::content::Content;
+use crate::content::{Content, Remote};
+use crate::fault::{Fault, Result};
 use crate::http::{Answer, Api, id};
-use crate::inbox::Inbox;
-use crate::service::{Fault, Remote, Result, Service};
+use crate::service::Service;
 use crate::split::split;
 
 /// A card may have 30 KB, and escaping it twice can make one character seven bytes.
@@ -72,7 +73,9 @@ impl Feishu {
     /// Returns the message's id. A thread is known by the id of its first message.
     async fn post(&self, chat: &Chat, kind: &str, content: Value, nonce: Option<String>) -> Result<Option<String>> {
         let mut body = json!({ "msg_type": kind, "content": content.to_string() });
-        nonce.into_iter().for_each(|nonce| body["uuid"] = nonce.into());
+        if let Some(nonce) = nonce {
+            body["uuid"] = nonce.into();
+        }
         let path = if let Some(root) = &chat.thread {
             body["reply_in_thread"] = true.into();
             format!("/im/v1/messages/{root}/reply")
@@ -101,24 +104,17 @@ fn checked(answer: Answer) -> Result<Value> {
 /// Breaks every `<at>` tag with a character of no width: in text and in cards, it would notify people.
 fn without_pings(text: &str) -> String {
     let mut pieces = text.split('<');
-    let first = pieces.next().unwrap_or_default().to_string();
-    pieces.fold(first, |all, piece| {
+    let mut safe = pieces.next().unwrap_or_default().to_string();
+    for piece in pieces {
         let name = piece.trim_start().split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-        let is_tag = name.eq_ignore_ascii_case("at");
-        all + if is_tag { "<\u{200b}" } else { "<" } + piece
-    })
+        safe += if name.eq_ignore_ascii_case("at") { "<\u{200b}" } else { "<" };
+        safe += piece;
+    }
+    safe
 }
 
 #[async_trait::async_trait]
 impl Service for Feishu {
-    async fn listen(&self, inbox: &Inbox) -> Result {
-        let me = id(&self.call("/bot/v3/info", None).await?["bot"]["open_id"]).unwrap_or_default();
-        match &self.webhook {
-            Some(settings) => webhook::listen(settings, inbox, me).await,
-            None => socket::listen(self, inbox, &me).await,
-        }
-    }
-
     fn split(&self, markdown: &str) -> Vec<String> {
         split(&without_pings(markdown), MAX_CHARS)
     }

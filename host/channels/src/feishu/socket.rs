@@ -9,9 +9,9 @@ use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{Feishu, checked, event};
+use crate::fault::{Fault, Result};
 use crate::http::open_socket;
 use crate::inbox::Inbox;
-use crate::service::{Fault, Result};
 
 const CONTROL: i32 = 0;
 const DATA: i32 = 1;
@@ -88,10 +88,10 @@ impl Pieces {
         }
         let pieces = self.pending.entry(id.into()).or_default();
         pieces.insert(frame.header("seq").parse().ok()?, payload);
-        (pieces.len() == count)
-            .then(|| self.pending.remove(id))
-            .flatten()
-            .map(|pieces| pieces.into_values().flatten().collect())
+        if pieces.len() != count {
+            return None;
+        }
+        Some(self.pending.remove(id)?.into_values().flatten().collect())
     }
 }
 

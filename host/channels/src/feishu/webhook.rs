@@ -17,9 +17,9 @@ use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
 use super::event;
-use crate::Server;
+use crate::fault::{Fault, Result};
 use crate::inbox::Inbox;
-use crate::service::{Fault, Result};
+use crate::server::Server;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// For a request's headers, and again for its body.

@@ -2,23 +2,11 @@
 
 use serde_json::{Map, Value};
 
+use super::media::{files, place};
 use super::rich;
 use crate::content::{Content, join_lines, strings_under};
 use crate::http::{items, string};
-use crate::service::Remote;
 
-/// The fields that hold a file, each with a name for a file that has none.
-const FILES: [(&str, &str); 9] = [
-    ("photo", "photo.jpg"),
-    ("live_photo", "live-photo.mp4"),
-    ("animation", "animation.mp4"),
-    ("document", "document"),
-    ("audio", "audio"),
-    ("video", "video.mp4"),
-    ("video_note", "video.mp4"),
-    ("voice", "voice.ogg"),
-    ("voice_note", "voice.ogg"),
-];
 /// How the fields begin that make a message Telegram's own notice, such as of a new member or a pin.
 const NOTICES: &str = "boost_added channel_chat_created chat_background_set chat_owner_ checklist_tasks_ community_chat_ \
                        connected_website delete_chat_photo direct_message_price_changed forum_topic_ general_forum_topic_ \
@@ -128,28 +116,6 @@ fn note_attachments(message: &Value, content: &mut Content) {
         }
         content.note("Checklist", &join_lines(lines));
     }
-}
-
-pub fn place(location: &Value) -> String {
-    format!("Location: latitude {}, longitude {}", location["latitude"], location["longitude"])
-}
-
-/// The files of a message, or of a block of a rich one.
-pub fn files(holder: &Value) -> Vec<Remote> {
-    let mut files: Vec<Remote> = Vec::new();
-    for (key, usual_name) in FILES {
-        // A photo is a list of its sizes, the largest last.
-        let file = items(&holder[key]).last().unwrap_or(&holder[key]);
-        let Some(locator) = file["file_id"].as_str() else { continue };
-        // An animation is repeated as a `document`.
-        if files.iter().all(|other| other.locator != locator) {
-            files.push(Remote {
-                name: file["file_name"].as_str().unwrap_or(usual_name).into(),
-                locator: locator.into(),
-            });
-        }
-    }
-    files
 }
 
 /// `words: URL`, for a link whose address is not in the text. Telegram counts in UTF-16 units.

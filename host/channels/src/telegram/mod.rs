@@ -2,6 +2,7 @@
 
 mod content;
 mod html;
+mod media;
 mod rich;
 
 use std::time::Duration;
@@ -10,9 +11,11 @@ use creel_admin::Envelope;
 use creel_core::Chat;
 use serde_json::{Value, json};
 
+use crate::content::Remote;
+use crate::fault::{Fault, Result};
 use crate::http::{Api, id, items};
-use crate::inbox::{Inbox, Message};
-use crate::service::{Fault, Remote, Result, Service};
+use crate::inbox::{Inbox, Listener, Message};
+use crate::service::Service;
 
 const POLL_SECONDS: u32 = 30;
 /// Between polls that come back empty, in case something on the way does not hold them open.
@@ -42,15 +45,22 @@ impl Telegram {
     }
 }
 
+/// Whether Telegram refused a message for its HTML, so that the plain text may still pass.
+fn is_about_markup(cause: &str) -> bool {
+    ["entit", "empty", "too long"].iter().any(|word| cause.to_lowercase().contains(word))
+}
+
 fn address(chat: &Chat) -> Value {
     let number = |id: &str| id.parse::<i64>().map_or_else(|_| id.into(), Value::from);
     let mut body = json!({ "chat_id": number(&chat.id) });
-    chat.thread.iter().for_each(|topic| body["message_thread_id"] = number(topic));
+    if let Some(topic) = &chat.thread {
+        body["message_thread_id"] = number(topic);
+    }
     body
 }
 
 #[async_trait::async_trait]
-impl Service for Telegram {
+impl Listener for Telegram {
     async fn listen(&self, inbox: &Inbox) -> Result {
         let (me, mut offset) = (self.call("getMe", json!({})).await?, 0);
         loop {
@@ -69,7 +79,10 @@ impl Service for Telegram {
             }
         }
     }
+}
 
+#[async_trait::async_trait]
+impl Service for Telegram {
     fn split(&self, markdown: &str) -> Vec<String> {
         html::parts(markdown)
     }
@@ -80,10 +93,10 @@ impl Service for Telegram {
         body["link_preview_options"] = json!({ "is_disabled": true });
         if !html.is_blank() {
             let mut formatted = body.clone();
-            (formatted["text"], formatted["parse_mode"]) = (html.markup.into(), "HTML".into());
+            formatted["text"] = html.markup.into();
+            formatted["parse_mode"] = "HTML".into();
             match self.call("sendMessage", formatted).await {
-                Err(Fault::Refused { cause, .. })
-                    if ["entit", "empty", "too long"].iter().any(|word| cause.to_lowercase().contains(word)) => {}
+                Err(Fault::Refused { cause, .. }) if is_about_markup(&cause) => {}
                 sent => return sent.map(drop),
             }
         }

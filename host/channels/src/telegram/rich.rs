@@ -3,10 +3,9 @@
 use creel_core::text;
 use serde_json::Value;
 
-use super::content;
-use crate::content::join_lines;
+use super::media;
+use crate::content::{Remote, join_lines};
 use crate::http::{items, string};
-use crate::service::Remote;
 
 /// The files in the blocks are added to `files`.
 pub fn blocks(list: &Value, files: &mut Vec<Remote>) -> String {
@@ -27,10 +26,10 @@ fn block(block: &Value, files: &mut Vec<Remote>) -> String {
         "list" => lines.extend(items(&block["items"]).map(|item| list_item(item, files))),
         "table" => lines.extend(items(&block["cells"]).map(table_row)),
         "buttons" => lines.extend(items(&block["buttons"]).map(inline)),
-        "map" => lines.push(format!("[{}]", content::place(&block["location"]))),
+        "map" => lines.push(format!("[{}]", media::place(&block["location"]))),
         _ => lines.push(text),
     }
-    for file in content::files(block) {
+    for file in media::files(block) {
         lines.push(format!("[File: {}]", file.name));
         files.push(file);
     }

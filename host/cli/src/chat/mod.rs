@@ -113,10 +113,10 @@ impl Chat<'_> {
         self.pending.spawn(async move {
             let response = runtime.wait(&ticket).await?;
             // A failed turn has been shown already, and a stop was the user's own.
-            response
-                .error
-                .filter(|_| response.status == Status::Timeout)
-                .map_or(Ok(()), |error| Err(Error::Failed(error)))
+            match response.error {
+                Some(error) if response.status == Status::Timeout => Err(Error::Failed(error)),
+                _ => Ok(()),
+            }
         });
         Ok(())
     }
@@ -135,7 +135,9 @@ impl Chat<'_> {
             Event::Retry { session_key, cause, .. } if session_key == self.key => self.screen.hint(&one_line(&cause)),
             Event::Reply { session_key, text, error, .. } if session_key == self.key => {
                 self.screen.say(if std::mem::take(&mut self.streamed) { "" } else { &text });
-                error.iter().for_each(|error| self.screen.hint(&format!("error: {error}")));
+                if let Some(error) = error {
+                    self.screen.hint(&format!("error: {error}"));
+                }
             }
             Event::Status { session_key, label, depth: 1.., status, .. } if !status.is_live() => {
                 self.screen.hint(&format!("{}: {status}", short_name(&session_key, label.as_deref())));

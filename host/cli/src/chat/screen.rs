@@ -21,8 +21,12 @@ impl Screen {
     pub fn new(editor: &mut DefaultEditor) -> Self {
         let printer = std::io::stdout().is_terminal().then(|| editor.create_external_printer().ok()).flatten();
         let width = editor.dimensions().map_or(80, |(columns, _)| usize::from(columns).clamp(20, 120));
-        let (unfinished, thought) = Default::default();
-        Self { printer: RefCell::new(printer.map(|printer| Box::new(printer) as _)), width, unfinished, thought }
+        Self {
+            printer: RefCell::new(printer.map(|printer| Box::new(printer) as _)),
+            width,
+            unfinished: RefCell::default(),
+            thought: RefCell::default(),
+        }
     }
 
     /// Goes on without the editor, once input has ended.
@@ -51,7 +55,11 @@ impl Screen {
     pub fn say(&self, text: &str) {
         self.flush_thought();
         let rest = self.unfinished.take();
-        [&rest, text].into_iter().filter(|text| !text.is_empty()).for_each(|text| self.print(text.trim_end(), false));
+        for text in [&rest, text] {
+            if !text.is_empty() {
+                self.print(text.trim_end(), false);
+            }
+        }
     }
 
     /// Prints progress, apart from the conversation.
@@ -61,7 +69,10 @@ impl Screen {
     }
 
     fn flush_thought(&self) {
-        Some(self.thought.take()).filter(|rest| !rest.is_empty()).into_iter().for_each(|rest| self.print(&rest, true));
+        let rest = self.thought.take();
+        if !rest.is_empty() {
+            self.print(&rest, true);
+        }
     }
 
     /// Adds `text` to `buffer`, and takes the lines that are complete or full.

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{AGENT_HEADER, SESSION_HEADER, header};
 use crate::error::{Failure, Result};
+use crate::headers::{AGENT_HEADER, SESSION_HEADER, header};
 
 const MAX_MESSAGES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -176,15 +176,11 @@ impl Ask {
     pub fn into_request(self, headers: &HeaderMap) -> Result<Request> {
         self.check()?;
         // The new part begins with the first user's message that has had no answer.
-        let answered = self.messages.iter().rposition(|message| matches!(message.role, Role::Assistant | Role::Tool));
-        let is_new =
-            |(position, message): &(usize, &ClientMessage)| Some(*position) > answered && message.role == Role::User;
-        let (first_new, _) = self
-            .messages
-            .iter()
-            .enumerate()
-            .find(is_new)
-            .ok_or_else(|| Failure::bad_request("the last message must be the user's"))?;
+        let last_answer =
+            self.messages.iter().rposition(|message| matches!(message.role, Role::Assistant | Role::Tool));
+        let mut unanswered = last_answer.map_or(0, |position| position + 1)..self.messages.len();
+        let first_new = unanswered.find(|position| self.messages[*position].role == Role::User);
+        let first_new = first_new.ok_or_else(|| Failure::bad_request("the last message must be the user's"))?;
         // A client that names an earlier response repeats nothing, so all that it sends is new.
         let (past, new) = self.messages.split_at(if self.continues.is_some() { 0 } else { first_new });
 
@@ -211,7 +207,7 @@ impl Ask {
         Ok(request)
     }
 
-    /// Refuses what an agent cannot honour. Tools that a client only offers are no such thing.
+    /// Refuses what an agent cannot honour. A client may still offer tools, which go unused.
     fn check(&self) -> Result<()> {
         let forces_a_tool = self.tool_choice == "required"
             || (self.tool_choice.is_object() && self.tool_choice["type"] != "allowed_tools");

@@ -12,18 +12,11 @@ use creel_runtime::{Response, Status, Ticket};
 use serde_json::{Value, json};
 
 use crate::error::{Failure, Result};
+use crate::headers::SESSION_HEADER;
 use crate::state::Shared;
 
-pub const AGENT_HEADER: &str = "x-openclaw-agent-id";
-pub const SESSION_HEADER: &str = "x-openclaw-session-key";
 /// Names what a request held, and the agent did not use.
 const UNUSED_HEADER: &str = "x-creel-unused";
-
-pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>> {
-    let value = headers.get(name).map(|value| str::from_utf8(value.as_bytes())).transpose();
-    let value = value.map_err(|_| Failure::bad_request(format!("the header {name} is not UTF-8")))?;
-    Ok(value.map(str::trim).filter(|value| !value.is_empty()).map(Into::into))
-}
 
 pub async fn models(Extract(state): Shared) -> Json<Value> {
     let config = state.admin.config();
