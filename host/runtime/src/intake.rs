@@ -16,6 +16,7 @@ use crate::{Error, Request, Ticket, uploads};
 
 const MAX_WAITING_MESSAGES: usize = 1000;
 
+#[doc(hidden)]
 pub struct Intake {
     pub(crate) store: Store,
     pub(crate) toolbox: Arc<Toolbox>,

@@ -44,6 +44,7 @@ struct Places {
 }
 
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Lanes {
     places: Mutex<HashMap<Lane, Places>>,
     /// Read-locked from a reply's commit until its calls have results, so that a clean stop can wait for them.

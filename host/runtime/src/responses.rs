@@ -13,6 +13,7 @@ use crate::signals::Signals;
 use crate::{Error, Response, SubagentResult, Ticket};
 
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Responses {
     pub(crate) store: Store,
     pub(crate) signals: Arc<Signals>,

@@ -6,6 +6,7 @@ use creel_core::Home;
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
+#[doc(hidden)]
 pub struct ScratchCleaner {
     home: Home,
     tokio: Handle,

@@ -6,6 +6,7 @@ use tokio::sync::watch;
 use crate::Error;
 
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Signals {
     progress: watch::Sender<()>,
     activity: watch::Sender<()>,
