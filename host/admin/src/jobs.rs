@@ -64,9 +64,7 @@ impl Jobs<'_> {
                 Err(Error::Usage(format!("the config defines the job {name:?}; remove it there")))
             }
             Ok(None) => Err(unknown(&agent, name)),
-            Ok(Some(_)) | Err(creel_store::Error::Damaged(_)) => {
-                Ok(self.store.remove_job(agent, name.into(), None).await?)
-            }
+            Ok(Some(_)) | Err(creel_store::Error::Damaged(_)) => Ok(self.store.remove_job(agent, name.into()).await?),
             Err(error) => Err(error.into()),
         }
     }

@@ -104,7 +104,8 @@ impl Caller {
             slot: None,
             report: Default::default(),
         };
-        Ok(call.run(&gate).await?.0)
+        let (ended, _) = call.run(&gate).await?;
+        Ok(ended.finish())
     }
 }
 

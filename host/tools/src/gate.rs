@@ -6,9 +6,11 @@ use creel_core::{ToolOutput, text};
 use creel_grants::{Chain, Refusal, sessions};
 use creel_sandbox::Call;
 use parking_lot::Mutex;
-use tracing::{Instrument, Span, field};
+use tracing::Instrument;
 
-use crate::{Access, CallerState, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox, Traits, arguments};
+use crate::{
+    Access, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox, Traits, arguments,
+};
 
 #[derive(Debug, thiserror::Error)]
 #[error("unknown tool `{name}`; the known ones are {known}{}", self.hint())]
@@ -74,12 +76,17 @@ impl Gate {
 
     /// Checks, records and runs a call, under the config as it is now. A refusal or a failure is a result too.
     pub async fn call(&self, name: &str, arguments: &str, caller: Option<&CallerState>) -> ToolOutput {
-        self.call_if(name, arguments, caller, |_| true).await
+        self.run(name, arguments, caller).await.finish()
+    }
+
+    /// As [`Self::call`], but it leaves the audit record open, so that calls which ran at once can be finished in order.
+    pub async fn run(&self, name: &str, arguments: &str, caller: Option<&CallerState>) -> EndedCall<'_> {
+        self.run_if(name, arguments, caller, |_| true).await
     }
 
     /// As [`Self::call`], but a tool that runs in the host is an error.
     pub async fn call_sandboxed(&self, name: &str, arguments: &str) -> ToolOutput {
-        self.call_if(name, arguments, None, |tool| tool.plugin.is_some()).await
+        self.run_if(name, arguments, None, |tool| tool.plugin.is_some()).await.finish()
     }
 
     /// For work that the host does in a sandboxed tool's place. It gives the call's recording, which must be finished,
@@ -109,59 +116,47 @@ impl Gate {
         self.successor_on(self.toolbox.refresh())
     }
 
-    async fn call_if(
+    async fn run_if(
         &self,
         name: &str,
         arguments: &str,
         caller: Option<&CallerState>,
         may_run_here: fn(&Tool) -> bool,
-    ) -> ToolOutput {
+    ) -> EndedCall<'_> {
         let successor = match self.successor_for(name) {
             Ok(successor) => successor,
             Err(refusal) => {
                 let mut recording = self.record(&self.access, name, arguments);
                 let output = recording.refuse(refusal);
-                return recording.finish(output);
+                return recording.end(output);
             }
         };
         let gate = successor.as_deref().unwrap_or(self);
-        let span = tracing::info_span!("tool_call", tool = field::Empty);
-        gate.run(name, arguments, caller, may_run_here, &span).instrument(span.clone()).await
-    }
-
-    async fn run(
-        &self,
-        name: &str,
-        arguments: &str,
-        caller: Option<&CallerState>,
-        may_run_here: fn(&Tool) -> bool,
-        span: &Span,
-    ) -> ToolOutput {
-        let mut recording = self.record(&self.access, name, arguments);
-        let tool = match self.admit(name, &mut recording) {
+        let mut recording = self.record(&gate.access, name, arguments);
+        let tool = match gate.admit(name, &mut recording) {
             Ok(tool) => tool,
-            Err(refused) => return recording.finish(refused),
+            Err(refused) => return recording.end(refused),
         };
-        span.record("tool", tool.spec.name.as_str());
         let arguments = match arguments::check(tool, arguments) {
             Ok(arguments) => arguments,
-            Err(wrong) => return recording.finish(tool.failed(wrong.to_string())),
+            Err(wrong) => return recording.end(tool.failed(wrong.to_string())),
         };
         if !may_run_here(tool) {
-            return recording.finish(ToolOutput::error("only sandboxed tools can be called here"));
+            return recording.end(ToolOutput::error("only sandboxed tools can be called here"));
         }
         if let Err(unaudited) = recording.start() {
-            return recording.finish(unaudited);
+            return recording.end(unaudited);
         }
         let call = Invocation {
             tool: &tool.spec.name,
             traits: &tool.traits,
             arguments,
-            access: &self.access,
+            access: &gate.access,
             footprint: &recording.footprint,
             caller,
         };
-        let output = match tool.executor.execute(call).await {
+        let span = tracing::info_span!("tool_call", tool = tool.spec.name.as_str());
+        let output = match tool.executor.execute(call).instrument(span).await {
             Ok(output) => output,
             Err(Fault::Failed(cause)) => tool.failed(cause),
             Err(Fault::Refused(refusal)) => {
@@ -169,10 +164,9 @@ impl Gate {
                 recording.mark_refused(Some(*refusal));
                 output
             }
-            // The recording is dropped, and so says that too.
-            Err(Fault::Interrupted) => return tool.failed("the call was interrupted".into()),
+            Err(Fault::Interrupted) => return recording.interrupt(tool.failed("the call was interrupted".into())),
         };
-        recording.finish(output)
+        recording.end(output)
     }
 
     fn record(&self, access: &Access, name: &str, arguments: &str) -> Recording<'_> {

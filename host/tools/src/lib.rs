@@ -36,7 +36,7 @@ pub use executor::{CallerState, Executor, Fault, Invocation, check_output};
 pub use gate::{Gate, UnknownTool};
 pub use plugin::{MAX_COMPONENT_BYTES, Plugin, PluginError, read_component};
 pub use plugins::Plugins;
-pub use recording::{CallCounts, Recording};
+pub use recording::{CallCounts, EndedCall, Recording};
 pub use registry::{Registry, SetupError};
 pub use reload::ConfigSource;
 pub use setup::Setup;

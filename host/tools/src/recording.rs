@@ -34,7 +34,26 @@ pub struct Recording<'a> {
     record: AuditRecord,
     pub(crate) footprint: Footprint,
     began: Instant,
+    ended: Option<Instant>,
     started: Option<Started>,
+}
+
+/// A call that has its result, and whose record is still to be written.
+#[must_use]
+pub struct EndedCall<'a> {
+    /// `None` if it has been recorded as interrupted.
+    recording: Option<Recording<'a>>,
+    output: ToolOutput,
+}
+
+impl EndedCall<'_> {
+    /// See [`Recording::finish`].
+    pub fn finish(self) -> ToolOutput {
+        match self.recording {
+            Some(recording) => recording.finish(self.output),
+            None => self.output,
+        }
+    }
 }
 
 impl<'a> Recording<'a> {
@@ -55,7 +74,16 @@ impl<'a> Recording<'a> {
             arguments: start(arguments, ARGUMENT_BYTES),
             ..AuditRecord::default()
         };
-        Self { log, counts, mask, record, footprint: Footprint::default(), began: Instant::now(), started: None }
+        Self {
+            log,
+            counts,
+            mask,
+            record,
+            footprint: Footprint::default(),
+            began: Instant::now(),
+            ended: None,
+            started: None,
+        }
     }
 
     pub(crate) fn set_tool(&mut self, tool: &Tool) {
@@ -82,6 +110,15 @@ impl<'a> Recording<'a> {
     pub(crate) fn mark_refused(&mut self, refusal: Option<Refusal>) {
         self.record.outcome = CallOutcome::Refused;
         self.record.refusals.extend(refusal);
+    }
+
+    pub(crate) fn end(mut self, output: ToolOutput) -> EndedCall<'a> {
+        self.ended = Some(Instant::now());
+        EndedCall { recording: Some(self), output }
+    }
+
+    pub(crate) fn interrupt(self, output: ToolOutput) -> EndedCall<'a> {
+        EndedCall { recording: None, output }
     }
 
     /// Writes the record, and returns the result with its refusals explained and its secrets masked.
@@ -123,7 +160,7 @@ impl<'a> Recording<'a> {
         record.requests = effects.requests;
         record.dropped = effects.dropped;
         record.refusals.extend(effects.refusals);
-        record.micros = self.began.elapsed().as_micros() as u64;
+        record.micros = self.ended.unwrap_or_else(Instant::now).duration_since(self.began).as_micros() as u64;
         let mut counts = self.counts.lock();
         counts.by_outcome[record.outcome as usize] += 1;
         counts.seconds += record.micros as f64 / 1e6;

@@ -7,7 +7,7 @@ use creel_core::config::{Agent, Config};
 use creel_core::{Clock, Ids, ToolCall, ToolOutput};
 use creel_grants::Refusal;
 use creel_store::{CallResult, EntryId, Session, Store, Turn};
-use creel_tools::{Access, Gate};
+use creel_tools::{Access, EndedCall, Gate};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -63,12 +63,12 @@ pub(crate) struct SessionCall {
 }
 
 impl SessionCall {
-    pub async fn run(self, gate: &Gate) -> creel_store::Result<(ToolOutput, Report)> {
-        let output = gate.call(&self.call.name, &self.call.arguments, Some(&self)).await;
+    pub async fn run(self, gate: &Gate) -> creel_store::Result<(EndedCall<'_>, Report)> {
+        let ended = gate.run(&self.call.name, &self.call.arguments, Some(&self)).await;
         let mut report = self.report.into_inner();
         match report.store_error.take() {
             Some(error) => Err(error),
-            None => Ok((output, report)),
+            None => Ok((ended, report)),
         }
     }
 }

@@ -89,9 +89,9 @@ impl SessionTool for Cron {
                 context.committed(added)
             }
             Action::Remove => {
-                let Job { spec, name, .. } = find(context, self.job_id.as_deref()).await?;
+                let job = find(context, self.job_id.as_deref()).await?;
                 let removed = json!({ "status": "ok" });
-                store.remove_job(spec.agent, name, Some(context.result(&removed))).await?;
+                store.remove_found_job(job, context.result(&removed)).await?;
                 context.committed(removed)
             }
             Action::Run => {

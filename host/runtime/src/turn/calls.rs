@@ -1,9 +1,10 @@
-//! Runs the calls of one reply. Read-only ones that follow each other run at once, and results are stored in order.
+//! Runs the calls of one reply. Read-only ones that follow each other run at once, and results are audited and stored in order.
 
 use std::sync::Arc;
 
-use creel_core::{ToolCall, ToolOutput};
+use creel_core::ToolCall;
 use creel_store::{CallResult, CallState, EntryId, Error, Result};
+use creel_tools::EndedCall;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 
@@ -80,7 +81,8 @@ impl CallRunner<'_> {
             }
             for call in group {
                 let Some(executed) = running.next().await else { break };
-                let (output, report) = executed?;
+                let (ended, report) = executed?;
+                let output = ended.finish();
                 after = after.max(report.after);
                 if !report.is_stored {
                     store.record_result(CallResult::new(turn, call, output)).await?;
@@ -96,7 +98,7 @@ impl CallRunner<'_> {
         calls.iter().take(MAX_AT_ONCE).take_while(is_read_only).count().max(1)
     }
 
-    async fn execute(&self, reply: EntryId, call: &ToolCall) -> Result<(ToolOutput, Report)> {
+    async fn execute(&self, reply: EntryId, call: &ToolCall) -> Result<(EndedCall<'_>, Report)> {
         let TurnContext { gate, session, turn, .. } = self.context;
         let ToolCall { name, arguments, .. } = call;
         self.context.emit(|session_key| Event::ToolCall {
@@ -105,7 +107,7 @@ impl CallRunner<'_> {
             arguments: arguments.clone(),
         });
         if !gate.traits_of(name).controls_host {
-            return Ok((gate.call(name, arguments, None).await, Report::default()));
+            return Ok((gate.run(name, arguments, None).await, Report::default()));
         }
         let call = SessionCall {
             services: self.session_tools.clone(),

@@ -57,8 +57,17 @@ impl Store {
         self.database.write(move |tx| tx.run_job(&found, updated, request, result)).await
     }
 
-    /// Removes a job, even a damaged one.
-    pub async fn remove_job(&self, agent: AgentId, name: String, result: Option<CallResult>) -> Result {
-        self.database.write(move |tx| tx.remove_job(&agent, &name, result)).await
+    /// Removes a job for a session's call.
+    pub async fn remove_found_job(&self, found: Job, result: CallResult) -> Result {
+        let removed = self.database.write(move |tx| {
+            tx.update_job(&found, None)?;
+            tx.record_result(result)
+        });
+        removed.await
+    }
+
+    /// Removes whatever job has this name, even a damaged one.
+    pub async fn remove_job(&self, agent: AgentId, name: String) -> Result {
+        self.database.write(move |tx| tx.remove_job(&agent, &name)).await
     }
 }

@@ -74,7 +74,8 @@ impl Connections {
     pub fn with_spare<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let Self::File { spares, path, .. } = self else { return read(&*self.main()?) };
         let spare = spares.lock().pop();
-        let spare = spare.map_or_else(|| open::spare(path), Ok)?;
+        // With no file descriptor left, or once the file has been moved, only the main connection still works.
+        let Ok(spare) = spare.map_or_else(|| open::spare(path), Ok) else { return read(&*self.main()?) };
         let result = read(&spare);
         spares.lock().push(spare);
         result

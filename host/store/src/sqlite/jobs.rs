@@ -78,7 +78,7 @@ impl Tx<'_> {
         self.check_unchanged(found, Some(found))?;
         match updated {
             Some(job) => self.save_job(job),
-            None => self.remove_job(&found.spec.agent, &found.name, None),
+            None => self.remove_job(&found.spec.agent, &found.name),
         }
     }
 
@@ -97,9 +97,9 @@ impl Tx<'_> {
         Ok(request)
     }
 
-    pub fn remove_job(&mut self, agent: &AgentId, name: &str, result: Option<CallResult>) -> Result {
+    pub fn remove_job(&mut self, agent: &AgentId, name: &str) -> Result {
         self.execute("DELETE FROM jobs WHERE agent = ? AND name = ?", (agent.as_str(), name))?;
-        self.record_result_if_any(result)
+        Ok(())
     }
 
     fn save_job(&mut self, Job { name, spec, maker, next_at, last_at, last_request, error }: &Job) -> Result {

@@ -117,7 +117,7 @@ impl Tx<'_> {
     pub fn unpause(&mut self, turn: &Turn) -> Result {
         self.check_open(turn)?;
         let sql = "UPDATE sessions SET deadline = ? + time_left FROM turns
-                   WHERE turns.id = ? AND sessions.id = session AND parent IS NULL";
+                   WHERE turns.id = ? AND waits_on IS NOT NULL AND sessions.id = session AND parent IS NULL";
         self.execute(sql, (self.now, turn.id))?;
         self.execute("UPDATE turns SET waits_on = NULL WHERE id = ?", [turn.id])?;
         self.touched.push(turn.session);

@@ -1,6 +1,6 @@
 //! A turn that has ended can write nothing more.
 
-use creel_core::{AgentId, Message, Reply, Status, Stop, Usage};
+use creel_core::{Message, Reply, Status, Stop, Usage};
 use creel_grants::budget::{Ceiling, Charge};
 use creel_store::{EntryId, Error, Pending, Turn, TurnScope};
 
@@ -43,7 +43,7 @@ fn every_operation_of_a_stopped_turn_fails_and_changes_nothing() {
             store.queue_message(chat_message("ann", "late"), Some(late())).fails_with(Error::Stopped);
             store.add_job(job("new"), key("peer"), 10, Some(late())).fails_with(Error::Stopped);
             store.run_job(job("old"), None, request("old", "work"), Some(late())).fails_with(Error::Stopped);
-            store.remove_job(AgentId::main(), "old".into(), Some(late())).fails_with(Error::Stopped);
+            store.remove_found_job(job("old"), late()).fails_with(Error::Stopped);
         });
     });
 }

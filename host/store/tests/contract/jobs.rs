@@ -58,7 +58,11 @@ fn a_new_job_inherits_no_session_and_the_configs_jobs_do_not_count_against_it() 
             ["uuid-job"]
         );
         assert_eq!(store.job(&AgentId::main(), "job").succeeds(), Some(job("job")));
-        store.commit_of(store.remove_job(AgentId::main(), "job".into(), Some(result(&turn))));
+        let replaced = Job { maker: Maker::Config, ..job("job") };
+        store.unchanged_by(|| store.remove_found_job(replaced, result(&turn)).fails_with(Error::Conflict));
+        store.commit_of(store.remove_found_job(job("job"), result(&turn)));
+        store.remove_job(AgentId::main(), "config".into()).succeeds();
+        assert_eq!(store.jobs(None).succeeds(), []);
         assert_eq!(store.job(&AgentId::main(), "job").succeeds(), None);
         assert_eq!(store.texts(turn.session), ["hello", "result", "result"]);
     });
