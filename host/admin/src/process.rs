@@ -48,6 +48,19 @@ impl Process<'_> {
     /// Lets no more tool calls start, and gives those under way `patience` to end. What is left resumes at the next start.
     pub async fn drain(&self, patience: Duration) {
         self.lanes.drain(patience).await;
+        self.flush().await;
+    }
+
+    /// While the result is held, [`Self::drain`] waits. Once that has begun, this never returns.
+    pub async fn delay_shutdown(&self) -> impl Send + use<> {
+        self.lanes.delay_shutdown().await
+    }
+
+    /// Waits for the changes of the store that tasks have asked for, also those of tasks that have since been dropped.
+    pub async fn flush(&self) {
+        if let Err(error) = self.store.flush().await {
+            tracing::warn!("{error}");
+        }
     }
 
     /// Fails if the store cannot be read, or has stopped work.

@@ -112,7 +112,13 @@ impl Inbox {
                 }
             }
         }
-        if let Some(ticket) = self.chats().accept(admitted, files, &notes).await? {
+        // A command is marked as seen before it runs, so neither a new login nor a shutdown may drop it in between.
+        let admin = self.link.admin.clone();
+        let accepting = tokio::spawn(async move {
+            let _shutdown_waits = admin.process().delay_shutdown().await;
+            admin.chats().accept(admitted, files, &notes).await
+        });
+        if let Some(ticket) = accepting.await.map_err(Fault::passing)?? {
             let task = AbortOnDropHandle::new(tokio::spawn(show_typing(self.link.clone(), chat.clone(), ticket)));
             let mut typing = self.typing.lock();
             typing.retain(|_, task| !task.is_finished());

@@ -19,6 +19,8 @@ pub(crate) async fn run(link: &Arc<Link>) -> Fault {
     // Each chat has at most one message on its way, which keeps them in order.
     let mut busy = HashSet::new();
     let mut sending = JoinSet::new();
+    // An earlier connection may have sent a message whose removal is still queued.
+    link.admin.process().flush().await;
     loop {
         activity.mark_unchanged();
         let heads = link.admin.outbox().heads(link.account.channel, &link.account.id).await;

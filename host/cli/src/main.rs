@@ -10,6 +10,7 @@ mod explain;
 mod import;
 mod init;
 mod live;
+mod log;
 mod mcp;
 mod models;
 mod outcome;
@@ -108,7 +109,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { config, verbose, command } = Cli::parse();
-    output::start_log(verbose);
+    log::start(verbose);
     // Each running call may hold files open, and each running subagent a connection.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });

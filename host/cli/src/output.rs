@@ -5,9 +5,6 @@ use std::io::Write;
 
 use creel_core::text::{one_line, printable};
 use serde::Serialize;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 /// A reader that has gone, as after `| head`, is no error.
 fn line(mut stream: impl Write, text: &str) {
@@ -49,11 +46,4 @@ pub fn listing<T: Serialize, const N: usize>(
     for row in rows {
         say(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end());
     }
-}
-
-pub fn start_log(verbose: bool) {
-    // Only creel's own messages: a library's could hold a URL with a secret in it.
-    let filter = Targets::new().with_target("creel", if verbose { Level::DEBUG } else { Level::WARN });
-    let format = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(std::io::stderr);
-    tracing_subscriber::registry().with(format).with(crate::progress::CompileProgress).with(filter).init();
 }

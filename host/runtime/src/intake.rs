@@ -50,6 +50,7 @@ impl Intake {
                     let advice = format!("{key} already has {MAX_WAITING_MESSAGES} messages waiting; try again later");
                     return Err(Error::Busy(advice));
                 }
+                // Someone else made or archived the session meanwhile, so it is looked up again.
                 None => {}
             }
         }
@@ -71,7 +72,7 @@ impl Intake {
             once: request.once.clone(),
             past: request.past.iter().map(|message| (now, setup.mask.message(message.clone()))).collect(),
             max_waiting: Some(MAX_WAITING_MESSAGES),
-            tag: request.follower.clone().map(|follower| self.subscribers.expect(follower)),
+            tag: request.follower.clone().map(|follower| self.subscribers.reserve_tag(follower)),
             ..NewRequest::new(recipient.session.reference(), message, recipient.ceiling, chain)
         };
         let posted = attached.keep_if(self.store.post_request(new), |posted| matches!(posted, Ok(Posted::New { .. })));

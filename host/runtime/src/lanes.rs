@@ -71,6 +71,11 @@ impl Lanes {
         }
     }
 
+    /// While the result is held, a clean stop waits. Once the process is stopping, this never returns.
+    pub async fn delay_shutdown(&self) -> impl Send + use<> {
+        self.calls_under_way.clone().read_owned().await
+    }
+
     /// Lets no more tool calls start, for good, and gives those under way `patience` to end.
     pub async fn drain(&self, patience: Duration) {
         let lock = tokio::time::timeout(patience, self.calls_under_way.clone().write_owned()).await;
@@ -94,11 +99,11 @@ impl Slot {
 
     pub fn release(&self) {
         *self.place.lock() = None;
-        self.end_calls();
+        self.allow_shutdown();
     }
 
-    /// Says that the turn has tool calls under way. Once the process is stopping, this never returns.
-    pub async fn begin_calls(&self) {
+    /// Makes a clean stop wait for the turn's tool calls. Once the process is stopping, this never returns.
+    pub async fn delay_shutdown(&self) {
         if self.calls.lock().is_some() {
             return;
         }
@@ -106,7 +111,7 @@ impl Slot {
         *self.calls.lock() = Some(guard);
     }
 
-    pub fn end_calls(&self) {
+    pub fn allow_shutdown(&self) {
         *self.calls.lock() = None;
     }
 }

@@ -45,7 +45,7 @@ impl Subscribers {
 
     /// Returns the tag to post the follower's request with. The commit itself then adds the follower, before any turn can
     /// begin, so they miss nothing.
-    pub fn expect(&self, follower: Follower) -> u64 {
+    pub fn reserve_tag(&self, follower: Follower) -> u64 {
         let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);
         self.expected.lock().insert(tag, follower);
         tag

@@ -1,4 +1,4 @@
-//! Keeps guests off the async runtime's threads.
+//! Moves a guest that runs long or changes files to a thread of its own.
 //!
 //! Most calls take less time than a hop between threads, so a call starts on its caller's thread. It moves to a thread
 //! of its own when an epoch tick finds it still running, or before it changes a file. Calls do not share those

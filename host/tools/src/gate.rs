@@ -60,7 +60,7 @@ impl Gate {
         })
     }
 
-    /// The plain ones, for a tool that does not exist.
+    /// The tool's traits, or [`Traits::PLAIN`] if it is unknown.
     pub fn traits_of(&self, name: &str) -> Traits {
         self.registry.tool(name).map_or(Traits::PLAIN, |tool| tool.traits)
     }
@@ -89,7 +89,8 @@ impl Gate {
         self.run_if(name, arguments, None, |tool| tool.plugin.is_some()).await.finish()
     }
 
-    /// For work that the host does in a sandboxed tool's place. It gives the call's recording, which must be finished,
+    /// Admits and audits work that the host does for an outside agent, as a call of `name`.
+    /// It gives the call's recording, which must be finished,
     /// and either all that the tool itself would be given now, or the result of its refusal.
     pub fn stand_in_for(&self, name: &str, arguments: &str) -> (Recording<'_>, Result<Call, ToolOutput>) {
         let successor = match self.successor_for(name) {

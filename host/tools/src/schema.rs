@@ -1,9 +1,10 @@
 //! Checks a value against the cheap keywords of a JSON Schema (draft 2020-12).
 //!
 //! A plugin's schema runs in the host, outside every limit, and a few references or patterns can describe an enormous
-//! amount of work. So those keywords are left out, and each rule meets each part of a value at most once. Leaving a
-//! keyword out refuses nothing valid.
+//! amount of work. So those keywords are left out, which refuses nothing valid, and the steps of a check are
+//! counted.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
@@ -99,6 +100,34 @@ enum Problem<'a> {
     NoBranchFits,
 }
 
+/// Several times what the largest arguments take under an ordinary schema.
+const MAX_STEPS: usize = 30_000_000;
+/// Counting, hashing or comparing so much text is one step.
+const BYTES_PER_STEP: usize = 16;
+
+/// What a check may still do. Many branches, applied to each of many items, could otherwise take hours.
+struct Steps {
+    /// `None` once they have run out.
+    left: Cell<Option<usize>>,
+}
+
+impl Steps {
+    fn take(&self, count: usize) -> Result<(), Fault<'static>> {
+        self.left.set(self.left.get().and_then(|left| left.checked_sub(count)));
+        if self.left.get().is_some() { Ok(()) } else { Err(Fault::new(Problem::Never)) }
+    }
+}
+
+/// The steps that it takes to look at all of `value`.
+fn size(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / BYTES_PER_STEP,
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / BYTES_PER_STEP + size(field)).sum(),
+        _ => 0,
+    }
+}
+
 impl Schema {
     pub(crate) fn new(schema: &Value) -> Result<Self, SchemaError> {
         let rules = match schema {
@@ -111,11 +140,23 @@ impl Schema {
     }
 
     pub(crate) fn check(&self, value: &Value) -> Result<(), Mismatch> {
-        self.apply(value).map_err(|fault| Mismatch { message: fault.message() })
+        let steps = Steps { left: Cell::new(Some(MAX_STEPS)) };
+        let verdict = self.apply(value, &steps);
+        if steps.left.get().is_none() {
+            return Err(Mismatch {
+                message: "checking so much against this schema takes too long; send less at once".into(),
+            });
+        }
+        verdict.map_err(|fault| Mismatch { message: fault.message() })
     }
 
-    fn apply<'a>(&'a self, value: &'a Value) -> Result<(), Fault<'a>> {
-        self.rules.iter().try_for_each(|rule| rule.apply(value))
+    fn apply<'a>(&'a self, value: &'a Value, steps: &Steps) -> Result<(), Fault<'a>> {
+        steps.take(1)?;
+        for rule in &self.rules {
+            steps.take(rule.cost(value))?;
+            rule.apply(value, steps)?;
+        }
+        Ok(())
     }
 
     fn allows_nothing(&self) -> bool {
@@ -235,8 +276,22 @@ impl Choices {
 }
 
 impl Rule {
+    /// Without the steps of the schemas that it holds.
+    fn cost(&self, value: &Value) -> usize {
+        match (self, value) {
+            (Self::Const(expected), _) => size(expected),
+            (Self::Enum(_) | Self::MinLength(_) | Self::MaxLength(_), Value::String(_)) => size(value),
+            (Self::Enum(choices), _) => choices.all.iter().map(size).sum(),
+            (Self::Required(names), _) => names.iter().map(|name| 1 + name.len() / BYTES_PER_STEP).sum(),
+            (Self::Properties { .. }, Value::Object(given)) => {
+                given.keys().map(|key| 1 + key.len() / BYTES_PER_STEP).sum()
+            }
+            _ => 1,
+        }
+    }
+
     /// A rule about one type of value lets every other type pass.
-    fn apply<'a>(&'a self, value: &'a Value) -> Result<(), Fault<'a>> {
+    fn apply<'a>(&'a self, value: &'a Value, steps: &Steps) -> Result<(), Fault<'a>> {
         let problem = match (self, value) {
             (Self::Never, _) => Problem::Never,
             (Self::Type(names), _) if !names.iter().any(|name| has_type(value, name)) => Problem::Type(names),
@@ -250,11 +305,13 @@ impl Rule {
             (Self::MaxItems(limit), Value::Array(items)) if items.len() > *limit => Problem::TooManyItems(*limit),
             (Self::Required(names), Value::Object(given)) => return check_required(names, given),
             (Self::Properties { named, others }, Value::Object(given)) => {
-                return check_properties(named, others, given);
+                return check_properties(named, others, given, steps);
             }
-            (Self::Items { leading, others }, Value::Array(items)) => return check_items(leading, others, items),
-            (Self::AllOf(schemas), _) => return schemas.iter().try_for_each(|schema| schema.apply(value)),
-            (Self::AnyOf(schemas), _) if schemas.iter().all(|schema| schema.apply(value).is_err()) => {
+            (Self::Items { leading, others }, Value::Array(items)) => {
+                return check_items(leading, others, items, steps);
+            }
+            (Self::AllOf(schemas), _) => return schemas.iter().try_for_each(|schema| schema.apply(value, steps)),
+            (Self::AnyOf(schemas), _) if schemas.iter().all(|schema| schema.apply(value, steps).is_err()) => {
                 Problem::NoBranchFits
             }
             _ => return Ok(()),
@@ -274,6 +331,7 @@ fn check_properties<'a>(
     named: &'a HashMap<String, Schema>,
     others: &'a Schema,
     given: &'a Map<String, Value>,
+    steps: &Steps,
 ) -> Result<(), Fault<'a>> {
     for (key, value) in given {
         let schema = match named.get(key) {
@@ -281,15 +339,20 @@ fn check_properties<'a>(
             None if others.allows_nothing() => return Err(Fault::new(Problem::UnexpectedKey(key))),
             None => others,
         };
-        schema.apply(value).map_err(|fault| fault.under(Step::Key(key)))?;
+        schema.apply(value, steps).map_err(|fault| fault.under(Step::Key(key)))?;
     }
     Ok(())
 }
 
-fn check_items<'a>(leading: &'a [Schema], others: &'a Schema, items: &'a [Value]) -> Result<(), Fault<'a>> {
+fn check_items<'a>(
+    leading: &'a [Schema],
+    others: &'a Schema,
+    items: &'a [Value],
+    steps: &Steps,
+) -> Result<(), Fault<'a>> {
     for (index, item) in items.iter().enumerate() {
         let schema = leading.get(index).unwrap_or(others);
-        schema.apply(item).map_err(|fault| fault.under(Step::Index(index)))?;
+        schema.apply(item, steps).map_err(|fault| fault.under(Step::Index(index)))?;
     }
     Ok(())
 }
@@ -393,6 +456,14 @@ mod tests {
 
     fn check(schema: &Value, value: &Value) -> Result<(), String> {
         Schema::new(schema).unwrap().check(value).map_err(|mismatch| mismatch.to_string())
+    }
+
+    #[test]
+    fn many_branches_for_each_of_many_items_are_refused_and_not_worked_through() {
+        let long_text = json!("a".repeat(1 << 20));
+        let schema = json!({ "anyOf": [{ "allOf": vec![json!({ "minLength": 1 }); 1000] }, true] });
+        assert!(check(&schema, &long_text).unwrap_err().contains("takes too long"));
+        assert_eq!(check(&json!({ "items": { "minLength": 1 } }), &json!(vec![long_text; 8])), Ok(()));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! What the rest of creel needs to know about a tool, as data. Nothing goes by a tool's name.
+//! What the rest of creel needs to know about a tool, as data.
 
 use creel_core::config::Config;
 use creel_grants::NetworkUse;

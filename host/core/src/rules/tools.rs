@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// The tools that run in the host, because they are its control surface.
+/// The tools that run in the host, because they are its control surface. A leaf subagent has none of them.
 pub const SESSION_TOOLS: [&str; 8] = [
     "sessions_spawn",
     "sessions_send",
@@ -22,7 +22,18 @@ const GROUPS: [(&str, &[&str]); 13] = [
     ("runtime", &["exec", "python"]),
     ("web", &["web_search", "web_fetch"]),
     ("memory", &["memory_search", "memory_get"]),
-    ("sessions", SESSION_TOOLS.split_at(7).0),
+    (
+        "sessions",
+        &[
+            "sessions_spawn",
+            "sessions_send",
+            "sessions_list",
+            "sessions_history",
+            "sessions_yield",
+            "session_status",
+            "subagents",
+        ],
+    ),
     ("agents", &["agents_list"]),
     ("messaging", &["message"]),
     ("automation", &["cron"]),

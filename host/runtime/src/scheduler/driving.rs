@@ -26,9 +26,11 @@ use crate::{Event, SubagentResult};
 
 /// How long a message waits for another process before the user is told.
 const QUIET_WAIT: Duration = Duration::from_secs(2);
-/// A turn that the store failed is tried again, as after a crash: this often, for this long, with this pause.
+/// After an error of the store, a turn is resumed as after a crash. This is the most tries in all.
 const STORE_TRIES: u32 = 3;
+/// No further try starts after this long.
 const STORE_PATIENCE: Duration = Duration::from_secs(3);
+/// Between two tries.
 const STORE_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Scheduler {
@@ -185,7 +187,7 @@ impl Scheduler {
         // Boxed, so that a session which only waits for its lane stays small.
         match running.cancel.run_until_cancelled(Box::pin(work.instrument(span))).await {
             Some(result) => result?,
-            // A model call that is dropped queues the count of its tokens.
+            // Cancelling a model call queues a write of the tokens that it used, so wait for that.
             None => self.store.flush().await?,
         }
         Ok(Next::LookAgain)

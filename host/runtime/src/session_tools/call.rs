@@ -27,7 +27,8 @@ pub(crate) struct Services {
     pub ids: Arc<dyn Ids>,
 }
 
-/// What a turn does once a reply's calls have their results. If its calls disagree, the later variant wins.
+/// What a turn does once a reply's calls have their results. If its calls disagree, the greatest wins:
+/// `EndTurn`, then `TakeAnnounces`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum AfterCalls {
     #[default]
@@ -159,7 +160,7 @@ impl<'a> ToolContext<'a> {
         Ok(self.masked(value))
     }
 
-    pub fn then(&self, after: AfterCalls) {
+    pub fn set_after_calls(&self, after: AfterCalls) {
         self.call.report.lock().after = after;
     }
 

@@ -227,8 +227,8 @@ fn claims_for(context: ToolContext<'_>, chain: &Chain, asked: &[String]) -> Resu
     asked.iter().map(|text| claim(&permit, text)).collect()
 }
 
-/// The claim, and whether it binds other trees. It does only if the child could change the thing itself, or any agent
-/// could lock any other out.
+/// The claim, and whether other trees must respect it. They must only if the child may change what it claims. Otherwise
+/// an agent that can only read could lock writers out.
 fn claim(permit: &Permit, text: &str) -> Result<(Claim, bool)> {
     if text.contains("://") {
         let rule: NetRule = text.parse().map_err(failed)?;

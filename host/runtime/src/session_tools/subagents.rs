@@ -82,7 +82,7 @@ impl SessionTool for Yield {
     const TRAITS: Traits = REPEATABLE;
 
     async fn run(self, context: ToolContext<'_>) -> Result {
-        context.then(AfterCalls::EndTurn);
+        context.set_after_calls(AfterCalls::EndTurn);
         Ok(ToolOutput::json(json!({ "status": "yielded", "message": self.message })))
     }
 }
@@ -138,7 +138,7 @@ async fn wait(context: ToolContext<'_>, target: &str, until: Until, seconds: u32
     };
     store.pause_for_children(context.turn).await?;
     context.wait(seconds, is_done).await?;
-    context.then(AfterCalls::TakeAnnounces);
+    context.set_after_calls(AfterCalls::TakeAnnounces);
     let status = if is_done().await? { "ok" } else { "timeout" };
     let mut result = listing(store, parent).await?;
     result["status"] = status.into();

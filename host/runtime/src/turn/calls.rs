@@ -67,7 +67,7 @@ impl CallRunner<'_> {
             let (group, later) = rest.split_at(self.group_length(rest));
             rest = later;
             started += group.len();
-            self.slot.begin_calls().await;
+            self.slot.delay_shutdown().await;
             if group.len() > 1 {
                 store.start_calls(turn, open.reply, started).await?;
             }

@@ -122,7 +122,7 @@ pub(super) fn ending(session: &SessionKey, scope: &TurnScope, outcome: Outcome) 
 fn is_heartbeat_ack(reply: &str) -> bool {
     let bare = reply.trim_matches(|c: char| c.is_whitespace() || "*_`.!".contains(c));
     let rest = bare.strip_prefix(HEARTBEAT_OK).or(bare.strip_suffix(HEARTBEAT_OK));
-    rest.is_some_and(|rest| rest.chars().nth(MAX_ACK_CHARS).is_none())
+    rest.is_some_and(|rest| rest.chars().count() <= MAX_ACK_CHARS)
 }
 
 /// How long one turn of a session that is not a subagent may take.

@@ -124,14 +124,14 @@ async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool
     let CallRunner { context, slot, .. } = *calls;
     let TurnContext { store, turn, .. } = context;
     if is_resumed {
-        // Boxed, as all that is rare here is, so that a turn which waits on its model stays small.
+        // Boxed, so that this rare path does not enlarge every turn's future.
         let after = Box::pin(calls.resume()).await?;
         if let Some(outcome) = between_steps(context, after, String::new()).await? {
             return Ok(outcome);
         }
     }
     loop {
-        slot.end_calls();
+        slot.allow_shutdown();
         let (mut reply, brain_state) = brain.step().await?;
         context.mask().reply(&mut reply);
         let said = reply.text();
@@ -142,7 +142,7 @@ async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool
             store.record_reply(turn, NewReply { reply, brain_state, end }).await?;
             return Ok(outcome);
         }
-        slot.begin_calls().await;
+        slot.delay_shutdown().await;
         let entry = store.record_reply(turn, NewReply { reply, brain_state, end: None }).await?;
         context.streamed.lock().clear();
         let after = calls.run(&OpenCalls { reply: entry, done: 0, calls: asked_for }).await?;

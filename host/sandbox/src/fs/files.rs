@@ -37,7 +37,7 @@ impl Files {
         Self::new(Arc::new(permit), Arc::new(|_| Ok(None)), Footprint::default())
     }
 
-    /// Once `control` says to stop, no change begins and every wait ends.
+    /// Once `control` says to stop, no change by a path begins, and every wait ends.
     pub(crate) fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
         Self {
             permit,

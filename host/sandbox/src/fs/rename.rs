@@ -43,6 +43,10 @@ impl Files {
             self.refuse_special(from, old.found.as_ref(), true)?;
         }
         let _locks = self.lock_folders(&folders)?;
+        if kind.is_dir() {
+            // A subagent may have been given a claim while the folder was being inspected.
+            self.check_tree_claims(&old, &new, from)?;
+        }
         self.move_entry(&old, &new, to, contents_bytes)?;
         self.record_written(&old.host);
         self.record_written(&new.host);
@@ -99,14 +103,17 @@ impl Files {
         Ok(())
     }
 
+    fn check_tree_claims(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
+        let trees = [Claim::Path(old.host.clone()), Claim::Path(new.host.clone())];
+        let overlaps = |claim: &Claim| trees.iter().any(|tree| claim.overlaps(tree));
+        check_claims(&self.claims, format_args!("move {asked}"), &overlaps)
+            .map_err(|refusal| self.refused(refusal, false))
+    }
+
     /// Moving a folder writes everything in it twice: at its old path and at its new one.
     fn check_contents(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
         let forbid = |reason| Err(self.forbid(format_args!("move {asked}"), reason));
-        let trees = [Claim::Path(old.host.clone()), Claim::Path(new.host.clone())];
-        check_claims(&self.claims, format_args!("move {asked}"), &|claim| {
-            trees.iter().any(|tree| claim.overlaps(tree))
-        })
-        .map_err(|refusal| self.refused(refusal, false))?;
+        self.check_tree_claims(old, new, asked)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(inside) = pending.pop() {
             let Walked::Folder(folder) = walk(&join(&old.host, &inside))? else { return Err(Errno::BUSY.into()) };

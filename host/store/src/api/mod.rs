@@ -1,4 +1,4 @@
-//! The store's operations. Each is one transaction, and is named for what it does.
+//! The store's operations. Each change is one transaction, unless its comment says otherwise.
 //!
 //! An operation that changes anything goes ahead once it has been polled, even if its future is then dropped. None of
 //! the futures needs a Tokio runtime. Where the result holds another `Result`, the inner error is a change that was

@@ -108,7 +108,7 @@ impl Store {
         self.database.write(move |tx| tx.take_answer(answer, result)).await
     }
 
-    /// The holder of a claim that passes `test` and binds `session`. The test runs outside any transaction.
+    /// The run with a claim that passes `test` and that `session` must respect. The test runs outside any transaction.
     ///
     /// It blocks, since a guest asks from within a synchronous call.
     pub fn claim_holder(&self, session: Option<SessionId>, test: &dyn Fn(&Claim) -> bool) -> Result<Option<Run>> {

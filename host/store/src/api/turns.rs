@@ -65,8 +65,8 @@ impl Store {
         self.database.lookup(|db| db.has_steering(session))
     }
 
-    /// Between two steps of a turn: moves steering into the transcript, and announces if the turn asked for them. Mail
-    /// with other authority, and an announce for another request, waits for a turn of its own.
+    /// Between two steps of a turn: moves steering into the transcript, and children's results if `announces_too`.
+    /// Mail with other authority, and an announce for another request, waits for a turn of its own.
     pub async fn take_steering(&self, turn: &Turn, announces_too: bool) -> Result {
         let turn = turn.clone();
         self.database.write(move |tx| tx.take_steering(&turn, announces_too)).await

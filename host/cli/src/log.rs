@@ -1,0 +1,14 @@
+//! The log, on stderr.
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::progress::CompileProgress;
+
+pub fn start(verbose: bool) {
+    // Only creel's own messages: a library's could hold a URL with a secret in it.
+    let filter = Targets::new().with_target("creel", if verbose { Level::DEBUG } else { Level::WARN });
+    let format = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(std::io::stderr);
+    tracing_subscriber::registry().with(format).with(CompileProgress).with(filter).init();
+}
