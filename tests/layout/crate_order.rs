@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 /// A crate may depend only on those before it.
-const ORDER: [&str; 13] = [
-    "core", "tls", "grants", "builtins", "sandbox", "store", "models", "tools", "runtime", "admin", "channels",
-    "gateway", "cli",
+const ORDER: [&str; 12] = [
+    "core", "grants", "builtins", "sandbox", "store", "models", "tools", "runtime", "admin", "channels", "gateway",
+    "cli",
 ];
 
 /// The text of each `Cargo.toml`, by the name of its folder in `host/`.

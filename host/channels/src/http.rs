@@ -52,7 +52,7 @@ impl Answer {
 
 impl Api {
     pub fn new(login: &Login) -> Result<Self> {
-        let client = creel_tls::client_builder()
+        let client = Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(TIMEOUT)
             .redirect(reqwest::redirect::Policy::none());
@@ -110,7 +110,6 @@ fn unreachable(error: reqwest::Error) -> Fault {
 }
 
 pub async fn open_socket(url: &str) -> Result<Socket> {
-    creel_tls::install_provider();
     let opened = tokio::time::timeout(CONNECT_TIMEOUT, tokio_tungstenite::connect_async(url)).await;
     Ok(opened.map_err(|_| Fault::passing("the service did not answer within 15 s"))??.0)
 }

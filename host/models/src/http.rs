@@ -43,7 +43,7 @@ impl Http {
         let is_local = url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
         let build = || {
             // A redirect would carry the key to a host that the config never named.
-            let builder = creel_tls::client_builder()
+            let builder = reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
                 .connect_timeout(Duration::from_secs(10));
             // A local server needs no proxy, and no certificates, which take milliseconds to load.

@@ -44,9 +44,8 @@ impl TransferError {
 }
 
 pub fn client(may_use_plain_http: bool) -> Result<Client, TransferError> {
-    let builder = creel_tls::client_builder()
-        .https_only(!may_use_plain_http)
-        .user_agent(concat!("creel/", env!("CARGO_PKG_VERSION")));
+    let builder =
+        Client::builder().https_only(!may_use_plain_http).user_agent(concat!("creel/", env!("CARGO_PKG_VERSION")));
     Ok(builder.timeout(TIMEOUT).connect_timeout(CONNECT_TIMEOUT).build()?)
 }
 

@@ -81,7 +81,7 @@ impl Network {
     }
 
     fn build_client(&self, private_too: bool) -> reqwest::Result<Client> {
-        let mut builder = creel_tls::client_builder()
+        let mut builder = Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
