@@ -148,3 +148,35 @@ impl Files {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use creel_core::config::Config;
+    use creel_core::{AgentId, Home, SessionKey};
+    use creel_grants::{Authority, Chain};
+
+    use super::*;
+
+    #[test]
+    fn a_claim_that_is_made_while_a_folder_is_inspected_stops_its_move() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        let (home, workspace) = (Home::new(root.join("home"), root.join("home")), root.join("workspace"));
+        std::fs::create_dir_all(workspace.join("old")).unwrap();
+        let config = Arc::new(Config::parse(home.clone(), &home.config(), "{}").unwrap());
+        let chain = Chain::root(AgentId::main(), Some(workspace.clone()), home.scratch("tmp"));
+        let permit = Authority::resolve(&config, &chain, crate::fs::DISK).unwrap().file_tools_permit();
+        // The claim exists from the second time that it would matter.
+        let (claim, exists) = (Claim::Path(workspace.join("old/notes")), AtomicBool::new(false));
+        let claims: crate::Claims = Arc::new(move |test| {
+            Ok((test(&claim) && exists.swap(true, Ordering::SeqCst)).then(|| SessionKey::main(&AgentId::main())))
+        });
+
+        let files = Files::new(Arc::new(permit), claims, crate::Footprint::default());
+        let refusal = files.rename(&GuestPath::new("old"), &GuestPath::new("new")).unwrap_err();
+        assert!(refusal.to_string().contains("it is claimed by"), "{refusal}");
+        assert!(workspace.join("old").exists());
+    }
+}
