@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 /// A crate may depend only on those before it.
-const ORDER: [&str; 12] = [
-    "core", "grants", "builtins", "sandbox", "store", "models", "tools", "runtime", "admin", "channels", "gateway",
+const ORDER: [&str; 13] = [
+    "core", "grants", "builtins", "sandbox", "programs", "store", "models", "tools", "runtime", "admin", "channels", "gateway",
     "cli",
 ];
 

@@ -92,6 +92,11 @@ impl Home {
         scratch.join("data")
     }
 
+    /// The folder inside a session's `scratch` that holds the `HOME` and the output of its programs.
+    pub fn program_files(scratch: &Path) -> PathBuf {
+        scratch.join("programs")
+    }
+
     /// The folder for what one session keeps on disk: a tree's `/tmp`, an isolated workspace and its `/data`.
     pub fn scratch(&self, session_id: &str) -> PathBuf {
         self.root.join("scratch").join(session_id)

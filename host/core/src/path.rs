@@ -12,6 +12,10 @@ pub const WORKSPACE: &str = "/workspace";
 pub const TMP: &str = "/tmp";
 /// One plugin's storage for one agent.
 pub const DATA: &str = "/data";
+/// The `HOME` of one compartment's programs.
+pub const PROGRAM_HOME: &str = "/run/creel/home";
+/// Where one session keeps the whole output of its commands.
+pub const OUTPUT: &str = "/run/creel/output";
 
 /// An absolute path as a guest spells it, without `.` or `..`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::path::GuestPath;
-use crate::rules::NetRule;
+use crate::rules::{NetRule, ProgramRule};
 use crate::text::is_name;
 
 const MAX_TOOLS: usize = 256;
@@ -54,6 +54,9 @@ pub struct Needs {
     pub secrets: Vec<String>,
     /// The tools that a wasm agent calls.
     pub tools: Vec<String>,
+    /// The native programs that it starts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<ProgramRule>,
 }
 
 impl Manifest {
@@ -64,8 +67,8 @@ impl Manifest {
             let name = crate::text::shorten(name, 80);
             return Err(format!("{name:?} is not a usable name: use up to 64 letters, digits, `_` and `-`"));
         }
-        let Needs { read, write, net, secrets, tools } = &self.needs;
-        let need_count = read.len() + write.len() + net.len() + secrets.len() + tools.len();
+        let Needs { read, write, net, secrets, tools, programs } = &self.needs;
+        let need_count = read.len() + write.len() + net.len() + secrets.len() + tools.len() + programs.len();
         if self.tools.len() > MAX_TOOLS || need_count > MAX_NEEDS {
             return Err(format!("a plugin may have at most {MAX_TOOLS} tools and {MAX_NEEDS} needs"));
         }
@@ -100,5 +103,6 @@ impl Needs {
             && self.net.iter().all(|rule| approved.net.contains(rule))
             && self.secrets.iter().all(|name| approved.secrets.contains(name))
             && self.tools.iter().all(|name| approved.tools.contains(name))
+            && self.programs.iter().all(|rule| approved.programs.iter().any(|by| by.covers(rule.as_str())))
     }
 }

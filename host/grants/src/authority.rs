@@ -25,6 +25,8 @@ pub struct Authority {
     pub(crate) isolated_data: Option<PathBuf>,
     /// Whether the work came from an isolated session that left this workspace, and this `/data` with it.
     pub(crate) data_was_left: bool,
+    /// The folder that holds the `HOME` and the output of this session's programs.
+    pub(crate) program_files: Option<PathBuf>,
 }
 
 impl Authority {
@@ -59,15 +61,16 @@ impl Authority {
             limits: agent.grants.limits,
             isolated_data: chain.own_workspace.as_deref().and_then(Path::parent).map(Home::isolated_data),
             data_was_left: false,
+            program_files: None,
         };
         let mut private_files_hidden = false;
         for step in chain::with_opened_places(&chain.steps) {
             let (mut layer, hides_private_files) = match step {
                 Step::Subagent { depth } => (subagent_layer(config, depth), true),
-                Step::NonOwner => (
-                    Layer { withheld: vec!["memory_search", "memory_get", "cron"], ..Layer::new(Source::Origin) },
-                    true,
-                ),
+                Step::NonOwner => {
+                    let withheld = vec!["memory_search", "memory_get", "cron"];
+                    (Layer { withheld, programs: Some(Vec::new()), ..Layer::new(Source::Origin) }, true)
+                }
                 Step::Narrow(only) => {
                     let third_party = matches!(only.by, Narrower::Brain { third_party: true, .. });
                     let layer = Layer::new(Source::Narrower(only.by));
@@ -78,6 +81,7 @@ impl Authority {
                             write: only.write,
                             net: only.net,
                             secrets: only.secrets,
+                            programs: only.programs,
                             ..layer
                         },
                         third_party,
@@ -110,6 +114,10 @@ impl Authority {
         &self.agent
     }
 
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     pub fn mounts(&self) -> &Mounts {
         &self.mounts
     }
@@ -124,7 +132,9 @@ impl Authority {
     }
 
     pub fn admits(&self, tool: ToolName<'_>) -> bool {
-        self.unaware_of(tool).is_none() && self.layers.iter().all(|layer| layer.admits(tool))
+        self.unaware_of(tool).is_none()
+            && self.layers.iter().all(|layer| layer.admits(tool))
+            && prerequisite_of(tool).is_none_or(|needed| self.admits(needed))
     }
 
     /// The gate's question about a tool.
@@ -132,6 +142,9 @@ impl Authority {
         if let (Some(layer), Some(plugin)) = (self.unaware_of(tool), tool.plugin) {
             let reason = "a third-party plugin reaches only an agent whose tool policy names it".into();
             return Err(layer.source.refuse(format_args!("tool {}", tool.name), reason, "plugin", plugin));
+        }
+        if let Some(needed) = prerequisite_of(tool) {
+            self.check_tool(needed)?;
         }
         self.layers.iter().find(|layer| !layer.admits(tool)).map_or(Ok(()), |layer| Err(layer.refuse_tool(tool)))
     }
@@ -220,6 +233,11 @@ impl Authority {
     }
 }
 
+/// The tool that the policy must admit as well. Typing into a program does all that starting one can.
+fn prerequisite_of(tool: ToolName<'_>) -> Option<ToolName<'static>> {
+    (tool.plugin.is_none() && tool.name == "process").then_some(ToolName::built_in("exec"))
+}
+
 type PathLists = (Option<Vec<PathBuf>>, Option<Vec<PathBuf>>);
 
 pub(crate) fn bind_lists(
@@ -306,6 +324,7 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
         blocks,
         net: Some(grants.net.clone()),
         secrets: Some(grants.secrets.clone()),
+        programs: Some(grants.programs.clone()),
         ..Layer::new(source)
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::AgentId;
 use creel_core::config::Agent;
-use creel_core::rules::{NetRule, ToolPolicy};
+use creel_core::rules::{NetRule, ProgramRule, ToolPolicy};
 use serde::{Deserialize, Serialize};
 
 /// An agent, and every narrowing between the root of a request and a session.
@@ -57,6 +57,8 @@ pub struct Narrowing {
     pub write: Option<Vec<PathBuf>>,
     pub net: Option<Vec<NetRule>>,
     pub secrets: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub programs: Option<Vec<ProgramRule>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use creel_core::path::within;
-use creel_core::rules::{NetRule, ToolName, ToolPolicy};
+use creel_core::rules::{NetRule, ProgramRule, ToolName, ToolPolicy};
 use creel_core::text::{listed, shell_word};
 use creel_core::{AgentId, text};
 use serde::Serialize;
@@ -114,6 +114,7 @@ pub(crate) struct Layer {
     pub blocks: Vec<Block>,
     pub net: Option<Vec<NetRule>>,
     pub secrets: Option<Vec<String>>,
+    pub programs: Option<Vec<ProgramRule>>,
 }
 
 impl Layer {
@@ -127,6 +128,7 @@ impl Layer {
             blocks: Vec::new(),
             net: None,
             secrets: None,
+            programs: None,
         }
     }
 
@@ -192,6 +194,27 @@ impl Layer {
         self.secrets.as_ref().is_none_or(|names| names.iter().any(|granted| granted == name))
     }
 
+    /// `spellings` all stand for one program.
+    pub fn admits_program(&self, spellings: &[&str]) -> bool {
+        let covers = |rule: &ProgramRule| spellings.iter().any(|spelling| rule.covers(spelling));
+        self.programs.as_ref().is_none_or(|rules| rules.iter().any(covers))
+    }
+
+    pub fn refuse_program(&self, program: &str) -> Refusal {
+        let reason = match self.source {
+            Source::Origin => "the request came from someone who is not an owner".into(),
+            _ => format!("the programs that it may start are: {}", listed(self.programs.iter().flatten())),
+        };
+        self.source.refuse(format_args!("start {program}"), reason, "program", program)
+    }
+
+    /// Lets the holder read and write `host`, whatever the layer's lists were.
+    pub fn open_place(&mut self, host: &Path) {
+        for list in [&mut self.read, &mut self.write].into_iter().flatten() {
+            list.push(host.into());
+        }
+    }
+
     pub fn summary(&self, mounts: &Mounts) -> LayerSummary {
         let paths =
             |paths: &Vec<PathBuf>| paths.iter().map(|path| mounts.guest_path(path).display().to_string()).collect();
@@ -206,6 +229,7 @@ impl Layer {
             read_only: blocks(false),
             net: self.net.as_ref().map(|rules| rules.iter().map(ToString::to_string).collect()),
             secrets: self.secrets.clone(),
+            programs: self.programs.as_ref().map(|rules| rules.iter().map(ToString::to_string).collect()),
         }
     }
 }
@@ -221,4 +245,5 @@ pub struct LayerSummary {
     pub read_only: Vec<String>,
     pub net: Option<Vec<String>>,
     pub secrets: Option<Vec<String>>,
+    pub programs: Option<Vec<String>>,
 }

@@ -12,9 +12,20 @@ pub enum MountKind {
     Tmp,
     Data,
     Granted,
+    /// The `HOME` of one compartment's programs.
+    ProgramHome,
+    /// Where one session keeps the whole output of its commands.
+    Output,
 }
 
-#[derive(Debug, Clone)]
+impl MountKind {
+    /// Whether it lies in creel's own home, where nobody works outside the sandbox.
+    pub fn is_scratch(self) -> bool {
+        !matches!(self, Self::Workspace | Self::Granted)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Mount {
     pub kind: MountKind,
     pub guest: PathBuf,
@@ -27,7 +38,7 @@ pub struct Mount {
 
 impl Mount {
     /// A mount answers to its host path too, because models and people use both.
-    fn spellings(&self) -> [&Path; 3] {
+    pub fn spellings(&self) -> [&Path; 3] {
         [&self.host, &self.spelt, &self.guest]
     }
 }

@@ -2,7 +2,7 @@
 
 use creel_core::Needs;
 use creel_core::path::GuestPath;
-use creel_core::rules::{NetRule, ToolPattern, ToolPolicy};
+use creel_core::rules::{NetRule, ProgramRule, ToolPattern, ToolPolicy};
 
 use crate::layer::Source;
 use crate::{Authority, Chain, Narrower, Narrowing, Refusal, Step};
@@ -18,6 +18,7 @@ pub struct SpawnLimits {
     pub write: Option<Vec<GuestPath>>,
     pub net: Option<Vec<NetRule>>,
     pub secrets: Option<Vec<String>>,
+    pub programs: Option<Vec<ProgramRule>>,
 }
 
 /// What a component brain declared.
@@ -38,6 +39,7 @@ impl Authority {
             write,
             net: limits.net,
             secrets: limits.secrets,
+            programs: limits.programs,
         }
     }
 
@@ -59,6 +61,7 @@ impl Authority {
             write,
             net: Some(needs.net.clone()),
             secrets: Some(needs.secrets.clone()),
+            programs: Some(needs.programs.clone()),
         }];
 
         let grants = self.config.agent(&chain.agent).into_iter().flat_map(|agent| &agent.grants.plugins);
@@ -71,6 +74,7 @@ impl Authority {
                 write,
                 net: only.net.clone(),
                 secrets: only.secrets.clone(),
+                programs: only.programs.clone(),
             });
         }
 

@@ -4,27 +4,36 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use creel_core::Needs;
 use creel_core::config::{Access, Config, Limits, Secret, WebSearch};
-use creel_core::path::{DATA, GuestPath, fold, within};
+use creel_core::path::{DATA, GuestPath, OUTPUT, fold, within};
 use creel_core::rules::ToolName;
+use creel_core::{AgentId, Needs};
 use url::Url;
 
 use crate::authority::bind_lists;
 use crate::layer::{Layer, Source};
 use crate::protected::{Block, Cover};
-use crate::{Authority, FileOp, Mount, MountKind, Mounts, Refusal};
+use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
 
 const WRITING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
 
 /// Answers the sandbox's questions during one tool's calls.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Permit {
-    config: Arc<Config>,
-    agent: Source,
-    mounts: Mounts,
-    layers: Vec<Arc<Layer>>,
-    limits: Limits,
+    pub(crate) config: Arc<Config>,
+    pub(crate) disk: Disk,
+    pub(crate) agent: AgentId,
+    pub(crate) holder: Holder,
+    pub(crate) mounts: Mounts,
+    pub(crate) layers: Vec<Arc<Layer>>,
+    pub(crate) limits: Limits,
+}
+
+/// Who acts under a permit. The verdicts differ in one way: programs may change the data in a `.git`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Holder {
+    Component,
+    Programs,
 }
 
 /// How a tool comes by its network access.
@@ -70,6 +79,7 @@ impl Authority {
                 blocks: self.prompt_file_blocks(),
                 net: Some(needs.net.clone()),
                 secrets: Some(needs.secrets.clone()),
+                programs: Some(needs.programs.clone()),
                 ..Layer::new(Source::PluginNeeds(plugin.into()))
             });
         }
@@ -86,11 +96,15 @@ impl Authority {
                     write: write.map(|paths| [paths, data.clone()].concat()),
                     net: only.net.clone(),
                     secrets: only.secrets.clone(),
+                    programs: only.programs.clone(),
                     ..Layer::new(Source::PluginGrants(agent.id.clone(), plugin.into()))
                 });
             }
         }
         permit.layers.extend(added.into_iter().map(Arc::new));
+        if let Some(folder) = self.program_files.as_ref().filter(|_| needs.is_none()) {
+            permit.add_own_mount(MountKind::Output, OUTPUT, folder.join("output"));
+        }
         permit
     }
 
@@ -136,7 +150,9 @@ impl Authority {
         }
         Permit {
             config: self.config.clone(),
-            agent: Source::Agent(self.agent.clone()),
+            disk: self.disk,
+            agent: self.agent.clone(),
+            holder: Holder::Component,
             mounts,
             layers,
             limits: self.limits,
@@ -206,11 +222,32 @@ impl Authority {
                 lacking("web_fetch", "using the network").map(|layer| Layer { net: Some(Vec::new()), ..layer }),
             );
         }
+        layers.extend(
+            lacking("exec", "starting a program").map(|layer| Layer { programs: Some(Vec::new()), ..layer }),
+        );
         layers
     }
 }
 
 impl Permit {
+    /// Adds a folder of creel's that belongs to this permit's holder alone, so no list of paths narrows it.
+    pub(crate) fn add_own_mount(&mut self, kind: MountKind, guest: &str, spelt: PathBuf) {
+        let host = (self.disk.trail)(&spelt).real;
+        for layer in &mut self.layers {
+            let layer = Arc::make_mut(layer);
+            layer.open_place(&host);
+            // These two hide creel's home, and any folder that holds it.
+            if matches!(layer.source, Source::Host | Source::Isolation) {
+                for block in &mut layer.blocks {
+                    if let Cover::Tree { except, .. } = &mut block.cover {
+                        except.push(host.clone());
+                    }
+                }
+            }
+        }
+        self.mounts.0.push(Mount { kind, guest: guest.into(), host, spelt, access: Access::Write });
+    }
+
     pub fn mounts(&self) -> &Mounts {
         &self.mounts
     }
@@ -221,12 +258,28 @@ impl Permit {
 
     /// `host` is where the guest's path leads after links, and `mount` is the way it came.
     pub fn check_file(&self, op: FileOp, mount: &Mount, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        self.check_file_as(self.holder, op, mount, host, asked)
+    }
+
+    /// The verdict on either end of a link. Nobody may link into or out of a `.git`, where a name decides what runs.
+    pub fn check_link_end(&self, mount: &Mount, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)
+    }
+
+    pub(crate) fn check_file_as(
+        &self,
+        holder: Holder,
+        op: FileOp,
+        mount: &Mount,
+        host: &Path,
+        asked: &GuestPath,
+    ) -> Result<(), Refusal> {
         let tried = format_args!("{} {asked}", op.verb());
-        if let Some((layer, block)) = self.blocker(op, host) {
+        if let Some((layer, block)) = self.blocker(holder, op, host) {
             return Err(Refusal::new(tried, &layer.source, block.reason, block.fix.clone()));
         }
         if op.changes() && mount.access == Access::Read {
-            return Err(self.agent.refuse(
+            return Err(self.agent_source().refuse(
                 tried,
                 "it is granted for reading only".into(),
                 "write",
@@ -250,14 +303,22 @@ impl Permit {
 
     /// Whether a listing shows `host`.
     pub fn shows(&self, host: &Path) -> bool {
-        self.blocker(FileOp::Stat, host).is_none() && self.layers.iter().all(|layer| layer.reaches(FileOp::Stat, host))
+        self.blocker(self.holder, FileOp::Stat, host).is_none() && self.layers.iter().all(|layer| layer.reaches(FileOp::Stat, host))
     }
 
-    fn blocker(&self, op: FileOp, host: &Path) -> Option<(&Layer, &Block)> {
+    fn agent_source(&self) -> Source {
+        Source::Agent(self.agent.clone())
+    }
+
+    fn blocker(&self, holder: Holder, op: FileOp, host: &Path) -> Option<(&Layer, &Block)> {
         let folded = fold(host);
         let mut blocks =
             self.layers.iter().flat_map(|layer| layer.blocks.iter().map(move |block| (layer.as_ref(), block)));
-        blocks.find(|(_, block)| (block.hides || op.changes()) && block.covers(host, &folded))
+        blocks.find(|(_, block)| {
+            (block.hides || op.changes())
+                && block.covers(host, &folded)
+                && (holder == Holder::Component || block.binds_programs(&folded))
+        })
     }
 
     /// The refusal for a path that no mount holds. `target` is where it leads.
@@ -265,7 +326,7 @@ impl Permit {
         let mounts = creel_core::text::listed(self.mounts.iter().map(|mount| mount.guest.display()));
         let how = if target == asked.as_path() { "it is" } else { "a link leads it" };
         let reason = format!("{how} outside the mounts ({mounts})");
-        self.agent.refuse(format_args!("{} {asked}", op.verb()), reason, op.verb(), &target.to_string_lossy())
+        self.agent_source().refuse(format_args!("{} {asked}", op.verb()), reason, op.verb(), &target.to_string_lossy())
     }
 
     pub fn check_request(&self, method: &str, url: &Url) -> Result<Egress<'_>, Refusal> {

@@ -106,6 +106,23 @@ impl Block {
         }
     }
 
+    /// Whether this rule refuses all that `other` does. In doubt it says no.
+    pub fn covers_all_of(&self, other: &Self) -> bool {
+        let same = |one: &FilePattern, other: &FilePattern| one.to_string() == other.to_string();
+        let covers = match (&self.cover, &other.cover) {
+            (Cover::Tree { path, except, .. }, Cover::Tree { path: other_path, except: other_except, .. }) => {
+                path == other_path && except.iter().all(|open| other_except.contains(open))
+            }
+            (Cover::Pattern(pattern, _), Cover::Pattern(other, _)) => same(pattern, other),
+            (Cover::Replacement, Cover::Replacement) => true,
+            (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _)) => {
+                writable.iter().all(|open| other_writable.iter().any(|other| same(open, other)))
+            }
+            _ => false,
+        };
+        covers && (self.hides || !other.hides)
+    }
+
     pub fn describe(&self, mounts: &Mounts) -> String {
         match &self.cover {
             Cover::Tree { path, .. } => mounts.guest_path(path).display().to_string(),

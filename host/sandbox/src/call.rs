@@ -8,6 +8,8 @@ use creel_grants::{Claim, Permit, Refusal};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::programs::Launcher;
+
 /// A guest can touch paths without end, and the record of one call must not grow with it.
 const MAX_RECORDED: usize = 200;
 
@@ -24,12 +26,15 @@ pub struct Call {
     /// The JSON that the guest's `context` import returns.
     pub context: Arc<str>,
     pub footprint: Footprint,
+    /// `None` is no native programs.
+    pub launcher: Option<Arc<dyn Launcher>>,
 }
 
 impl Call {
     /// A call with no authority, for `describe` and a brain's steps.
     pub fn powerless(limits: creel_core::config::Limits, context: Arc<str>) -> Self {
-        Self { permit: None, limits, claims: Arc::new(|_| Ok(None)), context, footprint: Footprint::default() }
+        let claims = Arc::new(|_: &dyn Fn(&Claim) -> bool| Ok(None));
+        Self { permit: None, limits, claims, context, footprint: Footprint::default(), launcher: None }
     }
 }
 
@@ -52,6 +57,8 @@ pub struct Effects {
     pub read: BTreeSet<String>,
     pub written: BTreeSet<String>,
     pub requests: BTreeSet<String>,
+    /// The command lines of the native programs that it started.
+    pub programs: BTreeSet<String>,
     pub refusals: Vec<Refusal>,
     /// Refused looks at a path. Programs probe a lot, so these matter only if the call then fails.
     pub probes: Vec<Refusal>,
@@ -70,7 +77,7 @@ impl Footprint {
         std::mem::take(&mut self.0.lock())
     }
 
-    pub(crate) fn add(&self, list: fn(&mut Effects) -> &mut BTreeSet<String>, entry: impl FnOnce() -> String) {
+    pub fn add(&self, list: fn(&mut Effects) -> &mut BTreeSet<String>, entry: impl FnOnce() -> String) {
         let mut effects = self.0.lock();
         if list(&mut effects).len() < MAX_RECORDED {
             list(&mut effects).insert(entry());
@@ -79,7 +86,29 @@ impl Footprint {
         }
     }
 
-    pub(crate) fn note(&self, note: impl Into<String>) {
+    /// Adds what was recorded elsewhere.
+    pub fn absorb(&self, effects: Effects) {
+        let Effects { read, written, requests, programs, refusals, probes, notes, dropped } = effects;
+        let add_all = |list: fn(&mut Effects) -> &mut BTreeSet<String>, entries: BTreeSet<String>| {
+            for entry in entries {
+                self.add(list, || entry);
+            }
+        };
+        add_all(|effects| &mut effects.read, read);
+        add_all(|effects| &mut effects.written, written);
+        add_all(|effects| &mut effects.requests, requests);
+        add_all(|effects| &mut effects.programs, programs);
+        add_all(|effects| &mut effects.notes, notes);
+        for refusal in refusals {
+            self.refused(refusal, false);
+        }
+        for probe in probes {
+            self.refused(probe, true);
+        }
+        self.0.lock().dropped += dropped;
+    }
+
+    pub fn note(&self, note: impl Into<String>) {
         self.add(|effects| &mut effects.notes, || note.into());
     }
 
@@ -91,7 +120,7 @@ impl Footprint {
         }
     }
 
-    pub(crate) fn refused(&self, refusal: Refusal, is_probe: bool) {
+    pub fn refused(&self, refusal: Refusal, is_probe: bool) {
         let effects = &mut *self.0.lock();
         let list = if is_probe { &mut effects.probes } else { &mut effects.refusals };
         if list.len() >= MAX_RECORDED {
@@ -108,10 +137,10 @@ pub enum Failure {
     /// The guest's own error.
     #[error("{0}")]
     Guest(String),
-    #[error("the call was stopped at its time limit of {0} s (grants.limits.timeoutSeconds)")]
-    Time(f64),
-    #[error("the call was stopped at its memory limit of {0} MiB (grants.limits.memoryMb)")]
-    Memory(u64),
+    #[error("the call was stopped at its time limit of {0} s ({1}.timeoutSeconds)")]
+    Time(f64, &'static str),
+    #[error("the call was stopped at its memory limit of {0} MiB ({1}.memoryMb)")]
+    Memory(u64, &'static str),
     #[error("the call was stopped at its output limit of {0} KiB (grants.limits.outputKb)")]
     Output(usize),
     #[error("the call was stopped at the limit of {0}")]

@@ -1,12 +1,31 @@
-//! What a running call shares with the code that drives it: whether it must stop, and which thread it is on.
+//! What a running call shares with the code that drives it: its limits, whether it must stop, and which thread
+//! it is on.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
+
+use creel_core::config::Limits;
+
+use crate::Failure;
+
+/// Once a call's programs have been stopped at the time limit, its guest has this long to return what they printed.
+const TIME_TO_REPORT: Duration = Duration::from_secs(3);
+
+/// The bytes that a call has used, through its guest and its programs together.
+#[derive(Default)]
+pub(crate) struct Spent {
+    pub written: AtomicU64,
+    pub network: AtomicU64,
+}
 
 pub struct Control {
     began: Instant,
     time_limit: Duration,
+    /// It is set when the call starts its first program.
+    program_time_limit: OnceLock<Duration>,
+    pub(crate) spent: Arc<Spent>,
     is_cancelled: AtomicBool,
     wants_thread: AtomicBool,
     has_thread: AtomicBool,
@@ -18,6 +37,8 @@ impl Control {
         Self {
             began: Instant::now(),
             time_limit,
+            program_time_limit: OnceLock::new(),
+            spent: Arc::default(),
             is_cancelled: AtomicBool::new(false),
             wants_thread: AtomicBool::new(false),
             has_thread: AtomicBool::new(false),
@@ -29,12 +50,49 @@ impl Control {
         Self::new(Duration::MAX)
     }
 
+    /// For programs that outlive their call, and so have counts of their own.
+    pub fn for_background_programs() -> Self {
+        Self { program_time_limit: Duration::MAX.into(), ..Self::unlimited() }
+    }
+
+    /// For the programs of this call. They share its counts, and whoever runs them keeps their time.
+    pub fn for_programs(&self) -> Self {
+        Self { spent: self.spent.clone(), ..Self::for_background_programs() }
+    }
+
+    /// From now on `limits.programs` replace the call's usual limits.
+    pub(crate) fn use_program_limits(&self, limits: &Limits) {
+        let _ = self.program_time_limit.set(limits.programs.timeout());
+    }
+
+    pub fn has_program_limits(&self) -> bool {
+        self.program_time_limit.get().is_some()
+    }
+
+    /// The key of the config that holds the limits which apply now.
+    pub(crate) fn limits_key(&self) -> &'static str {
+        if self.has_program_limits() { "grants.limits.programs" } else { "grants.limits" }
+    }
+
+    pub(crate) fn write_limit(&self, limits: &Limits) -> u64 {
+        if self.has_program_limits() { limits.programs.write_bytes() } else { limits.write_bytes() }
+    }
+
+    pub(crate) fn network_limit(&self, limits: &Limits) -> u64 {
+        if self.has_program_limits() { limits.programs.network_bytes() } else { limits.network_bytes() }
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.began.elapsed()
     }
 
-    pub fn time_limit(&self) -> Duration {
-        self.time_limit
+    pub(crate) fn time_left(&self) -> Duration {
+        let limit = self.program_time_limit.get().map_or(self.time_limit, |limit| limit.saturating_add(TIME_TO_REPORT));
+        limit.saturating_sub(self.elapsed())
+    }
+
+    pub(crate) fn out_of_time(&self) -> Failure {
+        Failure::Time(self.program_time_limit.get().unwrap_or(&self.time_limit).as_secs_f64(), self.limits_key())
     }
 
     pub fn cancel(&self) {
@@ -47,7 +105,7 @@ impl Control {
     }
 
     pub fn is_out_of_time(&self) -> bool {
-        self.elapsed() >= self.time_limit
+        self.time_left().is_zero()
     }
 
     /// Returns once the call is on a thread of its own, where it may block.

@@ -12,6 +12,7 @@ use crate::control::Control;
 use crate::fs::{Files, Filesystem};
 use crate::limits::{self, Limiter, MAX_HANDLES, MAX_HEADER_BYTES, MAX_HOST_CALL_BYTES, MAX_RANDOM_BYTES};
 use crate::net::Requests;
+use crate::program_import::ProgramAccess;
 use crate::state::State;
 use crate::stdio::Capture;
 use crate::threads::{self, Ticks};
@@ -110,9 +111,10 @@ impl Sandbox {
             filesystem: Filesystem::new(call.permit.clone().map(files_for), control.clone(), !guest.is_plugin()),
             wasi,
             http,
-            limiter: Limiter::new(call.limits.memory_bytes()),
+            limiter: Limiter::new(call.limits, control.clone()),
             context: call.context.clone(),
-            requests: Requests::new(self.network.clone(), call),
+            programs: ProgramAccess::new(&call, control),
+            requests: Requests::new(self.network.clone(), call, control.clone()),
         };
         let mut store = Store::new(&self.engine, state);
         store.limiter(|state| &mut state.limiter);

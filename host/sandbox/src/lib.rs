@@ -13,6 +13,8 @@ pub mod fs;
 mod instance;
 mod limits;
 mod net;
+mod program_import;
+pub mod programs;
 mod settings;
 mod state;
 mod stdio;
@@ -22,6 +24,7 @@ mod wasi_version;
 mod wit_json;
 
 pub use call::{Call, Claims, Effects, Failure, Footprint};
+pub use control::Control;
 pub use digest::Digest;
 pub use engine::{Guest, LoadError, Sandbox};
-pub use net::Network;
+pub use net::{Network, Requests};

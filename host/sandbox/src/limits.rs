@@ -1,10 +1,13 @@
 //! What one instance may hold. The operator sets time, memory, writes and output; the rest is fixed here.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use creel_core::config::Limits;
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::Failure;
+use crate::control::Control;
 
 pub const MAX_HANDLES: usize = 1024;
 pub const MAX_OPEN_FILES: usize = 128;
@@ -26,14 +29,15 @@ pub const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// Caps the sum of a call's memories and tables. Wasmtime's own limiter caps each one alone.
 pub struct Limiter {
-    memory_limit: u64,
+    limits: Limits,
+    control: Arc<Control>,
     memory: u64,
     table_elements: usize,
 }
 
 impl Limiter {
-    pub fn new(memory_limit: u64) -> Self {
-        Self { memory_limit, memory: 0, table_elements: 0 }
+    pub fn new(limits: Limits, control: Arc<Control>) -> Self {
+        Self { limits, control, memory: 0, table_elements: 0 }
     }
 }
 
@@ -41,7 +45,9 @@ impl Limiter {
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current) as u64);
-        if self.memory > self.memory_limit { Err(Failure::Memory(self.memory_limit >> 20).into()) } else { Ok(true) }
+        let Self { limits, control, .. } = self;
+        let limit = if control.has_program_limits() { limits.programs.memory_bytes() } else { limits.memory_bytes() };
+        if self.memory > limit { Err(Failure::Memory(limit >> 20, self.control.limits_key()).into()) } else { Ok(true) }
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {

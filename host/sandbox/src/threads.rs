@@ -19,6 +19,8 @@ use crate::control::Control;
 
 /// A tick that comes sooner than this after a call's start leaves the call where it is.
 const SHORT_CALL: Duration = Duration::from_millis(1);
+/// How often a call that waits looks whether its time limit has changed.
+const LIMIT_CHECK: Duration = Duration::from_secs(1);
 /// A call that computes through this many ticks gives way to the host, and to shorter calls.
 const TICKS_AT_FULL_PRIORITY: u32 = 10;
 /// With less, many such calls delay a turn. With more, they get almost no time on a machine that is busy.
@@ -31,16 +33,24 @@ type Work<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 /// nothing more.
 pub async fn run<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
-    control: &Control,
+    control: &Arc<Control>,
 ) -> Result<T> {
-    let time_limit = control.time_limit();
-    let out_of_time = move || Failure::Time(time_limit.as_secs_f64()).into();
-    // The timer ends a guest that sleeps. One that computes, or waits in a host call, asks `must_stop` itself.
-    let timed = async move { tokio::time::timeout(time_limit, work).await.unwrap_or_else(|_| Err(out_of_time())) };
-    match start_here(Box::pin(timed), control).await {
-        Err(_) if control.is_out_of_time() => Err(out_of_time()),
+    match start_here(Box::pin(timed(work, control.clone())), control).await {
+        Err(_) if control.is_out_of_time() => Err(control.out_of_time().into()),
         result => result,
     }
+}
+
+/// Ends a guest that sleeps past its time. One that computes, or waits in a host call, asks `must_stop` itself.
+async fn timed<T>(work: impl Future<Output = Result<T>>, control: Arc<Control>) -> Result<T> {
+    let mut work = std::pin::pin!(work);
+    // The limit changes when the call starts a program.
+    while !control.is_out_of_time() {
+        if let Ok(result) = tokio::time::timeout(control.time_left().min(LIMIT_CHECK), &mut work).await {
+            return result;
+        }
+    }
+    Err(control.out_of_time().into())
 }
 
 async fn start_here<T: Send + 'static>(mut work: Work<T>, control: &Control) -> Result<T> {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::jobs::Heartbeat;
+use super::limits::Limits;
 use super::models::ModelChoice;
 use crate::path::GuestPath;
-use crate::rules::{FilePattern, NetRule, ToolPattern, ToolPolicy};
+use crate::rules::{FilePattern, NetRule, ProgramRule, ToolPattern, ToolPolicy};
 use crate::{AgentId, Budget, Thinking};
 
 /// An agent, with `agents.defaults` folded in.
@@ -175,6 +175,10 @@ pub struct Grants {
     pub writable: Vec<FilePattern>,
     pub net: Vec<NetRule>,
     pub secrets: Vec<String>,
+    /// The native programs that may be started.
+    pub programs: Vec<ProgramRule>,
+    /// The variables of those programs, beside the defaults.
+    pub env: BTreeMap<String, String>,
     pub limits: Limits,
     pub plugins: BTreeMap<String, PluginGrants>,
 }
@@ -182,13 +186,15 @@ pub struct Grants {
 impl Grants {
     /// An agent's own grants, added to the default ones. A key that the agent leaves out keeps its default.
     pub(super) fn added_to(self, mut all: Self) -> Self {
-        let Self { fs, hide, read_only, writable, net, secrets, limits, plugins } = self;
+        let Self { fs, hide, read_only, writable, net, secrets, programs, env, limits, plugins } = self;
         all.fs.extend(fs);
         all.hide.extend(hide);
         all.read_only.extend(read_only);
         all.writable.extend(writable);
         all.net.extend(net);
         all.secrets.extend(secrets);
+        all.programs.extend(programs);
+        all.env.extend(env);
         all.limits = limits.or(all.limits);
         // Names that differ in letter case stay separate entries, and each of them binds the plugin.
         for (name, own) in plugins {
@@ -207,6 +213,7 @@ pub struct PluginGrants {
     pub write: Option<Vec<GuestPath>>,
     pub net: Option<Vec<NetRule>>,
     pub secrets: Option<Vec<String>>,
+    pub programs: Option<Vec<ProgramRule>>,
     pub limits: Limits,
 }
 
@@ -219,6 +226,7 @@ impl PluginGrants {
             write,
             net: self.net.or(defaults.net),
             secrets: self.secrets.or(defaults.secrets),
+            programs: self.programs.or(defaults.programs),
             limits: self.limits.or(defaults.limits),
         }
     }
@@ -240,62 +248,4 @@ pub enum Access {
     #[default]
     Read,
     Write,
-}
-
-/// The time, memory and bytes that one tool call may use.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Limits {
-    pub(super) timeout_seconds: Option<f64>,
-    pub(super) memory_mb: Option<u32>,
-    pub(super) write_mb: Option<u32>,
-    pub(super) output_kb: Option<u32>,
-    pub(super) network_mb: Option<u32>,
-}
-
-impl Limits {
-    pub fn timeout(&self) -> Duration {
-        Duration::try_from_secs_f64(self.timeout_seconds.unwrap_or(60.0)).unwrap_or_default()
-    }
-
-    pub fn memory_bytes(&self) -> u64 {
-        u64::from(self.memory_mb.unwrap_or(256)) << 20
-    }
-
-    pub fn write_bytes(&self) -> u64 {
-        u64::from(self.write_mb.unwrap_or(512)) << 20
-    }
-
-    pub fn output_bytes(&self) -> usize {
-        (self.output_kb.unwrap_or(256) as usize) << 10
-    }
-
-    pub fn network_bytes(&self) -> u64 {
-        u64::from(self.network_mb.unwrap_or(32)) << 20
-    }
-
-    /// These limits, with `defaults` for what they leave out.
-    #[must_use]
-    pub fn or(self, defaults: Self) -> Self {
-        Self {
-            timeout_seconds: self.timeout_seconds.or(defaults.timeout_seconds),
-            memory_mb: self.memory_mb.or(defaults.memory_mb),
-            write_mb: self.write_mb.or(defaults.write_mb),
-            output_kb: self.output_kb.or(defaults.output_kb),
-            network_mb: self.network_mb.or(defaults.network_mb),
-        }
-    }
-
-    /// The lower of each limit.
-    #[must_use]
-    pub fn min(self, other: Self) -> Self {
-        let megabytes = |bytes: u64| (bytes >> 20) as u32;
-        Self {
-            timeout_seconds: Some(self.timeout().min(other.timeout()).as_secs_f64()),
-            memory_mb: Some(megabytes(self.memory_bytes().min(other.memory_bytes()))),
-            write_mb: Some(megabytes(self.write_bytes().min(other.write_bytes()))),
-            output_kb: Some((self.output_bytes().min(other.output_bytes()) >> 10) as u32),
-            network_mb: Some(megabytes(self.network_bytes().min(other.network_bytes()))),
-        }
-    }
 }

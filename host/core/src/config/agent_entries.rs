@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::agent::{Agent, AgentEntry, Defaults, Delegation, FsGrant, Grants, Limits};
+use super::agent::{Agent, AgentEntry, Defaults, Delegation, FsGrant, Grants};
 use super::error::Result;
 use super::location::Location;
 use super::models::{Choices, ModelChoice, check_choice};
@@ -172,9 +172,10 @@ impl AgentResolver<'_> {
             at.key("secrets").require(self.secrets.contains_key(name), message)?;
         }
         for (name, plugin) in &grants.plugins {
-            check_limits(&plugin.limits, &at.key("plugins").key(name))?;
+            plugin.limits.check(&at.key("plugins").key(name))?;
         }
-        check_limits(&grants.limits, at)
+        resolve_env(&mut grants.env, &at.key("env"))?;
+        grants.limits.check(at)
     }
 }
 
@@ -183,11 +184,25 @@ pub(super) fn check_tool_policy(policy: &ToolPolicy, at: &Location<'_>) -> Resul
     at.key("alsoAllow").require(policy.allow.is_empty() || policy.also_allow.is_empty(), message)
 }
 
-fn check_limits(limits: &Limits, at: &Location<'_>) -> Result {
-    at.within("limits.timeoutSeconds", limits.timeout_seconds, 0.01..=86_400.0)?;
-    at.within("limits.memoryMb", limits.memory_mb, 1..=4096)?;
-    at.within("limits.outputKb", limits.output_kb, 1..=8192)?;
-    at.within("limits.networkMb", limits.network_mb, 1..=1024)
+/// Checks the variables, and expands each `~` that begins a value or follows a `:` in it, as a shell does.
+fn resolve_env(env: &mut BTreeMap<String, String>, at: &Location<'_>) -> Result {
+    for (name, value) in env {
+        let at = at.key(name);
+        at.require(text::is_variable_name(name), "name a variable with letters, digits and `_`")?;
+        at.require(!value.contains('\0'), "a value cannot hold a NUL character")?;
+        let mut parts = Vec::new();
+        for part in value.split(':') {
+            if part == "~" || part.starts_with("~/") {
+                parts.push(at.check(absolute(Path::new(part), at.file()))?.to_string_lossy().into_owned());
+            } else {
+                parts.push(part.into());
+            }
+        }
+        let is_anchored = name != "PATH" || parts.iter().all(|folder| folder.starts_with('/'));
+        at.require(is_anchored, "each folder of PATH must start with `/` or `~/`")?;
+        *value = parts.join(":");
+    }
+    Ok(())
 }
 
 /// Expands `~`, and reads a relative path from the config file's folder.

@@ -57,8 +57,7 @@ pub(super) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>)
             rest = after;
             continue;
         }
-        let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-        let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
+        let Some((name, after)) = after.split_once('}').filter(|(name, _)| crate::text::is_variable_name(name)) else {
             return Err(ExpandError::Malformed);
         };
         let value = lookup(name).ok_or_else(|| ExpandError::Unset(name.into()))?;

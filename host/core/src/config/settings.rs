@@ -22,7 +22,7 @@ pub struct Secret {
     pub prefix: String,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Placement {
     Header(String),
     Query(String),
@@ -207,7 +207,7 @@ impl Default for Maintenance {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Network {
     /// The only proxy that guests' requests ever use.

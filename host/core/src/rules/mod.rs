@@ -2,8 +2,10 @@
 
 mod files;
 mod net;
+mod programs;
 mod tools;
 
 pub use files::FilePattern;
 pub use net::NetRule;
+pub use programs::ProgramRule;
 pub use tools::{Profile, SESSION_TOOLS, ToolName, ToolPattern, ToolPolicy, wildcard};

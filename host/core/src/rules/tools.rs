@@ -19,7 +19,7 @@ pub const SESSION_TOOLS: [&str; 8] = [
 /// OpenClaw's groups. The empty ones hold only tools that creel lacks, and are kept so that deny lists carry over.
 const GROUPS: [(&str, &[&str]); 13] = [
     ("fs", &["read", "ls", "grep", "write", "edit", "apply_patch"]),
-    ("runtime", &["exec", "python"]),
+    ("runtime", &["exec", "process", "python"]),
     ("web", &["web_search", "web_fetch"]),
     ("memory", &["memory_search", "memory_get"]),
     (
@@ -84,8 +84,12 @@ impl ToolPattern {
     /// Whether the entry matches the tool's name, its plugin's name, or the name of the tool that it comes with.
     fn matches_by_name(&self, tool: ToolName<'_>) -> bool {
         let fits = |name: &str| wildcard(&self.0, &name.to_ascii_lowercase());
-        let comes_with_read = tool.plugin.is_none() && matches!(tool.name, "ls" | "grep");
-        fits(tool.name) || tool.plugin.is_some_and(fits) || (comes_with_read && fits("read"))
+        let comes_with = match (tool.plugin, tool.name) {
+            (None, "ls" | "grep") => Some("read"),
+            (None, "process") => Some("exec"),
+            _ => None,
+        };
+        fits(tool.name) || tool.plugin.is_some_and(fits) || comes_with.is_some_and(fits)
     }
 
     pub fn as_str(&self) -> &str {

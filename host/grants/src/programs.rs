@@ -1,0 +1,120 @@
+//! Native programs: which may be started, and the permit that they run under.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use creel_core::path::{PROGRAM_HOME, within};
+use creel_core::rules::{ProgramRule, ToolName};
+
+use crate::layer::Layer;
+use crate::permit::Holder;
+use crate::protected::Cover;
+use crate::{Authority, MountKind, Permit, Refusal};
+
+impl Authority {
+    /// The programs that every layer lists. It is only `*` if any may be started.
+    pub fn programs(&self) -> Vec<ProgramRule> {
+        let common = common_programs(&self.layers);
+        if common.is_empty() || self.admits(ToolName::built_in("exec")) { common } else { Vec::new() }
+    }
+
+    /// Says where the session's programs keep their files. `folder` must be its alone, under this very chain.
+    pub fn keep_program_files_in(&mut self, folder: PathBuf) {
+        self.program_files = Some(folder);
+    }
+
+    /// The permit for the programs that `plugin` starts under `permit`; `None` if they have nowhere to keep files.
+    pub fn permit_for_programs(&self, permit: &Permit, plugin: &str) -> Option<Permit> {
+        let home = self.program_files.as_ref()?.join("homes").join(plugin);
+        let mut permit = Permit { holder: Holder::Programs, ..permit.clone() };
+        permit.add_own_mount(MountKind::ProgramHome, PROGRAM_HOME, home);
+        Some(permit)
+    }
+}
+
+impl Permit {
+    pub fn is_for_programs(&self) -> bool {
+        self.holder == Holder::Programs
+    }
+
+    /// As [`Authority::programs`], with the plugin's own limits.
+    pub fn programs(&self) -> Vec<ProgramRule> {
+        common_programs(&self.layers)
+    }
+
+    /// `spellings` all stand for one program. A refusal names the first.
+    pub fn check_program(&self, spellings: &[&str]) -> Result<(), Refusal> {
+        // Advice to grant a program is of no use where a later layer admits none.
+        let refusers = self.layers.iter().filter(|layer| !layer.admits_program(spellings));
+        match refusers.max_by_key(|layer| layer.programs.as_ref().is_some_and(Vec::is_empty)) {
+            Some(layer) => Err(layer.refuse_program(spellings.first().copied().unwrap_or_default())),
+            None => Ok(()),
+        }
+    }
+
+    /// The operator's `grants.env`.
+    pub fn program_variables(&self) -> &BTreeMap<String, String> {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        self.config.agent(&self.agent).map_or(&NONE, |agent| &agent.grants.env)
+    }
+
+    /// The host paths that must not show through the system's folders, which programs see without any verdict.
+    pub fn private_places(&self) -> Vec<PathBuf> {
+        let hiding = self.layers.iter().flat_map(|layer| &layer.blocks).filter(|block| block.hides);
+        let hidden = hiding.filter_map(|block| match &block.cover {
+            Cover::Tree { path, .. } => Some(path.clone()),
+            _ => None,
+        });
+        let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
+        hidden.chain(workspaces).collect()
+    }
+
+    /// Whether all that `earlier` allowed is still allowed. In doubt it says no.
+    pub fn keeps_all_of(&self, earlier: &Self) -> bool {
+        let keeps_secrets = earlier.config.secrets.iter().all(|(name, was)| {
+            let is_unchanged = self.config.secrets.get(name).is_some_and(|is| is == was);
+            is_unchanged || earlier.check_secret(name).is_err()
+        });
+        let earlier_layer = |layer: &Layer| {
+            let name = layer.source.to_string();
+            earlier.layers.iter().filter(move |other| other.source.to_string() == name)
+        };
+        keeps_secrets
+            && self.config.network == earlier.config.network
+            && self.limits.programs.are_at_least(&earlier.limits.programs)
+            && earlier.mounts.iter().all(|mount| self.mounts.iter().any(|same| same == mount))
+            && self.layers.iter().all(|layer| earlier_layer(layer).any(|was| keeps_all_of(layer, was)))
+    }
+}
+
+fn common_programs(layers: &[Arc<Layer>]) -> Vec<ProgramRule> {
+    let listed = layers.iter().flat_map(|layer| layer.programs.iter().flatten());
+    let is_common = |rule: &&ProgramRule| layers.iter().all(|layer| layer.admits_program(&[rule.as_str()]));
+    let mut common: Vec<ProgramRule> = listed.filter(is_common).cloned().collect();
+    if common.iter().any(ProgramRule::is_any) {
+        common.retain(ProgramRule::is_any);
+    }
+    common.sort();
+    common.dedup();
+    common
+}
+
+fn keeps_all_of(layer: &Layer, earlier: &Layer) -> bool {
+    let holds = |outer: &PathBuf, inner: &PathBuf| within(inner, outer);
+    keeps_list(&layer.read, &earlier.read, holds)
+        && keeps_list(&layer.write, &earlier.write, holds)
+        && keeps_list(&layer.net, &earlier.net, PartialEq::eq)
+        && keeps_list(&layer.secrets, &earlier.secrets, PartialEq::eq)
+        && keeps_list(&layer.programs, &earlier.programs, |rule, was| rule.covers(was.as_str()))
+        && layer.blocks.iter().all(|block| earlier.blocks.iter().any(|was| was.covers_all_of(block)))
+}
+
+/// A list that is `None` sets no limit.
+fn keeps_list<T>(list: &Option<Vec<T>>, earlier: &Option<Vec<T>>, covers: impl Fn(&T, &T) -> bool) -> bool {
+    match (list, earlier) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(list), Some(earlier)) => earlier.iter().all(|was| list.iter().any(|entry| covers(entry, was))),
+    }
+}
