@@ -27,6 +27,7 @@ mod models;
 mod narrowing;
 mod openai_api;
 mod plugins;
+mod programs;
 mod prompts;
 mod properties;
 mod providers;
