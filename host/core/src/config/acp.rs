@@ -1,4 +1,4 @@
-//! `acp`: outside coding agents. Their processes are not sandboxed.
+//! `acp`: outside coding agents. Their processes are not sandboxed, unless they are `confined`.
 
 use std::collections::BTreeMap;
 
@@ -29,6 +29,9 @@ pub struct AcpAgent {
     /// The variables that a spawn may set.
     #[serde(default)]
     pub allow_env: Vec<String>,
+    /// Whether its process runs as a native program does, under its session's grants.
+    #[serde(default)]
+    pub confined: bool,
     /// Whether its requests to run a command are approved.
     #[serde(default)]
     pub allow_exec: bool,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::agent_entries::absolute;
 use super::lock::EditLock;
 use super::{Access, Config, ConfigError, env, source};
-use crate::rules::NetRule;
+use crate::rules::{NetRule, ProgramRule};
 use crate::{AgentId, Home, text};
 
 /// Something that `creel grant` adds to an agent, and `creel revoke` takes away.
@@ -17,6 +17,7 @@ pub enum Grant {
     Path(PathBuf, Access),
     Net(NetRule),
     Secret(String),
+    Program(ProgramRule),
     /// A third-party plugin or a tool, by name.
     Tool(String),
 }
@@ -26,10 +27,11 @@ impl Grant {
     fn to_json(&self) -> Value {
         match self {
             Self::Path(host, access) => {
-                let host = host.to_string_lossy().replace("${", "$${");
+                let host = env::escape(&host.to_string_lossy());
                 json!({ "host": host, "access": if *access == Access::Write { "write" } else { "read" } })
             }
             Self::Net(rule) => rule.clone().into(),
+            Self::Program(rule) => env::escape(rule.as_str()).into(),
             Self::Secret(name) | Self::Tool(name) => name.as_str().into(),
         }
     }
@@ -196,7 +198,7 @@ impl Editor {
         items
     }
 
-    /// Whether `item` names the same path, site, secret or tool as `grant`.
+    /// Whether `item` names the same path, site, secret, program or tool as `grant`.
     fn is_about(&self, item: &Value, grant: &Grant) -> bool {
         let written = item.as_str().or(item["host"].as_str()).or(item["url"].as_str());
         let subject = expanded(written.unwrap_or_default());
@@ -204,6 +206,7 @@ impl Editor {
             Grant::Path(path, _) => absolute(Path::new(&subject), &self.config.file).is_ok_and(|host| host == *path),
             Grant::Net(rule) => subject.parse::<NetRule>().is_ok_and(|other| other.url() == rule.url()),
             Grant::Secret(name) => subject == *name,
+            Grant::Program(rule) => ProgramRule::try_from(subject).is_ok_and(|other| other == *rule),
             Grant::Tool(name) => subject.eq_ignore_ascii_case(name),
         }
     }
@@ -219,6 +222,7 @@ fn list_for(entry: &CstObject, grant: &Grant) -> CstArray {
         Grant::Path(..) => "fs",
         Grant::Net(_) => "net",
         Grant::Secret(_) => "secrets",
+        Grant::Program(_) => "programs",
         Grant::Tool(_) => return allowed_tools(entry),
     };
     entry.object_value_or_set("grants").array_value_or_set(key)

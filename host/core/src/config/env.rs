@@ -47,6 +47,11 @@ pub(super) enum ExpandError {
     Unset(String),
 }
 
+/// `text` as a config must hold it, for [`expand`] to give it back.
+pub(super) fn escape(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
 /// Replaces each `${NAME}`; `$${NAME}` is the literal text.
 pub(super) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> Result<String, ExpandError> {
     let mut out = String::new();

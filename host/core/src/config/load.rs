@@ -15,6 +15,7 @@ use super::gateway::Gateway;
 use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
 use super::models::{self, Choices, Models};
+use super::program_variables;
 use super::settings::{Network, Plugins, Secret, Session, Tools, WebSearch};
 use super::source::{self, Source};
 use super::{Config, ConfigError};
@@ -105,6 +106,9 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
     if let Some(WebSearch { secret: Some(search_key), .. }) = &tools.web.search {
         secrets.insert(WebSearch::SECRET.into(), search_key.clone());
     }
+    let has_variables = agents.iter().any(|agent| !agent.grants.env.is_empty());
+    let program_variables =
+        if has_variables { program_variables::written_in(&source.written_value()["agents"]) } else { Vec::new() };
     Ok(Config {
         file: source.file.into(),
         home,
@@ -123,6 +127,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         acp,
         cron,
         jobs,
+        program_variables,
     })
 }
 

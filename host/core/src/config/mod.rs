@@ -15,6 +15,7 @@ mod load;
 mod location;
 mod lock;
 pub mod models;
+mod program_variables;
 mod sensitive;
 mod settings;
 mod source;
@@ -37,6 +38,7 @@ pub use models::{Api, ModelChoice, ModelEntry, Provider};
 pub use settings::{Network, Placement, SearchProvider, Secret, Visibility, WebSearch};
 pub use source::read_plain;
 
+use self::program_variables::ProgramVariable;
 use self::sensitive::Role;
 use crate::schedule::JobSpec;
 pub use crate::schedule::span::Span;
@@ -65,6 +67,7 @@ pub struct Config {
     pub cron: jobs::Cron,
     /// Cron jobs and heartbeats, by agent and name.
     pub jobs: BTreeMap<(AgentId, String), JobSpec>,
+    program_variables: Vec<ProgramVariable>,
 }
 
 impl Config {
@@ -125,12 +128,19 @@ impl Config {
         all
     }
 
+    /// The keys in any `grants.env` whose values look like secrets.
+    pub fn secrets_shown_to_programs(&self) -> Vec<&str> {
+        let secret = self.program_variables.iter().filter(|variable| !variable.secret_parts().is_empty());
+        secret.map(|variable| variable.key.as_str()).collect()
+    }
+
     /// Masks every secret that is set on this machine.
     pub fn mask(&self) -> Mask {
         let mut secrets = Vec::new();
         for (_, role, credential) in self.credentials_by_role() {
             secrets.extend(sensitive::parts(credential.template(), role, env::variable));
         }
+        secrets.extend(self.program_variables.iter().flat_map(ProgramVariable::secret_parts));
         Mask::new(secrets)
     }
 }

@@ -31,7 +31,7 @@ pub(super) enum Role<'a> {
     Secret,
     /// A provider's key, or a login.
     Key,
-    /// A header or an outside agent's variable of this name, which may or may not be a secret.
+    /// A header or a process's variable of this name, which may or may not be a secret.
     Named(&'a str),
 }
 

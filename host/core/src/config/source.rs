@@ -75,6 +75,11 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The value with its variables left as they are written.
+    pub fn written_value(&self) -> Value {
+        self.root.clone().map(Value::from).unwrap_or_default()
+    }
+
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         serde_path_to_error::deserialize(self.value()?).map_err(|error| {
             let path: Vec<String> = error.path().iter().filter_map(segment).collect();

@@ -163,3 +163,33 @@ fn secrets_whose_names_differ_in_letter_case_are_granted_apart() {
     editor.revoke(&AgentId::main(), &Grant::Secret("key".into())).unwrap();
     assert_eq!(editor.save().unwrap().default_agent().grants.secrets, ["KEY"]);
 }
+
+#[test]
+fn a_program_is_granted_once_however_its_path_is_spelt_and_comments_stay() {
+    let text = "{ agents: { list: [{ id: 'main', grants: { programs: [\n// builds\n'/usr//bin/make',\n'git'] } }] } }";
+    let (_folder, file, editor) = editor(text);
+    let program = |name: &str| Grant::Program(name.to_string().try_into().unwrap());
+    assert!(!editor.grant(&AgentId::main(), &program("/usr/bin/make")).unwrap());
+    assert!(editor.grant(&AgentId::main(), &program("/opt/${odd}")).unwrap());
+    editor.revoke(&AgentId::main(), &program("git")).unwrap();
+    assert_eq!(
+        crate::text::listed(&editor.save().unwrap().default_agent().grants.programs),
+        "/usr/bin/make, /opt/${odd}"
+    );
+    assert!(std::fs::read_to_string(file).unwrap().contains("// builds"));
+}
+
+#[test]
+fn a_secret_in_grants_env_is_masked_and_named_wherever_it_stands() {
+    let grants = "{ env: { DB_PASSWORD: 'opensesame', PATH: '~/bin:/usr/bin', RUST_LOG: 'creel=debug' } }";
+    for (agents, place) in [
+        (format!("defaults: {{ grants: {grants} }}"), "agents.defaults"),
+        (format!("list: [{{ id: 'a', grants: {grants} }}]"), "agents.list[0]"),
+        (format!("entries: {{ a: {{ grants: {grants} }} }}"), "agents.entries.a"),
+    ] {
+        let config = parse(&format!("{{ agents: {{ {agents} }} }}")).unwrap();
+        assert_eq!(config.secrets_shown_to_programs(), [format!("{place}.grants.env.DB_PASSWORD")]);
+        let masked = config.mask().masked("opensesame creel=debug");
+        assert!(!masked.contains("opensesame") && masked.contains("creel=debug"), "{masked}");
+    }
+}
