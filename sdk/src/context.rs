@@ -20,6 +20,10 @@ pub struct Context {
     pub write_bytes: u64,
     /// How long this call may take.
     pub timeout_seconds: f64,
+    /// The [native programs](crate::program) that this call may start: names, whole paths, or only `*` for any.
+    pub programs: Vec<String>,
+    /// The `PATH` that those programs get, unless their command sets another.
+    pub program_path: String,
     /// The operator's `plugins.entries.<name>.config`, or null.
     pub config: Value,
 }
@@ -34,6 +38,8 @@ impl Default for Context {
             output_bytes: 256 << 10,
             write_bytes: 512 << 20,
             timeout_seconds: 60.0,
+            programs: Vec::new(),
+            program_path: "/usr/local/bin:/usr/bin:/bin".into(),
             config: Value::Null,
         }
     }

@@ -27,7 +27,7 @@ pub mod agent_world {
         pub_export_macro: true,
         export_macro_name: "export_agent",
         default_bindings_module: "creel_sdk::__private::agent_world",
-        with: { "creel:plugin/host@0.1.0": crate::export::tool_world::creel::plugin::host },
+        with: { "creel:plugin/host@0.1.1": crate::export::tool_world::creel::plugin::host },
     });
 }
 
@@ -42,6 +42,7 @@ pub mod agent_world {
 /// | `read("docs")`, `write("/tmp")` | Only that guest path, and what lies below it |
 /// | `net("https://api.example.org/**")` | Requests that match the rule |
 /// | `secret("github")` | The host adds that secret to requests for its origin |
+/// | `program("git")` | Starts that [native program](crate::program): a name, a whole path, or `*` for any |
 /// | `tool("grep")` | An agent drives that tool |
 ///
 /// A plugin's own `/data` needs no entry.
@@ -99,9 +100,10 @@ macro_rules! plugin {
     (@need write $path:expr) => { ("write", $path) };
     (@need net $rule:expr) => { ("net", $rule) };
     (@need secret $name:expr) => { ("secrets", $name) };
+    (@need program $name:expr) => { ("programs", $name) };
     (@need tool $name:expr) => { ("tools", $name) };
     (@need $($other:tt)*) => {
-        compile_error!("a need is read, write, read(path), write(path), net(rule), secret(name) or tool(name)")
+        compile_error!("a need is read, write, read(path), write(path), net(rule), secret(name), program(name) or tool(name)")
     };
 }
 

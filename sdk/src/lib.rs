@@ -21,6 +21,7 @@ mod context;
 mod export;
 pub mod http;
 mod output;
+pub mod program;
 
 pub use agent::{Agent, Announce, Event, Step, ToolResult};
 pub use context::{Context, context};

@@ -12,6 +12,7 @@ use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata,
 
 use crate::endless::ZERO;
 use crate::lock::locked;
+use crate::programs::{LINK_STAND_IN, leads_to_system};
 use crate::script::ScriptState;
 
 /// Bashkit handles redirects to and from it, but not a command that opens it.
@@ -29,6 +30,10 @@ pub struct Disk {
 }
 
 impl Disk {
+    pub fn new(script: ScriptState) -> Self {
+        Self { script, ..Self::default() }
+    }
+
     pub fn changed_modes(&self) -> bool {
         self.chmod_used.load(Relaxed)
     }
@@ -85,6 +90,13 @@ impl Disk {
         written.map_err(|error| self.script.halt.because(format!("cannot write all of {}: {error}", path.display())))
     }
 
+    /// Whether `path` is a link to one of the system's programs, which only programs can see.
+    fn is_program_link(&self, path: &Path) -> bool {
+        // Looking at every file would slow each command down.
+        let is_in_bin = path.parent().is_some_and(|folder| folder.ends_with("bin"));
+        self.script.programs.is_some() && is_in_bin && leads_to_system(path)
+    }
+
     fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {
         let is_script = path.extension().is_some_and(|extension| extension == "sh");
         let (file_type, mode) = match found.file_type() {
@@ -119,6 +131,9 @@ impl FileSystem for Disk {
         self.save_redirects()?;
         if path == Path::new(ZERO) {
             return self.script.endless.read_zeros(&self.script.halt);
+        }
+        if self.is_program_link(path) {
+            return Ok(LINK_STAND_IN.into());
         }
         let content = if path == Path::new(NULL) { Vec::new() } else { fs::read(path)? };
         self.script.after_read(&content)?;
@@ -168,9 +183,10 @@ impl FileSystem for Disk {
     }
 
     async fn stat(&self, path: &Path) -> Result<Metadata> {
-        if is_device(path) {
+        if is_device(path) || self.is_program_link(path) {
             let modified = SystemTime::UNIX_EPOCH;
-            return Ok(Metadata { file_type: FileType::File, size: 0, mode: 0o666, modified, created: modified });
+            let mode = if is_device(path) { 0o666 } else { 0o755 };
+            return Ok(Metadata { file_type: FileType::File, size: 0, mode, modified, created: modified });
         }
         Ok(self.describe(path, &fs::metadata(path)?))
     }

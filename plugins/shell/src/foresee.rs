@@ -76,8 +76,10 @@ pub fn check_command(name: &str, args: &[String]) -> Result<(), String> {
         )),
         "timeout" => {
             let asked = args.iter().find_map(|arg| duration(arg)).unwrap_or(0.0);
-            // A call that ends sooner never notices.
-            if asked > MAX_TIMEOUT_SECONDS && creel_sdk::context().timeout_seconds > MAX_TIMEOUT_SECONDS {
+            // A call that ends sooner never notices. One that starts a program has more time.
+            let may_last =
+                |call: creel_sdk::Context| call.timeout_seconds > MAX_TIMEOUT_SECONDS || !call.programs.is_empty();
+            if asked > MAX_TIMEOUT_SECONDS && may_last(creel_sdk::context()) {
                 return Err(format!("timeout: its limit is {MAX_TIMEOUT_SECONDS} s; use the tool's timeout parameter"));
             }
             Ok(())

@@ -41,7 +41,10 @@ pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option
         max_function_count: UNLIMITED,
         max_function_body_bytes: UNLIMITED,
     };
-    let (watched, overrides) = (disk.clone(), BuiltinRegistry::new());
+    // The shared registry may hold the wrapper that is about to run bashkit's own `seq`.
+    let programs = disk.script.programs.as_ref().filter(|_| unwrapped != Some("seq"));
+    let overrides = programs.map(|programs| programs.registry().clone()).unwrap_or_default();
+    let watched = disk.clone();
     let mut builder = Bash::builder()
         .limits(limits)
         .memory_limits(memory)
@@ -52,7 +55,7 @@ pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option
         .builtin("sleep", Box::new(Sleep))
         .command("yes", Yes(disk.clone()))
         .builtin_registry(overrides.clone())
-        .before_tool(Box::new(move |command| match before_command(&watched, &overrides, &command) {
+        .before_tool(Box::new(move |mut command| match before_command(&watched, &overrides, &mut command) {
             Ok(()) => HookAction::Continue(command),
             Err(error) => HookAction::Cancel(error.to_string()),
         }));
@@ -62,7 +65,11 @@ pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option
     for name in capped::NAMES.into_iter().filter(|name| unwrapped != Some(name)) {
         builder = builder.builtin(name, Box::new(Capped { name, runner: runner(disk) }));
     }
-    file_commands::add_to(builder, disk)
+    builder = file_commands::add_to(builder, disk);
+    match programs {
+        Some(programs) => programs.add_to(builder),
+        None => builder,
+    }
 }
 
 pub fn runner(disk: &Arc<Disk>) -> Runner {
@@ -72,14 +79,17 @@ pub fn runner(disk: &Arc<Disk>) -> Runner {
 fn before_command(
     disk: &Arc<Disk>,
     overrides: &BuiltinRegistry,
-    ToolEvent { name, args }: &ToolEvent,
+    ToolEvent { name, args }: &mut ToolEvent,
 ) -> bashkit::Result<()> {
     disk.script.halt.check()?;
     // What earlier commands wrote is saved first, since the checks on this one may end the script.
     disk.before_command(name)?;
     disk.script.before_command(name, args)?;
+    if let Some(programs) = &disk.script.programs {
+        programs.before_command(name, args);
+    }
     // After `exec > file` in a subshell, bashkit puts streamed output ahead of earlier commands'.
-    if name == "exec" {
+    if name == "exec" && overrides.lookup("seq").is_none() {
         overrides.insert("seq", Arc::new(Capped { name: "seq", runner: runner(disk) }));
     }
     Ok(())

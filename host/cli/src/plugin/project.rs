@@ -34,6 +34,8 @@ const RUST_SDK: Files = files![
     "sdk/src/export.rs" = "sdk/src/export.rs",
     "sdk/src/http.rs" = "sdk/src/http.rs",
     "sdk/src/output.rs" = "sdk/src/output.rs",
+    "sdk/src/program/mod.rs" = "sdk/src/program/mod.rs",
+    "sdk/src/program/child.rs" = "sdk/src/program/child.rs",
     "sdk/macros/Cargo.toml" = "sdk/macros/Cargo.toml",
     "sdk/macros/src/lib.rs" = "sdk/macros/src/lib.rs",
     "Cargo.toml" = "templates/rust/Cargo.toml.in",
@@ -79,8 +81,12 @@ pub fn build_python_tool(folder: &Path) -> Result<PathBuf> {
 fn write(folder: &Path, name: &str, parts: &[Files]) -> Result<()> {
     for (file, text) in parts.iter().copied().flatten() {
         // Tool names are shared by all plugins, so the example's is made from the plugin's.
-        let (path, text) =
-            (folder.join(file), text.replace("my-plugin", name).replace("my_plugin", &name.replace('-', "_")));
+        let mut text = text.replace("my-plugin", name).replace("my_plugin", &name.replace('-', "_"));
+        // A Python or JavaScript component imports all that its world does, whether or not it is used.
+        if *file == "wit/plugin.wit" {
+            text = text.replace("import programs;", "// To start native programs, add: import programs;");
+        }
+        let path = folder.join(file);
         let written =
             std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&path, text));
         written.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))?;

@@ -1,0 +1,51 @@
+//! Hands a whole script to the machine's bash.
+
+use std::time::Duration;
+
+use creel_sdk::program::Command;
+use creel_sdk::{Context, Output, Result};
+
+use crate::background;
+use crate::report::Report;
+use crate::request::Request;
+
+/// Linux takes no argument of 128 KiB or more.
+const MAX_ARGUMENT_BYTES: usize = 100_000;
+/// Runs a script that comes in pieces, as its arguments.
+const JOIN_AND_RUN: &str = r#"printf -v BASH_EXECUTION_STRING %s "$@"; set --; eval "$BASH_EXECUTION_STRING""#;
+
+/// How to name bash, if it is among `programs`.
+pub fn granted_as(programs: &[String]) -> Option<&str> {
+    programs.iter().find_map(|program| match program.as_str() {
+        "*" | "bash" => Some("bash"),
+        path => path.ends_with("/bash").then_some(path),
+    })
+}
+
+pub fn run(bash: &str, request: &Request, context: &Context) -> Result<Output> {
+    // A `PATH` that is meant for the script need not lead to bash.
+    let mut command = Command::new(if bash == "bash" && request.env.contains_key("PATH") { "/bin/bash" } else { bash });
+    command.args(["--noprofile", "--norc", "-c", "--"]).args(script_arguments(&request.script));
+    command.label(&request.script).current_dir(&request.folder).envs(&request.env);
+    if let Some(timeout) = request.timeout() {
+        command.timeout(timeout);
+    }
+    if request.in_background {
+        return background::first_look(command.keep_stdin_open().background()?, context);
+    }
+    let status = command.spawn()?.wait_timeout(Duration::MAX)?;
+    Report::of_unread(&status).into_output(context)
+}
+
+fn script_arguments(mut script: &str) -> Vec<&str> {
+    if script.len() <= MAX_ARGUMENT_BYTES {
+        return vec![script];
+    }
+    let mut arguments = vec![JOIN_AND_RUN, "bash"];
+    while !script.is_empty() {
+        let (piece, rest) = script.split_at(script.floor_char_boundary(MAX_ARGUMENT_BYTES));
+        arguments.push(piece);
+        script = rest;
+    }
+    arguments
+}
