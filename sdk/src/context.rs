@@ -24,6 +24,8 @@ pub struct Context {
     pub programs: Vec<String>,
     /// The `PATH` that those programs get, unless their command sets another.
     pub program_path: String,
+    /// What takes the place of `write_bytes` once this call has started a program.
+    pub program_write_bytes: u64,
     /// The operator's `plugins.entries.<name>.config`, or null.
     pub config: Value,
 }
@@ -40,6 +42,7 @@ impl Default for Context {
             timeout_seconds: 60.0,
             programs: Vec::new(),
             program_path: "/usr/local/bin:/usr/bin:/bin".into(),
+            program_write_bytes: 4096 << 20,
             config: Value::Null,
         }
     }

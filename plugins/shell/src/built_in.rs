@@ -29,13 +29,13 @@ pub fn run(request: &Request, context: &Context) -> Result<Output> {
         return Err(format!("nothing was started: only a program can run in the background. {HOW_TO_GRANT}").into());
     }
     foresee::check_script(&request.script).map_err(|limit| format!("the script was not run: {limit}"))?;
-    let disk = Arc::new_cyclic(|disk| Disk::new(ScriptState::new(Programs::new(disk, request, context))));
+    let disk = Arc::new(Disk::new(ScriptState::new(request, context)));
     let mut bash = shell(&disk, request, context);
     let Some(programs) = &disk.script.programs else {
         return report(&disk, run_to_end(&mut bash, &disk, &request.script, None)?, context).into_output(context);
     };
 
-    programs.connect(&bash);
+    let _ = programs.list.built_in_names.set(bash.builtin_names());
     programs.prepare_for(&request.script);
     if request.in_background {
         prepare_background(&bash, programs, &request.script, context)?;
@@ -70,7 +70,7 @@ fn shell(disk: &Arc<Disk>, request: &Request, context: &Context) -> Bash {
 fn prepare_background(bash: &Bash, programs: &Programs, script: &str, context: &Context) -> Result<()> {
     let substitutes = bash.analyze(script).map_or(true, |found| found.has_command_substitution || found.truncated);
     match background::only_command(script) {
-        Some(name) if !substitutes && programs.is_native(&name) => {
+        Some(name) if !substitutes && programs.list.is_native(&name) => {
             programs.register(&name);
             Ok(())
         }

@@ -18,7 +18,6 @@ use crate::script::ScriptState;
 /// Bashkit handles redirects to and from it, but not a command that opens it.
 const NULL: &str = "/dev/null";
 
-#[derive(Default)]
 pub struct Disk {
     pub script: ScriptState,
     /// WASI has no modes. Remembering them for one command lets `chmod +x run && ./run` work.
@@ -31,7 +30,7 @@ pub struct Disk {
 
 impl Disk {
     pub fn new(script: ScriptState) -> Self {
-        Self { script, ..Self::default() }
+        Self { script, modes: Mutex::default(), chmod_used: AtomicBool::new(false), redirects: Mutex::default() }
     }
 
     pub fn changed_modes(&self) -> bool {
@@ -136,7 +135,7 @@ impl FileSystem for Disk {
             return Ok(LINK_STAND_IN.into());
         }
         let content = if path == Path::new(NULL) { Vec::new() } else { fs::read(path)? };
-        self.script.after_read(&content)?;
+        self.script.after_read(path, &content)?;
         Ok(content)
     }
 

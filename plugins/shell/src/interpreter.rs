@@ -43,7 +43,7 @@ pub fn builder(disk: &Arc<Disk>, timeout_seconds: Option<u32>, unwrapped: Option
     };
     // The shared registry may hold the wrapper that is about to run bashkit's own `seq`.
     let programs = disk.script.programs.as_ref().filter(|_| unwrapped != Some("seq"));
-    let overrides = programs.map(|programs| programs.registry().clone()).unwrap_or_default();
+    let overrides = programs.map(|programs| programs.registry.clone()).unwrap_or_default();
     let watched = disk.clone();
     let mut builder = Bash::builder()
         .limits(limits)

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{ONLY_IN_CREEL, host};
 use crate::Result;
+use crate::export::tool_world::creel::plugin::programs as host;
 
 /// The most that one request to the host carries.
 const CHUNK_BYTES: usize = 4 << 20;
@@ -137,6 +137,9 @@ impl Child {
     }
 }
 
-fn inside_creel() -> Result<()> {
-    if cfg!(target_family = "wasm") { Ok(()) } else { Err(ONLY_IN_CREEL.into()) }
+pub(super) fn inside_creel() -> Result<()> {
+    if cfg!(target_family = "wasm") {
+        return Ok(());
+    }
+    Err("programs start only inside creel; keep them out of the code that unit tests call".into())
 }

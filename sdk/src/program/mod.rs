@@ -145,9 +145,7 @@ impl Command {
     }
 
     fn start(&self, in_background: bool, keeps_input_open: bool) -> Result<Child, StartError> {
-        if !cfg!(target_family = "wasm") {
-            return Err(StartError::Failed(ONLY_IN_CREEL.into()));
-        }
+        child::inside_creel().map_err(|error| StartError::Failed(error.to_string()))?;
         let folder = self.folder.as_ref().map(std::path::absolute).transpose();
         let folder =
             folder.map_err(|error| StartError::Failed(format!("the working folder is not usable: {error}")))?;
@@ -177,8 +175,6 @@ impl Command {
         Ok(child)
     }
 }
-
-const ONLY_IN_CREEL: &str = "programs start only inside creel; keep them out of the code that unit tests call";
 
 impl Output {
     /// The output if the exit code is 0, or else an error that holds the code and the end of stderr.

@@ -10,6 +10,8 @@ use super::printed::Printed;
 
 const FOLDER: &str = "/run/creel/output";
 const MAX_FILES: usize = 20;
+/// What the host counts for a file, beside its content.
+const ENTRY_BYTES: u64 = 1024;
 
 /// Keeps the streams of one result, so that the second never takes the place of the first.
 pub struct Keeper {
@@ -32,12 +34,13 @@ impl Keeper {
     }
 
     pub fn keep(&mut self, name: &str, printed: &Printed) -> Result<PathBuf> {
-        if self.kept_bytes + printed.len() > self.limit {
-            return Err("it would pass grants.limits.writeMb".into());
+        let bytes = printed.len() + ENTRY_BYTES;
+        if self.kept_bytes + bytes > self.limit {
+            return Err("it would pass the limit writeMb".into());
         }
         let entries = oldest_first()?;
         let newest = entries.last().map_or(0, |entry| entry.number);
-        self.make_room(&entries, printed.len())?;
+        self.make_room(&entries, bytes)?;
         let (path, mut file) = create_after(newest, name)?;
         let copied = printed.chunks().try_for_each(|chunk| -> Result<()> { Ok(file.write_all(&chunk?)?) });
         drop(file);
@@ -45,7 +48,7 @@ impl Keeper {
             let _ = fs::remove_file(&path);
             return Err(error);
         }
-        self.kept_bytes += printed.len();
+        self.kept_bytes += bytes;
         Ok(path)
     }
 
@@ -70,7 +73,11 @@ fn oldest_first() -> Result<Vec<Entry>> {
         if metadata.is_file() {
             let name = entry.file_name();
             let number = name.to_str().and_then(|name| name.split_once('-')?.0.parse().ok());
-            entries.push(Entry { number: number.unwrap_or(0), path: entry.path(), bytes: metadata.len() });
+            entries.push(Entry {
+                number: number.unwrap_or(0),
+                path: entry.path(),
+                bytes: metadata.len() + ENTRY_BYTES,
+            });
         }
     }
     entries.sort();

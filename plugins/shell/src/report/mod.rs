@@ -113,7 +113,7 @@ impl Report {
         let room = context.output_bytes.saturating_sub(for_notes).max(context.output_bytes / 4) / 4;
         let is_endless =
             matches!(self.ending, Ending::Stopped(_)) && self.stdout.len() + self.stderr.len() >= ENDLESS_BYTES;
-        let mut keeper = Keeper::new(context.write_bytes);
+        let mut keeper = Keeper::new(context.write_bytes.min(context.program_write_bytes));
         let mut show = |name: &str, printed: &Printed| -> Result<String> {
             let Excerpt { start, left_out, end } = Excerpt::of(printed, room)?;
             if left_out == 0 {
