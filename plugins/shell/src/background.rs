@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use bashkit::parser::{Command, ListOperator, Parser, SimpleCommand, WordPart};
+use bashkit::parser::{AssignmentValue, Command, ListOperator, Parser, SimpleCommand, Word, WordPart};
 use creel_sdk::program::{Child, Status};
 use creel_sdk::{Context, Output, Result};
 
@@ -44,7 +44,7 @@ pub fn only_command(script: &str) -> Option<String> {
     }
     let (last, before) = commands.split_last()?;
     let sets_up = |command: &&SimpleCommand| matches!(name_of(command).as_deref(), Some("" | "cd" | "export"));
-    let is_plain = before.iter().all(sets_up) && commands.iter().all(|command| command.redirects.is_empty());
+    let is_plain = before.iter().all(sets_up) && commands.iter().all(|command| has_only_plain_words(command));
     name_of(last).filter(|name| is_plain && !name.is_empty())
 }
 
@@ -64,6 +64,21 @@ fn flatten<'a>(command: &'a Command, commands: &mut Vec<&'a SimpleCommand>) -> O
         _ => return None,
     }
     Some(())
+}
+
+fn has_only_plain_words(command: &SimpleCommand) -> bool {
+    let mut values = command.assignments.iter().map(|assignment| (&assignment.index, &assignment.value));
+    command.redirects.is_empty()
+        && command.args.iter().all(runs_nothing)
+        && values.all(|value| matches!(value, (None, AssignmentValue::Scalar(word)) if runs_nothing(word)))
+}
+
+fn runs_nothing(word: &Word) -> bool {
+    word.parts.iter().all(|part| match part {
+        WordPart::Literal(_) | WordPart::Variable(_) => true,
+        WordPart::ParameterExpansion { name, operand, .. } => !name.contains('[') && !operand.contains(['(', '`']),
+        _ => false,
+    })
 }
 
 /// `None` if the name is known only when the command runs.

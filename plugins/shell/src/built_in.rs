@@ -38,7 +38,7 @@ pub fn run(request: &Request, context: &Context) -> Result<Output> {
     let _ = programs.list.built_in_names.set(bash.builtin_names());
     programs.prepare_for(&request.script);
     if request.in_background {
-        prepare_background(&bash, programs, &request.script, context)?;
+        prepare_background(programs, &request.script, context)?;
     }
     let so_far = SoFar::default();
     match (run_to_end(&mut bash, &disk, &request.script, Some(so_far.clone())), programs.started_in_background()) {
@@ -67,10 +67,9 @@ fn shell(disk: &Arc<Disk>, request: &Request, context: &Context) -> Bash {
     bash
 }
 
-fn prepare_background(bash: &Bash, programs: &Programs, script: &str, context: &Context) -> Result<()> {
-    let substitutes = bash.analyze(script).map_or(true, |found| found.has_command_substitution || found.truncated);
+fn prepare_background(programs: &Programs, script: &str, context: &Context) -> Result<()> {
     match background::only_command(script) {
-        Some(name) if !substitutes && programs.list.is_native(&name) => {
+        Some(name) if programs.list.is_native(&name) => {
             programs.register(&name);
             Ok(())
         }
