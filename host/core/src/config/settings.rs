@@ -13,7 +13,7 @@ use crate::rules::{NetRule, Profile, ToolPattern, ToolPolicy};
 use crate::schedule::span::Span;
 
 /// A key that the host adds to a guest's requests for one origin.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "SecretEntry")]
 pub struct Secret {
     pub value: Credential,
