@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mounts, Trail};
+use crate::{Disk, Mounts, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -56,6 +56,12 @@ impl Roots {
         self.0.iter().filter_map(move |(host, guest)| Some((guest.as_str(), below(folded, host)?)))
     }
 
+    /// Names that run code are judged below the innermost mount: an operator who mounts such a folder itself has said
+    /// otherwise.
+    fn below_innermost<'a>(&'a self, folded: &'a str) -> Option<&'a str> {
+        self.relative(folded).map(|(_, rest)| rest).min_by_key(|rest| rest.len())
+    }
+
     fn matches(&self, pattern: &FilePattern, folded: &str) -> bool {
         self.any_spelling(pattern, folded, FilePattern::covers)
     }
@@ -89,12 +95,25 @@ impl Block {
             Cover::Pattern(pattern, roots) => roots.matches(pattern, folded),
             Cover::Replacement => folded.strip_suffix(REPLACEMENT_NAME).is_some_and(|folder| folder.ends_with('/')),
             Cover::RunsCode(writable, roots) => {
-                // Judged below the innermost mount: an operator who mounts such a folder itself has said otherwise.
-                let innermost = roots.relative(folded).map(|(_, rest)| rest).min_by_key(|rest| rest.len());
-                innermost.is_some_and(|rest| rest.split('/').any(|name| RUNS_CODE.contains(&name)))
+                roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(runs_code))
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))
             }
         }
+    }
+
+    /// For a path that it covers: whether programs are refused as components are. They may change git's data.
+    pub fn binds_programs(&self, folded: &str) -> bool {
+        let Cover::RunsCode(_, roots) = &self.cover else { return true };
+        let Some(rest) = roots.below_innermost(folded) else { return true };
+        rest.split('/').any(|name| name != ".git" && runs_code(name))
+            || !matches!(git::classify(rest), Some(git::Entry::Data | git::Entry::Guarded(_)))
+    }
+
+    /// If this is the rule for files that run code, and `grants.writable` does not lift it here: the path below its
+    /// mount.
+    pub fn watched_for_code<'a>(&'a self, folded: &'a str) -> Option<&'a str> {
+        let Cover::RunsCode(writable, roots) = &self.cover else { return None };
+        roots.below_innermost(folded).filter(|_| !writable.iter().any(|pattern| roots.matches(pattern, folded)))
     }
 
     /// Whether something that it covers could lie below `folded`.
@@ -131,6 +150,10 @@ impl Block {
             Cover::RunsCode(..) => RUNS_CODE.join(", "),
         }
     }
+}
+
+fn runs_code(name: &str) -> bool {
+    RUNS_CODE.contains(&name)
 }
 
 /// Where a protected name is a link, what it leads to is the protected file.

@@ -15,26 +15,26 @@ use super::*;
 const NO_LINKS: Disk =
     Disk { trail: |path| Trail { real: path.into(), links: Vec::new() }, links_in: |_, _| Vec::new() };
 
-fn config(text: &str) -> Arc<Config> {
+pub(crate) fn config(text: &str) -> Arc<Config> {
     Arc::new(Config::parse(Home::new("/h".into(), "/h".into()), Path::new("/ws/creel.json5"), text).unwrap())
 }
 
-fn root(agent: &str) -> Chain {
+pub(crate) fn root(agent: &str) -> Chain {
     Chain::root(agent.parse().unwrap(), None, "/h/scratch/1/tmp".into())
 }
 
-fn authority(config: &Arc<Config>, chain: &Chain) -> Authority {
+pub(crate) fn authority(config: &Arc<Config>, chain: &Chain) -> Authority {
     Authority::resolve(config, chain, NO_LINKS).unwrap()
 }
 
-fn main_with(fields: &str) -> Authority {
+pub(crate) fn main_with(fields: &str) -> Authority {
     authority(
         &config(&format!("{{ agents: {{ list: [{{ id: 'main', workspace: '/ws', {fields} }}] }} }}")),
         &root("main"),
     )
 }
 
-fn file(permit: &Permit, op: FileOp, path: &str) -> Result<(), Refusal> {
+pub(crate) fn file(permit: &Permit, op: FileOp, path: &str) -> Result<(), Refusal> {
     let asked = GuestPath::new(path);
     let (mount, host) = permit.mounts().locate(&asked).ok_or_else(|| permit.outside(op, &asked, asked.as_path()))?;
     permit.check_file(op, mount, &host, &asked)
@@ -142,6 +142,88 @@ fn an_isolated_sender_cannot_reach_the_shared_workspace_by_mail() {
     assert_eq!(refusal.unwrap_err().layer, "isolated workspace");
 }
 
+fn spawn_with_programs(programs: Option<&[&str]>) -> Step {
+    Step::Narrow(Box::new(Narrowing {
+        by: Narrower::Spawn { label: "x".into() },
+        tools: ToolPolicy::default(),
+        read: None,
+        write: None,
+        net: None,
+        secrets: None,
+        programs: programs.map(|names| serde_json::from_value(json!(names)).unwrap()),
+    }))
+}
+
+fn with_grants(grants: &str, steps: &[Step]) -> Authority {
+    let config = config(&format!("{{ agents: {{ defaults: {{ workspace: '/ws', grants: {{ {grants} }} }} }} }}"));
+    authority(&config, &Chain { steps: steps.to_vec(), ..root("main") })
+}
+
+#[test]
+fn a_spawn_narrows_the_programs_and_never_widens_them() {
+    let programs = |granted: &str, only: Option<&[&str]>| {
+        let authority = with_grants(&format!("programs: {granted}"), &[spawn_with_programs(only)]);
+        authority.programs().iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(programs("['git', 'rg']", None), "git rg");
+    assert_eq!(programs("['git', 'rg']", Some(&["git", "curl"])), "git");
+    assert_eq!(programs("['git']", Some(&["*"])), "git");
+    assert_eq!(programs("['*']", Some(&["git"])), "git");
+    assert_eq!(programs("['*', 'git']", None), "*");
+    assert_eq!(programs("['*']", Some(&[])), "");
+    assert_eq!(programs("[]", Some(&["*"])), "");
+
+    let permit = with_grants("programs: ['git', 'rg']", &[spawn_with_programs(Some(&["git", "curl"]))]);
+    let permit = permit.permit("shell", NetworkUse::AsWebFetch, None);
+    let refuser = |name| permit.check_program(&[name]).err().map(|refusal| refusal.layer);
+    assert_eq!(["git", "rg", "curl"].map(refuser), [None, Some("spawn \"x\"".into()), Some("agent main".into())]);
+}
+
+#[test]
+fn a_non_owner_starts_no_program_and_is_not_told_to_grant_one() {
+    let authority = with_grants("programs: ['git']", &[Step::NonOwner]);
+    assert_eq!(authority.programs(), []);
+    for name in ["git", "curl"] {
+        let refusal = authority.permit("shell", NetworkUse::AsWebFetch, None).check_program(&[name]).unwrap_err();
+        assert_eq!((refusal.layer.as_str(), refusal.fix.as_deref()), ("origin", Some(layer::MAKE_OWNER)));
+    }
+}
+
+#[test]
+fn a_program_needs_a_tool_policy_that_admits_exec_and_a_plugin_that_asks_for_it() {
+    let without_exec = main_with("permissions: ['read'], grants: { programs: ['git'] }");
+    assert_eq!(without_exec.programs(), []);
+    let refusal = without_exec.file_tools_permit().check_program(&["git"]).unwrap_err();
+    assert_eq!(refusal.reason, "starting a program needs a tool policy that admits `exec`");
+
+    let needs: Needs = serde_json::from_value(json!({ "programs": ["git"] })).unwrap();
+    let permit = with_grants("programs: ['*']", &[]).permit("words", NetworkUse::Granted, Some(&needs));
+    assert_eq!(permit.check_program(&["git"]), Ok(()));
+    assert_eq!(permit.check_program(&["rg"]).unwrap_err().layer, "plugin words");
+}
+
+#[test]
+fn a_permit_keeps_all_of_an_earlier_one_unless_something_was_taken_away() {
+    let keeps = |now: &str, earlier: &str| {
+        with_grants(now, &[]).file_tools_permit().keeps_all_of(&with_grants(earlier, &[]).file_tools_permit())
+    };
+    for (wide, narrow) in [
+        ("programs: ['git', 'rg']", "programs: ['git']"),
+        ("programs: ['*']", "programs: ['git']"),
+        ("net: ['https://a.example']", ""),
+        ("fs: [{ host: '/ro' }]", ""),
+        ("", "hide: ['key']"),
+        ("", "readOnly: ['docs']"),
+        ("writable: ['.git']", ""),
+        ("", "limits: { programs: { memoryMb: 64 } }"),
+    ] {
+        let verdicts = [keeps(wide, wide), keeps(narrow, narrow), keeps(wide, narrow), keeps(narrow, wide)];
+        assert_eq!(verdicts, [true, true, true, false], "{wide} and {narrow}");
+    }
+    let [owner, guest] = [&[][..], &[Step::NonOwner]].map(|steps| with_grants("", steps).file_tools_permit());
+    assert!(owner.keeps_all_of(&guest) && !guest.keeps_all_of(&owner));
+}
+
 const TOOLS: [&str; 7] = ["read", "write", "edit", "exec", "web_fetch", "memory_get", "sessions_spawn"];
 const PATHS: [&str; 9] =
     ["/ws", "/ws/a", "/ws/a/b", "/ws/c", "/ws/SOUL.md", "/ws/.git/x", "/ro/x", "/etc", "/h/scratch/1/tmp/x"];
@@ -162,6 +244,7 @@ fn narrowing() -> impl Strategy<Value = Step> {
             write,
             net,
             secrets,
+            programs: None,
         }))
     })
 }

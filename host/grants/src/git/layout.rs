@@ -1,0 +1,144 @@
+//! What each name in a `.git` is to git. Every path here is folded, and lies below a mount.
+
+use super::Guarded;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Entry {
+    /// A file that cannot steer git, or a folder on the way to one.
+    Data,
+    Guarded(Guarded),
+    /// A hook, or a name that is not known.
+    Refused,
+}
+
+/// Folders in which every name is a reference, an object or the like.
+const DATA_FOLDERS: &str = "objects refs logs reftable rr-cache notes_merge_worktree lost-found";
+/// Folders in which only some names are data.
+const MIXED_FOLDERS: &str = "hooks info branches remotes worktrees rebase-merge rebase-apply sequencer lfs";
+const DATA_FILES: &str = "head description packed-refs packed-refs.new shallow gc.pid gc.log locked auto_merge \
+    merge_msg merge_mode merge_autostash squash_msg edit_description notes_merge_partial notes_merge_ref \
+    rebased-patches add_edit.patch addp-hunk-edit.diff replace_editobj maintenance";
+/// The starts of names that end in a process id or in random letters.
+const TEMPORARY_FILES: &str = "index.stash. next-index- sharedindex_ shallow_ fast_import_crash_";
+const INFO_FILES: &str = "exclude attributes sparse-checkout grafts refs";
+const LFS_FOLDERS: &str = "objects tmp cache logs incomplete bad";
+const SEQUENCER_FILES: &str = "head abort-safety";
+const REBASE_FILES: &str = "abort-safety allow_rerere_autoupdate amend author-script autostash cdate_is_adate \
+    current-fixups dirtyindex done drop_redundant_commits dropped end final-commit git-rebase-todo.backup head-name \
+    ignore_date info interactive keep keep_redundant_commits last message message-fixup message-squash messageid msg \
+    msgnum next no-reschedule-failed-exec onto orig-head original-commit patch patch-merge-index quiet quoted-cr \
+    rebasing applying refs-to-delete rerere-autoupdate reschedule-failed-exec rewritten rewritten-list \
+    rewritten-pending scissors sign signoff squash-onto stopped-sha threeway update-refs utf8 verbose";
+
+/// What `path` is, or `None` if it is not in a `.git`.
+pub(crate) fn classify(path: &str) -> Option<Entry> {
+    let names = names_in_git(path)?;
+    Some(if names.is_empty() {
+        Entry::Guarded(Guarded::GitFile)
+    } else if names.contains(&".git") {
+        Entry::Refused
+    } else {
+        in_git_folder(&names)
+    })
+}
+
+/// Whether `path` is a folder whose names [`classify`] reads as those of a repository.
+pub(super) fn is_git_folder(path: &str) -> bool {
+    let Some(names) = names_in_git(path) else { return false };
+    matches!(names[..], [] | ["worktrees", _] | ["modules", _, ..] | ["worktrees", _, "modules", _, ..])
+        && !names.contains(&".git")
+}
+
+/// `git init` tries a link by the name of `t` and six random letters or digits.
+pub(super) fn is_link_test(name: &str) -> bool {
+    name.len() == 7 && name.starts_with('t') && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+fn names_in_git(path: &str) -> Option<Vec<&str>> {
+    let mut names = path.split('/');
+    names.find(|name| *name == ".git")?;
+    Some(names.collect())
+}
+
+fn in_git_folder(names: &[&str]) -> Entry {
+    match names {
+        ["modules", rest @ ..] => in_modules(rest),
+        ["worktrees", _] => Entry::Data,
+        ["worktrees", _, "worktrees", ..] => Entry::Refused,
+        ["worktrees", _, rest @ ..] => in_git_folder(rest),
+        [folder @ .., name] => match guard(folder, name) {
+            Some(kind) => Entry::Guarded(kind),
+            None if is_data(folder, name) => Entry::Data,
+            None => Entry::Refused,
+        },
+        [] => Entry::Data,
+    }
+}
+
+/// A submodule's name may hold slashes, and a program chooses it. So any folder in `modules` may be a repository's,
+/// and any name may be a folder on the way to one.
+fn in_modules(names: &[&str]) -> Entry {
+    let mut entry = Entry::Data;
+    for start in 0..names.len() {
+        match &names[start..] {
+            ["hooks", name] if name.ends_with(".sample") => {}
+            ["hooks", _, ..] => return Entry::Refused,
+            ["remotes" | "branches", _] => return Entry::Guarded(Guarded::RemoteFile),
+            [folder @ .., name] => entry = guard(folder, name).map_or(entry, Entry::Guarded),
+            [] => {}
+        }
+    }
+    entry
+}
+
+fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
+    Some(match (folder, name) {
+        ([], "config" | "config.worktree") => Guarded::Config,
+        ([], "commondir") => Guarded::CommonDir,
+        ([], "gitdir") => Guarded::WorkTreeLink,
+        ([], "index") => Guarded::Index,
+        ([], _) if name.starts_with("sharedindex.") => Guarded::Index,
+        ([], "merge_rr") => Guarded::ConflictList,
+        (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
+        (["rebase-merge"], "git-rebase-todo") | (["sequencer"], "todo") => Guarded::Todo,
+        (["rebase-merge" | "rebase-apply"], "strategy") => Guarded::Strategy,
+        (["rebase-merge" | "rebase-apply"], "strategy_opts" | "gpg_sign_opt" | "apply-opt") => Guarded::ReplayArguments,
+        (["sequencer"], "opts") => Guarded::SequencerOptions,
+        _ => return None,
+    })
+}
+
+fn is_data(folder: &[&str], name: &str) -> bool {
+    // Git writes `NAME.lock` and renames it. It never reads a lock.
+    if let Some(locked) = name.strip_suffix(".lock").filter(|locked| !locked.ends_with(".lock")) {
+        return guard(folder, locked).is_some() || is_data(folder, locked);
+    }
+    match folder {
+        [] => [DATA_FOLDERS, MIXED_FOLDERS, DATA_FILES].iter().any(|list| lists(list, name)) || is_passing_state(name),
+        ["hooks"] => name.ends_with(".sample"),
+        ["info"] => lists(INFO_FILES, name) || name.starts_with("refs_"),
+        ["sequencer"] => lists(SEQUENCER_FILES, name),
+        ["rebase-merge" | "rebase-apply"] => lists(REBASE_FILES, name) || name.bytes().all(|b| b.is_ascii_digit()),
+        ["lfs"] => lists(LFS_FOLDERS, name),
+        ["lfs", top, rest @ ..] => lists(LFS_FOLDERS, top) && makes_no_repository(rest, name),
+        [top, rest @ ..] => lists(DATA_FOLDERS, top) && makes_no_repository(rest, name),
+    }
+}
+
+/// A repository needs one of these two names. Without them, no folder of references can be taken for one.
+fn makes_no_repository(folder: &[&str], name: &str) -> bool {
+    !folder.iter().chain([&name]).any(|name| matches!(*name, "objects" | "commondir"))
+}
+
+/// The files of a command that is under way, such as `MERGE_HEAD`.
+fn is_passing_state(name: &str) -> bool {
+    name.ends_with("_head")
+        || name.ends_with("_editmsg")
+        || name.starts_with("bisect_")
+        || is_link_test(name)
+        || TEMPORARY_FILES.split(' ').any(|start| name.starts_with(start))
+}
+
+fn lists(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}

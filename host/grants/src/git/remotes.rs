@@ -1,0 +1,48 @@
+//! Which remotes a program may leave in a config. Git outside the sandbox will fetch from them, and push to them.
+
+use super::{Verdict, pointers};
+use crate::Permit;
+
+const KINDS: &str = "a remote must be an http, https or git URL, an ssh address of the user `git`, or an absolute path";
+
+/// Where git expects a remote's name, it takes a URL or a path too.
+pub(super) fn check_name_or_url(permit: &Permit, text: &[u8]) -> Verdict {
+    if text == b"." || is_word(text, b"._-") { Ok(()) } else { check_url(permit, text) }
+}
+
+pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
+    if url.starts_with(b"/") {
+        return pointers::check_local_remote(permit, url);
+    }
+    // Git decodes `%` in a file URL, so the path would not be the one that was judged.
+    if let Some(path) = url.strip_prefix(b"file://").filter(|path| path.starts_with(b"/") && !path.contains(&b'%')) {
+        return pointers::check_local_remote(permit, path);
+    }
+    let is_harmless = if http_server(url).is_some() {
+        // A line break, plain or encoded, has made credential helpers answer for another server.
+        url.iter().all(u8::is_ascii_graphic) && !url.windows(2).any(|pair| pair == b"%0")
+    } else {
+        // Under another user, ssh could reach the operator's own account, and so a repository of the program's.
+        let starts = [&b"git://"[..], b"ssh://git@", b"git@"];
+        let rest = starts.iter().find_map(|start| url.strip_prefix(*start));
+        // Without a colon before the first slash, git reads a path. Two colons name a helper program.
+        let first = url.split(|byte| *byte == b'/').next().unwrap_or_default();
+        rest.is_some_and(|rest| is_word(rest, b"._-/:~+"))
+            && first.contains(&b':')
+            && !url.windows(2).any(|pair| pair == b"::")
+    };
+    if is_harmless { Ok(()) } else { Err(KINDS.into()) }
+}
+
+/// An HTTP or HTTPS URL up to its path.
+pub(super) fn http_server(url: &[u8]) -> Option<&[u8]> {
+    let rest = url.strip_prefix(b"https://").or_else(|| url.strip_prefix(b"http://"))?;
+    let path_bytes = rest.iter().skip_while(|byte| **byte != b'/').count();
+    url.get(..url.len() - path_bytes)
+}
+
+/// Whether `text` starts with a letter or digit, and goes on with those and `marks`.
+fn is_word(text: &[u8], marks: &[u8]) -> bool {
+    text.first().is_some_and(u8::is_ascii_alphanumeric)
+        && text.iter().all(|byte| byte.is_ascii_alphanumeric() || marks.contains(byte))
+}

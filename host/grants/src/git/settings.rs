@@ -1,0 +1,138 @@
+//! Which settings of a repository a program may add, change or drop.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::config::{Name, Setting, parse};
+use super::{Verdict, pointers, remotes, shown};
+use crate::Permit;
+
+/// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
+/// file or a server.
+const PLAIN: [(&str, &str); 27] = [
+    ("am", "threeway"),
+    ("apply", "whitespace"),
+    ("author", "name email"),
+    ("branch", "autosetupmerge autosetuprebase sort"),
+    ("checkout", "defaultremote guess"),
+    ("commit", "cleanup verbose"),
+    ("committer", "name email"),
+    (
+        "core",
+        "abbrev autocrlf bare checkstat commitgraph compression eol filemode ignorecase logallrefupdates longpaths \
+         multipackindex precomposeunicode preloadindex quotepath repositoryformatversion safecrlf sparsecheckout \
+         sparsecheckoutcone splitindex symlinks trustctime untrackedcache whitespace",
+    ),
+    ("diff", "algorithm colormoved context mnemonicprefix noprefix renamelimit renames"),
+    ("extensions", "objectformat relativeworktrees worktreeconfig"),
+    ("fetch", "prune prunetags recursesubmodules writecommitgraph"),
+    ("gc", "auto autodetach autopacklimit"),
+    ("http", "lowspeedlimit lowspeedtime postbuffer version"),
+    ("index", "sparse version"),
+    ("init", "defaultbranch"),
+    ("lfs", "repositoryformatversion"),
+    ("log", "date decorate follow"),
+    ("maintenance", "auto autodetach"),
+    ("merge", "autostash conflictstyle ff renamelimit renames"),
+    ("pull", "autostash ff rebase"),
+    ("push", "autosetupremote default followtags"),
+    ("rebase", "autosquash autostash updaterefs"),
+    ("receive", "denycurrentbranch"),
+    ("rerere", "autoupdate enabled"),
+    ("status", "branch short showuntrackedfiles"),
+    ("submodule", "active recurse"),
+    ("user", "email name useconfigonly"),
+];
+
+/// As [`PLAIN`], for sections with a subsection.
+const PLAIN_IN_SUBSECTION: [(&str, &str); 4] = [
+    ("branch", "description merge rebase"),
+    ("lfs", "access locksverify"),
+    ("remote", "fetch mirror partialclonefilter promisor prune push skipdefaultupdate skipfetchall tagopt"),
+    ("submodule", "active branch fetchrecursesubmodules ignore shallow"),
+];
+
+const NOT_LISTED: &str =
+    "it is not among the git settings that are known to be harmless. For one command, use `git -c`";
+
+/// Settings that are not harmless must come through as they were, in their order. `folder` holds the config.
+pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> Verdict {
+    let before = parse(old).map_err(|why| format!("the git config that is there cannot be judged: {why}"))?;
+    let after = parse(new).map_err(|why| format!("the new git config cannot be judged: {why}"))?;
+    let objection = |setting| Some((setting, judge(permit, folder, setting).err()?));
+    let mut fixed = before.iter().filter_map(objection);
+    let known: HashSet<&Setting> = before.iter().collect();
+    for (setting, why) in after.iter().filter_map(objection) {
+        // The same content is judged when its folder moves, and that changes where a relative work tree lies.
+        let is_moved = old == new && setting.name == b"core.worktree";
+        if !known.contains(setting) || is_moved {
+            return Err(format!("a program may not set {}: {why}", shown(&setting.name)));
+        }
+        match fixed.next() {
+            Some((kept, _)) if kept == setting => {}
+            Some((lost, _)) => return Err(cannot_drop(lost)),
+            None => return Err(format!("a program may not repeat {}: {why}", shown(&setting.name))),
+        }
+    }
+    if let Some((lost, _)) = fixed.next() {
+        return Err(cannot_drop(lost));
+    }
+    check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
+}
+
+fn cannot_drop(setting: &Setting) -> String {
+    format!("a program may not remove or move {}, a git setting that it could not have made", shown(&setting.name))
+}
+
+fn judge(permit: &Permit, folder: &Path, setting: &Setting) -> Verdict {
+    let Name { section, subsection, key } = setting.split_name();
+    let value = setting.value.as_deref().unwrap_or(b"true");
+    let one_of = |words: &str| {
+        let is_listed = words.split(' ').any(|word| word.as_bytes() == value);
+        if is_listed { Ok(()) } else { Err(format!("its harmless values are: {}", words.replace(' ', ", "))) }
+    };
+    if let ("remote", Some(name)) = (section, subsection) {
+        // Git takes the name of a remote that has no URL for its URL.
+        remotes::check_name_or_url(permit, name)?;
+    }
+    match (section, subsection, key) {
+        ("advice" | "color", _, _) => Ok(()),
+        ("remote", Some(_), "url" | "pushurl") | ("submodule", Some(_), "url") => remotes::check_url(permit, value),
+        ("branch", Some(_), "remote" | "pushremote")
+        | ("remote", None, "pushdefault")
+        | ("extensions", None, "partialclone") => remotes::check_name_or_url(permit, value),
+        ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
+        ("extensions", None, "refstorage") => one_of("files reftable"),
+        ("core", None, "fsmonitor") | ("commit" | "tag", None, "gpgsign") => one_of("false"),
+        ("core", None, "worktree") => pointers::check_work_tree(permit, folder, value),
+        _ => {
+            let table: &[_] = if subsection.is_some() { &PLAIN_IN_SUBSECTION } else { &PLAIN };
+            let is_plain = table.iter().any(|(name, keys)| *name == section && keys.split(' ').any(|one| one == key));
+            if is_plain { Ok(()) } else { Err(NOT_LISTED.into()) }
+        }
+    }
+}
+
+/// Where the config hands a credential to whichever server is asked, a program may name no new server.
+fn check_credentials_stay<'a>(before: &[Setting], added: impl Iterator<Item = &'a Setting>) -> Verdict {
+    let goes_to_any_server = |setting: &&Setting| match (&setting.name[..], setting.value.as_deref()) {
+        (b"http.extraheader", Some([_, ..])) => true,
+        // Git's own helpers look a credential up by its server. A shell command may not.
+        (b"credential.helper", Some([b'!', ..])) => true,
+        _ => false,
+    };
+    let Some(credential) = before.iter().find(goes_to_any_server) else { return Ok(()) };
+    let servers = |setting: &Setting| {
+        let texts = [setting.split_name().subsection, setting.value.as_deref()];
+        texts.into_iter().flatten().filter_map(remotes::http_server).map(<[u8]>::to_vec).collect::<Vec<_>>()
+    };
+    let is_remote_url = |setting: &&Setting| matches!(setting.split_name().key, "url" | "pushurl");
+    let known: HashSet<Vec<u8>> = before.iter().filter(is_remote_url).flat_map(servers).collect();
+    for setting in added {
+        if servers(setting).iter().any(|server| !known.contains(server)) {
+            let (name, credential) = (shown(&setting.name), shown(&credential.name));
+            return Err(format!("a program may not set {name}: git would send {credential} to a new server"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn judge(index: &[u8]) -> Result<(), String> {
+    change(&programs(), ".git/index", "", index)
+}
+
+/// An index whose entries all have the object `id`.
+fn index(version: u8, id: &[u8], paths: &[&str]) -> Vec<u8> {
+    let mut index = [&b"DIRC\0\0\0"[..], &[version], &(paths.len() as u32).to_be_bytes()].concat();
+    let mut previous = "";
+    for path in paths {
+        let mut entry = [&[1; 40], id, &(path.len() as u16).to_be_bytes()].concat();
+        if version == 4 {
+            let kept = previous.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
+            entry.extend([&[(previous.len() - kept) as u8], &path.as_bytes()[kept..], &[0]].concat());
+        } else {
+            entry.extend(path.as_bytes());
+            entry.resize((entry.len() + 1).next_multiple_of(8), 0);
+        }
+        index.extend(entry);
+        previous = path;
+    }
+    [&index, id].concat()
+}
+
+#[test]
+fn an_index_names_nothing_outside_the_work_tree_or_in_a_git_folder() {
+    for (version, id_size) in [(2, 20), (2, 32), (4, 20), (4, 32)] {
+        let with = |path| index(version, &vec![7; id_size], &[".a", ".gitignore", path, "z"]);
+        assert_eq!(judge(&with("a/..b")), Ok(()));
+        for path in ["../a", "a/../../b", "/a", "/home/a", ".git/hooks/a", "a/.GIT/config", ".g\u{200c}it/a"] {
+            assert_refused(judge(&with(path)), "outside the work tree", path);
+        }
+    }
+    let shared = change(&programs(), ".git/sharedindex.1", "", index(2, &[7; 20], &["../a"]));
+    assert_refused(shared, "outside the work tree", "a shared index");
+}
+
+#[test]
+fn an_index_that_git_could_read_in_another_way_is_refused() {
+    // With ids of 20 bytes, the last 12 of this one are an entry's flags and path.
+    let id = [&[7; 20][..], b"\0\x04../a\0\0\0\0\0\0"].concat();
+    assert_refused(judge(&index(2, &id, &["a"])), "../a", "two sizes of id");
+    let sound = index(2, &[7; 20], &["a"]);
+    let with_offsets = [&sound[..sound.len() - 20], b"EOIE\0\0\0\x18", &[7; 44]].concat();
+    assert_refused(judge(&with_offsets), "table of offsets", "offsets");
+    assert_refused(judge(&sound[..70]), "not a git index", "cut short");
+    assert_refused(judge(&index(5, &[7; 20], &["a"])), "not a git index", "a later version");
+}
+
+#[test]
+fn a_list_of_conflicts_names_nothing_outside_the_work_tree() {
+    assert_eq!(change(&programs(), ".git/MERGE_RR", "", "12\ta/b\x0034.1\tc\0"), Ok(()));
+    for list in ["12\ta\x0034\t../b\0", "12\t/etc/a\0", "12\t.git/config\0"] {
+        assert_refused(change(&programs(), ".git/MERGE_RR", "", list), "outside the work tree", list);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_honest_index_passes_and_a_damaged_one_causes_no_panic(
+        version in 2..=4u8,
+        id in prop_oneof![prop::collection::vec(any::<u8>(), 20), prop::collection::vec(any::<u8>(), 32)],
+        paths in prop::collection::btree_set("[a-z0-9]{1,12}(/[a-z0-9_-]{1,9}){0,3}(\\.[a-z]{2})?", 0..12),
+        damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..20),
+    ) {
+        let mut index = index(version, &id, &paths.iter().map(String::as_str).collect::<Vec<_>>());
+        prop_assert_eq!(crate::git::index::check(&index), Ok(()));
+        for (at, byte) in damage {
+            *at.get_mut(&mut index) = byte;
+            let _ = crate::git::index::check(&index);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+use std::path::Path;
+
+use super::*;
+use crate::git::Guarded;
+
+#[test]
+fn a_program_may_change_gits_data_and_a_component_may_not() {
+    let (component, programs) = permits("");
+    let data = "HEAD HEAD.lock config.lock index.lock packed-refs.new objects/ab/tmp_obj_x refs/heads/config \
+        refs/heads/hooks/x logs/refs/stash hooks hooks/pre-commit.sample info/exclude MERGE_HEAD COMMIT_EDITMSG \
+        rebase-merge/git-rebase-todo.lock rebase-apply/0001 worktrees/a/HEAD lfs/objects/ab modules/a/b/refs/heads/x";
+    for name in data.split(' ') {
+        let path = format!("a/.git/{name}");
+        assert_eq!(change(&programs, &path, "", "anything"), Ok(()), "{name}");
+        assert!(file(&component, FileOp::Write, &path).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn hooks_and_unknown_names_stay_refused_under_every_reading() {
+    let paths = ".git/hooks/pre-commit .GIT/Hooks/pre-commit .git/hooks/a.sample/b .git/hooks/pre-commit.lock \
+        .git/unknown .git/config/a .git/remotes/origin .git/branches/origin .git/info/a .git/rebase-merge/cmd .git/lfs/config \
+        .git/worktrees/a/hooks/pre-commit .git/worktrees/a/worktrees/b/HEAD .git/modules/a/hooks/pre-commit \
+        .git/modules/a/refs/heads/b/hooks/pre-commit .git/worktrees/a/modules/b/hooks/x .git/refs/a/.git/config \
+        .git/refs/heads/a/objects .git/logs/commondir .git/modules/a/.git .claude/.git/HEAD .git/refs/.vscode/a \
+        .claude/a /tmp/a/.git/hooks/pre-commit";
+    for path in paths.split(' ') {
+        assert_refused(change(&programs(), path, "", ""), "files that run code", path);
+    }
+}
+
+#[test]
+fn other_rules_bind_programs_in_a_git_folder_too() {
+    assert_refused(change(&permits("readOnly: ['.git']").1, ".git/HEAD", "", ""), "it is read-only", "readOnly");
+}
+
+#[test]
+fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwise() {
+    let (_, permit) = permits("writable: ['open']");
+    for (host, kind) in [
+        ("/ws/.git/config", Some(Guarded::Config)),
+        ("/ws/.git/worktrees/a/config.worktree", Some(Guarded::Config)),
+        ("/ws/.git/modules/a/refs/heads/CONFIG", Some(Guarded::Config)),
+        ("/ws/.git/modules/a/b/rebase-merge/git-rebase-todo", Some(Guarded::Todo)),
+        ("/ws/.git/modules/a/refs/remotes/origin", Some(Guarded::RemoteFile)),
+        ("/ws/a/.git", Some(Guarded::GitFile)),
+        ("/h/scratch/1/tmp/.git/config", Some(Guarded::Config)),
+        ("/ws/a/Head", Some(Guarded::Head)),
+        ("/ws/.git/HEAD", None),
+        ("/ws/config", None),
+        ("/ws/.gitignore", None),
+        ("/ws/open/.git/config", None),
+        ("/ws/open/HEAD", None),
+        ("/h/scratch/1/tmp/HEAD", None),
+        ("/h/scratch/1/programs/homes/shell/.git/config", None),
+    ] {
+        assert_eq!(permit.guarded(Path::new(host)), kind, "{host}");
+    }
+    assert_refused(change(&permit, ".git/modules/a/remotes/b", "", "URL: ./a"), "git remote add", "a remote's file");
+}
+
+#[test]
+fn nobody_makes_a_bare_repository_outside_scratch_space() {
+    let id = "0123456789abcdefABCD".repeat(2);
+    let (component, programs) = permits("");
+    for permit in [component, programs] {
+        for head in ["ref: refs/heads/main\n", "ref:\n\t refs/", &id, &format!("{id} and more")] {
+            assert_refused(change(&permit, "HEAD", "", head), "/tmp or $TMPDIR", head);
+            assert_refused(change(&permit, "moved/HEAD", head, head), "grants.writable", head);
+            assert_eq!(change(&permit, "/tmp/a.git/HEAD", "", head), Ok(()));
+            assert_eq!(change(&permit, "theirs.git/HEAD", "ref: refs/heads/old", head), Ok(()));
+        }
+        for text in ["", "<title>a</title>", "ref: elsewhere", &id[1..]] {
+            assert_eq!(change(&permit, "head", "", text), Ok(()));
+        }
+    }
+}
+
+#[test]
+fn only_gits_own_test_of_links_counts_as_that() {
+    let (component, programs) = permits("");
+    let is_test = |permit: &Permit, link, target| permit.is_gits_link_test(Path::new(link), Path::new(target));
+    assert!(is_test(&programs, "/ws/.git/tA1b2C3", "testing"));
+    assert!(!is_test(&component, "/ws/.git/tA1b2C3", "testing"));
+    for (link, target) in [("/ws/.git/tA1b2C3", "config"), ("/ws/.git/hooks", "testing"), ("/ws/tA1b2C3", "testing")] {
+        assert!(!is_test(&programs, link, target), "{link}");
+    }
+}

@@ -1,0 +1,50 @@
+use super::*;
+use crate::{Disk, Trail};
+
+#[test]
+fn a_pointer_leads_only_to_a_protected_git_folder() {
+    let (_, permit) = permits("writable: ['open']");
+    let good = "/workspace/.git/worktrees/a /ws/.git ../.git/modules/a/b /srv/.git /tmp/a/.git /run/creel/tmp/a/.git";
+    for target in good.split(' ') {
+        assert_eq!(change(&permit, "a/.git", "", format!("gitdir: {target}\r\n")), Ok(()), "{target}");
+    }
+    let bad = "../b . /workspace/b /ws/b ../.git/refs/heads/a ../.git/modules ../.git/worktrees/a/logs ../open/.git \
+        ../b/../.git ../../etc/.git /etc/.git /tmp/a.git /data/.git /h/scratch/1/tmp/.git /run/creel/tmp/a \
+        ../../h/scratch/1/programs/homes/shell/.git ../../workspace/.git";
+    for target in bad.split(' ') {
+        let content = format!("gitdir: {target}\n");
+        assert_refused(change(&permit, "a/.git", &content, &content), "would lead git to", target);
+    }
+    for content in ["../.git", "gitdir: ", "gitdir: ../b\0/.git", "gitdir: ../.git\n../b", "gitdir: ../.git "] {
+        assert_refused(change(&permit, "a/.git", "", content), "refused", content);
+    }
+    assert_eq!(change(&permit, "a/.git", "gitdir: /elsewhere", ""), Ok(()));
+}
+
+#[test]
+fn a_pointer_is_judged_where_its_links_lead() {
+    let trail = |path: &std::path::Path| {
+        let real = path.to_string_lossy().replace("/ws/link", "/ws/open").replace("/workspace", "/h/workspace");
+        Trail { real: real.into(), links: Vec::new() }
+    };
+    let mut permit = permits("writable: ['open']").1;
+    permit.disk = Disk { trail, ..permit.disk };
+    for target in ["/ws/link/.git", "/workspace/.git"] {
+        assert_refused(change(&permit, "a/.git", "", format!("gitdir: {target}")), "would lead git to", target);
+    }
+}
+
+#[test]
+fn the_other_paths_that_git_follows_are_held_to_the_same_rule() {
+    for (path, good, bad) in [
+        (".git/worktrees/a/commondir", "../..\n", "../../../a\n"),
+        (".git/commondir", "/workspace/a/.git", "refs/heads/a"),
+        (".git/worktrees/a/gitdir", "/workspace/a/.git\n", "/home/a/.git\n"),
+        (".git/worktrees/a/gitdir", "../../../a/.git\n", "/workspace/AGENTS.md\n"),
+        (".git/objects/info/alternates", "/workspace/a/.git/objects\n", "/srv/.git/objects\n/ws/a/objects\n"),
+        (".git/objects/info/alternates", "../../a/.git/objects\n", "/home/a/.git/objects\n"),
+    ] {
+        assert_eq!(change(&programs(), path, "", good), Ok(()), "{good}");
+        assert_refused(change(&programs(), path, "", bad), "in the mounts", bad);
+    }
+}

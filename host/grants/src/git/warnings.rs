@@ -1,0 +1,52 @@
+//! The settings by which an operator's own config runs files that a program can change.
+
+use super::config::{Name, parse};
+
+/// The settings of a repository's config that run or include a file by a relative path, each with its value.
+///
+/// Git resolves such a path in the work tree, where nothing is protected by default. A config that git could not read
+/// has none. The texts are as the file has them, so they need escaping for a terminal.
+pub fn unprotected_code(config: &[u8]) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for setting in parse(config).unwrap_or_default() {
+        let value = String::from_utf8_lossy(setting.value.as_deref().unwrap_or_default());
+        let Name { section, subsection, key } = setting.split_name();
+        let is_unprotected = match (section, subsection.is_some(), key) {
+            // An include is relative to the config's own folder.
+            ("include" | "includeif", _, "path") => is_relative(&value) && value.split('/').any(|name| name == ".."),
+            ("core", false, "hookspath") => is_relative(&value) && value.trim_end_matches('/') != ".git/hooks",
+            ("alias", _, _) | ("submodule", true, "update") => value.strip_prefix('!').is_some_and(runs_relative_file),
+            ("core", false, "fsmonitor" | "editor" | "pager" | "sshcommand" | "askpass" | "gitproxy")
+            | ("core", false, "alternaterefscommand")
+            | ("credential", _, "helper")
+            | ("diff", _, "external" | "command" | "textconv")
+            | ("difftool" | "mergetool", true, "cmd" | "path")
+            | ("filter", true, "clean" | "smudge" | "process")
+            | ("gpg", _, "program" | "defaultkeycommand")
+            | ("hook" | "trailer", true, "command" | "cmd")
+            | ("interactive", false, "difffilter")
+            | ("merge", true, "driver")
+            | ("pager", false, _)
+            | ("remote", true, "uploadpack" | "receivepack")
+            | ("sequence", false, "editor") => runs_relative_file(&value),
+            _ => false,
+        };
+        if is_unprotected {
+            found.push((String::from_utf8_lossy(&setting.name).into_owned(), value.into_owned()));
+        }
+    }
+    found
+}
+
+fn is_relative(path: &str) -> bool {
+    !path.is_empty() && !path.starts_with(['/', '~', '%', '$'])
+}
+
+/// A shell command cannot be judged for certain. This looks for a word that is a relative path, or a script's name.
+fn runs_relative_file(command: &str) -> bool {
+    let is_script = |word: &str| [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|ending| word.ends_with(ending));
+    let words = command.split(|c: char| c.is_whitespace() || "!;&|()'\"=".contains(c));
+    words
+        .filter(|word| is_relative(word) && !word.contains("://") && !word.starts_with(".git/hooks/"))
+        .any(|word| word.contains('/') || is_script(word))
+}
