@@ -27,6 +27,11 @@ impl Mask {
         Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
     }
 
+    /// Whether there is no secret, so that nothing is ever changed.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut bytes = Cow::Borrowed(bytes);
         for finder in &self.0 {
@@ -134,14 +139,41 @@ impl Mask {
     /// [`Self::masked`]; if it breaks off, show none of it.
     pub fn stream(&self, held: &mut String, piece: &str) -> String {
         held.push_str(piece);
-        let mut cut = self.start_of_unfinished_secret(held.as_bytes());
-        // The end of one secret may look like the start of another, and must not be parted from the rest of it.
-        while let Some(start) = self.start_of_secret_across(held.as_bytes(), cut) {
-            cut = start;
-        }
+        let cut = self.cut_outside_secrets(held.as_bytes(), self.start_of_unfinished_secret(held.as_bytes()));
         let rest = held.split_off(held.floor_char_boundary(cut));
         let safe_to_show = std::mem::replace(held, rest);
         self.masked(safe_to_show)
+    }
+
+    /// As [`Self::stream`], for any bytes. Once they are whole, show the rest through [`Self::bytes`].
+    ///
+    /// What stays in `held` is the last word, whether or not a secret starts that way. A program can both feed a stream
+    /// and watch it, so holding back only the start of a secret would let it guess one a byte at a time.
+    pub fn stream_bytes(&self, held: &mut Vec<u8>, piece: &[u8]) -> Vec<u8> {
+        held.extend_from_slice(piece);
+        let rest = held.split_off(self.cut_outside_secrets(held, self.start_of_last_word(held)));
+        let safe_to_show = std::mem::replace(held, rest);
+        match self.bytes(&safe_to_show) {
+            Cow::Owned(masked) => masked,
+            Cow::Borrowed(_) => safe_to_show,
+        }
+    }
+
+    /// The offset after the last space or control byte that no secret has. A word too long for any secret starts later.
+    fn start_of_last_word(&self, bytes: &[u8]) -> usize {
+        // Rounded up, so that it does not tell a secret's length.
+        let longest = self.0.first().map_or(0, |secret| secret.needle().len().next_power_of_two());
+        let earliest = bytes.len().saturating_sub(longest);
+        let ends_word = |byte: &u8| *byte <= b' ' && !self.0.iter().any(|secret| secret.needle().contains(byte));
+        bytes[earliest..].iter().rposition(ends_word).map_or(earliest, |end| earliest + end + 1)
+    }
+
+    /// Moves `cut` back until it splits no secret. The end of one may look like the start of another.
+    fn cut_outside_secrets(&self, bytes: &[u8], mut cut: usize) -> usize {
+        while let Some(start) = self.start_of_secret_across(bytes, cut) {
+            cut = start;
+        }
+        cut
     }
 
     /// The earliest offset from which the rest of `bytes` is the start of a secret, or their length if there is none.
@@ -213,6 +245,31 @@ mod tests {
                 [&text[..first], &text[first..second], &text[second..]].map(|piece| mask.stream(&mut held, piece));
             assert_eq!((shown.concat().as_str(), held.as_str()), ("a [secret][secret] ask ", "sk/li"));
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_wherever_a_stream_of_bytes_splits_it() {
+        for key in [KEY, "two words\nand a line"] {
+            let mask = Mask::new([key.to_string()]);
+            let around = |middle: &str| [b"\xff\0", middle.as_bytes(), middle.as_bytes(), &[0xfe; 40]].concat();
+            let bytes = around(key);
+            for (first, second) in (0..=bytes.len()).flat_map(|a| (a..=bytes.len()).map(move |b| (a, b))) {
+                let mut held = Vec::new();
+                let pieces = [&bytes[..first], &bytes[first..second], &bytes[second..]];
+                let mut shown = pieces.map(|piece| mask.stream_bytes(&mut held, piece)).concat();
+                shown.extend_from_slice(&mask.bytes(&held));
+                assert_eq!(shown, around(MASKED));
+            }
+        }
+    }
+
+    #[test]
+    fn what_a_stream_of_bytes_holds_back_does_not_tell_how_a_secret_starts() {
+        let shown = |piece: &str| Mask::new([KEY.to_string()]).stream_bytes(&mut Vec::new(), piece.as_bytes());
+        assert_eq!([shown("guess sk/l"), shown("guess sk/x")], [b"guess "; 2]);
+        assert_eq!(shown("data: 1\n\n"), b"data: 1\n\n");
+        assert_eq!(shown(&"x".repeat(1000)).len(), 1000 - 32);
+        assert_eq!(Mask::default().stream_bytes(&mut Vec::new(), b"word"), b"word");
     }
 
     #[test]

@@ -1,0 +1,119 @@
+//! Hands one request to the program's `Requests`, and turns the outcome into an HTTP answer.
+
+use std::fmt::Display;
+
+use bytes::Bytes;
+use creel_core::text;
+use creel_grants::Refusal;
+use creel_sandbox::Requests;
+use creel_sandbox::net::{Body, Delivery, Stop};
+use futures::{StreamExt, TryStreamExt};
+use http::header::{CONNECTION, CONTENT_TYPE, UPGRADE};
+use http::uri::{Authority, Scheme};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyDataStream, Full, StreamBody};
+use hyper::body::{Body as _, Frame, Incoming};
+
+/// These are about one connection, as are those that `Connection` names and those that start with `Proxy-`. The proxy
+/// answers `Expect` itself, and passes no trailers on.
+const HOP_HEADERS: [&str; 8] =
+    ["connection", "expect", "http2-settings", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
+
+pub type Answer = UnsyncBoxBody<Bytes, Stop>;
+
+/// Where a tunnel leads: the target of its `CONNECT`, by the protocol that the client spoke in it.
+#[derive(Clone)]
+pub struct Origin {
+    pub scheme: Scheme,
+    pub authority: Authority,
+}
+
+pub async fn forward(requests: &Requests, origin: Option<&Origin>, request: Request<Incoming>) -> Response<Answer> {
+    let (mut head, upload) = request.into_parts();
+    head.uri = match destination(origin, &head) {
+        Ok(uri) => uri,
+        Err(reason) => return explain(&refuse(requests, format!("{} {}", head.method, head.uri), reason)),
+    };
+    let tried = format!("{} {}", head.method, head.uri);
+    if head.headers.contains_key(UPGRADE) {
+        let reason = "programs can send only plain HTTP requests, and this asks for an Upgrade, such as to a WebSocket";
+        return explain(&refuse(requests, tried, reason));
+    }
+    remove_hop_headers(&mut head.headers);
+    let delivery = Delivery::Streamed { upload_length: upload.size_hint().exact() };
+    let upload = BodyDataStream::new(upload).map_err(|error| Stop::Failed(text::causes(&error))).boxed();
+
+    // Many clients show neither the body of a 502 nor why a download broke off.
+    let footprint = requests.footprint().clone();
+    let note_failure = move |stop: &Stop| {
+        if let Stop::Failed(cause) = stop {
+            let address = text::shorten(tried.split('?').next().unwrap_or_default(), 400);
+            footprint.note(text::one_line(&format!("{address} failed: {cause}")));
+        }
+    };
+    match requests.send(Request::from_parts(head, upload), delivery).await {
+        Ok(mut response) => {
+            remove_hop_headers(response.headers_mut());
+            response.map(|body| frames(body.inspect_err(note_failure).boxed()))
+        }
+        Err(stop) => {
+            note_failure(&stop);
+            explain(&stop)
+        }
+    }
+}
+
+/// Records a refusal of something that the proxy cannot carry, whatever the grants are.
+pub fn refuse(requests: &Requests, tried: impl Display, reason: impl Into<String>) -> Stop {
+    let refusal = Refusal::new(tried, "host", reason, None);
+    requests.footprint().refused(refusal.clone(), false);
+    refusal.into()
+}
+
+/// In a tunnel only the path is the request's own. Its `Host`, and any host in its URI, count for nothing.
+fn destination(origin: Option<&Origin>, head: &http::request::Parts) -> Result<Uri, &'static str> {
+    if head.method == Method::CONNECT {
+        return Err("a CONNECT must name a host and a port, and cannot be sent inside a tunnel");
+    }
+    let Some(Origin { scheme, authority }) = origin else {
+        return head.uri.scheme().map(|_| head.uri.clone()).ok_or("a request to the proxy must have a whole URL");
+    };
+    let path = head.uri.path_and_query().filter(|path| path.path().starts_with('/'));
+    let path = path.ok_or("a request's path must start with /")?;
+    let uri = Uri::builder().scheme(scheme.clone()).authority(authority.clone()).path_and_query(path.clone());
+    uri.build().map_err(|_| "its URL is malformed")
+}
+
+fn remove_hop_headers(headers: &mut HeaderMap) {
+    let lists = headers.get_all(CONNECTION).iter().filter_map(|list| list.to_str().ok());
+    let mut names: Vec<HeaderName> =
+        lists.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()).collect();
+    let is_for_one_hop = |name: &str| HOP_HEADERS.contains(&name) || name.starts_with("proxy-");
+    names.extend(headers.keys().filter(|name| is_for_one_hop(name.as_str())).cloned());
+    for name in names {
+        headers.remove(name);
+    }
+}
+
+/// An error makes hyper drop the connection without ending the body, so the client sees that it was cut off.
+fn frames(body: Body) -> Answer {
+    UnsyncBoxBody::new(StreamBody::new(body.then(|piece| async move {
+        if piece.is_err() {
+            // hyper would also drop what it has not yet written, which may include the status.
+            tokio::task::yield_now().await;
+        }
+        piece.map(Frame::data)
+    })))
+}
+
+fn explain(stop: &Stop) -> Response<Answer> {
+    let words = Full::new(Bytes::from(format!("{stop}\n")));
+    let mut response = Response::new(Answer::new(http_body_util::BodyExt::map_err(words, |never| match never {})));
+    *response.status_mut() = match stop {
+        Stop::Refused(_) | Stop::Noted(_) => StatusCode::FORBIDDEN,
+        Stop::Failed(_) => StatusCode::BAD_GATEWAY,
+    };
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response
+}

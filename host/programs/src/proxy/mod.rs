@@ -1,0 +1,15 @@
+//! The only way out for confined programs: an HTTP proxy that always ends TLS.
+//!
+//! It holds no rule about where a request may go. It turns what a program sends into plain requests, and hands each to
+//! that program's [`creel_sandbox::Requests`], as `wasi:http` does for a guest.
+
+mod certificates;
+mod connection;
+mod forward;
+mod listener;
+mod opening;
+
+pub(crate) use listener::{Pass, Proxy};
+
+#[cfg(test)]
+mod tests;
