@@ -137,7 +137,7 @@ impl Browser<'_> {
             chain = bound;
         }
         // No call passes this gate, so nothing asks for claims.
-        let nobody = Identity { session_key: None, brain: None, claims: Arc::new(|_| Ok(None)) };
+        let nobody = Identity::nobody(&session.uuid);
         Ok(Reach::of(&Gate::new(self.toolbox, self.registry.clone(), chain, nobody)?))
     }
 

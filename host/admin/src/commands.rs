@@ -167,10 +167,9 @@ impl Commands<'_> {
             SubagentAction::Kill { child } => Ok(stopped(sessions.stop(&sessions.child(key, child).await?).await?)),
             SubagentAction::KillAll => {
                 let mut count = 0;
+                // One that has finished may still have programs running.
                 for run in sessions.runs(key).await? {
-                    if run.report.status.is_live() {
-                        count += sessions.stop(&run.report.session_key.to_string()).await?;
-                    }
+                    count += sessions.stop(&run.report.session_key.to_string()).await?;
                 }
                 Ok(stopped(count))
             }

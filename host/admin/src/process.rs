@@ -51,6 +51,16 @@ impl Process<'_> {
         self.flush().await;
     }
 
+    /// Whether any native program is running.
+    pub fn has_programs(&self) -> bool {
+        self.toolbox.programs.has_programs()
+    }
+
+    /// Ends every native program, so that each has its last audit record before the process exits. It blocks.
+    pub fn end_programs(&self) {
+        self.toolbox.programs.shut_down();
+    }
+
     /// While the result is held, [`Self::drain`] waits. Once that has begun, this never returns.
     pub async fn delay_shutdown(&self) -> impl Send + use<> {
         self.lanes.delay_shutdown().await

@@ -90,7 +90,9 @@ impl Sessions<'_> {
     /// Cancels the work of a session and its descendants, in whichever process. Returns how many had any.
     pub async fn stop(&self, key: &str) -> Result<usize, Error> {
         let session = self.find(key).await?;
-        Ok(self.store.stop(session.id, Stop::ByUser).await?)
+        let stopped = self.store.stop(session.id, Stop::ByUser).await?;
+        self.scratch.end_stopped_programs().await;
+        Ok(stopped)
     }
 
     /// Frees the key for a fresh session. It fails if there is work left.
@@ -143,10 +145,10 @@ impl Sessions<'_> {
     pub async fn delete(&self, key: &str) -> Result<usize, Error> {
         let session = self.find(key).await?;
         let removed = self.store.delete(session.id).await?;
-        for session in &removed {
-            let _ = std::fs::remove_dir_all(self.setup.config.home.scratch(&session.uuid));
-        }
-        Ok(removed.len())
+        let uuids: Vec<String> = removed.into_iter().map(|session| session.uuid).collect();
+        self.scratch.clear_deleted(&uuids);
+        self.scratch.finish().await;
+        Ok(uuids.len())
     }
 
     /// Adds a session from another host, and returns whether its id was new.

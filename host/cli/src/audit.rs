@@ -79,7 +79,8 @@ fn print(record: &AuditRecord) {
     let (when, outcome) =
         (creel_core::text::clock(&rfc3339(record.time)), format!("{:?}", record.outcome).to_lowercase());
     say(one_line(&format!("{when}  {outcome:11}  {who}  {} {}", record.tool, record.arguments)));
-    let touched = [("read", &record.read), ("wrote", &record.written), ("sent", &record.requests)];
+    let touched =
+        [("ran", &record.programs), ("read", &record.read), ("wrote", &record.written), ("sent", &record.requests)];
     let touched = touched.into_iter().flat_map(|(verb, list)| list.iter().map(move |item| format!("{verb} {item}")));
     let more = (record.dropped > 0).then(|| format!("and {} more", record.dropped));
     for detail in touched.chain(record.refusals.iter().map(ToString::to_string)).chain(more) {

@@ -1,5 +1,7 @@
 //! `creel call`.
 
+use std::io::IsTerminal;
+
 use clap::Args;
 use creel_admin::Admin;
 use creel_runtime::{Caller, Error, Request};
@@ -45,6 +47,7 @@ pub struct Call {
 
 pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> Result {
     let caller = who.caller(admin).await?;
+    let _programs = live::EndsPrograms(admin);
     creel_admin::preflight(caller.gate(), &tool)?;
     let arguments = if arguments == "-" {
         std::io::read_to_string(std::io::Read::take(std::io::stdin(), 16 << 20))
@@ -54,7 +57,9 @@ pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> R
     let arguments = arguments.map_err(|error| Error::Usage(format!("cannot read the arguments: {error}")))?;
     let mut interrupts = live::interrupts()?;
     let work = async {
-        let result = caller.call(&tool, arguments.trim_start_matches('\u{feff}')).await;
+        let call = caller.call(&tool, arguments.trim_start_matches('\u{feff}'));
+        let is_watched = !json && std::io::stderr().is_terminal();
+        let result = if is_watched { live::show_output(admin.runtime().events(), call).await } else { call.await };
         match (json, result.is_error) {
             (true, _) => output::json(&result),
             (_, true) => note(result.to_text()),

@@ -4,31 +4,47 @@ use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use creel_admin::short_name;
+use creel_admin::{Admin, short_name};
 use creel_core::text::{one_line, shorten};
 use creel_runtime::{Error, Event, Events, Status, SubagentResult};
 use futures::FutureExt;
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::outcome::Result;
 use crate::output::note;
+use crate::progress::LatestLine;
 
 /// More rows than this would not fit a screen, so finished ones give way.
 const MAX_ROWS: usize = 20;
+const TICK: Duration = Duration::from_millis(120);
 
 pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|error| Error::Failed(format!("cannot listen for Ctrl-C: {error}")))
 }
 
+/// Ends this process's programs when a command returns, however it does, so that each has its last audit record.
+pub struct EndsPrograms<'a>(pub &'a Admin);
+
+impl Drop for EndsPrograms<'_> {
+    fn drop(&mut self) {
+        let process = self.0.process();
+        if process.has_programs() {
+            note("Ending the programs that are still running, since none outlives creel.");
+        }
+        process.end_programs();
+    }
+}
+
 /// Shows `events` until `work` is done. Ctrl-C runs `stop`, and a second one gives up waiting.
 pub async fn show<T>(
     mut events: Events,
+    shows_output: bool,
     mut interrupts: Signal,
     work: impl Future<Output = Result<T>>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<T> {
-    let mut tree = Tree::default();
+    let mut tree = Tree { shows_output, ..Tree::default() };
     let mut work = std::pin::pin!(work);
     let mut stop = Some(stop);
     let result = loop {
@@ -48,6 +64,28 @@ pub async fn show<T>(
     result
 }
 
+/// Shows the latest line of a direct call's programs until `work` is done, and then takes it away.
+pub async fn show_output<T>(mut events: Events, work: impl Future<Output = T>) -> T {
+    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    if let Ok(style) = ProgressStyle::with_template("{spinner:.cyan} {wide_msg:.dim}") {
+        bar.set_style(style);
+    }
+    let mut line = LatestLine::default();
+    let mut work = std::pin::pin!(work);
+    loop {
+        tokio::select! {
+            result = &mut work => return result,
+            Some(event) = events.next() => if let Event::Output { text, .. } = event {
+                if bar.message().is_empty() {
+                    bar.enable_steady_tick(TICK);
+                }
+                line.push(&text);
+                bar.set_message(line.to_string());
+            },
+        }
+    }
+}
+
 /// A subagent's result that goes to the user.
 pub fn delivery(run: &SubagentResult) -> String {
     format!(
@@ -62,11 +100,14 @@ pub fn delivery(run: &SubagentResult) -> String {
 struct Tree {
     bars: MultiProgress,
     rows: HashMap<String, Row>,
+    /// Whether a row shows what its session's programs print.
+    shows_output: bool,
 }
 
 struct Row {
     bar: ProgressBar,
     status: Status,
+    output: LatestLine,
 }
 
 impl Tree {
@@ -83,8 +124,15 @@ impl Tree {
             Event::ToolCall { session_key, tool, arguments, .. } => {
                 let doing =
                     one_line(&format!("running    {} {}", shorten(&tool, 64), shorten(&arguments, 200))).into_owned();
-                if let Some(row) = self.rows.get(&session_key) {
+                if let Some(row) = self.rows.get_mut(&session_key) {
                     row.bar.set_message(doing);
+                    row.output = LatestLine::default();
+                }
+            }
+            Event::Output { session_key, text, .. } if self.shows_output => {
+                if let Some(row) = self.rows.get_mut(&session_key).filter(|row| row.status.is_live()) {
+                    row.output.push(&text);
+                    row.bar.set_message(format!("running    {}", row.output));
                 }
             }
             Event::Retry { cause, .. } => self.bars.suspend(|| note(one_line(&cause))),
@@ -113,7 +161,7 @@ impl Tree {
                 Some(parent) => self.bars.insert_after(&parent.bar, bar),
                 None => self.bars.add(bar),
             };
-            self.rows.insert(key.clone(), Row { bar, status });
+            self.rows.insert(key.clone(), Row { bar, status, output: LatestLine::default() });
         }
         let Some(row) = self.rows.get_mut(&key) else { return };
         let mark = match status {
@@ -127,7 +175,7 @@ impl Tree {
         }
         row.bar.set_message(status.as_str());
         if status.is_live() {
-            row.bar.enable_steady_tick(Duration::from_millis(120))
+            row.bar.enable_steady_tick(TICK)
         } else {
             row.bar.disable_steady_tick()
         }

@@ -1,5 +1,7 @@
 //! `creel mcp`: an agent's sandboxed tools for any MCP client. Nothing but protocol goes to stdout.
 
+use std::sync::Arc;
+
 use creel_runtime::{Caller, Error, ToolOutput};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -11,7 +13,7 @@ use serde_json::Value;
 
 use crate::outcome::{Result, exit};
 
-struct Server(Caller);
+struct Server(Arc<Caller>);
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -58,7 +60,12 @@ impl ServerHandler for Server {
 
 pub async fn serve(caller: Caller) -> Result {
     let failed = |error: &dyn std::fmt::Display| Error::Failed(format!("the MCP session failed: {error}"));
-    let session = Server(caller).serve(rmcp::transport::io::stdio_pipes()).await.map_err(|error| failed(&error))?;
-    session.waiting().await.map_err(|error| failed(&error))?;
+    let caller = Arc::new(caller);
+    let server = Server(caller.clone());
+    let session = server.serve(rmcp::transport::io::stdio_pipes()).await.map_err(|error| failed(&error))?;
+    let ended = session.waiting().await;
+    // A call that the client left unfinished still holds the caller.
+    caller.clear_up();
+    ended.map_err(|error| failed(&error))?;
     Ok(exit(true))
 }

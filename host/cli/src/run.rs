@@ -64,6 +64,7 @@ pub async fn run(admin: &Admin, Run { target, json, message }: Run) -> Result {
 
 /// Shows the tree of the request that `submit` stores, and then what came of it.
 pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>, json: bool) -> Result {
+    let _programs = live::EndsPrograms(admin);
     let runtime = admin.runtime();
     // Installed before the message is stored, so that no Ctrl-C can leave work behind.
     let interrupts = live::interrupts()?;
@@ -73,7 +74,8 @@ pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>,
         let response = runtime.wait(&ticket).await?;
         runtime.settle().await.map(|()| response)
     };
-    let response = live::show(events, interrupts, work, stop_all(admin, std::slice::from_ref(&ticket))).await?;
+    let stop = stop_all(admin, std::slice::from_ref(&ticket));
+    let response = live::show(events, !json, interrupts, work, stop).await?;
     report(&response, json);
     Ok(exit(response.status == Status::Completed))
 }
@@ -121,10 +123,11 @@ fn report(Response { session_key, status, reply, error, subagent_results, usage,
 }
 
 pub async fn resume(admin: &Admin) -> Result {
+    let _programs = live::EndsPrograms(admin);
     let runtime = admin.runtime();
     let (interrupts, events) = (live::interrupts()?, runtime.events());
     let tickets = admin.requests().resume().await?;
-    live::show(events, interrupts, runtime.settle(), stop_all(admin, &tickets)).await?;
+    live::show(events, true, interrupts, runtime.settle(), stop_all(admin, &tickets)).await?;
     let mut succeeded = true;
     for ticket in &tickets {
         let response = runtime.wait(ticket).await?;

@@ -20,6 +20,7 @@ pub struct Serve {
 }
 
 pub async fn serve(admin: &Admin, Serve { port }: Serve) -> Result {
+    let _programs = live::EndsPrograms(admin);
     let mut interrupts = live::interrupts()?;
     let mut ends = signal(SignalKind::terminate())
         .map_err(|error| Error::Failed(format!("cannot listen for SIGTERM: {error}")))?;

@@ -1,5 +1,5 @@
 //! `/api/events`. `status` and `message` events come from the store and have ids. `text` events are a reply as it is
-//! being written; they have none, and a slow reader misses some.
+//! being written, and `output` events what a program prints; they have none, and a slow reader misses some.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -87,6 +87,7 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
                 biased;
                 Some(event) = live.next() => match event {
                     Event::Text { session_key, text, .. } => send("text", None, json!({ "sessionKey": session_key, "text": text })).await,
+                    Event::Output { session_key, text, .. } if !session_key.is_empty() => send("output", None, json!({ "sessionKey": session_key, "text": text })).await,
                     Event::Retry { session_key, cause, .. } => send("retry", None, json!({ "sessionKey": session_key, "cause": cause })).await,
                     Event::Reply { session_key, error: Some(error), .. } => send("failure", None, json!({ "sessionKey": session_key, "cause": error })).await,
                     _ => break,

@@ -61,6 +61,10 @@ pub async fn call_tool(admin: &Admin, scope: Request, tool: &str, arguments: Map
     let caller = admin.caller(&scope, false).await?;
     creel_admin::preflight(caller.gate(), tool)?;
     let output = caller.call(tool, &Value::from(arguments).to_string()).await;
+    if caller.has_used_programs() {
+        // One thread serves all requests, and must not wait for programs to end.
+        let _ = tokio::task::spawn_blocking(move || drop(caller)).await;
+    }
     if !output.is_error {
         return Ok(output);
     }

@@ -6,19 +6,18 @@ use std::sync::Arc;
 use creel_core::{ToolCall, ToolOutput, ToolSpec};
 use creel_grants::Chain;
 use creel_store::{ChildSpec, EntryId, Turn, TurnScope, unless_conflict};
-use creel_tools::Gate;
+use creel_tools::{Gate, remove_tree};
 
 use crate::models::models_for;
 use crate::parts::Parts;
 use crate::session_tools::SessionCall;
 use crate::target::Target;
-use crate::turn::identity_of;
-use crate::{Error, Request, names};
+use crate::{Error, Request, identity, names};
 
 /// Calls tools under one agent's grants, through the same gate and audit as a model's calls.
 ///
-/// It has a `/tmp` of its own, which is removed when it is dropped. Session tools act as the agent's `main` session.
-/// Each call is judged by the config as it is then.
+/// It has a `/tmp` of its own. Dropping it ends the programs that it has left in the background, waits for that, and
+/// removes its files. Session tools act as the agent's `main` session. Each call is judged by the config as it is then.
 pub struct Caller {
     parts: Arc<Parts>,
     gate: Gate,
@@ -68,13 +67,30 @@ impl Caller {
             None => setup.root_chain(target.key.agent(), target.workspace.clone(), &scratch_name),
         };
         let chain = chain_for(&target, own_chain, as_subagent);
-        let gate = Gate::new(&parts.toolbox, registry, chain, identity_of(store, None, None))?;
+        let identity = identity::of_direct_caller(store, &parts.subscribers, &scratch_name);
+        let gate = Gate::new(&parts.toolbox, registry, chain, identity)?;
         Ok(Self { parts: parts.clone(), gate, target, as_subagent, scratch: setup.config.home.scratch(&scratch_name) })
     }
 
     #[doc(hidden)]
     pub fn gate(&self) -> &Gate {
         &self.gate
+    }
+
+    /// Whether dropping it has programs to clear up after, which takes a while.
+    #[doc(hidden)]
+    pub fn has_used_programs(&self) -> bool {
+        self.parts.toolbox.programs.has_used(&self.gate.access.identity.scratch_name)
+    }
+
+    /// Does what dropping it does, for when a task may still hold it as the process exits.
+    #[doc(hidden)]
+    pub fn clear_up(&self) {
+        let cause = "the program was stopped, because its caller has gone";
+        self.parts.toolbox.programs.end_for(&self.gate.access.identity.scratch_name, cause);
+        if let Err(error) = remove_tree(&self.scratch) {
+            tracing::warn!("cannot remove {}: {error}", self.scratch.display());
+        }
     }
 
     /// A session tool needs a session and a request, so that what it sets going has a parent and a budget.
@@ -91,7 +107,7 @@ impl Caller {
         };
         let Target { model, chat, .. } = &self.target;
         let chain = chain_for(&self.target, recipient.chain, self.as_subagent);
-        let gate = Gate::new(toolbox, registry, chain.clone(), identity_of(store, Some(&session), None))?;
+        let gate = Gate::new(toolbox, registry, chain.clone(), identity::of_session(store, &session))?;
         let scope =
             TurnScope { chain, request, budgets: recipient.budgets, hops: 0, model: model.clone(), chat: chat.clone() };
         let call = SessionCall {
@@ -116,6 +132,6 @@ fn chain_for(target: &Target, own: Chain, as_subagent: bool) -> Chain {
 
 impl Drop for Caller {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.scratch);
+        self.clear_up();
     }
 }

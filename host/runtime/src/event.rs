@@ -23,6 +23,10 @@ pub enum Event {
     /// A tool call is about to pass the gate.
     #[non_exhaustive]
     ToolCall { session_key: String, tool: String, arguments: String },
+    /// A piece of what a native program prints, while a call waits for it. Secrets are masked, but control characters
+    /// are not escaped. `session_key` is empty if the call is a [`Caller`](crate::Caller)'s.
+    #[non_exhaustive]
+    Output { session_key: String, text: String },
     /// A turn ended.
     #[non_exhaustive]
     Reply { session_key: String, text: String, error: Option<String> },

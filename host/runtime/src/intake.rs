@@ -84,7 +84,7 @@ impl Intake {
         if let Some(spec) = &to.spec
             && let Some(acp) = &spec.acp
         {
-            let checked = outside::check_mail(&acp.agent, &spec.chain, chain);
+            let checked = outside::check_sender(&setup.config, &acp.agent, &spec.chain, chain);
             return checked.map_err(|refusal| Error::Usage(refusal.to_string()));
         }
         let models = models_for(&setup.config, &to.session, to.spec.as_ref(), model)?;

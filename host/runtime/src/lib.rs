@@ -27,6 +27,7 @@ mod custom_model;
 mod custom_tool;
 mod error;
 mod event;
+mod identity;
 mod intake;
 #[doc(hidden)]
 pub mod internal;

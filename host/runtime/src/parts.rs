@@ -71,12 +71,14 @@ impl Parts {
         let subscribers = Arc::new(Subscribers::new());
         let lanes = Arc::new(Lanes::default());
         let drivers = Arc::new(Drivers::default());
-        let scratch = Arc::new(ScratchCleaner::new(toolbox.setup().config.home.clone(), tokio.clone()));
+        let home = toolbox.setup().config.home.clone();
+        let scratch = Arc::new(ScratchCleaner::new(home, toolbox.programs.clone(), tokio.clone()));
         let jobs = Arc::new(Jobs::new(store.clone(), models.clone(), clock.clone(), ids.clone()));
         let session_tools = Arc::new(session_tools::Services {
             store: store.clone(),
             models: models.clone(),
             jobs: jobs.clone(),
+            scratch: scratch.clone(),
             signals: signals.clone(),
             clock: clock.clone(),
             ids: ids.clone(),

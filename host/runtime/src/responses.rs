@@ -29,6 +29,8 @@ impl Responses {
         while !self.store.request(ticket.request).await?.is_finished || self.drivers.has_turn_for(ticket.request) {
             watcher.changed().await?;
         }
+        // A stop or a timeout may be what ended it.
+        self.scratch.end_stopped_programs().await;
         self.scratch.finish().await;
         self.so_far(ticket).await
     }

@@ -75,10 +75,14 @@ impl Runtime {
     }
 
     /// Cancels the work of a session and its descendants, in whichever process. Returns how many had any.
+    ///
+    /// Their native programs end too: those of this process before it returns, and those of another within a second.
     pub fn stop(&self, session_key: &str) -> Result<usize, Error> {
         block_on(async {
             let session = self.find_session(session_key).await?;
-            Ok(self.0.store.stop(session.id, Stop::ByUser).await?)
+            let stopped = self.0.store.stop(session.id, Stop::ByUser).await?;
+            self.0.toolbox.programs.end_stopped();
+            Ok(stopped)
         })
     }
 

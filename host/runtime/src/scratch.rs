@@ -1,44 +1,97 @@
-//! Removes the `/tmp` of sessions that have been archived. It may be large, so no commit waits for that.
+//! Clears up after sessions: it ends their programs, and then removes their scratch files. Both take a while, so no
+//! commit waits for them.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use creel_core::Home;
+use creel_store::{Cutoff, Store};
+use creel_tools::{Supervisor, remove_tree};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
+
+use crate::identity::cause_of;
 
 #[doc(hidden)]
 pub struct ScratchCleaner {
     home: Home,
+    programs: Arc<Supervisor>,
     tokio: Handle,
     removals: TaskTracker,
 }
 
 impl ScratchCleaner {
-    pub(crate) fn new(home: Home, tokio: Handle) -> Self {
+    pub(crate) fn new(home: Home, programs: Arc<Supervisor>, tokio: Handle) -> Self {
         let removals = TaskTracker::new();
         // A closed tracker still takes tasks. Closing only lets `wait` return whenever none is left.
         removals.close();
-        Self { home, tokio, removals }
+        Self { home, programs, tokio, removals }
     }
 
-    pub(crate) fn remove_tmp_of(&self, session_uuids: &[String]) {
-        let folders: Vec<PathBuf> =
-            session_uuids.iter().map(|uuid| self.home.scratch(uuid)).filter(|folder| folder.exists()).collect();
-        if folders.is_empty() {
-            return;
+    /// Returns once no program of this process is left whose session has been stopped.
+    pub async fn end_stopped_programs(&self) {
+        if self.programs.has_programs() {
+            let programs = self.programs.clone();
+            let _ = self.tokio.spawn_blocking(move || programs.end_stopped()).await;
         }
-        let remove = move || {
-            for folder in folders {
-                let _ = std::fs::remove_dir_all(folder.join("tmp"));
-                // This fails if it holds an isolated workspace, whose results stay until the session is deleted.
-                let _ = std::fs::remove_dir(folder);
+    }
+
+    pub(crate) fn clear_archived(&self, session_uuids: &[String]) {
+        self.clear(session_uuids, Cutoff::Archived, |folder| {
+            remove(&folder.join("tmp"));
+            remove(&Home::program_files(folder));
+            // This fails if it holds an isolated workspace, whose results stay until the session is deleted.
+            let _ = std::fs::remove_dir(folder);
+        });
+    }
+
+    pub fn clear_deleted(&self, session_uuids: &[String]) {
+        self.clear(session_uuids, Cutoff::Deleted, remove);
+    }
+
+    /// Clears up after the sessions that have run programs here, and that another process has archived or deleted. That
+    /// one could not wait for the programs, which may have made files since.
+    pub(crate) async fn catch_up(&self, store: &Store) -> creel_store::Result {
+        let (mut archived, mut deleted) = (Vec::new(), Vec::new());
+        for uuid in self.programs.sessions() {
+            match store.find_session(&uuid).await? {
+                Some(session) if session.archived => archived.push(uuid),
+                Some(_) => {}
+                None => deleted.push(uuid),
             }
-        };
-        self.removals.spawn_blocking_on(remove, &self.tokio);
+        }
+        self.clear_archived(&archived);
+        self.clear_deleted(&deleted);
+        Ok(())
     }
 
     /// Waits for the removals that are under way.
     pub async fn finish(&self) {
         self.removals.wait().await;
+    }
+
+    fn clear(&self, session_uuids: &[String], cutoff: Cutoff, remove_files: fn(&Path)) {
+        let has_left_something = |uuid: &&String| self.programs.has_used(uuid) || self.home.scratch(uuid).exists();
+        let uuids: Vec<String> = session_uuids.iter().filter(has_left_something).cloned().collect();
+        if uuids.is_empty() {
+            return;
+        }
+        let (home, programs) = (self.home.clone(), self.programs.clone());
+        let clear = move || {
+            // All programs end first, since a subagent's work in its root's `/tmp`.
+            for uuid in &uuids {
+                programs.end_for(uuid, cause_of(cutoff));
+            }
+            for uuid in &uuids {
+                remove_files(&home.scratch(uuid));
+            }
+        };
+        self.removals.spawn_blocking_on(clear, &self.tokio);
+    }
+}
+
+fn remove(folder: &Path) {
+    if let Err(error) = remove_tree(folder) {
+        tracing::warn!("cannot remove {}: {error}", folder.display());
     }
 }

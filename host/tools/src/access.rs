@@ -3,25 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use creel_core::config::Limits;
+use creel_core::rules::ProgramRule;
 use creel_core::text;
-use creel_grants::{Authority, Chain, MountKind, NetworkUse, Permit, Refusal};
-use creel_sandbox::{Call, Claims, Footprint};
+use creel_grants::{Authority, Chain, MountKind, NetworkUse, Permit, Refusal, sessions};
+use creel_programs::{CompartmentLauncher, search_path};
+use creel_sandbox::programs::Launcher;
+use creel_sandbox::{Call, Footprint};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::{Plugin, Setup};
-
-/// Who is calling, beside their chain.
-#[derive(Clone)]
-pub struct Identity {
-    /// For the audit log and for plugins; `None` for a direct call.
-    pub session_key: Option<String>,
-    /// The component brain that makes the calls, if it is not a model.
-    pub brain: Option<String>,
-    /// Finds the claims that bind this caller.
-    pub claims: Claims,
-}
+use crate::programs::{Starter, program_files};
+use crate::{Identity, Plugin, Setup, Supervisor};
 
 /// A granted folder that is missing is a mistake to report, not an empty folder to work in.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +31,9 @@ pub struct Access {
     pub chain: Chain,
     pub authority: Authority,
     pub identity: Identity,
+    supervisor: Arc<Supervisor>,
+    /// Whether the authority grants any program.
+    has_programs: bool,
     /// By plugin, then by the tool's use of the network. Each is worked out once.
     prepared: Mutex<HashMap<String, Vec<Prepared>>>,
 }
@@ -49,11 +44,34 @@ struct Prepared {
     permit: Arc<Permit>,
     /// What the guest's `context` import returns.
     context: Arc<str>,
+    /// `None` if the plugin may start no program.
+    programs: Option<ProgramAccess>,
+}
+
+#[derive(Clone)]
+struct ProgramAccess {
+    permit: Arc<Permit>,
+    launcher: Arc<dyn Launcher>,
 }
 
 impl Access {
-    pub(crate) fn new(setup: Arc<Setup>, chain: Chain, identity: Identity) -> Result<Self, Refusal> {
-        Ok(Self { authority: setup.authority(&chain)?, setup, chain, identity, prepared: Mutex::default() })
+    pub(crate) fn new(
+        setup: Arc<Setup>,
+        supervisor: Arc<Supervisor>,
+        chain: Chain,
+        identity: Identity,
+    ) -> Result<Self, Refusal> {
+        let mut authority = setup.authority(&chain)?;
+        let has_programs = !authority.programs().is_empty();
+        if has_programs {
+            authority.keep_program_files_in(program_files(&setup.config.home, &chain, &identity));
+        }
+        Ok(Self { setup, chain, authority, identity, supervisor, has_programs, prepared: Mutex::default() })
+    }
+
+    /// Whether any program is granted.
+    pub fn has_programs(&self) -> bool {
+        self.has_programs
     }
 
     pub fn check_mounts(&self) -> Result<(), MissingMount> {
@@ -69,14 +87,30 @@ impl Access {
 
     /// What the sandbox is given for a call of one of `plugin`'s tools. `explain` asks the same.
     pub fn sandbox_call(&self, plugin: &Plugin, network: NetworkUse, footprint: Footprint) -> Call {
-        let Prepared { permit, context, .. } = self.prepare(plugin, network);
+        let Prepared { permit, context, programs, .. } = self.prepare(plugin, network);
         Call {
             limits: *permit.limits(),
             permit: Some(permit),
             claims: self.identity.claims.clone(),
             context,
             footprint,
+            launcher: programs.map(|programs| programs.launcher),
         }
+    }
+
+    /// The permit of the programs that `plugin` starts; `None` if it may start none. It makes no folder.
+    pub fn programs_permit(&self, plugin: &Plugin, network: NetworkUse) -> Option<Arc<Permit>> {
+        self.prepare(plugin, network).programs.map(|programs| programs.permit)
+    }
+
+    pub(crate) fn launcher_for_outside_agent(&self, name: &str) -> Result<Arc<CompartmentLauncher>, Refusal> {
+        let Self { setup, chain, identity, .. } = self;
+        let mut authority = self.authority.clone();
+        authority.keep_program_files_in(program_files(&setup.config.home, chain, identity));
+        let starter = Starter::OutsideAgent { name: name.into() };
+        let permit = starter.permit(setup, &authority);
+        let permit = permit.ok_or_else(|| sessions::cannot_go_on("the outside agent has nowhere to keep its files"))?;
+        Ok(self.supervisor.launcher(starter, Arc::new(permit), setup, &authority, chain, identity).note_use())
     }
 
     /// What the sandbox is given for a step of a component brain: its limits, and no files or network.
@@ -99,20 +133,31 @@ impl Access {
             return known.clone();
         }
         let permit = Arc::new(self.authority.permit(plugin.name(), network, plugin.approved_needs()));
-        let prepared = Prepared { network, context: self.context(plugin, network, permit.limits()), permit };
+        let granted = if self.has_programs { permit.programs() } else { Vec::new() };
+        let programs = if granted.is_empty() { None } else { self.program_access(plugin, network, &permit) };
+        let prepared =
+            Prepared { network, context: self.context(plugin, network, &permit, &granted), permit, programs };
         by_plugin.entry(plugin.name().into()).or_default().push(prepared.clone());
         prepared
     }
 
-    fn context(&self, plugin: &Plugin, network: NetworkUse, limits: &Limits) -> Arc<str> {
-        let config = &self.setup.config;
+    fn program_access(&self, plugin: &Plugin, network: NetworkUse, plugins_own: &Permit) -> Option<ProgramAccess> {
+        let Self { setup, authority, chain, identity, .. } = self;
+        let permit = Arc::new(authority.permit_for_programs(plugins_own, plugin.name())?);
+        let starter = Starter::Plugin { name: plugin.name().into(), network };
+        let launcher = self.supervisor.launcher(starter, permit.clone(), setup, authority, chain, identity);
+        Some(ProgramAccess { permit, launcher: Arc::new(launcher) })
+    }
+
+    fn context(&self, plugin: &Plugin, network: NetworkUse, permit: &Permit, programs: &[ProgramRule]) -> Arc<str> {
+        let (config, limits) = (&self.setup.config, permit.limits());
         let settings = match &config.tools.web.search {
             Some(search) if network == NetworkUse::SearchProvider => {
                 json!({ "provider": search.provider, "endpoint": search.endpoint })
             }
             _ => config.plugins.entries.get(plugin.name()).map(|entry| entry.config.clone()).unwrap_or_default(),
         };
-        let context = json!({
+        let mut context = json!({
             "agentId": self.chain.agent,
             "sessionKey": self.identity.session_key,
             "depth": self.chain.depth(),
@@ -122,6 +167,11 @@ impl Access {
             "timeoutSeconds": limits.timeout().as_secs_f64(),
             "config": settings,
         });
+        if !programs.is_empty() {
+            context["programs"] = programs.iter().map(ProgramRule::as_str).collect();
+            context["programPath"] = search_path(permit).into();
+            context["programWriteBytes"] = limits.programs.write_bytes().into();
+        }
         self.setup.mask.masked(context.to_string()).into()
     }
 }

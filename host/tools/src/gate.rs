@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use creel_core::{ToolOutput, text};
 use creel_grants::{Chain, Refusal, sessions};
+use creel_programs::CompartmentLauncher;
 use creel_sandbox::Call;
 use parking_lot::Mutex;
 use tracing::Instrument;
@@ -41,16 +42,17 @@ impl Gate {
         chain: Chain,
         caller: Identity,
     ) -> Result<Self, Refusal> {
-        let access = Access::new(registry.setup.clone(), chain, caller)?;
+        let access = Access::new(registry.setup.clone(), toolbox.programs.clone(), chain, caller)?;
         Ok(Self { toolbox: toolbox.clone(), registry, access, successor: Mutex::default() })
     }
 
     /// The tools to tell a brain of. Leaving one out is no enforcement: [`Self::call`] is.
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
-        let Access { setup, authority, .. } = &self.access;
+        let authority = &self.access.authority;
         self.registry
             .tools()
-            .filter(|tool| (tool.traits.is_offered)(&setup.config) && authority.admits(tool.policy_name()))
+            .filter(|tool| (tool.traits.is_offered)(authority) && authority.admits(tool.policy_name()))
+            .map(|tool| if self.access.has_programs() { tool } else { tool.without_programs() })
     }
 
     pub fn find(&self, name: &str) -> Result<&Tool, UnknownTool> {
@@ -110,6 +112,19 @@ impl Gate {
             Ok(gate.access.sandbox_call(plugin, tool.traits.network, recording.footprint.clone()))
         });
         (recording, call)
+    }
+
+    /// The way into a compartment of the outside agent `name`, under the config as it is now. It needs no grant of programs.
+    pub fn launcher_for_outside_agent(&self, name: &str) -> Result<Arc<CompartmentLauncher>, Refusal> {
+        self.successor()?.as_deref().unwrap_or(self).access.launcher_for_outside_agent(name)
+    }
+
+    /// Starts the audit record of a confined outside agent's process, as a call of `acp`. No tool policy is asked.
+    /// After an error, the process must not be started.
+    pub fn record_outside_agent(&self, arguments: &str) -> Result<Recording<'_>, ToolOutput> {
+        let mut recording = self.record(&self.access, "acp", arguments);
+        recording.start()?;
+        Ok(recording)
     }
 
     /// This gate under the files as they are now, if the operator has changed any of them.
@@ -212,16 +227,7 @@ impl Gate {
     /// It has the same chain, so every narrowing by a parent, a sender or a brain still binds.
     fn rebuild(&self, registry: Arc<Registry>) -> Result<Self, Refusal> {
         let Access { chain, identity, authority, .. } = &self.access;
-        let chain = match &identity.brain {
-            // What the operator allows a brain is written into the chain, so it must be added afresh.
-            Some(name) => {
-                let gone = || sessions::cannot_go_on(format!("the plugin {name} is no longer installed"));
-                let brain = registry.setup.plugins.brain(name).ok_or_else(gone)?;
-                let bound = registry.setup.bind_brain(chain, brain);
-                bound.map_err(|refusal| sessions::cannot_go_on(refusal.to_string()))?
-            }
-            None => chain.clone(),
-        };
+        let chain = registry.setup.rebind_brain(chain, identity.brain.as_deref())?;
         let gate = Self::new(&self.toolbox, registry, chain, identity.clone())?;
         if identity.session_key.is_some() {
             sessions::check_same_workspace(authority, &gate.access.authority)?;
@@ -243,8 +249,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let toolbox = toolbox(home.path());
         let chain = toolbox.setup().root_chain(&AgentId::main(), None, "scratch");
-        let caller = Identity { session_key: None, brain: None, claims: Arc::new(|_| Ok(None)) };
-        let gate = Gate::new(&toolbox, toolbox.current(), chain, caller).unwrap();
+        let gate = Gate::new(&toolbox, toolbox.current(), chain, Identity::nobody("scratch")).unwrap();
         let is_admitted = || gate.stand_in_for("write", "{}").1.is_ok();
         assert!(is_admitted());
         std::fs::write(home.path().join("creel.json5"), "{ tools: { deny: ['write'] } }").unwrap();

@@ -32,7 +32,8 @@ pub struct Recording<'a> {
     counts: &'a Mutex<CallCounts>,
     mask: Arc<Mask>,
     record: AuditRecord,
-    pub(crate) footprint: Footprint,
+    /// Where the call notes what it touches.
+    pub footprint: Footprint,
     began: Instant,
     ended: Option<Instant>,
     started: Option<Started>,
@@ -155,11 +156,7 @@ impl<'a> Recording<'a> {
 
     fn write(&mut self, effects: Effects) -> Result<(), AuditError> {
         let record = &mut self.record;
-        record.read = effects.read;
-        record.written = effects.written;
-        record.requests = effects.requests;
-        record.dropped = effects.dropped;
-        record.refusals.extend(effects.refusals);
+        record.add_effects(effects, &self.mask);
         record.micros = self.ended.unwrap_or_else(Instant::now).duration_since(self.began).as_micros() as u64;
         let mut counts = self.counts.lock();
         counts.by_outcome[record.outcome as usize] += 1;

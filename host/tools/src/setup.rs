@@ -1,11 +1,11 @@
 //! One version of the config, and what follows from it. An edit makes a new one.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use creel_core::config::Config;
 use creel_core::{AgentId, Mask};
-use creel_grants::{Authority, BrainNeeds, Chain, Refusal};
+use creel_grants::{Authority, BrainNeeds, Chain, Refusal, sessions};
 use creel_sandbox::Network;
 use creel_sandbox::fs::DISK;
 
@@ -18,6 +18,7 @@ pub struct Setup {
     pub mask: Arc<Mask>,
     pub plugins: Plugins,
     pub(crate) sandbox: Arc<LazySandbox>,
+    network_for_programs: OnceLock<Arc<Network>>,
 }
 
 impl Setup {
@@ -26,11 +27,16 @@ impl Setup {
         let mask = Arc::new(config.mask());
         let sandbox = Arc::new(LazySandbox::new(config.clone(), mask.clone()));
         let plugins = Plugins::load(&config.home, &sandbox, host_tools)?;
-        Ok(Self { config, mask, plugins, sandbox })
+        Ok(Self { config, mask, plugins, sandbox, network_for_programs: OnceLock::new() })
     }
 
     pub fn network(&self) -> Network {
         self.sandbox.network()
+    }
+
+    /// All compartments share it, and so its connections.
+    pub(crate) fn network_for_programs(&self) -> Arc<Network> {
+        self.network_for_programs.get_or_init(|| Arc::new(self.network())).clone()
     }
 
     pub fn authority(&self, chain: &Chain) -> Result<Authority, Refusal> {
@@ -47,5 +53,14 @@ impl Setup {
         let needs =
             BrainNeeds { plugin: brain.name(), needs: &brain.manifest().needs, is_third_party: brain.is_third_party() };
         self.authority(chain)?.bind_brain(chain, &needs)
+    }
+
+    /// A chain that was bound under an earlier setup, under this one. What the operator allows a brain is written into
+    /// the chain, so it must be added afresh.
+    pub(crate) fn rebind_brain(&self, chain: &Chain, brain: Option<&str>) -> Result<Chain, Refusal> {
+        let Some(name) = brain else { return Ok(chain.clone()) };
+        let gone = || sessions::cannot_go_on(format!("the plugin {name} is no longer installed"));
+        let brain = self.plugins.brain(name).ok_or_else(gone)?;
+        self.bind_brain(chain, brain).map_err(|refusal| sessions::cannot_go_on(refusal.to_string()))
     }
 }

@@ -6,7 +6,7 @@ use creel_core::rules::ToolName;
 use creel_core::{ToolOutput, ToolSpec};
 use creel_grants::Refusal;
 use creel_models::Offer;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::schema::{Schema, SchemaError};
 use crate::{Executor, Plugin, Traits};
@@ -19,12 +19,21 @@ pub struct Tool {
     pub(crate) executor: Arc<dyn Executor>,
     schema: OnceLock<Result<Schema, SchemaError>>,
     offer: OnceLock<Offer>,
+    without_programs: OnceLock<Box<Self>>,
 }
 
 impl Tool {
     /// A tool that runs in the host.
     pub fn new(spec: ToolSpec, traits: Traits, executor: Arc<dyn Executor>) -> Self {
-        Self { spec, traits, plugin: None, executor, schema: OnceLock::new(), offer: OnceLock::new() }
+        Self {
+            spec,
+            traits,
+            plugin: None,
+            executor,
+            schema: OnceLock::new(),
+            offer: OnceLock::new(),
+            without_programs: OnceLock::new(),
+        }
     }
 
     pub(crate) fn of_plugin(spec: &ToolSpec, plugin: &Arc<Plugin>) -> Self {
@@ -40,6 +49,18 @@ impl Tool {
     /// As it stands in a model's request.
     pub fn offer(&self) -> &Offer {
         self.offer.get_or_init(|| Offer::new(&self.spec))
+    }
+
+    /// As it is offered to a caller that has no programs.
+    pub(crate) fn without_programs(&self) -> &Self {
+        if self.traits.program_parameters.is_empty() {
+            return self;
+        }
+        self.without_programs.get_or_init(|| {
+            let mut spec = self.spec.clone();
+            remove_parameters(&mut spec, self.traits.program_parameters);
+            Box::new(Self { plugin: self.plugin.clone(), ..Self::new(spec, self.traits, self.executor.clone()) })
+        })
     }
 
     pub(crate) fn schema(&self) -> Result<&Schema, &SchemaError> {
@@ -61,5 +82,16 @@ impl Tool {
         let mut output = ToolOutput::json(json!({ "status": status, "error": error }));
         output.is_error = true;
         output
+    }
+}
+
+/// Takes the parameters at these JSON pointers out of a tool's schema.
+pub fn remove_parameters(spec: &mut ToolSpec, pointers: &[&str]) {
+    for pointer in pointers {
+        if let Some((parent, name)) = pointer.rsplit_once('/')
+            && let Some(Value::Object(parameters)) = spec.input_schema.pointer_mut(parent)
+        {
+            parameters.shift_remove(name);
+        }
     }
 }

@@ -6,19 +6,24 @@ use parking_lot::Mutex;
 
 use crate::registry::HostTools;
 use crate::reload::Reloader;
-use crate::{AuditLog, CallCounts, ConfigSource, Registry, Setup, SetupError};
+use crate::{AuditLog, CallCounts, ConfigSource, Registry, Setup, SetupError, Supervisor};
 
 pub struct Toolbox {
-    pub audit: AuditLog,
+    pub audit: Arc<AuditLog>,
+    pub programs: Arc<Supervisor>,
     pub(crate) counts: Mutex<CallCounts>,
-    pub(crate) reloader: Reloader,
+    pub(crate) reloader: Arc<Reloader>,
 }
 
 impl Toolbox {
     /// Reads the config and the plugins' approvals, and compiles nothing.
     pub fn open(source: ConfigSource, host_tools: Box<HostTools>) -> Result<Self, SetupError> {
-        let audit = AuditLog::new(&source.home);
-        Ok(Self { audit, counts: Mutex::default(), reloader: Reloader::open(source, host_tools)? })
+        let audit = Arc::new(AuditLog::new(&source.home));
+        let reloader = Arc::new(Reloader::open(source, host_tools)?);
+        let shared = reloader.clone();
+        let latest_setup = move |plugins: &mut dyn Iterator<Item = &str>| shared.refresh_for(plugins).setup.clone();
+        let programs = Arc::new(Supervisor::new(audit.clone(), Arc::new(latest_setup)));
+        Ok(Self { audit, programs, counts: Mutex::default(), reloader })
     }
 
     /// The registry as of the last look at the files.

@@ -1,7 +1,6 @@
 //! What the rest of creel needs to know about a tool, as data.
 
-use creel_core::config::Config;
-use creel_grants::NetworkUse;
+use creel_grants::{Authority, NetworkUse};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Traits {
@@ -9,8 +8,10 @@ pub struct Traits {
     pub is_read_only: bool,
     /// A call that a crash cut off can simply run again: it has no effect, or its effect commits with its result.
     pub is_safe_to_repeat: bool,
-    /// Whether a brain is told of it under this config. One that it is not told of can still be called.
-    pub is_offered: fn(&Config) -> bool,
+    /// Whether a brain is told of it under this authority. One that it is not told of can still be called.
+    pub is_offered: fn(&Authority) -> bool,
+    /// JSON pointers into its schema, to the parameters that a brain is told of only where programs are granted.
+    pub program_parameters: &'static [&'static str],
     pub network: NetworkUse,
     /// It is part of the host's control surface. It needs its caller's state, checks its own arguments more exactly
     /// than a schema can, and reports a failure as JSON.
@@ -23,6 +24,7 @@ impl Traits {
         is_read_only: false,
         is_safe_to_repeat: false,
         is_offered: |_| true,
+        program_parameters: &[],
         network: NetworkUse::Granted,
         controls_host: false,
     };
@@ -37,7 +39,7 @@ impl Traits {
 }
 
 /// The built-in plugins' tools that are not [`Traits::PLAIN`].
-const BUILT_IN: [(&str, Traits); 9] = [
+const BUILT_IN: [(&str, Traits); 10] = [
     ("read", Traits::READS),
     ("ls", Traits::READS),
     ("grep", Traits::READS),
@@ -47,11 +49,12 @@ const BUILT_IN: [(&str, Traits); 9] = [
     (
         "web_search",
         Traits {
-            is_offered: |config| config.tools.web.search.is_some(),
+            is_offered: |authority| authority.config().tools.web.search.is_some(),
             network: NetworkUse::SearchProvider,
             ..Traits::READS
         },
     ),
-    ("exec", Traits::RUNS_CODE),
+    ("exec", Traits { program_parameters: &["/properties/background"], ..Traits::RUNS_CODE }),
+    ("process", Traits { is_offered: |authority| !authority.programs().is_empty(), ..Traits::RUNS_CODE }),
     ("python", Traits::RUNS_CODE),
 ];

@@ -1,5 +1,6 @@
 //! `creel chat`. Input is read on a thread of its own, so it stays usable while children run.
 
+mod program_output;
 mod screen;
 
 use creel_admin::{Admin, COMMAND_HELP, Command, short_name};
@@ -9,6 +10,7 @@ use futures::FutureExt;
 use rustyline::error::ReadlineError;
 use tokio::sync::mpsc;
 
+use self::program_output::ProgramOutput;
 use self::screen::Screen;
 use crate::live;
 use crate::outcome::{Result, exit};
@@ -21,11 +23,13 @@ struct Chat<'a> {
     screen: Screen,
     /// Whether the current reply has been shown as it came.
     streamed: bool,
+    output: ProgramOutput,
     /// Messages and commands whose work has not settled.
     pending: tokio::task::JoinSet<Result<()>>,
 }
 
 pub async fn chat(admin: &Admin, target: Target) -> Result {
+    let _programs = live::EndsPrograms(admin);
     let runtime = admin.runtime();
     let key = admin.sessions().key(target.agent.as_deref(), target.session.as_deref()).await?;
     let mut editor =
@@ -49,7 +53,15 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
         }
     });
 
-    let mut chat = Chat { admin, target, key, screen, streamed: false, pending: Default::default() };
+    let mut chat = Chat {
+        admin,
+        target,
+        key,
+        screen,
+        streamed: false,
+        output: ProgramOutput::default(),
+        pending: Default::default(),
+    };
     let mut reading = true;
     loop {
         let done = tokio::select! {
@@ -59,6 +71,10 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
                 Ok(())
             }
             _ = interrupts.recv() => chat.handle("/stop").await,
+            line = chat.output.next_line() => {
+                chat.screen.hint(&format!("  {line}"));
+                Ok(())
+            }
             line = input.recv(), if reading => match line {
                 Some(line) => chat.handle(line.trim_start_matches('\u{feff}').trim()).await,
                 None => {
@@ -122,7 +138,17 @@ impl Chat<'_> {
     }
 
     fn show(&mut self, event: Event) {
+        // Each of these means that the call which printed something is over.
+        if let Event::Text { session_key, .. } | Event::ToolCall { session_key, .. } | Event::Reply { session_key, .. } =
+            &event
+            && *session_key == self.key
+        {
+            self.output = ProgramOutput::default();
+        }
         match event {
+            Event::Output { session_key, text, .. } if session_key == self.key && self.screen.is_terminal() => {
+                self.output.push(&text);
+            }
             Event::Text { session_key, text, .. } if session_key == self.key => {
                 self.streamed = true;
                 self.screen.stream(&text);

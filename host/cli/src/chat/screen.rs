@@ -29,6 +29,10 @@ impl Screen {
         }
     }
 
+    pub fn is_terminal(&self) -> bool {
+        self.printer.borrow().is_some()
+    }
+
     /// Goes on without the editor, once input has ended.
     pub fn detach(&self) {
         if self.printer.borrow().is_some() {

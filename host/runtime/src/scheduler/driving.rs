@@ -82,7 +82,7 @@ impl Scheduler {
         for run in delivered {
             self.subscribers.emit(|| Event::Delivered(SubagentResult::new(run, true)));
         }
-        self.scratch.remove_tmp_of(&archived);
+        self.scratch.clear_archived(&archived);
         for (session, turn) in stopped {
             if let Some(running) = self.drivers.turn_of(session)
                 && running.id == turn

@@ -40,6 +40,8 @@ async fn tick(scheduler: &Arc<Scheduler>, number: u64, known_version: &mut i64) 
     watch_foreign_trees(scheduler).await?;
     if number.is_multiple_of(TICKS_PER_SWEEP) {
         archive_expired(scheduler).await;
+        // A call that was under way may have reached for a program after its session had been cleared up.
+        scheduler.scratch.catch_up(&scheduler.store).await?;
     }
     Ok(())
 }
@@ -54,7 +56,7 @@ async fn catch_up(scheduler: &Arc<Scheduler>) -> Result {
     }
     scheduler.signals.notify_progress();
     scheduler.signals.notify_activity();
-    Ok(())
+    scheduler.scratch.catch_up(&scheduler.store).await
 }
 
 async fn time_out_overdue(scheduler: &Scheduler) -> Result {

@@ -16,7 +16,7 @@ pub(super) struct ListAgents {}
 
 impl SessionTool for ListAgents {
     const NAME: &str = "agents_list";
-    const TRAITS: Traits = Traits { is_offered: |config| config.agents.len() > 1, ..READ_ONLY };
+    const TRAITS: Traits = Traits { is_offered: |authority| authority.config().agents.len() > 1, ..READ_ONLY };
 
     async fn run(self, context: ToolContext<'_>) -> Result {
         let own = context.own_agent()?;

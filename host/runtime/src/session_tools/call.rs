@@ -15,6 +15,7 @@ use crate::jobs::Jobs;
 use crate::lanes::Slot;
 use crate::models::{ChoiceError, Models};
 use crate::names;
+use crate::scratch::ScratchCleaner;
 use crate::signals::Signals;
 
 /// The parts of the runtime that session tools use.
@@ -22,6 +23,7 @@ pub(crate) struct Services {
     pub store: Store,
     pub models: Arc<Models>,
     pub jobs: Arc<Jobs>,
+    pub scratch: Arc<ScratchCleaner>,
     pub signals: Arc<Signals>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,

@@ -63,7 +63,7 @@ struct Payload {
 
 impl SessionTool for Cron {
     const NAME: &str = "cron";
-    const TRAITS: Traits = Traits { is_offered: |config| config.cron.enabled, ..REPEATABLE };
+    const TRAITS: Traits = Traits { is_offered: |authority| authority.config().cron.enabled, ..REPEATABLE };
 
     fn unused_parameters(config: &Config) -> Vec<&'static str> {
         if config.channels.0.is_empty() { vec!["/properties/job/properties/delivery"] } else { Vec::new() }

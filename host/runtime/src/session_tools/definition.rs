@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use creel_core::config::Config;
 use creel_core::{ToolOutput, ToolSpec, text};
-use creel_tools::{Executor, Fault, Invocation, Tool, Traits};
+use creel_tools::{Executor, Fault, Invocation, Tool, Traits, remove_parameters};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -34,13 +34,7 @@ pub(super) trait SessionTool: DeserializeOwned + JsonSchema + Send + 'static {
 
 pub(super) fn tool<T: SessionTool>(config: &Config) -> Tool {
     let mut spec = spec::<T>();
-    for pointer in T::unused_parameters(config) {
-        if let Some((parent, name)) = pointer.rsplit_once('/')
-            && let Some(Value::Object(parameters)) = spec.input_schema.pointer_mut(parent)
-        {
-            parameters.shift_remove(name);
-        }
-    }
+    remove_parameters(&mut spec, &T::unused_parameters(config));
     Tool::new(spec, T::TRAITS, Arc::new(Typed::<T>(PhantomData)))
 }
 

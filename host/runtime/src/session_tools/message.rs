@@ -37,7 +37,7 @@ enum Action {
 
 impl SessionTool for ChatSend {
     const NAME: &str = "message";
-    const TRAITS: Traits = Traits { is_offered: |config| !config.channels.0.is_empty(), ..REPEATABLE };
+    const TRAITS: Traits = Traits { is_offered: |authority| !authority.config().channels.0.is_empty(), ..REPEATABLE };
 
     async fn run(self, context: ToolContext<'_>) -> Result {
         check_message(&self.message)?;

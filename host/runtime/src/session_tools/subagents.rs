@@ -98,6 +98,7 @@ async fn select(context: ToolContext<'_>, target: &str) -> Result<Option<RunId>>
 /// Only the commit knows which children were still live, so the result follows it. Killing again does no harm.
 async fn kill(context: ToolContext<'_>, target: &str) -> Result {
     let killed = context.store.kill_children(context.turn, select(context, target).await?).await?;
+    context.services.scratch.end_stopped_programs().await;
     let labels: Vec<_> = killed.iter().map(Run::name).collect();
     Ok(ToolOutput::json(json!({ "status": "ok", "killed": killed.len(), "labels": labels })))
 }
@@ -106,6 +107,7 @@ async fn close(context: ToolContext<'_>, target: &str) -> Result {
     let run = find_child(context.store, context.session.id, target).await?;
     let closed = json!({ "status": "ok", "closed": run.name() });
     context.store.close_child(run.session, context.result(&closed)).await?;
+    context.services.scratch.end_stopped_programs().await;
     context.committed(closed)
 }
 

@@ -1,13 +1,11 @@
 //! What a brain is given of its turn, and how a turn ends.
 
-use std::sync::Arc;
-
 use creel_core::config::{Config, HEARTBEAT};
 use creel_core::{Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
 use creel_grants::Refusal;
 use creel_grants::budget::Charge;
 use creel_store::{ChildSpec, Session, Store, Turn, TurnEnd, TurnScope};
-use creel_tools::{Gate, Identity, Setup};
+use creel_tools::{Gate, Setup};
 use parking_lot::Mutex;
 
 use crate::Event;
@@ -128,17 +126,4 @@ fn is_heartbeat_ack(reply: &str) -> bool {
 /// How long one turn of a session that is not a subagent may take.
 pub(crate) fn root_timeout(config: &Config) -> Millis {
     Millis::from(config.defaults.timeout_seconds) * 1000
-}
-
-/// What the gate is told of a session, or with `None` of a direct caller. `brain` is the component that makes its calls.
-pub(crate) fn identity_of(store: &Store, session: Option<&Session>, brain: Option<&str>) -> Identity {
-    let (store, id) = (store.clone(), session.map(|session| session.id));
-    Identity {
-        session_key: session.map(|session| session.key.to_string()),
-        brain: brain.map(String::from),
-        claims: Arc::new(move |test| {
-            let holder = store.claim_holder(id, test).map_err(|error| error.to_string())?;
-            Ok(holder.map(|run| run.report.session_key))
-        }),
-    }
 }

@@ -4,5 +4,5 @@ mod calls;
 mod context;
 mod runner;
 
-pub(crate) use context::{Halt, TurnContext, identity_of, root_timeout};
+pub(crate) use context::{Halt, TurnContext, root_timeout};
 pub(crate) use runner::TurnRunner;

@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 
 use super::calls::{CallRunner, OpenCalls};
 use super::context::ending;
-use super::{Halt, TurnContext, identity_of};
+use super::{Halt, TurnContext};
 use crate::brain::Brain;
 use crate::lanes::Slot;
 use crate::models::{Models, component_of, models_for};
 use crate::session_tools::{self, AfterCalls};
 use crate::subscribers::Subscribers;
-use crate::{Event, acp};
+use crate::{Event, acp, identity};
 
 pub(crate) struct TurnRunner {
     pub store: Store,
@@ -92,7 +92,8 @@ impl TurnRunner {
             Some(_) => (turn.scope.chain.clone(), None),
             None => (self.models.bind(&setup, &turn.scope.chain, &models[0])?, component_of(&setup, &models[0])),
         };
-        let identity = identity_of(&self.store, Some(session), component.map(|plugin| plugin.name()));
+        let brain = component.map(|plugin| plugin.name());
+        let identity = identity::of_turn(&self.store, &self.subscribers, session, turn, brain);
         let gate = Gate::new(&self.toolbox, registry, chain, identity)?;
         gate.access.check_mounts().map_err(Halt::failed)?;
         let context = TurnContext {

@@ -3,7 +3,7 @@
 use creel_core::Stop;
 
 use super::Store;
-use crate::{Result, SessionId};
+use crate::{Cutoff, Result, SessionId, TurnId};
 
 impl Store {
     /// The roots of the trees that have work left, whoever drives them.
@@ -41,6 +41,11 @@ impl Store {
     /// Ends all work in the session and its descendants. Returns how many sessions had any.
     pub async fn stop(&self, session: SessionId, stop: Stop) -> Result<usize> {
         self.database.write(move |tx| tx.stop(session, &stop)).await
+    }
+
+    /// What has cut off the session or an ancestor since the session began `turn`, whether or not it had work then.
+    pub async fn cutoff_since(&self, session: SessionId, turn: TurnId) -> Result<Option<Cutoff>> {
+        self.database.lookup(|db| db.cutoff_since(session, turn))
     }
 
     /// This process's sessions that are past their deadline. Setting the wall clock brings no deadline nearer.

@@ -19,7 +19,8 @@ pub use process::{Changes, Role};
 pub use requests::{NewRequest, Posted, RequestState};
 pub use runs::{AcpSpec, Answer, ChildSpec, NewChild, NewSend, NotSent, NotSpawned, Pending, Run};
 pub use sessions::{
-    ImportedSession, LiveCounts, Note, NoteValue, Restored, Retention, Session, SessionFilter, SessionPage, SessionRef,
+    Cutoff, ImportedSession, LiveCounts, Note, NoteValue, Restored, Retention, Session, SessionFilter, SessionPage,
+    SessionRef,
 };
 pub use transcript::{Entry, Happened, Hit, Logged, searchable};
 pub use turns::{BegunTurn, BrainState, NewReply, Turn, TurnEnd, TurnScope, Work};

@@ -1,8 +1,8 @@
 //! Sessions, and the notes that are kept with them.
 
 use creel_core::{AgentId, Message, Millis, SessionKey, Status, Usage};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::SessionId;
 use crate::{Error, Result};
@@ -123,6 +123,16 @@ pub enum Restored {
     KeyTaken(Session),
     /// Its parent must be restored first.
     ParentArchived(Session),
+}
+
+/// What ends the things that a turn has left running, such as a program in the background.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cutoff {
+    Stopped,
+    TimedOut,
+    Archived,
+    Deleted,
 }
 
 /// A value that is kept with a session, one of each type.

@@ -4,7 +4,7 @@ use creel_core::{Millis, Stop};
 use serde::{Deserialize, Serialize};
 
 use super::transaction::{Db, Tx};
-use crate::{ImportedSession, Note, NoteValue, Restored, Result, Retention, Session, SessionId, SessionRef};
+use crate::{Cutoff, ImportedSession, Note, NoteValue, Restored, Result, Retention, Session, SessionId, SessionRef};
 
 /// When a session was last restored. Its age counts from then.
 #[derive(Serialize, Deserialize)]
@@ -67,6 +67,8 @@ impl Tx<'_> {
                 restored += 1;
             }
         }
+        // Another process may not have noticed yet that it was archived.
+        self.cut_off(id, Cutoff::Archived)?;
         Ok(Restored::Sessions(restored))
     }
 

@@ -7,6 +7,7 @@ mod claims;
 mod clearing;
 mod columns;
 mod connections;
+mod cutoffs;
 mod database;
 mod deadlines;
 mod exchanges;

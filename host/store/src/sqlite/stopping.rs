@@ -7,7 +7,7 @@ use super::columns::Json;
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
-    CallResult, ChildSpec, NoteValue, RequestId, Result, Run, RunId, SessionId, Turn, TurnEnd, TurnScope,
+    CallResult, ChildSpec, Cutoff, NoteValue, RequestId, Result, Run, RunId, SessionId, Turn, TurnEnd, TurnScope,
     unless_damaged,
 };
 
@@ -53,6 +53,7 @@ impl Tx<'_> {
             runs.extend(self.live_run(*session)?);
         }
         let turn = unless_damaged(self.open_turn(id))?;
+        self.cut_off(id, if matches!(stop, Stop::Timeout { .. }) { Cutoff::TimedOut } else { Cutoff::Stopped })?;
 
         let requests = self.clear(&live, stop.status(), reason)?;
         // Whoever stops a session knows that they did, but a timeout is news to the chat.
@@ -92,7 +93,22 @@ impl Tx<'_> {
         for run in runs.iter().rev() {
             self.stop(run.session, &Stop::ByParent)?;
         }
+        self.cut_off_finished_children(turn.session, only)?;
         Ok(runs)
+    }
+
+    /// A child that has no work left may still have programs running.
+    fn cut_off_finished_children(&mut self, parent: SessionId, only: Option<RunId>) -> Result {
+        let children: Vec<SessionId> = match only {
+            Some(id) => self.run(id)?.map(|run| run.session).into_iter().collect(),
+            None => self.column("SELECT id FROM sessions WHERE parent = ? AND archived_at IS NULL", [parent])?,
+        };
+        for child in children {
+            if !self.subtree(child)?.iter().any(|session| session.status.is_live()) {
+                self.cut_off(child, Cutoff::Stopped)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn close(&mut self, id: SessionId, result: CallResult) -> Result {

@@ -7,6 +7,7 @@ mod calls;
 mod chats;
 mod children;
 mod claims;
+mod cutoffs;
 mod deadlines;
 mod exchanges;
 mod fence;

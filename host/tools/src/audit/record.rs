@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use creel_core::Millis;
+use creel_core::{Mask, Millis, text};
 use creel_grants::Refusal;
+use creel_sandbox::Effects;
 use serde::{Deserialize, Serialize};
 
 pub(super) const VERSION: u32 = 1;
@@ -11,6 +12,8 @@ pub(super) const VERSION: u32 = 1;
 pub(super) const STARTED: &str = "started";
 /// The `outcome` of a line which says only that a call's record is in another file.
 pub(super) const ENDED: &str = "ended";
+/// How much of a program's command line is kept.
+const COMMAND_BYTES: usize = 2000;
 
 /// How a call ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -60,12 +63,28 @@ pub struct AuditRecord {
     /// Requests that the host set out to send.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub requests: BTreeSet<String>,
+    /// The command lines of the native programs that it started.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub programs: BTreeSet<String>,
     /// What was refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refusals: Vec<Refusal>,
     /// How many entries did not fit in the lists.
     #[serde(skip_serializing_if = "is_zero")]
     pub dropped: u64,
+}
+
+impl AuditRecord {
+    pub(crate) fn add_effects(&mut self, effects: Effects, mask: &Mask) {
+        self.read = effects.read;
+        self.written = effects.written;
+        self.requests = effects.requests;
+        // Masked first, so that the cut cannot leave half a secret.
+        let start_of = |command: String| text::shorten(&mask.masked(command), COMMAND_BYTES).into_owned();
+        self.programs = effects.programs.into_iter().map(start_of).collect();
+        self.refusals.extend(effects.refusals);
+        self.dropped = effects.dropped;
+    }
 }
 
 fn is_zero(count: &u64) -> bool {

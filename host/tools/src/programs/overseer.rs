@@ -1,0 +1,117 @@
+//! Decides whether a running program may go on, and records the end of one that no call waits for.
+
+use std::sync::{Arc, Weak};
+
+use creel_core::Mask;
+use creel_grants::{Chain, Permit};
+use creel_programs::Overseer;
+use creel_sandbox::Effects;
+use creel_sandbox::programs::Status;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::starter::{Starter, program_files};
+use crate::{AuditLog, AuditRecord, CallOutcome, Identity, Setup};
+
+const NARROWED: &str = "the program was stopped, because its session's authority was narrowed";
+/// The `tool` of a background program's last record. No tool has a space in its name.
+const BACKGROUND_PROGRAM: &str = "background program";
+
+/// Gives the setup for the files as they are now. It is told which plugins matter beside the config.
+pub(crate) type LatestSetup = Arc<dyn Fn(&mut dyn Iterator<Item = &str>) -> Arc<Setup> + Send + Sync>;
+
+/// Running programs hold it, so it must not hold the toolbox, whose drop ends them.
+pub(super) struct ProgramOverseer {
+    pub starter: Starter,
+    pub chain: Chain,
+    pub identity: Identity,
+    pub mask: Arc<Mask>,
+    pub audit: Arc<AuditLog>,
+    pub latest_setup: LatestSetup,
+    /// `None` once the authority has narrowed.
+    pub held: Mutex<Option<Held>>,
+}
+
+/// What the programs were allowed at the last look. It follows a widening, since their compartment may have taken that up.
+pub(super) struct Held {
+    /// Weak, so that a program keeps no old engine alive.
+    pub setup: Weak<Setup>,
+    pub permit: Arc<Permit>,
+    pub tools: Vec<String>,
+}
+
+impl ProgramOverseer {
+    fn plugin(&self) -> Option<&str> {
+        match &self.starter {
+            Starter::Plugin { name, .. } => Some(name),
+            Starter::OutsideAgent { .. } => None,
+        }
+    }
+
+    fn has_narrowed(&self) -> bool {
+        let mut held = self.held.lock();
+        let Some(earlier) = &*held else { return true };
+        let setup = (self.latest_setup)(&mut self.plugin().into_iter().chain(self.identity.brain.as_deref()));
+        if earlier.setup.as_ptr() == Arc::as_ptr(&setup) {
+            return false;
+        }
+        let keeps_all = |now: &Held| {
+            now.permit.keeps_all_of(&earlier.permit) && earlier.tools.iter().all(|tool| now.tools.contains(tool))
+        };
+        let kept = self.held_under(&setup).filter(keeps_all);
+        *held = kept;
+        held.is_none()
+    }
+
+    /// `None` if the agent, its brain or the plugin is gone.
+    fn held_under(&self, setup: &Arc<Setup>) -> Option<Held> {
+        let chain = setup.rebind_brain(&self.chain, self.identity.brain.as_deref()).ok()?;
+        let mut authority = setup.authority(&chain).ok()?;
+        authority.keep_program_files_in(program_files(&setup.config.home, &self.chain, &self.identity));
+        Some(Held {
+            setup: Arc::downgrade(setup),
+            permit: Arc::new(self.starter.permit(setup, &authority)?),
+            tools: self.starter.admitted_tools(setup, &authority),
+        })
+    }
+}
+
+impl Overseer for ProgramOverseer {
+    fn must_end(&self) -> Option<String> {
+        let stop_cause = self.identity.onlooker.as_ref().and_then(|onlooker| onlooker.stop_cause());
+        stop_cause.or_else(|| self.has_narrowed().then(|| NARROWED.into()))
+    }
+
+    fn progress(&self, text: &str) {
+        if let Some(onlooker) = &self.identity.onlooker {
+            onlooker.show_output(text);
+        }
+    }
+
+    fn ended_in_background(&self, status: &Status, mut effects: Effects) {
+        let ending = match &status.stopped {
+            Some(cause) => json!({ "id": status.id, "stopped": cause }),
+            None => json!({ "id": status.id, "exitCode": status.exit_code }),
+        };
+        let mut record = AuditRecord {
+            agent_id: self.chain.agent.to_string(),
+            session_key: self.identity.session_key.clone(),
+            plugin: self.plugin().map(String::from),
+            tool: BACKGROUND_PROGRAM.into(),
+            arguments: ending.to_string(),
+            outcome: match status.exit_code {
+                _ if status.stopped.is_some() => CallOutcome::Interrupted,
+                Some(0) => CallOutcome::Ok,
+                _ if effects.refusals.is_empty() => CallOutcome::Error,
+                _ => CallOutcome::Refused,
+            },
+            micros: (status.seconds * 1e6) as u64,
+            ..AuditRecord::default()
+        };
+        effects.programs.insert(status.command.clone());
+        record.add_effects(effects, &self.mask);
+        if let Err(error) = self.audit.finish(None, &mut record, &self.mask) {
+            tracing::error!("the end of a background program could not be audited: {error}");
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The native programs of one process.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use creel_grants::{Authority, Chain, Permit};
+use creel_programs::{CompartmentLauncher, Compartments, Terms};
+use creel_sandbox::programs::{Launcher, Programs};
+use creel_sandbox::{Control, Footprint};
+use parking_lot::Mutex;
+
+use super::overseer::{Held, LatestSetup, ProgramOverseer};
+use super::starter::Starter;
+use crate::{AuditLog, Identity, Setup};
+
+/// Hands out launchers, and ends programs. The methods that end any block until they are gone. So does dropping it.
+pub struct Supervisor {
+    compartments: Arc<Compartments>,
+    audit: Arc<AuditLog>,
+    latest_setup: LatestSetup,
+    in_use: Arc<FoldersInUse>,
+}
+
+impl Supervisor {
+    pub(crate) fn new(audit: Arc<AuditLog>, latest_setup: LatestSetup) -> Self {
+        Self { compartments: Arc::default(), audit, latest_setup, in_use: Arc::default() }
+    }
+
+    /// It sets nothing up. `permit` is the one for `starter`'s programs.
+    pub(crate) fn launcher(
+        &self,
+        starter: Starter,
+        permit: Arc<Permit>,
+        setup: &Arc<Setup>,
+        authority: &Authority,
+        chain: &Chain,
+        identity: &Identity,
+    ) -> NotingLauncher {
+        let tools = starter.admitted_tools(setup, authority);
+        let overseer = Arc::new(ProgramOverseer {
+            starter,
+            chain: chain.clone(),
+            identity: identity.clone(),
+            mask: setup.mask.clone(),
+            audit: self.audit.clone(),
+            latest_setup: self.latest_setup.clone(),
+            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), permit: permit.clone(), tools })),
+        });
+        let launcher = self.compartments.launcher(Terms {
+            session: identity.scratch_name.clone(),
+            permit,
+            claims: identity.claims.clone(),
+            network: setup.network_for_programs(),
+            mask: setup.mask.clone(),
+            overseer: overseer.clone(),
+        });
+        NotingLauncher { launcher, overseer, in_use: self.in_use.clone() }
+    }
+
+    pub fn has_programs(&self) -> bool {
+        self.compartments.has_programs()
+    }
+
+    /// Whether programs of this process have used the scratch folder with this name, since [`Self::end_for`] it.
+    pub fn has_used(&self, scratch_name: &str) -> bool {
+        self.in_use.0.lock().contains_key(scratch_name)
+    }
+
+    /// The uuids of the sessions for which [`Self::has_used`] holds.
+    pub fn sessions(&self) -> Vec<String> {
+        let in_use = self.in_use.0.lock();
+        in_use.iter().filter(|(_, owner)| **owner == Owner::Session).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Ends the programs that have been stopped, or whose authority has narrowed, without waiting for their next look.
+    pub fn end_stopped(&self) {
+        if self.has_programs() {
+            self.compartments.review();
+        }
+    }
+
+    /// Ends the programs and the compartments of the caller whose scratch folder has this name.
+    pub fn end_for(&self, scratch_name: &str, cause: &str) {
+        let was_in_use = self.in_use.0.lock().remove(scratch_name).is_some();
+        if was_in_use {
+            self.compartments.end_session(scratch_name, cause);
+        }
+    }
+
+    /// Ends every program, so that each has its last audit record before the process exits.
+    pub fn shut_down(&self) {
+        self.compartments.end_all("the program was stopped, because creel was shut down");
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
+
+/// The scratch folders that programs have been given, by name.
+#[derive(Default)]
+struct FoldersInUse(Mutex<HashMap<String, Owner>>);
+
+#[derive(PartialEq)]
+enum Owner {
+    Session,
+    DirectCaller,
+}
+
+/// A launcher that notes its first use. Most calls that are given one start no program.
+pub(crate) struct NotingLauncher {
+    launcher: Arc<CompartmentLauncher>,
+    pub(super) overseer: Arc<ProgramOverseer>,
+    in_use: Arc<FoldersInUse>,
+}
+
+impl NotingLauncher {
+    pub fn note_use(&self) -> Arc<CompartmentLauncher> {
+        let ProgramOverseer { chain, identity, .. } = &*self.overseer;
+        let mut in_use = self.in_use.0.lock();
+        if identity.session_key.is_none() {
+            in_use.insert(identity.scratch_name.clone(), Owner::DirectCaller);
+            return self.launcher.clone();
+        }
+        in_use.insert(identity.scratch_name.clone(), Owner::Session);
+        // A subagent's `/tmp` lies in an ancestor's folder.
+        if let Some(name) = chain.tmp.parent().and_then(Path::file_name) {
+            in_use.insert(name.to_string_lossy().into_owned(), Owner::Session);
+        }
+        self.launcher.clone()
+    }
+}
+
+impl Launcher for NotingLauncher {
+    fn for_call(self: Arc<Self>, footprint: Footprint, control: Arc<Control>) -> Box<dyn Programs> {
+        self.note_use().for_call(footprint, control)
+    }
+}
