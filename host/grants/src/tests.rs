@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::config::Config;
-use creel_core::path::GuestPath;
+use creel_core::path::{GuestPath, join};
 use creel_core::rules::{ToolName, ToolPolicy};
 use creel_core::{AgentId, Home, Needs};
 use proptest::prelude::*;
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::*;
 
 const NO_LINKS: Disk =
-    Disk { trail: |path| Trail { real: path.into(), links: Vec::new() }, links_in: |_, _| Vec::new() };
+    Disk { trail: |path| Trail { real: join(Path::new("/"), path), links: Vec::new() }, links_in: |_, _| Vec::new() };
 
 pub(crate) fn config(text: &str) -> Arc<Config> {
     Arc::new(Config::parse(Home::new("/h".into(), "/h".into()), Path::new("/ws/creel.json5"), text).unwrap())

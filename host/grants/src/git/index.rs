@@ -6,6 +6,7 @@
 use creel_core::path::fold;
 
 use super::{Verdict, shown};
+use crate::Permit;
 
 /// SHA-1 and SHA-256. The config says which one a repository has, and a program can change that.
 const ID_SIZES: [usize; 2] = [20, 32];
@@ -18,8 +19,9 @@ const MAX_BYTES_OF_ALL_PATHS: usize = 256 << 20;
 const LENGTH_BITS: usize = 0xfff;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const KNOWN_MORE_FLAGS: u16 = 0x6000;
+const SYSTEM_FOLDERS: &str = "bin boot dev etc home lib lib64 media mnt opt proc root run sbin srv sys tmp usr var";
 
-pub(super) fn check(index: &[u8]) -> Verdict {
+pub(super) fn check(permit: &Permit, index: &[u8]) -> Verdict {
     let mut is_sound = false;
     for id_size in ID_SIZES {
         // With this last extension, git's threads start at offsets that the file chooses.
@@ -27,7 +29,7 @@ pub(super) fn check(index: &[u8]) -> Verdict {
         if last_extension.is_some_and(|bytes| bytes.starts_with(b"EOIE\0\0\0")) {
             return Err("an index with a table of offsets cannot be judged; use `git -c index.threads=1`".into());
         }
-        is_sound |= check_reading(index, id_size)?;
+        is_sound |= check_reading(permit, index, id_size)?;
     }
     if is_sound { Ok(()) } else { Err("it is not a git index of version 2, 3 or 4".into()) }
 }
@@ -44,7 +46,7 @@ fn stray(path: &[u8]) -> String {
 }
 
 /// Judges the paths that git would find with one size of id. Says whether git could have written the index so.
-fn check_reading(index: &[u8], id_size: usize) -> Result<bool, String> {
+fn check_reading(permit: &Permit, index: &[u8], id_size: usize) -> Result<bool, String> {
     let Some(([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest)) =
         index.split_first_chunk::<HEADER_BYTES>()
     else {
@@ -64,13 +66,14 @@ fn check_reading(index: &[u8], id_size: usize) -> Result<bool, String> {
             return Err("its paths are too many or too long to judge".into());
         }
         let path = up_to_nul(&reader.path);
-        if has_stray_name(path) || is_in_a_root_folder(path) {
+        if has_stray_name(path) || is_in_a_known_folder(permit, path) {
             stray_path.get_or_insert_with(|| stray(path));
         } else if path.starts_with(b"/") {
             absolute_path.get_or_insert_with(|| stray(path));
         }
     }
-    // Under the wrong size of id a path is random bytes, and now and then those start with a slash.
+    // Under the wrong size of id a path starts anywhere, and now and then at a slash. So where the reading is not
+    // sound, an absolute path counts only in a known folder.
     stray_path.or(absolute_path.filter(|_| reader.is_sound)).map_or(Ok(reader.is_sound), Err)
 }
 
@@ -154,8 +157,12 @@ fn has_stray_name(path: &[u8]) -> bool {
     })
 }
 
-/// Whether `path` starts as `/home/` does.
-fn is_in_a_root_folder(path: &[u8]) -> bool {
-    let mut names = path.splitn(3, |byte| *byte == b'/');
-    matches!((names.next(), names.next(), names.next()), (Some([]), Some(top), Some(_)) if top.is_ascii())
+/// Whether `path` is absolute, and starts with a folder in which a file would matter.
+fn is_in_a_known_folder(permit: &Permit, path: &[u8]) -> bool {
+    let Some(rest) = path.strip_prefix(b"/") else { return false };
+    let Some(top) = rest.split(|byte| *byte == b'/').find(|name| !matches!(name, [] | [b'.'])) else { return false };
+    let places = permit.mounts.iter().flat_map(|mount| [&mount.host, &mount.spelt]);
+    let mut own = places.filter_map(|place| place.iter().nth(1));
+    own.any(|name| name.as_encoded_bytes().eq_ignore_ascii_case(top))
+        || SYSTEM_FOLDERS.split(' ').any(|name| name.as_bytes().eq_ignore_ascii_case(top))
 }

@@ -102,7 +102,7 @@ impl Permit {
             Guarded::CommonDir => pointers::check_common_dir(self, folder, new),
             Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
-            Guarded::Index => index::check(new),
+            Guarded::Index => index::check(self, new),
             Guarded::ConflictList => index::check_conflict_list(new),
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
             Guarded::Head => check_head(old, new),

@@ -53,7 +53,7 @@ pub(super) fn check_work_tree_link(permit: &Permit, folder: &Path, content: &[u8
 /// `core.worktree`, which says where a checkout writes. Git sets it for a submodule, as a relative path.
 pub(super) fn check_work_tree(permit: &Permit, folder: &Path, value: &[u8]) -> Verdict {
     let path = path_in(value)?;
-    let host = (permit.disk.trail)(&folder.join(path)).real;
+    let host = (permit.disk.trail)(&join(folder, path)).real;
     let asked = GuestPath::new(permit.mounts.guest_path(&host));
     let is_writable =
         permit.mounts.holding(&host).is_some_and(|mount| permit.check_link_end(mount, &host, &asked).is_ok());
@@ -89,7 +89,7 @@ fn check_git_folder(permit: &Permit, base: &Path, path: &Path) -> Verdict {
         permit.mounts.locate(&guest).is_some_and(|(_, host)| is_protected(&host))
     };
     let is_safe_outside =
-        if path.is_absolute() { is_safe_on_the_host(permit, path) } else { is_protected(&base.join(path)) };
+        if path.is_absolute() { is_safe_on_the_host(permit, path) } else { is_protected(&join(base, path)) };
     if is_plain(path) && is_safe_inside && is_safe_outside {
         return Ok(());
     }

@@ -44,6 +44,11 @@ fn an_index_that_git_could_read_in_another_way_is_refused() {
     // With ids of 20 bytes, the last 12 of this one are an entry's flags and path.
     let id = [&[7; 20][..], b"\0\x04../a\0\0\0\0\0\0"].concat();
     assert_refused(judge(&index(2, &id, &["a"])), "../a", "two sizes of id");
+    // With ids of 32 bytes, a path starts 12 bytes later.
+    for path in ["aaaaaaaaaa0a/home/a", "aaaaaaaaaa0a/ws/a"] {
+        assert_refused(judge(&index(2, &[7; 20], &[path])), "outside the work tree", path);
+    }
+    assert_eq!(judge(&index(2, &[7; 20], &["posts/2024-1/draft/a"])), Ok(()));
     let sound = index(2, &[7; 20], &["a"]);
     let with_offsets = [&sound[..sound.len() - 20], b"EOIE\0\0\0\x18", &[7; 44]].concat();
     assert_refused(judge(&with_offsets), "table of offsets", "offsets");
@@ -69,11 +74,12 @@ proptest! {
         paths in prop::collection::btree_set("[a-z0-9]{1,12}(/[a-z0-9_-]{1,9}){0,3}(\\.[a-z]{2})?", 0..12),
         damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..20),
     ) {
+        let permit = programs();
         let mut index = index(version, &id, &paths.iter().map(String::as_str).collect::<Vec<_>>());
-        prop_assert_eq!(crate::git::index::check(&index), Ok(()));
+        prop_assert_eq!(crate::git::index::check(&permit, &index), Ok(()));
         for (at, byte) in damage {
             *at.get_mut(&mut index) = byte;
-            let _ = crate::git::index::check(&index);
+            let _ = crate::git::index::check(&permit, &index);
         }
     }
 }
