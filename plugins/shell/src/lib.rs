@@ -29,8 +29,7 @@ use crate::request::Request;
 
 creel_sdk::plugin! { tools: [exec, process::process], needs: [read, write, net("*"), program("*")] }
 
-/// Run a bash script. The usual text and file commands, jq and curl are built in, unless the machine's bash is
-/// granted. Only granted programs can be started.
+/// Run a bash script. Only granted programs start. Unless bash is one, text and file tools, jq, curl are built in.
 #[creel_sdk::tool]
 fn exec(
     command: String,
