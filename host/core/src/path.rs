@@ -16,6 +16,13 @@ pub const DATA: &str = "/data";
 pub const PROGRAM_HOME: &str = "/run/creel/home";
 /// Where one session keeps the whole output of its commands.
 pub const OUTPUT: &str = "/run/creel/output";
+/// The machine's programs and libraries, which native programs see read-only.
+pub const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+/// Whether the clean, absolute `path` is one of [`SYSTEM_FOLDERS`] or lies in one.
+pub fn is_in_system_folder(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| within(path, Path::new(folder)))
+}
 
 /// An absolute path as a guest spells it, without `.` or `..`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

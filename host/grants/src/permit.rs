@@ -222,9 +222,7 @@ impl Authority {
                 lacking("web_fetch", "using the network").map(|layer| Layer { net: Some(Vec::new()), ..layer }),
             );
         }
-        layers.extend(
-            lacking("exec", "starting a program").map(|layer| Layer { programs: Some(Vec::new()), ..layer }),
-        );
+        layers.extend(lacking("exec", "starting a program").map(|layer| Layer { programs: Some(Vec::new()), ..layer }));
         layers
     }
 }
@@ -303,7 +301,8 @@ impl Permit {
 
     /// Whether a listing shows `host`.
     pub fn shows(&self, host: &Path) -> bool {
-        self.blocker(self.holder, FileOp::Stat, host).is_none() && self.layers.iter().all(|layer| layer.reaches(FileOp::Stat, host))
+        self.blocker(self.holder, FileOp::Stat, host).is_none()
+            && self.layers.iter().all(|layer| layer.reaches(FileOp::Stat, host))
     }
 
     fn agent_source(&self) -> Source {

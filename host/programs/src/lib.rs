@@ -1,0 +1,37 @@
+//! Runs native programs, confined to the same `Files` and `Network` as components.
+//!
+//! The programs of one session, authority and plugin share a compartment: its `namespaces`, a `view` of the files that
+//! is served over FUSE, and a `proxy`. Each program is `launch`ed by bubblewrap in a pid namespace of its own, and has a
+//! `supervisor` thread that keeps its output and holds it to its limits. Nothing is mounted in the host's namespace,
+//! so whatever ends creel leaves nothing behind.
+//!
+//! This crate is internal. Programs that embed creel use `creel-runtime`.
+
+mod account;
+mod attached;
+mod census;
+mod compartment;
+mod compartments;
+mod environment;
+mod launch;
+mod launcher;
+mod machine;
+mod namespaces;
+mod output;
+mod program;
+mod proxy;
+mod search;
+mod seccomp;
+mod supervisor;
+mod system;
+mod terms;
+mod view;
+
+pub use attached::{Attached, AttachedProgram};
+pub use compartments::Compartments;
+pub use environment::search_path;
+pub use launcher::CompartmentLauncher;
+pub use machine::check_machine;
+pub use namespaces::Unavailable;
+pub use search::check_start;
+pub use terms::{Overseer, Terms};

@@ -113,7 +113,7 @@ impl Footprint {
     }
 
     /// Takes back a note that is no longer true.
-    pub(crate) fn retract(&self, note: impl FnOnce() -> String) {
+    pub fn retract(&self, note: impl FnOnce() -> String) {
         let notes = &mut self.0.lock().notes;
         if !notes.is_empty() {
             notes.remove(&note());

@@ -12,7 +12,7 @@ mod foreign;
 pub mod fs;
 mod instance;
 mod limits;
-mod net;
+pub mod net;
 mod program_import;
 pub mod programs;
 mod settings;

@@ -30,7 +30,7 @@ pub struct Command {
     pub background: bool,
     /// Whether its input stays open to be written to. Otherwise it is empty.
     pub stdin: bool,
-    /// What lists and the audit log call it. The default is its command line.
+    /// What lists call it. The default is its command line.
     pub label: Option<String>,
 }
 

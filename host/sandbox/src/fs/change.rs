@@ -1,14 +1,11 @@
-//! Operations that change one name: making, removing, dating and linking.
+//! Operations that change one name: making, removing and dating.
 
-use std::path::{Component, Path, PathBuf};
-
-use cap_std::fs::Dir;
-use creel_core::path::{GuestPath, join, within};
+use creel_core::path::{GuestPath, within};
 use creel_grants::FileOp;
-use rustix::fs::{AtFlags, Timestamps};
+use rustix::fs::{AtFlags, Mode, Timestamps};
 use rustix::io::Errno;
 
-use super::disk::{Walked, walk};
+use super::disk::plain_mode;
 use super::error::Result;
 use super::files::Files;
 use super::hold::{Hold, Purpose};
@@ -28,12 +25,16 @@ impl Files {
         Ok(location)
     }
 
-    fn hold_name(&self, path: &GuestPath, op: FileOp) -> Result<(Hold, Location<'_>)> {
+    pub(super) fn hold_name(&self, path: &GuestPath, op: FileOp) -> Result<(Hold, Location<'_>)> {
         let (hold, [location]) = self.hold(Purpose::Change, [path], || Ok([self.changeable(path, op)?]))?;
         Ok((hold, location))
     }
 
     pub(crate) fn make_dir(&self, path: &GuestPath) -> Result {
+        self.make_dir_with_mode(path, 0o777)
+    }
+
+    pub fn make_dir_with_mode(&self, path: &GuestPath, mode: u32) -> Result {
         // Making every folder on a path starts with those that exist, and that needs no right to write.
         if let Ok(Place::Virtual | Place::Real(Location { found: Some(_), .. })) =
             self.resolve(path, FileOp::Stat, false)
@@ -42,12 +43,13 @@ impl Files {
         }
         let (_hold, location) = self.hold_name(path, FileOp::MakeDir)?;
         let parent = location.parent()?;
-        self.with_new_entry(&location.host, || Ok(parent.create_dir(location.name())?))?;
+        let mode = Mode::from_raw_mode(plain_mode(mode));
+        self.with_new_entry(&location.host, || Ok(rustix::fs::mkdirat(parent, location.name(), mode)?))?;
         self.record_written(&location.host);
         Ok(())
     }
 
-    pub(crate) fn remove(&self, path: &GuestPath, folder: bool) -> Result {
+    pub fn remove(&self, path: &GuestPath, folder: bool) -> Result {
         let (_hold, location) = self.hold_name(path, FileOp::Write)?;
         let parent = location.parent()?;
         let usage = self.usage_of(&location.host);
@@ -57,6 +59,7 @@ impl Files {
             parent.remove_dir(location.name())?;
         } else {
             self.check_unchanged(path, &location.host, Some(&found))?;
+            self.check_removal(&location.host, path)?;
             parent.remove_file(location.name())?;
         }
         release(usage, size_of_entry(Some(&found)));
@@ -66,7 +69,7 @@ impl Files {
         Ok(())
     }
 
-    pub(crate) fn set_times(&self, path: &GuestPath, follow: bool, times: &Timestamps) -> Result {
+    pub fn set_times(&self, path: &GuestPath, follow: bool, times: &Timestamps) -> Result {
         let find = || Ok([self.resolve_for_change(path, FileOp::Write, follow)?]);
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
         self.refuse_special(path, location.found.as_ref().filter(|found| !found.is_symlink()), true)?;
@@ -75,62 +78,4 @@ impl Files {
         self.record_written(&location.host);
         Ok(())
     }
-
-    pub(crate) fn symlink(&self, target: &Path, path: &GuestPath) -> Result {
-        let (_hold, location) = self.hold_name(path, FileOp::Write)?;
-        // To a guest an absolute target is a guest path, and on the host it would mean another file.
-        let target = match self.permit.mounts().locate(&GuestPath::new(target)) {
-            Some((_, host)) if target.is_absolute() => relative(&location.host, &host),
-            _ => target.into(),
-        };
-        self.check_link(&location, &target, path)?;
-        let parent = location.parent()?;
-        self.with_new_entry(&location.host, || Ok(parent.symlink_contents(&target, location.name())?))?;
-        self.record_written(&location.host);
-        Ok(())
-    }
-
-    /// A link outlives the call, and the operator or a wider session may follow it. So it may lead only straight to a
-    /// file that its maker could write. That file can later be swapped for a folder, so neither end may stand where a
-    /// folder's name protects what is in it.
-    pub(super) fn check_link(&self, link: &Location<'_>, target: &Path, asked: &GuestPath) -> Result {
-        let forbid = |reason| Err(self.forbid(format_args!("link {asked} to {}", target.display()), reason));
-        let leads_to = join(link.host.parent().unwrap_or(&link.host), target);
-        if !is_plain(target) || !within(&leads_to, &link.mount.host) {
-            return forbid("a link must lead to a file in its own mount");
-        }
-        self.judge_host(FileOp::Write, link.mount, &leads_to, asked)?;
-        let is_file = |folder: &Dir| {
-            leads_to.file_name().is_some_and(|name| folder.symlink_metadata(name).is_ok_and(|found| found.is_file()))
-        };
-        if !matches!(walk(leads_to.parent().unwrap_or(&leads_to))?, Walked::Folder(folder) if is_file(&folder)) {
-            return forbid("a link must lead straight to a file that exists, not to a folder or through another link");
-        }
-        if [&link.host, &leads_to].iter().any(|host| self.permit.is_on_a_protected_way(host)) {
-            return forbid("a link cannot stand on the way to a protected path");
-        }
-        Ok(())
-    }
-
-    pub(crate) fn hard_link(&self, from: &GuestPath, to: &GuestPath) -> Result {
-        Err(self.forbid(
-            format_args!("hard-link {to} to {from}"),
-            "a file with two names would have two verdicts; copy it instead",
-        ))
-    }
-}
-
-/// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.
-pub(super) fn is_plain(target: &Path) -> bool {
-    let mut from_first_name = target.components().skip_while(|part| !matches!(part, Component::Normal(_)));
-    from_first_name.all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// `target` as seen from the folder that holds `link`.
-fn relative(link: &Path, target: &Path) -> PathBuf {
-    let folder = link.parent().unwrap_or(link);
-    let shared = folder.iter().zip(target).take_while(|(a, b)| a == b).count();
-    let up = folder.iter().skip(shared).map(|_| Component::ParentDir.as_os_str());
-    let path: PathBuf = up.chain(target.iter().skip(shared)).collect();
-    if path.as_os_str().is_empty() { ".".into() } else { path }
 }

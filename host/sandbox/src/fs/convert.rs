@@ -16,7 +16,7 @@ use super::error::Error;
 pub fn error_code(error: &Error) -> ErrorCode {
     match error {
         Error::Refused(_) => ErrorCode::Access,
-        Error::Quota(_) | Error::Full(..) => ErrorCode::Quota,
+        Error::Quota(..) | Error::Full(..) => ErrorCode::Quota,
         Error::Changed(_) => ErrorCode::Busy,
         Error::Locked => ErrorCode::Deadlock,
         Error::Stopped => ErrorCode::Interrupted,

@@ -103,6 +103,11 @@ fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(inside).collect()
 }
 
+/// `mode` without the set-user and set-group bits, so that nothing made in the sandbox runs as somebody else.
+pub fn plain_mode(mode: u32) -> u32 {
+    mode & 0o777
+}
+
 /// Containers mount procfs in more places than `/proc`.
 pub fn is_procfs(file: &cap_std::fs::File) -> bool {
     #[cfg(target_os = "linux")]

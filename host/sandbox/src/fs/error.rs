@@ -12,10 +12,10 @@ use crate::limits::LONGEST_LOCK_WAIT;
 pub enum Error {
     #[error(transparent)]
     Refused(Box<Refusal>),
-    #[error("the call reached its write limit of {0} MiB (grants.limits.writeMb)")]
-    Quota(u64),
-    #[error("{} may hold at most {} MiB (grants.limits.writeMb); remove what is no longer needed there", .0.display(), .1)]
-    Full(std::path::PathBuf, u64),
+    #[error("the call reached its write limit of {0} MiB ({1}.writeMb)")]
+    Quota(u64, &'static str),
+    #[error("{} may hold at most {} MiB ({}.writeMb); remove what is no longer needed there", .0.display(), .1, .2)]
+    Full(std::path::PathBuf, u64, &'static str),
     #[error(
         "someone else changed {0} while this call was working on it, so this call's change to it was not made; read it again, and repeat the change"
     )]

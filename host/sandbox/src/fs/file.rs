@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::usage::{ENTRY_BYTES, FolderUsage, release};
 
 /// An open regular file.
-pub(crate) struct File {
+pub struct File {
     opened: std::fs::File,
     /// The file that a replacement was copied into. Later writes go there.
     pub(super) copied_into: OnceLock<std::fs::File>,

@@ -38,14 +38,16 @@ impl Files {
     }
 
     /// Once `control` says to stop, no change by a path begins, and every wait ends.
-    pub(crate) fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
+    pub fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
+        // Programs share files by locking them, and expect a write to succeed whoever wrote before.
+        let versions = if permit.is_for_programs() { Versions::forgetful() } else { Versions::default() };
         Self {
             permit,
             claims,
             footprint,
             control,
             quota: Quota::default(),
-            versions: Mutex::default(),
+            versions: Mutex::new(versions),
             changing: Changing::default(),
         }
     }

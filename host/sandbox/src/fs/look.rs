@@ -16,20 +16,24 @@ use super::disk::{Walked, walk};
 use super::error::Result;
 use super::files::Files;
 use super::resolve::Place;
-use crate::Footprint;
 use crate::call::check_claims;
 
 /// The host inspects a tree outside any call, so no time limit would end the inspection.
 const LONGEST_INSPECTION: Duration = Duration::from_secs(1);
 
 /// An entry of a folder.
-pub struct Entry {
-    pub name: String,
+pub struct Entry<Name = String> {
+    pub name: Name,
     /// Its type, device and inode. A mount, or a folder that only leads to one, has none.
     pub(crate) on_disk: Option<(FileType, (u64, u64))>,
 }
 
-impl Entry {
+impl<Name> Entry<Name> {
+    /// `None` for a mount, or a folder that only leads to one.
+    pub fn kind(&self) -> Option<FileType> {
+        self.on_disk.map(|(kind, _)| kind)
+    }
+
     pub fn is_file(&self) -> bool {
         self.on_disk.is_some_and(|(kind, _)| kind.is_file())
     }
@@ -101,6 +105,22 @@ impl Files {
 
     /// The entries that the caller may see, read from the disk as they are asked for.
     pub fn list(&self, path: &GuestPath) -> Result<impl Iterator<Item = io::Result<Entry>> + Send + use<>> {
+        let footprint = self.footprint.clone();
+        let with_text_name = move |Entry { name, on_disk }: Entry<OsString>| {
+            let name = name.into_string();
+            if name.is_err() {
+                footprint.note("names that are not UTF-8 were left out of a listing");
+            }
+            Some(Entry { name: name.ok()?, on_disk })
+        };
+        Ok(self.list_bytes(path)?.filter_map(move |entry| entry.map(&with_text_name).transpose()))
+    }
+
+    /// As [`Self::list`], with every name as the disk has it.
+    pub fn list_bytes(
+        &self,
+        path: &GuestPath,
+    ) -> Result<impl Iterator<Item = io::Result<Entry<OsString>>> + Send + use<>> {
         let mut mounts: Vec<OsString> = self.permit.mounts().names_in(path).map(Into::into).collect();
         mounts.sort();
         mounts.dedup();
@@ -112,10 +132,9 @@ impl Files {
                 host: location.host,
                 mounts: mounts.clone(),
                 permit: self.permit.clone(),
-                footprint: self.footprint.clone(),
             }),
         };
-        let as_entry = |name: OsString| Ok(Entry { name: name.to_string_lossy().into_owned(), on_disk: None });
+        let as_entry = |name: OsString| Ok(Entry { name, on_disk: None });
         Ok(mounts.into_iter().map(as_entry).chain(on_disk.into_iter().flatten()))
     }
 
@@ -151,11 +170,10 @@ struct VisibleEntries {
     host: PathBuf,
     mounts: Vec<OsString>,
     permit: Arc<Permit>,
-    footprint: Footprint,
 }
 
 impl Iterator for VisibleEntries {
-    type Item = io::Result<Entry>;
+    type Item = io::Result<Entry<OsString>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -167,10 +185,6 @@ impl Iterator for VisibleEntries {
             if !self.permit.shows(&self.host.join(&name)) || self.mounts.contains(&name) {
                 continue;
             }
-            let Ok(name) = name.into_string() else {
-                self.footprint.note("names that are not UTF-8 were left out of a listing");
-                continue;
-            };
             let identity = (self.device, entry.ino());
             return Some(entry.file_type().map(|kind| Entry { name, on_disk: Some((kind, identity)) }));
         }

@@ -1,10 +1,11 @@
-//! The only filesystem that guests have, and the one through which the host reads a workspace.
+//! The only filesystem that guests and programs have, and the one through which the host reads a workspace.
 //!
 //! Every operation first finds the host path that it would really touch, after links, and has that path judged.
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
-//! `resolve`, `look`, `write`, `replace`, `open`, `change`, `rename`, and last `whole` for the host and `wasi` for guests.
+//! `resolve`, `look`, `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the host,
+//! `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
@@ -12,9 +13,12 @@ mod disk;
 mod error;
 mod file;
 mod files;
+mod guard;
 mod hold;
+mod link;
 mod lock;
 mod look;
+mod native;
 mod open;
 mod quota;
 mod recent;
@@ -30,7 +34,10 @@ mod write;
 
 pub use disk::{DISK, trail};
 pub use error::{Error, Result};
+pub use file::File;
 pub use files::Files;
+pub use link::visible_program;
 pub use look::Entry;
+pub use native::OnDisk;
 pub use open::Open;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::OpenOptions;
+use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
 use rustix::io::Errno;
 
-use super::disk::is_procfs;
+use super::disk::{is_procfs, plain_mode};
 use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
@@ -27,6 +27,8 @@ pub struct Open {
     pub no_follow: bool,
     /// Fail unless it is a folder.
     pub folder: bool,
+    /// The permissions of a file that this makes.
+    pub mode: Option<u32>,
 }
 
 impl Open {
@@ -108,6 +110,7 @@ impl Files {
         let usage = if changes { self.usage_of(&location.host).cloned() } else { None };
         let mut options = OpenOptions::new();
         options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
+        options.mode(how.mode.map_or(0o666, plain_mode));
         // If a FIFO took the file's place just now, opening it must not wait.
         let file = location.parent()?.open_with(location.name(), options.follow(FollowSymlinks::No).nonblock(true))?;
         let opened = file.metadata()?;

@@ -1,28 +1,31 @@
 //! Moving a file, a link or a folder.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
+use creel_grants::git::Guarded;
 use creel_grants::{Claim, FileOp};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::change::is_plain;
 use super::disk::{Walked, walk};
 use super::error::{Error, Result};
 use super::file::is_same_file;
 use super::files::Files;
+use super::guard::{Content, one_change_at_a_time};
 use super::hold::Purpose;
-use super::replace::{inherit, inherit_mode, open_in};
+use super::link::is_plain;
+use super::replace::{inherit, inherit_mode, open_in, put_in_place, unnamed_file};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
 use crate::call::check_claims;
 use crate::limits::MAX_PATH_BYTES;
 
 impl Files {
-    pub(crate) fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
+    pub fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
         self.publish_at(from, true)?;
         let find = || Ok([self.changeable(from, FileOp::Write)?, self.changeable(to, FileOp::Write)?]);
         let (_hold, [old, new]) = self.hold(Purpose::Rename, [from, to], find)?;
@@ -47,6 +50,7 @@ impl Files {
             // A subagent may have been given a claim while the folder was being inspected.
             self.check_tree_claims(&old, &new, from)?;
         }
+        self.check_removal(&old.host, from)?;
         self.move_entry(&old, &new, to, contents_bytes)?;
         self.record_written(&old.host);
         self.record_written(&new.host);
@@ -86,7 +90,7 @@ impl Files {
             if self.changes_usage(old, new) { size_of_entry(Some(&moving)).saturating_add(contents_bytes) } else { 0 };
         let freed = size_of_entry(replaced.as_ref());
         self.reserve(target, carried, freed)?;
-        old.parent()?.rename(old.name(), new.parent()?, new.name()).inspect_err(|_| release(target, carried))?;
+        self.take_new_name(old, new, &moving, to).inspect_err(|_| release(target, carried))?;
         release(source, carried);
         release(target, freed);
 
@@ -103,11 +107,67 @@ impl Files {
         Ok(())
     }
 
+    fn take_new_name(&self, old: &Location<'_>, new: &Location<'_>, moving: &Metadata, to: &GuestPath) -> Result {
+        match self.permit.guarded(&new.host) {
+            Some(kind) if moving.is_file() => return self.move_as_copy(kind, old, new, to),
+            Some(_) => self.check_removal(&new.host, to)?,
+            None => {}
+        }
+        Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?)
+    }
+
+    /// Gives a guarded name a judged copy. Whoever has the file itself open could go on writing to it unjudged.
+    fn move_as_copy(&self, kind: Guarded, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
+        let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
+        let mut copy = unnamed_file(new.parent()?)?;
+        let most = if kind.may_be_longer() { u64::MAX } else { kind.judged_bytes() as u64 + 1 };
+        std::io::copy(&mut (&source).take(most), &mut copy)?;
+        inherit_mode(&copy, &source)?;
+        let _alone = one_change_at_a_time();
+        self.check_content(kind, &new.host, to, &Content::at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
+        let replaced = new.look_again()?.filter(Metadata::is_file);
+        put_in_place(&copy, new.parent()?, new.name(), replaced.as_ref())?;
+        Ok(old.parent()?.remove_file(old.name())?)
+    }
+
+    /// Judges a file that moves with its folder.
+    fn check_guarded_move(&self, was: &Path, will_be: &Path, asked: &GuestPath) -> Result {
+        let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
+        if earlier != later {
+            self.check_removal(was, asked)?;
+        }
+        let Some(kind) = later else { return Ok(()) };
+        let content = Content::at(was, kind)?;
+        if earlier == later {
+            return self.check_content(kind, will_be, asked, &content, &content);
+        }
+        self.check_content(kind, will_be, asked, &Content::default(), &content)?;
+        // It may be open for writes that nobody judges. This error tells `mv` to copy the folder instead.
+        Err(Errno::XDEV.into())
+    }
+
     fn check_tree_claims(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
         let trees = [Claim::Path(old.host.clone()), Claim::Path(new.host.clone())];
         let overlaps = |claim: &Claim| trees.iter().any(|tree| claim.overlaps(tree));
         check_claims(&self.claims, format_args!("move {asked}"), &overlaps)
             .map_err(|refusal| self.refused(refusal, false))
+    }
+
+    /// A program's link may lead to a folder, so even one that moves with its target is judged at its new place.
+    fn check_moved_link(
+        &self,
+        new: &Location<'_>,
+        link: &Path,
+        target: &Path,
+        is_unchanged: bool,
+        asked: &GuestPath,
+    ) -> Result {
+        let leads_to = join(link.parent().unwrap_or(link), target);
+        if is_unchanged && !within(&leads_to, &new.host) {
+            let verdict = self.permit.check_link_end(new.mount, link, asked);
+            return verdict.map_err(|refusal| self.refused(refusal, false));
+        }
+        self.check_link_at(new.mount, link, target, asked)
     }
 
     /// Moving a folder writes everything in it twice: at its old path and at its new one.
@@ -137,11 +197,19 @@ impl Files {
                     let leads_to = |link: &Path| join(link.parent().unwrap_or(link), &target);
                     let keeps_its_meaning = leads_to(&was) == leads_to(&will_be)
                         || (within(&leads_to(&was), &old.host) && within(&leads_to(&will_be), &new.host));
-                    if !is_plain(&target) || !keeps_its_meaning || self.permit.is_on_a_protected_way(&will_be) {
+                    let is_unchanged = is_plain(&target)
+                        && keeps_its_meaning
+                        && !self.permit.is_on_a_protected_way(&will_be)
+                        && self.permit.guarded(&will_be).is_none();
+                    if self.permit.is_for_programs() {
+                        self.check_moved_link(new, &will_be, &target, is_unchanged, asked)?;
+                    } else if !is_unchanged {
                         return forbid("it holds a link that would lead somewhere new");
                     }
                 } else if kind.is_dir() {
                     pending.push(path);
+                } else {
+                    self.check_guarded_move(&was, &will_be, asked)?;
                 }
             }
         }

@@ -68,7 +68,7 @@ impl Files {
     }
 
     /// Flushes a file to the disk, with its name.
-    pub(crate) fn sync(&self, file: &File) -> Result {
+    pub fn sync(&self, file: &File) -> Result {
         if file.status.lock().stage == Stage::Abandoned {
             return Err(Errno::IO.into());
         }
@@ -138,7 +138,7 @@ impl Files {
 }
 
 /// On the disk of `folder` where that can be, so that giving it a name copies nothing.
-fn unnamed_file(folder: &Dir) -> io::Result<std::fs::File> {
+pub(super) fn unnamed_file(folder: &Dir) -> io::Result<std::fs::File> {
     #[cfg(target_os = "linux")]
     if let Ok(file) = rustix::fs::openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, NEW_FILE_MODE) {
         return Ok(file.into());
@@ -151,7 +151,7 @@ pub(super) fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> 
 }
 
 /// Makes `name` hold what `content` does. If that took a copy, it returns the file that has the name.
-fn put_in_place(
+pub(super) fn put_in_place(
     content: &std::fs::File,
     folder: &Dir,
     name: &OsStr,

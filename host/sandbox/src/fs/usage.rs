@@ -1,4 +1,4 @@
-//! Counts of the bytes that a call has written, and that a `/tmp` or `/data` holds.
+//! Counts of the bytes that creel's own folders hold, such as a `/tmp` or a `/data`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,14 +18,16 @@ pub(super) const ENTRY_BYTES: u64 = 1024;
 /// By host path. Calls that run at once share a count, or each could fill the whole folder.
 static USAGES: Mutex<BTreeMap<PathBuf, Weak<FolderUsage>>> = Mutex::new(BTreeMap::new());
 
+/// The counts that one call has needed so far.
 #[derive(Default)]
 pub(super) struct Quota {
-    pub written: AtomicU64,
     pub tmp: OnceLock<Arc<FolderUsage>>,
     pub data: OnceLock<Arc<FolderUsage>>,
+    pub program_home: OnceLock<Arc<FolderUsage>>,
+    pub output: OnceLock<Arc<FolderUsage>>,
 }
 
-/// How much a `/tmp` or a `/data` holds. It is counted from the disk, and kept up for as long as any call uses it.
+/// How much one such folder holds. It is counted from the disk, and kept up for as long as any call uses it.
 pub(super) struct FolderUsage {
     pub guest: PathBuf,
     bytes: OnceLock<AtomicU64>,

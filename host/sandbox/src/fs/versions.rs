@@ -31,12 +31,18 @@ struct Fact {
 #[derive(Default)]
 pub struct Versions {
     hasher: RandomState,
+    is_forgetful: bool,
     count: u64,
     newer: HashMap<u64, Fact>,
     older: HashMap<u64, Fact>,
 }
 
 impl Versions {
+    /// It keeps no fact, so no file is ever stale.
+    pub fn forgetful() -> Self {
+        Self { is_forgetful: true, ..Self::default() }
+    }
+
     pub fn read(&mut self, host: &Path, found: Option<&Metadata>) {
         self.set(Subject::Read(host), found);
     }
@@ -89,6 +95,9 @@ impl Versions {
     }
 
     fn insert(&mut self, subject: Subject<'_>, version: u64) {
+        if self.is_forgetful {
+            return;
+        }
         if self.newer.len() >= REMEMBERED {
             self.older = std::mem::take(&mut self.newer);
         }

@@ -221,6 +221,7 @@ impl types::HostDescriptor for FilesystemView<'_> {
             truncate: open.contains(OpenFlags::TRUNCATE),
             no_follow: !follows(lookup),
             folder: open.contains(OpenFlags::DIRECTORY) || path.ends_with('/'),
+            mode: None,
         };
         if how.changes() {
             self.own.control.move_to_own_thread().await;

@@ -11,13 +11,13 @@ use super::disk::{Walked, walk};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status};
 use super::files::Files;
+use super::guard::{Edit, one_change_at_a_time};
 use super::usage::release;
 
 impl Files {
     /// Writes at `offset`, or at the end.
-    pub(crate) fn write_at(&self, file: &File, bytes: &[u8], offset: Option<u64>) -> Result {
-        // An append overwrites nothing, so the call need not have seen what is there.
-        self.change(file, offset.is_some(), |status, size| {
+    pub fn write_at(&self, file: &File, bytes: &[u8], offset: Option<u64>) -> Result {
+        self.change(file, Edit::Write { bytes, offset }, |status, size| {
             let (start, length) = (offset.unwrap_or(size), bytes.len() as u64);
             // A hole counts: the file is that large to whoever copies it.
             self.charge_written(start.saturating_sub(size).saturating_add(length))?;
@@ -36,8 +36,8 @@ impl Files {
         })
     }
 
-    pub(crate) fn set_size(&self, file: &File, new_size: u64) -> Result {
-        self.change(file, true, |status, size| {
+    pub fn set_size(&self, file: &File, new_size: u64) -> Result {
+        self.change(file, Edit::Resize(new_size), |status, size| {
             self.charge_written(new_size.saturating_sub(size))?;
             self.reserve_growth(status, size, new_size)?;
             file.handle().set_len(new_size)?;
@@ -46,8 +46,8 @@ impl Files {
         })
     }
 
-    pub(crate) fn set_file_times(&self, file: &File, times: &Timestamps) -> Result {
-        self.change(file, false, |_, _| Ok(rustix::fs::futimens(file.handle(), times)?))
+    pub fn set_file_times(&self, file: &File, times: &Timestamps) -> Result {
+        self.change(file, Edit::Times, |_, _| Ok(rustix::fs::futimens(file.handle(), times)?))
     }
 
     fn reserve_growth(&self, status: &Status, size: u64, new_size: u64) -> Result {
@@ -61,13 +61,22 @@ impl Files {
     }
 
     /// Runs `act`, which is given the file's size, unless its work would be lost or would undo someone else's.
-    fn change(&self, file: &File, overwrites: bool, act: impl FnOnce(&Status, u64) -> Result) -> Result {
+    fn change(&self, file: &File, edit: Edit<'_>, act: impl FnOnce(&Status, u64) -> Result) -> Result {
         if !file.writable {
             return Err(Errno::BADF.into());
         }
         let status = file.status.lock().clone();
+        let guarded = self.permit.guarded(&status.host).filter(|_| status.stage != Stage::Removed);
+        let act = |status: &Status, size| {
+            let Some(kind) = guarded else { return act(status, size) };
+            let _alone = one_change_at_a_time();
+            self.check_edit(kind, file, status, edit)?;
+            act(status, size)
+        };
         match status.stage {
             Stage::Abandoned => return Err(Errno::IO.into()),
+            // Programs take their own locks, and may go on writing to a file that has lost its name.
+            Stage::Named if self.permit.is_for_programs() => return act(&status, file.handle().metadata()?.len()),
             Stage::Pending { .. } | Stage::Removed => {
                 return act(&status, file.handle().metadata()?.len()).inspect_err(|_| file.abandon());
             }
@@ -82,7 +91,8 @@ impl Files {
         if before.nlink() == 0 {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
-        if overwrites {
+        // An append overwrites nothing, so the call need not have seen what is there.
+        if matches!(edit, Edit::Write { offset: Some(_), .. } | Edit::Resize(_)) {
             self.check_unchanged(&file.path, &status.host, Some(&before))?;
         }
         let outcome = act(&status, before.len());

@@ -1,0 +1,59 @@
+//! A program whose pipes its caller holds, as for an outside agent.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use creel_sandbox::programs::{Command, StartError, Status};
+use creel_sandbox::{Control, Footprint};
+
+use crate::account::Account;
+use crate::compartment::{Order, Pipes};
+use crate::launcher::CompartmentLauncher;
+use crate::program::{Kind, Program};
+
+pub struct Attached {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+    pub program: AttachedProgram,
+}
+
+/// Dropping it ends the program and all that it started, and blocks until they are gone.
+pub struct AttachedProgram(Arc<Program>);
+
+impl CompartmentLauncher {
+    /// For a command that the operator wrote, so the list of programs is not asked. Its caller keeps its time. It blocks.
+    pub fn start_attached(&self, command: Command, footprint: Footprint) -> Result<Attached, StartError> {
+        let command = Command { stdin: true, ..command };
+        let (found, folder) = self.find(&command)?;
+        let account = Arc::new(Account::new(&self.terms, footprint.clone(), Control::for_background_programs()));
+        let order =
+            Order { path: found.path, folder, command: &command, kind: Kind::Attached, account, deadline: None };
+        let (program, pipes) = self.compartments.get_or_create(&self.terms)?.start(&self.terms, order)?;
+        footprint.add(|effects| &mut effects.programs, || program.command_line.clone());
+        let program = AttachedProgram(program);
+        let Pipes { stdin: Some(stdin), outputs: [Some(stdout), Some(stderr)] } = pipes else {
+            return Err(StartError::Failed("the program has no pipes".into()));
+        };
+        Ok(Attached { stdin, stdout, stderr, program })
+    }
+}
+
+impl AttachedProgram {
+    pub async fn wait(&self) -> Status {
+        self.0.ended().await;
+        self.0.status()
+    }
+
+    /// Adds a refusal to its footprint for each path outside the mounts that `output` complains of.
+    pub fn explain_misses(&self, output: &str) {
+        self.0.account.explain_misses(output);
+    }
+}
+
+impl Drop for AttachedProgram {
+    fn drop(&mut self) {
+        self.0.stop("the program was stopped with its turn", true);
+        self.0.wait_until_gone();
+    }
+}

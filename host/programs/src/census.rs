@@ -1,0 +1,97 @@
+//! Counts the processes of one pid namespace, and their memory, from the host's `/proc`.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+/// The inode that tells the pid namespace of a process or thread.
+pub(crate) fn namespace_of(pid: u32) -> Option<u64> {
+    std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|namespace| namespace.ino())
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Count {
+    pub processes: u64,
+    pub threads: u64,
+    pub memory_bytes: u64,
+}
+
+pub(crate) struct Census {
+    namespace: u64,
+    /// Whether each process of the machine is in the namespace, by pid and by the inode that tells reuses of a pid apart.
+    is_member: HashMap<(u32, u64), bool>,
+}
+
+impl Census {
+    pub fn new(namespace: u64) -> Self {
+        Self { namespace, is_member: HashMap::new() }
+    }
+
+    /// Memory is first summed with shared pages counted in each process. Only past `memory_limit` is it counted exactly.
+    pub fn count(&mut self, memory_limit: u64) -> io::Result<Count> {
+        let members = self.members()?;
+        // Bubblewrap's own first process is not the program's.
+        let mut count = Count { processes: (members.len() as u64).saturating_sub(1), ..Count::default() };
+        let mut resident = Vec::new();
+        for pid in members {
+            let status = read_of_a_live_thread(pid, "status", "RssAnon:");
+            count.threads += sum(&status, &["Threads:"]);
+            resident.push((pid, sum(&status, &["RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:"]) << 10));
+        }
+        count.memory_bytes = resident.iter().map(|(_, bytes)| bytes).sum();
+        if count.memory_bytes > memory_limit {
+            let own_share = |(pid, bytes): (u32, u64)| {
+                let shares = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
+                if shares.is_empty() { bytes } else { sum(&shares, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]) << 10 }
+            };
+            count.memory_bytes = resident.into_iter().map(own_share).sum();
+        }
+        Ok(count)
+    }
+
+    /// Asks every process to end.
+    pub fn terminate(&mut self) {
+        for pid in self.members().unwrap_or_default() {
+            // The handle is taken before the check, so the signal cannot reach a later owner of the pid.
+            let handle = Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+            if let Some(handle) = handle.filter(|_| namespace_of(pid) == Some(self.namespace)) {
+                let _ = pidfd_send_signal(handle, Signal::TERM);
+            }
+        }
+    }
+
+    fn members(&mut self) -> io::Result<Vec<u32>> {
+        let mut is_member = HashMap::with_capacity(self.is_member.len());
+        for entry in std::fs::read_dir("/proc")? {
+            let entry = entry?;
+            let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            let key = (pid, std::os::unix::fs::DirEntryExt::ino(&entry));
+            let known = self.is_member.get(&key).copied();
+            is_member.insert(key, known.unwrap_or_else(|| namespace_of(pid) == Some(self.namespace)));
+        }
+        self.is_member = is_member;
+        Ok(self.is_member.iter().filter(|(_, is_member)| **is_member).map(|((pid, _), _)| *pid).collect())
+    }
+}
+
+/// A file of `/proc` that holds `field`. A process whose first thread has ended shows its memory only through another.
+fn read_of_a_live_thread(pid: u32, file: &str, field: &str) -> String {
+    let read = |folder: std::path::PathBuf| {
+        // A process chooses its own name, which need not be UTF-8.
+        let text = String::from_utf8_lossy(&std::fs::read(folder.join(file)).ok()?).into_owned();
+        text.lines().any(|line| line.starts_with(field)).then_some(text)
+    };
+    let of_another =
+        || std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().find_map(|task| read(task.path()));
+    read(format!("/proc/{pid}").into()).or_else(of_another).unwrap_or_default()
+}
+
+fn sum(text: &str, fields: &[&str]) -> u64 {
+    let value = |line: &str| {
+        let rest = fields.iter().find_map(|field| line.strip_prefix(field))?;
+        rest.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    text.lines().filter_map(value).sum()
+}

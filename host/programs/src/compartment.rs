@@ -1,0 +1,257 @@
+//! One session's programs, under one stack of authority, for one plugin.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+
+use creel_core::path::GuestPath;
+use creel_grants::{MountKind, Permit};
+use creel_sandbox::programs::{Command, ProgramId, StartError};
+use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
+
+use crate::account::Account;
+use crate::environment::{TMPDIR, variables};
+use crate::launch::{Plan, layout, spawn, surroundings};
+use crate::namespaces::{Namespaces, Unavailable};
+use crate::program::{Ending, Kind, Program, end_all};
+use crate::proxy::{Pass, Proxy};
+use crate::supervisor::{Deadline, Supervisor, Watch, max_threads};
+use crate::system::SystemFiles;
+use crate::terms::Terms;
+use crate::view::View;
+
+const MAX_RUNNING: usize = 32;
+/// How many background programs that have ended keep their output.
+const MAX_ENDED: usize = 16;
+
+pub(crate) struct Compartment {
+    pub session: String,
+    namespaces: Namespaces,
+    view: View,
+    proxy: Proxy,
+    memory: OwnedFd,
+    /// The folder that holds `HOME`.
+    spill_folder: PathBuf,
+    /// The newest permit that has been used here, and the layout of its files.
+    granted: Mutex<(Arc<Permit>, Vec<OsString>)>,
+    /// `None` once the compartment has ended.
+    programs: Mutex<Option<Vec<Arc<Program>>>>,
+    has_filled_memory: AtomicBool,
+}
+
+/// A program that has been judged, and is to be started.
+pub(crate) struct Order<'a> {
+    pub path: GuestPath,
+    pub folder: GuestPath,
+    pub command: &'a Command,
+    pub kind: Kind,
+    pub account: Arc<Account>,
+    pub deadline: Option<Deadline>,
+}
+
+/// The host's ends of a program's pipes, as far as its supervisor does not keep them.
+pub(crate) struct Pipes {
+    pub stdin: Option<OwnedFd>,
+    pub outputs: [Option<OwnedFd>; 2],
+}
+
+pub(crate) fn home_of(permit: &Permit) -> &Path {
+    permit.mounts().of_kind(MountKind::ProgramHome).map_or(Path::new(""), |home| &home.host)
+}
+
+impl Compartment {
+    pub fn create(terms: &Terms) -> Result<Self, Unavailable> {
+        let permit = &terms.permit;
+        let limits = &permit.limits().programs;
+        let namespaces = Namespaces::create()?;
+        let handles = namespaces.furnish(limits.write_bytes().min(limits.memory_bytes()))?;
+        let runtime =
+            tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
+        let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
+        let system = SystemFiles::new(permit, proxy.certificate_pem());
+        Ok(Self {
+            session: terms.session.clone(),
+            view: View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?,
+            namespaces,
+            proxy,
+            memory: handles.memory,
+            spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
+            granted: Mutex::new((permit.clone(), layout(permit))),
+            programs: Mutex::new(Some(Vec::new())),
+            has_filled_memory: AtomicBool::new(false),
+        })
+    }
+
+    /// Goes on under `terms`, unless they allow less than the earlier ones, or a full `TMPDIR` can be left behind.
+    pub fn take_up(&self, terms: &Terms) -> bool {
+        if self.has_filled_memory.load(SeqCst) && self.running().is_empty() {
+            return false;
+        }
+        let (permit, files) = &mut *self.granted.lock();
+        if Arc::ptr_eq(permit, &terms.permit) {
+            return true;
+        }
+        if !terms.permit.keeps_all_of(permit) {
+            return false;
+        }
+        if !permit.keeps_all_of(&terms.permit) {
+            self.view.widen(terms);
+        }
+        *permit = terms.permit.clone();
+        *files = layout(permit);
+        true
+    }
+
+    pub fn running(&self) -> Vec<Arc<Program>> {
+        self.programs_where(|program| program.is_running())
+    }
+
+    pub fn background(&self) -> Vec<Arc<Program>> {
+        self.programs_where(|program| program.kind == Kind::Background)
+    }
+
+    pub fn background_program(&self, id: ProgramId) -> Option<Arc<Program>> {
+        self.background().into_iter().find(|program| program.id == id)
+    }
+
+    fn programs_where(&self, test: impl Fn(&Program) -> bool) -> Vec<Arc<Program>> {
+        self.programs.lock().iter().flatten().filter(|program| test(program)).cloned().collect()
+    }
+
+    /// Blocks until its programs are gone. No other starts afterwards.
+    pub fn end(&self, cause: &str, is_gentle: bool) {
+        let programs = self.programs.lock().take().unwrap_or_default();
+        end_all(&programs, cause, is_gentle);
+    }
+
+    /// It blocks until bubblewrap runs.
+    pub fn start(self: &Arc<Self>, terms: &Terms, order: Order<'_>) -> Result<(Arc<Program>, Pipes), StartError> {
+        let Order { path, folder, command, kind, account, deadline } = order;
+        let failed = |error: io::Error| StartError::Failed(format!("{path} could not be started: {error}"));
+        let (stdio, mut pipes) = open_pipes(command.stdin).map_err(failed)?;
+        let kept_pipes = if kind == Kind::Attached { [None, None] } else { std::mem::take(&mut pipes.outputs) };
+        for pipe in kept_pipes.iter().flatten() {
+            rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK).map_err(|errno| failed(errno.into()))?;
+        }
+        // This also makes `HOME`, and so the folder for long output.
+        let _ = account.files.find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
+        self.view.catch_up();
+
+        let limits = terms.permit.limits().programs;
+        let pass = self.proxy.admit(account.requests.clone());
+        let mut options = self.granted.lock().1.clone();
+        options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
+        let arguments = command.args.iter().map(OsString::from);
+        let plan = Plan {
+            options,
+            command: [path.as_path().into()].into_iter().chain(arguments).collect(),
+            // The kernel counts the whole compartment, and the count with a cause should be met first.
+            max_threads: max_threads(&limits) * 2,
+        };
+
+        let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
+        self.enrol(&program)?;
+        let watch = Watch {
+            program: program.clone(),
+            pipes: kept_pipes,
+            deadline,
+            limits,
+            mask: terms.mask.clone(),
+            spill_folder: self.spill_folder.clone(),
+        };
+        let (spawned, has_spawned) = mpsc::channel();
+        let compartment = self.clone();
+        let body = move || compartment.supervise(watch, plan, stdio, pass, &spawned);
+        let outcome = std::thread::Builder::new()
+            .name("creel-program".into())
+            .spawn(body)
+            .and_then(|_| has_spawned.recv().unwrap_or_else(|_| Err(io::Error::other("its supervisor has failed"))));
+        if let Err(error) = outcome {
+            if let Some(programs) = self.programs.lock().as_mut() {
+                programs.retain(|other| other.id != program.id);
+            }
+            program.set_gone();
+            return Err(failed(error));
+        }
+        Ok((program, pipes))
+    }
+
+    fn enrol(&self, program: &Arc<Program>) -> Result<(), StartError> {
+        let mut programs = self.programs.lock();
+        let Some(programs) = programs.as_mut() else {
+            return Err(StartError::Failed("this session's programs have just been ended".into()));
+        };
+        programs.retain(|program| program.is_running() || program.kind == Kind::Background);
+        let running = programs.iter().filter(|program| program.is_running()).count();
+        if running >= MAX_RUNNING {
+            return Err(StartError::Failed(format!("{MAX_RUNNING} programs are running already; end one first")));
+        }
+        if programs.len() - running >= MAX_ENDED
+            && let Some(oldest) = programs.iter().position(|program| !program.is_running())
+        {
+            programs.remove(oldest);
+        }
+        programs.push(program.clone());
+        Ok(())
+    }
+
+    /// The whole life of a program's thread.
+    fn supervise(
+        &self,
+        watch: Watch,
+        plan: Plan,
+        stdio: [Stdio; 3],
+        pass: Pass,
+        spawned: &mpsc::Sender<io::Result<()>>,
+    ) {
+        let program = watch.program.clone();
+        let seat = self.view.seat(program.account.clone());
+        let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
+            Ok(started) => started,
+            Err(error) => return drop(spawned.send(Err(error))),
+        };
+        let _ = spawned.send(Ok(()));
+        let memory_limit = watch.limits.write_bytes().min(watch.limits.memory_bytes());
+        let (supervisor, namespace) = Supervisor::new(watch, bubblewrap, report);
+        seat.set_namespace(namespace);
+        let mut ending = supervisor.run();
+        drop((seat, pass));
+        if self.is_memory_full() && matches!(ending, Ending::Exited(_)) {
+            self.has_filled_memory.store(true, SeqCst);
+            ending = Ending::Stopped(format!(
+                "the program filled {TMPDIR} and /dev/shm, which hold {} MiB together (the lower of \
+                 grants.limits.programs.writeMb and memoryMb)",
+                memory_limit >> 20
+            ));
+        }
+        let unreported = (program.kind == Kind::Background).then(|| program.account.take_effects());
+        program.set_ending(ending);
+        if let Some(effects) = unreported {
+            program.overseer.ended_in_background(&program.status(), effects);
+        }
+        program.set_gone();
+    }
+
+    fn is_memory_full(&self) -> bool {
+        rustix::fs::fstatfs(&self.memory).is_ok_and(|memory| memory.f_bavail == 0 || memory.f_ffree == 0)
+    }
+}
+
+fn open_pipes(has_input: bool) -> io::Result<([Stdio; 3], Pipes)> {
+    let pipe = || {
+        let (reader, writer) = io::pipe()?;
+        // Root's programs run as another user, who must be able to open /dev/stdout.
+        rustix::fs::fchmod(&reader, Mode::from_raw_mode(0o666))?;
+        io::Result::Ok((reader, writer))
+    };
+    let [(stdin, input), (output, stdout), (errors, stderr)] = [pipe()?, pipe()?, pipe()?];
+    let pipes = Pipes { stdin: has_input.then(|| input.into()), outputs: [Some(output.into()), Some(errors.into())] };
+    // Some programs search their input if it is a pipe, even an empty one.
+    let stdin = if has_input { stdin.into() } else { Stdio::null() };
+    Ok(([stdin, stdout.into(), stderr.into()], pipes))
+}

@@ -1,0 +1,103 @@
+//! The compartments of one process.
+
+use std::sync::Arc;
+
+use creel_grants::Refusal;
+use creel_sandbox::programs::StartError;
+use parking_lot::Mutex;
+
+use crate::compartment::{Compartment, home_of};
+use crate::program::Program;
+use crate::terms::Terms;
+
+/// One that runs nothing is kept for its warm caches. It holds a few threads, and watches its folders.
+const MAX_IDLE: usize = 16;
+
+#[derive(Default)]
+pub struct Compartments {
+    /// With their `HOME`s. The last was used most recently.
+    open: Mutex<Vec<(std::path::PathBuf, Arc<Compartment>)>>,
+}
+
+impl Compartments {
+    /// Ends the session's programs, and blocks until they are gone.
+    pub fn end_session(&self, session: &str, cause: &str) {
+        self.end_where(|compartment| compartment.session == session, cause);
+    }
+
+    /// Blocks until every program is gone.
+    pub fn end_all(&self, cause: &str) {
+        self.end_where(|_| true, cause);
+    }
+
+    /// Asks now whether each program may go on, and blocks until those that may not are gone.
+    pub fn review(&self) {
+        let mut ending = self.running();
+        ending.retain(|program| program.overseer.must_end().map(|cause| program.stop(cause, false)).is_some());
+        for program in ending {
+            program.wait_until_gone();
+        }
+    }
+
+    pub fn has_programs(&self) -> bool {
+        !self.running().is_empty()
+    }
+
+    fn running(&self) -> Vec<Arc<Program>> {
+        self.open.lock().iter().flat_map(|(_, compartment)| compartment.running()).collect()
+    }
+
+    fn end_where(&self, test: impl Fn(&Compartment) -> bool, cause: &str) {
+        let ended: Vec<_> = self.open.lock().extract_if(.., |(_, compartment)| test(compartment)).collect();
+        for program in ended.iter().flat_map(|(_, compartment)| compartment.running()) {
+            program.stop(cause, true);
+        }
+        for (_, compartment) in ended {
+            compartment.end(cause, true);
+        }
+    }
+
+    /// The compartment of `terms`, if it has one. One that was made with more authority is ended.
+    pub(crate) fn existing(&self, terms: &Terms) -> Option<Arc<Compartment>> {
+        let compartment = {
+            let mut open = self.open.lock();
+            let position = open.iter().position(|(home, _)| home == home_of(&terms.permit))?;
+            open[position..].rotate_left(1);
+            open.last()?.1.clone()
+        };
+        if compartment.take_up(terms) {
+            return Some(compartment);
+        }
+        self.open.lock().retain(|(_, other)| !Arc::ptr_eq(other, &compartment));
+        compartment.end("the program was stopped, because its session's authority was narrowed", false);
+        None
+    }
+
+    pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
+        loop {
+            if let Some(compartment) = self.existing(terms) {
+                return Ok(compartment);
+            }
+            let created = Compartment::create(terms).map_err(|why| {
+                let reason = format!("this machine cannot confine one, and none runs unconfined: {why}");
+                Refusal::new("start a program", "host", reason, None)
+            })?;
+            let mut open = self.open.lock();
+            let home = home_of(&terms.permit);
+            // Another call of the session may have made one meanwhile.
+            if open.iter().any(|(other, _)| other == home) {
+                continue;
+            }
+            // A call or a program that uses a compartment holds it.
+            let is_idle = |(_, compartment): &(_, Arc<Compartment>)| Arc::strong_count(compartment) == 1;
+            if open.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE
+                && let Some(oldest) = open.iter().position(is_idle)
+            {
+                open.remove(oldest);
+            }
+            let created = Arc::new(created);
+            open.push((home.into(), created.clone()));
+            return Ok(created);
+        }
+    }
+}

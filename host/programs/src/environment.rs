@@ -1,0 +1,68 @@
+//! Who a program takes itself to be, and its variables. None of creel's own is inherited.
+
+use std::collections::BTreeMap;
+
+use creel_core::path::PROGRAM_HOME;
+use creel_grants::Permit;
+
+pub(crate) const USER_NAME: &str = "agent";
+/// Not 0, since many programs behave differently for root.
+pub(crate) const USER_ID: &str = "1000";
+pub(crate) const HOST_NAME: &str = "sandbox";
+/// It lies in memory and outside the view, so sockets, FIFOs and hard links work there.
+pub(crate) const TMPDIR: &str = "/run/creel/tmp";
+pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const OWN_ADDRESSES: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("PATH", DEFAULT_PATH),
+    ("HOME", PROGRAM_HOME),
+    ("TMPDIR", TMPDIR),
+    ("USER", USER_NAME),
+    ("LOGNAME", USER_NAME),
+    ("LANG", "C.UTF-8"),
+    // Nobody is there to answer a prompt, turn a page or close an editor.
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PIP_NO_INPUT", "1"),
+    // A server's log can then be read while it runs.
+    ("PYTHONUNBUFFERED", "1"),
+    // These would be refused, and are not what the caller asked for.
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
+    ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
+    ("NO_PROXY", OWN_ADDRESSES),
+    ("no_proxy", OWN_ADDRESSES),
+    ("NODE_USE_ENV_PROXY", "1"),
+];
+const NAMING_THE_PROXY: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+const NAMING_THE_CERTIFICATES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
+
+/// The `PATH` that the operator gives programs.
+pub fn search_path(permit: &Permit) -> &str {
+    permit.program_variables().get("PATH").map_or(DEFAULT_PATH, String::as_str)
+}
+
+/// The defaults, then `grants.env`, then the caller's. Nothing is enforced by a variable, so each may be replaced.
+pub(crate) fn variables(permit: &Permit, proxy: &str, own: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let defaults = DEFAULTS.iter().copied();
+    let defaults = defaults.chain(NAMING_THE_PROXY.map(|name| (name, proxy)));
+    let defaults = defaults.chain(NAMING_THE_CERTIFICATES.map(|name| (name, CERTIFICATES)));
+    let mut variables: BTreeMap<String, String> = defaults.map(|(name, value)| (name.into(), value.into())).collect();
+    variables.extend(permit.program_variables().clone());
+    variables.extend(own.clone());
+    variables
+}

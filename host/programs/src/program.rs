@@ -1,0 +1,190 @@
+//! A program that has been started: what its supervisor shares with the calls that ask about it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use creel_core::text;
+use creel_sandbox::programs::{Command, ProgramError, ProgramId, Status, Stream};
+use parking_lot::{Condvar, Mutex};
+use rustix::event::{EventfdFlags, eventfd};
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
+use tokio::sync::watch;
+
+use crate::account::Account;
+use crate::output::Output;
+use crate::terms::{Overseer, Terms};
+
+/// Only a disk that hangs keeps a killed program from ending, and that must not hang creel.
+const LONGEST_WAIT_FOR_END: Duration = Duration::from_secs(10);
+const MAX_LABEL_BYTES: usize = 2000;
+
+/// No id is used twice, so one from a compartment that has ended cannot mean a program of its successor.
+static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// It ends with its call.
+    Foreground,
+    Background,
+    /// Its caller holds its pipes.
+    Attached,
+}
+
+/// An order to end.
+#[derive(Clone)]
+pub(crate) struct Stop {
+    pub cause: String,
+    /// Whether it first gets a moment to clean up, as git does with its locks.
+    pub is_gentle: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Ending {
+    Exited(i32),
+    Stopped(String),
+}
+
+pub(crate) struct Program {
+    pub id: ProgramId,
+    /// What was really started, for the audit log.
+    pub command_line: String,
+    /// What its caller calls it.
+    label: String,
+    pub kind: Kind,
+    pub account: Arc<Account>,
+    pub overseer: Arc<dyn Overseer>,
+    pub began: Instant,
+    /// Stdout, then stderr.
+    pub outputs: [Mutex<Output>; 2],
+    pub input: tokio::sync::Mutex<Option<pipe::Sender>>,
+    /// It becomes readable when there is a stop.
+    pub stop_signal: OwnedFd,
+    stop: Mutex<Option<Stop>>,
+    ending: watch::Sender<Option<(Ending, Duration)>>,
+    /// Whether its supervisor has done all that it had to.
+    is_gone: Mutex<bool>,
+    gone: Condvar,
+}
+
+impl Program {
+    pub fn new(command: &Command, kind: Kind, account: Arc<Account>, terms: &Terms) -> io::Result<Self> {
+        let words = [&command.program].into_iter().chain(&command.args);
+        // Each word is masked before it is quoted or cut, which could hide a secret from the mask.
+        let words = words.map(|word| text::shell_word(&terms.mask.masked(word)).into_owned());
+        let command_line = text::shorten(&words.collect::<Vec<_>>().join(" "), MAX_LABEL_BYTES).into_owned();
+        let label =
+            command.label.as_ref().map(|label| text::shorten(&terms.mask.masked(label), MAX_LABEL_BYTES).into());
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            label: label.unwrap_or_else(|| command_line.clone()),
+            command_line,
+            kind,
+            account,
+            overseer: terms.overseer.clone(),
+            began: Instant::now(),
+            outputs: Default::default(),
+            input: tokio::sync::Mutex::default(),
+            stop_signal: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            stop: Mutex::default(),
+            ending: watch::Sender::new(None),
+            is_gone: Mutex::new(false),
+            gone: Condvar::new(),
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.ending.borrow().is_none()
+    }
+
+    pub fn status(&self) -> Status {
+        // The ending is read first: once there is one, the output is whole.
+        let ending = self.ending.borrow().clone();
+        let [(stdout_bytes, stdout_read), (stderr_bytes, stderr_read)] = self.outputs.each_ref().map(|output| {
+            let output = output.lock();
+            (output.length(), output.read_up_to)
+        });
+        let (exit_code, stopped) = match &ending {
+            Some((Ending::Exited(code), _)) => (Some(*code), None),
+            Some((Ending::Stopped(cause), _)) => (None, Some(cause.clone())),
+            None => (None, None),
+        };
+        Status {
+            id: self.id,
+            command: self.label.clone(),
+            running: ending.is_none(),
+            exit_code,
+            stopped,
+            stdout_bytes,
+            stderr_bytes,
+            stdout_read,
+            stderr_read,
+            seconds: ending.map_or_else(|| self.began.elapsed(), |(_, took)| took).as_secs_f64(),
+        }
+    }
+
+    pub fn read(&self, stream: Stream, offset: u64, max_bytes: usize) -> Result<Vec<u8>, ProgramError> {
+        let mut output = self.outputs[usize::from(stream == Stream::Stderr)].lock();
+        let bytes = output.read(offset, max_bytes).map_err(ProgramError::Unreadable)?;
+        if !bytes.is_empty() {
+            output.read_up_to = output.read_up_to.max(offset + bytes.len() as u64);
+        }
+        Ok(bytes)
+    }
+
+    pub async fn write(&self, bytes: &[u8], close: bool) -> Result<(), ProgramError> {
+        let mut input = self.input.lock().await;
+        let pipe = input.as_mut().ok_or(ProgramError::InputClosed)?;
+        let is_written = tokio::select! {
+            biased;
+            written = pipe.write_all(bytes) => written.is_ok(),
+            // It may have handed its input to a program that lives on.
+            () = self.ended() => false,
+        };
+        if close || !is_written {
+            *input = None;
+        }
+        if is_written { Ok(()) } else { Err(ProgramError::InputClosed) }
+    }
+
+    pub async fn ended(&self) {
+        let _ = self.ending.subscribe().wait_for(Option::is_some).await;
+    }
+
+    /// The first cause is kept, but a stop that is not gentle cuts a gentle one short.
+    pub fn stop(&self, cause: impl Into<String>, is_gentle: bool) {
+        let mut stop = self.stop.lock();
+        stop.get_or_insert_with(|| Stop { cause: cause.into(), is_gentle }).is_gentle &= is_gentle;
+        let _ = rustix::io::write(&self.stop_signal, &1u64.to_ne_bytes());
+    }
+
+    pub fn pending_stop(&self) -> Option<Stop> {
+        self.stop.lock().clone()
+    }
+
+    pub fn set_ending(&self, ending: Ending) {
+        self.ending.send_replace(Some((ending, self.began.elapsed())));
+    }
+
+    pub fn set_gone(&self) {
+        *self.is_gone.lock() = true;
+        self.gone.notify_all();
+    }
+
+    pub fn wait_until_gone(&self) {
+        self.gone.wait_while_for(&mut self.is_gone.lock(), |is_gone| !*is_gone, LONGEST_WAIT_FOR_END);
+    }
+}
+
+/// Stops all of them at once, and blocks until they are gone.
+pub(crate) fn end_all(programs: &[Arc<Program>], cause: &str, is_gentle: bool) {
+    for program in programs {
+        program.stop(cause, is_gentle);
+    }
+    for program in programs {
+        program.wait_until_gone();
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the program that a command names, and asks whether it may be started.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use creel_core::path::{GuestPath, WORKSPACE, within};
+use creel_core::rules::ProgramRule;
+use creel_core::text;
+use creel_grants::Permit;
+use creel_sandbox::fs::visible_program;
+use creel_sandbox::programs::StartError;
+
+use crate::environment::{TMPDIR, search_path};
+
+/// The verdict that starting `program` from the workspace would get, and its path. Nothing is changed.
+pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, StartError> {
+    let found = find(permit, program, &GuestPath::new(WORKSPACE), search_path(permit))?;
+    check(permit, &found)?;
+    Ok(found.path.as_path().into())
+}
+
+pub(crate) struct Found {
+    pub path: GuestPath,
+    /// Its file on the host, after links; `None` in `TMPDIR`, which the host does not see.
+    file: Option<PathBuf>,
+}
+
+pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &str) -> Result<Found, StartError> {
+    let at = |path: GuestPath| {
+        let host = permit.mounts().locate(&path).map_or_else(|| path.as_path().into(), |(_, host)| host);
+        Some(Found { file: Some(visible_program(permit, &host)?), path })
+    };
+    let shown = text::one_line(&text::shorten(program, 200)).into_owned();
+    if program.contains('/') {
+        let path = folder.join(program);
+        if within(path.as_path(), Path::new(TMPDIR)) {
+            return Ok(Found { path, file: None });
+        }
+        return at(path)
+            .ok_or_else(|| StartError::NotFound(format!("{shown} is no program that this session can see")));
+    }
+    let found = path.split(':').find_map(|entry| at(folder.join(entry).join(program)));
+    found.ok_or_else(|| {
+        let mut cause = format!("{shown} is not on the PATH of programs ({})", text::shorten(path, 400));
+        if permit.check_program(&[program]).is_ok() {
+            cause += ". If it is installed elsewhere, grant reading its folder, and add that to grants.env.PATH";
+        }
+        StartError::NotFound(cause)
+    })
+}
+
+/// A name in the list stands for the file that it finds on the operator's `PATH`. A caller's own `PATH` can lead to that
+/// file by another way, as a venv does, but cannot give the name to another file.
+pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
+    let whole_path = found.path.to_string();
+    let own_name = whole_path.rsplit('/').next().unwrap_or_default();
+    let listed = permit.programs();
+    // One file may be several programs, which its name tells apart. But `python` and `python3` are one.
+    let versions =
+        listed.iter().map(ProgramRule::as_str).filter(|name| without_version(name) == without_version(own_name));
+    let leads_to_it = |name: &&str| {
+        find(permit, name, &GuestPath::new(WORKSPACE), search_path(permit)).is_ok_and(|named| named.file == found.file)
+    };
+    let spellings: Vec<&str> =
+        [own_name].into_iter().chain(versions).filter(leads_to_it).chain([&*whole_path]).collect();
+    Ok(permit.check_program(&spellings)?)
+}
+
+fn without_version(name: &str) -> &str {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}

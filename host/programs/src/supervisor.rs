@@ -1,0 +1,279 @@
+//! The thread that follows one program: it keeps its output, holds it to its limits, and ends all that it started.
+
+use std::io::{self, BufRead, BufReader, PipeReader};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::process::Child;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use creel_core::config::ProgramLimits;
+use creel_core::{Mask, text};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, pidfd_send_signal};
+use serde::Deserialize;
+
+use crate::census::{Census, Count};
+use crate::program::{Ending, Kind, Program};
+
+/// How often processes and memory are counted.
+const TICK: Duration = Duration::from_millis(50);
+const TICKS_PER_REVIEW: u32 = 5;
+const TICKS_PER_PROGRESS: u32 = 2;
+/// How long a program has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_millis(500);
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+/// How much of the end of each stream is shown as progress, and searched for paths.
+const RECENT_BYTES: usize = 4096;
+
+/// Runtimes and compilers have many threads, so those get a limit of their own.
+pub(crate) fn max_threads(limits: &ProgramLimits) -> u64 {
+    (u64::from(limits.processes()) * 8).max(512)
+}
+
+pub(crate) struct Deadline {
+    pub at: Instant,
+    pub cause: String,
+}
+
+/// What a supervisor is given, beside the process.
+pub(crate) struct Watch {
+    pub program: Arc<Program>,
+    /// Stdout and stderr, unless the caller reads them itself. They do not block.
+    pub pipes: [Option<OwnedFd>; 2],
+    pub deadline: Option<Deadline>,
+    pub limits: ProgramLimits,
+    pub mask: Arc<Mask>,
+    /// Where long output is kept.
+    pub spill_folder: PathBuf,
+}
+
+/// The first line of bubblewrap's report.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Started {
+    child_pid: i32,
+    pid_namespace: u64,
+}
+
+/// Its second line, which comes only if the program ran.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Exited {
+    exit_code: i32,
+}
+
+pub(crate) struct Supervisor {
+    watch: Watch,
+    bubblewrap: Child,
+    report: BufReader<PipeReader>,
+    /// The first process of the pid namespace. The kernel lets it end only once all the others have.
+    init: Option<OwnedFd>,
+    census: Option<Census>,
+    /// What this program has added to its account's counts.
+    counted: Count,
+    shown: [u64; 2],
+}
+
+impl Supervisor {
+    /// Also returns the program's pid namespace, unless bubblewrap failed before it had one.
+    pub fn new(watch: Watch, bubblewrap: Child, report: PipeReader) -> (Self, Option<u64>) {
+        let mut report = BufReader::new(report);
+        let started: Option<Started> = next_line(&mut report);
+        let namespace = started.as_ref().map(|started| started.pid_namespace);
+        let init = started.and_then(|started| pidfd_open(Pid::from_raw(started.child_pid)?, PidfdFlags::empty()).ok());
+        let census = namespace.map(Census::new);
+        (Self { watch, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
+    }
+
+    /// Returns once nothing of the program is left.
+    pub fn run(mut self) -> Ending {
+        let program = self.watch.program.clone();
+        if let Err(error) = self.follow() {
+            program.stop(format!("the program could not be followed: {error}"), false);
+        }
+        let stop = program.pending_stop();
+        self.kill();
+        for stream in 0..2 {
+            while self.take_output(stream) {}
+        }
+        self.set_counts(Count::default());
+        // What made the program fail may also have been the last thing that it did.
+        let cause = stop.map(|stop| stop.cause).or_else(|| program.account.met_limit.get().cloned());
+        let ending =
+            match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {
+                (Some(cause), _) => Ending::Stopped(cause),
+                (None, Some(Exited { exit_code })) => Ending::Exited(exit_code),
+                (None, None) => Ending::Stopped(self.why_it_did_not_run()),
+            };
+        let failed = !matches!(ending, Ending::Exited(0));
+        // A failure may be told on either stream, but what a program prints when it succeeds is only data.
+        for output in &program.outputs[usize::from(!failed)..] {
+            program.account.explain_misses(&String::from_utf8_lossy(&output.lock().last(RECENT_BYTES)));
+        }
+        ending
+    }
+
+    /// Returns when the program has exited, or must be killed.
+    fn follow(&mut self) -> io::Result<()> {
+        let exit = pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty())?;
+        let (mut ticks, mut next_tick) = (0u32, Instant::now() + TICK);
+        let mut kill_at = None;
+        while !self.wait_for_news(&exit, next_tick)? {
+            for stream in 0..2 {
+                self.take_output(stream);
+            }
+            if Instant::now() >= next_tick {
+                ticks = ticks.wrapping_add(1);
+                self.tick(ticks)?;
+                next_tick = Instant::now() + TICK;
+            }
+            let Some(stop) = self.watch.program.pending_stop() else { continue };
+            if !stop.is_gentle || kill_at.is_some_and(|time| time <= Instant::now()) {
+                break;
+            }
+            if kill_at.is_none() {
+                kill_at = Some(Instant::now() + GRACE);
+                self.census.as_mut().map(Census::terminate);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for output, a stop, the exit or the time `until`. Returns whether bubblewrap has exited.
+    fn wait_for_news(&self, exit: &OwnedFd, until: Instant) -> io::Result<bool> {
+        let stop_signal = &self.watch.program.stop_signal;
+        let sources = [exit, stop_signal].into_iter().chain(self.watch.pipes.iter().flatten());
+        let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::IN)).collect();
+        let patience = Timespec::try_from(until.saturating_duration_since(Instant::now())).unwrap_or_default();
+        match poll(&mut sources, Some(&patience)) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+        if !sources[1].revents().is_empty() {
+            let _ = rustix::io::read(stop_signal, &mut [0; 8]);
+        }
+        Ok(!sources[0].revents().is_empty())
+    }
+
+    /// Returns whether there may be more to take at once.
+    fn take_output(&mut self, stream: usize) -> bool {
+        let Watch { program, pipes, spill_folder, .. } = &mut self.watch;
+        let Some(pipe) = &pipes[stream] else { return false };
+        let mut buffer = [0; 64 << 10];
+        let length = match rustix::io::read(pipe, &mut buffer) {
+            Err(Errno::AGAIN | Errno::INTR) => return false,
+            Ok(length @ 1..) => length,
+            Ok(0) | Err(_) => {
+                pipes[stream] = None;
+                return false;
+            }
+        };
+        let printed: u64 = program.outputs.iter().map(|output| output.lock().length()).sum();
+        let kept = if printed + length as u64 > MAX_OUTPUT_BYTES {
+            Err(format!("the program was stopped at the limit of {} MiB of output", MAX_OUTPUT_BYTES >> 20))
+        } else {
+            let appended = program.outputs[stream].lock().append(&buffer[..length], spill_folder);
+            appended.map_err(|error| format!("the program was stopped, because its output cannot be kept: {error}"))
+        };
+        kept.map_err(|cause| program.stop(cause, false)).is_ok()
+    }
+
+    fn tick(&mut self, number: u32) -> io::Result<()> {
+        let program = self.watch.program.clone();
+        if let Some(cause) = self.limit_that_was_met()? {
+            program.stop(cause, false);
+        }
+        if let Some(deadline) = self.watch.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
+            program.stop(deadline.cause.clone(), true);
+        }
+        if number.is_multiple_of(TICKS_PER_REVIEW)
+            && let Some(cause) = program.overseer.must_end()
+        {
+            program.stop(cause, false);
+        }
+        if number.is_multiple_of(TICKS_PER_PROGRESS) && program.kind == Kind::Foreground {
+            self.show_progress();
+        }
+        Ok(())
+    }
+
+    fn limit_that_was_met(&mut self) -> io::Result<Option<String>> {
+        let limits = self.watch.limits;
+        let account = self.watch.program.account.clone();
+        let others_memory = account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
+        let Some(census) = &mut self.census else { return Ok(None) };
+        let count = census.count(limits.memory_bytes().saturating_sub(others_memory))?;
+        self.set_counts(count);
+        let (limit, key) = if account.processes.load(Relaxed) > limits.processes().into() {
+            (format!("limit of {} processes", limits.processes()), "processes")
+        } else if count.threads > max_threads(&limits) {
+            (format!("limit of {} threads", max_threads(&limits)), "processes")
+        } else if account.memory_bytes.load(Relaxed) > limits.memory_bytes() {
+            (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
+        } else {
+            return Ok(account.met_limit.get().cloned());
+        };
+        Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
+    }
+
+    fn set_counts(&mut self, count: Count) {
+        let account = &self.watch.program.account;
+        let replace = |total: &AtomicU64, old: u64, new: u64| total.fetch_add(new.wrapping_sub(old), Relaxed);
+        replace(&account.processes, self.counted.processes, count.processes);
+        replace(&account.memory_bytes, self.counted.memory_bytes, count.memory_bytes);
+        self.counted = count;
+    }
+
+    /// Shows only whole lines, since no secret spans two.
+    fn show_progress(&mut self) {
+        let program = &self.watch.program;
+        for (output, shown) in program.outputs.iter().zip(&mut self.shown) {
+            let output = output.lock();
+            let from = output.length().saturating_sub(RECENT_BYTES as u64).max(*shown);
+            let bytes = output.read(from, RECENT_BYTES).unwrap_or_default();
+            drop(output);
+            let ends_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
+            let (Some(first), Some(last)) = (bytes.iter().position(ends_line), bytes.iter().rposition(ends_line))
+            else {
+                continue;
+            };
+            let lines = &bytes[if from > *shown { first + 1 } else { 0 }..=last];
+            *shown = from + last as u64 + 1;
+            if !lines.is_empty() {
+                program.overseer.progress(&self.watch.mask.masked(String::from_utf8_lossy(lines)));
+            }
+        }
+    }
+
+    fn kill(&mut self) {
+        match &self.init {
+            Some(init) => {
+                let _ = pidfd_send_signal(init, Signal::KILL);
+                while poll(&mut [PollFd::new(init, PollFlags::IN)], None) == Err(Errno::INTR) {}
+            }
+            // Either it has gone, or it could not be watched. In that case it dies with its parent.
+            None if self.watch.program.pending_stop().is_some() => drop(self.bubblewrap.kill()),
+            None => {}
+        }
+        let _ = self.bubblewrap.wait();
+        // Where creel is a container's first process, orphans become its children.
+        if let Some(init) = &self.init {
+            let _ = rustix::process::waitid(WaitId::PidFd(init.as_fd()), WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
+        }
+    }
+
+    fn why_it_did_not_run(&self) -> String {
+        let words = self.watch.program.outputs[1].lock().last(400);
+        let words = String::from_utf8_lossy(&words);
+        format!("the program could not be run: {}", text::one_line(words.trim().trim_start_matches("bwrap: ")))
+    }
+}
+
+fn next_line<T: serde::de::DeserializeOwned>(report: &mut impl BufRead) -> Option<T> {
+    let mut line = String::new();
+    report.read_line(&mut line).ok()?;
+    serde_json::from_str(&line).ok()
+}

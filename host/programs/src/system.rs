@@ -1,0 +1,143 @@
+//! What programs see beside their mounts: the places of the system's folders, and a small `/etc`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use creel_core::path::{PROGRAM_HOME, SYSTEM_FOLDERS, within};
+use creel_grants::Permit;
+
+use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME};
+
+/// The files and folders of the machine's `/etc` that programs need in order to run.
+const COPIED: [&str; 18] = [
+    "alternatives",
+    "crypto-policies",
+    "debian_version",
+    "fonts",
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "locale.alias",
+    "localtime",
+    "maven/logging",
+    "maven/m2.conf",
+    "mime.types",
+    "os-release",
+    "protocols",
+    "services",
+    "ssl/openssl.cnf",
+    "terminfo",
+    "timezone",
+];
+/// The folders whose names go on with a version.
+const COPIED_BY_PREFIX: [&str; 2] = ["java-", "python3"];
+const MAX_COPIED_BYTES: u64 = 1 << 20;
+const MAX_COPIED_ENTRIES: usize = 5000;
+/// Where programs that read no variable look for the authorities to trust.
+const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"];
+
+/// Inode numbers differ from those outside, so git is told not to take that for a change. A hard link would be a copy.
+/// What git left running in the background would be killed with the call, and leave its locks behind.
+const GIT_SETTINGS: &str = "\
+[core]
+\tcheckStat = minimal
+\tcreateObject = rename
+[gc]
+\tautoDetach = false
+[maintenance]
+\tautoDetach = false
+[user]
+\tname = agent
+\temail = agent@creel.invalid
+";
+
+pub(crate) enum Entry {
+    /// Something is mounted on it, so it stands whatever is granted.
+    MountPoint,
+    /// It leads to other entries.
+    Folder,
+    Link(PathBuf),
+    File(Vec<u8>),
+}
+
+/// Read-only entries, by whole path. They are fixed when a compartment begins.
+pub(crate) struct SystemFiles(BTreeMap<PathBuf, Entry>);
+
+impl SystemFiles {
+    pub fn new(permit: &Permit, certificate: &str) -> Self {
+        let mut files = Self(BTreeMap::new());
+        for folder in ["/proc", "/dev", TMPDIR] {
+            files.add(Path::new(folder), Entry::MountPoint);
+        }
+        for folder in SYSTEM_FOLDERS.map(Path::new).into_iter().filter(|folder| folder.exists()) {
+            files.add(folder, std::fs::read_link(folder).map_or(Entry::MountPoint, Entry::Link));
+        }
+        files.copy_etc(&permit.private_places());
+        let made = [
+            ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/sh\n")),
+            ("/etc/group", format!("{USER_NAME}:x:{USER_ID}:\n")),
+            ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
+            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+            (GIT_CONFIG, GIT_SETTINGS.into()),
+        ];
+        for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
+            files.add(Path::new(path), Entry::File(text.into()));
+        }
+        files
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&Entry> {
+        self.0.get(path)
+    }
+
+    pub fn list(&self, folder: &Path) -> Vec<(OsString, &Entry)> {
+        let below = self.0.range(folder.to_path_buf()..).take_while(|(path, _)| within(path, folder));
+        let inside = below.filter(|(path, _)| path.parent() == Some(folder));
+        inside.filter_map(|(path, entry)| Some((path.file_name()?.into(), entry))).collect()
+    }
+
+    fn add(&mut self, path: &Path, entry: Entry) {
+        for folder in path.ancestors().skip(1) {
+            if self.0.contains_key(folder) {
+                break;
+            }
+            self.0.insert(folder.into(), Entry::Folder);
+        }
+        self.0.insert(path.into(), entry);
+    }
+
+    fn copy_etc(&mut self, private: &[PathBuf]) {
+        let etc = Path::new("/etc");
+        let has_prefix = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            COPIED_BY_PREFIX.iter().any(|prefix| name.starts_with(prefix))
+        };
+        let mut pending: Vec<PathBuf> = entries_of(etc).filter(has_prefix).collect();
+        pending.extend(COPIED.map(|name| etc.join(name)));
+        while let Some(path) = pending.pop()
+            && self.0.len() < MAX_COPIED_ENTRIES
+        {
+            let Ok(found) = path.symlink_metadata() else { continue };
+            let is_public = found.mode() & 0o004 != 0 && !private.iter().any(|place| within(&path, place));
+            if !is_public {
+                continue;
+            }
+            if found.is_dir() {
+                pending.extend(entries_of(&path));
+            } else if let Ok(target) = std::fs::read_link(&path) {
+                self.add(&path, Entry::Link(target));
+            } else if found.is_file()
+                && found.len() <= MAX_COPIED_BYTES
+                && let Ok(content) = std::fs::read(&path)
+            {
+                self.add(&path, Entry::File(content));
+            }
+        }
+    }
+}
+
+fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

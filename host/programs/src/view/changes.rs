@@ -1,0 +1,116 @@
+//! Making, moving and removing names, and changing attributes.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use creel_core::path::GuestPath;
+use creel_sandbox::fs::{self, Files, Open};
+use fuser::Errno;
+use rustix::fs::Timestamps;
+
+use super::lookup::{Entry, Found};
+use super::nodes::NodeId;
+use super::state::{Result, State, act_for};
+use crate::environment::TMPDIR;
+
+/// What `chmod`, `truncate` or `touch` asks for.
+pub(super) struct NewAttributes {
+    pub handle: Option<u64>,
+    pub size: Option<u64>,
+    pub mode: Option<u32>,
+    pub times: Option<Timestamps>,
+}
+
+impl State {
+    pub fn make_folder(&self, pid: u32, folder: NodeId, name: &OsStr, mode: u32) -> Result<Entry> {
+        self.make(pid, folder, name, |files, path| files.make_dir_with_mode(path, mode))
+    }
+
+    pub fn make_link(&self, pid: u32, folder: NodeId, name: &OsStr, target: &Path) -> Result<Entry> {
+        self.make(pid, folder, name, |files, path| files.symlink(target, path))
+    }
+
+    pub fn make_hard_link(&self, pid: u32, node: NodeId, folder: NodeId, name: &OsStr) -> Result<Entry> {
+        let from = self.path(node)?;
+        self.make(pid, folder, name, |files, path| files.link_as_copy(&from, path))
+    }
+
+    /// `mode` holds the kind of file too.
+    pub fn make_node(&self, pid: u32, folder: NodeId, name: &OsStr, mode: u32) -> Result<Entry> {
+        self.make(pid, folder, name, |files, path| {
+            if mode & libc::S_IFMT != libc::S_IFREG {
+                return Err(files.refuse_special_file(path, &format!("$TMPDIR, which is {TMPDIR}")));
+            }
+            files.open_file(path, Open { create: true, exclusive: true, mode: Some(mode), ..Open::default() }).map(drop)
+        })
+    }
+
+    pub fn remove(&self, pid: u32, folder: NodeId, name: &OsStr, is_folder: bool) -> Result {
+        let path = self.changeable(self.path_in(folder, name)?)?;
+        act_for(&*self.seats.account_of(pid)?, |files| files.remove(&path, is_folder))?;
+        self.nodes.lock().take_name(folder, name);
+        Ok(())
+    }
+
+    pub fn rename(&self, pid: u32, from: (NodeId, &OsStr), to: (NodeId, &OsStr)) -> Result {
+        let old = self.changeable(self.path_in(from.0, from.1)?)?;
+        let new = self.changeable(self.path_in(to.0, to.1)?)?;
+        act_for(&*self.seats.account_of(pid)?, |files| files.rename(&old, &new))?;
+        let mut nodes = self.nodes.lock();
+        let Some(node) = nodes.take_name(from.0, from.1) else {
+            nodes.take_name(to.0, to.1);
+            return Ok(());
+        };
+        nodes.give_name(node, to.0, to.1);
+        drop(nodes);
+        self.changed_at(node, &new);
+        Ok(())
+    }
+
+    pub fn set_attributes(&self, pid: u32, node: NodeId, new: NewAttributes) -> Result {
+        let account = self.seats.account_of(pid)?;
+        let Ok(path) = self.path(node) else {
+            let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
+            new.size.map_or(Ok(()), |size| self.resize(&account, node, &file, size))?;
+            return act_for(&account, |files| {
+                new.mode.map_or(Ok(()), |mode| files.set_file_mode(&file, mode))?;
+                new.times.map_or(Ok(()), |times| files.set_file_times(&file, &times))
+            });
+        };
+        let path = self.changeable(path)?;
+        if let Some(size) = new.size {
+            let file = match new.handle {
+                Some(number) => self.handle(number)?.file.clone(),
+                None => act_for(&account, |files| files.open_file(&path, Open { write: true, ..Open::default() }))?,
+            };
+            self.resize(&account, node, &file, size)?;
+        }
+        act_for(&account, |files| {
+            new.mode.map_or(Ok(()), |mode| files.set_mode(&path, mode))?;
+            new.times.map_or(Ok(()), |times| files.set_times(&path, false, &times))
+        })
+    }
+
+    fn make(
+        &self,
+        pid: u32,
+        folder: NodeId,
+        name: &OsStr,
+        make: impl FnOnce(&Files, &GuestPath) -> fs::Result,
+    ) -> Result<Entry> {
+        let path = self.path_in(folder, name)?;
+        act_for(&*self.seats.account_of(pid)?, |files| make(files, &path))?;
+        self.entry(folder, name)
+    }
+
+    /// A system file covers whatever a grant has at its path.
+    fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
+        if self.system.get(path.as_path()).is_some() { Err(Errno::EROFS) } else { Ok(path) }
+    }
+
+    fn changed_at(&self, node: NodeId, path: &GuestPath) {
+        if let Ok(Found::Disk(now)) = self.find(path) {
+            self.changed_here(node, &now.metadata);
+        }
+    }
+}

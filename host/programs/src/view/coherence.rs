@@ -1,0 +1,221 @@
+//! Tells the kernel when what it has cached changes on the host: by the user, a component or another compartment.
+//!
+//! The kernel may wait for an operation before it takes such news, so none is sent while a lock of the view is held.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io::PipeReader;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use cap_std::fs::Metadata;
+use fuser::INodeNo;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
+
+use super::nodes::{Identity, NodeId, Stamp};
+use super::state::State;
+
+/// Changes come in bursts, most of them the programs' own.
+const PAUSE: Duration = Duration::from_millis(20);
+/// The user's editor needs watches too. Folders beyond this many are not cached.
+const MAX_WATCHES: usize = 20_000;
+/// The kinds of filesystem that others change unreported: NFS, SMB in three versions, FUSE, 9p and Ceph.
+const SHARED_DISKS: [u32; 7] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997, 0x00c3_6400];
+
+#[derive(Default)]
+struct News {
+    /// Names whose file has changed, or is another one.
+    names: HashSet<(NodeId, OsString)>,
+    /// Folders that have gained or lost a name, or have changed themselves.
+    folders: HashSet<NodeId>,
+    ended_watches: Vec<i32>,
+    is_incomplete: bool,
+}
+
+enum Stale {
+    Nothing,
+    Name,
+    Content(NodeId),
+}
+
+impl State {
+    pub fn start_watching(&self, folder: NodeId, host: &Path) {
+        let Some(inotify) = &self.inotify else { return };
+        let mut nodes = self.nodes.lock();
+        if nodes.watch_count() >= MAX_WATCHES || nodes.get(folder).is_none_or(|folder| folder.watch.is_some()) {
+            return;
+        }
+        let changes = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
+        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        let manner = WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::EXCL_UNLINK;
+        if rustix::fs::statfs(host).is_ok_and(|disk| !SHARED_DISKS.contains(&(disk.f_type as u32)))
+            && let Ok(watch) = inotify::add_watch(inotify, host, changes | names | manner)
+        {
+            nodes.set_watch(folder, watch);
+        }
+    }
+
+    pub fn forget(&self, node: NodeId, lookups: u64) {
+        let mut nodes = self.nodes.lock();
+        if let (Some(watch), Some(inotify)) = (nodes.forget(node, lookups), &self.inotify) {
+            let _ = inotify::remove_watch(inotify, watch);
+        }
+    }
+
+    /// Keeps running programs up to date, until `end` is closed.
+    pub fn watch(&self, end: &PipeReader) {
+        let Some(inotify) = &self.inotify else { return };
+        loop {
+            let mut sources = [PollFd::new(end, PollFlags::IN), PollFd::new(inotify, PollFlags::IN)];
+            if poll(&mut sources, None).is_ok() && !sources[0].revents().is_empty() {
+                return;
+            }
+            std::thread::sleep(PAUSE);
+            self.catch_up();
+        }
+    }
+
+    pub fn catch_up(&self) {
+        let _alone = self.catching_up.lock();
+        let news = self.read_news();
+        if news.is_incomplete {
+            return self.forget_everything();
+        }
+        for watch in news.ended_watches {
+            let names = self.nodes.lock().end_watch(watch);
+            for (folder, name) in names {
+                self.drop_name(folder, &name);
+            }
+        }
+        for (folder, name) in news.names {
+            self.recheck(folder, &name, true);
+        }
+        for folder in news.folders {
+            self.drop_content(folder);
+        }
+    }
+
+    pub fn recheck_mounts(&self) {
+        let mounts = self.nodes.lock().mounts();
+        for (folder, name) in mounts {
+            self.recheck(folder, &name, false);
+        }
+    }
+
+    pub fn forget_everything(&self) {
+        let (nodes, mounts) = {
+            let nodes = self.nodes.lock();
+            (nodes.ids(), nodes.mounts())
+        };
+        // An older kernel cannot drop all names at once, but drops all that lie below a name along with it.
+        if self.notifier.get().is_some_and(|notifier| notifier.inc_epoch().is_err()) {
+            for (folder, name) in mounts {
+                self.drop_name(folder, &name);
+            }
+        }
+        for node in nodes {
+            self.drop_content(node);
+        }
+    }
+
+    /// Notes a program's own change, which the kernel knows of already.
+    pub fn changed_here(&self, node: NodeId, now: &Metadata) {
+        if let Some(node) = self.nodes.lock().get(node) {
+            node.identity = Some(Identity::of(now));
+            node.stamp = Some(Stamp::of(now));
+            node.is_changed_here = true;
+        }
+    }
+
+    /// Whether the kernel's pages of the node are those of `now`. If not, the caller must have them dropped.
+    pub fn has_current_pages(&self, node: NodeId, now: &Metadata) -> bool {
+        let stamp = Some(Stamp::of(now));
+        self.nodes.lock().get(node).is_some_and(|node| std::mem::replace(&mut node.stamp, stamp) == stamp)
+    }
+
+    /// This alone never waits, so an operation may send it.
+    pub fn drop_attributes(&self, node: NodeId) {
+        if let Some(notifier) = self.notifier.get() {
+            let _ = notifier.inval_inode(INodeNo(node), -1, 0);
+        }
+    }
+
+    pub fn drop_content(&self, node: NodeId) {
+        if let Some(notifier) = self.notifier.get() {
+            let _ = notifier.inval_inode(INodeNo(node), 0, 0);
+        }
+    }
+
+    fn drop_name(&self, folder: NodeId, name: &OsStr) {
+        if let Some(notifier) = self.notifier.get() {
+            let _ = notifier.inval_entry(INodeNo(folder), name);
+        }
+    }
+
+    fn read_news(&self) -> News {
+        let mut news = News::default();
+        let Some(inotify) = &self.inotify else { return news };
+        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+        let mut reader = inotify::Reader::new(inotify, &mut buffer);
+        // Only what has happened so far is read, since a busy program makes news without end.
+        let mut bytes_left = rustix::io::ioctl_fionread(inotify).unwrap_or(0);
+        while bytes_left > 0 || !reader.is_buffer_empty() {
+            let Ok(event) = reader.next() else { break };
+            let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
+            bytes_left = bytes_left.saturating_sub(size_of::<libc::inotify_event>() as u64);
+            let flags = event.events();
+            news.is_incomplete |= flags.contains(ReadFlags::QUEUE_OVERFLOW);
+            if flags.contains(ReadFlags::IGNORED) {
+                news.ended_watches.push(event.wd());
+            }
+            let moves_name = ReadFlags::CREATE | ReadFlags::DELETE | ReadFlags::MOVED_FROM | ReadFlags::MOVED_TO;
+            for folder in self.nodes.lock().watchers(event.wd()) {
+                news.names.extend(name.map(|name| (*folder, name.to_owned())));
+                if name.is_none() || flags.intersects(moves_name) {
+                    news.folders.insert(*folder);
+                }
+            }
+        }
+        news
+    }
+
+    /// A name that still has its file is left to the kernel: a program that runs from it would take it for deleted.
+    fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool) {
+        match self.compare(folder, name, is_reported) {
+            Stale::Nothing => {}
+            Stale::Name => self.drop_name(folder, name),
+            Stale::Content(node) => self.drop_content(node),
+        }
+    }
+
+    fn compare(&self, folder: NodeId, name: &OsStr, is_reported: bool) -> Stale {
+        let _alone = self.names.write();
+        let Ok(path) = self.path_in(folder, name) else { return Stale::Nothing };
+        let Some((_, host)) = self.looking().permit().mounts().locate(&path) else { return Stale::Nothing };
+        let now = host.symlink_metadata().ok().map(Metadata::from_just_metadata);
+        let mut nodes = self.nodes.lock();
+        let Some((id, node)) = nodes.child(folder, name).and_then(|id| Some((id, nodes.get(id)?))) else {
+            // The kernel may remember the name as missing.
+            return if now.is_some() { Stale::Name } else { Stale::Nothing };
+        };
+        match now {
+            _ if node.identity.is_none() => Stale::Nothing,
+            Some(now) if node.identity == Some(Identity::of(&now)) => {
+                let is_same_version = node.stamp.replace(Stamp::of(&now)) == node.stamp;
+                // The disk's clock ticks seldom, so somebody else's change may have left the stamp as it was.
+                if is_same_version && (node.is_changed_here || !is_reported) {
+                    Stale::Nothing
+                } else {
+                    Stale::Content(id)
+                }
+            }
+            _ => {
+                nodes.take_name(folder, name);
+                Stale::Name
+            }
+        }
+    }
+}

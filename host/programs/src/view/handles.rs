@@ -1,0 +1,162 @@
+//! Opening, reading and writing files.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cap_std::fs::{Metadata, MetadataExt};
+use creel_sandbox::fs::{File, Open};
+use fuser::{Errno, FopenFlags};
+
+use super::lookup::Entry;
+use super::nodes::{Identity, NodeId};
+use super::state::{Handle, Result, State, act_for};
+use crate::account::Account;
+use crate::system;
+
+/// Each is a descriptor of creel's own. A mapped library counts too.
+const MAX_HANDLES: usize = 16_384;
+/// The handle of every system file, since those are read by their node.
+const SYSTEM_FILE: u64 = 0;
+
+pub(super) struct Opened {
+    pub handle: u64,
+    pub flags: FopenFlags,
+}
+
+impl State {
+    /// `flags` are those of `open(2)`, here and below.
+    pub fn open(&self, pid: u32, node: NodeId, flags: i32) -> Result<Opened> {
+        let path = self.path(node)?;
+        let how = way_to_open(flags);
+        if let Some(system::Entry::File(_)) = self.system.get(path.as_path()) {
+            let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
+            return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
+        }
+        let account = self.account_for_opening(pid)?;
+        let file = act_for(&account, |files| files.open_file(&path, how))?;
+        let found = Metadata::from_file(file.handle())?;
+        if self.nodes.lock().get(node).and_then(|node| node.identity) != Some(Identity::of(&found)) {
+            return Err(Errno::ESTALE);
+        }
+        // If creel runs as root, the host's own open has ignored the mode.
+        let needed = if how.write { 0o200 } else { 0 } | if how.read { 0o400 } else { 0 };
+        if found.mode() & needed != needed {
+            return Err(Errno::EACCES);
+        }
+        let has_current_pages = self.has_current_pages(node, &found);
+        if !has_current_pages {
+            self.drop_attributes(node);
+        }
+        let mut opened = self.register(Handle { file, node, account, is_new: false }, flags)?;
+        opened.flags.set(FopenFlags::FOPEN_KEEP_CACHE, has_current_pages);
+        Ok(opened)
+    }
+
+    pub fn create(&self, pid: u32, folder: NodeId, name: &OsStr, mode: u32, flags: i32) -> Result<(Entry, Opened)> {
+        let path = self.path_in(folder, name)?;
+        let account = self.account_for_opening(pid)?;
+        let how = Open { create: true, exclusive: true, mode: Some(mode), ..way_to_open(flags) };
+        let file = match act_for(&account, |files| files.open_file(&path, how)) {
+            // Somebody has just made it. This error makes the kernel look again, and open that file.
+            Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return Err(Errno::ESTALE),
+            opened => opened?,
+        };
+        let entry = self.entry(folder, name)?;
+        let node = entry.attributes.ino.0;
+        self.changed_here(node, &Metadata::from_file(file.handle())?);
+        Ok((entry, self.register(Handle { file, node, account, is_new: true }, flags & !libc::O_TRUNC)?))
+    }
+
+    pub fn release(&self, number: u64) {
+        self.locks.release_handle(number);
+        self.handles.lock().remove(&number);
+    }
+
+    pub fn read(&self, node: NodeId, number: u64, offset: u64, size: usize) -> Result<Vec<u8>> {
+        if number == SYSTEM_FILE {
+            let Some(system::Entry::File(content)) = self.system.get(self.path(node)?.as_path()) else {
+                return Err(Errno::EBADF);
+            };
+            let rest = content.get(offset as usize..).unwrap_or_default();
+            return Ok(rest[..rest.len().min(size)].into());
+        }
+        let handle = self.handle(number)?;
+        let (mut bytes, mut filled) = (vec![0; size], 0);
+        // The kernel takes a short answer for the end of the file.
+        while filled < size
+            && let length @ 1.. = handle.file.handle().read_at(&mut bytes[filled..], offset + filled as u64)?
+        {
+            filled += length;
+        }
+        bytes.truncate(filled);
+        Ok(bytes)
+    }
+
+    /// An append goes to the file's true end, which is past `offset` if somebody else has appended too.
+    pub fn write(&self, number: u64, offset: u64, bytes: &[u8], appends: bool) -> Result {
+        let handle = self.handle(number)?;
+        let written =
+            act_for(&handle.account, |files| files.write_at(&handle.file, bytes, (!appends).then_some(offset)));
+        // A new file that was cut off at the limit is of no use, and may be huge.
+        if written == Err(Errno::EDQUOT)
+            && handle.is_new
+            && let Ok(path) = self.path(handle.node)
+        {
+            let _ = handle.account.files.remove(&path, false);
+        }
+        written?;
+        let now = Metadata::from_file(handle.file.handle())?;
+        if !appends || now.len() == offset + bytes.len() as u64 {
+            self.changed_through(handle.node, &now);
+        }
+        Ok(())
+    }
+
+    pub fn sync(&self, number: u64) -> Result {
+        let handle = self.handle(number)?;
+        act_for(&handle.account, |files| files.sync(&handle.file))
+    }
+
+    pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {
+        act_for(account, |files| files.set_size(file, size))?;
+        self.changed_through(node, &Metadata::from_file(file.handle())?);
+        Ok(())
+    }
+
+    /// As `changed_here`, for an open file, which may no longer be the one that its node stands for.
+    fn changed_through(&self, node: NodeId, now: &Metadata) {
+        if self.nodes.lock().get(node).is_some_and(|node| node.identity == Some(Identity::of(now))) {
+            self.changed_here(node, now);
+        }
+    }
+
+    fn account_for_opening(&self, pid: u32) -> Result<Arc<Account>> {
+        if self.handles.lock().len() >= MAX_HANDLES {
+            return Err(Errno::ENFILE);
+        }
+        self.seats.account_of(pid)
+    }
+
+    fn register(&self, handle: Handle, flags: i32) -> Result<Opened> {
+        if flags & libc::O_TRUNC != 0 {
+            self.resize(&handle.account, handle.node, &handle.file, 0)?;
+        }
+        if let Some(node) = self.nodes.lock().get(handle.node) {
+            node.open_files.retain(|file| file.strong_count() > 0);
+            node.open_files.push(Arc::downgrade(&handle.file));
+        }
+        // A flush only ends locks, and those of a reader can wait for its release.
+        let flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
+        let number = self.last_handle.fetch_add(1, Relaxed) + 1;
+        self.handles.lock().insert(number, Arc::new(handle));
+        Ok(Opened { handle: number, flags })
+    }
+}
+
+fn way_to_open(flags: i32) -> Open {
+    let access = flags & libc::O_ACCMODE;
+    let write = access != libc::O_RDONLY || flags & libc::O_TRUNC != 0;
+    Open { read: access != libc::O_WRONLY, write, ..Open::default() }
+}

@@ -1,0 +1,73 @@
+//! The entries of a folder. No folder is ever opened, which spares two round trips for each that the kernel has cached.
+
+use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use fuser::FileType;
+
+use super::attributes::kind;
+use super::nodes::{Listed, NodeId};
+use super::state::{Result, State, errno};
+use crate::system::Entry;
+
+/// The position of `..`, which follows `.`. All other names come later.
+pub(super) const LAST_DOT: u64 = 2;
+
+impl State {
+    /// Offers the entries after `position` to `take`, until that says that it is full.
+    pub fn list(&self, folder: NodeId, position: u64, mut take: impl FnMut(&Listed) -> bool) -> Result {
+        let kept = self.nodes.lock().get(folder).and_then(|folder| folder.listing.clone());
+        let listing = match kept.filter(|_| position > 0) {
+            Some(listing) => listing,
+            None => Arc::new(self.read_folder(folder)?),
+        };
+        let rest = &listing[listing.partition_point(|entry| entry.position <= position)..];
+        for entry in rest {
+            if take(entry) {
+                break;
+            }
+        }
+        let keeps = !rest.is_empty();
+        if let Some(folder) = self.nodes.lock().get(folder) {
+            folder.listing = keeps.then_some(listing);
+        }
+        Ok(())
+    }
+
+    fn read_folder(&self, folder: NodeId) -> Result<Vec<Listed>> {
+        let path = self.path(folder)?;
+        let dot = |position, name: &str| Listed { position, name: name.into(), kind: FileType::Directory };
+        let mut listing = vec![dot(1, "."), dot(LAST_DOT, "..")];
+        for (name, entry) in self.system.list(path.as_path()) {
+            let kind = match entry {
+                Entry::MountPoint | Entry::Folder => FileType::Directory,
+                Entry::Link(_) => FileType::Symlink,
+                Entry::File(_) => FileType::RegularFile,
+            };
+            listing.push(listed(name, kind));
+        }
+        let files = self.looking();
+        match files.list_bytes(&path) {
+            Ok(entries) => {
+                for entry in entries {
+                    let entry = entry?;
+                    // A mount may be a single file.
+                    let of_mount = || Some(files.find(&path.join(&entry.name)).ok()??.metadata.file_type());
+                    let kind = entry.kind().or_else(of_mount).map_or(FileType::Directory, kind);
+                    listing.push(listed(entry.name, kind));
+                }
+            }
+            Err(_) if self.system.get(path.as_path()).is_some() => {}
+            Err(error) => return Err(errno(error)),
+        }
+        listing.sort_by_key(|entry| entry.position);
+        listing.dedup_by(|one, other| one.name == other.name);
+        Ok(listing)
+    }
+}
+
+fn listed(name: OsString, kind: FileType) -> Listed {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(OsStr::new(&name));
+    Listed { position: (hash >> 2) + LAST_DOT + 1, name, kind }
+}

@@ -1,0 +1,153 @@
+//! Takes programs' locks on the host's files, so that they hold against other compartments and the user's own programs.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use creel_sandbox::fs::File;
+use fuser::Errno;
+use parking_lot::Mutex;
+use rustix::fs::{FlockOperation, flock};
+
+use super::nodes::NodeId;
+
+/// Each that waits has a thread, and each owner of byte ranges a descriptor.
+const MAX_WAITING: usize = 256;
+const MAX_OWNERS: usize = 4096;
+const RETRY: Duration = Duration::from_millis(2);
+/// The kernel reports a file's last close a moment later, so a lock may just be about to end.
+const MOMENT: Duration = Duration::from_millis(10);
+
+/// A byte range with its `F_RDLCK`, `F_WRLCK` or `F_UNLCK`. The end is the last byte.
+#[derive(Clone, Copy)]
+pub(super) struct Range {
+    pub kind: i32,
+    pub start: u64,
+    pub end: u64,
+}
+
+/// One try at a lock.
+pub(super) enum Attempt {
+    Whole(Arc<File>, i32),
+    Part(Arc<std::fs::File>, Range),
+}
+
+/// The locks of `fcntl` belong to a process. On the host, each process stands as an open file of its own.
+struct Owner {
+    file: Arc<std::fs::File>,
+    is_writable: bool,
+    /// The handle that it first locked through.
+    handle: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Locks {
+    owners: Mutex<HashMap<(NodeId, u64), Owner>>,
+    /// Whether each request that waits has been interrupted, by its id.
+    waiting: Mutex<HashMap<u64, Arc<AtomicBool>>>,
+}
+
+impl Locks {
+    /// The open file through which `owner` locks the node.
+    pub fn file_of(&self, node: NodeId, owner: u64, handle: u64, file: &File) -> Result<Arc<std::fs::File>, Errno> {
+        let mut owners = self.owners.lock();
+        if let Some(known) = owners.get(&(node, owner)).filter(|known| known.is_writable || !file.writable) {
+            return Ok(known.file.clone());
+        }
+        if owners.len() >= MAX_OWNERS {
+            return Err(Errno::ENOLCK);
+        }
+        let again = format!("/proc/self/fd/{}", file.handle().as_raw_fd());
+        let reopened = Arc::new(std::fs::File::options().read(true).write(file.writable).open(again)?);
+        owners.insert((node, owner), Owner { file: reopened.clone(), is_writable: file.writable, handle });
+        Ok(reopened)
+    }
+
+    pub fn release_owner(&self, node: NodeId, owner: u64) {
+        self.owners.lock().remove(&(node, owner));
+    }
+
+    pub fn release_handle(&self, handle: u64) {
+        self.owners.lock().retain(|_, owner| owner.handle != handle);
+    }
+
+    /// Makes room for a request that will call [`Self::wait`].
+    pub fn admit(&self, request: u64) -> Result<(), Errno> {
+        let mut waiting = self.waiting.lock();
+        if waiting.len() >= MAX_WAITING {
+            return Err(Errno::ENOLCK);
+        }
+        waiting.insert(request, Arc::default());
+        Ok(())
+    }
+
+    /// Tries until it has the lock, a signal comes, or, unless it `blocks`, a moment has passed.
+    pub fn wait(&self, request: u64, attempt: &Attempt, blocks: bool) -> Result<(), Errno> {
+        let is_interrupted = self.waiting.lock().get(&request).cloned().unwrap_or_default();
+        let began = Instant::now();
+        let outcome = loop {
+            match attempt.make() {
+                Err(Errno::EAGAIN) if is_interrupted.load(Relaxed) && blocks => break Err(Errno::EINTR),
+                Err(Errno::EAGAIN) if blocks || began.elapsed() < MOMENT => std::thread::sleep(RETRY),
+                outcome => break outcome,
+            }
+        };
+        self.dismiss(request);
+        outcome
+    }
+
+    pub fn dismiss(&self, request: u64) {
+        self.waiting.lock().remove(&request);
+    }
+
+    pub fn interrupt(&self, request: u64) {
+        if let Some(is_interrupted) = self.waiting.lock().get(&request) {
+            is_interrupted.store(true, Relaxed);
+        }
+    }
+}
+
+impl Attempt {
+    /// Fails with `EAGAIN` if somebody else has the lock.
+    pub fn make(&self) -> Result<(), Errno> {
+        match self {
+            Self::Whole(file, kind) => {
+                let operation = match *kind {
+                    libc::F_RDLCK => FlockOperation::NonBlockingLockShared,
+                    libc::F_WRLCK => FlockOperation::NonBlockingLockExclusive,
+                    _ => FlockOperation::NonBlockingUnlock,
+                };
+                Ok(flock(file.handle(), operation).map_err(io::Error::from)?)
+            }
+            Self::Part(file, range) => control(file, libc::F_OFD_SETLK, *range).map(drop),
+        }
+    }
+}
+
+/// The lock that stands in the way of `range`, or one of the kind `F_UNLCK`.
+pub(super) fn obstacle(file: &std::fs::File, range: Range) -> Result<Range, Errno> {
+    control(file, libc::F_OFD_GETLK, range)
+}
+
+#[allow(unsafe_code)]
+fn control(file: &std::fs::File, command: i32, range: Range) -> Result<Range, Errno> {
+    const ENDLESS: u64 = i64::MAX as u64;
+    let length = if range.end >= ENDLESS { 0 } else { range.end.saturating_sub(range.start) + 1 };
+    let mut lock = libc::flock {
+        l_type: range.kind as i16,
+        l_whence: libc::SEEK_SET as i16,
+        l_start: range.start as i64,
+        l_len: length as i64,
+        l_pid: 0,
+    };
+    // SAFETY: both commands take a pointer to one `flock`, and use it only during the call.
+    if unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } != 0 {
+        return Err(io::Error::last_os_error().into());
+    }
+    let start = lock.l_start as u64;
+    let end = if lock.l_len == 0 { ENDLESS } else { start + (lock.l_len as u64 - 1) };
+    Ok(Range { kind: lock.l_type.into(), start, end })
+}

@@ -1,0 +1,184 @@
+//! What a name is, and for how long the kernel may believe that.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use cap_std::fs::{Metadata, MetadataExt};
+use creel_core::path::{GuestPath, is_in_system_folder};
+use creel_grants::Mounts;
+use creel_sandbox::fs::{self, File, OnDisk};
+use fuser::{AccessFlags, Errno, FileAttr, FileType};
+
+use super::attributes::{made_up, on_disk};
+use super::nodes::{Identity, NodeId, ROOT};
+use super::state::{Result, State, errno};
+use crate::system;
+
+/// For what the kernel is told of when it changes.
+pub(super) const LONG: Duration = Duration::from_secs(3600);
+
+#[allow(clippy::large_enum_variant, reason = "a box would cost every lookup an allocation")]
+pub(super) enum Found<'a> {
+    Disk(OnDisk),
+    Folder,
+    Link(Cow<'a, Path>),
+    File(&'a [u8]),
+}
+
+impl Found<'_> {
+    fn attributes(&self, node: NodeId) -> FileAttr {
+        match self {
+            Self::Disk(found) => on_disk(node, &found.metadata),
+            Self::Folder => made_up(node, FileType::Directory, 0),
+            Self::Link(target) => made_up(node, FileType::Symlink, target.as_os_str().len()),
+            Self::File(content) => made_up(node, FileType::RegularFile, content.len()),
+        }
+    }
+
+    fn metadata(&self) -> Option<&Metadata> {
+        if let Self::Disk(found) = self { Some(&found.metadata) } else { None }
+    }
+}
+
+/// A node's attributes, and how long the kernel may keep its name and them.
+pub(super) struct Entry {
+    pub attributes: FileAttr,
+    pub name_lasts: Duration,
+    pub attributes_last: Duration,
+}
+
+impl State {
+    pub fn find(&self, path: &GuestPath) -> fs::Result<Found<'_>> {
+        let fixed = self.system.get(path.as_path());
+        match fixed {
+            Some(system::Entry::MountPoint) => return Ok(Found::Folder),
+            Some(system::Entry::Link(target)) => return Ok(Found::Link(target.into())),
+            Some(system::Entry::File(content)) => return Ok(Found::File(content)),
+            Some(system::Entry::Folder) | None => {}
+        }
+        let files = self.looking();
+        if let Some(guest) = guest_spelling(files.permit().mounts(), path) {
+            return Ok(Found::Link(guest.to_path_buf().into()));
+        }
+        match files.find(path) {
+            Ok(Some(found)) => Ok(Found::Disk(found)),
+            Err(error) if fixed.is_none() => Err(error),
+            _ => Ok(Found::Folder),
+        }
+    }
+
+    /// `None` is a missing name that the kernel may remember. `pid` is told why a name is refused.
+    pub fn look_up(&self, pid: u32, folder: NodeId, name: &OsStr) -> Result<Option<Entry>> {
+        let path = self.path_in(folder, name)?;
+        let error = match self.find(&path) {
+            Ok(found) => return Ok(Some(self.enter(folder, name, &found))),
+            Err(error) => error,
+        };
+        let fs::Error::Refused(refusal) = error else {
+            let is_watched = self.nodes.lock().get(folder).is_some_and(|folder| folder.watch.is_some());
+            return if error.is_missing() && is_watched { Ok(None) } else { Err(errno(error)) };
+        };
+        let account = self.seats.account_of(pid);
+        // Programs look for settings all over the machine, and many give up at any answer but "missing".
+        if self.looking().permit().mounts().locate(&path).is_none() {
+            if let Ok(account) = account {
+                account.missed(&path);
+            }
+            return Err(Errno::ENOENT);
+        }
+        // A hidden file must not seem missing, or git would commit its removal.
+        account?.footprint.refused(*refusal, false);
+        Err(Errno::EACCES)
+    }
+
+    /// The entry of a name that is known to exist.
+    pub fn entry(&self, folder: NodeId, name: &OsStr) -> Result<Entry> {
+        let found = self.find(&self.path_in(folder, name)?).map_err(errno)?;
+        Ok(self.enter(folder, name, &found))
+    }
+
+    pub fn enter(&self, folder: NodeId, name: &OsStr, found: &Found<'_>) -> Entry {
+        let node = self.nodes.lock().look_up(folder, name, found.metadata());
+        if let Found::Disk(OnDisk { host, metadata }) = found
+            && metadata.is_dir()
+        {
+            self.start_watching(node, host);
+        }
+        Entry {
+            attributes: found.attributes(node),
+            name_lasts: self.name_lasts(node),
+            attributes_last: self.attributes_last(node, found.metadata()),
+        }
+    }
+
+    pub fn attributes(&self, node: NodeId) -> Result<(FileAttr, Duration)> {
+        if node == ROOT {
+            return Ok((Found::Folder.attributes(ROOT), LONG));
+        }
+        let identity = self.nodes.lock().get(node).and_then(|node| node.identity);
+        let found = self.path(node).ok().and_then(|path| self.find(&path).ok());
+        if let Some(found) = found.filter(|found| found.metadata().map(Identity::of) == identity) {
+            return Ok((found.attributes(node), self.attributes_last(node, found.metadata())));
+        }
+        let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
+        Ok((on_disk(node, &Metadata::from_file(file.handle())?), Duration::ZERO))
+    }
+
+    /// One that can be written to, if there is any.
+    pub fn open_file_of(&self, node: NodeId) -> Option<Arc<File>> {
+        self.nodes.lock().get(node)?.open_files.iter().filter_map(Weak::upgrade).max_by_key(|file| file.writable)
+    }
+
+    pub fn link_target(&self, node: NodeId) -> Result<Cow<'_, Path>> {
+        let path = self.path(node)?;
+        match self.find(&path).map_err(errno)? {
+            Found::Link(target) => Ok(target),
+            _ => Ok(self.looking().link_target(&path).map_err(errno)?.into()),
+        }
+    }
+
+    pub fn access(&self, node: NodeId, wanted: AccessFlags) -> Result {
+        let (attributes, _) = self.attributes(node)?;
+        let has_mode = (attributes.perm >> 6) as i32 & wanted.bits() == wanted.bits();
+        if wanted.contains(AccessFlags::W_OK) {
+            self.looking().check(&self.path(node)?, true).map_err(errno)?;
+        }
+        if has_mode { Ok(()) } else { Err(Errno::EACCES) }
+    }
+
+    fn name_lasts(&self, node: NodeId) -> Duration {
+        let mut nodes = self.nodes.lock();
+        let folder = nodes.get(node).and_then(|node| node.place.as_ref()).map(|(folder, _)| *folder);
+        let folder = folder.and_then(|folder| nodes.get(folder));
+        if folder.is_some_and(|folder| folder.watch.is_some() || folder.identity.is_none()) {
+            LONG
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    fn attributes_last(&self, node: NodeId, found: Option<&Metadata>) -> Duration {
+        let is_reported = match found {
+            Some(found) if found.is_dir() => self.nodes.lock().get(node).is_some_and(|node| node.watch.is_some()),
+            // A change through another name of the file is reported in that name's folder alone.
+            Some(found) => found.nlink() <= 1,
+            None => true,
+        };
+        if is_reported { self.name_lasts(node) } else { Duration::ZERO }
+    }
+}
+
+/// The guest path of the mount whose host path this is. Shown as a link, each file has one place in the kernel's caches.
+fn guest_spelling<'a>(mounts: &'a Mounts, path: &GuestPath) -> Option<&'a Path> {
+    let (mount, host) = mounts.locate(path)?;
+    let is_other_spelling = host == mount.host && path.as_path() != mount.guest;
+    let stands_alone = || {
+        mounts.locate(&path.join("..")).is_none()
+            && !mounts.leads_to_mount(path)
+            && !is_in_system_folder(path.as_path())
+    };
+    (is_other_spelling && stands_alone()).then_some(&mount.guest)
+}

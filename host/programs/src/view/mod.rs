@@ -1,0 +1,79 @@
+//! The files that a compartment's programs see, served over FUSE. It holds no rule: `Files` judges every operation.
+//!
+//! The kernel may cache names, attributes, listings and pages for long. `coherence` tells it when they change on the host.
+//! An `open` is never cached, so each one is judged and recorded.
+
+mod attributes;
+mod changes;
+mod coherence;
+mod handles;
+mod listing;
+mod locks;
+mod lookup;
+mod nodes;
+mod seats;
+mod server;
+mod state;
+
+use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use creel_sandbox::Footprint;
+use creel_sandbox::fs::Files;
+use fuser::{Config, Session, SessionACL};
+
+use self::seats::Seat;
+use self::server::Server;
+use self::state::State;
+use crate::account::Account;
+use crate::system::SystemFiles;
+use crate::terms::Terms;
+
+/// An operation may wait for a disk or a lock, and the others must not wait for it.
+const THREADS: usize = 4;
+
+/// Its threads end once it is dropped and the mount is gone.
+pub(crate) struct View {
+    state: Arc<State>,
+    _keeps_watcher: PipeWriter,
+}
+
+impl View {
+    /// `device` is the `/dev/fuse` of a new mount.
+    pub fn serve(device: OwnedFd, terms: &Terms, system: SystemFiles) -> io::Result<Self> {
+        let state = Arc::new(State::new(files_for_looking(terms), system));
+        let mut config = Config::default();
+        config.n_threads = Some(THREADS);
+        // The kernel admits only the compartment's one user to the mount.
+        let session = Session::from_fd(Server(state.clone()), device, SessionACL::All, config)?;
+        let _ = state.notifier.set(session.notifier());
+        std::thread::Builder::new().name("creel-files".into()).spawn(move || session.run())?;
+        let (end, keeps_watcher) = io::pipe()?;
+        let watching = state.clone();
+        std::thread::Builder::new().name("creel-watcher".into()).spawn(move || watching.watch(&end))?;
+        Ok(Self { state, _keeps_watcher: keeps_watcher })
+    }
+
+    /// Once this returns, programs see every change that was made on the host before it was called.
+    pub fn catch_up(&self) {
+        self.state.catch_up();
+        self.state.recheck_mounts();
+    }
+
+    /// Shows what `terms` allow, which is more than before.
+    pub fn widen(&self, terms: &Terms) {
+        *self.state.looking.lock() = Arc::new(files_for_looking(terms));
+        self.state.forget_everything();
+    }
+
+    /// Lets a program act on `account`, for as long as the seat is held.
+    pub fn seat(&self, account: Arc<Account>) -> Seat<'_> {
+        self.state.seats.take(account)
+    }
+}
+
+/// What is only looked at is cached for all programs alike, so it is done on no program's account.
+fn files_for_looking(terms: &Terms) -> Files {
+    Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default())
+}

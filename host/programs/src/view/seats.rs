@@ -1,0 +1,62 @@
+//! Tells on whose account a process acts, when several programs share the view.
+
+use std::sync::{Arc, OnceLock};
+
+use fuser::Errno;
+use parking_lot::Mutex;
+
+use crate::account::Account;
+use crate::census::namespace_of;
+
+#[derive(Default)]
+pub(super) struct Seats {
+    taken: Mutex<Vec<Arc<Taken>>>,
+    /// The account of the latest program, whose count of `HOME` the next one goes on with.
+    latest: Mutex<Option<Arc<Account>>>,
+}
+
+struct Taken {
+    account: Arc<Account>,
+    /// The program's pid namespace, once bubblewrap has reported it.
+    namespace: OnceLock<u64>,
+}
+
+pub(crate) struct Seat<'a> {
+    seats: &'a Seats,
+    taken: Arc<Taken>,
+}
+
+impl Seats {
+    pub fn take(&self, account: Arc<Account>) -> Seat<'_> {
+        if let Some(earlier) = self.latest.lock().replace(account.clone()) {
+            account.files.count_home_with(&earlier.files);
+        }
+        let taken = Arc::new(Taken { account, namespace: OnceLock::new() });
+        self.taken.lock().push(taken.clone());
+        Seat { seats: self, taken }
+    }
+
+    /// `pid` is a thread's id on the host.
+    pub fn account_of(&self, pid: u32) -> Result<Arc<Account>, Errno> {
+        let taken = self.taken.lock();
+        if let [only] = &taken[..] {
+            return Ok(only.account.clone());
+        }
+        let namespace = namespace_of(pid);
+        let own = taken.iter().find(|seat| namespace.is_some() && seat.namespace.get() == namespace.as_ref());
+        let just_started = || taken.iter().find(|seat| seat.namespace.get().is_none());
+        own.or_else(just_started).map(|seat| seat.account.clone()).ok_or(Errno::EACCES)
+    }
+}
+
+impl Seat<'_> {
+    pub fn set_namespace(&self, namespace: Option<u64>) {
+        let _ = self.taken.namespace.set(namespace.unwrap_or_default());
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.seats.taken.lock().retain(|taken| !Arc::ptr_eq(taken, &self.taken));
+    }
+}

@@ -1,0 +1,103 @@
+//! What the threads that serve one view share.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+
+use creel_core::path::GuestPath;
+use creel_sandbox::fs::{self, File, Files};
+use fuser::{Errno, Notifier};
+use parking_lot::{Mutex, RwLock};
+use rustix::fs::inotify::{self, CreateFlags};
+
+use super::locks::Locks;
+use super::nodes::{NodeId, Nodes};
+use super::seats::Seats;
+use crate::account::Account;
+use crate::system::SystemFiles;
+
+pub(super) type Result<T = ()> = std::result::Result<T, Errno>;
+
+pub(super) struct State {
+    pub looking: Mutex<Arc<Files>>,
+    pub system: SystemFiles,
+    pub nodes: Mutex<Nodes>,
+    /// An operation on names holds it shared. A rename or a recheck holds it alone, and so sees none half done.
+    pub names: RwLock<()>,
+    pub seats: Seats,
+    pub handles: Mutex<HashMap<u64, Arc<Handle>>>,
+    pub last_handle: AtomicU64,
+    pub locks: Locks,
+    /// `None` if the user has no more of these. Nothing on a disk is cached then.
+    pub inotify: Option<OwnedFd>,
+    pub notifier: OnceLock<Notifier>,
+    /// Held from reading the host's changes until the kernel has been told of them.
+    pub catching_up: Mutex<()>,
+}
+
+/// A file that a program has open.
+pub(super) struct Handle {
+    pub file: Arc<File>,
+    pub node: NodeId,
+    pub account: Arc<Account>,
+    /// Whether opening it made the file.
+    pub is_new: bool,
+}
+
+impl State {
+    pub fn new(looking: Files, system: SystemFiles) -> Self {
+        Self {
+            looking: Mutex::new(Arc::new(looking)),
+            system,
+            nodes: Mutex::new(Nodes::new()),
+            names: RwLock::default(),
+            seats: Seats::default(),
+            handles: Mutex::default(),
+            last_handle: AtomicU64::new(0),
+            locks: Locks::default(),
+            inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
+            notifier: OnceLock::new(),
+            catching_up: Mutex::default(),
+        }
+    }
+
+    pub fn looking(&self) -> Arc<Files> {
+        self.looking.lock().clone()
+    }
+
+    /// If the node has lost its name, this error makes the kernel look the path up afresh.
+    pub fn path(&self, node: NodeId) -> Result<GuestPath> {
+        self.nodes.lock().path(node).ok_or(Errno::ESTALE)
+    }
+
+    pub fn path_in(&self, folder: NodeId, name: &OsStr) -> Result<GuestPath> {
+        Ok(self.path(folder)?.join(name))
+    }
+
+    pub fn handle(&self, number: u64) -> Result<Arc<Handle>> {
+        self.handles.lock().get(&number).cloned().ok_or(Errno::EBADF)
+    }
+}
+
+pub(super) fn errno(error: fs::Error) -> Errno {
+    match error {
+        fs::Error::Refused(_) => Errno::EACCES,
+        fs::Error::Quota(..) | fs::Error::Full(..) => Errno::EDQUOT,
+        fs::Error::Changed(_) | fs::Error::Locked => Errno::EBUSY,
+        fs::Error::Stopped => Errno::EIO,
+        fs::Error::Io(error) => error.into(),
+    }
+}
+
+/// Does `act` on `account`. Its programs are ended if that meets a limit, since few would stop by themselves.
+pub(super) fn act_for<T>(account: &Account, act: impl FnOnce(&Files) -> fs::Result<T>) -> Result<T> {
+    act(&account.files).map_err(|error| {
+        if matches!(error, fs::Error::Quota(..) | fs::Error::Full(..)) {
+            account.footprint.retract(|| error.to_string());
+            let _ = account.met_limit.set(format!("the program was stopped: {error}"));
+        }
+        errno(error)
+    })
+}

@@ -1,0 +1,122 @@
+//! Files whose content decides whether git runs code outside the sandbox. Each change is judged before it is made.
+
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use cap_std::fs::Metadata;
+use creel_core::path::GuestPath;
+use creel_grants::git::Guarded;
+use parking_lot::{Mutex, MutexGuard};
+use rustix::fs::{Mode, OFlags};
+
+use super::disk::{Walked, walk};
+use super::error::{Error, Result};
+use super::file::{File, Stage, Status, is_same_file};
+use super::files::Files;
+
+/// Held from judging a change until it is made. Two writes that are each harmless must not add up to one that is not.
+static CHANGING: Mutex<()> = Mutex::new(());
+
+pub(super) fn one_change_at_a_time() -> MutexGuard<'static, ()> {
+    CHANGING.lock()
+}
+
+/// A change to an open file.
+#[derive(Clone, Copy)]
+pub(super) enum Edit<'a> {
+    /// No offset is the end.
+    Write {
+        bytes: &'a [u8],
+        offset: Option<u64>,
+    },
+    Resize(u64),
+    Times,
+}
+
+/// The start of a guarded file.
+#[derive(Default)]
+pub(super) struct Content {
+    pub start: Vec<u8>,
+    length: u64,
+}
+
+impl Content {
+    pub fn of(file: &std::fs::File, kind: Guarded) -> Result<Self> {
+        let length = file.metadata()?.len();
+        let mut start = vec![0; length.min(kind.judged_bytes() as u64) as usize];
+        file.read_exact_at(&mut start, 0)?;
+        Ok(Self { start, length })
+    }
+
+    /// It is empty unless `host` is a regular file.
+    pub fn at(host: &Path, kind: Guarded) -> Result<Self> {
+        let (Walked::Folder(folder), Some(name)) = (walk(host.parent().unwrap_or(host))?, host.file_name()) else {
+            return Ok(Self::default());
+        };
+        if !folder.symlink_metadata(name).is_ok_and(|found| found.is_file()) {
+            return Ok(Self::default());
+        }
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Self::of(&rustix::fs::openat(&folder, name, flags, Mode::empty())?.into(), kind)
+    }
+
+    pub fn from_bytes(start: Vec<u8>) -> Self {
+        Self { length: start.len() as u64, start }
+    }
+
+    fn after(&self, edit: Edit<'_>, kind: Guarded) -> Self {
+        let (length, offset, bytes) = match edit {
+            Edit::Write { bytes, offset } => {
+                let offset = offset.unwrap_or(self.length);
+                (self.length.max(offset.saturating_add(bytes.len() as u64)), offset, bytes)
+            }
+            Edit::Resize(length) => (length, 0, &[][..]),
+            Edit::Times => (self.length, 0, &[][..]),
+        };
+        let mut start = self.start.clone();
+        start.resize(length.min(kind.judged_bytes() as u64) as usize, 0);
+        let overwritten = start.iter_mut().skip(offset.try_into().unwrap_or(usize::MAX));
+        for (place, byte) in overwritten.zip(bytes) {
+            *place = *byte;
+        }
+        Self { start, length }
+    }
+}
+
+impl Files {
+    pub(super) fn check_content(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        asked: &GuestPath,
+        old: &Content,
+        new: &Content,
+    ) -> Result {
+        let most = kind.judged_bytes() as u64;
+        if old.length.max(new.length) > most && !kind.may_be_longer() {
+            let reason = format!("git may run what this file names, and it is too large to judge: over {most} bytes");
+            return Err(self.forbid(format_args!("write {asked}"), &reason));
+        }
+        let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
+        verdict.map_err(|refusal| self.refused(refusal, false))
+    }
+
+    /// Judges taking the name `host` away from its file.
+    pub(super) fn check_removal(&self, host: &Path, asked: &GuestPath) -> Result {
+        let Some(kind) = self.permit.guarded(host) else { return Ok(()) };
+        self.check_content(kind, host, asked, &Content::at(host, kind)?, &Content::default())
+    }
+
+    pub(super) fn check_edit(&self, kind: Guarded, file: &File, status: &Status, edit: Edit<'_>) -> Result {
+        if status.stage == Stage::Named {
+            // What a path in the file means depends on where the file is.
+            let open = Metadata::from_file(file.handle())?;
+            let named = status.host.symlink_metadata().map(Metadata::from_just_metadata);
+            if !named.is_ok_and(|named| is_same_file(&named, &open)) {
+                return Err(self.noted(Error::Changed(file.path.clone())));
+            }
+        }
+        let old = Content::of(file.handle(), kind)?;
+        self.check_content(kind, &status.host, &file.path, &old, &old.after(edit, kind))
+    }
+}

@@ -1,0 +1,130 @@
+//! Symbolic links.
+//!
+//! A link outlives the call, and the operator or a wider session may follow it. So it may lead only to what its maker
+//! could write. What is there can later be swapped for a folder, so neither end may stand where a folder's name protects
+//! what is in it.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::Dir;
+use creel_core::config::Access;
+use creel_core::path::{GuestPath, is_in_system_folder, join, within};
+use creel_grants::{FileOp, Mount, Permit};
+
+use super::disk::{Walked, trail, walk};
+use super::error::Result;
+use super::files::Files;
+use super::guard::Content;
+use super::resolve::Location;
+
+impl Files {
+    pub fn symlink(&self, target: &Path, path: &GuestPath) -> Result {
+        let (_hold, location) = self.hold_name(path, FileOp::Write)?;
+        // To a guest an absolute target is a guest path, and on the host it would mean another file.
+        let target = match self.permit.mounts().locate(&GuestPath::new(target)) {
+            Some((_, host)) if target.is_absolute() && self.is_installed_program(&host) => host,
+            Some((_, host)) if target.is_absolute() => relative(&location.host, &host),
+            _ => target.into(),
+        };
+        self.check_link(&location, &target, path)?;
+        let parent = location.parent()?;
+        self.with_new_entry(&location.host, || Ok(parent.symlink_contents(&target, location.name())?))?;
+        self.record_written(&location.host);
+        Ok(())
+    }
+
+    pub(super) fn check_link(&self, link: &Location<'_>, target: &Path, asked: &GuestPath) -> Result {
+        self.check_link_at(link.mount, &link.host, target, asked)
+    }
+
+    /// Judges a link that would stand at `link` in `mount`.
+    pub(super) fn check_link_at(&self, mount: &Mount, link: &Path, target: &Path, asked: &GuestPath) -> Result {
+        let forbid = |reason| Err(self.forbid(format_args!("link {asked} to {}", target.display()), reason));
+        let judge_end = |host: &Path| {
+            self.permit.check_link_end(mount, host, asked).map_err(|refusal| self.refused(refusal, false))
+        };
+        if self.permit.is_gits_link_test(link, target) {
+            return Ok(());
+        }
+        judge_end(link)?;
+        if let Some(kind) = self.permit.guarded(link) {
+            // Git reads a link that is named HEAD as a reference.
+            let reference = Content::from_bytes([b"ref: ", target.as_os_str().as_encoded_bytes()].concat());
+            self.check_content(kind, link, asked, &Content::default(), &reference)?;
+        }
+        let leads_to = join(link.parent().unwrap_or(link), target);
+        let mut ends = vec![link.to_owned()];
+        if !(is_plain(target) && self.is_installed_program(&leads_to)) {
+            if !is_plain(target) || !within(&leads_to, &mount.host) {
+                return forbid("a link must lead to a file in its own mount");
+            }
+            judge_end(&leads_to)?;
+            // Builds link to folders, to other links, and to what they have yet to make.
+            if self.permit.is_for_programs() {
+                let real = trail(&leads_to).real;
+                if !within(&real, &mount.host) || self.permit.mounts().iter().any(|any| within(&any.host, &real)) {
+                    return forbid("a link must lead to something inside its own mount");
+                }
+                judge_end(&real)?;
+                ends.push(real);
+            } else if !is_regular_file(&leads_to)? {
+                return forbid(
+                    "a link must lead straight to a file that exists, not to a folder or through another link",
+                );
+            }
+            ends.push(leads_to);
+        }
+        if ends.iter().any(|host| self.permit.is_on_a_protected_way(host)) {
+            return forbid("a link cannot stand on the way to a protected path");
+        }
+        Ok(())
+    }
+
+    /// Whether a native program finds a program at `host` that the operator installed, as a venv links to Python.
+    fn is_installed_program(&self, host: &Path) -> bool {
+        let is_installed =
+            |real: PathBuf| self.permit.mounts().holding(&real).is_none_or(|mount| mount.access == Access::Read);
+        self.permit.is_for_programs() && visible_program(&self.permit, host).is_some_and(is_installed)
+    }
+
+    pub(crate) fn hard_link(&self, from: &GuestPath, to: &GuestPath) -> Result {
+        Err(self.forbid(
+            format_args!("hard-link {to} to {from}"),
+            "a file with two names would have two verdicts; copy it instead",
+        ))
+    }
+}
+
+/// Where `host` leads, if that is an executable file which the programs of `permit` can see.
+pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
+    let is_visible = |host: &Path| match permit.mounts().holding(host) {
+        Some(mount) => permit.check_file(FileOp::Read, mount, host, &GuestPath::new(host)).is_ok(),
+        None => is_in_system_folder(host) && !permit.private_places().iter().any(|place| within(host, place)),
+    };
+    let real = trail(host).real;
+    let is_executable = real.symlink_metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+    (is_executable && is_visible(host) && is_visible(&real)).then_some(real)
+}
+
+fn is_regular_file(host: &Path) -> Result<bool> {
+    let holds_file = |folder: &Dir| {
+        host.file_name().is_some_and(|name| folder.symlink_metadata(name).is_ok_and(|found| found.is_file()))
+    };
+    Ok(matches!(walk(host.parent().unwrap_or(host))?, Walked::Folder(folder) if holds_file(&folder)))
+}
+
+/// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.
+pub(super) fn is_plain(target: &Path) -> bool {
+    let mut from_first_name = target.components().skip_while(|part| !matches!(part, Component::Normal(_)));
+    from_first_name.all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// `target` as seen from the folder that holds `link`.
+fn relative(link: &Path, target: &Path) -> PathBuf {
+    let folder = link.parent().unwrap_or(link);
+    let shared = folder.iter().zip(target).take_while(|(a, b)| a == b).count();
+    let up = folder.iter().skip(shared).map(|_| Component::ParentDir.as_os_str());
+    let path: PathBuf = up.chain(target.iter().skip(shared)).collect();
+    if path.as_os_str().is_empty() { ".".into() } else { path }
+}

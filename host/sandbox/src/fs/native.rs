@@ -1,0 +1,122 @@
+//! The operations that only native programs have. Their kernel follows links, so none of these follows the last name.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cap_std::fs::Metadata;
+use creel_core::path::{GuestPath, join, within};
+use creel_grants::{FileOp, Permit};
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::disk::plain_mode;
+use super::error::{Error, Result};
+use super::file::File;
+use super::files::Files;
+use super::hold::Purpose;
+use super::open::{Open, Opened};
+use super::resolve::Place;
+
+const COPY_BYTES: usize = 256 << 10;
+
+/// What a name is on the host.
+pub struct OnDisk {
+    pub host: PathBuf,
+    pub metadata: Metadata,
+}
+
+impl Files {
+    pub fn permit(&self) -> &Arc<Permit> {
+        &self.permit
+    }
+
+    /// Goes on with the count of what `HOME` holds, which may be too much to count afresh for each call.
+    pub fn count_home_with(&self, earlier: &Self) {
+        if let Some(usage) = earlier.quota.program_home.get() {
+            let _ = self.quota.program_home.set(usage.clone());
+        }
+    }
+
+    /// `None` for a folder that only leads to mounts.
+    pub fn find(&self, path: &GuestPath) -> Result<Option<OnDisk>> {
+        match self.resolve(path, FileOp::Stat, false)? {
+            Place::Virtual => Ok(None),
+            Place::Real(location) => {
+                Ok(Some(OnDisk { metadata: location.found.ok_or(Errno::NOENT)?, host: location.host }))
+            }
+        }
+    }
+
+    /// A link's target, spelt so that the program's kernel follows it to where it leads on the host. What it finds
+    /// there is judged then.
+    pub fn link_target(&self, path: &GuestPath) -> Result<PathBuf> {
+        let Place::Real(location) = self.resolve(path, FileOp::Stat, false)? else { return Err(Errno::INVAL.into()) };
+        let target = location.parent()?.read_link_contents(location.name())?;
+        let leads_to = join(location.host.parent().unwrap_or(&location.host), &target);
+        let leaves_for_another_mount =
+            !within(&leads_to, &location.mount.host) && self.permit.mounts().holding(&leads_to).is_some();
+        Ok(if target.is_relative() && leaves_for_another_mount { leads_to } else { target })
+    }
+
+    pub fn open_file(&self, path: &GuestPath, how: Open) -> Result<Arc<File>> {
+        match self.open(path, Open { no_follow: true, ..how })? {
+            Opened::File(file) => Ok(file),
+            Opened::Folder => Err(Errno::ISDIR.into()),
+        }
+    }
+
+    pub fn set_mode(&self, path: &GuestPath, mode: u32) -> Result {
+        let find = || Ok([self.resolve_for_change(path, FileOp::Write, false)?]);
+        let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
+        // `chmod` follows a link, so it is given a handle of what was judged and not its name.
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let handle = rustix::fs::openat(location.parent()?, location.name(), flags, Mode::empty())?;
+        let kind = FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode);
+        if !matches!(kind, FileType::RegularFile | FileType::Directory) {
+            return Err(Errno::OPNOTSUPP.into());
+        }
+        rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::from_raw_mode(plain_mode(mode)))?;
+        self.record_written(&location.host);
+        Ok(())
+    }
+
+    pub fn set_file_mode(&self, file: &File, mode: u32) -> Result {
+        if !file.writable {
+            return Err(Errno::BADF.into());
+        }
+        Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(plain_mode(mode)))?)
+    }
+
+    /// Makes a hard link as a copy, which appears whole or not at all. A file with two names would have two verdicts.
+    pub fn link_as_copy(&self, from: &GuestPath, to: &GuestPath) -> Result {
+        let source = self.open_file(from, Open::default())?;
+        let about = source.handle().metadata()?;
+        let copy = {
+            let (_hold, location) = self.hold_name(to, FileOp::Write)?;
+            if location.found.is_some() {
+                return Err(Errno::EXIST.into());
+            }
+            self.begin_replacement(&location, to, true)?
+        };
+        let mut buffer = vec![0; COPY_BYTES.min(about.len() as usize)];
+        let mut offset = 0;
+        while let length @ 1.. = source.handle().read_at(&mut buffer, offset)? {
+            if self.control.must_stop() {
+                return Err(Error::Stopped);
+            }
+            self.write_at(&copy, &buffer[..length], Some(offset))?;
+            offset += length as u64;
+        }
+        self.set_file_mode(&copy, about.permissions().mode())?;
+        copy.handle().set_modified(about.modified()?)?;
+        self.publish(&copy)
+    }
+
+    /// The refusal of a FIFO, socket or device at `path`.
+    pub fn refuse_special_file(&self, path: &GuestPath, instead: &str) -> Error {
+        let reason = format!("the mounts hold only files, folders and links; make a FIFO or socket in {instead}");
+        self.forbid(format_args!("make {path}"), &reason)
+    }
+}
