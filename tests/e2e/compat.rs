@@ -25,6 +25,22 @@ fn a_tool_built_against_the_first_wit_still_runs() {
 }
 
 #[test]
+fn a_tool_built_against_the_wit_with_programs_still_runs() {
+    let world = World::new().programs(&["cat", "ls"]).config(json!({ "tools": { "alsoAllow": ["starter"] } }));
+    world.write("ws/poem", "a line");
+    world.install(&guest("frozen_starter")).ok();
+    let result = world.call_as(&["--json"], "parrot", json!({})).json();
+    assert_eq!(result["content"][0]["text"], "line and another", "{result}");
+    let data = &result["structuredContent"];
+    has_fields(&data["ended"], json!({ "command": "recital", "running": false, "exitCode": 0, "stopped": null }));
+    has_fields(&data["ended"], json!({ "stdoutBytes": 18, "stderrBytes": 0, "stdoutRead": 0, "stderrRead": 0 }));
+    has_fields(&data["listed"][0], json!({ "id": data["killed"]["id"], "running": true }));
+    assert!(data["killed"]["stopped"].is_string() && data["killed"]["seconds"].is_number(), "{data}");
+    has_fields(&data["context"], json!({ "programs": ["cat"] }));
+    assert_eq!(data["refused"], true);
+}
+
+#[test]
 fn an_agent_built_against_the_first_wit_still_runs() {
     let world = World::new().config(json!({ "tools": { "alsoAllow": ["elder"] } }));
     world.install(&guest("frozen_agent")).ok();

@@ -39,7 +39,16 @@ fn files(world: &World, folder: &str) -> Vec<(String, Option<String>)> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn commands_give_the_same_output_exit_code_and_files_as_bash() {
-    let world = World::new();
+    assert_same_as_bash(World::new()).await;
+}
+
+/// Where programs are listed, the shell collects output in another way, and sees paths as commands.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_list_of_programs_changes_no_built_in_command() {
+    assert_same_as_bash(World::new().programs(&["git"])).await;
+}
+
+async fn assert_same_as_bash(world: World) {
     let caller = Runtime::open(Options::default().home(world.path("home"))).unwrap().caller(None).unwrap();
     let mut differences = Vec::new();
     for command in COMMANDS.lines().map(|line| line.replace('⏎', "\n")) {
@@ -117,7 +126,11 @@ fn sleep_ends_at_the_timeout_and_a_missing_command_says_what_there_is() {
     exec(&world, "sleep 50").ends(1, &["grants.limits.timeoutSeconds"]);
     world.call("exec", json!({ "command": "sleep 50", "timeout": 1 })).ends(1, &["timeout"]);
     exec(&world, "cargo build").ends(1, &["command not found", "awk base64 cat", "[exit code 127]"]);
-    exec(&world, "seq 100000").ends(0, &["more bytes. Redirect"]);
+    exec(&world, "cargo build").ends(1, &["`creel grant program NAME`"]);
+    exec(&world, "seq 100000").ends(0, &["1\n2\n", "\n[5", "more bytes. Redirect", "99999\n100000\n"]);
+    let in_background = world.call("exec", json!({ "command": "touch made", "background": true }));
+    in_background.ends(1, &["nothing was started", "creel grant program"]);
+    assert_eq!(world.read("ws/made"), None);
     assert_eq!(
         world.call("bash", json!({ "command": "echo $A $PWD", "workdir": "/tmp", "env": { "A": "1" } })).ok(),
         "1 /tmp\n"
