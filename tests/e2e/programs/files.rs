@@ -1,0 +1,291 @@
+//! What builds need of files, and that a program never sees a stale one.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use rustix::fs::{FlockOperation, fcntl_lock, flock};
+
+use crate::support::*;
+
+fn world() -> World {
+    World::new().programs(&["*"])
+}
+
+/// A command that runs `code`, which has these helpers.
+fn python(code: &str) -> String {
+    let helpers = "
+import errno, fcntl, mmap, os, time
+def read(path):
+    with open(path) as file:
+        return file.read()
+def write(path, text, mode='w'):
+    with open(path, mode) as file:
+        file.write(text)
+def error(function, *arguments):
+    try:
+        function(*arguments)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+def wait_for(path):
+    for _ in range(6000):
+        if os.path.exists(path):
+            return
+        time.sleep(0.01)
+    raise TimeoutError(path)
+";
+    format!("python3 -IS - <<'PYTHON'{helpers}{code}\nPYTHON")
+}
+
+fn names(world: &World, folder: &str) -> Vec<String> {
+    let below = world.snapshot(folder).into_keys().skip(1);
+    below.map(|path| path.strip_prefix(world.path(folder)).unwrap().display().to_string()).collect()
+}
+
+#[test]
+fn modes_and_times_reach_the_disk_and_a_program_that_was_just_built_runs() {
+    let world = world();
+    let script = "set -e
+        printf '#!/bin/sh\necho script\n' > run.sh
+        ./run.sh 2>/dev/null || echo not yet
+        chmod 750 run.sh && ./run.sh
+        cp /bin/echo built && ./built binary
+        (umask 077 && touch own && mkdir own.d)
+        install -m 444 own frozen
+        touch -d @1000000000.123456789 own own.d
+        cp -p own copy
+        stat -c '%n %a %.9Y' copy";
+    assert_eq!(world.exec(script).ok(), "not yet\nscript\nbinary\ncopy 600 1000000000.123456789\n");
+    let about = |name: &str| world.path("ws").join(name).metadata().unwrap();
+    assert_eq!(
+        ["run.sh", "own", "own.d", "frozen"].map(|name| about(name).mode() & 0o777),
+        [0o750, 0o600, 0o700, 0o444]
+    );
+    for name in ["own", "own.d", "copy"] {
+        assert_eq!((about(name).mtime(), about(name).mtime_nsec()), (1_000_000_000, 123_456_789), "{name}");
+    }
+}
+
+#[test]
+fn renames_replace_files_and_carry_open_files_and_the_current_folder_along() {
+    let world = world();
+    let code = "
+write('a', 'old'); write('a.tmp', 'new')
+old, inode = open('a'), os.stat('a.tmp').st_ino
+os.replace('a.tmp', 'a')
+assert (old.read(), read('a'), os.stat('a').st_ino) == ('old', 'new', inode)
+
+os.makedirs('d/e'); os.mkdir('empty'); os.makedirs('full/x')
+log = open('d/e/log', 'w')
+os.chdir('d/e')
+os.rename('/workspace/d', '/workspace/empty')
+log.write('moved'); log.close()
+assert (os.getcwd(), read('log')) == ('/workspace/empty/e', 'moved')
+os.chdir('/workspace')
+assert error(os.rename, 'empty', 'full') in ('ENOTEMPTY', 'EEXIST')
+assert error(os.rename, 'a', 'full') == 'EISDIR'
+assert error(os.rmdir, 'full') == 'ENOTEMPTY'
+assert error(os.open, 'a', os.O_CREAT | os.O_EXCL) == 'EEXIST'";
+    let across = r#"mv full /tmp/ && mv /tmp/full "$HOME/" && mv "$HOME/full" "$TMPDIR/" && mv "$TMPDIR/full" back"#;
+    world.exec(&format!("set -e\n{}\n{across}", python(code))).ok();
+    assert_eq!(names(&world, "ws"), ["a", "back", "back/x", "empty", "empty/e", "empty/e/log"]);
+    assert_eq!(world.read("ws/empty/e/log").unwrap(), "moved");
+}
+
+#[test]
+fn a_lock_holds_between_programs_and_against_a_process_outside() {
+    type Lock = fn(&File, FlockOperation) -> rustix::io::Result<()>;
+    let kinds: [(&str, Lock); 2] =
+        [("flock", |file, how| flock(file, how)), ("lockf", |file, how| fcntl_lock(file, how))];
+    let world = world();
+    let mut session = world.session(&[]);
+    for (kind, lock) in kinds {
+        world.write(&format!("ws/{kind}/lock"), "");
+        let file = File::options().read(true).write(true).open(world.path(&format!("ws/{kind}/lock"))).unwrap();
+        lock(&file, FlockOperation::LockExclusive).unwrap();
+        let code = format!(
+            "
+os.chdir('{kind}')
+def is_taken():
+    return error(fcntl.{kind}, open('lock', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB) in ('EAGAIN', 'EACCES')
+print('taken outside', is_taken())
+write('waiting', '')
+file = open('lock', 'r+')
+fcntl.{kind}(file, fcntl.LOCK_EX)
+if os.fork() == 0:
+    os._exit(is_taken())
+print('taken inside', os.wait()[1] == 256)
+write('holding', '')
+wait_for('seen')"
+        );
+        session.begin("exec", json!({ "command": python(&code) }));
+        eventually(|| world.path(&format!("ws/{kind}/waiting")).exists());
+        lock(&file, FlockOperation::Unlock).unwrap();
+        eventually(|| world.path(&format!("ws/{kind}/holding")).exists());
+        assert!(lock(&file, FlockOperation::NonBlockingLockShared).is_err(), "{kind} does not hold outside");
+        world.write(&format!("ws/{kind}/seen"), "");
+        assert_eq!(session.outcome().ok(), "taken outside True\ntaken inside True\n", "{kind}");
+        eventually(|| lock(&file, FlockOperation::NonBlockingLockExclusive).is_ok());
+    }
+}
+
+#[test]
+fn a_program_that_waits_for_a_lock_can_be_ended() {
+    let world = world();
+    world.write("ws/lock", "");
+    let file = File::open(world.path("ws/lock")).unwrap();
+    flock(&file, FlockOperation::LockExclusive).unwrap();
+    let mut session = world.session(&[]);
+    let outcome = session.call("exec", json!({ "command": "flock lock touch got", "timeout": 1 }));
+    assert!(outcome.is_error && !world.path("ws/got").exists(), "{outcome:#?}");
+    flock(&file, FlockOperation::Unlock).unwrap();
+    assert_eq!(session.exec("flock lock echo free").ok(), "free\n");
+}
+
+#[test]
+fn mappings_appends_and_unlinked_files_behave_as_on_a_disk() {
+    let world = world();
+    let code = "
+file = os.open('mapped', os.O_RDWR | os.O_CREAT)
+os.ftruncate(file, 10000)
+mapping = mmap.mmap(file, 0)
+mapping[9995:] = b'first'
+os.pwrite(file, b'start', 0)
+assert (mapping[:5], os.pread(file, 5, 9995)) == (b'start', b'first')
+os.close(file)
+mapping[9995:] = b'final'
+
+for child in range(4):
+    if os.fork() == 0:
+        log = os.open('log', os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        for _ in range(50):
+            os.write(log, b'%d\\n' % child)
+        os._exit(0)
+assert [os.wait()[1] for _ in range(4)] == [0] * 4
+
+gone = os.open('gone', os.O_RDWR | os.O_CREAT)
+os.unlink('gone')
+write('gone', 'another')
+os.write(gone, b'still here')
+os.ftruncate(gone, 5)
+os.fsync(gone)
+assert (os.pread(gone, 99, 0), os.fstat(gone).st_size, read('gone')) == (b'still', 5, 'another')";
+    world.exec(&python(code)).ok();
+    assert_eq!(world.read("ws/mapped").unwrap(), format!("start{}final", "\0".repeat(9990)));
+    let log = world.read("ws/log").unwrap();
+    assert_eq!(["0\n", "1\n", "2\n", "3\n"].map(|line| log.matches(line).count()), [50; 4]);
+    assert_eq!(names(&world, "ws"), ["gone", "log", "mapped"]);
+}
+
+#[test]
+fn links_work_as_package_managers_make_them() {
+    let world = world();
+    let script = "set -e
+        mkdir -p lib/tool bin && echo tool > lib/tool/main
+        ln -s ../lib/tool/main bin/tool && cat bin/tool && readlink bin/tool
+        ln -s lib lib64 && cat lib64/tool/main
+        ln -s /usr/bin/env bin/env && bin/env echo system
+        echo other > lib/other && ln -sf ../lib/other bin/tool && cat bin/tool
+        chmod 755 lib/other && ln lib/other hard && rm lib/other && stat -c %a hard && cat hard
+        rm bin/tool lib64";
+    assert_eq!(world.exec(script).ok(), "tool\n../lib/tool/main\ntool\nsystem\nother\n755\nother\n");
+    assert_eq!(names(&world, "ws"), ["bin", "bin/env", "hard", "lib", "lib/tool", "lib/tool/main"]);
+}
+
+#[test]
+fn a_listing_is_whole_however_long_it_is_and_whatever_bytes_its_names_hold() {
+    let world = world();
+    (0..1500).for_each(|number| world.write(&format!("ws/many/{number:0>60}"), ""));
+    let odd = |name: &[u8]| world.path("ws").join(OsStr::from_bytes(name));
+    fs::write(odd(b"latin-\xe9\n"), "odd").unwrap();
+    let code = r"
+assert sorted(os.listdir('many')) == ['%060d' % number for number in range(1500)]
+assert sorted(os.listdir(b'.')) == [b'latin-\xe9\n', b'many']
+write(b'made-\xff', read(b'latin-\xe9\n'))
+for entry in os.scandir('many'):
+    os.unlink(entry.path)
+os.rmdir('many')";
+    world.exec(&python(code)).ok();
+    assert_eq!(fs::read(odd(b"made-\xff")).unwrap(), b"odd");
+}
+
+/// Prints every name, mode and content below `tree`, and asks for one name that may be missing.
+const LOOK: &str = "cd tree; cat new 2>/dev/null; find . -type f -printf '%p %m ' -exec cat {} ';' | sort";
+
+fn plant_tree(world: &World) {
+    for path in ["same-size", "removed", "folder/a", "folder/b"] {
+        world.write(&format!("ws/tree/{path}"), "old\n");
+        fs::set_permissions(world.path(&format!("ws/tree/{path}")), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+}
+
+/// One change of each kind. The first keeps the file's size and time.
+const CHANGE: &str = "cd tree && umask 022 && touch -r same-size ../time && echo new 1<> same-size && touch -r ../time same-size \
+    && echo new > new && rm removed && mv folder ../former && mkdir folder && echo new > folder/a && chmod 600 folder/a";
+const BEFORE: &str = "./folder/a 644 old\n./folder/b 644 old\n./removed 644 old\n./same-size 644 old\n";
+const AFTER: &str = "new\n./folder/a 600 new\n./new 644 new\n./same-size 644 new\n";
+
+#[test]
+fn the_next_command_sees_what_the_user_changed() {
+    let world = world();
+    plant_tree(&world);
+    let mut session = world.session(&[]);
+    for _ in 0..2 {
+        assert_eq!(session.exec(LOOK).ok(), BEFORE);
+    }
+    let mut user = world.command("/bin/bash");
+    Running::of(user.current_dir(world.path("ws")).env("PATH", "/usr/bin:/bin").args(["-c", CHANGE])).finish().ok();
+    assert_eq!(session.exec(LOOK).ok(), AFTER);
+}
+
+#[test]
+fn the_next_command_sees_what_another_sessions_program_changed() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    plant_tree(&world);
+    let look = json!(["exec", { "command": LOOK }]);
+    let change = json!(["sessions_spawn", { "task": json!([["exec", { "command": CHANGE }]]).to_string() }]);
+    let orders = json!([look, look, change, ["subagents", { "action": "wait" }], look]);
+    world.order(orders.clone());
+    let requests = model.of(&orders.to_string());
+    let results = requests[1].texts("tool");
+    assert_eq!([results[1], results[4]].map(str::trim), [BEFORE, AFTER].map(str::trim));
+}
+
+#[test]
+fn the_next_command_sees_what_a_component_changed_and_the_component_what_the_command_did() {
+    let world = world();
+    plant_tree(&world);
+    let mut session = world.session(&[]);
+    let look = "cd tree; ls; cat same-size new removed 2>/dev/null; true";
+    assert_eq!(session.exec(look).ok(), "folder\nremoved\nsame-size\nold\nold\n");
+    session.call("write", json!({ "path": "tree/same-size", "content": "one\n" })).ok();
+    let patch = "*** Begin Patch\n*** Add File: tree/new\n+two\n*** Delete File: tree/removed\n*** End Patch";
+    session.call("apply_patch", json!({ "input": patch })).ok();
+    assert_eq!(session.exec(look).ok(), "folder\nnew\nsame-size\none\ntwo\n");
+    session.exec("echo six > tree/same-size").ok();
+    holds(&session.call("read", json!({ "path": "tree/same-size" })).text, &["six"]);
+}
+
+#[test]
+fn a_grant_or_a_rule_that_is_added_or_taken_away_holds_for_the_next_command() {
+    let mut world = world();
+    world.write("extra/a", "extra\n");
+    world.write("ws/notes", "notes\n");
+    let mut session = world.session(&[]);
+    let look =
+        "exec 2>/dev/null; ls; for file in /extra/a notes; do cat $file; : >> $file && echo writable; done; true";
+    let mount = |access: &str| json!([{ "host": "../extra", "guest": "/extra", "access": access }]);
+    for (grants, seen) in [
+        (json!({}), "notes\nnotes\nwritable\n"),
+        (json!({ "fs": mount("write") }), "notes\nextra\nwritable\nnotes\nwritable\n"),
+        (json!({ "fs": mount("read") }), "notes\nextra\nnotes\nwritable\n"),
+        (json!({ "fs": [], "readOnly": ["notes"] }), "notes\nnotes\n"),
+        (json!({ "hide": ["notes"] }), ""),
+        (json!({ "hide": [], "readOnly": [] }), "notes\nnotes\nwritable\n"),
+    ] {
+        world = world.defaults(json!({ "grants": grants }));
+        assert_eq!(session.exec(look).ok(), seen, "{grants}");
+    }
+}

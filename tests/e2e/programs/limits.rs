@@ -1,0 +1,231 @@
+//! Programs that go past a limit, or will not end. Each has a bound of its own, so it is harmless without the guard.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use super::{Outcome, Session, processes_with, unique_word};
+use crate::support::*;
+
+/// One creel process, and the word by which its programs are found.
+struct Trial {
+    world: World,
+    session: Session,
+    word: String,
+}
+
+impl Trial {
+    fn under(limits: Value) -> Self {
+        Self::in_world(World::new(), limits)
+    }
+
+    fn in_world(mut world: World, limits: Value) -> Self {
+        std::fs::create_dir(world.path("tmp")).unwrap();
+        world.env.push(("TMPDIR", world.host("tmp")));
+        let world = world.programs(&["*"]).defaults(json!({ "grants": { "limits": { "programs": limits } } }));
+        Self { session: world.session(&[]), world, word: unique_word() }
+    }
+
+    /// Runs `script`, with the word for `WORD`. No process or mount may outlast it, and the next call must work.
+    #[track_caller]
+    fn run(&mut self, script: &str) -> Outcome {
+        let outcome = self.session.exec(&script.replace("WORD", &self.word));
+        assert_eq!(processes_with(&self.word), [], "{script}");
+        assert_no_mount(&self.world);
+        assert_eq!(self.session.exec("/bin/echo next").ok(), "next\n", "after {script}");
+        outcome
+    }
+
+    /// As [`Self::run`], for a script that the limit `key` must end.
+    #[track_caller]
+    fn meets(&mut self, key: &str, script: &str) {
+        let outcome = self.run(&format!("{script} && echo went-''on"));
+        let names_limit = outcome.text.contains(&format!("grants.limits.programs.{key}"));
+        assert!(outcome.is_error && names_limit && !outcome.text.contains("went-on"), "{script}\n{outcome:#?}");
+    }
+
+    #[track_caller]
+    fn end(mut self) {
+        let started = descendants(self.session.creel.child().id());
+        self.session.end();
+        eventually(|| !started.iter().any(is_alive));
+        assert_no_file(&self.world);
+    }
+}
+
+#[track_caller]
+fn assert_no_mount(world: &World) {
+    let mounts = std::fs::read_to_string("/proc/self/mountinfo").unwrap();
+    let is_creels =
+        |line: &&str| line.contains(&world.host("")) || (line.contains(" - fuse") && line.contains("creel"));
+    assert_eq!(mounts.lines().find(is_creels), None);
+}
+
+#[track_caller]
+fn assert_no_file(world: &World) {
+    for folder in ["ws", "tmp", "home/scratch"] {
+        let left: Vec<_> = world.snapshot(folder).into_keys().skip(1).collect();
+        assert!(left.is_empty(), "{left:#?}");
+    }
+}
+
+fn descendants(id: u32) -> Vec<u32> {
+    let parent_of = |child: u32| {
+        let status = std::fs::read_to_string(format!("/proc/{child}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse::<u32>().ok()
+    };
+    let descends = |process: &u32| std::iter::successors(parent_of(*process), |up| parent_of(*up)).any(|up| up == id);
+    processes_with("").into_iter().map(|(process, _)| process).filter(descends).collect()
+}
+
+/// A process that has ended, and only waits to be reaped, has no command line.
+fn is_alive(id: &u32) -> bool {
+    std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty())
+}
+
+#[test]
+fn a_fork_loop_is_ended_at_the_limit_of_processes() {
+    let mut trial = Trial::under(json!({ "processes": 20 }));
+    trial.run("for _ in {1..5}; do sleep 0 & done; wait").ok();
+    trial.meets("processes", "for _ in {1..300}; do (exec -a WORD sleep 20) & done; wait");
+    // Each of these leaves its parent and its session at once.
+    trial.meets("processes", "for _ in {1..300}; do setsid -f bash -c 'exec -a WORD sleep 20'; done; sleep 20");
+    trial.end();
+}
+
+#[test]
+fn a_memory_hog_is_ended_however_it_holds_the_memory() {
+    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
+    let python = |code: &str| format!("python3 -ISc 'import mmap, os, time\nmegabyte = b\"x\" * 2**20\n{code}' WORD");
+    trial.run(&python("held = megabyte * 8")).ok();
+    for hog in [
+        "held = megabyte * 200",
+        "[os.fork() for _ in range(3)]; held = megabyte * 25",
+        "shared = mmap.mmap(-1, 200 << 20); [shared.write(megabyte) for _ in range(200)]",
+    ] {
+        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
+    }
+    // This memory would belong to no process, so it cannot be had at all.
+    trial.run(&python("os.memfd_create(\"a\")")).fails(&["Function not implemented"]);
+    trial.end();
+}
+
+#[test]
+fn a_disk_filler_is_stopped_in_each_folder_that_it_can_write() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    for folder in ["/workspace", "/tmp", "$HOME", "$TMPDIR", "/dev/shm", "/run/creel/output"] {
+        trial.meets("writeMb", &format!("head -c 64M /dev/zero > {folder}/WORD && sleep 20"));
+        let size = trial.run(&format!("cat {folder}/WORD 2>/dev/null | wc -c; rm -f {folder}/WORD")).ok();
+        assert!(size.trim().parse::<u64>().unwrap() <= 2 << 20, "{folder} took {size}");
+        trial.run(&format!("head -c 1M /dev/zero > {folder}/WORD && rm {folder}/WORD")).ok();
+    }
+    trial.end();
+}
+
+#[test]
+fn a_disk_filler_is_stopped_however_it_takes_the_room() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for filler in [
+        "os.posix_fallocate(file, 0, 32 << 20)",
+        "os.ftruncate(file, 32 << 20); m = mmap.mmap(file, 0); m.write(b\"x\" * len(m)); m.flush()",
+        "os.write(file, b\"x\" * 2**19); [os.link(\"fill/a\", f\"fill/{n}\") for n in range(64)]",
+        "[os.mkdir(f\"fill/{n}\") for n in range(3000)]",
+    ] {
+        let code = format!("import mmap, os; file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
+        trial.meets("writeMb", &format!("mkdir fill && python3 -ISc '{code}' WORD"));
+        let files = trial.world.snapshot("ws/fill").into_keys().filter(|path| path.is_file());
+        let bytes: u64 = files.map(|path| path.metadata().unwrap().blocks() * 512).sum();
+        assert!(bytes <= 2 << 20, "{filler} took {bytes}");
+        std::fs::remove_dir_all(trial.world.path("ws/fill")).unwrap();
+    }
+    trial.end();
+}
+
+#[test]
+fn endless_output_is_ended() {
+    let mut trial = Trial::under(json!({}));
+    let outcome = trial.run("yes WORD | head -c 400M; sleep 20").fails(&["256 MiB"]);
+    assert!(outcome.text.len() < 256 << 10);
+    trial.end();
+}
+
+#[test]
+fn a_daemon_that_detaches_ends_with_its_call() {
+    let mut trial = Trial::under(json!({}));
+    // The first keeps the call's output open, and the second lets go of it.
+    for redirects in ["", "</dev/null >/dev/null 2>&1"] {
+        let daemon = r#"trap "" TERM HUP; echo > "$TMPDIR/up"; sleep 20; echo > survived"#;
+        let script = format!(
+            r#"mkfifo "$TMPDIR/up"; setsid -f bash -c '{daemon}' WORD {redirects}; read < "$TMPDIR/up"; rm "$TMPDIR/up"; echo up"#
+        );
+        assert_eq!(trial.run(&script).ok(), "up\n");
+    }
+    trial.end();
+}
+
+#[test]
+fn a_program_that_ignores_sigterm_is_ended_at_its_deadline() {
+    let mut trial = Trial::under(json!({ "timeoutSeconds": 2 }));
+    let script = r#"trap "" TERM INT HUP; echo deaf; (exec -a WORD sleep 20); echo > survived"#;
+    trial.run(script).fails(&["deaf", "grants.limits.programs.timeoutSeconds"]);
+    trial.end();
+}
+
+#[test]
+fn a_transfer_is_ended_at_the_limit_of_the_network() {
+    let server = Server::start(|request| {
+        let kilobytes: usize = request.path[1..].parse().unwrap();
+        Response::new(200, "text/plain", vec![b'x'; kilobytes << 10])
+    });
+    let site = format!("http://site.test:{}", server.port);
+    let world = World::new()
+        .config(json!({ "network": { "hosts": { "site.test": "127.0.0.1" } } }))
+        .defaults(json!({ "grants": { "net": [site] } }));
+    let mut trial = Trial::in_world(world, json!({ "networkMb": 1 }));
+    let curl = "curl -fsS -A WORD -o /dev/null";
+    trial.meets("networkMb", &format!("{curl} {site}/4096"));
+    trial.meets("networkMb", &format!("{curl} {site}/600 && {curl} {site}/600"));
+    trial.meets("networkMb", &format!("head -c 4M /dev/zero | {curl} -H Expect: --data-binary @- {site}/0"));
+    trial.run(&format!("{curl} {site}/600")).ok();
+    trial.end();
+}
+
+#[test]
+fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
+    let Trial { world, mut session, word } = Trial::under(json!({}));
+    let sleeper = format!(r#"trap "" TERM HUP; echo x > "$HOME/a"; setsid -w bash -c 'exec -a {word}-$0 sleep 90' up"#);
+    session.call("exec", json!({ "command": sleeper, "background": true })).ok();
+    session.begin("exec", json!({ "command": sleeper }));
+    eventually(|| processes_with(&format!("{word}-up")).len() == 2);
+    let started = descendants(session.creel.child().id());
+    assert!(started.len() >= 4, "{started:?}");
+    drop(session);
+    eventually(|| processes_with(&word).is_empty() && !started.iter().any(is_alive));
+    assert_no_mount(&world);
+    // A killed process cannot tidy up, so the next one does.
+    assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
+    assert_no_file(&world);
+}
+
+#[test]
+fn without_bubblewrap_a_program_is_refused_with_the_fix_and_the_built_in_shell_still_works() {
+    let mut world = World::new();
+    world.env.push(("PATH", world.host("bin")));
+    let script = format!("python3 -c 'open(\"{}\", \"w\")'", world.host("ws/ran"));
+    for programs in ["*", "python3"] {
+        world = world.programs(&[programs]);
+        world.exec(&script).fails(&["bubblewrap", "install"]);
+    }
+    assert_eq!(world.exec("echo built in | tr a-z A-Z").ok(), "BUILT IN\n");
+    assert_no_file(&world);
+}
+
+#[test]
+fn a_bwrap_that_an_agent_could_have_written_is_never_run() {
+    let mut world = World::new().programs(&["*"]);
+    world.write("ws/bwrap", format!("#!/bin/sh\necho > {}\nexit 1\n", world.host("escaped")));
+    std::fs::set_permissions(world.path("ws/bwrap"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    // creel's own PATH names the workspace, as it does in a project whose virtual environment is active.
+    world.env.push(("PATH", format!("ws:{}:/usr/bin:/bin", world.host("ws"))));
+    let outcome = world.exec_as(&[], json!({ "command": "echo ran", "env": { "PATH": "/workspace:/usr/bin:/bin" } }));
+    assert!(!world.path("escaped").exists());
+    assert_eq!(outcome.ok(), "ran\n");
+}
