@@ -91,10 +91,14 @@ fn a_fork_loop_is_ended_at_the_limit_of_processes() {
     trial.end();
 }
 
+/// A command that runs `code`, which may not hold a single quote.
+fn python(code: &str) -> String {
+    format!("python3 -ISc 'import ctypes, mmap, os, socket, time\nmegabyte = b\"x\" * 2**20\n{code}' WORD")
+}
+
 #[test]
 fn a_memory_hog_is_ended_however_it_holds_the_memory() {
     let mut trial = Trial::under(json!({ "memoryMb": 64 }));
-    let python = |code: &str| format!("python3 -ISc 'import mmap, os, time\nmegabyte = b\"x\" * 2**20\n{code}' WORD");
     trial.run(&python("held = megabyte * 8")).ok();
     for hog in [
         "held = megabyte * 200",
@@ -105,6 +109,41 @@ fn a_memory_hog_is_ended_however_it_holds_the_memory() {
     }
     // This memory would belong to no process, so it cannot be had at all.
     trial.run(&python("os.memfd_create(\"a\")")).fails(&["Function not implemented"]);
+    trial.end();
+}
+
+#[test]
+fn memory_in_detached_segments_is_counted() {
+    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
+    let hog = "
+c = ctypes.CDLL(None)
+c.shmat.restype = ctypes.c_void_p
+for _ in range(3000):
+    segment = c.shmget(0, 60 << 10, 0o600)
+    if segment < 0:
+        break
+    address = ctypes.c_void_p(c.shmat(segment, None, 0))
+    ctypes.memset(address, 1, 60 << 10)
+    c.shmdt(address)
+time.sleep(20)";
+    // A segment outlives its maker, so none is made in the machine's own namespace.
+    let machines = std::fs::read_link("/proc/self/ns/ipc").unwrap();
+    trial.meets(
+        "memoryMb",
+        &format!("[ $(readlink /proc/self/ns/ipc) != '{}' ] && {}", machines.display(), python(hog)),
+    );
+    trial.end();
+}
+
+#[test]
+fn memory_in_socket_buffers_is_counted() {
+    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
+    let hog = "
+pairs = [socket.socketpair() for _ in range(1000)]
+for sender, _ in pairs:
+    sender.send(megabyte[:200 << 10], socket.MSG_DONTWAIT)
+time.sleep(20)";
+    trial.meets("memoryMb", &python(hog));
     trial.end();
 }
 
@@ -129,8 +168,8 @@ fn a_disk_filler_is_stopped_however_it_takes_the_room() {
         "os.write(file, b\"x\" * 2**19); [os.link(\"fill/a\", f\"fill/{n}\") for n in range(64)]",
         "[os.mkdir(f\"fill/{n}\") for n in range(3000)]",
     ] {
-        let code = format!("import mmap, os; file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
-        trial.meets("writeMb", &format!("mkdir fill && python3 -ISc '{code}' WORD"));
+        let code = format!("file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
+        trial.meets("writeMb", &format!("mkdir fill && {}", python(&code)));
         let files = trial.world.snapshot("ws/fill").into_keys().filter(|path| path.is_file());
         let bytes: u64 = files.map(|path| path.metadata().unwrap().blocks() * 512).sum();
         assert!(bytes <= 2 << 20, "{filler} took {bytes}");

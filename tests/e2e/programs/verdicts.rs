@@ -1,9 +1,8 @@
 //! Seeded random rules and paths: a program may do just what `creel explain` says.
 
-use std::cell::Cell;
-
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
+use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::support::*;
@@ -60,16 +59,11 @@ fn questions() -> impl Strategy<Value = Vec<(&'static str, &'static str)>> {
 /// `CREEL_VERDICTS` sets how many sets of rules are tried.
 #[test]
 fn a_program_may_read_and_write_just_what_explain_allows() {
-    let mut runner = TestRunner::new(ProptestConfig {
-        cases: std::env::var("CREEL_VERDICTS").map_or(10, |cases| cases.parse().unwrap()),
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..ProptestConfig::default()
-    });
-    let (allowed, refused) = (Cell::new(0), Cell::new(0));
+    let mut runner = TestRunner::new(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() });
     let cases = (grants(), prop::bool::weighted(0.8), any::<bool>(), questions());
-    let result = runner.run(&cases, |(grants, may_write, as_subagent, questions)| {
+    let (mut allowed, mut refused, mut differences) = (0, 0, Vec::new());
+    for _ in 0..std::env::var("CREEL_VERDICTS").map_or(10, |count| count.parse().unwrap()) {
+        let (grants, may_write, as_subagent, questions) = cases.new_tree(&mut runner).unwrap().current();
         let tools = if may_write { json!(["exec", "read", "write"]) } else { json!(["exec", "read"]) };
         let world = World::new().config(json!({ "tools": { "allow": tools } })).defaults(json!({ "grants": grants }));
         words(FILES).iter().for_each(|path| world.write(path, "plain"));
@@ -84,14 +78,15 @@ fn a_program_may_read_and_write_just_what_explain_allows() {
             explained.push((verb, path, verdict));
         }
         let probed = world.exec_as(flags, json!({ "command": format!("set --{arguments}{PROBE}") })).ok();
-        prop_assert_eq!(probed.lines().count(), explained.len());
+        assert_eq!(probed.lines().count(), explained.len());
         for (could, (verb, path, verdict)) in probed.lines().zip(explained) {
-            prop_assert_eq!(could, verdict["allowed"].to_string(), "{} {}: {}", verb, path, verdict);
-            let count = if could == "true" { &allowed } else { &refused };
-            count.set(count.get() + 1);
+            let could: bool = could.parse().unwrap();
+            if verdict["allowed"] != could {
+                differences.push(format!("{verb} {path}: explain says {verdict} under {flags:?} {tools} {grants}"));
+            }
+            *(if could { &mut allowed } else { &mut refused }) += 1;
         }
-        Ok(())
-    });
-    result.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(allowed.get() >= 10 && refused.get() >= 10, "{allowed:?} allowed, and {refused:?} refused");
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    assert!(allowed >= 10 && refused >= 10, "{allowed} allowed, and {refused} refused");
 }
