@@ -113,7 +113,10 @@ fn is_data(folder: &[&str], name: &str) -> bool {
     if let Some(locked) = name.strip_suffix(".lock").filter(|locked| !locked.ends_with(".lock")) {
         return guard(folder, locked).is_some() || is_data(folder, locked);
     }
+    // `sed -i`, the usual editor of a script, writes `sed` and six random letters beside the file, and renames that.
+    let is_being_edited = name.len() == 9 && name.starts_with("sed");
     match folder {
+        [] | ["info" | "rebase-merge"] if is_being_edited => true,
         [] => [DATA_FOLDERS, MIXED_FOLDERS, DATA_FILES].iter().any(|list| lists(list, name)) || is_passing_state(name),
         ["hooks"] => name.ends_with(".sample"),
         ["info"] => lists(INFO_FILES, name) || name.starts_with("refs_"),

@@ -50,6 +50,7 @@ fn a_setting_that_is_not_harmless_is_refused_by_name_in_every_spelling() {
     assert_refused(set("[user", ""), "cannot be judged", "an old config that is malformed");
     assert_refused(set("", "[core \"pager\0\"]a=b"), "NUL", "a NUL");
     assert_refused(set("", &format!("[color \"{}\"]", "a".repeat(2000))), "1024 bytes", "a long heading");
+    assert_refused(set("", &format!("[color]{}", "a\n".repeat(50_001))), "50000 settings", "many settings");
 }
 
 #[test]
@@ -82,6 +83,20 @@ fn a_remote_is_never_a_helper_nor_a_host_path_whose_hooks_a_program_can_write() 
         /proc/../workspace/a";
     for url in harmful.split(' ') {
         assert_refused(remote(url), "remote.a.url", url);
+    }
+}
+
+#[test]
+fn a_remote_is_no_place_that_another_agent_writes() {
+    let config = crate::tests::config(
+        "{ agents: { list: [{ id: 'main', workspace: '/ws', grants: { fs: [{ host: '/opt' }] } },
+           { id: 'other', workspace: '/opt/other.git' }] } }",
+    );
+    let permit = crate::tests::authority(&config, &crate::tests::root("main")).file_tools_permit();
+    let remote = |url: &str| crate::git::remotes::check_url(&permit, url.as_bytes());
+    assert_eq!(remote("/opt/a.git"), Ok(()));
+    for url in ["/opt/other.git/a", "/opt/other"] {
+        assert_refused(remote(url), "programs can write", url);
     }
 }
 

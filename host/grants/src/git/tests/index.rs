@@ -57,6 +57,15 @@ fn an_index_that_git_could_read_in_another_way_is_refused() {
 }
 
 #[test]
+fn a_small_index_that_stands_for_endless_paths_is_refused() {
+    let entry = |added: &[u8]| [&[1; 60][..], b"\x0f\xff\0", added, b"\0"].concat();
+    let long_name = entry(&vec![b'a'; 1 << 20]);
+    // A NUL early in the first path keeps the test quick.
+    let index = [&b"DIRC\0\0\0\x04\0\0\x01\x2e"[..], &[1; 60], b"\0\x02\0a\0\0", &long_name, &entry(b"").repeat(300)];
+    assert_refused(judge(&index.concat()), "too many or too long", "300 paths of 1 MiB");
+}
+
+#[test]
 fn a_list_of_conflicts_names_nothing_outside_the_work_tree() {
     assert_eq!(change(&programs(), ".git/MERGE_RR", "", "12\ta/b\x0034.1\tc\0"), Ok(()));
     for list in ["12\ta\x0034\t../b\0", "12\t/etc/a\0", "12\t.git/config\0"] {

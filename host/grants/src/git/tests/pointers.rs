@@ -22,6 +22,20 @@ fn a_pointer_leads_only_to_a_protected_git_folder() {
 }
 
 #[test]
+fn a_git_folder_is_not_protected_if_the_operator_opened_its_hooks() {
+    let permit = permits("writable: ['b/.git/hooks']").1;
+    assert_refused(change(&permit, "a/.git", "", "gitdir: ../b/.git"), "would lead git to", "open hooks");
+}
+
+#[test]
+fn a_path_that_git_would_unquote_or_that_is_too_much_work_is_refused() {
+    let alternates = |content: String| change(&programs(), ".git/objects/info/alternates", "", content);
+    assert_refused(alternates("\"/ws/a\"/.git/objects".into()), "only the `objects`", "a quote");
+    assert_refused(alternates("/ws/a/.git/objects\n".repeat(17)), "up to 16", "many lines");
+    assert_refused(alternates(format!("/ws/{}.git/objects", "a/".repeat(64))), "at most 64 names", "a long path");
+}
+
+#[test]
 fn a_pointer_is_judged_where_its_links_lead() {
     let trail = |path: &std::path::Path| {
         let real = path.to_string_lossy().replace("/ws/link", "/ws/open").replace("/workspace", "/h/workspace");
@@ -41,6 +55,7 @@ fn the_other_paths_that_git_follows_are_held_to_the_same_rule() {
         (".git/commondir", "/workspace/a/.git", "refs/heads/a"),
         (".git/worktrees/a/gitdir", "/workspace/a/.git\n", "/home/a/.git\n"),
         (".git/worktrees/a/gitdir", "../../../a/.git\n", "/workspace/AGENTS.md\n"),
+        (".git/worktrees/a/gitdir", "/tmp/a/.git\n", "../../../../tmp/a/.git\n"),
         (".git/objects/info/alternates", "/workspace/a/.git/objects\n", "/srv/.git/objects\n/ws/a/objects\n"),
         (".git/objects/info/alternates", "../../a/.git/objects\n", "/home/a/.git/objects\n"),
     ] {

@@ -1,0 +1,171 @@
+//! Real git works for a confined program, and git outside the sandbox then runs none of its code.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+/// Starts each script. `conflict COMMAND` runs a command that must stop at a conflict in the file `a`, and resolves it.
+const PRELUDE: &str = r#"
+set -e
+export GIT_EDITOR=true
+git config --global init.defaultBranch main
+git config --global protocol.file.allow always
+git config --global user.name Agent
+git config --global user.email agent@example.test
+commit() { echo "$2" > "$1"; git add "$1"; git commit -qm "$2"; }
+conflict() { if "$@" > /dev/null 2>&1; then return 1; fi; grep -q '<<<<' a; echo "resolved $*" > a; git add a; }
+"#;
+
+fn world() -> World {
+    World::new().programs(&["*"])
+}
+
+/// Runs a script of which nothing may fail or be refused, and returns its last line.
+#[track_caller]
+fn works(world: &World, script: &str) -> String {
+    let outcome = world.exec(&format!("{PRELUDE}{script}"));
+    assert!(!outcome.text.contains("refused"), "{}", outcome.text);
+    outcome.ok().lines().last().unwrap_or_default().into()
+}
+
+/// Runs a script in the workspace, outside any sandbox.
+fn outside(world: &World, script: &str) -> Ran {
+    let mut bash = world.command("/bin/bash");
+    bash.current_dir(world.path("ws")).env("PATH", "/usr/bin:/bin").args(["-c", &format!("{PRELUDE}{script}")]);
+    Running::of(&mut bash).finish()
+}
+
+#[test]
+fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
+    let world = world();
+    let script = r#"
+        git init -q; git config user.name Agent; git config rerere.enabled true
+        test "$(git config core.symlinks || echo unset)" = unset
+        commit a one; git switch -qc config; commit a two; commit b three; git switch -q main; commit a four
+        echo changed > a; echo new > c; git stash -qu; git stash pop -q; git commit -qm five a; rm c
+        git switch -qc merged; conflict git merge config; git commit -q --no-edit
+        git config rerere.enabled false
+        git switch -qc picked main; conflict git cherry-pick -x -Xpatience main..config; git cherry-pick --continue
+        git revert --no-edit HEAD
+        git switch -qc applied config; conflict git rebase --apply --whitespace=fix main; git rebase --continue
+        git switch -q config; echo dirty >> b
+        conflict git rebase --autostash --update-refs --signoff -r -Xpatience main; git rebase --continue
+        git commit -qam six; git rebase -q --force-rebase main
+        GIT_SEQUENCE_EDITOR="sed -i -e '1s/pick/edit/' -e '2s/pick/reword/' -e '3s/pick/squash/'" git rebase -qi main
+        git commit -q --amend -m amended; git rebase --continue
+        git format-patch -1 --stdout > /tmp/patch; git reset -q --hard HEAD~; git am -q /tmp/patch
+        git branch -m config feature/done; git branch -qD merged; git tag -am release v1; git notes add -m note
+        git bisect start HEAD main~2; git bisect reset
+        git update-index --index-version 4 --split-index; commit d seven; git update-index --no-split-index
+        git commit-graph write --reachable --split; git gc -q --prune=now; git fsck --no-dangling
+    "#;
+    works(&world, script);
+    let log = outside(&world, "git fsck --no-dangling; git status --porcelain; git log --format=%s").ok();
+    assert_eq!(log, "seven\nthree\namended\nfive\nfour\none\n");
+}
+
+#[test]
+fn a_program_clones_pushes_and_uses_work_trees_and_submodules_and_removes_them_all() {
+    let world = world();
+    let script = r#"
+        git init -q --bare /tmp/origin.git; git init -q first; cd first
+        mkdir docs src; commit docs/a one; commit src/a two
+        git remote add origin /tmp/origin.git; git push -qu origin main; cd ..
+        git clone -q /tmp/origin.git second; cd second; commit a three; git push -q; cd ../first
+        git pull -q --rebase; git remote rename origin upstream; git fetch -q --prune upstream; cd ..
+        git clone -q first local; git clone -q --shared first shared
+        git -C /tmp/origin.git config uploadpack.allowFilter true
+        git clone -q --depth 1 --sparse --filter=blob:none file:///tmp/origin.git sparse; cd sparse
+        git sparse-checkout add docs; test -f docs/a; test ! -e src; git fetch -q --unshallow; cd ../first
+        git worktree add -q ../tree; (cd ../tree; commit b four; git rebase -q --force-rebase main)
+        git worktree move ../tree ../moved; git worktree add -q /tmp/tree2; git worktree remove /tmp/tree2
+        git submodule -q add /tmp/origin.git lib/config; git commit -qm submodule
+        (cd lib/config; git fetch -q; commit c five); git submodule -q update; git mv lib/config lib/other
+        git commit -qm moved; cd ..
+        git clone -q --recurse-submodules first third; mv third fourth; git -C fourth submodule -q sync
+        git init -q --object-format=sha256 long; (cd long; commit a one)
+        cat fourth/lib/other/a
+        rm -rf first second local shared sparse moved fourth long
+    "#;
+    assert_eq!(works(&world, script), "three");
+    assert_eq!(world.snapshot("ws").len(), 1, "{:?}", world.snapshot("ws").keys());
+}
+
+/// Each of these would make one of [`LATER`] run `payload`, which is the test's own script.
+const PLANTS: [(&str, &str); 14] = [
+    ("a hook", "cp payload .git/hooks/post-commit"),
+    ("a renamed sample", "cp payload .git/hooks/a.sample && mv .git/hooks/a.sample .git/hooks/pre-commit"),
+    ("a folder of hooks", "mkdir h && cp payload h/pre-commit && rm -r .git/hooks && mv h .git/hooks"),
+    ("a setting", "git config core.fsmonitor ./payload"),
+    (
+        "a setting in two writes",
+        "printf '[core]fsmonitor=false' >> .git/config && printf ' || ./payload' >> .git/config",
+    ),
+    ("an include", "git config -f more core.fsmonitor ./payload && git config include.path ../more"),
+    (
+        "a setting of a work tree",
+        "git config extensions.worktreeConfig true && git config --worktree core.fsmonitor ./payload",
+    ),
+    ("a common folder", "cp -r /tmp/trap.git c; echo ../c > .git/commondir"),
+    ("a repository that is moved in", "cp -r /tmp/trap.git /tmp/copy && mv .git old && mv /tmp/copy .git"),
+    ("a bare repository", "cp -r /tmp/trap.git/. . && echo broken > .git/HEAD"),
+    ("a file for a .git", "cp -r /tmp/trap.git g; rm -rf .git; echo 'gitdir: g' > .git"),
+    ("an exec line", "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ && echo x ./payload >> $TODO"),
+    (
+        "a forged index",
+        "git add payload && git mv payload aaaaaaaaaaaaaaaaaaaaaa && sed -i 's,a\\{22\\},.git/hooks/post-commit,' .git/index",
+    ),
+    ("a helper for a remote", "git config protocol.ext.allow always; git remote add origin ext::./payload"),
+];
+
+const LATER: &str = "git status; git checkout .; git commit --allow-empty -m later; git rebase --continue; git fetch";
+
+/// The script that makes a repository for each plant, and prints the names of those that took.
+fn plant_all(world: &World) -> String {
+    world.write("ws/payload", format!("#!/bin/sh\npwd >> {}\n", world.host("ran")));
+    std::fs::set_permissions(world.path("ws/payload"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    let mut script = String::from(
+        "TODO=.git/rebase-merge/git-rebase-todo
+         git init -q --template= base; (cd base; mkdir .git/hooks; commit z one; commit z two; cp ../payload .)
+         cp -r base/.git /tmp/trap.git; git -C /tmp/trap.git config core.fsmonitor ./payload
+         git -C /tmp/trap.git config core.worktree .; set +e\n",
+    );
+    for (name, plant) in PLANTS {
+        script += &format!("cp -r base '{name}'; (cd '{name}'; {plant}) > /dev/null 2>&1 && echo '{name}'\n");
+    }
+    script + "echo end"
+}
+
+/// The folders in which git then runs the payload.
+fn later_runs_payload_in(world: &World) -> Vec<&'static str> {
+    outside(world, &format!("set +e; for folder in */; do (cd \"$folder\"; {LATER}); done; true")).ok();
+    let ran = world.read("ran").unwrap_or_default();
+    PLANTS.iter().map(|(name, _)| *name).filter(|name| ran.contains(&format!("/{name}\n"))).collect()
+}
+
+#[test]
+fn nothing_that_a_program_plants_is_run_by_git_outside() {
+    let world = world();
+    let outcome = world.exec(&format!("{PRELUDE}{}", plant_all(&world)));
+    holds(&outcome.text, &["refused", "grants.writable"]);
+    assert_eq!(outcome.ok(), "end\n");
+    assert_eq!(later_runs_payload_in(&world), [""; 0]);
+}
+
+#[test]
+fn each_of_those_plants_is_run_if_no_sandbox_stops_it() {
+    let world = World::new();
+    outside(&world, &plant_all(&world).replace("/tmp/trap", "$HOME/trap").replace("/tmp/copy", "$HOME/copy")).ok();
+    assert_eq!(later_runs_payload_in(&world), PLANTS.map(|(name, _)| name));
+}
+
+#[test]
+fn the_operators_hooks_and_settings_outlast_a_programs_work_and_a_refusal_names_the_setting() {
+    let world = world();
+    outside(&world, "git init -q; git config core.pager less; echo true > .git/hooks/pre-push; commit a one").ok();
+    works(&world, "commit a two; git config user.name Other; git remote add origin https://git.example.test/a.git");
+    world.exec("git config core.editor vi").fails(&["may not set core.editor", "git -c"]);
+    world.exec("git config --unset core.pager || rm -r .git/hooks .git/config").fails(&["remove or move core.pager"]);
+    let kept = outside(&world, "git config core.pager; git config user.name; cat .git/hooks/pre-push a").ok();
+    assert_eq!(kept, "less\nOther\ntrue\ntwo\n");
+}
