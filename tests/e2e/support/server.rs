@@ -1,8 +1,10 @@
 //! A small HTTP server on loopback, which can also answer badly.
 
+pub mod tls;
+
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -11,9 +13,12 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
 pub struct Request {
+    pub method: String,
     pub path: String,
     pub headers: BTreeMap<String, String>,
     pub body: String,
+    /// The body as it came, for one that is not text.
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -88,25 +93,41 @@ pub struct Server {
     pub port: u16,
     pub requests: Watched<Vec<Request>>,
     connections: Watched<usize>,
+    /// The name in its certificate, if it speaks HTTPS.
+    tls_name: Option<String>,
 }
 
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::listen(None, answer)
+    }
+
+    /// Speaks HTTPS as `name`. creel needs that name in `network.hosts`, and must trust [`tls::authority_pem`].
+    pub fn start_tls(name: &str, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::listen(Some(name), answer)
+    }
+
+    fn listen(tls_name: Option<&str>, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             port: listener.local_addr().unwrap().port(),
             requests: Watched::default(),
             connections: Watched::default(),
+            tls_name: tls_name.map(String::from),
         };
+        let identity = tls_name.map(tls::identity);
         let (answer, requests, connections) = (Arc::new(answer), server.requests.clone(), server.connections.clone());
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
+            for mut stream in listener.incoming().flatten() {
                 connections.with(|count| *count += 1);
-                let (answer, requests) = (answer.clone(), requests.clone());
-                std::thread::spawn(move || {
-                    let request = read(&stream)?;
+                let (answer, requests, identity) = (answer.clone(), requests.clone(), identity.clone());
+                let respond = move |request: Request| {
                     requests.with(|all| all.push(request.clone()));
-                    write(&stream, answer(&request)).ok()
+                    answer(&request)
+                };
+                std::thread::spawn(move || match identity {
+                    Some(identity) => tls::accept(identity, stream, |stream| exchange(stream, respond)),
+                    None => exchange(&mut stream, respond),
                 });
             }
         });
@@ -114,11 +135,11 @@ impl Server {
     }
 
     pub fn authority(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        format!("{}:{}", self.tls_name.as_deref().unwrap_or("127.0.0.1"), self.port)
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.authority())
+        format!("{}://{}", if self.tls_name.is_some() { "https" } else { "http" }, self.authority())
     }
 
     pub fn connections(&self) -> usize {
@@ -130,7 +151,14 @@ impl Server {
     }
 }
 
-fn read(stream: &TcpStream) -> Option<Request> {
+fn exchange(stream: &mut (impl Read + Write), respond: impl FnOnce(Request) -> Response) {
+    if let Some(request) = read(&mut *stream) {
+        // A client may leave before the end.
+        let _ = write(stream, respond(request));
+    }
+}
+
+fn read(stream: impl Read) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     // A TLS handshake is no request, and its sender would wait for an answer.
     reader.fill_buf().ok()?.first().filter(|byte| byte.is_ascii_uppercase())?;
@@ -138,12 +166,30 @@ fn read(stream: &TcpStream) -> Option<Request> {
     let mut words = head.first()?.split(' ').map(String::from);
     let fields = head[1..].iter().filter_map(|line| line.split_once(": "));
     let headers: BTreeMap<_, _> = fields.map(|(name, value)| (name.to_lowercase(), value.to_string())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
-    reader.read_exact(&mut body).ok()?;
-    Some(Request { path: words.nth(1)?, headers, body: String::from_utf8_lossy(&body).into() })
+    let bytes = if headers.contains_key("transfer-encoding") {
+        read_chunks(&mut reader)?
+    } else {
+        let mut bytes = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        reader.read_exact(&mut bytes).ok()?;
+        bytes
+    };
+    let body = String::from_utf8_lossy(&bytes).into();
+    Some(Request { method: words.next()?, path: words.next()?, headers, body, bytes })
 }
 
-fn write(mut stream: &TcpStream, Response { status, headers, body, endless, .. }: Response) -> std::io::Result<()> {
+fn read_chunks(reader: &mut impl BufRead) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let size = u64::from_str_radix(&reader.lines().next()?.ok()?, 16).ok()?;
+        reader.take(size).read_to_end(&mut bytes).ok()?;
+        reader.read_exact(&mut [0; 2]).ok()?;
+        if size == 0 {
+            return Some(bytes);
+        }
+    }
+}
+
+fn write(stream: &mut impl Write, Response { status, headers, body, endless, .. }: Response) -> std::io::Result<()> {
     let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     stream.write_all(
         &[format!("HTTP/1.1 {status} Test\r\nconnection: close\r\n{headers}\r\n").as_bytes(), &body].concat(),
