@@ -3,6 +3,8 @@
 import asyncio
 import os
 import sys
+import urllib.request
+from pathlib import Path
 
 import acp
 from acp import schema
@@ -19,6 +21,7 @@ CHOICES = [
 class Agent:
     loaded = False
     signed_in = None
+    cwd = None
 
     def on_connect(self, client):
         self.client = client
@@ -48,6 +51,7 @@ class Agent:
 
     async def new_session(self, cwd, **_):
         self.require_sign_in()
+        self.cwd = cwd
         return schema.NewSessionResponse(session_id="s1")
 
     async def load_session(self, session_id, **_):
@@ -78,6 +82,17 @@ class Agent:
                 call = schema.ToolCallUpdate(tool_call_id="c", title="a call", kind=words[0], locations=places)
                 answer = await self.client.request_permission(session_id="s1", tool_call=call, options=CHOICES)
                 return f"{' '.join(words)}: {answer.outcome.option_id}"
+            # These three do not ask.
+            case "open":
+                return Path(words[0]).expanduser().read_text()
+            case "create":
+                Path(words[0]).expanduser().write_text(words[1])
+                return "created"
+            case "fetch":
+                with urllib.request.urlopen(words[0]) as response:
+                    return response.read().decode()
+            case "cwd":
+                return f"{self.cwd} {os.getcwd()}"
             case "env":
                 return f"{words[0]}={os.environ.get(words[0])}"
             case "recall":
@@ -111,7 +126,7 @@ class Agent:
         for order in prompt[0].text.splitlines()[-1].split(";"):
             try:
                 lines.append(await self.obey(prompt[0].text, *order.split()))
-            except acp.RequestError as error:
+            except (acp.RequestError, OSError) as error:
                 lines.append(str(error))
         await self.say("\n".join(lines))
         return schema.PromptResponse(stop_reason="end_turn")

@@ -92,6 +92,21 @@ fn a_parameter_is_offered_only_where_the_config_lets_it_work() {
 }
 
 #[test]
+fn only_a_spawner_that_has_programs_is_told_how_to_narrow_them() {
+    let model = Model::start(|_| say("hi"));
+    let world =
+        World::with(&model).agents(json!([{ "id": "main" }, { "id": "coder", "grants": { "programs": ["git"] } }]));
+    for (agent, is_offered) in [("main", false), ("coder", true)] {
+        world.creel(&["run", "--agent", agent, "hello"]).ok();
+        assert_eq!(
+            model.all().pop().unwrap().body["tools"].to_string().contains("\"programs\":"),
+            is_offered,
+            "{agent}"
+        );
+    }
+}
+
+#[test]
 fn a_model_is_told_of_other_agents_only_where_there_are_any() {
     let model = Model::start(|_| say("hi"));
     for (agents, told) in [(json!([{ "id": "main" }]), false), (json!([{ "id": "main" }, { "id": "other" }]), true)] {

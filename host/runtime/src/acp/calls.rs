@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol::v1::schema::{ToolCallContent, ToolCallUpdateFields, ToolKind};
 use creel_core::path::GuestPath;
 use creel_core::{ToolOutput, text};
-use creel_grants::{FileOp, outside};
+use creel_grants::{FileOp, Mounts, outside};
 use creel_sandbox::Call;
-use creel_sandbox::fs::{self, Files, trail};
-use creel_store::AcpSpec;
+use creel_sandbox::fs::{self, Files};
 use creel_tools::Gate;
 use serde_json::{Value, json};
+
+use super::view::View;
 
 /// In one call.
 const MAX_PATHS: usize = 256;
@@ -51,9 +52,11 @@ impl Intent {
         }
     }
 
-    pub fn judged_as(&self, cwd: &Path) -> Judged {
+    pub fn judged_as(&self, view: &View, mounts: &Mounts) -> Judged {
         let names_paths = (1..=MAX_PATHS).contains(&self.paths.len());
-        let any_path = |is: fn(&Path) -> bool| self.paths.iter().any(|path| is(&cwd.join(path)));
+        let any_path = |is: fn(&Path) -> bool| {
+            self.paths.iter().filter_map(|path| view.host_path(mounts, path)).any(|host| is(&host))
+        };
         match self.kind {
             Some(ToolKind::Think) if self.paths.is_empty() && self.url.is_none() => Judged::Harmless,
             // A verdict on a link's target is none on its name, and nothing says where a folder's files would land.
@@ -76,10 +79,10 @@ pub(super) struct Handled {
     pub is_missing: bool,
 }
 
-/// Does something to the file at a host path, under the permit of the `read` or the `write` tool.
+/// Does something to a file that the agent names, under the permit of the `read` or the `write` tool.
 pub(super) fn on_file(
     gate: &Gate,
-    spec: &AcpSpec,
+    view: &View,
     op: FileOp,
     path: &Path,
     act: impl FnOnce(&Files, &GuestPath) -> fs::Result<String>,
@@ -90,30 +93,24 @@ pub(super) fn on_file(
     let output = match admitted {
         Err(refused) => refused,
         Ok(Call { permit: None, .. }) => ToolOutput::error("there are no files here"),
-        Ok(Call { permit: Some(permit), claims, footprint, .. }) => {
-            // The agent means the host's `/tmp`, not a guest's, so the path is never read as a guest's.
-            let real = trail(&spec.cwd.join(path)).real;
-            let guest = GuestPath::new(permit.mounts().guest_path(&real));
-            if permit.mounts().locate(&guest).is_some_and(|(_, host)| host == real) {
-                match act(&Files::new(permit, claims, footprint), &guest) {
-                    Ok(text) => ToolOutput::text(text),
-                    // Finishing the recording adds the reason.
-                    Err(fs::Error::Refused(_)) => ToolOutput::error("Refused."),
-                    Err(error) => {
-                        is_missing = error.is_missing();
-                        ToolOutput::error(error.to_string())
-                    }
+        Ok(Call { permit: Some(permit), claims, footprint, .. }) => match view.guest_path(&permit, op, path) {
+            Err(refusal) => recording.refuse(refusal),
+            Ok(guest) => match act(&Files::new(permit, claims, footprint), &guest) {
+                Ok(text) => ToolOutput::text(text),
+                // Finishing the recording adds the reason.
+                Err(fs::Error::Refused(_)) => ToolOutput::error("Refused."),
+                Err(error) => {
+                    is_missing = error.is_missing();
+                    ToolOutput::error(error.to_string())
                 }
-            } else {
-                recording.refuse(permit.outside(op, &GuestPath::new(&real), &real))
-            }
-        }
+            },
+        },
     };
     Handled { tool, arguments, output: recording.finish(output), is_missing }
 }
 
 /// Judges a fetch, as the `web_fetch` tool, or a command, as `exec`.
-pub(super) async fn approve(gate: &Gate, spec: &AcpSpec, tool: &'static str, title: &str, intent: &Intent) -> Handled {
+pub(super) async fn approve(gate: &Gate, view: &View, tool: &'static str, title: &str, intent: &Intent) -> Handled {
     let arguments = json!({ "title": title, "url": intent.url });
     let (mut recording, admitted) = gate.stand_in_for(tool, &arguments.to_string());
     let output = match admitted {
@@ -123,7 +120,7 @@ pub(super) async fn approve(gate: &Gate, spec: &AcpSpec, tool: &'static str, tit
             let verdict = match (intent.kind, url) {
                 (Some(ToolKind::Fetch), Some(url)) => setup.network().check(&call, "GET", &url).await,
                 (Some(ToolKind::Execute), _) => {
-                    outside::check_command(&setup.config, &gate.access.chain, &spec.agent, title)
+                    outside::check_command(&setup.config, &gate.access.chain, &view.agent, view.is_confined, title)
                 }
                 _ => Err(outside::too_vague(title)),
             };

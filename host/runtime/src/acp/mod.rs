@@ -3,10 +3,14 @@
 //! Each turn has a process of its own, so an idle session holds none, and none outlives its run.
 
 mod calls;
+mod confined;
 mod permission;
+mod pipes;
 mod process;
 mod requests;
 mod sign_in;
+mod unconfined;
+mod view;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
@@ -22,8 +26,10 @@ use creel_store::{AcpSpec, Entry, EntryId};
 use tokio::sync::mpsc;
 
 pub(crate) use self::permission::{Wanted, for_spawn};
+use self::process::Process;
 use self::requests::{Inbound, RemoteSession, RequestHandler};
 use self::sign_in::SignIn;
+use self::view::View;
 use crate::turn::{Halt, TurnContext};
 
 /// How much of an earlier conversation is repeated to an agent that cannot load it.
@@ -42,7 +48,7 @@ struct Brief {
 }
 
 pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resumed: bool) -> Result<Outcome, Halt> {
-    let TurnContext { store, session, turn, .. } = context;
+    let TurnContext { store, session, turn, gate, .. } = context;
     if is_resumed {
         let cause =
             "the host stopped while the outside agent worked; it was not started again, so check what it has changed";
@@ -53,16 +59,18 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
     let entries = store.entries_after(session.id, EntryId(0)).await?;
     let (earlier, asked) = entries.split_at(entries.partition_point(|entry| entry.id <= turn.after));
     let prompt = asked.iter().map(|entry| entry.message.text()).collect::<Vec<_>>().join("\n\n");
+    let view = View::new(agent, spec, gate.access.authority.mounts());
     let brief = Brief {
         name: spec.agent.clone(),
         auth_method: agent.auth_method.clone(),
-        cwd: spec.cwd.clone(),
+        cwd: view.cwd.clone(),
         remote: store.note(session.id).await?,
         recap: recap(earlier),
         prompt,
     };
 
-    let (mut process, transport) = process::start(agent, spec).map_err(Halt::failed)?;
+    let (mut process, pipes) = Process::start(gate, agent, spec, &view).await.map_err(Halt::failed)?;
+    let (transport, last_words) = pipes.into_transport();
     // The handlers only pass things on, so that everything is dealt with here, in order.
     let (sender, mut inbound) = mpsc::channel(16);
     macro_rules! pass_on {
@@ -82,7 +90,7 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
         .on_receive_request(pass_on!(WriteTextFileRequest, Inbound::Write), on_receive_request!())
         .on_receive_request(pass_on!(RequestPermissionRequest, Inbound::Permission), on_receive_request!())
         .connect_with(transport, |connection| ask(connection, brief, sender));
-    let mut handler = RequestHandler::new(context, spec);
+    let mut handler = RequestHandler::new(context, &view);
     let mut talk = Box::pin(talk);
     let mut gone = Box::pin(process.gone());
     let ended = loop {
@@ -97,16 +105,16 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
     while let Ok(next) = inbound.try_recv() {
         handler.handle(next).await?;
     }
-    let last_words = process.end().await;
-    let error = match ended {
+    let failure = match ended {
         Ok(StopReason::EndTurn) => None,
         Ok(reason) => Some(format!("the outside agent {} stopped early: {reason:?}", spec.agent)),
         Err(error) => {
             // A key that is cut in two would no longer be recognised.
             let error = context.mask().masked(error);
-            Some(format!("the outside agent {} failed: {}{last_words}", spec.agent, text::shorten(&error, 1000)))
+            Some(format!("the outside agent {} failed: {}", spec.agent, text::shorten(&error, 1000)))
         }
     };
+    let error = process.end(last_words, failure).await;
     let reply = handler.finish().await?;
     let outcome = Outcome { reply, data: None, error: error.map(|error| context.mask().masked(error)) };
     store.end_turn(turn, context.ending(outcome.clone())).await?;

@@ -17,16 +17,11 @@ pub(crate) struct Wanted {
     pub env: BTreeMap<String, String>,
 }
 
-/// `spawner` is the chain of the session that spawns, and `child` the authority that its child would have.
-pub(crate) fn for_spawn(
-    config: &Config,
-    spawner: &Chain,
-    child: &Authority,
-    wanted: Wanted,
-) -> Result<AcpSpec, Refusal> {
+/// `chain` and `child` are the chain and the authority that the child would have.
+pub(crate) fn for_spawn(config: &Config, chain: &Chain, child: &Authority, wanted: Wanted) -> Result<AcpSpec, Refusal> {
     let agent = wanted.agent.or(config.acp.default_agent.clone()).unwrap_or_default();
-    outside::check_spawner(spawner, &agent)?;
-    let cwd = working_folder(child, &GuestPath::new(wanted.cwd.unwrap_or_default()))?;
+    outside::check_spawner(config, chain, &agent)?;
+    let cwd = working_folder(child, &agent, &GuestPath::new(wanted.cwd.unwrap_or_default()))?;
     outside::allowed_agent(config, &agent, &wanted.env)?;
     Ok(AcpSpec { agent, cwd, env: wanted.env })
 }
@@ -34,16 +29,17 @@ pub(crate) fn for_spawn(
 /// The config or the folder may have changed since the spawn.
 pub(super) fn for_turn<'a>(context: TurnContext<'a>, spec: &AcpSpec) -> Result<&'a AcpAgent, Refusal> {
     if let Some(child) = context.spec {
-        outside::check_mail(&spec.agent, &child.chain, &context.turn.scope.chain)?;
+        outside::check_spawner(context.config(), &child.chain, &spec.agent)?;
+        outside::check_sender(context.config(), &spec.agent, &child.chain, &context.turn.scope.chain)?;
     }
     let authority = &context.gate.access.authority;
-    let leads_to = working_folder(authority, &GuestPath::new(authority.mounts().guest_path(&spec.cwd)))?;
+    let leads_to = working_folder(authority, &spec.agent, &GuestPath::new(authority.mounts().guest_path(&spec.cwd)))?;
     outside::check_same_folder(&spec.agent, &spec.cwd, &leads_to)?;
     outside::allowed_agent(context.config(), &spec.agent, &spec.env)
 }
 
-fn working_folder(authority: &Authority, cwd: &GuestPath) -> Result<PathBuf, Refusal> {
+fn working_folder(authority: &Authority, agent: &str, cwd: &GuestPath) -> Result<PathBuf, Refusal> {
     let is_folder =
         |path: &Path, is_workspace| if is_workspace { std::fs::create_dir_all(path).is_ok() } else { path.is_dir() };
-    outside::working_folder(authority, cwd, is_folder)
+    outside::working_folder(authority, agent, cwd, is_folder)
 }

@@ -1,39 +1,24 @@
-//! An outside agent's process, and all that it starts.
+//! An outside agent's process, confined or not.
 
-use std::ffi::OsString;
-use std::io::{self, Write};
-use std::process::Stdio;
 use std::time::Duration;
 
-use agent_client_protocol::Lines;
 use creel_core::config::AcpAgent;
 use creel_core::text;
 use creel_store::AcpSpec;
-use futures::{Sink, SinkExt, Stream, TryStreamExt};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, Command};
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
-use tokio_util::task::AbortOnDropHandle;
+use creel_tools::Gate;
 
-const MAX_LINE_BYTES: usize = 32 << 20;
-const LAST_WORDS_BYTES: usize = 1000;
+use super::confined::Confined;
+use super::pipes::{LastWords, Pipes};
+use super::unconfined::Unconfined;
+use super::view::View;
+
 /// How long an agent has to save its state once its input is closed.
 const GRACE: Duration = Duration::from_secs(1);
-/// All that it sees of creel's environment, which holds keys.
-const INHERITED: [&str; 7] = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR"];
-/// Every process of a run inherits this variable, by which one that has left the group is found.
-const MARK: &str = "CREEL_ACP_RUN";
-/// Reads the agent's process group, waits for its input to close, as it does when the run is dropped and when creel
-/// dies, and then ends the run's processes. `$0` is the mark with its value.
-const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r group; read -r _
-kill -s TERM -- "-${group:-none}" && sleep 0.2 && kill -s KILL -- "-$group"
-for file in $(grep -lsxzF "$0" /proc/[0-9]*/environ); do pid=${file#/proc/}; kill -s KILL "${pid%/*}"; done"#;
 
-pub(super) struct Process {
-    agent: Child,
-    stderr: AbortOnDropHandle<Vec<u8>>,
-    watchdog: Child,
-    to_watchdog: io::PipeWriter,
+/// Dropping it ends the agent, and all that it started.
+pub(super) enum Process<'a> {
+    Confined(Box<Confined<'a>>),
+    Unconfined(Box<Unconfined>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,97 +29,60 @@ pub(super) struct StartError {
     cause: String,
 }
 
-type Transport<O, I> = (Process, Lines<O, I>);
-
-pub(super) fn start(
-    agent: &AcpAgent,
-    spec: &AcpSpec,
-) -> Result<
-    Transport<impl Sink<String, Error = io::Error> + use<>, impl Stream<Item = io::Result<String>> + use<>>,
-    StartError,
-> {
-    let failed = |cause: &dyn std::fmt::Display| StartError {
-        command: agent.command.clone(),
-        agent: spec.agent.clone(),
-        cause: cause.to_string(),
-    };
-    let (input, mut to_watchdog) = io::pipe().map_err(|error| failed(&error))?;
-    let run = uuid::Uuid::new_v4().to_string();
-    // It has a group of its own, so that neither the agent's signals nor the terminal's reach it.
-    let mut watchdog = Command::new("/bin/sh");
-    watchdog.args(["-c", WATCHDOG, &format!("{MARK}={run}")]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
-    let watchdog =
-        watchdog.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(|error| failed(&error))?;
-
-    let mut command = Command::new(&agent.command);
-    command.args(&agent.args).current_dir(&spec.cwd).env_clear();
-    command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command.env("PATH", search_path());
-    for (name, value) in &agent.env {
-        command.env(name, value.reveal().map_err(|why| failed(&why))?);
+impl<'a> Process<'a> {
+    pub async fn start(
+        gate: &'a Gate,
+        agent: &AcpAgent,
+        spec: &AcpSpec,
+        view: &View,
+    ) -> Result<(Self, Pipes), StartError> {
+        let failed = |cause| StartError { command: agent.command.clone(), agent: spec.agent.clone(), cause };
+        let mut env = spec.env.clone();
+        for (name, value) in &agent.env {
+            env.entry(name.clone()).or_insert(value.reveal().map_err(failed)?);
+        }
+        if view.is_confined {
+            let (process, pipes) = Confined::start(gate, agent, view, env).await.map_err(failed)?;
+            return Ok((Self::Confined(Box::new(process)), pipes));
+        }
+        let (process, pipes) = Unconfined::start(agent, &view.cwd, env).map_err(|error| failed(error.to_string()))?;
+        Ok((Self::Unconfined(Box::new(process)), pipes))
     }
-    command.envs(&spec.env).env(MARK, run).process_group(0);
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|error| failed(&error))?;
-    if let Some(group) = child.id() {
-        writeln!(to_watchdog, "{group}").map_err(|error| failed(&error))?;
-    }
-    let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(failed(&"it has no pipes"));
-    };
-    let outgoing = SinkExt::<String>::sink_map_err(FramedWrite::new(stdin, LinesCodec::new()), io::Error::other);
-    let incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).map_err(io::Error::other);
-    let incoming = incoming.try_filter_map(|line| std::future::ready(message(line)));
-    let stderr = AbortOnDropHandle::new(tokio::spawn(tail(stderr)));
-    Ok((Process { agent: child, stderr, watchdog, to_watchdog }, Lines::new(outgoing, incoming)))
-}
 
-/// creel's `PATH` without its relative entries, which would find programs in `cwd`, where a model can write.
-fn search_path() -> OsString {
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    match std::env::join_paths(std::env::split_paths(&inherited).filter(|folder| folder.is_absolute())) {
-        Ok(path) if !path.is_empty() => path,
-        _ => "/usr/bin:/bin".into(),
-    }
-}
-
-/// A line of JSON. A program that prints anything else, such as a prompt to log in, would be waited for in vain.
-fn message(line: String) -> io::Result<Option<String>> {
-    match line.trim_start().chars().next() {
-        None => Ok(None),
-        Some(_) if serde_json::from_str::<serde::de::IgnoredAny>(&line).is_ok() => Ok(Some(line)),
-        Some(_) => Err(io::Error::other(format!("it does not speak ACP, but printed: {}", text::head(&line, 200)))),
-    }
-}
-
-async fn tail(mut stderr: ChildStderr) -> Vec<u8> {
-    let (mut kept, mut buffer) = (Vec::new(), vec![0; 4096]);
-    while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        kept.extend(&buffer[..length]);
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
-    }
-    kept
-}
-
-impl Process {
     /// Some time after the agent has exited. A process that it started may keep its output open for ever.
     pub async fn gone(&mut self) {
-        let _ = self.agent.wait().await;
+        self.exited().await;
         tokio::time::sleep(GRACE).await;
     }
 
-    /// Ends the whole group, and returns the last of its stderr as the end of a sentence.
-    pub async fn end(mut self) -> String {
-        let _ = tokio::time::timeout(GRACE, self.agent.wait()).await;
-        drop(self.to_watchdog);
-        let _ = tokio::time::timeout(GRACE * 5, self.watchdog.wait()).await;
-        let tail = tokio::time::timeout(GRACE, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
-        let tail = String::from_utf8_lossy(&tail);
-        if tail.trim().is_empty() {
-            String::new()
-        } else {
-            format!("; its stderr ends: {}", text::one_line(tail.trim()))
+    /// Ends all that it started. `failure` is why its turn failed, if it did, and is returned with all else that is
+    /// known of the cause.
+    pub async fn end(mut self, mut stderr: LastWords, failure: Option<String>) -> Option<String> {
+        let _ = tokio::time::timeout(GRACE, self.exited()).await;
+        let mut failure = match self {
+            Self::Confined(process) => {
+                if let Some(failure) = &failure {
+                    let last_words = stderr.read(GRACE).await;
+                    process.explain_misses(&format!("{failure}\n{last_words}"));
+                }
+                process.end(failure).await
+            }
+            Self::Unconfined(process) => {
+                process.end().await;
+                failure
+            }
+        }?;
+        let last_words = stderr.read(GRACE).await;
+        if !last_words.is_empty() {
+            failure += &format!("; its stderr ends: {}", text::one_line(&last_words));
+        }
+        Some(failure)
+    }
+
+    async fn exited(&mut self) {
+        match self {
+            Self::Confined(process) => process.exited().await,
+            Self::Unconfined(process) => process.exited().await,
         }
     }
 }

@@ -12,11 +12,12 @@ use creel_core::path::GuestPath;
 use creel_core::{Part, Reply, ToolCall, ToolOutput, text};
 use creel_grants::FileOp;
 use creel_sandbox::fs::{self, Files};
-use creel_store::{AcpSpec, CallResult, NewReply, Note, NoteValue};
+use creel_store::{CallResult, NewReply, Note, NoteValue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::calls::{self, Handled, Intent, Judged};
+use super::view::View;
 use crate::Event;
 use crate::turn::{Halt, TurnContext};
 
@@ -51,7 +52,7 @@ pub(super) enum Inbound {
 /// Deals with all that the agent sends during one turn, in order.
 pub(super) struct RequestHandler<'a> {
     context: TurnContext<'a>,
-    spec: &'a AcpSpec,
+    view: &'a View,
     has_begun: bool,
     /// By the agent's id for each of its calls.
     intents: HashMap<String, Intent>,
@@ -63,10 +64,10 @@ pub(super) struct RequestHandler<'a> {
 }
 
 impl<'a> RequestHandler<'a> {
-    pub fn new(context: TurnContext<'a>, spec: &'a AcpSpec) -> Self {
+    pub fn new(context: TurnContext<'a>, view: &'a View) -> Self {
         Self {
             context,
-            spec,
+            view,
             has_begun: false,
             intents: HashMap::new(),
             calls: 0,
@@ -86,13 +87,13 @@ impl<'a> RequestHandler<'a> {
             Inbound::Update(update) if self.has_begun => self.follow(update).await?,
             Inbound::Update(_) => {}
             Inbound::Read(ReadTextFileRequest { path, line, limit, .. }, responder) => {
-                let read = calls::on_file(gate, self.spec, FileOp::Read, &path, |files, path| {
+                let read = calls::on_file(gate, self.view, FileOp::Read, &path, |files, path| {
                     read_lines(files, path, line, limit)
                 });
                 let _ = responder.respond_with_result(self.record_file(read).await?.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
-                let written = calls::on_file(gate, self.spec, FileOp::Write, &path, |files, path| {
+                let written = calls::on_file(gate, self.view, FileOp::Write, &path, |files, path| {
                     files.write(path, content.as_bytes()).map(|()| String::new())
                 });
                 let _ = responder
@@ -153,11 +154,11 @@ impl<'a> RequestHandler<'a> {
         let gate = self.context.gate;
         let mut intent = self.intents.get(&tool_call_id.to_string()).cloned().unwrap_or_default();
         intent.update(&fields);
-        let tool = match intent.judged_as(&self.spec.cwd) {
+        let tool = match intent.judged_as(self.view, gate.access.authority.mounts()) {
             Judged::Harmless => return Ok(true),
             Judged::Files(op) => {
                 for path in &intent.paths {
-                    let checked = calls::on_file(gate, self.spec, op, path, |files, path| {
+                    let checked = calls::on_file(gate, self.view, op, path, |files, path| {
                         files.check_tree(path, op.changes()).map(|()| String::new())
                     });
                     if self.record_file(checked).await?.is_err() {
@@ -170,7 +171,7 @@ impl<'a> RequestHandler<'a> {
             Judged::Command => "exec",
         };
         let title = text::shorten(fields.title.as_deref().unwrap_or("its request"), 500);
-        let Handled { tool, arguments, output, .. } = calls::approve(gate, self.spec, tool, &title, &intent).await;
+        let Handled { tool, arguments, output, .. } = calls::approve(gate, self.view, tool, &title, &intent).await;
         let is_approved = !output.is_error;
         self.record(tool, arguments, output).await?;
         Ok(is_approved)
@@ -219,7 +220,7 @@ impl<'a> RequestHandler<'a> {
         let mask = self.context.mask();
         self.context.emit_text(mask.masked(std::mem::take(&mut self.held_text)));
         let text = mask.masked(std::mem::take(&mut *self.context.streamed.lock()));
-        let mut reply = Reply { model: format!("acp/{}", self.spec.agent), ..Reply::default() };
+        let mut reply = Reply { model: format!("acp/{}", self.view.agent), ..Reply::default() };
         if !text.trim().is_empty() {
             self.said.clone_from(&text);
             reply.parts.push(Part::Text(text));

@@ -42,7 +42,7 @@ const WORK_ARGUMENTS: [&str; 14] = [
 
 impl SessionTool for Spawn {
     const NAME: &str = "sessions_spawn";
-    const TRAITS: Traits = REPEATABLE;
+    const TRAITS: Traits = Traits { program_parameters: &["/properties/grants/properties/programs"], ..REPEATABLE };
 
     fn unused_parameters(config: &Config) -> Vec<&'static str> {
         let mut unused = Vec::new();
@@ -192,7 +192,7 @@ fn brain_for(
     if asked.is_for_outside_agent() {
         let env = std::mem::take(&mut asked.env);
         let wanted = acp::Wanted { agent: asked.acp_agent_id.take(), cwd: asked.cwd.take(), env };
-        let spec = acp::for_spawn(context.config, &context.access.chain, &setup.authority(chain)?, wanted)?;
+        let spec = acp::for_spawn(context.config, chain, &setup.authority(chain)?, wanted)?;
         return Ok((vec![format!("acp/{}", spec.agent)], Some(spec)));
     }
     let models = models_for(context, agent, asked.model.take())?;

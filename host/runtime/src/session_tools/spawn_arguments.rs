@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use creel_core::path::GuestPath;
 use creel_core::routing::AnnounceTo;
-use creel_core::rules::{NetRule, ToolPattern};
+use creel_core::rules::{NetRule, ProgramRule, ToolPattern};
 use creel_core::{Budget, Thinking, text};
 use creel_grants::SpawnLimits;
 use schemars::JsonSchema;
@@ -108,6 +108,8 @@ struct Grants {
     #[schemars(with = "Option<Vec<String>>")]
     net: Option<Vec<NetRule>>,
     secrets: Option<Vec<String>>,
+    #[schemars(with = "Option<Vec<String>>")]
+    programs: Option<Vec<ProgramRule>>,
 }
 
 impl Spawn {
@@ -141,7 +143,9 @@ impl Spawn {
         }
         let granted: Vec<&Vec<GuestPath>> =
             self.grants.iter().flat_map(|grants| [&grants.read, &grants.write]).flatten().collect();
+        let programs = self.grants.as_ref().and_then(|grants| grants.programs.as_ref());
         if self.claims.len() > MAX_LIST
+            || programs.is_some_and(|list| list.len() > MAX_LIST)
             || self.after.len() > MAX_LIST
             || granted.iter().any(|list| list.len() > MAX_LIST)
         {
@@ -173,8 +177,8 @@ impl Spawn {
             return None;
         }
         let Tools { allow, deny } = self.tools.take().unwrap_or_default();
-        let Grants { read, write, net, secrets } = self.grants.take().unwrap_or_default();
+        let Grants { read, write, net, secrets, programs } = self.grants.take().unwrap_or_default();
         let label = self.label.clone().unwrap_or_else(|| text::shorten(&self.task, 40).into());
-        Some(SpawnLimits { label, allow, deny: deny.unwrap_or_default(), read, write, net, secrets })
+        Some(SpawnLimits { label, allow, deny: deny.unwrap_or_default(), read, write, net, secrets, programs })
     }
 }
