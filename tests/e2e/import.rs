@@ -118,6 +118,24 @@ fn a_restriction_that_creel_lacks_is_never_simply_dropped() {
     world.creel(&["explain", "GET", "https://192.0.2.1/"]).ends(1, &["refused"]);
 }
 
+#[test]
+fn no_program_is_turned_on_and_the_report_says_how_for_agents_that_ran_them_on_the_host() {
+    let grants = json!({ "programs": ["*"] });
+    let entries = json!({
+        "main": { "grants": grants },
+        "mixed": { "sandbox": { "mode": "non-main" } },
+        "boxed": { "sandbox": { "mode": "all" } },
+        "reader": { "tools": { "allow": ["read"] } },
+        "denied": { "tools": { "exec": { "security": "deny" } } },
+        "patient": { "tools": { "allow": ["exec", "process"], "byProvider": { "a": { "deny": ["process"] } } } },
+    });
+    let world = moving(json!({ "agents": { "defaults": { "grants": grants }, "entries": entries } }));
+    import(&world).ends(0, &["exec on the host, for main, mixed, patient:", "creel grant program", "grants.programs"]);
+    assert_eq!(world.creel(&["explain", "--json"]).json()["programs"], json!([]));
+    assert!(!world.creel(&["check"]).err.contains("`process`"));
+    world.creel(&["explain", "--agent", "patient", "--tool", "process"]).ends(1, &["refused"]);
+}
+
 fn written(world: &World) -> Value {
     world.read("home/creel.json5").unwrap().split_once('\n').unwrap().1.parse().unwrap()
 }

@@ -6,7 +6,7 @@ use creel_core::AgentId;
 use creel_core::config::Config;
 use creel_runtime::internal::Parts;
 use creel_runtime::{Caller, Error, Request, Runtime};
-use creel_tools::Setup;
+use creel_tools::{Registry, Setup};
 
 use crate::{
     Audit, Browser, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions, check,
@@ -40,7 +40,7 @@ impl Admin {
 
     /// What the config needs, and this machine lacks.
     pub fn warnings(&self) -> Vec<String> {
-        check::warnings(&self.parts().toolbox.current(), &self.parts().models)
+        check::warnings(&self.parts().toolbox, &self.parts().models)
     }
 
     /// A caller with the agent, session, model and workspace of `scope`, whose message is unused.
@@ -105,6 +105,10 @@ impl Admin {
     pub fn sessions(&self) -> Sessions<'_> {
         let Parts { store, models, scratch, clock, ids, .. } = &**self.parts();
         Sessions { setup: self.setup(), store, models, scratch, clock: &**clock, ids: &**ids }
+    }
+
+    pub(crate) fn registry(&self) -> Arc<Registry> {
+        self.parts().toolbox.current()
     }
 
     fn parts(&self) -> &Arc<Parts> {

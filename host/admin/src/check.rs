@@ -1,15 +1,19 @@
 //! What a valid config still lacks on this machine.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use creel_core::config::{Account, Agent, ChatAccess, Config, DmPolicy, DmScope};
-use creel_core::rules::ToolPolicy;
+use creel_core::rules::{ToolPattern, ToolPolicy};
 use creel_core::text;
 use creel_runtime::internal::Models;
-use creel_tools::{Registry, Setup};
+use creel_tools::{Registry, Setup, Toolbox};
+
+use crate::check_programs;
 
 /// Each on one line, and none twice.
-pub(crate) fn warnings(registry: &Registry, models: &Models) -> Vec<String> {
+pub(crate) fn warnings(toolbox: &Arc<Toolbox>, models: &Models) -> Vec<String> {
+    let registry = &toolbox.current();
     let setup = &registry.setup;
     let config = &setup.config;
     let mut warnings = missing_credentials(config);
@@ -25,6 +29,7 @@ pub(crate) fn warnings(registry: &Registry, models: &Models) -> Vec<String> {
     for (key, policy) in [("tools", &config.tools.policy()), ("tools.subagents.tools", &config.tools.subagents.tools)] {
         warnings.extend(unknown_tools(registry, policy).iter().map(|warning| format!("{key}: {warning}")));
     }
+    warnings.extend(check_programs::warnings(toolbox, registry));
     warnings.extend(plugin_warnings(setup));
     if config.session.dm_scope == DmScope::Main && config.channels.0.iter().any(hears_non_owners) {
         warnings.push("session.dmScope is \"main\", so people who are not owners share the owner's history".into());
@@ -75,15 +80,18 @@ fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
 fn unknown_tools(registry: &Registry, policy: &ToolPolicy) -> Vec<String> {
     let mut warnings = Vec::new();
     for entry in policy.allow.iter().chain(&policy.also_allow) {
-        let name = entry.as_str();
-        let is_known = name.starts_with("group:")
-            || registry.setup.plugins.brain(name).is_some()
-            || registry.tools().any(|tool| entry.matches(tool.policy_name()));
-        if !is_known {
-            warnings.push(format!("the allow list names `{name}`, which is no tool here"));
+        if !names_a_tool(registry, entry) {
+            warnings.push(format!("the allow list names `{entry}`, which is no tool here"));
         }
     }
     warnings
+}
+
+/// Whether an entry of a tool policy stands for anything here.
+pub(crate) fn names_a_tool(registry: &Registry, entry: &ToolPattern) -> bool {
+    entry.as_str().starts_with("group:")
+        || registry.setup.plugins.brain(entry.as_str()).is_some()
+        || registry.tools().any(|tool| entry.matches(tool.policy_name()))
 }
 
 fn plugin_warnings(Setup { config, plugins, .. }: &Setup) -> Vec<String> {

@@ -1,9 +1,13 @@
 //! Verdicts without effects, from the same gate, permit and filesystem that a real call uses.
 
-use creel_core::path::GuestPath;
-use creel_grants::{Claim, FileOp, MountKind, Refusal};
+use std::sync::Arc;
+
+use creel_core::path::{GuestPath, is_in_system_folder, within};
+use creel_core::rules::ProgramRule;
+use creel_grants::{Claim, FileOp, MountKind, Permit, Refusal};
 use creel_runtime::Error;
-use creel_sandbox::fs::{self, Files};
+use creel_sandbox::fs::{self, Files, trail};
+use creel_sandbox::programs::StartError;
 use creel_sandbox::{Call, Footprint};
 use creel_tools::{Gate, Tool};
 use serde::Serialize;
@@ -14,6 +18,8 @@ pub enum Question {
     Read(String),
     Write(String),
     Request(String, Url),
+    /// Whether this program may be started; `*` asks about any.
+    Program(ProgramRule),
 }
 
 #[derive(Debug, Serialize)]
@@ -23,10 +29,19 @@ pub struct Verdict {
     pub tool: String,
     #[serde(flatten)]
     pub refusal: Option<Refusal>,
+    /// What else an allowing verdict depends on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition: Option<&'static str>,
+}
+
+impl Verdict {
+    fn new(tool: &Tool, refusal: Option<Refusal>) -> Self {
+        Self { allowed: refusal.is_none(), tool: tool.spec.name.clone(), refusal, condition: None }
+    }
 }
 
 /// The built-in that can do any file's work. Its refusal says less than that of a tool made for the job.
-const SHELL: &str = "exec";
+pub(crate) const SHELL: &str = "exec";
 
 /// Fails if there is no such tool, or a granted folder is missing.
 pub fn preflight(gate: &Gate, tool: &str) -> Result<(), Error> {
@@ -40,39 +55,95 @@ pub async fn explain(gate: &Gate, tool: Option<&str>, question: Option<&Question
         (Some(tool), _) => (tool, &[]),
         (None, Some(Question::Write(_))) => ("write", &["edit", "apply_patch", SHELL]),
         (None, Some(Question::Request(..))) => ("web_fetch", &[]),
+        (None, Some(Question::Program(_))) => (SHELL, &[]),
         (None, _) => ("read", &[SHELL]),
     };
     // An allowing tool ranks first. The refusal of a tool that got past the policy says more than that of one which did not.
-    let rank = |tool: &Tool, refusal: &Option<Refusal>| {
-        (refusal.is_none(), gate.check(tool).is_ok() && tool.spec.name != SHELL)
-    };
-    let mut best = gate.find(first).map_err(|unknown| Error::Usage(unknown.to_string()))?;
-    let mut best_refusal = refusal_for(gate, best, question).await?;
+    let rank = |tool: &Tool, verdict: &Verdict| (verdict.allowed, gate.check(tool).is_ok() && tool.spec.name != SHELL);
+    let mut best_tool = gate.find(first).map_err(|unknown| Error::Usage(unknown.to_string()))?;
+    let mut best = verdict_for(gate, best_tool, question).await?;
     for name in others {
         let Ok(tool) = gate.find(name) else { continue };
-        let refusal = refusal_for(gate, tool, question).await?;
-        if rank(tool, &refusal) > rank(best, &best_refusal) {
-            best = tool;
-            best_refusal = refusal;
+        let verdict = verdict_for(gate, tool, question).await?;
+        if rank(tool, &verdict) > rank(best_tool, &best) {
+            best_tool = tool;
+            best = verdict;
         }
     }
-    Ok(Verdict { allowed: best_refusal.is_none(), tool: best.spec.name.clone(), refusal: best_refusal })
+    Ok(best)
 }
 
-async fn refusal_for(gate: &Gate, tool: &Tool, question: Option<&Question>) -> Result<Option<Refusal>, Error> {
+async fn verdict_for(gate: &Gate, tool: &Tool, question: Option<&Question>) -> Result<Verdict, Error> {
     if let Err(refusal) = gate.check(tool) {
-        return Ok(Some(refusal));
+        return Ok(Verdict::new(tool, Some(refusal)));
     }
-    let Some(question) = question else { return Ok(None) };
+    let Some(question) = question else { return Ok(Verdict::new(tool, None)) };
     let Some(plugin) = &tool.plugin else {
         return Err(Error::Usage(format!("{} touches no files and makes no requests", tool.spec.name)));
     };
     let call = gate.access.sandbox_call(plugin, tool.traits.network, Footprint::default());
+    let starts_programs = plugin.is_third_party() || [SHELL, "process"].contains(&tool.spec.name.as_str());
+    let programs = gate.access.programs_permit(plugin, tool.traits.network).filter(|_| starts_programs);
     match question {
-        Question::Read(path) => file_refusal(call, path, false),
-        Question::Write(path) => file_refusal(call, path, true),
-        Question::Request(method, url) => Ok(gate.access.setup.network().check(&call, method, url).await.err()),
+        Question::Read(path) => file_verdict(tool, call, programs, path, false),
+        Question::Write(path) => file_verdict(tool, call, programs, path, true),
+        Question::Request(method, url) => {
+            Ok(Verdict::new(tool, gate.access.setup.network().check(&call, method, url).await.err()))
+        }
+        Question::Program(program) if starts_programs => {
+            Ok(Verdict::new(tool, check_start(call, programs, program).err()))
+        }
+        Question::Program(_) => Err(Error::Usage(format!("{} starts no programs; ask about {SHELL}", tool.spec.name))),
     }
+}
+
+/// `programs` is the permit of the tool's programs, if it may start any.
+fn check_start(call: Call, programs: Option<Arc<Permit>>, program: &ProgramRule) -> Result<(), Refusal> {
+    let failed = |cause: String| Refusal::new(format_args!("start {program}"), "machine", cause, None);
+    let Some(permit) = programs else {
+        call.permit.map(|permit| permit.check_program(&[program.as_str()])).transpose()?;
+        return Err(failed("this tool may start no program".into()));
+    };
+    if program.is_any() {
+        permit.check_program(&[program.as_str()])?;
+    } else {
+        creel_programs::check_start(&permit, program.as_str()).map_err(|error| match error {
+            StartError::Refused(refusal) => *refusal,
+            error => failed(error.to_string()),
+        })?;
+    }
+    creel_programs::check_machine().map_err(|unavailable| failed(unavailable.to_string()))
+}
+
+/// The tool's own verdict, and where that is a refusal, that of its programs.
+fn file_verdict(
+    tool: &Tool,
+    call: Call,
+    programs: Option<Arc<Permit>>,
+    path: &str,
+    is_write: bool,
+) -> Result<Verdict, Error> {
+    let own = Verdict::new(tool, file_refusal(call.clone(), path, is_write)?);
+    let Some(permit) = programs.filter(|_| !own.allowed) else { return Ok(own) };
+    let guest = GuestPath::new(path);
+    let host = permit.mounts().locate(&guest).map_or_else(|| guest.as_path().into(), |(_, host)| host);
+    let real = trail(&host).real;
+    // The system's folders are bound into a compartment, so no verdict is asked about them.
+    let is_in_system = is_in_system_folder(guest.as_path())
+        && is_in_system_folder(&real)
+        && !permit.private_places().iter().any(|place| within(&real, place))
+        && permit.mounts().holding(&real).is_none();
+    let condition = if is_write && permit.guarded(&real).is_some() {
+        "Only a native program may, and the content decides: what could make git run code is refused."
+    } else {
+        "Only a native program may."
+    };
+    let refusal = if is_in_system && !is_write {
+        None
+    } else {
+        file_refusal(Call { permit: Some(permit), ..call }, path, is_write)?
+    };
+    Ok(Verdict { condition: refusal.is_none().then_some(condition), ..Verdict::new(tool, refusal) })
 }
 
 fn file_refusal(call: Call, path: &str, is_write: bool) -> Result<Option<Refusal>, Error> {

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use creel_core::config::{Access, Grant};
-use creel_core::rules::{NetRule, ToolPattern};
+use creel_core::config::{Access, Config, Grant};
+use creel_core::rules::{NetRule, ProgramRule, ToolPattern};
 use creel_core::{AgentId, text};
 use creel_runtime::{Error, Options, Request, Runtime};
+use creel_tools::Registry;
 
+use crate::check::names_a_tool;
 use crate::config_file::{edit, host_path};
 use crate::{Admin, Plugins, Question, Verdict, explain};
 
@@ -19,6 +21,7 @@ pub enum Subject {
         methods: Option<Vec<String>>,
     },
     Secret(String),
+    Program(ProgramRule),
     Plugin(String),
     Tool(String),
 }
@@ -42,11 +45,11 @@ impl AgentGrant {
                 (Grant::Net(rule.with_methods(&methods).map_err(Error::Usage)?), None)
             }
             Subject::Secret(name) => (Grant::Secret(name), None),
+            Subject::Program(rule) => (Grant::Program(rule), None),
             Subject::Plugin(name) => plugin_grant(&admin.plugins(), &name)?,
             Subject::Tool(name) => {
                 admin.check_agent(&agent).await?;
-                let name = ToolPattern::try_from(name).map_err(Error::Usage)?.to_string();
-                (Grant::Tool(name.clone()), Some(name))
+                tool_grant(&admin.registry(), name)?
             }
         };
         Ok(Self { agent, grant, tool })
@@ -66,12 +69,27 @@ impl AgentGrant {
         edit(options, |editor| editor.revoke(&self.agent, &self.grant))
     }
 
+    /// After the revoke of a program: the entry by which the config file, as it is now, still lets the agent start it.
+    pub fn program_still_granted(&self, options: &Options) -> Result<Option<String>, Error> {
+        let Grant::Program(program) = &self.grant else { return Ok(None) };
+        let (home, file) = options.locate()?;
+        let config = Config::load(home, &file)?;
+        let granted = config.agent(&self.agent).into_iter().flat_map(|agent| &agent.grants.programs);
+        // With bash, `exec` hands it the whole command.
+        let mut granting = granted.filter(|rule| rule.covers(program.as_str()) || rule.covers("bash"));
+        Ok(granting.next().map(|rule| {
+            let place = if rule == program { "agents.defaults.grants.programs" } else { "grants.programs" };
+            format!("agent {} can still start {program}, by {:?} in {place}", self.agent, rule.as_str())
+        }))
+    }
+
     /// Whether the config file, as it is now, allows what this grant is for. Another layer may overrule an edit.
     /// `None` for a network rule or a secret, which no one question covers.
     pub async fn verdict(&self, options: &Options) -> Result<Option<Verdict>, Error> {
         let question = match &self.grant {
             Grant::Path(path, Access::Write) => Some(Question::Write(path.to_string_lossy().into_owned())),
             Grant::Path(path, _) => Some(Question::Read(path.to_string_lossy().into_owned())),
+            Grant::Program(rule) => Some(Question::Program(rule.clone())),
             _ => None,
         };
         if self.tool.is_none() && question.is_none() {
@@ -81,6 +99,21 @@ impl AgentGrant {
         let caller = reopened.caller(&Request::default().agent(self.agent.as_str()), false).await?;
         explain(caller.gate(), self.tool.as_deref(), question.as_ref()).await.map(Some)
     }
+}
+
+/// The grant of a tool, a group or a wildcard, and the tool if it is a single one.
+fn tool_grant(registry: &Registry, name: String) -> Result<(Grant, Option<String>), Error> {
+    let pattern = ToolPattern::try_from(name).map_err(Error::Usage)?;
+    let name = pattern.as_str();
+    if !names_a_tool(registry, &pattern) {
+        let hint = match text::nearest(name, registry.tools().map(|tool| tool.spec.name.as_str())) {
+            _ if name == "python" => "to add it, run: creel plugin install python".into(),
+            Some(nearest) => format!("the nearest name is `{nearest}`"),
+            None => "`creel explain` lists the tools".into(),
+        };
+        return Err(Error::Usage(format!("unknown tool `{name}`; {hint}")));
+    }
+    Ok((Grant::Tool(name.into()), registry.tool(name).map(|tool| tool.spec.name.clone())))
 }
 
 /// The grant of an installed plugin, and its first tool.

@@ -10,6 +10,7 @@ mod audit;
 mod browse;
 mod chats;
 mod check;
+mod check_programs;
 mod commands;
 mod config_file;
 mod explain;

@@ -1,6 +1,6 @@
 //! A list of all that one caller can reach.
 
-use creel_core::config::Access;
+use creel_core::config::{Access, ProgramLimits};
 use creel_core::path::GuestPath;
 use creel_core::rules::ToolName;
 use creel_grants::{FileOp, LayerSummary, Mount, MountKind, NetworkUse, Permit};
@@ -17,8 +17,15 @@ pub struct Reach {
     pub mounts: Vec<MountReach>,
     pub layers: Vec<LayerSummary>,
     pub limits: String,
-    /// The ACP agents that it may start. Their processes run outside the sandbox.
+    /// The native programs that every layer lets it start. `*` is any.
+    pub programs: Vec<String>,
+    /// The limits of a call that starts a native program; absent if it can start none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program_limits: Option<String>,
+    /// The ACP agents that it may start, and whose processes run outside the sandbox.
     pub outside_agents: Vec<String>,
+    /// The ACP agents that it may start, and whose processes are held to its grants.
+    pub confined_agents: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,13 +60,22 @@ impl Reach {
         let authority = &gate.access.authority;
         let may_spawn = authority.admits(ToolName::built_in("sessions_spawn"));
         let permit = authority.permit("files", NetworkUse::Granted, None);
+        let acp = &gate.access.setup.config.acp;
+        let startable = acp.allowed_agents.iter().filter(|_| may_spawn).cloned();
+        let (confined_agents, outside_agents): (Vec<String>, Vec<String>) =
+            startable.partition(|name| acp.agents.get(name).is_some_and(|agent| agent.confined));
+        let programs: Vec<String> = authority.programs().iter().map(ToString::to_string).collect();
+        let runs_programs = !programs.is_empty() || !confined_agents.is_empty();
         Self {
             agent_id: authority.agent().to_string(),
             tools: gate.offered().map(|tool| tool.spec.name.clone()).collect(),
             mounts: authority.mounts().iter().map(|mount| MountReach::of(mount, &permit)).collect(),
             layers: authority.summary(),
             limits: describe_limits(&permit),
-            outside_agents: if may_spawn { gate.access.setup.config.acp.allowed_agents.clone() } else { Vec::new() },
+            programs,
+            program_limits: runs_programs.then(|| describe_program_limits(&permit.limits().programs)),
+            outside_agents,
+            confined_agents,
         }
     }
 }
@@ -80,6 +96,17 @@ impl MountReach {
         };
         Self { guest: mount.guest.display().to_string(), host, access }
     }
+}
+
+fn describe_program_limits(limits: &ProgramLimits) -> String {
+    format!(
+        "{} s, {} MiB of memory, {} processes, {} MiB written, {} MiB on the network",
+        limits.timeout().as_secs_f64(),
+        limits.memory_bytes() >> 20,
+        limits.processes(),
+        limits.write_bytes() >> 20,
+        limits.network_bytes() >> 20,
+    )
 }
 
 fn describe_limits(permit: &Permit) -> String {

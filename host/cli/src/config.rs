@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use creel_admin::{Admin, AgentGrant, NewAgent, Subject};
 use creel_core::config::{Access, Config};
-use creel_core::rules::NetRule;
+use creel_core::rules::{NetRule, ProgramRule};
 use creel_core::{AgentId, text};
 use creel_runtime::Options;
 use serde::Serialize;
@@ -119,6 +119,11 @@ enum What {
     },
     /// A secret that the config defines.
     Secret { name: String },
+    /// A native program: a name on PATH, a whole path, or '*' for any.
+    Program {
+        #[arg(value_parser = |text: &str| ProgramRule::try_from(text.to_string()))]
+        name: ProgramRule,
+    },
     /// An installed plugin, with all its tools.
     Plugin { name: String },
     /// One tool.
@@ -132,6 +137,7 @@ impl From<What> for Subject {
             What::Write { path } => Self::Path(path, Access::Write),
             What::Net { rule, methods } => Self::Net { rule, methods },
             What::Secret { name } => Self::Secret(name),
+            What::Program { name } => Self::Program(name),
             What::Plugin { name } => Self::Plugin(name),
             What::Tool { name } => Self::Tool(name),
         }
@@ -150,10 +156,15 @@ pub async fn grant(admin: &Admin, options: &Options, Change { agent, what }: Cha
 
 pub async fn revoke(admin: &Admin, options: &Options, Change { agent, what }: Change) -> Result {
     let grant = AgentGrant::new(admin, agent, what.into()).await?;
-    grant.revoke(options)?;
-    say(format_args!("Revoked from agent {}", grant.agent));
-    if grant.verdict(options).await?.is_some_and(|verdict| verdict.allowed) {
+    let revoked = grant.revoke(options);
+    if revoked.is_ok() {
+        say(format_args!("Revoked from agent {}", grant.agent));
+    }
+    if let Some(cause) = grant.program_still_granted(options)? {
+        note(format_args!("warning: {cause}"));
+    } else if revoked.is_ok() && grant.verdict(options).await?.is_some_and(|verdict| verdict.allowed) {
         note("warning: another grant still allows it; `creel explain` lists them");
     }
+    revoked?;
     Ok(exit(true))
 }

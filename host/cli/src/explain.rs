@@ -19,10 +19,10 @@ pub struct Explain {
     /// Print JSON.
     #[arg(long)]
     json: bool,
-    /// read, write, or an HTTP method.
+    /// read, write, program, or an HTTP method.
     #[arg(requires = "subject")]
     verb: Option<String>,
-    /// A path as a tool would spell it, or a URL.
+    /// A path as a tool would spell it, a program's name or path, or a URL.
     subject: Option<String>,
 }
 
@@ -47,6 +47,9 @@ pub async fn explain(admin: &Admin, Explain { who, tool, json, verb, subject }: 
             listed(Reach::of(caller.gate()).layers.iter().map(|layer| &layer.layer))
         )),
     }
+    if let Some(condition) = verdict.condition.as_ref().filter(|_| !json) {
+        say(condition);
+    }
     Ok(exit(verdict.allowed))
 }
 
@@ -54,10 +57,11 @@ fn question(verb: &str, subject: String) -> Result<Question> {
     Ok(match verb.to_ascii_lowercase().as_str() {
         "read" => Question::Read(subject),
         "write" => Question::Write(subject),
+        "program" => Question::Program(subject.try_into().map_err(Error::Usage)?),
         _ => {
             let usage = |why| {
                 Error::Usage(format!(
-                    "{subject:?} is not a URL ({why}); ask `read PATH`, `write PATH` or `GET https://example.org/`"
+                    "{subject:?} is not a URL ({why}); ask `read PATH`, `write PATH`, `program NAME` or `GET https://example.org/`"
                 ))
             };
             Question::Request(verb.to_ascii_uppercase(), subject.parse().map_err(usage)?)
@@ -65,8 +69,18 @@ fn question(verb: &str, subject: String) -> Result<Question> {
     })
 }
 
-fn describe(Reach { agent_id, tools, mounts, layers, limits, outside_agents }: &Reach) {
-    say(format_args!("Agent {agent_id}\nTools: {}\nEach call: {limits}\n", listed(tools)));
+fn describe(reach: &Reach) {
+    let Reach { agent_id, tools, mounts, layers, limits, programs, program_limits, outside_agents, confined_agents } =
+        reach;
+    say(format_args!(
+        "Agent {agent_id}\nTools: {}\nPrograms: {}\nEach call: {limits}",
+        listed(tools),
+        listed(programs)
+    ));
+    if let Some(limits) = program_limits {
+        say(format_args!("Each call that starts a program: {limits}"));
+    }
+    say("");
     output::listing(mounts, false, ["MOUNT", "ACCESS", "HOST PATH"], |mount| {
         [mount.guest.clone(), <&str>::from(mount.access).into(), mount.host.clone()]
     });
@@ -77,6 +91,7 @@ fn describe(Reach { agent_id, tools, mounts, layers, limits, outside_agents }: &
             ("read-only", some(&layer.read_only)),
             ("network", layer.net.clone()),
             ("secrets", layer.secrets.clone()),
+            ("programs", layer.programs.clone()),
         ];
         let lines: String =
             lists.into_iter().filter_map(|(title, list)| Some(format!("\n  {title}: {}", listed(list?)))).collect();
@@ -85,6 +100,9 @@ fn describe(Reach { agent_id, tools, mounts, layers, limits, outside_agents }: &
         }
     }
     say("\ncreel's config and home are hidden from every tool.");
+    if !confined_agents.is_empty() {
+        say(format_args!("It may start these ACP agents, which are held to its grants: {}", listed(confined_agents)));
+    }
     if !outside_agents.is_empty() {
         say(format_args!(
             "It may start these ACP agents, whose processes run OUTSIDE the sandbox with all your rights: {}",

@@ -42,6 +42,6 @@ fn print(Report { config, files, sessions, left_out, changed }: &Report) {
         }
     }
     say(
-        "\nAgents start with no network, and with no files but their workspace. `creel grant` gives more; run `creel check` next.",
+        "\nAgents start with no network, no native programs, and no files but their workspace. `creel grant` gives more; run `creel check` next.",
     );
 }

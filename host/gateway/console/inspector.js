@@ -4,9 +4,9 @@ import { $, chips, el, facts, nameOf } from "./dom.js";
 
 /**
  * @typedef {{ layer: string, read: string[] | null, write: string[] | null, net: string[] | null,
- *   secrets: string[] | null, hidden: string[], readOnly: string[] }} Layer
+ *   secrets: string[] | null, programs: string[] | null, hidden: string[], readOnly: string[] }} Layer
  * @typedef {{ tools: string[], mounts: { guest: string, host: string, access: string }[], layers: Layer[],
- *   limits: string, outsideAgents: string[] }} Reach
+ *   limits: string, programs: string[], programLimits?: string, outsideAgents: string[], confinedAgents: string[] }} Reach
  */
 
 let shown = "";
@@ -37,7 +37,10 @@ export function render(node, reach) {
       ["Writes", chips(narrowest((layer) => layer.write).filter(mayWrite))],
       ["Network", chips(narrowest((layer) => layer.net))],
       ["Secrets", chips(narrowest((layer) => layer.secrets))],
+      ["Programs", chips(reach.programs)],
       ["Each call", reach.limits],
+      ["With programs", reach.programLimits],
+      ["Confined agents", reach.confinedAgents.length > 0 && chips(reach.confinedAgents)],
       ["Unsandboxed", reach.outsideAgents.length > 0 && chips(reach.outsideAgents)],
     ]),
     el("p.hint", "That is the most that it may have: each of these layers must allow a call too."),
@@ -46,7 +49,7 @@ export function render(node, reach) {
 }
 
 /** @param {Layer} limits */
-function layer({ layer, read, write, net, secrets, hidden, readOnly }) {
+function layer({ layer, read, write, net, secrets, programs, hidden, readOnly }) {
   const lists = facts([
     ["Reads", read && chips(read)],
     ["Writes", write && chips(write)],
@@ -54,6 +57,7 @@ function layer({ layer, read, write, net, secrets, hidden, readOnly }) {
     ["Read-only", readOnly.length > 0 && chips(readOnly)],
     ["Network", net && chips(net)],
     ["Secrets", secrets && chips(secrets)],
+    ["Programs", programs && chips(programs)],
   ]);
   return el("details.layer", el("summary", layer), lists.children.length ? lists : el("p.hint", "It limits only tools."));
 }

@@ -12,7 +12,7 @@ use creel_sandbox::{Call, Digest, Failure, Guest};
 use crate::approval::{self, BUILT_IN_SOURCE};
 use crate::plugins::NameTaken;
 use crate::schema::{Schema, SchemaError};
-use crate::{Approval, Kind, MAX_COMPONENT_BYTES, PluginError, Setup, wassette};
+use crate::{Approval, Kind, MAX_COMPONENT_BYTES, PluginError, Setup, remove_tree, wassette};
 
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
@@ -232,7 +232,7 @@ fn write_files(folder: &Path, Candidate { approval, wasm, .. }: &Candidate) -> s
     put(approval::FILE_NAME, &serde_json::to_vec_pretty(approval)?)
 }
 
-/// Its `/data` goes too, or the next plugin of that name would inherit it.
+/// Its `/data` and its programs' `HOME`s go too, or the next plugin of that name would inherit them.
 pub fn remove(setup: &Setup, name: &str) -> Result<(), InstallError> {
     let (name, home) = (name.to_ascii_lowercase(), &setup.config.home);
     let usable = setup.plugins.all().filter(|plugin| plugin.is_installed()).map(|plugin| plugin.name().to_string());
@@ -240,11 +240,16 @@ pub fn remove(setup: &Setup, name: &str) -> Result<(), InstallError> {
     if !installed.contains(&name) {
         return Err(InstallError::NotInstalled { name, installed });
     }
-    let sessions = std::fs::read_dir(home.scratch("")).into_iter().flatten().flatten();
-    let mut folders: Vec<_> = sessions.map(|session| Home::isolated_data(&session.path()).join(&name)).collect();
+    let entries_of =
+        |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders = Vec::new();
+    for session in entries_of(home.scratch("")) {
+        folders.push(Home::isolated_data(&session).join(&name));
+        folders.extend(entries_of(Home::program_files(&session)).map(|files| files.join("homes").join(&name)));
+    }
     folders.extend([home.plugin_data(&name), home.plugins().join(&name)]);
     for folder in folders.into_iter().filter(|folder| folder.exists()) {
-        std::fs::remove_dir_all(&folder).map_err(|error| InstallError::Remove(folder, error))?;
+        remove_tree(&folder).map_err(|error| InstallError::Remove(folder, error))?;
     }
     Ok(())
 }

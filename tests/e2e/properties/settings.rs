@@ -24,6 +24,9 @@ const SHARED_SETTINGS: &str = r#"
     grants.net                           | ["https://a.example"] | +files site a, +web site a
     grants.net                           | ["https://b.example"] | +files site b, +web site b
     grants.secrets                       | ["key"]               | +files site a secret, +web site a secret
+    grants.programs                      | ["git"]               | +files start git, +web start git
+    grants.programs                      | ["*"]                 | +files start, +web start
+    grants.env                           | {"MODE":"fast"}       |
     grants.writable                      | [".git"]              | +files write .git, +web write .git
     grants.hide                          | ["docs"]              |
     grants.hide                          | []                    |
@@ -32,6 +35,9 @@ const SHARED_SETTINGS: &str = r#"
     grants.limits.memoryMb               | 64                    | files memory, web memory
     grants.limits.memoryMb               | 32                    |
     grants.limits.writeMb                | 8                     |
+    grants.limits.programs               | {}                    |
+    grants.limits.programs.processes     | 64                    | files processes, web processes
+    grants.limits.programs.processes     | 32                    |
     grants.plugins.PLUGIN                | {}                    |
     grants.plugins.PLUGIN.read           | ["docs"]              | PLUGIN read docs
     grants.plugins.PLUGIN.read           | ["src"]               | PLUGIN read src
@@ -39,6 +45,8 @@ const SHARED_SETTINGS: &str = r#"
     grants.plugins.PLUGIN.write          | []                    |
     grants.plugins.PLUGIN.net            | ["https://a.example"] | PLUGIN site a
     grants.plugins.PLUGIN.net            | []                    |
+    grants.plugins.PLUGIN.programs       | ["git"]               | PLUGIN start git
+    grants.plugins.PLUGIN.programs       | []                    |
     grants.plugins.PLUGIN.secrets        | []                    |
     grants.plugins.PLUGIN.limits.memoryMb| 16                    |
     grants.plugins.PLUGIN.limits.writeMb | 4                     |
@@ -55,7 +63,7 @@ const TOOL_SETTINGS: &str = r#"
     tools.deny    | ["write"]                     |
     tools.deny    | ["web_fetch"]                 |
     tools.allow   | ["group:fs", "session_status"]|
-    tools.profile | "coding"                      | tool, files read, files write, web read, web write"#;
+    tools.profile | "coding"                      | tool, files read, files write, web read, web write, files start, web start"#;
 
 #[derive(Debug, Clone)]
 struct Setting {
@@ -148,6 +156,10 @@ fn powers(config: &Value) -> BTreeMap<String, u64> {
             has(format!("{plugin} site {site}"), egress.is_ok().into());
             has(format!("{plugin} site {site} secret"), egress.is_ok_and(|egress| !egress.secrets.is_empty()).into());
         }
+        for program in ["git", "curl"] {
+            has(format!("{plugin} start {program}"), permit.check_program(&[program]).is_ok().into());
+        }
+        has(format!("{plugin} processes"), permit.limits().programs.processes().into());
         has(format!("{plugin} memory"), permit.limits().memory_bytes());
         has(format!("{plugin} bytes"), permit.limits().write_bytes());
     }

@@ -10,7 +10,7 @@ use super::report::Report;
 use super::settings::{agents, entry, take};
 
 const OTHER_TOOLS: &str =
-    "read write edit apply_patch exec python web_fetch web_search memory_search memory_get message cron";
+    "read write edit apply_patch exec process python web_fetch web_search memory_search memory_get message cron";
 /// What OpenClaw takes from every subagent, and creel only from leaves.
 const WITHHELD: [&str; 3] = ["sessions_send", "session_status", "agents_list"];
 
@@ -38,6 +38,7 @@ pub fn carry_over(settings: &mut Value, report: &mut Report) {
         policy_of(agent);
     }
     let shared = settings.clone();
+    leave_programs_off(settings, &shared, report);
     for agent in agents(settings) {
         let own = agent.clone();
         for (cause, tools) in restrictions(&shared, &own).into_iter().filter(|(_, tools)| !tools.is_empty()) {
@@ -70,6 +71,42 @@ pub fn carry_over(settings: &mut Value, report: &mut Report) {
         report.change("agents.defaults.subagents.models", "it has the models of agents.defaults.models");
     }
     limit_delegation(settings, &shared, report);
+}
+
+/// Only the operator turns native programs on. The report says how, for each agent that had them.
+fn leave_programs_off(settings: &mut Value, shared: &Value, report: &mut Report) {
+    // OpenClaw has no such key, so it granted nothing there.
+    let mut had_key = take(settings, &["agents", "defaults", "grants", "programs"]).is_some();
+    let mut on_host = Vec::new();
+    for agent in agents(settings) {
+        had_key |= take(agent, &["grants", "programs"]).is_some();
+        if ran_exec_on_host(shared, agent) {
+            on_host.push(agent["id"].as_str().unwrap_or_default().to_string());
+        }
+    }
+    if had_key {
+        report.leave_out("grants.programs", "an import turns on no native program; use `creel grant program`");
+    }
+    if !on_host.is_empty() {
+        report.leave_out(
+            format!("exec on the host, for {}", on_host.join(", ")),
+            "here it starts no native program until you run `creel grant program NAME --agent ID`; NAME may be '*'",
+        );
+    }
+}
+
+fn ran_exec_on_host(shared: &Value, agent: &Value) -> bool {
+    let exec = |key: &str| {
+        let values = [agent, shared].map(|scope| &scope["tools"]["exec"][key]);
+        values.into_iter().find(|value| !value.is_null())
+    };
+    let is_off = lacks_exec(shared, agent) || ["security", "mode"].into_iter().filter_map(exec).any(|it| it == "deny");
+    // With the mode `non-main`, the main session stays on the host.
+    !is_off && sandbox_mode(shared, agent).is_none_or(|mode| mode != "all")
+}
+
+fn lacks_exec(shared: &Value, agent: &Value) -> bool {
+    [shared, agent].iter().any(|scope| refused_by(&scope["tools"]).contains(&"exec"))
 }
 
 /// OpenClaw skips an unknown id in `allowAgents`, and keeps a sandboxed agent from spawning one that is not.
@@ -107,8 +144,12 @@ fn limit_delegation(settings: &mut Value, shared: &Value, report: &mut Report) {
 }
 
 fn is_sandboxed(shared: &Value, agent: &Value) -> bool {
+    sandbox_mode(shared, agent).is_some_and(|mode| mode != "off")
+}
+
+fn sandbox_mode<'a>(shared: &'a Value, agent: &'a Value) -> Option<&'a Value> {
     let modes = [agent, &shared["agents"]["defaults"]].map(|scope| &scope["sandbox"]["mode"]);
-    modes.into_iter().find(|mode| !mode.is_null()).is_some_and(|mode| mode != "off")
+    modes.into_iter().find(|mode| !mode.is_null())
 }
 
 pub fn deny(policy: &mut Value, tools: &[&str]) {
@@ -149,7 +190,6 @@ fn restrictions(shared: &Value, agent: &Value) -> Vec<(&'static str, Vec<&'stati
     let exec_is_guarded = [("/exec/security", "full"), ("/exec/mode", "full"), ("/exec/ask", "off")]
         .into_iter()
         .any(|(key, free)| other_than(tools(key), free));
-    let lacks_exec = [shared, agent].iter().any(|scope| refused_by(&scope["tools"]).contains(&"exec"));
     vec![
         ("sandbox.workspaceAccess", when(is_sandboxed && access != "rw", &["write"])),
         ("sandbox.workspaceAccess", when(is_sandboxed && access != "rw" && access != "ro", &["read", "group:memory"])),
@@ -166,7 +206,7 @@ fn restrictions(shared: &Value, agent: &Value) -> Vec<(&'static str, Vec<&'stati
         ("tools.byProvider", each_policy("byProvider")),
         ("tools.toolsBySender", each_policy("toolsBySender")),
         ("tools.exec", when(exec_is_guarded, &["group:runtime"])),
-        ("a policy without exec", when(lacks_exec, &["python"])),
+        ("a policy without exec", when(lacks_exec(shared, agent), &["python"])),
         ("tools.web.fetch.enabled", when(tools("/web/fetch/enabled") == false, &["web_fetch"])),
         ("tools.web.search.enabled", when(tools("/web/search/enabled") == false, &["web_search"])),
         ("tools.message", when(!tools("/message").is_null(), &["message"])),

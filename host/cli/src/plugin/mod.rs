@@ -113,7 +113,7 @@ impl Source {
             write: paths(self.write),
             net: self.net,
             secrets: self.secret,
-            tools: Vec::new(),
+            ..Needs::default()
         };
         let policy = self.policy.as_deref().map(read_policy).transpose()?;
         Ok(Terms { digest: self.digest, name: self.name, needs, policy })
@@ -137,14 +137,16 @@ impl From<Approval> for Summary {
 }
 
 impl Summary {
-    fn row(&self) -> [String; 5] {
-        let Manifest { name, version, tools, .. } = &self.manifest;
+    fn row(&self) -> [String; 6] {
+        let Manifest { name, version, tools, needs, .. } = &self.manifest;
         let kind = match self.kind {
             Kind::Tool => "tool",
             Kind::Agent => "agent",
             Kind::Foreign => "foreign",
         };
-        [name.clone(), version.clone(), kind.into(), self.source.clone(), listed(tools.iter().map(|tool| &tool.name))]
+        let tools = listed(tools.iter().map(|tool| &tool.name));
+        let programs = if needs.programs.is_empty() { "-".into() } else { listed(&needs.programs) };
+        [name.clone(), version.clone(), kind.into(), self.source.clone(), tools, programs]
     }
 }
 
@@ -172,7 +174,7 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
         }
         Plugin::List { json } => {
             let plugins: Vec<_> = admin.plugins().list().into_iter().map(Summary::from).collect();
-            output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS"], Summary::row);
+            output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS", "PROGRAMS"], Summary::row);
         }
         Plugin::Remove { name } => {
             admin.plugins().remove(&name)?;
@@ -283,6 +285,13 @@ fn describe(approval: &Approval) -> String {
         )
     }));
     lines.extend(needs.secrets.iter().map(|name| format!("  use the secret {name}, without seeing it")));
+    lines.extend(needs.programs.iter().map(|rule| {
+        if rule.is_any() {
+            "  start any native program".into()
+        } else {
+            format!("  start the native program {}, which may start others", quoted(rule.as_str()))
+        }
+    }));
     lines.push(match kind {
         Kind::Agent => format!("  be a session's brain, and call these tools: {}", listed(&needs.tools)),
         _ => "  keep files in its own /data, and nothing else".into(),

@@ -1,0 +1,100 @@
+//! What the repositories in an agent's mounts give away, which no verdict on a file can prevent.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use creel_core::path::GuestPath;
+use creel_core::text;
+use creel_grants::{FileOp, Permit};
+use creel_sandbox::fs::trail;
+
+use super::repository::Repository;
+
+const MAX_NAMED_FILES: usize = 5;
+
+/// `own` is the permit of the agent's tools, and `subagents` shows what its subagents may see.
+pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
+    let mounts = own.mounts().iter().filter(|mount| !mount.kind.is_scratch());
+    let repositories: BTreeSet<Repository> = mounts.flat_map(|mount| Repository::around(&mount.host)).collect();
+    let mut warnings = Vec::new();
+    for repository in &repositories {
+        warnings.extend(tracked_secrets(repository, subagents));
+        warnings.extend(writable_code(repository, own));
+    }
+    warnings
+}
+
+fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
+    let is_in_a_mount = |host: &Path| permit.mounts().holding(host).is_some();
+    let objects = repository.common_folder.join("objects");
+    if !is_in_a_mount(&objects) || !permit.shows(&objects) {
+        return None;
+    }
+    let top = &repository.working_tree;
+    let (mut named, mut has_more) = (BTreeSet::new(), false);
+    let listed = repository.for_each_tracked(|file| {
+        if is_in_a_mount(&file) && !permit.shows(&file) {
+            named.insert(file.strip_prefix(top).unwrap_or(&file).display().to_string());
+            has_more |= named.len() > MAX_NAMED_FILES && named.pop_last().is_some();
+        }
+    });
+    match listed {
+        Err(error) => Some(format!("cannot tell whether git tracks a hidden file in {}: {error}", top.display())),
+        Ok(()) if named.is_empty() => None,
+        Ok(()) => Some(format!(
+            "git tracks hidden or private files in {}, and a program can read them from its history: {}{}. \
+             Take them out of the history, or add \".git\" to grants.hide",
+            top.display(),
+            text::listed(named),
+            if has_more { " and more" } else { "" },
+        )),
+    }
+}
+
+fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (config, content) in repository.configs() {
+        for (setting, value) in creel_grants::git::unprotected_code(&content) {
+            for file in files_named(repository, &config, &setting, &value) {
+                let Some(guest) = if_writable(permit, &file) else { continue };
+                warnings.push(format!(
+                    "{setting} in {} makes git run or include {guest}, which the agent can change. \
+                     Add {:?} to grants.readOnly",
+                    config.display(),
+                    guest.to_string(),
+                ));
+            }
+        }
+    }
+    warnings
+}
+
+/// The host paths that a setting's value may stand for.
+fn files_named(repository: &Repository, config: &Path, setting: &str, value: &str) -> Vec<PathBuf> {
+    let from = |folder: &Path, written: &str| match (written.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(below_home), Some(home)) => home.join(below_home),
+        _ => folder.join(written),
+    };
+    let (setting, top) = (setting.to_ascii_lowercase(), &repository.working_tree);
+    if setting.starts_with("include") {
+        return vec![from(config.parent().unwrap_or(top), value)];
+    }
+    if setting == "core.hookspath" {
+        return vec![from(top, value)];
+    }
+    // Anything else is a command, which git runs at the top of the working tree.
+    let words = value.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c));
+    // A file that is not there yet counts too, since the agent could make it.
+    let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
+    words.filter(is_file_name).map(|word| from(top, word)).collect()
+}
+
+/// The guest path of the file, or of a link on the way to it, if that can be changed.
+fn if_writable(permit: &Permit, file: &Path) -> Option<GuestPath> {
+    let way = trail(file);
+    way.links.iter().chain([&way.real]).find_map(|host| {
+        let guest = GuestPath::new(permit.mounts().guest_path(host));
+        permit.check_file(FileOp::Write, permit.mounts().holding(host)?, host, &guest).ok()?;
+        Some(guest)
+    })
+}

@@ -1,0 +1,198 @@
+//! What an operator or a parent does with the grant: `grant`, `revoke`, `explain`, `check`, spawns and plugins.
+
+use crate::support::*;
+
+/// Runs creel where there is no `/dev/fuse`, as in a container.
+pub(super) fn without_fuse(world: &World, arguments: &[&str]) -> Ran {
+    let mut command = world.command("/usr/bin/bwrap");
+    command.args(["--dev-bind", "/", "/", "--dev", "/dev", env!("CARGO_BIN_EXE_creel")]);
+    Running::of(command.args(arguments)).finish()
+}
+
+/// Runs a script outside the sandbox, in the workspace.
+fn prepare(world: &World, script: &str) {
+    let mut command = world.command("/bin/sh");
+    Running::of(command.current_dir(world.path("ws")).env("PATH", "/usr/bin:/bin").args(["-ec", script])).finish().ok();
+}
+
+fn warnings(world: &World) -> String {
+    world.creel(&["check"]).ends(0, &["is valid"]).err
+}
+
+#[test]
+fn a_program_runs_from_its_grant_to_its_revoke_and_explain_agrees() {
+    let world = World::new();
+    world.write("home/creel.json5", "// mine\n{ agents: { defaults: { workspace: '../ws' } } }");
+    let is_refused = || {
+        world.creel(&["explain", "program", "git"]).ends(1, &["creel grant --agent main program git"]);
+        assert!(world.exec("git --version").is_error);
+    };
+    is_refused();
+    assert_eq!(world.creel(&["grant", "program", "git"]).ends(0, &["Granted to agent main"]).err, "");
+    world.creel(&["grant", "program", "git"]).ends(0, &["Already granted"]);
+    world.creel(&["explain", "program", "git"]).ends(0, &["allowed for exec"]);
+    world.creel(&["explain", "program", "curl"]).ends(1, &["may start are: git"]);
+    world.creel(&["explain", "--tool", "read", "program", "git"]).ends(2, &["starts no programs"]);
+    world.creel(&["explain"]).ends(0, &["Programs: git", "512 processes", "  programs: git"]);
+    holds(&world.exec("git --version").ok(), &["git version"]);
+    assert_eq!(world.creel(&["revoke", "program", "git"]).ends(0, &["Revoked"]).err, "");
+    is_refused();
+    assert!(world.read("home/creel.json5").unwrap().starts_with("// mine\n"));
+    world.creel(&["grant", "program", "git status"]).ends(2, &["give its name alone"]);
+}
+
+#[test]
+fn a_revoke_names_the_entry_that_still_grants_the_program() {
+    for (defaults, own, code, words) in [
+        (json!(["git"]), json!(["git"]), 0, "\"git\" in agents.defaults.grants.programs"),
+        (json!([]), json!(["git", "*"]), 0, "\"*\" in grants.programs"),
+        (json!([]), json!(["git", "bash"]), 0, "\"bash\" in grants.programs"),
+        (json!([]), json!(["git", "/usr/bin/git"]), 0, "still"),
+        (json!(["*"]), json!([]), 2, "\"*\" in grants.programs"),
+    ] {
+        let world = World::new()
+            .defaults(json!({ "grants": { "programs": defaults, "env": { "PATH": "/usr/bin" } } }))
+            .agents(json!([{ "id": "main", "grants": { "programs": own } }]));
+        world.creel(&["revoke", "program", "git"]).ends(code, &[words]);
+    }
+}
+
+#[test]
+fn grant_and_check_say_why_a_granted_program_would_not_start() {
+    let world = World::new().agents(json!([{ "id": "main" }, { "id": "reader", "permissions": ["read"] }]));
+    assert_eq!(without_fuse(&world, &["check"]).ends(0, &[]).err, "");
+    for name in ["git", "*"] {
+        without_fuse(&world, &["grant", "program", name]).ends(0, &["warning", "/dev/fuse"]);
+    }
+    without_fuse(&world, &["check"]).ends(0, &["warning", "/dev/fuse"]);
+    without_fuse(&world, &["explain", "program", "git"]).ends(1, &["/dev/fuse"]);
+    assert_eq!(warnings(&world), "");
+    world.creel(&["grant", "program", "nosuch"]).ends(0, &["warning", "PATH"]);
+    world.creel(&["grant", "--agent", "reader", "program", "git"]).ends(0, &["warning", "tool exec"]);
+    holds(&warnings(&world), &["agent main: the granted program nosuch", "agent reader: its programs", "tool exec"]);
+}
+
+#[test]
+fn an_unknown_tool_is_neither_granted_nor_revoked() {
+    let world = World::new();
+    let config = world.read("home/creel.json5");
+    for command in ["grant", "revoke"] {
+        world.creel(&[command, "tool", "web_fech"]).ends(2, &["the nearest name is `web_fetch`"]);
+    }
+    assert_eq!(world.read("home/creel.json5"), config);
+    for known in ["group:web", "web_*", "bash", "process"] {
+        world.creel(&["grant", "tool", known]).ok();
+    }
+}
+
+#[test]
+fn explain_gives_a_programs_verdict_inside_a_repository_and_changes_nothing() {
+    let world = World::new();
+    prepare(&world, "git init -q");
+    world.creel(&["explain", "write", ".git/index"]).ends(1, &["read-only"]);
+    let world = world.programs(&["git"]);
+    let before = [world.snapshot("ws"), world.snapshot("home/scratch")];
+    for tool in [&[][..], &["--tool", "exec"]] {
+        let explain = |path| world.creel(&[&["explain"], tool, &["write", path]].concat());
+        explain(".git/index").ends(0, &["allowed for exec", "native program"]);
+        explain(".git/config").ends(0, &["allowed for exec", "content"]);
+        explain(".git/hooks/x").ends(1, &["refused"]);
+        explain("/run/creel/home/.cache").ends(0, &["allowed for exec"]);
+        explain("/usr/bin/git").ends(1, &["refused"]);
+    }
+    world.creel(&["explain", "read", "/usr/bin/git"]).ends(0, &["allowed for exec", "native program"]);
+    world.creel(&["explain", "--tool", "write", "write", ".git/index"]).ends(1, &["read-only"]);
+    world.creel(&["explain", "program", "git"]).ok();
+    assert_eq!(warnings(&world), "");
+    assert!(before == [world.snapshot("ws"), world.snapshot("home/scratch")]);
+}
+
+#[test]
+fn a_secret_in_grants_env_is_masked_and_warned_of() {
+    let env = json!({ "ODD": "${BLUE}", "PLACE": "${HOME}/tools" });
+    let mut world = World::new().programs(&["bash"]).defaults(json!({ "grants": { "env": env } }));
+    world.env.push(("BLUE", "blue-marker".into()));
+    assert_eq!(world.exec("echo $ODD ${#ODD} $PLACE").ok(), format!("[secret] 11 {}\n", world.host("tools")));
+    let warnings = warnings(&world);
+    holds(&warnings, &["agents.defaults.grants.env.ODD", "`secrets`"]);
+    assert!(!warnings.contains("PLACE") && !warnings.contains("marker"), "{warnings}");
+}
+
+#[test]
+fn check_warns_of_tracked_hidden_files_and_runs_nothing_of_the_repository() {
+    let world = World::new().defaults(json!({ "grants": { "hide": [".env"] } }));
+    prepare(
+        &world,
+        "mkdir -p code/app; touch MEMORY.md open .env code/app/.env; git init -q; git add MEMORY.md open
+         cd code/app; git init -q; git add .env; git update-index --split-index
+         git config core.fsmonitor 'touch ran'",
+    );
+    assert_eq!(warnings(&world), "");
+    let world = world.programs(&["git"]);
+    let before = world.snapshot("ws");
+    let heard = warnings(&world);
+    holds(
+        &heard,
+        &["ws, and a program can read them from its history: MEMORY.md. ", "code/app, and", "history: .env. "],
+    );
+    assert!(world.snapshot("ws") == before);
+    world.write("ws/.git/index", "DIRC and nonsense");
+    holds(&warnings(&world), &["cannot tell whether git tracks"]);
+    assert_eq!(warnings(&world.defaults(json!({ "grants": { "hide": [".env", ".git"] } }))), "");
+}
+
+#[test]
+fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
+    let world = World::new().programs(&["git"]);
+    prepare(
+        &world,
+        "git init -q; touch clean.sh; git config core.hooksPath .husky; git config include.path ../shared.gitconfig
+         git config filter.a.clean 'sh clean.sh %f'; git config core.pager /usr/bin/less",
+    );
+    let files = ["/workspace/.husky", "/workspace/shared.gitconfig", "/workspace/clean.sh"];
+    let heard = warnings(&world);
+    holds(&heard, &files);
+    assert_eq!(heard.matches("grants.readOnly").count(), 3, "{heard}");
+    assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": files } }))), "");
+}
+
+#[test]
+fn a_spawn_narrows_the_programs_and_never_adds_one() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["git", "python3"]);
+    let calls =
+        ["git --version", "python3 --version", "node --version"].map(|line| json!(["exec", { "command": line }]));
+    let spawn = |programs: Value| {
+        let grants = json!({ "programs": programs });
+        world.order(json!([["sessions_spawn", { "task": json!(calls).to_string(), "label": "c", "grants": grants }]]))
+    };
+    let heard = spawn(json!(["git", "node"]));
+    holds(
+        &heard,
+        &["git version", "refused: start python3 [layer: spawn \"c\"]", "refused: start node [layer: agent main]"],
+    );
+    assert!(!spawn(json!([])).contains("git version"));
+    holds(&spawn(json!(["git status"])), &["give its name alone"]);
+    holds(&spawn(json!(vec!["git"; 257])), &["at most 256 entries"]);
+}
+
+#[test]
+fn a_plugins_programs_are_shown_need_consent_and_leave_no_home_for_its_successor() {
+    let world = World::new();
+    let install = |programs: Value| {
+        world.write("plugin.wasm", raw_guest(json!({ "needs": { "programs": programs } })));
+        world.creel(&["plugin", "install", "plugin.wasm"])
+    };
+    install(json!(["git", "make"])).ends(1, &["start the native program \"git\"", "not installed"]);
+    world.creel(&["plugin", "install", "plugin.wasm", "--yes"]).ok();
+    world.creel(&["plugin", "list"]).ends(0, &["PROGRAMS", "git, make"]);
+    world.creel(&["plugin", "inspect", "raw"]).ends(0, &["native program \"make\""]);
+    install(json!(["git"])).ends(0, &["nothing new"]);
+    install(json!(["git", "curl"])).ends(1, &["MORE than that one", "not installed"]);
+    install(json!(["*"])).ends(1, &["start any native program", "not installed"]);
+
+    let homes = ["raw", "shell"].map(|plugin| format!("home/scratch/session/programs/chain/homes/{plugin}/.profile"));
+    homes.iter().for_each(|file| world.write(file, "planted"));
+    world.creel(&["plugin", "remove", "raw"]).ok();
+    assert_eq!(homes.map(|file| world.read(&file).is_some()), [false, true]);
+}
