@@ -12,7 +12,7 @@ use bashkit::{DirEntry, FileSystem, FileSystemExt, FileType, FsLimits, Metadata,
 
 use crate::endless::ZERO;
 use crate::lock::locked;
-use crate::programs::{LINK_STAND_IN, leads_to_system};
+use crate::programs::{LINK_STAND_IN, is_venv_python};
 use crate::script::ScriptState;
 
 /// Bashkit handles redirects to and from it, but not a command that opens it.
@@ -91,9 +91,7 @@ impl Disk {
 
     /// Whether `path` is a link to one of the system's programs, which only programs can see.
     fn is_program_link(&self, path: &Path) -> bool {
-        // Looking at every file would slow each command down.
-        let is_in_bin = path.parent().is_some_and(|folder| folder.ends_with("bin"));
-        self.script.programs.is_some() && is_in_bin && leads_to_system(path)
+        self.script.programs.is_some() && is_venv_python(path)
     }
 
     fn describe(&self, path: &Path, found: &fs::Metadata) -> Metadata {

@@ -1,14 +1,11 @@
 //! What kind of program a file is.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use bashkit::normalize_path;
-
-/// What the built-in shell reads in place of a link to one of the system's programs.
+/// What the built-in shell reads in place of a venv's link to Python.
 pub const LINK_STAND_IN: &str = "#!/bin/sh\ncommand \"$0\" \"$@\"\n";
-const MAX_LINKS: usize = 8;
 /// Linux reads so much of a `#!` line.
 const FIRST_BYTES: u64 = 256;
 
@@ -22,7 +19,7 @@ pub enum Kind {
 pub fn kind_of(path: &Path) -> Kind {
     let mut first = Vec::new();
     let is_read = !is_system(path)
-        && !leads_to_system(path)
+        && !is_venv_python(path)
         && File::open(path).and_then(|file| file.take(FIRST_BYTES).read_to_end(&mut first)).is_ok();
     if !is_read || first.contains(&0) {
         return Kind::Binary;
@@ -34,20 +31,13 @@ pub fn kind_of(path: &Path) -> Kind {
     Kind::Script(words.skip_while(|word| word.ends_with("/env") || *word == "-S").map(String::from).collect())
 }
 
-/// Whether `path` is a link to the system's folders, as a venv's `python` is.
-pub fn leads_to_system(path: &Path) -> bool {
-    let mut path = path.to_path_buf();
-    for _ in 0..MAX_LINKS {
-        if is_system(&path) {
-            return false;
-        }
-        let Ok(target) = fs::read_link(&path) else { return false };
-        path = normalize_path(&path.parent().unwrap_or(&path).join(target));
-        if is_system(&path) {
-            return true;
-        }
-    }
-    false
+/// Whether `path` is a venv's link to the system's Python. Following it, or asking where it leads, would be refused.
+pub fn is_venv_python(path: &Path) -> bool {
+    let Some(folder) = path.parent().filter(|folder| folder.ends_with("bin")) else { return false };
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"))
+        && !is_system(path)
+        && path.is_symlink()
+        && folder.with_file_name("pyvenv.cfg").exists()
 }
 
 fn is_system(path: &Path) -> bool {

@@ -9,4 +9,4 @@ mod streaming;
 
 pub use dispatch::Programs;
 pub use environment::MADE_UP;
-pub use file::{LINK_STAND_IN, leads_to_system};
+pub use file::{LINK_STAND_IN, is_venv_python};
