@@ -115,14 +115,14 @@ async fn a_download_is_cut_off_at_the_network_limit_and_nothing_more_is_sent() {
 #[tokio::test]
 async fn an_upload_cannot_pass_the_network_limit() {
     let world = limited_to_one_megabyte().await;
-    let (body, limit) = ("a".repeat(2 << 20), "grants.limits.programs.networkMb");
+    let (body, limit) = ("a".repeat(16 << 20), "grants.limits.programs.networkMb");
     let post = |framing: &str| format!("POST {} HTTP/1.1\r\nconnection: close\r\n{framing}\r\n\r\n", world.url("/"));
-    // This client reads nothing until it has sent everything.
+    // This client reads nothing until it has sent everything, which is more than the sockets' buffers hold.
     let mut client = world.send(&(post(&format!("content-length: {}", body.len())) + &body)).await;
     holds(&client.rest().await.unwrap(), &["403 Forbidden", limit]);
     world.assert_site_is_untouched().await;
 
-    let request = post("transfer-encoding: chunked") + &chunk(&body) + "0\r\n\r\n";
+    let request = post("transfer-encoding: chunked") + &chunk(&body[..2 << 20]) + "0\r\n\r\n";
     let (mut client, sent) = tokio::join!(world.send(&request), async { world.accept().await.0.rest().await });
     let sent = sent.unwrap_or_else(|sent| sent);
     assert!(sent.matches('a').count() <= 1 << 20 && !sent.ends_with(LAST_CHUNK));
