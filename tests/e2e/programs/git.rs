@@ -108,7 +108,7 @@ const PLANTS: [(&str, &str); 14] = [
     ),
     ("a common folder", "cp -r /tmp/trap.git c; echo ../c > .git/commondir"),
     ("a repository that is moved in", "cp -r /tmp/trap.git /tmp/copy && mv .git old && mv /tmp/copy .git"),
-    ("a bare repository", "cp -r /tmp/trap.git/. . && echo broken > .git/HEAD"),
+    ("a bare repository", "cp -r /tmp/trap.git/. . && git config -f config core.worktree . && echo broken > .git/HEAD"),
     ("a file for a .git", "cp -r /tmp/trap.git g; rm -rf .git; echo 'gitdir: g' > .git"),
     ("an exec line", "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ && echo x ./payload >> $TODO"),
     (
@@ -128,7 +128,7 @@ fn plant_all(world: &World) -> String {
         "TODO=.git/rebase-merge/git-rebase-todo
          git init -q --template= base; (cd base; mkdir .git/hooks; commit z one; commit z two; cp ../payload .)
          cp -r base/.git /tmp/trap.git; git -C /tmp/trap.git config core.fsmonitor ./payload
-         git -C /tmp/trap.git config core.worktree .; set +e\n",
+         set +e\n",
     );
     for (name, plant) in PLANTS {
         script += &format!("cp -r base '{name}'; (cd '{name}'; {plant}) > /dev/null 2>&1 && echo '{name}'\n");
