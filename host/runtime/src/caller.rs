@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::{ToolCall, ToolOutput, ToolSpec};
 use creel_grants::Chain;
 use creel_store::{ChildSpec, EntryId, Turn, TurnScope, unless_conflict};
-use creel_tools::{Gate, remove_tree};
+use creel_tools::{AbandonedScratch, Gate, remove_tree};
 
 use crate::models::models_for;
 use crate::parts::Parts;
@@ -86,8 +86,13 @@ impl Caller {
     /// Does what dropping it does, for when a task may still hold it as the process exits.
     #[doc(hidden)]
     pub fn clear_up(&self) {
-        let cause = "the program was stopped, because its caller has gone";
-        self.parts.toolbox.programs.end_for(&self.gate.access.identity.scratch_name, cause);
+        if self.has_used_programs() {
+            let access = &self.gate.access;
+            let cause = "the program was stopped, because its caller has gone";
+            self.parts.toolbox.programs.end_for(&access.identity.scratch_name, cause);
+            // Its own is now among them.
+            AbandonedScratch::find_all(&access.setup.config.home).into_iter().for_each(AbandonedScratch::remove);
+        }
         if let Err(error) = remove_tree(&self.scratch) {
             tracing::warn!("cannot remove {}: {error}", self.scratch.display());
         }

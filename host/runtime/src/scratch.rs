@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use creel_core::Home;
 use creel_store::{Cutoff, Store};
-use creel_tools::{Supervisor, remove_tree};
+use creel_tools::{AbandonedScratch, Supervisor, remove_tree};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
@@ -63,6 +63,13 @@ impl ScratchCleaner {
         self.clear_archived(&archived);
         self.clear_deleted(&deleted);
         Ok(())
+    }
+
+    /// Removes what direct callers of a process that has died left behind.
+    pub(crate) fn clear_abandoned(&self) {
+        for scratch in AbandonedScratch::find_all(&self.home) {
+            self.removals.spawn_blocking_on(move || scratch.remove(), &self.tokio);
+        }
     }
 
     /// Waits for the removals that are under way.

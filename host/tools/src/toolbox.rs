@@ -18,11 +18,12 @@ pub struct Toolbox {
 impl Toolbox {
     /// Reads the config and the plugins' approvals, and compiles nothing.
     pub fn open(source: ConfigSource, host_tools: Box<HostTools>) -> Result<Self, SetupError> {
-        let audit = Arc::new(AuditLog::new(&source.home));
+        let home = source.home.clone();
+        let audit = Arc::new(AuditLog::new(&home));
         let reloader = Arc::new(Reloader::open(source, host_tools)?);
         let shared = reloader.clone();
         let latest_setup = move |plugins: &mut dyn Iterator<Item = &str>| shared.refresh_for(plugins).setup.clone();
-        let programs = Arc::new(Supervisor::new(audit.clone(), Arc::new(latest_setup)));
+        let programs = Arc::new(Supervisor::new(home, audit.clone(), Arc::new(latest_setup)));
         Ok(Self { audit, programs, counts: Mutex::default(), reloader })
     }
 

@@ -22,6 +22,7 @@ pub(crate) fn start(scheduler: &Arc<Scheduler>) {
     });
     if scheduler.drives {
         block_on(upkeep::archive_expired(scheduler));
+        scheduler.scratch.clear_abandoned();
         scheduler.tokio.spawn(upkeep::run(Arc::downgrade(scheduler)));
     }
 }

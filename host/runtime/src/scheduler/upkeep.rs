@@ -40,6 +40,7 @@ async fn tick(scheduler: &Arc<Scheduler>, number: u64, known_version: &mut i64) 
     watch_foreign_trees(scheduler).await?;
     if number.is_multiple_of(TICKS_PER_SWEEP) {
         archive_expired(scheduler).await;
+        scheduler.scratch.clear_abandoned();
         // A call that was under way may have reached for a program after its session had been cleared up.
         scheduler.scratch.catch_up(&scheduler.store).await?;
     }

@@ -1,5 +1,6 @@
 //! Connects native programs to calls: under which permit they run, and when they must end.
 
+mod caller_marks;
 mod overseer;
 mod removal;
 mod starter;
@@ -7,6 +8,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
+pub use caller_marks::AbandonedScratch;
 pub use removal::remove_tree;
 pub(crate) use starter::{Starter, program_files};
 pub use supervisor::Supervisor;

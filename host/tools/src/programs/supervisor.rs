@@ -1,15 +1,18 @@
 //! The native programs of one process.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use creel_core::Home;
 use creel_grants::{Authority, Chain, Permit};
 use creel_programs::{CompartmentLauncher, Compartments, Terms};
 use creel_sandbox::programs::{Launcher, Programs};
 use creel_sandbox::{Control, Footprint};
 use parking_lot::Mutex;
 
+use super::caller_marks;
 use super::overseer::{Held, LatestSetup, ProgramOverseer};
 use super::starter::Starter;
 use crate::{AuditLog, Identity, Setup};
@@ -23,8 +26,9 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn new(audit: Arc<AuditLog>, latest_setup: LatestSetup) -> Self {
-        Self { compartments: Arc::default(), audit, latest_setup, in_use: Arc::default() }
+    pub(crate) fn new(home: Home, audit: Arc<AuditLog>, latest_setup: LatestSetup) -> Self {
+        let in_use = Arc::new(FoldersInUse { home, owners: Mutex::default() });
+        Self { compartments: Arc::default(), audit, latest_setup, in_use }
     }
 
     /// It sets nothing up. `permit` is the one for `starter`'s programs.
@@ -64,13 +68,13 @@ impl Supervisor {
 
     /// Whether programs of this process have used the scratch folder with this name, since [`Self::end_for`] it.
     pub fn has_used(&self, scratch_name: &str) -> bool {
-        self.in_use.0.lock().contains_key(scratch_name)
+        self.in_use.owners.lock().contains_key(scratch_name)
     }
 
     /// The uuids of the sessions for which [`Self::has_used`] holds.
     pub fn sessions(&self) -> Vec<String> {
-        let in_use = self.in_use.0.lock();
-        in_use.iter().filter(|(_, owner)| **owner == Owner::Session).map(|(name, _)| name.clone()).collect()
+        let in_use = self.in_use.owners.lock();
+        in_use.iter().filter(|(_, owner)| matches!(owner, Owner::Session)).map(|(name, _)| name.clone()).collect()
     }
 
     /// Ends the programs that have been stopped, or whose authority has narrowed, without waiting for their next look.
@@ -82,8 +86,8 @@ impl Supervisor {
 
     /// Ends the programs and the compartments of the caller whose scratch folder has this name.
     pub fn end_for(&self, scratch_name: &str, cause: &str) {
-        let was_in_use = self.in_use.0.lock().remove(scratch_name).is_some();
-        if was_in_use {
+        let owner = self.in_use.owners.lock().remove(scratch_name);
+        if owner.is_some() {
             self.compartments.end_session(scratch_name, cause);
         }
     }
@@ -100,14 +104,16 @@ impl Drop for Supervisor {
     }
 }
 
-/// The scratch folders that programs have been given, by name.
-#[derive(Default)]
-struct FoldersInUse(Mutex<HashMap<String, Owner>>);
+/// The scratch folders that programs have been given.
+struct FoldersInUse {
+    home: Home,
+    /// By the folder's name.
+    owners: Mutex<HashMap<String, Owner>>,
+}
 
-#[derive(PartialEq)]
 enum Owner {
     Session,
-    DirectCaller,
+    DirectCaller { _mark: Option<File> },
 }
 
 /// A launcher that notes its first use. Most calls that are given one start no program.
@@ -120,9 +126,16 @@ pub(crate) struct NotingLauncher {
 impl NotingLauncher {
     pub fn note_use(&self) -> Arc<CompartmentLauncher> {
         let ProgramOverseer { chain, identity, .. } = &*self.overseer;
-        let mut in_use = self.in_use.0.lock();
+        let mut in_use = self.in_use.owners.lock();
         if identity.session_key.is_none() {
-            in_use.insert(identity.scratch_name.clone(), Owner::DirectCaller);
+            in_use.entry(identity.scratch_name.clone()).or_insert_with_key(|name| {
+                let mark = caller_marks::mark(&self.in_use.home, name).inspect_err(|error| {
+                    tracing::warn!(
+                        "the scratch folder {name} cannot be marked, and a crash would leave it behind: {error}"
+                    );
+                });
+                Owner::DirectCaller { _mark: mark.ok() }
+            });
             return self.launcher.clone();
         }
         in_use.insert(identity.scratch_name.clone(), Owner::Session);
