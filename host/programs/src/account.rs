@@ -22,6 +22,8 @@ pub(crate) struct Account {
     /// What its running programs hold together, as last counted.
     pub processes: AtomicU64,
     pub memory_bytes: AtomicU64,
+    /// What its programs have printed.
+    pub output_bytes: AtomicU64,
     /// Why its programs must end, once one has met a limit.
     pub met_limit: OnceLock<String>,
     /// The names outside the mounts that its programs have looked for.
@@ -44,6 +46,7 @@ impl Account {
             control,
             processes: AtomicU64::new(0),
             memory_bytes: AtomicU64::new(0),
+            output_bytes: AtomicU64::new(0),
             met_limit: OnceLock::new(),
             missed: Mutex::default(),
         }

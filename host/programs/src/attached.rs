@@ -45,6 +45,11 @@ impl AttachedProgram {
         self.0.status()
     }
 
+    /// The limit at which it is about to be stopped, if it has met one.
+    pub fn met_limit(&self) -> Option<String> {
+        self.0.account.met_limit.get().cloned()
+    }
+
     /// Adds a refusal to its footprint for each path outside the mounts that `output` complains of.
     pub fn explain_misses(&self, output: &str) {
         self.0.account.explain_misses(output);

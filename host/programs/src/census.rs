@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -35,28 +36,34 @@ impl Census {
         // Bubblewrap's own first process is not the program's.
         let mut count = Count { processes: (members.len() as u64).saturating_sub(1), ..Count::default() };
         let mut resident = Vec::new();
+        let mut page_table_bytes = 0;
         for pid in members {
             let status = read_of_a_live_thread(pid, "status", "RssAnon:");
             count.threads += sum(&status, &["Threads:"]);
-            resident.push((pid, sum(&status, &["RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:"]) << 10));
+            page_table_bytes += sum(&status, &["VmPTE:"]) << 10;
+            resident.push((pid, sum(&status, &["RssAnon:", "RssShmem:", "VmSwap:"]) << 10));
         }
-        count.memory_bytes = resident.iter().map(|(_, bytes)| bytes).sum();
+        count.memory_bytes = page_table_bytes + resident.iter().map(|(_, bytes)| bytes).sum::<u64>();
         if count.memory_bytes > memory_limit {
             let own_share = |(pid, bytes): (u32, u64)| {
                 let shares = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
                 if shares.is_empty() { bytes } else { sum(&shares, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]) << 10 }
             };
-            count.memory_bytes = resident.into_iter().map(own_share).sum();
+            count.memory_bytes = page_table_bytes + resident.into_iter().map(own_share).sum::<u64>();
         }
         Ok(count)
+    }
+
+    /// A handle of the process, if it is in the namespace. No signal through it can reach a later owner of the pid.
+    pub fn handle_of(&self, pid: u32) -> Option<OwnedFd> {
+        let handle = pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
+        (namespace_of(pid) == Some(self.namespace)).then_some(handle)
     }
 
     /// Asks every process to end.
     pub fn terminate(&mut self) {
         for pid in self.members().unwrap_or_default() {
-            // The handle is taken before the check, so the signal cannot reach a later owner of the pid.
-            let handle = Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-            if let Some(handle) = handle.filter(|_| namespace_of(pid) == Some(self.namespace)) {
+            if let Some(handle) = self.handle_of(pid) {
                 let _ = pidfd_send_signal(handle, Signal::TERM);
             }
         }

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
@@ -37,8 +36,8 @@ pub(crate) struct Compartment {
     memory: OwnedFd,
     /// The folder that holds `HOME`.
     spill_folder: PathBuf,
-    /// The newest permit that has been used here, and the layout of its files.
-    granted: Mutex<(Arc<Permit>, Vec<OsString>)>,
+    /// The newest that has been used here.
+    permit: Mutex<Arc<Permit>>,
     /// `None` once the compartment has ended.
     programs: Mutex<Option<Vec<Arc<Program>>>>,
     has_filled_memory: AtomicBool,
@@ -74,14 +73,16 @@ impl Compartment {
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
         let system = SystemFiles::new(permit, proxy.certificate_pem());
+        let view = View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?;
+        namespaces.complete_view()?;
         Ok(Self {
             session: terms.session.clone(),
-            view: View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?,
+            view,
             namespaces,
             proxy,
             memory: handles.memory,
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
-            granted: Mutex::new((permit.clone(), layout(permit))),
+            permit: Mutex::new(permit.clone()),
             programs: Mutex::new(Some(Vec::new())),
             has_filled_memory: AtomicBool::new(false),
         })
@@ -92,7 +93,7 @@ impl Compartment {
         if self.has_filled_memory.load(SeqCst) && self.running().is_empty() {
             return false;
         }
-        let (permit, files) = &mut *self.granted.lock();
+        let permit = &mut *self.permit.lock();
         if Arc::ptr_eq(permit, &terms.permit) {
             return true;
         }
@@ -103,7 +104,6 @@ impl Compartment {
             self.view.widen(terms);
         }
         *permit = terms.permit.clone();
-        *files = layout(permit);
         true
     }
 
@@ -144,7 +144,7 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let mut options = self.granted.lock().1.clone();
+        let mut options = layout(&terms.permit);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
         let plan = Plan {
@@ -205,7 +205,7 @@ impl Compartment {
         &self,
         watch: Watch,
         plan: Plan,
-        stdio: [Stdio; 3],
+        stdio: [OwnedFd; 3],
         pass: Pass,
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
@@ -242,7 +242,7 @@ impl Compartment {
     }
 }
 
-fn open_pipes(has_input: bool) -> io::Result<([Stdio; 3], Pipes)> {
+fn open_pipes(has_input: bool) -> io::Result<([OwnedFd; 3], Pipes)> {
     let pipe = || {
         let (reader, writer) = io::pipe()?;
         // Root's programs run as another user, who must be able to open /dev/stdout.
@@ -252,6 +252,6 @@ fn open_pipes(has_input: bool) -> io::Result<([Stdio; 3], Pipes)> {
     let [(stdin, input), (output, stdout), (errors, stderr)] = [pipe()?, pipe()?, pipe()?];
     let pipes = Pipes { stdin: has_input.then(|| input.into()), outputs: [Some(output.into()), Some(errors.into())] };
     // Some programs search their input if it is a pipe, even an empty one.
-    let stdin = if has_input { stdin.into() } else { Stdio::null() };
+    let stdin = if has_input { stdin.into() } else { std::fs::File::open("/dev/null")?.into() };
     Ok(([stdin, stdout.into(), stderr.into()], pipes))
 }

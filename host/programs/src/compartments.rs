@@ -74,6 +74,10 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
+        // A short program would be over before its supervisor first asked.
+        if let Some(cause) = terms.overseer.must_end() {
+            return Err(StartError::Failed(cause));
+        }
         loop {
             if let Some(compartment) = self.existing(terms) {
                 return Ok(compartment);

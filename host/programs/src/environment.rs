@@ -22,6 +22,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("TMPDIR", TMPDIR),
     ("USER", USER_NAME),
     ("LOGNAME", USER_NAME),
+    ("SHELL", "/bin/bash"),
     ("LANG", "C.UTF-8"),
     // Nobody is there to answer a prompt, turn a page or close an editor.
     ("TERM", "dumb"),

@@ -1,20 +1,19 @@
 //! Starts bubblewrap in a compartment's namespaces.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, Seek, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::process::CommandExt;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 
-use creel_core::path::{SYSTEM_FOLDERS, is_in_system_folder, within};
+use creel_core::path::{is_in_system_folder, within};
 use creel_grants::Permit;
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::environment::{HOST_NAME, TMPDIR, USER_ID};
-use crate::namespaces::{Namespaces, SHARED_MEMORY, SHARED_TMP, VIEW};
+use crate::child::{self, Child};
+use crate::environment::{HOST_NAME, USER_ID};
+use crate::namespaces::{EMPTY, Namespaces, VIEW};
 use crate::seccomp;
 
 /// Programs give way to creel, which serves their files and must be able to stop them.
@@ -44,15 +43,11 @@ pub(crate) struct Plan {
 
 /// The options that lay out a program's files.
 pub(crate) fn layout(permit: &Permit) -> Vec<OsString> {
-    let mut options: Vec<OsString> = ["--bind", VIEW, "/"].map(Into::into).into();
-    for folder in SYSTEM_FOLDERS.into_iter().filter(|folder| is_real_folder(Path::new(folder))) {
-        options.extend(["--ro-bind", folder, folder].map(Into::into));
-    }
+    // Only the few devices in `/dev` can be opened: every other mount of the view forbids that already.
+    let mut options: Vec<OsString> = ["--dev-bind", VIEW, "/", "--proc", "/proc"].map(Into::into).into();
+    // The memory of bubblewrap's first process could be written through its folder.
+    options.extend(["--ro-bind", EMPTY, "/proc/1"].map(Into::into));
     options.extend(covers_in_system_folders(permit));
-    let own = ["--proc", "/proc", "--dev", "/dev", "--bind", SHARED_MEMORY, "/dev/shm", "--bind", SHARED_TMP, TMPDIR];
-    options.extend(own.map(Into::into));
-    // It would otherwise be a tmpfs with no limit.
-    options.extend(["--remount-ro", "/dev"].map(Into::into));
     options
 }
 
@@ -79,10 +74,6 @@ fn covers_in_system_folders(permit: &Permit) -> Vec<OsString> {
     options
 }
 
-pub(crate) fn is_real_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
-
 /// The options that say where a program starts, and with which variables.
 pub(crate) fn surroundings(folder: &Path, variables: &BTreeMap<String, String>) -> Vec<OsString> {
     let mut options = vec!["--chdir".into(), folder.into()];
@@ -96,39 +87,35 @@ pub(crate) fn surroundings(folder: &Path, variables: &BTreeMap<String, String>) 
 ///
 /// The kernel kills it when the calling *thread* ends, so that thread must wait for it.
 #[allow(unsafe_code)]
-pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [Stdio; 3]) -> io::Result<(Child, PipeReader)> {
+pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -> io::Result<(Child, PipeReader)> {
     let (status, status_writer) = io::pipe()?;
     let filter = file_holding(&seccomp::filter())?;
     let fixed = ISOLATION.into_iter().chain(["--uid", USER_ID, "--gid", USER_ID, "--hostname", HOST_NAME]);
     // The options go by a file, since the variables among them are not for every user of `ps`.
-    let mut options = Vec::new();
-    for option in fixed.map(OsString::from).chain(plan.options.iter().cloned()) {
-        if option.as_encoded_bytes().contains(&0) {
-            return Err(io::Error::other("a path or a variable holds a NUL character"));
-        }
-        options.extend(option.as_encoded_bytes());
-        options.push(0);
-    }
-    let options = file_holding(&options)?;
+    let options = c_texts(fixed.map(OsString::from).chain(plan.options.iter().cloned()))?;
+    let options =
+        file_holding(&options.iter().flat_map(|option| option.to_bytes_with_nul()).copied().collect::<Vec<_>>())?;
 
-    let passed = [options.as_raw_fd(), filter.as_raw_fd(), status_writer.as_raw_fd()];
-    let mut command = Command::new(namespaces.bubblewrap());
-    for (flag, number) in ["--args", "--seccomp", "--json-status-fd"].into_iter().zip(passed) {
-        command.args([flag, &number.to_string()]);
+    let passed = [options.as_fd(), filter.as_fd(), status_writer.as_fd()];
+    let mut command: Vec<OsString> = vec![namespaces.bubblewrap().into()];
+    for (flag, descriptor) in ["--args", "--seccomp", "--json-status-fd"].into_iter().zip(passed) {
+        command.extend([flag.into(), descriptor.as_raw_fd().to_string().into()]);
     }
-    let [stdin, stdout, stderr] = stdio;
-    // In a group of its own, it does not get the terminal's signals before creel has decided what they mean.
-    command.arg("--").args(&plan.command).env_clear().process_group(0).stdin(stdin).stdout(stdout).stderr(stderr);
-    let (entrance, max_threads) = (namespaces.entrance(), plan.max_threads);
-    let prepare = move || {
+    command.push("--".into());
+    let command = c_texts(command.into_iter().chain(plan.command.iter().cloned()))?;
+    let prepare = || {
         give_way_to_creel();
-        entrance.enter()?;
-        limit(max_threads)?;
-        pass_only(passed)
+        namespaces.enter()?;
+        limit(plan.max_threads)
     };
     // SAFETY: the closure makes only system calls.
-    unsafe { command.pre_exec(prepare) };
-    Ok((command.spawn()?, status))
+    let child = unsafe { child::execute(&command, stdio.each_ref().map(AsFd::as_fd), &passed, prepare)? };
+    Ok((child, status))
+}
+
+fn c_texts(words: impl Iterator<Item = OsString>) -> io::Result<Vec<CString>> {
+    let texts: Result<_, _> = words.map(|word| CString::new(word.into_encoded_bytes())).collect();
+    texts.map_err(|_| io::Error::other("an argument, a path or a variable holds a NUL character"))
 }
 
 fn file_holding(bytes: &[u8]) -> io::Result<std::fs::File> {
@@ -151,25 +138,9 @@ fn limit(max_threads: u64) -> io::Result<()> {
     // Processes are counted only now and then. This bounds a fork loop between two counts.
     let threads = at_most(Resource::Nproc, max_threads);
     setrlimit(Resource::Nproc, Rlimit { current: threads, maximum: threads })?;
-    // A core dump would be handed to a program of the host.
-    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    // At exactly 1, the kernel neither writes a core dump nor hands it to a program of the host.
+    let cores = at_most(Resource::Core, 1);
+    setrlimit(Resource::Core, Rlimit { current: cores, maximum: cores })?;
     let files = Rlimit { current: at_most(Resource::Nofile, OPEN_FILES), ..getrlimit(Resource::Nofile) };
     Ok(setrlimit(Resource::Nofile, files)?)
-}
-
-/// Whoever started creel may have left it descriptors that every child would inherit.
-#[allow(unsafe_code)]
-fn pass_only(descriptors: [RawFd; 3]) -> io::Result<()> {
-    // SAFETY: both calls only change flags of descriptors.
-    unsafe {
-        if libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC) != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        for descriptor in descriptors {
-            if libc::fcntl(descriptor, libc::F_SETFD, 0) != 0 {
-                return Err(io::Error::last_os_error());
-            }
-        }
-    }
-    Ok(())
 }

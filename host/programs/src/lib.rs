@@ -10,6 +10,7 @@
 mod account;
 mod attached;
 mod census;
+mod child;
 mod compartment;
 mod compartments;
 mod environment;

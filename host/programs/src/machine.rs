@@ -1,25 +1,30 @@
 //! Whether this machine can confine a program.
 
-use std::process::Stdio;
-
-use creel_core::text;
+use std::io::{self, Read};
 
 use crate::launch::{Plan, spawn};
 use crate::namespaces::{Namespaces, Unavailable};
 
-/// Takes each step that a compartment needs, and leaves nothing behind. It blocks for some milliseconds.
+/// Takes the steps that a compartment needs, and leaves nothing behind. It blocks for some milliseconds.
 pub fn check_machine() -> Result<(), Unavailable> {
     let namespaces = Namespaces::create()?;
+    if let Some(complaint) = run_shell(&namespaces).map_err(Unavailable::NoSetup)? {
+        return Err(Unavailable::from_bubblewrap(&complaint));
+    }
+    namespaces.furnish(0).map(drop)
+}
+
+/// Returns what bubblewrap printed, if it failed.
+fn run_shell(namespaces: &Namespaces) -> io::Result<Option<Vec<u8>>> {
     let plan = Plan {
-        options: ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"].map(Into::into).into(),
+        options: ["--ro-bind", "/", "/", "--proc", "/proc"].map(Into::into).into(),
         command: ["/bin/sh", "-c", ":"].map(Into::into).into(),
         max_threads: 1024,
     };
-    let (child, _status) =
-        spawn(&namespaces, &plan, [Stdio::null(), Stdio::null(), Stdio::piped()]).map_err(Unavailable::NoSetup)?;
-    let ended = child.wait_with_output().map_err(Unavailable::NoSetup)?;
-    if !ended.status.success() {
-        return Err(Unavailable::NoNamespaces(text::one_line(String::from_utf8_lossy(&ended.stderr).trim()).into()));
-    }
-    namespaces.furnish(0).map(drop)
+    let (mut printed, output) = io::pipe()?;
+    let stdio = [std::fs::File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()];
+    let (child, _report) = spawn(namespaces, &plan, stdio)?;
+    let mut complaint = Vec::new();
+    printed.read_to_end(&mut complaint)?;
+    Ok((!child.wait()).then_some(complaint))
 }

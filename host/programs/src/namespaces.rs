@@ -1,34 +1,33 @@
 //! A compartment's user, mount and network namespaces. They last as long as creel holds their handles.
 //!
 //! Bubblewrap makes them, since some systems let only that program do so. A child of creel then joins them, to mount
-//! what the programs will see and to open the proxy's port, and sends the handles back.
+//! what the programs will see and to open the proxy's port.
 
-use std::ffi::{CStr, CString};
-use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::ffi::CStr;
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 
 use creel_core::path::SYSTEM_FOLDERS;
 use creel_core::text;
 use rustix::fs::{Gid, Mode, OFlags, Uid};
-use rustix::mount::{MountFlags, mount};
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketFlags, SocketType,
-};
+use rustix::mount::{MountFlags, mount, mount_bind_recursive};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::move_into_link_name_space;
 
-/// Where the compartment's own namespace has what each program is given.
+use crate::child;
+use crate::environment::TMPDIR;
+
+/// Where the compartment's own namespace has the root of its programs.
 pub(crate) const VIEW: &str = "/view";
-pub(crate) const SHARED_TMP: &str = "/memory/tmp";
-pub(crate) const SHARED_MEMORY: &str = "/memory/shm";
+pub(crate) const EMPTY: &str = "/empty";
+const MEMORY: &str = "/memory";
+const SHARED_TMP: &str = "/memory/tmp";
+const SHARED_MEMORY: &str = "/memory/shm";
 
 /// Ubuntu's AppArmor profile is for the copy in the first.
 const BUBBLEWRAP_FOLDERS: [&str; 3] = ["/usr/bin", "/bin", "/usr/local/bin"];
@@ -60,9 +59,18 @@ pub enum Unavailable {
     NoSetup(io::Error),
 }
 
+impl Unavailable {
+    pub(crate) fn from_bubblewrap(stderr: &[u8]) -> Self {
+        Self::NoNamespaces(text::one_line(String::from_utf8_lossy(stderr).trim()).into())
+    }
+}
+
 pub(crate) struct Namespaces {
     bubblewrap: PathBuf,
-    entrance: Arc<Entrance>,
+    user: OwnedFd,
+    mounts: OwnedFd,
+    network: OwnedFd,
+    is_root: bool,
 }
 
 /// What the host serves a compartment through.
@@ -73,15 +81,68 @@ pub(crate) struct Handles {
     pub memory: OwnedFd,
 }
 
-/// Its methods run in a child between `fork` and `exec`, so they make system calls and allocate nothing.
-pub(crate) struct Entrance {
-    user: OwnedFd,
-    mounts: OwnedFd,
-    network: OwnedFd,
-    is_root: bool,
-}
+impl Namespaces {
+    pub fn create() -> Result<Self, Unavailable> {
+        let bubblewrap = find_bubblewrap().ok_or(Unavailable::NoBubblewrap)?;
+        let is_root = rustix::process::geteuid().is_root();
+        let no_namespaces = |error: io::Error| Unavailable::NoNamespaces(error.to_string());
+        let mut holder = holder_command(&bubblewrap, is_root).spawn().map_err(no_namespaces)?;
+        let mut pid = String::new();
+        if let Some(output) = holder.stdout.take() {
+            let _ = BufReader::new(output).read_line(&mut pid);
+        }
+        let open = |kind: &str| std::fs::File::open(format!("/proc/{}/ns/{kind}", pid.trim())).map(OwnedFd::from);
+        let open_all =
+            || Ok(Self { bubblewrap, user: open("user")?, mounts: open("mnt")?, network: open("net")?, is_root });
+        let opened = pid.trim().parse::<u32>().is_ok().then(open_all);
+        // This closes the holder's input, at which it ends.
+        let ended = holder.wait_with_output().map_err(no_namespaces)?;
+        opened.ok_or_else(|| Unavailable::from_bubblewrap(&ended.stderr))?.map_err(Unavailable::NoSetup)
+    }
 
-impl Entrance {
+    pub fn bubblewrap(&self) -> &Path {
+        &self.bubblewrap
+    }
+
+    /// Mounts the view, and a tmpfs of `memory_bytes`, and opens the proxy's port.
+    #[allow(unsafe_code)]
+    pub fn furnish(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
+        // This names the likeliest fault. The device that is mounted must be opened from inside the user namespace.
+        open_fuse().map_err(Unavailable::NoFuse)?;
+        // A size of 0 would mean no limit.
+        let bytes = memory_bytes.max(1 << 20);
+        let memory_options = format!("size={bytes},nr_inodes={},mode=700\0", bytes / BYTES_PER_INODE);
+        let furnish = || {
+            self.enter_user_namespace()?;
+            let fuse = open_fuse()?;
+            self.enter_the_rest()?;
+            mount_view(&fuse)?;
+            Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })
+        };
+        // SAFETY: the closure makes only system calls.
+        unsafe { child::run(furnish) }.map_err(Unavailable::NoSetup)
+    }
+
+    /// Puts the system's folders, `/dev` and `TMPDIR` in the view, which must be served by now.
+    #[allow(unsafe_code)]
+    pub fn complete_view(&self) -> Result<(), Unavailable> {
+        let in_view = |path: &str| format!("{VIEW}{path}");
+        let system =
+            SYSTEM_FOLDERS.into_iter().filter(|folder| !Path::new(folder).is_symlink() && Path::new(folder).exists());
+        let mut binds: Vec<_> = system.chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
+        binds.push((SHARED_TMP, in_view(TMPDIR)));
+        let bind_all = || {
+            self.enter()?;
+            for (source, target) in &binds {
+                mount_bind_recursive(*source, target)?;
+            }
+            Ok(())
+        };
+        // SAFETY: the closure makes only system calls.
+        unsafe { child::run(bind_all) }.map_err(Unavailable::NoSetup)
+    }
+
+    /// Moves the calling child into the namespaces. It makes only system calls.
     pub fn enter(&self) -> io::Result<()> {
         self.enter_user_namespace()?;
         self.enter_the_rest()
@@ -100,73 +161,6 @@ impl Entrance {
         // The namespace has one id, 0, which on the host is creel's user or root's stand-in.
         rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;
         Ok(rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT)?)
-    }
-}
-
-impl Namespaces {
-    pub fn create() -> Result<Self, Unavailable> {
-        let bubblewrap = find_bubblewrap().ok_or(Unavailable::NoBubblewrap)?;
-        let is_root = rustix::process::geteuid().is_root();
-        let no_namespaces = |error: io::Error| Unavailable::NoNamespaces(error.to_string());
-        let mut holder = holder_command(&bubblewrap, is_root).spawn().map_err(no_namespaces)?;
-        let mut pid = String::new();
-        if let Some(output) = holder.stdout.take() {
-            let _ = BufReader::new(output).read_line(&mut pid);
-        }
-        let open = |kind: &str| std::fs::File::open(format!("/proc/{}/ns/{kind}", pid.trim())).map(OwnedFd::from);
-        let open_all = || Ok(Entrance { user: open("user")?, mounts: open("mnt")?, network: open("net")?, is_root });
-        let entrance = pid.trim().parse::<u32>().ok().map(|_| open_all());
-        // This closes the holder's input, at which it ends.
-        let ended = holder.wait_with_output().map_err(no_namespaces)?;
-        match entrance {
-            Some(entrance) => Ok(Self { bubblewrap, entrance: Arc::new(entrance.map_err(Unavailable::NoSetup)?) }),
-            None => {
-                Err(Unavailable::NoNamespaces(text::one_line(String::from_utf8_lossy(&ended.stderr).trim()).into()))
-            }
-        }
-    }
-
-    pub fn bubblewrap(&self) -> &Path {
-        &self.bubblewrap
-    }
-
-    pub fn entrance(&self) -> Arc<Entrance> {
-        self.entrance.clone()
-    }
-
-    /// Mounts the view, and a tmpfs of `memory_bytes`, and opens the proxy's port.
-    pub fn furnish(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
-        // The child cannot say which of its steps failed, and this is the likeliest.
-        std::fs::File::options().read(true).write(true).open("/dev/fuse").map_err(Unavailable::NoFuse)?;
-        self.run_furnisher(memory_bytes).map_err(Unavailable::NoSetup)
-    }
-
-    #[allow(unsafe_code)]
-    fn run_furnisher(&self, memory_bytes: u64) -> io::Result<Handles> {
-        let (receiver, sender) = UnixDatagram::pair()?;
-        // A size of 0 would mean no limit.
-        let bytes = memory_bytes.max(1 << 20);
-        let memory_options = CString::new(format!("size={bytes},nr_inodes={},mode=700", bytes / BYTES_PER_INODE))?;
-        // The mount's options name the descriptor of /dev/fuse, so the child gives it a number that is known here.
-        let fuse_slot = sender.try_clone()?;
-        let fuse_number = fuse_slot.as_raw_fd();
-        let fuse_options = CString::new(format!("fd={fuse_number},rootmode=40000,user_id=0,group_id=0"))?;
-        let entrance = self.entrance();
-        let mut command = Command::new(&self.bubblewrap);
-        command.arg("--version").env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let furnish = move || {
-            entrance.enter_user_namespace()?;
-            // FUSE wants its device opened from the user namespace of the mount. Only root may be able to open it.
-            let fuse = open_fuse_as(fuse_number)?;
-            entrance.enter_the_rest()?;
-            let memory = mount_all(&fuse_options, &memory_options)?;
-            send(&sender, &[fuse.as_fd(), listen()?.as_fd(), memory.as_fd()])
-        };
-        // SAFETY: the closure makes only system calls.
-        unsafe { command.pre_exec(furnish) };
-        command.status()?;
-        let [fuse, proxy, memory] = receive(&receiver)?;
-        Ok(Handles { fuse, proxy: proxy.into(), memory })
     }
 }
 
@@ -191,8 +185,21 @@ fn holder_command(bubblewrap: &Path, is_root: bool) -> Command {
             Err(_) => command.args(["--ro-bind-try", folder, folder]),
         };
     }
-    command.args(["--bind", "/proc", "/proc", "--dev-bind", "/dev", "/dev"]);
-    command.args(["--dir", "/tmp", "--dir", VIEW, "--dir", "/memory", "/bin/sh", "-c", "echo $$; read -r _"]);
+    // A writable `/dev` would be a tmpfs with no limit.
+    command.args(["--bind", "/proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"]);
+    command.args([
+        "--dir",
+        "/tmp",
+        "--dir",
+        VIEW,
+        "--dir",
+        EMPTY,
+        "--dir",
+        MEMORY,
+        "/bin/sh",
+        "-c",
+        "echo $$; read -r _",
+    ]);
     command.env_clear().current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     if is_root {
         command.uid(STAND_IN_FOR_ROOT).gid(STAND_IN_FOR_ROOT);
@@ -200,24 +207,29 @@ fn holder_command(bubblewrap: &Path, is_root: bool) -> Command {
     command
 }
 
-#[allow(unsafe_code)]
-fn open_fuse_as(number: RawFd) -> io::Result<OwnedFd> {
-    let opened = rustix::fs::open(c"/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
-    // SAFETY: `number` is open, and nothing else in this child uses or closes it.
-    let mut slot = unsafe { OwnedFd::from_raw_fd(number) };
-    rustix::io::dup2(&opened, &mut slot)?;
-    Ok(slot)
+fn open_fuse() -> io::Result<OwnedFd> {
+    Ok(rustix::fs::open(c"/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+fn mount_view(fuse: &OwnedFd) -> io::Result<()> {
+    let mut options = [0; 100];
+    write!(&mut options[..], "fd={},rootmode=40000,user_id=0,group_id=0", fuse.as_raw_fd())?;
+    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
+    Ok(mount(c"creel", VIEW, c"fuse", flags, as_c_text(&options)?)?)
 }
 
 /// Returns the root of the tmpfs.
-fn mount_all(fuse_options: &CStr, memory_options: &CStr) -> io::Result<OwnedFd> {
-    let flags = MountFlags::NOSUID | MountFlags::NODEV;
-    mount(c"creel", VIEW, c"fuse", flags | MountFlags::NOATIME, fuse_options)?;
-    mount(c"creel", c"/memory", c"tmpfs", flags, memory_options)?;
+fn mount_memory(options: &CStr) -> io::Result<OwnedFd> {
+    mount(c"creel", MEMORY, c"tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)?;
     for folder in [SHARED_TMP, SHARED_MEMORY] {
         rustix::fs::mkdir(folder, Mode::RWXU)?;
     }
-    Ok(rustix::fs::open(c"/memory", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
+    mount_bind_recursive(SHARED_MEMORY, c"/dev/shm")?;
+    Ok(rustix::fs::open(MEMORY, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+fn as_c_text(bytes: &[u8]) -> io::Result<&CStr> {
+    CStr::from_bytes_until_nul(bytes).map_err(|_| io::ErrorKind::InvalidInput.into())
 }
 
 /// The namespace has only its loopback interface, so "any address" is any of 127.0.0.0/8.
@@ -226,26 +238,4 @@ fn listen() -> io::Result<OwnedFd> {
     rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, PROXY_PORT))?;
     rustix::net::listen(&socket, 1024)?;
     Ok(socket)
-}
-
-fn send(socket: &UnixDatagram, handles: &[BorrowedFd<'_>; 3]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(handles));
-    rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
-    Ok(())
-}
-
-fn receive(socket: &UnixDatagram) -> io::Result<[OwnedFd; 3]> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
-    let mut handles = Vec::new();
-    for message in control.drain() {
-        if let RecvAncillaryMessage::ScmRights(received) = message {
-            handles.extend(received);
-        }
-    }
-    handles.try_into().map_err(|_| io::Error::other("creel has too many files open"))
 }

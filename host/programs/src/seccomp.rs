@@ -19,7 +19,8 @@ const fn argument(index: u32) -> u32 {
 }
 
 /// The user's keyrings and the kernel's log belong to no namespace. The rest is much kernel that no build needs.
-const REFUSED: [c_long; 9] = [
+const REFUSED: [c_long; 10] = [
+    libc::SYS_pidfd_getfd,
     libc::SYS_add_key,
     libc::SYS_keyctl,
     libc::SYS_request_key,
@@ -45,7 +46,7 @@ const MISSING: [c_long; 7] = [
 ];
 
 /// System V's shared memory is not counted either. PostgreSQL needs a few bytes of it.
-const MAX_SEGMENT_BYTES: u32 = 64 << 10;
+const MAX_SEGMENT_BYTES: u32 = 4 << 10;
 
 #[derive(Clone, Copy)]
 struct Instruction {
@@ -73,6 +74,12 @@ pub(crate) fn filter() -> Vec<u8> {
     }
     // These type into a terminal.
     add(libc::SYS_ioctl, &fail_if(argument(1), BPF_JEQ, &[libc::TIOCSTI as u32, libc::TIOCLINUX as u32]));
+    // The first process is bubblewrap's. It ends all the others when creel dies, so nobody may take it over.
+    for (call, pid) in [(libc::SYS_ptrace, 1), (libc::SYS_process_vm_writev, 0)] {
+        add(call, &fail_if(argument(pid), BPF_JEQ, &[1]));
+    }
+    add(libc::SYS_setrlimit, &keep_core_limit(0, 1));
+    add(libc::SYS_prlimit64, &keep_core_limit(1, 2));
     let mut large_segment = vec![load(argument(1) + 4)];
     large_segment.extend(when(BPF_JGE, 1, &[fail(libc::EPERM)]));
     large_segment.extend(fail_if(argument(1), BPF_JGE, &[MAX_SEGMENT_BYTES]));
@@ -82,6 +89,16 @@ pub(crate) fn filter() -> Vec<u8> {
     }
     program.push(allow());
     program.into_iter().flat_map(encode).collect()
+}
+
+/// A core limit of 0 would hand dumps to the host's crash handler again. Programs that set one insist that it works.
+fn keep_core_limit(resource: u32, new_limit: u32) -> Vec<Instruction> {
+    let mut of_cores = Vec::new();
+    for half in [0, 4] {
+        of_cores.push(load(argument(new_limit) + half));
+        of_cores.extend(when(BPF_JGE, 1, &[fail(0)]));
+    }
+    [vec![load(argument(resource))], when(BPF_JEQ, libc::RLIMIT_CORE as _, &of_cores), vec![allow()]].concat()
 }
 
 /// Other families, such as the one that reaches a virtual machine's host, ignore network namespaces.

@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, BufReader, PipeReader};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,10 +11,11 @@ use creel_core::config::ProgramLimits;
 use creel_core::{Mask, text};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, pidfd_send_signal};
+use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal};
 use serde::Deserialize;
 
 use crate::census::{Census, Count};
+use crate::child::Child;
 use crate::program::{Ending, Kind, Program};
 
 /// How often processes and memory are counted.
@@ -24,6 +24,7 @@ const TICKS_PER_REVIEW: u32 = 5;
 const TICKS_PER_PROGRESS: u32 = 2;
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
+/// For all the programs of one account.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 /// How much of the end of each stream is shown as progress, and searched for paths.
 const RECENT_BYTES: usize = 4096;
@@ -54,7 +55,7 @@ pub(crate) struct Watch {
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Started {
-    child_pid: i32,
+    child_pid: u32,
     pid_namespace: u64,
 }
 
@@ -83,8 +84,8 @@ impl Supervisor {
         let mut report = BufReader::new(report);
         let started: Option<Started> = next_line(&mut report);
         let namespace = started.as_ref().map(|started| started.pid_namespace);
-        let init = started.and_then(|started| pidfd_open(Pid::from_raw(started.child_pid)?, PidfdFlags::empty()).ok());
         let census = namespace.map(Census::new);
+        let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
         (Self { watch, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
     }
 
@@ -118,10 +119,9 @@ impl Supervisor {
 
     /// Returns when the program has exited, or must be killed.
     fn follow(&mut self) -> io::Result<()> {
-        let exit = pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty())?;
         let (mut ticks, mut next_tick) = (0u32, Instant::now() + TICK);
         let mut kill_at = None;
-        while !self.wait_for_news(&exit, next_tick)? {
+        while !self.wait_for_news(next_tick)? {
             for stream in 0..2 {
                 self.take_output(stream);
             }
@@ -143,10 +143,11 @@ impl Supervisor {
     }
 
     /// Waits for output, a stop, the exit or the time `until`. Returns whether bubblewrap has exited.
-    fn wait_for_news(&self, exit: &OwnedFd, until: Instant) -> io::Result<bool> {
+    fn wait_for_news(&self, until: Instant) -> io::Result<bool> {
         let stop_signal = &self.watch.program.stop_signal;
-        let sources = [exit, stop_signal].into_iter().chain(self.watch.pipes.iter().flatten());
-        let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::IN)).collect();
+        let sources = [self.bubblewrap.as_fd(), stop_signal.as_fd()].into_iter();
+        let sources = sources.chain(self.watch.pipes.iter().flatten().map(AsFd::as_fd));
+        let mut sources: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let patience = Timespec::try_from(until.saturating_duration_since(Instant::now())).unwrap_or_default();
         match poll(&mut sources, Some(&patience)) {
             Ok(_) | Err(Errno::INTR) => {}
@@ -171,7 +172,7 @@ impl Supervisor {
                 return false;
             }
         };
-        let printed: u64 = program.outputs.iter().map(|output| output.lock().length()).sum();
+        let printed = program.account.output_bytes.fetch_add(length as u64, Relaxed);
         let kept = if printed + length as u64 > MAX_OUTPUT_BYTES {
             Err(format!("the program was stopped at the limit of {} MiB of output", MAX_OUTPUT_BYTES >> 20))
         } else {
@@ -255,10 +256,10 @@ impl Supervisor {
                 while poll(&mut [PollFd::new(init, PollFlags::IN)], None) == Err(Errno::INTR) {}
             }
             // Either it has gone, or it could not be watched. In that case it dies with its parent.
-            None if self.watch.program.pending_stop().is_some() => drop(self.bubblewrap.kill()),
+            None if self.watch.program.pending_stop().is_some() => self.bubblewrap.kill(),
             None => {}
         }
-        let _ = self.bubblewrap.wait();
+        self.bubblewrap.wait();
         // Where creel is a container's first process, orphans become its children.
         if let Some(init) = &self.init {
             let _ = rustix::process::waitid(WaitId::PidFd(init.as_fd()), WaitIdOptions::EXITED | WaitIdOptions::NOHANG);

@@ -76,7 +76,7 @@ impl SystemFiles {
         }
         files.copy_etc(&permit.private_places());
         let made = [
-            ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/sh\n")),
+            ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/bash\n")),
             ("/etc/group", format!("{USER_NAME}:x:{USER_ID}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),

@@ -82,7 +82,7 @@ impl State {
         let _alone = self.catching_up.lock();
         let news = self.read_news();
         if news.is_incomplete {
-            return self.forget_everything();
+            return self.drop_everything();
         }
         for watch in news.ended_watches {
             let names = self.nodes.lock().end_watch(watch);
@@ -105,20 +105,20 @@ impl State {
         }
     }
 
-    pub fn forget_everything(&self) {
-        let (nodes, mounts) = {
-            let nodes = self.nodes.lock();
-            (nodes.ids(), nodes.mounts())
-        };
-        // An older kernel cannot drop all names at once, but drops all that lie below a name along with it.
-        if self.notifier.get().is_some_and(|notifier| notifier.inc_epoch().is_err()) {
-            for (folder, name) in mounts {
-                self.drop_name(folder, &name);
-            }
-        }
+    pub fn drop_all_content(&self) {
+        let nodes = self.nodes.lock().ids();
         for node in nodes {
             self.drop_content(node);
         }
+    }
+
+    /// The kernel drops all that lies below a name along with it. Dropping every name would unmount the system's folders.
+    fn drop_everything(&self) {
+        let mounts = self.nodes.lock().mounts();
+        for (folder, name) in mounts {
+            self.drop_name(folder, &name);
+        }
+        self.drop_all_content();
     }
 
     /// Notes a program's own change, which the kernel knows of already.

@@ -64,7 +64,7 @@ impl View {
     /// Shows what `terms` allow, which is more than before.
     pub fn widen(&self, terms: &Terms) {
         *self.state.looking.lock() = Arc::new(files_for_looking(terms));
-        self.state.forget_everything();
+        self.state.drop_all_content();
     }
 
     /// Lets a program act on `account`, for as long as the seat is held.

@@ -2,10 +2,9 @@
 
 use creel_core::path::{GuestPath, within};
 use creel_grants::FileOp;
-use rustix::fs::{AtFlags, Mode, Timestamps};
+use rustix::fs::{AtFlags, Timestamps};
 use rustix::io::Errno;
 
-use super::disk::plain_mode;
 use super::error::Result;
 use super::files::Files;
 use super::hold::{Hold, Purpose};
@@ -43,7 +42,7 @@ impl Files {
         }
         let (_hold, location) = self.hold_name(path, FileOp::MakeDir)?;
         let parent = location.parent()?;
-        let mode = Mode::from_raw_mode(plain_mode(mode));
+        let mode = self.folder_mode(&location.host, mode);
         self.with_new_entry(&location.host, || Ok(rustix::fs::mkdirat(parent, location.name(), mode)?))?;
         self.record_written(&location.host);
         Ok(())

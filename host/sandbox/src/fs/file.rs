@@ -25,6 +25,8 @@ pub(super) struct Status {
     /// Where the file is, or will be.
     pub host: PathBuf,
     pub usage: Option<Arc<FolderUsage>>,
+    /// Whether it was opened by a guarded name. `host` follows only this call's moves, so it cannot say that for good.
+    pub was_guarded: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use cap_std::fs::Metadata;
+use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
 use creel_grants::git::Guarded;
 use parking_lot::{Mutex, MutexGuard};
@@ -107,15 +107,19 @@ impl Files {
         self.check_content(kind, host, asked, &Content::at(host, kind)?, &Content::default())
     }
 
-    pub(super) fn check_edit(&self, kind: Guarded, file: &File, status: &Status, edit: Edit<'_>) -> Result {
-        if status.stage == Stage::Named {
-            // What a path in the file means depends on where the file is.
+    pub(super) fn check_edit(&self, file: &File, status: &Status, edit: Edit<'_>) -> Result {
+        if !matches!(status.stage, Stage::Pending { .. }) {
             let open = Metadata::from_file(file.handle())?;
+            if open.nlink() == 0 {
+                return Ok(());
+            }
+            // If somebody else has moved it, nothing says where it is now.
             let named = status.host.symlink_metadata().map(Metadata::from_just_metadata);
             if !named.is_ok_and(|named| is_same_file(&named, &open)) {
                 return Err(self.noted(Error::Changed(file.path.clone())));
             }
         }
+        let Some(kind) = self.permit.guarded(&status.host) else { return Ok(()) };
         let old = Content::of(file.handle(), kind)?;
         self.check_content(kind, &status.host, &file.path, &old, &old.after(edit, kind))
     }

@@ -63,11 +63,14 @@ impl Files {
             // Builds link to folders, to other links, and to what they have yet to make.
             if self.permit.is_for_programs() {
                 let real = trail(&leads_to).real;
-                if !within(&real, &mount.host) || self.permit.mounts().iter().any(|any| within(&any.host, &real)) {
-                    return forbid("a link must lead to something inside its own mount");
+                if !self.is_installed_program(&real) {
+                    let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
+                    if !within(&real, &mount.host) || holds_a_mount {
+                        return forbid("a link must lead to something inside its own mount");
+                    }
+                    judge_end(&real)?;
+                    ends.push(real);
                 }
-                judge_end(&real)?;
-                ends.push(real);
             } else if !is_regular_file(&leads_to)? {
                 return forbid(
                     "a link must lead straight to a file that exists, not to a folder or through another link",
@@ -83,9 +86,12 @@ impl Files {
 
     /// Whether a native program finds a program at `host` that the operator installed, as a venv links to Python.
     fn is_installed_program(&self, host: &Path) -> bool {
-        let is_installed =
-            |real: PathBuf| self.permit.mounts().holding(&real).is_none_or(|mount| mount.access == Access::Read);
-        self.permit.is_for_programs() && visible_program(&self.permit, host).is_some_and(is_installed)
+        // A name that the program could change later would not stay one.
+        let is_fixed =
+            |host: &Path| self.permit.mounts().holding(host).is_none_or(|mount| mount.access == Access::Read);
+        self.permit.is_for_programs()
+            && is_fixed(host)
+            && visible_program(&self.permit, host).is_some_and(|real| is_fixed(&real))
     }
 
     pub(crate) fn hard_link(&self, from: &GuestPath, to: &GuestPath) -> Result {

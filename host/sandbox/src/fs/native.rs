@@ -73,11 +73,12 @@ impl Files {
         // `chmod` follows a link, so it is given a handle of what was judged and not its name.
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let handle = rustix::fs::openat(location.parent()?, location.name(), flags, Mode::empty())?;
-        let kind = FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode);
-        if !matches!(kind, FileType::RegularFile | FileType::Directory) {
-            return Err(Errno::OPNOTSUPP.into());
-        }
-        rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::from_raw_mode(plain_mode(mode)))?;
+        let mode = match FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) {
+            FileType::RegularFile => Mode::from_raw_mode(plain_mode(mode)),
+            FileType::Directory => self.folder_mode(&location.host, mode),
+            _ => return Err(Errno::OPNOTSUPP.into()),
+        };
+        rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?;
         self.record_written(&location.host);
         Ok(())
     }
@@ -91,6 +92,10 @@ impl Files {
 
     /// Makes a hard link as a copy, which appears whole or not at all. A file with two names would have two verdicts.
     pub fn link_as_copy(&self, from: &GuestPath, to: &GuestPath) -> Result {
+        // Git checks that a link is the same file, and copies an object itself if linking fails in this way.
+        if creel_grants::git::is_object(to.as_path()) {
+            return Err(Errno::XDEV.into());
+        }
         let source = self.open_file(from, Open::default())?;
         let about = source.handle().metadata()?;
         let copy = {

@@ -131,11 +131,8 @@ impl Files {
         if how.read || !changes {
             versions.read(&location.host, Some(&opened));
         }
-        Ok(File::new(
-            file.into_std(),
-            how.write,
-            path,
-            Status { stage: Stage::Named, host: location.host.clone(), usage },
-        ))
+        let was_guarded = changes && self.permit.guarded(&location.host).is_some();
+        let status = Status { stage: Stage::Named, host: location.host.clone(), usage, was_guarded };
+        Ok(File::new(file.into_std(), how.write, path, status))
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use creel_core::path::within;
 use creel_grants::MountKind;
+use rustix::fs::Mode;
 
+use super::disk::plain_mode;
 use super::error::{Error, Result};
 use super::files::Files;
 use super::usage::{ENTRY_BYTES, FolderUsage, add_within, release, subtract};
@@ -26,6 +28,12 @@ impl Files {
             }
         }
         None
+    }
+
+    /// The mode that a folder at `host` may be given. One that creel could not list would count as empty.
+    pub(super) fn folder_mode(&self, host: &Path, wanted: u32) -> Mode {
+        let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0 };
+        Mode::from_raw_mode(plain_mode(wanted) | owners_rights)
     }
 
     pub(super) fn charge_written(&self, bytes: u64) -> Result {

@@ -46,7 +46,9 @@ impl Files {
             self.with_new_entry(&location.host, || Ok(unnamed_file(folder)?))?
         };
         let stage = Stage::Pending { replaces: location.found.as_ref().map(Metadata::len) };
-        let status = Status { stage, host: location.host.clone(), usage: self.usage_of(&location.host).cloned() };
+        let host = location.host.clone();
+        let (usage, was_guarded) = (self.usage_of(&host).cloned(), self.permit.guarded(&host).is_some());
+        let status = Status { stage, host, usage, was_guarded };
         Ok(File::new(unnamed, writable, path, status))
     }
 

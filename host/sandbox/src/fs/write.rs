@@ -4,6 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 
 use cap_std::fs::{Metadata, MetadataExt};
+use creel_grants::FileOp;
 use rustix::fs::{OFlags, Timestamps, fcntl_setfl};
 use rustix::io::Errno;
 
@@ -12,6 +13,7 @@ use super::error::{Error, Result};
 use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::guard::{Edit, one_change_at_a_time};
+use super::hold::{Hold, Purpose};
 use super::usage::release;
 
 impl Files {
@@ -66,11 +68,19 @@ impl Files {
             return Err(Errno::BADF.into());
         }
         let status = file.status.lock().clone();
-        let guarded = self.permit.guarded(&status.host).filter(|_| status.stage != Stage::Removed);
+        // A program may have opened the file long before it was claimed.
+        if self.permit.is_for_programs() && status.stage == Stage::Named {
+            self.check_unclaimed(FileOp::Write, &status.host, &file.path)?;
+        }
+        // What a guarded file's content means depends on where it is, so it must stay there until it has changed.
+        let needs_judging = status.was_guarded || self.permit.guarded(&status.host).is_some();
+        let _hold = needs_judging.then(|| Hold::take(Purpose::Change, &[&status.host], &self.control)).transpose()?;
         let act = |status: &Status, size| {
-            let Some(kind) = guarded else { return act(status, size) };
+            if !needs_judging {
+                return act(status, size);
+            }
             let _alone = one_change_at_a_time();
-            self.check_edit(kind, file, status, edit)?;
+            self.check_edit(file, status, edit)?;
             act(status, size)
         };
         match status.stage {
