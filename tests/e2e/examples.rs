@@ -1,15 +1,43 @@
 //! Runs the examples in `docs/examples.md`: each one's config, with a model that makes the calls shown there.
+//! Those with native programs are in `programs/work.rs`.
 
 use crate::support::*;
 
 const PAGE: &str = include_str!("../../docs/examples.md");
 
-/// A section's first block is its config. Each later one is what the root calls for one message.
+/// One section of the page.
+pub struct Example {
+    /// The first block.
+    config: String,
+    /// Each later block: the calls of one reply.
+    pub orders: Vec<Vec<(String, Value)>>,
+}
+
+impl Example {
+    /// `swaps` puts the test's own addresses and paths in place of the page's.
+    pub fn titled(title: &str, swaps: &[(&str, &str)]) -> Self {
+        let mut section = PAGE.split("\n## ").find(|section| section.starts_with(title)).unwrap().to_string();
+        for (shown, actual) in swaps {
+            holds(&section, &[shown]);
+            section = section.replace(shown, actual);
+        }
+        let mut blocks = section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
+        Self { config: blocks.next().unwrap().into(), orders: blocks.map(calls_in).collect() }
+    }
+
+    /// Writes the config, with `model` as its provider, and with each of `hosts` leading to loopback.
+    pub fn configure(&self, world: &World, model: &Model, hosts: &[&str]) {
+        let models = json!({ "providers": { "anthropic": { "baseUrl": model.server.url(), "apiKey": "test" } } });
+        let hosts: Value = hosts.iter().map(|name| (*name, "127.0.0.1")).collect();
+        let opening = format!("{{\n  models: {models},\n  network: {{ hosts: {hosts} }},");
+        world.write("home/creel.json5", self.config.replacen('{', &opening, 1));
+    }
+}
+
+/// Each block of calls is what the root calls for one message.
 fn example(title: &str, files: &[&str]) -> (Model, World, Vec<String>) {
-    let section = PAGE.split("\n## ").find(|section| section.starts_with(title)).unwrap();
-    let mut blocks = section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
-    let config = blocks.next().unwrap().to_string();
-    let orders: Vec<Vec<(String, Value)>> = blocks.map(calls_in).collect();
+    let example = Example::titled(title, &[]);
+    let orders = example.orders.clone();
     let count = orders.len();
     let model = Model::start(move |seen| match seen.last().strip_prefix("message ") {
         Some(number) => Answer::Reply(String::new(), orders[number.parse::<usize>().unwrap()].clone()),
@@ -25,11 +53,7 @@ fn example(title: &str, files: &[&str]) -> (Model, World, Vec<String>) {
     });
     let world = World::new();
     files.iter().for_each(|path| world.write(path, "text"));
-    let provider = format!(
-        "{{\n  models: {{ providers: {{ anthropic: {{ baseUrl: '{}', apiKey: 'test' }} }} }},",
-        model.server.url()
-    );
-    world.write("home/creel.json5", config.replacen('{', &provider, 1));
+    example.configure(&world, &model, &[]);
     let replies = (0..count).map(|number| world.run(&format!("message {number}")).ok()).collect();
     (model, world, replies)
 }
