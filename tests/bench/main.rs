@@ -1,12 +1,16 @@
 //! Measures the figures in docs/performance.md. Arguments choose parts by name; with none, all run.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod bindfs;
 mod calls;
 mod first_call;
 mod limits;
+mod mcp;
+mod native;
 mod probe;
 mod programs;
 mod scale;
+mod sides;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
@@ -14,9 +18,13 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 12] = [
     ("calls", calls::run),
     ("programs", programs::run),
+    ("start", native::start),
+    ("repository", native::repository),
+    ("suites", native::suites),
+    ("build", native::build),
     ("first", first_call::run),
     ("turns", turns::run),
     ("busy", turns::beside_spinning_guests),

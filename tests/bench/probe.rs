@@ -1,5 +1,7 @@
-//! Clocks, and what Linux tells of a process.
+//! Clocks, other programs, and what Linux tells of a process.
 
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::support::Gateway;
@@ -27,6 +29,23 @@ pub const COMPARISON: &str = "| Work | creel | Beside | Ratio |\n|---|---|---|--
 pub fn compare(name: &str, beside: &str, times: [Vec<Duration>; 2]) {
     let [ours, theirs] = times.map(median);
     println!("| {name} | {ours:.1?} | {beside}: {theirs:.1?} | {:.3} |", ours.div_duration_f64(theirs));
+}
+
+/// Runs a command that must succeed, and returns its stdout.
+pub fn output(command: &mut Command) -> String {
+    let ran = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}; install bubblewrap, git, ripgrep and python3"));
+    assert!(ran.status.success(), "{command:?}: {ran:?}");
+    String::from_utf8(ran.stdout).unwrap()
+}
+
+/// Bare bubblewrap, to which the caller adds a program.
+pub fn bubblewrap(workspace: &Path) -> Command {
+    let mut command = Command::new("bwrap");
+    command.args(["--unshare-all", "--ro-bind", "/usr", "/usr", "--ro-bind"]).arg(workspace).arg("/workspace");
+    command.args(["--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64"]);
+    command
 }
 
 pub struct Process(u32);

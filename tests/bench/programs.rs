@@ -1,49 +1,15 @@
 //! Tools through `creel mcp`, beside the programs that people would start instead.
 
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdout, Command};
+use std::process::Command;
 use std::time::Duration;
 
-use crate::probe::{COMPARISON, compare, timed};
+use crate::mcp::{Mcp, request};
+use crate::probe::{COMPARISON, bubblewrap, compare, output, timed};
 use crate::support::*;
 
 const TREE_BYTES: u64 = 30_000_000;
 const PATTERN: &str = r"fn \w+_(mut|ref)\(";
-
-struct Mcp(Running, BufReader<ChildStdout>);
-
-impl Mcp {
-    fn start(world: &World) -> Self {
-        let mut process = world.start(&["mcp"]);
-        let output = BufReader::new(process.child().stdout.take().unwrap());
-        let (mut mcp, client) = (Self(process, output), json!({ "name": "bench", "version": "1" }));
-        mcp.ask(&request(
-            "initialize",
-            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }),
-        ));
-        mcp.0.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
-        mcp
-    }
-
-    fn ask(&mut self, request: &str) -> String {
-        let mut line = String::new();
-        self.0.send(request);
-        self.1.read_line(&mut line).map(|_| line).unwrap()
-    }
-}
-
-fn request(method: &str, params: Value) -> String {
-    json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()
-}
-
-fn output(command: &mut Command) -> String {
-    let ran = command
-        .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}; install bubblewrap, ripgrep and python3"));
-    assert!(ran.status.success(), "{ran:?}");
-    String::from_utf8(ran.stdout).unwrap()
-}
 
 /// Copies the Rust sources of creel's own dependencies, in the order of their names. Returns how many files.
 fn plant_tree(to: &Path) -> usize {
@@ -85,9 +51,8 @@ pub fn run() {
     println!("{COMPARISON}");
 
     let read = request("tools/call", json!({ "name": "read", "arguments": { "path": "4k.txt" } }));
-    let (mut cat, mut times) = (Command::new("bwrap"), [Vec::new(), Vec::new()]);
-    cat.args(["--unshare-all", "--ro-bind", "/usr", "/usr", "--ro-bind", &world.host("ws"), "/workspace"]);
-    cat.args(["--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64", "/usr/bin/cat", "/workspace/4k.txt"]);
+    let (mut cat, mut times) = (bubblewrap(&world.path("ws")), [Vec::new(), Vec::new()]);
+    cat.args(["/usr/bin/cat", "/workspace/4k.txt"]);
     for _ in 0..10 {
         times[0].extend(timed(1000, || assert!(mcp.ask(&read).len() > 4096)));
         times[1].extend(timed(50, || assert_eq!(output(&mut cat).len(), 4096)));
