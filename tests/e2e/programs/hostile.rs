@@ -141,6 +141,48 @@ PYTHON";
 }
 
 #[test]
+fn a_handle_on_gits_config_stays_guarded_when_its_old_name_goes_to_another_file() {
+    for disposal in ["rm r/.git/config", "mv r/.git/config r/x"] {
+        let world = World::new().programs(&["*"]);
+        let script = format!(
+            r"set -e
+            git init -q r
+            exec 3>> r/.git/config
+            touch opened
+            for _ in $(seq 6000); do test -e moved && break; sleep 0.01; done
+            git init -q r
+            {disposal}
+            if env printf '[core]\nfsmonitor = planted\n' >&3; then echo written; else echo refused; fi > verdict"
+        );
+        let mut session = world.session(&[]);
+        session.call("exec", json!({ "command": script, "background": true })).ok();
+        eventually(|| world.path("ws/opened").exists());
+        session.exec("mv r r2 && touch moved").ok();
+        eventually(|| world.read("ws/verdict").is_some_and(|verdict| !verdict.is_empty()));
+        session.end();
+        assert!(!world.read("ws/r2/.git/config").unwrap().contains("fsmonitor"), "{disposal}");
+        assert_eq!(world.read("ws/verdict").unwrap(), "refused\n", "{disposal}");
+    }
+}
+
+#[test]
+fn a_call_that_is_under_way_starts_no_program_once_the_grant_is_revoked() {
+    let world = World::new().programs(&["python3"]);
+    let script = r#"for name in first second; do
+        python3 -ISc "open('$name', 'w')"
+        touch after-$name
+        until [ -e revoked ]; do sleep 0.05; done
+    done"#;
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": script }));
+    eventually(|| world.path("ws/after-first").exists());
+    let world = world.programs(&[]);
+    world.write("ws/revoked", "");
+    let outcome = session.outcome();
+    assert_eq!(["ws/first", "ws/second"].map(|path| world.path(path).exists()), [true, false], "{outcome:#?}");
+}
+
+#[test]
 fn a_subagent_can_neither_read_nor_plant_in_its_parents_home_temporary_files_output_or_localhost() {
     const PLACES: &str = r#""$HOME" "$TMPDIR" /run/creel/output"#;
     let model = Model::start(obedient);
