@@ -1,8 +1,10 @@
 """An agent on the official ACP SDK. The last line of its prompt is a list of orders, separated by semicolons."""
 
 import asyncio
+import json
 import os
 import sys
+import time
 import urllib.request
 from pathlib import Path
 
@@ -16,6 +18,12 @@ CHOICES = [
     schema.PermissionOption(option_id=kind, name=kind, kind=kind)
     for kind in ("allow_always", "allow_once", "reject_once")
 ]
+
+
+def send_raw(line):
+    os.set_blocking(1, True)
+    with open(1, "w", closefd=False) as output:
+        print(line, file=output)
 
 
 class Agent:
@@ -112,6 +120,24 @@ class Agent:
                 for _ in range(10_001):
                     await self.client.session_update("s1", call)
                 return "churned"
+            case "hoard":
+                for number in range(20):
+                    params = {"sessionId": "s1", "path": paths[0]}
+                    request = {"jsonrpc": "2.0", "id": f"r{number}", "method": "fs/read_text_file", "params": params}
+                    send_raw(json.dumps(request))
+                # This blocks the loop, so no answer is read.
+                time.sleep(600)
+            case "babble":
+                for _ in range(129):
+                    send_raw(" " * 2**20)
+                return "babbled"
+            case "longid":
+                call = schema.ToolCallStart(session_update="tool_call", tool_call_id="c" * 5000, title="a call")
+                await self.client.session_update("s1", call)
+                return "sent"
+            case "fill":
+                Path(words[0]).write_bytes(bytes(2 * 2**20))
+                return "filled"
             case "hang":
                 helper = await asyncio.create_subprocess_exec("sleep", "600", start_new_session=True)
                 await self.say("halfway")

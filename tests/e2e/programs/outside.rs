@@ -80,6 +80,23 @@ fn a_failure_says_what_was_refused() {
 }
 
 #[test]
+fn what_it_makes_creel_hold_is_limited_and_a_limit_that_it_meets_fails_its_run() {
+    let model = Model::start(obedient);
+    let world = world(&model, json!({})).defaults(json!({ "grants": { "limits": { "programs": { "writeMb": 1 } } } }));
+    world.write("ws/big", vec![0; 2 << 20]);
+    for (orders, cause) in [
+        ("hoard big", "128 MiB of answers unread"),
+        ("babble", "128 MiB in a turn"),
+        ("longid", "limit of 4 KiB"),
+        ("fill new", "limits.programs.writeMb"),
+    ] {
+        holds(&world.order(task(orders, json!({}))), &["status: failed", cause]);
+    }
+    let orders = format!("ask edit src/a {}", "a/".repeat(2100));
+    holds(&world.order(task(&orders, json!({}))), &["reject_once"]);
+}
+
+#[test]
 fn it_is_never_started_unconfined() {
     let model = Model::start(obedient);
     let world = world(&model, json!({}));

@@ -15,6 +15,8 @@ use super::view::View;
 
 /// In one call.
 const MAX_PATHS: usize = 256;
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_URL_BYTES: usize = 16 << 10;
 
 /// What a tool call of the agent's would do, as far as it has said.
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub(super) struct Intent {
     kind: Option<ToolKind>,
     pub paths: Vec<PathBuf>,
     url: Option<String>,
+    /// Whether it named a path or URL that was too long to keep, and so cannot be judged.
+    is_incomplete: bool,
 }
 
 /// What an [`Intent`] is judged as.
@@ -41,14 +45,17 @@ impl Intent {
             _ => None,
         });
         for path in fields.locations.iter().flatten().map(|location| &location.path).chain(diffs) {
-            // One more than the limit is kept, to show that there are too many.
-            if self.paths.len() <= MAX_PATHS && !self.paths.contains(path) {
+            if path.as_os_str().len() > MAX_PATH_BYTES {
+                self.is_incomplete = true;
+            } else if self.paths.len() <= MAX_PATHS && !self.paths.contains(path) {
+                // One more than the limit is kept, to show that there are too many.
                 self.paths.push(path.clone());
             }
         }
         self.kind = fields.kind.or(self.kind);
         if let Some(url) = fields.raw_input.as_ref().and_then(|input| input["url"].as_str()) {
-            self.url = Some(url.into());
+            self.is_incomplete |= url.len() > MAX_URL_BYTES;
+            self.url = Some(text::head(url, MAX_URL_BYTES).into());
         }
     }
 
@@ -58,6 +65,7 @@ impl Intent {
             self.paths.iter().filter_map(|path| view.host_path(mounts, path)).any(|host| is(&host))
         };
         match self.kind {
+            _ if self.is_incomplete => Judged::Command,
             Some(ToolKind::Think) if self.paths.is_empty() && self.url.is_none() => Judged::Harmless,
             // A verdict on a link's target is none on its name, and nothing says where a folder's files would land.
             Some(ToolKind::Delete | ToolKind::Move) if any_path(Path::is_symlink) => Judged::Command,
@@ -118,7 +126,9 @@ pub(super) async fn approve(gate: &Gate, view: &View, tool: &'static str, title:
         Ok(call) => {
             let (setup, url) = (&gate.access.setup, intent.url.as_ref().and_then(|url| url.parse().ok()));
             let verdict = match (intent.kind, url) {
-                (Some(ToolKind::Fetch), Some(url)) => setup.network().check(&call, "GET", &url).await,
+                (Some(ToolKind::Fetch), Some(url)) if !intent.is_incomplete => {
+                    setup.network().check(&call, "GET", &url).await
+                }
                 (Some(ToolKind::Execute), _) => {
                     outside::check_command(&setup.config, &gate.access.chain, &view.agent, view.is_confined, title)
                 }

@@ -63,11 +63,13 @@ impl<'a> Confined<'a> {
     /// refused. A record that cannot be written is a failure too.
     pub async fn end(self, failure: Option<String>) -> Option<String> {
         let Self { program, recording, stopped } = self;
+        let met_limit = program.met_limit();
         let _ = tokio::task::spawn_blocking(move || drop(program)).await;
-        let output = recording.finish(match (failure, stopped) {
+        let output = recording.finish(match (failure, stopped.or(met_limit)) {
             (Some(failure), Some(cause)) => ToolOutput::error(format!("{failure}; it was stopped: {cause}")),
             (Some(failure), None) => ToolOutput::error(failure),
-            (None, _) => ToolOutput::text("it finished"),
+            (None, Some(cause)) => ToolOutput::error(format!("the outside agent answered, but was stopped: {cause}")),
+            (None, None) => ToolOutput::text("it finished"),
         });
         output.is_error.then(|| one_line(&output))
     }

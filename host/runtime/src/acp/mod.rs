@@ -26,6 +26,7 @@ use creel_store::{AcpSpec, Entry, EntryId};
 use tokio::sync::mpsc;
 
 pub(crate) use self::permission::{Wanted, for_spawn};
+use self::pipes::Backlog;
 use self::process::Process;
 use self::requests::{Inbound, RemoteSession, RequestHandler};
 use self::sign_in::SignIn;
@@ -70,7 +71,8 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
     };
 
     let (mut process, pipes) = Process::start(gate, agent, spec, &view).await.map_err(Halt::failed)?;
-    let (transport, last_words) = pipes.into_transport();
+    let backlog = Backlog::default();
+    let (transport, last_words) = pipes.into_transport(backlog.clone(), view.is_confined);
     // The handlers only pass things on, so that everything is dealt with here, in order.
     let (sender, mut inbound) = mpsc::channel(16);
     macro_rules! pass_on {
@@ -90,7 +92,7 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
         .on_receive_request(pass_on!(WriteTextFileRequest, Inbound::Write), on_receive_request!())
         .on_receive_request(pass_on!(RequestPermissionRequest, Inbound::Permission), on_receive_request!())
         .connect_with(transport, |connection| ask(connection, brief, sender));
-    let mut handler = RequestHandler::new(context, &view);
+    let mut handler = RequestHandler::new(context, &view, backlog);
     let mut talk = Box::pin(talk);
     let mut gone = Box::pin(process.gone());
     let ended = loop {

@@ -2,11 +2,13 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::Lines;
 use creel_core::text;
 use futures::{Sink, SinkExt, Stream, TryStreamExt};
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
@@ -14,12 +16,36 @@ use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::task::AbortOnDropHandle;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
+/// The protocol's library queues messages without limit, in both directions. These two bound what it can hold.
+const MAX_CONFINED_OUTPUT_BYTES: usize = 128 << 20;
+const MAX_UNREAD_BYTES: usize = 128 << 20;
 const LAST_WORDS_BYTES: usize = 1000;
 
 pub(super) struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
     pub stderr: ChildStderr,
+}
+
+/// Counts the bytes of files that wait for the agent to read them.
+#[derive(Clone, Default)]
+pub(super) struct Backlog(Arc<Mutex<usize>>);
+
+impl Backlog {
+    pub fn add(&self, content: &str) -> Result<(), &'static str> {
+        let mut bytes = self.0.lock();
+        // It is taken off again as part of a line of JSON.
+        *bytes += serde_json::to_string(content).map_or(content.len(), |escaped| escaped.len());
+        if *bytes > MAX_UNREAD_BYTES {
+            return Err("the outside agent left more than 128 MiB of answers unread");
+        }
+        Ok(())
+    }
+
+    fn take_off(&self, line: &str) {
+        let mut bytes = self.0.lock();
+        *bytes = bytes.saturating_sub(line.len());
+    }
 }
 
 /// Keeps the end of stderr.
@@ -48,12 +74,30 @@ impl Pipes {
 
     pub fn into_transport(
         self,
+        backlog: Backlog,
+        is_confined: bool,
     ) -> (Lines<impl Sink<String, Error = io::Error>, impl Stream<Item = io::Result<String>>>, LastWords) {
         let Self { stdin, stdout, stderr } = self;
         let outgoing = SinkExt::<String>::sink_map_err(FramedWrite::new(stdin, LinesCodec::new()), io::Error::other);
         let incoming =
             FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).map_err(io::Error::other);
-        let incoming = incoming.try_filter_map(|line| std::future::ready(message(line)));
+        let outgoing = outgoing.with(move |line: String| {
+            backlog.take_off(&line);
+            std::future::ready(Ok::<_, io::Error>(line))
+        });
+        let mut printed = 0_usize;
+        let incoming = incoming.try_filter_map(move |line| {
+            printed = printed.saturating_add(line.len() + 1);
+            let is_too_much = is_confined && printed > MAX_CONFINED_OUTPUT_BYTES;
+            Box::pin(async move {
+                if is_too_much {
+                    return Err(io::Error::other("its messages passed the limit of 128 MiB in a turn"));
+                }
+                // Lets each line be dealt with before the next is read.
+                tokio::task::yield_now().await;
+                message(line)
+            })
+        });
         let (keeper, kept) = watch::channel(Vec::new());
         let reader = AbortOnDropHandle::new(tokio::spawn(keep_tail(stderr, keeper)));
         (Lines::new(outgoing, incoming), LastWords { kept, _reader: reader })

@@ -17,12 +17,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::calls::{self, Handled, Intent, Judged};
+use super::pipes::Backlog;
 use super::view::View;
 use crate::Event;
 use crate::turn::{Halt, TurnContext};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_ID_BYTES: usize = 4096;
 /// In one turn.
 const MAX_CALLS: usize = 10_000;
 /// The protocol's codes for "resource not found" and "internal error".
@@ -53,6 +55,7 @@ pub(super) enum Inbound {
 pub(super) struct RequestHandler<'a> {
     context: TurnContext<'a>,
     view: &'a View,
+    backlog: Backlog,
     has_begun: bool,
     /// By the agent's id for each of its calls.
     intents: HashMap<String, Intent>,
@@ -64,10 +67,11 @@ pub(super) struct RequestHandler<'a> {
 }
 
 impl<'a> RequestHandler<'a> {
-    pub fn new(context: TurnContext<'a>, view: &'a View) -> Self {
+    pub fn new(context: TurnContext<'a>, view: &'a View, backlog: Backlog) -> Self {
         Self {
             context,
             view,
+            backlog,
             has_begun: false,
             intents: HashMap::new(),
             calls: 0,
@@ -90,7 +94,9 @@ impl<'a> RequestHandler<'a> {
                 let read = calls::on_file(gate, self.view, FileOp::Read, &path, |files, path| {
                     read_lines(files, path, line, limit)
                 });
-                let _ = responder.respond_with_result(self.record_file(read).await?.map(ReadTextFileResponse::new));
+                let content = self.record_file(read).await?;
+                self.backlog.add(content.as_deref().unwrap_or_default()).map_err(Halt::failed)?;
+                let _ = responder.respond_with_result(content.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
                 let written = calls::on_file(gate, self.view, FileOp::Write, &path, |files, path| {
@@ -137,7 +143,11 @@ impl<'a> RequestHandler<'a> {
             SessionUpdate::ToolCall(call) => {
                 let arguments = json!({ "kind": call.kind, "title": text::shorten(&call.title, 500) });
                 let ToolCallUpdate { tool_call_id, fields, .. } = call.into();
-                self.intents.entry(tool_call_id.to_string()).or_default().update(&fields);
+                let id = tool_call_id.to_string();
+                if id.len() > MAX_ID_BYTES {
+                    return Err(Halt::failed("the id of the outside agent's tool call passed the limit of 4 KiB"));
+                }
+                self.intents.entry(id).or_default().update(&fields);
                 self.record("acp", arguments, ToolOutput::text("The outside agent runs this itself.")).await?;
             }
             SessionUpdate::ToolCallUpdate(ToolCallUpdate { tool_call_id, fields, .. }) => {
