@@ -293,7 +293,7 @@ fn mounts_of(agent: &Agent, workspace: Option<&Path>, tmp: &Path, disk: Disk) ->
 }
 
 fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
-    let (id, grants, roots) = (&agent.id, &agent.grants, Roots::of(mounts));
+    let (id, grants, roots) = (&agent.id, &agent.grants, Roots::of(mounts.iter()));
     let hosts = |access| mounts.iter().filter(move |mount| mount.access == access).map(|mount| mount.host.clone());
     let source = Source::Agent(id.clone());
     let by_pattern = |pattern: &FilePattern, key: &str, hides, reason| {
@@ -303,14 +303,22 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
     let mut blocks: Vec<_> =
         grants.hide.iter().map(|pattern| by_pattern(pattern, "hide", true, "it is hidden")).collect();
     blocks.extend(grants.read_only.iter().map(|pattern| by_pattern(pattern, "readOnly", false, "it is read-only")));
-    blocks.push(Block {
-        cover: Cover::RunsCode(grants.writable.clone(), roots.clone()),
+    let runs_code = |cover| Block {
+        cover,
         hides: false,
         reason: "files that run code outside the sandbox are read-only",
         fix: Some(format!("add a pattern for it to grants.writable of agent {id}")),
-    });
-    let folders = mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);
-    cover_link_targets(&mut blocks, folders.flat_map(|mount| (disk.links_in)(&mount.host, 1)), disk);
+    };
+    blocks.push(runs_code(Cover::RunsCode(grants.writable.clone(), roots.clone())));
+    let folders = || mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);
+    let mut links: Vec<PathBuf> = folders().flat_map(|mount| (disk.links_in)(&mount.host, 1)).collect();
+    // These take more looks at the disk, so only an agent that may be given git pays for them.
+    if !grants.programs.is_empty() {
+        blocks.push(runs_code(Cover::BareRepository(grants.writable.clone(), Roots::of(folders()), disk)));
+        let git_folders = folders().flat_map(|mount| [".git", ".git/hooks"].map(|inside| mount.host.join(inside)));
+        links.extend(git_folders.flat_map(|folder| (disk.links_in)(&folder, 1)));
+    }
+    cover_link_targets(&mut blocks, links, disk);
     // The innermost mount decides, so a read grant inside a writable folder holds under every spelling.
     for host in hosts(Access::Read).filter(|host| hosts(Access::Write).any(|outer| within(host, &outer))) {
         let inner = hosts(Access::Write).filter(|inner| within(inner, &host)).collect();

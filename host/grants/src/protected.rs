@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mounts, Trail, git};
+use crate::{Disk, Mount, Mounts, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -39,6 +39,8 @@ pub(crate) enum Cover {
     Replacement,
     /// [`RUNS_CODE`], but for what these patterns cover.
     RunsCode(Vec<FilePattern>, Roots),
+    /// The settings and hooks of a repository whose folder is not named `.git`, but for what these patterns cover.
+    BareRepository(Vec<FilePattern>, Roots, Disk),
 }
 
 /// The folded host and guest path of each mount. A pattern is tried on every spelling of a file.
@@ -46,9 +48,9 @@ pub(crate) enum Cover {
 pub(crate) struct Roots(Vec<(String, String)>);
 
 impl Roots {
-    pub fn of(mounts: &Mounts) -> Self {
+    pub fn of<'a>(mounts: impl Iterator<Item = &'a Mount>) -> Self {
         let spellings =
-            mounts.iter().flat_map(|mount| [&mount.guest, &mount.spelt].map(|path| (fold(&mount.host), fold(path))));
+            mounts.flat_map(|mount| [&mount.guest, &mount.spelt].map(|path| (fold(&mount.host), fold(path))));
         Self(spellings.collect())
     }
 
@@ -98,6 +100,11 @@ impl Block {
                 roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(runs_code))
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))
             }
+            Cover::BareRepository(writable, roots, disk) => {
+                git::steers_a_bare_repository(host, folded, *disk)
+                    && roots.below_innermost(folded).is_some_and(|rest| !rest.is_empty())
+                    && !writable.iter().any(|pattern| roots.matches(pattern, folded))
+            }
         }
     }
 
@@ -121,7 +128,7 @@ impl Block {
         match &self.cover {
             Cover::Tree { folded: base, .. } => below(base, folded).is_some(),
             Cover::Pattern(pattern, roots) => roots.any_spelling(pattern, folded, FilePattern::passes_through),
-            Cover::Replacement | Cover::RunsCode(..) => false,
+            Cover::Replacement | Cover::RunsCode(..) | Cover::BareRepository(..) => false,
         }
     }
 
@@ -134,7 +141,8 @@ impl Block {
             }
             (Cover::Pattern(pattern, _), Cover::Pattern(other, _)) => same(pattern, other),
             (Cover::Replacement, Cover::Replacement) => true,
-            (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _)) => {
+            (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _))
+            | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..)) => {
                 writable.iter().all(|open| other_writable.iter().any(|other| same(open, other)))
             }
             _ => false,
@@ -148,6 +156,7 @@ impl Block {
             Cover::Pattern(pattern, _) => pattern.to_string(),
             Cover::Replacement => REPLACEMENT_NAME.into(),
             Cover::RunsCode(..) => RUNS_CODE.join(", "),
+            Cover::BareRepository(..) => "the settings and hooks of bare repositories".into(),
         }
     }
 }

@@ -12,8 +12,11 @@ use serde_json::json;
 
 use super::*;
 
-const NO_LINKS: Disk =
-    Disk { trail: |path| Trail { real: join(Path::new("/"), path), links: Vec::new() }, links_in: |_, _| Vec::new() };
+const NO_LINKS: Disk = Disk {
+    trail: |path| Trail { real: join(Path::new("/"), path), links: Vec::new() },
+    links_in: |_, _| Vec::new(),
+    start_of: |_| Vec::new(),
+};
 
 pub(crate) fn config(text: &str) -> Arc<Config> {
     Arc::new(Config::parse(Home::new("/h".into(), "/h".into()), Path::new("/ws/creel.json5"), text).unwrap())

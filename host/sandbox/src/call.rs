@@ -1,17 +1,12 @@
-//! What one call is given, and what it leaves behind.
+//! What one call is given.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use creel_core::SessionKey;
 use creel_grants::{Claim, Permit, Refusal};
-use parking_lot::Mutex;
-use serde::Serialize;
 
+use crate::Footprint;
 use crate::programs::Launcher;
-
-/// A guest can touch paths without end, and the record of one call must not grow with it.
-const MAX_RECORDED: usize = 200;
 
 /// Finds the holder of a claim that binds the caller and passes the test.
 pub type Claims = Arc<dyn Fn(&dyn Fn(&Claim) -> bool) -> Result<Option<SessionKey>, String> + Send + Sync>;
@@ -49,104 +44,4 @@ pub(crate) fn check_claims(
         Ok(Some(holder)) => Err(Claim::refusal(tried, &holder)),
         Err(cause) => Err(Refusal::new(tried, "claims", format!("they cannot be checked: {cause}"), None)),
     }
-}
-
-/// What a call touched and was refused.
-#[derive(Debug, Default, Serialize)]
-pub struct Effects {
-    pub read: BTreeSet<String>,
-    pub written: BTreeSet<String>,
-    pub requests: BTreeSet<String>,
-    /// The command lines of the native programs that it started.
-    pub programs: BTreeSet<String>,
-    pub refusals: Vec<Refusal>,
-    /// Refused looks at a path. Programs probe a lot, so these matter only if the call then fails.
-    pub probes: Vec<Refusal>,
-    /// What the caller should know, such as a limit that was hit.
-    pub notes: BTreeSet<String>,
-    /// How many entries did not fit in the lists above.
-    pub dropped: u64,
-}
-
-/// The running record of a call's [`Effects`]. It outlives a call that is cancelled.
-#[derive(Debug, Clone, Default)]
-pub struct Footprint(Arc<Mutex<Effects>>);
-
-impl Footprint {
-    pub fn take(&self) -> Effects {
-        std::mem::take(&mut self.0.lock())
-    }
-
-    pub fn add(&self, list: fn(&mut Effects) -> &mut BTreeSet<String>, entry: impl FnOnce() -> String) {
-        let mut effects = self.0.lock();
-        if list(&mut effects).len() < MAX_RECORDED {
-            list(&mut effects).insert(entry());
-        } else {
-            effects.dropped += 1;
-        }
-    }
-
-    /// Adds what was recorded elsewhere.
-    pub fn absorb(&self, effects: Effects) {
-        let Effects { read, written, requests, programs, refusals, probes, notes, dropped } = effects;
-        let add_all = |list: fn(&mut Effects) -> &mut BTreeSet<String>, entries: BTreeSet<String>| {
-            for entry in entries {
-                self.add(list, || entry);
-            }
-        };
-        add_all(|effects| &mut effects.read, read);
-        add_all(|effects| &mut effects.written, written);
-        add_all(|effects| &mut effects.requests, requests);
-        add_all(|effects| &mut effects.programs, programs);
-        add_all(|effects| &mut effects.notes, notes);
-        for refusal in refusals {
-            self.refused(refusal, false);
-        }
-        for probe in probes {
-            self.refused(probe, true);
-        }
-        self.0.lock().dropped += dropped;
-    }
-
-    pub fn note(&self, note: impl Into<String>) {
-        self.add(|effects| &mut effects.notes, || note.into());
-    }
-
-    /// Takes back a note that is no longer true.
-    pub fn retract(&self, note: impl FnOnce() -> String) {
-        let notes = &mut self.0.lock().notes;
-        if !notes.is_empty() {
-            notes.remove(&note());
-        }
-    }
-
-    pub fn refused(&self, refusal: Refusal, is_probe: bool) {
-        let effects = &mut *self.0.lock();
-        let list = if is_probe { &mut effects.probes } else { &mut effects.refusals };
-        if list.len() >= MAX_RECORDED {
-            effects.dropped += 1;
-        } else if !list.contains(&refusal) {
-            list.push(refusal);
-        }
-    }
-}
-
-/// Why a call gave no result. Only that call is affected.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Failure {
-    /// The guest's own error.
-    #[error("{0}")]
-    Guest(String),
-    #[error("the call was stopped at its time limit of {0} s ({1}.timeoutSeconds)")]
-    Time(f64, &'static str),
-    #[error("the call was stopped at its memory limit of {0} MiB ({1}.memoryMb)")]
-    Memory(u64, &'static str),
-    #[error("the call was stopped at its output limit of {0} KiB (grants.limits.outputKb)")]
-    Output(usize),
-    #[error("the call was stopped at the limit of {0}")]
-    Fixed(&'static str),
-    #[error("the call was stopped, because a file that it wrote could not be saved: {0}")]
-    Unsaved(String),
-    #[error("the plugin crashed: {0}")]
-    Trap(String),
 }

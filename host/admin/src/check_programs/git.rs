@@ -20,6 +20,7 @@ pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
     for repository in &repositories {
         warnings.extend(tracked_secrets(repository, subagents));
         warnings.extend(writable_code(repository, own));
+        warnings.extend(writable_hooks(repository, own));
     }
     warnings
 }
@@ -67,6 +68,20 @@ fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Hooks that are links to a file which the agent can change. Only those of a repository at a mount's root are protected.
+fn writable_hooks(repository: &Repository, permit: &Permit) -> Vec<String> {
+    let hooks = std::fs::read_dir(repository.common_folder.join("hooks")).into_iter().flatten().flatten();
+    let warn = |hook: std::fs::DirEntry| {
+        let guest = if_writable(permit, &hook.path())?.to_string();
+        let hook = hook.path();
+        Some(format!(
+            "the hook {} is {guest}, which the agent can change. Add {guest:?} to grants.readOnly",
+            hook.display()
+        ))
+    };
+    hooks.filter_map(warn).collect()
 }
 
 /// The host paths that a setting's value may stand for.

@@ -5,7 +5,7 @@
 
 use creel_core::path::fold;
 
-use super::{Verdict, shown};
+use super::verdict::{Verdict, shown};
 use crate::Permit;
 
 /// SHA-1 and SHA-256. The config says which one a repository has, and a program can change that.

@@ -1,6 +1,8 @@
 //! What each name in a `.git` is to git. Every path here is folded, and lies below a mount.
 
-use super::Guarded;
+use std::path::Path;
+
+use super::guarded::Guarded;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Entry {
@@ -144,4 +146,17 @@ fn is_passing_state(name: &str) -> bool {
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
+}
+
+/// Whether `path` looks like a file in a repository's `objects`, be it bare or not.
+///
+/// A hard link to there must fail, and not be made as a copy. Git copies when it cannot link, but gives up when a link
+/// turns out to be another file.
+pub fn is_object(path: &Path) -> bool {
+    let names: Vec<&[u8]> = path.iter().map(|name| name.as_encoded_bytes()).collect();
+    names.windows(3).any(|names| match names {
+        [b"objects", b"pack" | b"info", _] => true,
+        [b"objects", start @ [_, _], _] => start.iter().all(u8::is_ascii_hexdigit),
+        _ => false,
+    })
 }

@@ -7,7 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, PROGRAM_HOME, fold, join, within};
 
-use super::{Verdict, layout, shown};
+use super::layout;
+use super::verdict::{Verdict, shown};
 use crate::Permit;
 
 /// Each name of a path is looked up on the disk, so their number is limited.

@@ -1,6 +1,7 @@
 //! Which remotes a program may leave in a config. Git outside the sandbox will fetch from them, and push to them.
 
-use super::{Verdict, pointers};
+use super::pointers;
+use super::verdict::Verdict;
 use crate::Permit;
 
 const KINDS: &str = "a remote must be an http, https or git URL, an ssh address of the user `git`, or an absolute path";

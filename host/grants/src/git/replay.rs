@@ -1,7 +1,7 @@
 //! The state of a rebase, cherry-pick, revert or `git am`, which `--continue` outside the sandbox would act on.
 
 use super::config::parse;
-use super::{Verdict, shown};
+use super::verdict::{Verdict, shown};
 
 /// Every command of a todo list but `exec`, with its abbreviation.
 const COMMANDS: &str =

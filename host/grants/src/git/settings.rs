@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::config::{Name, Setting, parse};
-use super::{Verdict, pointers, remotes, shown};
+use super::verdict::{Verdict, shown};
+use super::{pointers, remotes};
 use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a

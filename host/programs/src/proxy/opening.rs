@@ -6,6 +6,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
 /// The most that a request's line and headers may take together.
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
+/// Each read is followed by a look at all that has come so far.
+const MAX_READS: usize = 64;
 /// The type of the TLS record that starts a handshake.
 const TLS_HANDSHAKE: u8 = 22;
 
@@ -26,7 +28,7 @@ pub enum Opening {
 
 /// Reads into `start` until it shows what the client speaks.
 pub async fn read(stream: &mut Stream<'_>, start: &mut Vec<u8>) -> io::Result<Opening> {
-    loop {
+    for _ in 0..MAX_READS {
         if let Some(opening) = recognise(start) {
             return Ok(opening);
         }
@@ -35,6 +37,8 @@ pub async fn read(stream: &mut Stream<'_>, start: &mut Vec<u8>) -> io::Result<Op
             return Ok(if start.is_empty() { Opening::Closed } else { Opening::Other });
         }
     }
+    // The HTTP server reads on, and refuses it if it is something else.
+    Ok(Opening::Http)
 }
 
 /// Puts `start` back, so that it is read again before the rest of `stream`.

@@ -45,6 +45,12 @@ impl State {
         if found.mode() & needed != needed {
             return Err(Errno::EACCES);
         }
+        if flags & libc::O_TRUNC != 0
+            && let Some(file) = act_for(&account, |files| files.open_emptied(&path))?
+        {
+            self.changed_here(node, &Metadata::from_file(file.handle())?);
+            return self.register(Handle { file, node, account, is_new: false }, flags & !libc::O_TRUNC);
+        }
         let has_current_pages = self.has_current_pages(node, &found);
         if !has_current_pages {
             self.drop_attributes(node);

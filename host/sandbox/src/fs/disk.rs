@@ -9,7 +9,7 @@ use creel_grants::{Disk, Trail};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 
-pub const DISK: Disk = Disk { trail, links_in };
+pub const DISK: Disk = Disk { trail, links_in, start_of };
 pub const MAX_LINKS: usize = 40;
 
 #[cfg(target_os = "linux")]
@@ -101,6 +101,17 @@ fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {
         _ => Vec::new(),
     };
     std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(inside).collect()
+}
+
+fn start_of(file: &Path) -> Vec<u8> {
+    let mut start = [0; 256];
+    let read = |opened| rustix::io::pread(opened, &mut start, 0);
+    // Opening a device may do something, and a FIFO that took the file's place just now must not make this wait.
+    let is_file = file.metadata().is_ok_and(|found| found.is_file());
+    let opened =
+        is_file.then(|| rustix::fs::open(file, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()));
+    let length = opened.and_then(|opened| opened.and_then(read).ok()).unwrap_or(0);
+    start[..length].into()
 }
 
 /// `mode` without the set-user and set-group bits, so that nothing made in the sandbox runs as somebody else.

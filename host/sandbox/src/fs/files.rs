@@ -97,7 +97,8 @@ impl Files {
     /// Fails if the call has read the file at `host`, and someone else has changed it since.
     pub(super) fn check_unchanged(&self, asked: &GuestPath, host: &Path, now: Option<&Metadata>) -> Result {
         let changed = || Error::Changed(asked.clone());
-        if self.versions.lock().is_stale(host, now) {
+        // The change may be by one of the call's own programs.
+        if !self.control.has_program_limits() && self.versions.lock().is_stale(host, now) {
             return Err(self.noted(changed()));
         }
         // The call may have been turned back before, and have read the file again.

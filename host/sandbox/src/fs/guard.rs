@@ -121,6 +121,12 @@ impl Files {
         }
         let Some(kind) = self.permit.guarded(&status.host) else { return Ok(()) };
         let old = Content::of(file.handle(), kind)?;
-        self.check_content(kind, &status.host, &file.path, &old, &old.after(edit, kind))
+        let new = old.after(edit, kind);
+        self.check_content(kind, &status.host, &file.path, &old, &new)?;
+        if matches!(status.stage, Stage::Pending { .. }) || kind.may_change_in_place(&old.start, &new.start) {
+            return Ok(());
+        }
+        let reason = "git could read it half changed; write a new file, and rename that over it";
+        Err(self.forbid(format_args!("overwrite part of {}", file.path), reason))
     }
 }

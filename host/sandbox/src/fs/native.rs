@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cap_std::fs::Metadata;
+use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::{FileOp, Permit};
 use rustix::fs::{FileType, Mode, OFlags};
@@ -65,6 +65,17 @@ impl Files {
             Opened::File(file) => Ok(file),
             Opened::Folder => Err(Errno::ISDIR.into()),
         }
+    }
+
+    /// Empties a guarded file by putting a new one in its place, since it may not shrink. `None` if it is not guarded.
+    pub fn open_emptied(&self, path: &GuestPath) -> Result<Option<Arc<File>>> {
+        let location = self.resolve_for_change(path, FileOp::Write, false)?;
+        let Some(found) = location.found.as_ref().filter(|_| self.permit.guarded(&location.host).is_some()) else {
+            return Ok(None);
+        };
+        self.remove(path, false)?;
+        let how = Open { write: true, create: true, exclusive: true, mode: Some(found.mode()), ..Open::default() };
+        self.open_file(path, how).map(Some)
     }
 
     pub fn set_mode(&self, path: &GuestPath, mode: u32) -> Result {

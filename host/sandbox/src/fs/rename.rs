@@ -18,7 +18,7 @@ use super::files::Files;
 use super::guard::{Content, one_change_at_a_time};
 use super::hold::Purpose;
 use super::link::is_plain;
-use super::replace::{inherit, inherit_mode, open_in, put_in_place, unnamed_file};
+use super::replace::{inherit, inherit_mode, open_in, rename_over, unnamed_file};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
 use crate::call::check_claims;
@@ -125,8 +125,7 @@ impl Files {
         inherit_mode(&copy, &source)?;
         let _alone = one_change_at_a_time();
         self.check_content(kind, &new.host, to, &Content::at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
-        let replaced = new.look_again()?.filter(Metadata::is_file);
-        put_in_place(&copy, new.parent()?, new.name(), replaced.as_ref())?;
+        rename_over(&copy, new.parent()?, new.name(), None)?;
         Ok(old.parent()?.remove_file(old.name())?)
     }
 

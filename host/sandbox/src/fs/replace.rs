@@ -153,7 +153,7 @@ pub(super) fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> 
 }
 
 /// Makes `name` hold what `content` does. If that took a copy, it returns the file that has the name.
-pub(super) fn put_in_place(
+fn put_in_place(
     content: &std::fs::File,
     folder: &Dir,
     name: &OsStr,
@@ -178,7 +178,7 @@ pub(super) fn put_in_place(
 }
 
 /// The caller holds the folder's lock, so one spare name serves everyone, and a file that has it was left by a kill.
-fn rename_over(
+pub(super) fn rename_over(
     content: &std::fs::File,
     folder: &Dir,
     name: &OsStr,

@@ -111,9 +111,7 @@ impl Requests {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
-        if !egress.secrets.is_empty()
-            && response.headers().get_all(CONTENT_ENCODING).iter().any(|coding| coding != "identity")
-        {
+        if !egress.secrets.is_empty() && is_compressed(response.headers()) {
             let reason = "the answer to a request with a secret is compressed, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
@@ -222,6 +220,12 @@ impl Requests {
         }
         stop
     }
+}
+
+fn is_compressed(headers: &HeaderMap) -> bool {
+    let has_other =
+        |name, plain: &[u8]| headers.get_all(name).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(plain));
+    has_other(CONTENT_ENCODING, b"identity") || has_other(TRANSFER_ENCODING, b"chunked")
 }
 
 /// The URL is left out, because its query may hold a secret.

@@ -1,0 +1,59 @@
+//! The kinds of file that can steer git.
+
+/// A kind of file whose content is judged before each change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guarded {
+    /// `config` and `config.worktree`.
+    Config,
+    /// The steps that a rebase, cherry-pick or revert has yet to take.
+    Todo,
+    /// A rebase's merge strategy, which git runs as `git-merge-NAME`.
+    Strategy,
+    /// The options that a rebase or `git am` passes on to the commands that it runs.
+    ReplayArguments,
+    /// The options of a cherry-pick or revert, in the syntax of a config.
+    SequencerOptions,
+    /// A `.git` that is a file.
+    GitFile,
+    /// `commondir`, which says where the config and hooks are.
+    CommonDir,
+    /// The `gitdir` of a linked work tree, which says where its `.git` file is.
+    WorkTreeLink,
+    /// The other repositories that lend their objects.
+    Alternates,
+    /// The index, whose paths git trusts.
+    Index,
+    /// `MERGE_RR`, whose paths git trusts too.
+    ConflictList,
+    /// A remote that is defined by a file in `remotes` or `branches`.
+    RemoteFile,
+    /// A `HEAD` outside any `.git`, which could make its folder a bare repository.
+    Head,
+}
+
+impl Guarded {
+    /// How many of a file's first bytes [`Permit::check_content`] needs.
+    pub fn judged_bytes(self) -> usize {
+        match self {
+            Self::Head => 256,
+            Self::Index => 128 << 20,
+            Self::Todo => 16 << 20,
+            Self::Config | Self::ConflictList => 1 << 20,
+            _ => 16 << 10,
+        }
+    }
+
+    /// Whether git ignores what follows the judged bytes. Otherwise a longer file must be refused.
+    pub fn may_be_longer(self) -> bool {
+        self == Self::Head
+    }
+
+    /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and
+    /// part of another, so as a rule a file may only grow, or be replaced by a new one.
+    pub fn may_change_in_place(self, old: &[u8], new: &[u8]) -> bool {
+        // A linker may well go back to the start of a program that is named `head`.
+        let could_be_a_head =
+            |content: &[u8]| content.first().is_some_and(|byte| *byte == b'r' || byte.is_ascii_hexdigit());
+        new.starts_with(old) || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
+    }
+}

@@ -1,0 +1,104 @@
+//! Which files are guarded under a permit, and the verdict on a change to one.
+
+use std::path::Path;
+
+use creel_core::path::{GuestPath, fold};
+
+use super::bare::check_head;
+use super::guarded::Guarded;
+use super::layout::{self, Entry, classify};
+use super::{index, pointers, replay, settings};
+use crate::layer::Source;
+use crate::protected::Block;
+use crate::{Permit, Refusal};
+
+impl Permit {
+    /// Whether each change to the file at `host` must pass [`Self::check_content`], and as what.
+    pub fn guarded(&self, host: &Path) -> Option<Guarded> {
+        self.guard_of(host).map(|(kind, ..)| kind)
+    }
+
+    /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.
+    pub fn check_content(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        asked: &GuestPath,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), Refusal> {
+        let folder = host.parent().unwrap_or(host);
+        let verdict = match kind {
+            Guarded::Config => settings::check(self, folder, old, new),
+            _ if new.is_empty() => Ok(()),
+            Guarded::Todo => replay::check_todo(old, new),
+            Guarded::Strategy => replay::check_strategy(new),
+            Guarded::ReplayArguments => replay::check_arguments(new),
+            Guarded::SequencerOptions => replay::check_sequencer_options(new),
+            Guarded::GitFile => pointers::check_git_file(self, folder, new),
+            Guarded::CommonDir => pointers::check_common_dir(self, folder, new),
+            Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
+            Guarded::Alternates => pointers::check_alternates(self, folder, new),
+            Guarded::Index => index::check(self, new),
+            Guarded::ConflictList => index::check_conflict_list(new),
+            Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
+            Guarded::Head => check_head(old, new),
+        };
+        verdict.map_err(|reason| {
+            let tried = format_args!("write {asked}");
+            match self.guard_of(host) {
+                Some((_, source, block)) => Refusal::new(tried, source, reason, block.fix.clone()),
+                None => Refusal::new(tried, Source::Host, reason, None),
+            }
+        })
+    }
+
+    /// Whether this is the link that `git init` makes and removes, to learn whether the disk has links.
+    ///
+    /// It is the one link that a program may make in a `.git`. Git reads nothing by either name.
+    pub fn is_gits_link_test(&self, host: &Path, target: &Path) -> bool {
+        let is_named_so = host.file_name().is_some_and(|name| layout::is_link_test(&fold(name)));
+        self.is_for_programs()
+            && is_named_so
+            && target == Path::new("testing")
+            && host.parent().is_some_and(|folder| self.protects_git_folder(folder))
+    }
+
+    fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
+        let folded = fold(host);
+        // This settles nearly every file.
+        if !folded.contains("/.git") && !folded.ends_with("/head") {
+            return None;
+        }
+        self.blocks().find_map(|(source, block)| {
+            let below_mount = block.watched_for_code(&folded)?;
+            let kind = match classify(below_mount) {
+                Some(Entry::Guarded(kind)) => kind,
+                None if self.could_be_a_bare_head(host, &folded) => Guarded::Head,
+                _ => return None,
+            };
+            Some((kind, source, block))
+        })
+    }
+
+    fn could_be_a_bare_head(&self, host: &Path, folded: &str) -> bool {
+        folded.ends_with("/head")
+            && !folded.contains("/.git/")
+            && self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch())
+    }
+
+    /// Whether these rules hold for all that steers a git whose own folder is `host`.
+    pub(super) fn protects_git_folder(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        let protects = |block: &Block| {
+            let watches = |name| block.watched_for_code(&format!("{folded}/{name}")).is_some();
+            block.watched_for_code(&folded).is_some_and(layout::is_git_folder)
+                && ["config", "config.worktree", "commondir", "hooks"].into_iter().all(watches)
+        };
+        self.blocks().any(|(_, block)| protects(block))
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = (&Source, &Block)> {
+        self.layers.iter().flat_map(|layer| layer.blocks.iter().map(move |block| (&layer.source, block)))
+    }
+}
