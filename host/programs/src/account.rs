@@ -1,4 +1,6 @@
-//! On whose account programs act: one call, or one background program.
+//! An account holds what programs may do, and records what they have done and used.
+//!
+//! The foreground programs of one call share an account. Each background or attached program has its own.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
@@ -19,14 +21,14 @@ pub(crate) struct Account {
     pub requests: Requests,
     pub footprint: Footprint,
     pub control: Arc<Control>,
-    /// What its running programs hold together, as last counted.
+    /// The processes and memory of the account's running programs together, as last counted.
     pub processes: AtomicU64,
     pub memory_bytes: AtomicU64,
-    /// What its programs have printed.
+    /// How much the account's programs have printed.
     pub output_bytes: AtomicU64,
-    /// Why its programs must end, once one has met a limit.
+    /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
     pub met_limit: OnceLock<String>,
-    /// The names outside the mounts that its programs have looked for.
+    /// The paths outside the mounts that the account's programs have looked for.
     missed: Mutex<BTreeSet<String>>,
 }
 
@@ -52,7 +54,7 @@ impl Account {
         }
     }
 
-    /// Takes its effects for the audit log. What explains a failure also stays, for the call that next looks.
+    /// Takes the effects for the audit log. Refusals and notes are also kept, so a later call can explain a failure.
     pub fn take_effects(&self) -> Effects {
         let effects = self.footprint.take();
         self.footprint.absorb(Effects {
@@ -70,7 +72,8 @@ impl Account {
         }
     }
 
-    /// Programs look for many files that they can do without. A miss is a refusal only if `output` complains of it.
+    /// Records a refusal for each missed path that `output` names. Other misses are not reported, because programs
+    /// look for many files that they can do without.
     pub fn explain_misses(&self, output: &str) {
         let missed = self.missed.lock();
         let is_separator = |c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c);

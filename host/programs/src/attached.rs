@@ -1,4 +1,4 @@
-//! A program whose pipes its caller holds, as for an outside agent.
+//! Attached programs, such as a confined outside agent. The caller reads and writes their pipes itself.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -22,7 +22,8 @@ pub struct Attached {
 pub struct AttachedProgram(Arc<Program>);
 
 impl CompartmentLauncher {
-    /// For a command that the operator wrote, so the list of programs is not asked. Its caller keeps its time. It blocks.
+    /// Starts a command that the operator wrote, so `grants.programs` is not checked. The program gets no deadline:
+    /// the caller must time it. Blocks until bubblewrap runs.
     pub fn start_attached(&self, command: Command, footprint: Footprint) -> Result<Attached, StartError> {
         let command = Command { stdin: true, ..command };
         let (found, folder) = self.find(&command)?;
@@ -45,12 +46,12 @@ impl AttachedProgram {
         self.0.status()
     }
 
-    /// The limit at which it is about to be stopped, if it has met one.
+    /// Why the program is about to be stopped, if it has met a write limit.
     pub fn met_limit(&self) -> Option<String> {
         self.0.account.met_limit.get().cloned()
     }
 
-    /// Adds a refusal to its footprint for each path outside the mounts that `output` complains of.
+    /// Records a refusal for each path outside the mounts that the program looked for and `output` names.
     pub fn explain_misses(&self, output: &str) {
         self.0.account.explain_misses(output);
     }

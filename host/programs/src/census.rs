@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-/// The inode that tells the pid namespace of a process or thread.
+/// The inode number that identifies the pid namespace of a process or thread.
 pub(crate) fn namespace_of(pid: u32) -> Option<u64> {
     std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|namespace| namespace.ino())
 }
@@ -21,7 +21,8 @@ pub(crate) struct Count {
 
 pub(crate) struct Census {
     namespace: u64,
-    /// Whether each process of the machine is in the namespace, by pid and by the inode that tells reuses of a pid apart.
+    /// Whether each process of the machine is in the namespace. The key is the pid and the inode of its `/proc`
+    /// folder, since pids are reused.
     is_member: HashMap<(u32, u64), bool>,
 }
 
@@ -30,7 +31,8 @@ impl Census {
         Self { namespace, is_member: HashMap::new() }
     }
 
-    /// Memory is first summed with shared pages counted in each process. Only past `memory_limit` is it counted exactly.
+    /// Memory is first estimated cheaply, with a shared page counted once for each process that maps it. The slow,
+    /// exact count is made only if that estimate exceeds `memory_limit`.
     pub fn count(&mut self, memory_limit: u64) -> io::Result<Count> {
         let members = self.members()?;
         // Bubblewrap's own first process is not the program's.
@@ -54,13 +56,13 @@ impl Census {
         Ok(count)
     }
 
-    /// A handle of the process, if it is in the namespace. No signal through it can reach a later owner of the pid.
+    /// A pidfd of the process, if it is in the namespace. Unlike a pid, it cannot come to mean another process.
     pub fn handle_of(&self, pid: u32) -> Option<OwnedFd> {
         let handle = pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
         (namespace_of(pid) == Some(self.namespace)).then_some(handle)
     }
 
-    /// Asks every process to end.
+    /// Sends SIGTERM to every process in the namespace.
     pub fn terminate(&mut self) {
         for pid in self.members().unwrap_or_default() {
             if let Some(handle) = self.handle_of(pid) {
@@ -83,7 +85,8 @@ impl Census {
     }
 }
 
-/// A file of `/proc` that holds `field`. A process whose first thread has ended shows its memory only through another.
+/// Reads the process's `file` in `/proc`, from a thread whose copy has `field`. Once the main thread has exited, only
+/// the other threads show the process's memory.
 fn read_of_a_live_thread(pid: u32, file: &str, field: &str) -> String {
     let read = |folder: std::path::PathBuf| {
         // A process chooses its own name, which need not be UTF-8.

@@ -1,4 +1,5 @@
-//! Child processes that share creel's memory until they end or start a program, while the calling thread waits.
+//! Children in the style of `vfork`: each shares creel's memory, and suspends the calling thread, until it execs or
+//! exits.
 //!
 //! Only a process with one thread may join a user namespace, so that takes a child. A `fork` would copy creel's page
 //! tables, which takes longer than all the rest of starting a program, and grows with creel's memory.
@@ -16,7 +17,7 @@ use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
 const STACK_BYTES: usize = 256 << 10;
 const LAST_SIGNAL: c_int = 64;
 
-/// A process that must be waited for. Its descriptor becomes readable when it ends.
+/// A child's pidfd, which becomes readable when the child exits. Call `wait`, or the child stays a zombie.
 pub(crate) struct Child(OwnedFd);
 
 impl Child {
@@ -24,7 +25,7 @@ impl Child {
         let _ = pidfd_send_signal(&self.0, Signal::KILL);
     }
 
-    /// Returns whether it succeeded.
+    /// Waits for the child to exit, and returns whether its status was 0.
     pub fn wait(&self) -> bool {
         loop {
             match waitid(WaitId::PidFd(self.0.as_fd()), WaitIdOptions::EXITED) {
@@ -41,7 +42,7 @@ impl AsFd for Child {
     }
 }
 
-/// Runs `work` in a child whose descriptors are creel's own, and returns its result.
+/// Runs `work` in a child, and returns its result. The child shares creel's descriptors, so `work` can return new ones.
 ///
 /// # Safety
 /// `work` may make only system calls, and use no wrapper of the C library that acts on all threads, such as `setuid`.
@@ -98,7 +99,7 @@ pub(crate) unsafe fn execute(
     }
 }
 
-/// Returns once the child has ended or started a program. In the second case there is no result.
+/// Runs `work` in a child, and returns once that has exited or called `execve`. After an `execve` there is no result.
 unsafe fn start<T, F: FnOnce() -> T>(flags: c_int, work: F) -> io::Result<(Child, Option<T>)> {
     extern "C" fn body<T, F: FnOnce() -> T>(shared: *mut c_void) -> c_int {
         // SAFETY: it points to the pair below, and the thread that owns it is suspended.

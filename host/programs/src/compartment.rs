@@ -1,4 +1,4 @@
-//! One session's programs, under one stack of authority, for one plugin.
+//! A compartment: the namespaces, view and proxy that the programs of one session, authority and plugin share.
 
 use std::ffi::OsString;
 use std::io;
@@ -33,17 +33,18 @@ pub(crate) struct Compartment {
     namespaces: Namespaces,
     view: View,
     proxy: Proxy,
+    /// The tmpfs that holds `TMPDIR` and `/dev/shm`.
     memory: OwnedFd,
-    /// The folder that holds `HOME`.
+    /// Where long output is kept: the parent folder of `HOME`.
     spill_folder: PathBuf,
-    /// The newest that has been used here.
+    /// The newest permit that the compartment has been used under.
     permit: Mutex<Arc<Permit>>,
     /// `None` once the compartment has ended.
     programs: Mutex<Option<Vec<Arc<Program>>>>,
     has_filled_memory: AtomicBool,
 }
 
-/// A program that has been judged, and is to be started.
+/// A request to start a program that has already been found and allowed.
 pub(crate) struct Order<'a> {
     pub path: GuestPath,
     pub folder: GuestPath,
@@ -53,7 +54,7 @@ pub(crate) struct Order<'a> {
     pub deadline: Option<Deadline>,
 }
 
-/// The host's ends of a program's pipes, as far as its supervisor does not keep them.
+/// The host's ends of a program's pipes. `outputs` are `None` if the supervisor reads them.
 pub(crate) struct Pipes {
     pub stdin: Option<OwnedFd>,
     pub outputs: [Option<OwnedFd>; 2],
@@ -88,7 +89,8 @@ impl Compartment {
         })
     }
 
-    /// Goes on under `terms`, unless they allow less than the earlier ones, or a full `TMPDIR` can be left behind.
+    /// Adopts `terms`. Returns false if the compartment must be replaced instead: `terms` allow less than before, or
+    /// its `TMPDIR` has filled up and no program is running.
     pub fn take_up(&self, terms: &Terms) -> bool {
         if self.has_filled_memory.load(SeqCst) && self.running().is_empty() {
             return false;
@@ -123,13 +125,13 @@ impl Compartment {
         self.programs.lock().iter().flatten().filter(|program| test(program)).cloned().collect()
     }
 
-    /// Blocks until its programs are gone. No other starts afterwards.
+    /// Stops the compartment's programs, and blocks until they are gone. No program can start here afterwards.
     pub fn end(&self, cause: &str, is_gentle: bool) {
         let programs = self.programs.lock().take().unwrap_or_default();
         end_all(&programs, cause, is_gentle);
     }
 
-    /// It blocks until bubblewrap runs.
+    /// Starts a program and its supervisor thread. Blocks until bubblewrap runs.
     pub fn start(self: &Arc<Self>, terms: &Terms, order: Order<'_>) -> Result<(Arc<Program>, Pipes), StartError> {
         let Order { path, folder, command, kind, account, deadline } = order;
         let failed = |error: io::Error| StartError::Failed(format!("{path} could not be started: {error}"));
@@ -138,7 +140,7 @@ impl Compartment {
         for pipe in kept_pipes.iter().flatten() {
             rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK).map_err(|errno| failed(errno.into()))?;
         }
-        // This also makes `HOME`, and so the folder for long output.
+        // Looking `HOME` up creates it, and with it `spill_folder`.
         let _ = account.files.find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
         self.view.catch_up();
 
@@ -150,7 +152,7 @@ impl Compartment {
         let plan = Plan {
             options,
             command: [path.as_path().into()].into_iter().chain(arguments).collect(),
-            // The kernel counts the whole compartment, and the count with a cause should be met first.
+            // The kernel's limit covers the whole compartment and explains nothing, so the supervisor's comes first.
             max_threads: max_threads(&limits) * 2,
         };
 
@@ -200,7 +202,7 @@ impl Compartment {
         Ok(())
     }
 
-    /// The whole life of a program's thread.
+    /// The body of a supervisor thread: starts the program, follows it to its end, and publishes how it ended.
     fn supervise(
         &self,
         watch: Watch,

@@ -1,4 +1,4 @@
-//! The compartments of one process.
+//! All the compartments of this creel process: finds, creates, evicts and ends them.
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use crate::compartment::{Compartment, home_of};
 use crate::program::Program;
 use crate::terms::Terms;
 
-/// One that runs nothing is kept for its warm caches. It holds a few threads, and watches its folders.
+/// How many idle compartments are kept for their warm caches. Each costs a few threads and its inotify watches.
 const MAX_IDLE: usize = 16;
 
 #[derive(Default)]
 pub struct Compartments {
-    /// With their `HOME`s. The last was used most recently.
+    /// Each compartment with the host path of its `HOME`, which is its key. The most recently used is last.
     open: Mutex<Vec<(std::path::PathBuf, Arc<Compartment>)>>,
 }
 
@@ -30,7 +30,7 @@ impl Compartments {
         self.end_where(|_| true, cause);
     }
 
-    /// Asks now whether each program may go on, and blocks until those that may not are gone.
+    /// Stops each program whose overseer says that it must end, and blocks until those are gone.
     pub fn review(&self) {
         let mut ending = self.running();
         ending.retain(|program| program.overseer.must_end().map(|cause| program.stop(cause, false)).is_some());
@@ -57,7 +57,7 @@ impl Compartments {
         }
     }
 
-    /// The compartment of `terms`, if it has one. One that was made with more authority is ended.
+    /// The compartment for `terms`, if there is one. One that cannot adopt `terms` is ended, and `None` is returned.
     pub(crate) fn existing(&self, terms: &Terms) -> Option<Arc<Compartment>> {
         let compartment = {
             let mut open = self.open.lock();
@@ -74,7 +74,7 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
-        // A short program would be over before its supervisor first asked.
+        // Ask before the start too: a short program would finish before its supervisor first asked the overseer.
         if let Some(cause) = terms.overseer.must_end() {
             return Err(StartError::Failed(cause));
         }
@@ -92,7 +92,7 @@ impl Compartments {
             if open.iter().any(|(other, _)| other == home) {
                 continue;
             }
-            // A call or a program that uses a compartment holds it.
+            // Each call or program that uses a compartment holds an `Arc` of it, so an idle one has only this list's.
             let is_idle = |(_, compartment): &(_, Arc<Compartment>)| Arc::strong_count(compartment) == 1;
             if open.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE
                 && let Some(oldest) = open.iter().position(is_idle)

@@ -1,4 +1,4 @@
-//! Who a program takes itself to be, and its variables. None of creel's own is inherited.
+//! The user, host name and environment variables that a program sees. It inherits none of creel's variables.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ pub(crate) const USER_NAME: &str = "agent";
 /// Not 0, since many programs behave differently for root.
 pub(crate) const USER_ID: &str = "1000";
 pub(crate) const HOST_NAME: &str = "sandbox";
-/// It lies in memory and outside the view, so sockets, FIFOs and hard links work there.
+/// A tmpfs that is not served over FUSE, so sockets, FIFOs and hard links work there.
 pub(crate) const TMPDIR: &str = "/run/creel/tmp";
 pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
@@ -30,9 +30,9 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("PIP_NO_INPUT", "1"),
-    // A server's log can then be read while it runs.
+    // Unbuffered output lets a server's log be read while it runs.
     ("PYTHONUNBUFFERED", "1"),
-    // These would be refused, and are not what the caller asked for.
+    // Turn off optional writes and update checks, which would cause refusals of what the caller never asked for.
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
@@ -57,7 +57,8 @@ pub fn search_path(permit: &Permit) -> &str {
     permit.program_variables().get("PATH").map_or(DEFAULT_PATH, String::as_str)
 }
 
-/// The defaults, then `grants.env`, then the caller's. Nothing is enforced by a variable, so each may be replaced.
+/// A program's variables: the defaults, overridden by `grants.env`, overridden by the caller's `own`. Any of them may
+/// be replaced, because confinement depends on none.
 pub(crate) fn variables(permit: &Permit, proxy: &str, own: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let defaults = DEFAULTS.iter().copied();
     let defaults = defaults.chain(NAMING_THE_PROXY.map(|name| (name, proxy)));

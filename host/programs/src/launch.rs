@@ -16,12 +16,12 @@ use crate::environment::{HOST_NAME, USER_ID};
 use crate::namespaces::{EMPTY, Namespaces, VIEW};
 use crate::seccomp;
 
-/// Programs give way to creel, which serves their files and must be able to stop them.
+/// Programs run at a lower priority than creel, which serves their files and must be able to stop them.
 const ADDED_NICENESS: i32 = 5;
-/// creel raises its own limit very high, and some programs close every possible descriptor one by one.
+/// A program's soft limit on open files. Creel's own is very high, and some programs close every possible descriptor.
 const OPEN_FILES: u64 = 8192;
 
-/// What every program is denied, whatever it sees.
+/// Bubblewrap's options that isolate every program, whatever its grants are.
 const ISOLATION: [&str; 9] = [
     "--unshare-user",
     "--unshare-pid",
@@ -43,15 +43,16 @@ pub(crate) struct Plan {
 
 /// The options that lay out a program's files.
 pub(crate) fn layout(permit: &Permit) -> Vec<OsString> {
-    // Only the few devices in `/dev` can be opened: every other mount of the view forbids that already.
+    // `--dev-bind` keeps the few devices in `/dev` usable. Every other mount in the view is already `nodev`.
     let mut options: Vec<OsString> = ["--dev-bind", VIEW, "/", "--proc", "/proc"].map(Into::into).into();
-    // The memory of bubblewrap's first process could be written through its folder.
+    // Hide `/proc/1`, through which a program could write to the memory of bubblewrap's first process.
     options.extend(["--ro-bind", EMPTY, "/proc/1"].map(Into::into));
     options.extend(covers_in_system_folders(permit));
     options
 }
 
-/// A workspace, a grant or creel's home may lie in a system folder, where it would be seen without any verdict.
+/// The options that cover a workspace, a grant or creel's home that lies in a system folder such as `/usr`. System
+/// folders bypass `Files`, so each such place is replaced by the view's copy, or by something empty.
 fn covers_in_system_folders(permit: &Permit) -> Vec<OsString> {
     let spellings = permit.mounts().iter().flat_map(|mount| mount.spellings()).map(Path::to_path_buf);
     let mut places: Vec<PathBuf> = spellings.chain(permit.private_places()).collect();
@@ -85,13 +86,13 @@ pub(crate) fn surroundings(folder: &Path, variables: &BTreeMap<String, String>) 
 
 /// Starts bubblewrap, and returns it with the pipe on which it reports.
 ///
-/// The kernel kills it when the calling *thread* ends, so that thread must wait for it.
+/// The kernel kills bubblewrap when the calling *thread* ends, so that thread must wait for it.
 #[allow(unsafe_code)]
 pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -> io::Result<(Child, PipeReader)> {
     let (status, status_writer) = io::pipe()?;
     let filter = file_holding(&seccomp::filter())?;
     let fixed = ISOLATION.into_iter().chain(["--uid", USER_ID, "--gid", USER_ID, "--hostname", HOST_NAME]);
-    // The options go by a file, since the variables among them are not for every user of `ps`.
+    // The options are passed in a file, because they hold the variables, and any user can read a command line.
     let options = c_texts(fixed.map(OsString::from).chain(plan.options.iter().cloned()))?;
     let options =
         file_holding(&options.iter().flat_map(|option| option.to_bytes_with_nul()).copied().collect::<Vec<_>>())?;
@@ -125,7 +126,7 @@ fn file_holding(bytes: &[u8]) -> io::Result<std::fs::File> {
     Ok(file)
 }
 
-/// For the processor, and when the machine runs out of memory. No limit rests on this, so it may fail.
+/// Lowers the process's priority, and makes it the OOM killer's first choice. No limit relies on this, so it may fail.
 fn give_way_to_creel() {
     let _ = rustix::process::nice(ADDED_NICENESS);
     if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {
@@ -135,7 +136,7 @@ fn give_way_to_creel() {
 
 fn limit(max_threads: u64) -> io::Result<()> {
     let at_most = |resource, most: u64| Some(getrlimit(resource).maximum.map_or(most, |maximum| maximum.min(most)));
-    // Processes are counted only now and then. This bounds a fork loop between two counts.
+    // The supervisor counts processes only once a tick. This limit bounds a fork loop between two counts.
     let threads = at_most(Resource::Nproc, max_threads);
     setrlimit(Resource::Nproc, Rlimit { current: threads, maximum: threads })?;
     // At exactly 1, the kernel neither writes a core dump nor hands it to a program of the host.

@@ -1,4 +1,4 @@
-//! What one call does with programs.
+//! How a tool call starts programs, waits for them, reads their output and kills them.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,12 +20,12 @@ use crate::search::{Found, check, find};
 use crate::supervisor::Deadline;
 use crate::terms::Terms;
 
-/// How many programs a call may have that it has not yet seen end.
+/// How many foreground programs a call may have started without yet seeing them end.
 const MAX_UNSEEN: usize = 1024;
-/// How many of those that it has seen end keep their output.
+/// How many foreground programs keep their output after the call has seen them end.
 const MAX_SEEN: usize = 16;
 
-/// The way into the compartment of one caller and plugin.
+/// Starts programs in the compartment of one caller and plugin.
 pub struct CompartmentLauncher {
     pub(crate) compartments: Arc<Compartments>,
     pub(crate) terms: Terms,
@@ -58,17 +58,18 @@ impl Launcher for CompartmentLauncher {
     }
 }
 
+/// The programs of one call. Dropping it stops those in the foreground.
 struct CallPrograms {
     launcher: Arc<CompartmentLauncher>,
     account: Arc<Account>,
     control: Arc<Control>,
     foreground: Vec<Arc<Program>>,
-    /// Those of `foreground` that the call has seen end, oldest first.
+    /// The ids of the foreground programs that the call has seen end, oldest first.
     seen: Mutex<Vec<ProgramId>>,
 }
 
 impl CallPrograms {
-    /// What a background program has done since the last look is told with this call.
+    /// Finds a program by id. A background program's unreported effects move to this call, which will report them.
     fn get(&self, id: ProgramId) -> Result<Arc<Program>, ProgramError> {
         if let Some(program) = self.foreground.iter().find(|program| program.id == id) {
             return Ok(program.clone());
@@ -80,7 +81,7 @@ impl CallPrograms {
         Ok(program)
     }
 
-    /// The earlier of the command's own and, for a program that ends with its call, the operator's.
+    /// The program's deadline: the command's own timeout or, in the foreground, the operator's limit if that is sooner.
     fn deadline(&self, command: &Command) -> Result<Option<Deadline>, StartError> {
         let after = |time: Duration, limit: String| {
             Some(Deadline {

@@ -1,9 +1,9 @@
 //! Runs native programs, confined to the same `Files` and `Network` as components.
 //!
 //! The programs of one session, authority and plugin share a compartment: its `namespaces`, a `view` of the files that
-//! is served over FUSE, and a `proxy`. Each program is `launch`ed by bubblewrap in a pid namespace of its own, and has a
-//! `supervisor` thread that keeps its output and holds it to its limits. Nothing is mounted in the host's namespace,
-//! so whatever ends creel leaves nothing behind.
+//! is served over FUSE, and a `proxy`. Bubblewrap starts each program in a pid namespace of its own (`launch`), and a
+//! `supervisor` thread keeps its output and enforces its limits. Nothing is mounted in the host's namespace, so no
+//! mount is left behind, however creel ends. Start reading at `launcher`, where a tool call asks for a program.
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use crate::launch::{Plan, spawn};
 use crate::namespaces::{Namespaces, Unavailable};
 
-/// Takes the steps that a compartment needs, and leaves nothing behind. It blocks for some milliseconds.
+/// Checks the machine by creating a trial compartment's namespaces and mounts. Blocks for some milliseconds.
 pub fn check_machine() -> Result<(), Unavailable> {
     let namespaces = Namespaces::create()?;
     if let Some(complaint) = run_shell(&namespaces).map_err(Unavailable::NoSetup)? {

@@ -22,20 +22,21 @@ use rustix::thread::move_into_link_name_space;
 use crate::child;
 use crate::environment::TMPDIR;
 
-/// Where the compartment's own namespace has the root of its programs.
+/// Where the view is mounted in the compartment's mount namespace. Each program gets it as `/`.
 pub(crate) const VIEW: &str = "/view";
 pub(crate) const EMPTY: &str = "/empty";
 const MEMORY: &str = "/memory";
 const SHARED_TMP: &str = "/memory/tmp";
 const SHARED_MEMORY: &str = "/memory/shm";
 
-/// Ubuntu's AppArmor profile is for the copy in the first.
+/// Where bubblewrap may be installed. `/usr/bin` is first, because Ubuntu's AppArmor profile covers only that copy.
 const BUBBLEWRAP_FOLDERS: [&str; 3] = ["/usr/bin", "/bin", "/usr/local/bin"];
 /// Few servers choose this port, and it lies below those that the kernel hands out.
 const PROXY_PORT: u16 = 31_280;
-/// Who root's programs run as. As root they would own the machine's devices and `/proc`. No system gives this id out.
+/// The host id that programs run as when creel is root. As root they would own the machine's devices and `/proc`.
+/// Distributions leave this id unassigned.
 const STAND_IN_FOR_ROOT: u32 = 65_533;
-/// What each name in the memory-backed folders is taken to cost, so that empty files meet their limit too.
+/// The tmpfs gets one inode for this many bytes of its size, so that empty files meet a limit too.
 const BYTES_PER_INODE: u64 = 4096;
 
 /// Why this machine cannot confine a program.
@@ -73,7 +74,7 @@ pub(crate) struct Namespaces {
     is_root: bool,
 }
 
-/// What the host serves a compartment through.
+/// The descriptors, opened inside the namespaces, through which creel serves a compartment.
 pub(crate) struct Handles {
     pub fuse: OwnedFd,
     pub proxy: TcpListener,
@@ -95,7 +96,7 @@ impl Namespaces {
         let open_all =
             || Ok(Self { bubblewrap, user: open("user")?, mounts: open("mnt")?, network: open("net")?, is_root });
         let opened = pid.trim().parse::<u32>().is_ok().then(open_all);
-        // This closes the holder's input, at which it ends.
+        // Waiting closes the holder's stdin, which makes it exit.
         let ended = holder.wait_with_output().map_err(no_namespaces)?;
         opened.ok_or_else(|| Unavailable::from_bubblewrap(&ended.stderr))?.map_err(Unavailable::NoSetup)
     }
@@ -107,7 +108,7 @@ impl Namespaces {
     /// Mounts the view, and a tmpfs of `memory_bytes`, and opens the proxy's port.
     #[allow(unsafe_code)]
     pub fn furnish(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
-        // This names the likeliest fault. The device that is mounted must be opened from inside the user namespace.
+        // Open `/dev/fuse` here only to report its absence clearly. The child must open it again in the user namespace.
         open_fuse().map_err(Unavailable::NoFuse)?;
         // A size of 0 would mean no limit.
         let bytes = memory_bytes.max(1 << 20);
@@ -123,7 +124,7 @@ impl Namespaces {
         unsafe { child::run(furnish) }.map_err(Unavailable::NoSetup)
     }
 
-    /// Puts the system's folders, `/dev` and `TMPDIR` in the view, which must be served by now.
+    /// Binds the system folders, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
     #[allow(unsafe_code)]
     pub fn complete_view(&self) -> Result<(), Unavailable> {
         let in_view = |path: &str| format!("{VIEW}{path}");
@@ -164,7 +165,8 @@ impl Namespaces {
     }
 }
 
-/// It runs unconfined, and any other folder on creel's `PATH` may be one that an agent writes to, such as a venv's.
+/// Looks for bubblewrap only in `BUBBLEWRAP_FOLDERS`. Bubblewrap runs unconfined, and an agent may be able to write to
+/// another folder on creel's `PATH`, such as a venv's.
 fn find_bubblewrap() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or("/usr/bin".into());
     let is_on_path = |folder: &&Path| std::env::split_paths(&path).any(|entry| entry == *folder);
@@ -174,8 +176,8 @@ fn find_bubblewrap() -> Option<PathBuf> {
     folders.map(|folder| folder.join("bwrap")).find(is_executable)?.canonicalize().ok()
 }
 
-/// A shell in new namespaces, which prints its pid and waits for its input to close. Of the host's files, those
-/// namespaces have only what bubblewrap needs to start programs from them.
+/// The command for the holder: a shell that keeps new namespaces alive until creel has opened them. It prints its pid
+/// and waits for its stdin to close. The namespaces get only those host files that bubblewrap needs to start programs.
 fn holder_command(bubblewrap: &Path, is_root: bool) -> Command {
     let mut command = Command::new(bubblewrap);
     command.args(["--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--die-with-parent"]);
@@ -232,7 +234,7 @@ fn as_c_text(bytes: &[u8]) -> io::Result<&CStr> {
     CStr::from_bytes_until_nul(bytes).map_err(|_| io::ErrorKind::InvalidInput.into())
 }
 
-/// The namespace has only its loopback interface, so "any address" is any of 127.0.0.0/8.
+/// Opens the proxy's port on every address. The namespace has only a loopback interface, so that means 127.0.0.0/8.
 fn listen() -> io::Result<OwnedFd> {
     let socket = rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
     rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, PROXY_PORT))?;

@@ -10,7 +10,7 @@ const MAX_BYTES_IN_MEMORY: usize = 256 << 10;
 #[derive(Default)]
 pub(crate) struct Output {
     start: Vec<u8>,
-    /// The rest, in a file with no name.
+    /// The output past `MAX_BYTES_IN_MEMORY`, in an unnamed temporary file.
     rest: Option<std::fs::File>,
     length: u64,
     /// How far any call has read.
@@ -22,7 +22,7 @@ impl Output {
         self.length
     }
 
-    /// `folder` is on the disk that long output may use.
+    /// Output that does not fit in memory goes to a temporary file in `folder`.
     pub fn append(&mut self, bytes: &[u8], folder: &Path) -> io::Result<()> {
         let (in_memory, beyond) = bytes.split_at(bytes.len().min(MAX_BYTES_IN_MEMORY - self.start.len()));
         self.start.extend(in_memory);

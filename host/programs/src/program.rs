@@ -1,4 +1,4 @@
-//! A program that has been started: what its supervisor shares with the calls that ask about it.
+//! A started program: the state that its supervisor thread shares with the calls that ask about it.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -18,27 +18,28 @@ use crate::account::Account;
 use crate::output::Output;
 use crate::terms::{Overseer, Terms};
 
-/// Only a disk that hangs keeps a killed program from ending, and that must not hang creel.
+/// A hung disk can keep a killed program from ending, and creel must not wait for that forever.
 const LONGEST_WAIT_FOR_END: Duration = Duration::from_secs(10);
 const MAX_LABEL_BYTES: usize = 2000;
 
-/// No id is used twice, so one from a compartment that has ended cannot mean a program of its successor.
+/// Ids are never reused, so an id from an ended compartment cannot name a program in a new one.
 static NEXT_ID: AtomicU32 = AtomicU32::new(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
-    /// It ends with its call.
+    /// Ends with the call that started it.
     Foreground,
+    /// Outlives the call that started it.
     Background,
-    /// Its caller holds its pipes.
+    /// Its caller, not its supervisor, reads its output.
     Attached,
 }
 
-/// An order to end.
+/// A request to stop a program.
 #[derive(Clone)]
 pub(crate) struct Stop {
     pub cause: String,
-    /// Whether it first gets a moment to clean up, as git does with its locks.
+    /// Whether the program first gets SIGTERM and a moment to clean up, as git needs to remove its lock files.
     pub is_gentle: bool,
 }
 
@@ -52,7 +53,7 @@ pub(crate) struct Program {
     pub id: ProgramId,
     /// What was really started, for the audit log.
     pub command_line: String,
-    /// What its caller calls it.
+    /// The name that its status shows: the caller's label, or else the command line.
     label: String,
     pub kind: Kind,
     pub account: Arc<Account>,
@@ -61,11 +62,11 @@ pub(crate) struct Program {
     /// Stdout, then stderr.
     pub outputs: [Mutex<Output>; 2],
     pub input: tokio::sync::Mutex<Option<pipe::Sender>>,
-    /// It becomes readable when there is a stop.
+    /// An eventfd that wakes the supervisor when `stop` is set.
     pub stop_signal: OwnedFd,
     stop: Mutex<Option<Stop>>,
     ending: watch::Sender<Option<(Ending, Duration)>>,
-    /// Whether its supervisor has done all that it had to.
+    /// Whether the supervisor has finished. This comes after `ending`, once a background program has been audited.
     is_gone: Mutex<bool>,
     gone: Condvar,
 }
@@ -101,7 +102,7 @@ impl Program {
     }
 
     pub fn status(&self) -> Status {
-        // The ending is read first: once there is one, the output is whole.
+        // Read the ending first: once it is set, the output lengths below are final.
         let ending = self.ending.borrow().clone();
         let [(stdout_bytes, stdout_read), (stderr_bytes, stderr_read)] = self.outputs.each_ref().map(|output| {
             let output = output.lock();
@@ -141,7 +142,7 @@ impl Program {
         let is_written = tokio::select! {
             biased;
             written = pipe.write_all(bytes) => written.is_ok(),
-            // It may have handed its input to a program that lives on.
+            // Do not wait for the pipe to close: the program may have passed it to a process that lives on.
             () = self.ended() => false,
         };
         if close || !is_written {
@@ -154,7 +155,7 @@ impl Program {
         let _ = self.ending.subscribe().wait_for(Option::is_some).await;
     }
 
-    /// The first cause is kept, but a stop that is not gentle cuts a gentle one short.
+    /// Asks the supervisor to stop the program. The first cause is kept, but a hard stop overrides a gentle one.
     pub fn stop(&self, cause: impl Into<String>, is_gentle: bool) {
         let mut stop = self.stop.lock();
         stop.get_or_insert_with(|| Stop { cause: cause.into(), is_gentle }).is_gentle &= is_gentle;
@@ -179,7 +180,7 @@ impl Program {
     }
 }
 
-/// Stops all of them at once, and blocks until they are gone.
+/// Stops all `programs` at once, and blocks until they are gone.
 pub(crate) fn end_all(programs: &[Arc<Program>], cause: &str, is_gentle: bool) {
     for program in programs {
         program.stop(cause, is_gentle);

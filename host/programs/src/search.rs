@@ -12,7 +12,7 @@ use creel_sandbox::programs::StartError;
 
 use crate::environment::{TMPDIR, search_path};
 
-/// The verdict that starting `program` from the workspace would get, and its path. Nothing is changed.
+/// Returns the path of `program` if it could be started from the workspace, or else why not. Nothing is started.
 pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, StartError> {
     let found = find(permit, program, &GuestPath::new(WORKSPACE), search_path(permit))?;
     check(permit, &found)?;
@@ -21,7 +21,7 @@ pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, Start
 
 pub(crate) struct Found {
     pub path: GuestPath,
-    /// Its file on the host, after links; `None` in `TMPDIR`, which the host does not see.
+    /// The program's file on the host, with links resolved; `None` in `TMPDIR`, which the host does not see.
     file: Option<PathBuf>,
 }
 
@@ -49,13 +49,14 @@ pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &st
     })
 }
 
-/// A name in the list stands for the file that it finds on the operator's `PATH`. A caller's own `PATH` can lead to that
-/// file by another way, as a venv does, but cannot give the name to another file.
+/// Checks `found` against `grants.programs`. A listed name allows only the file that it finds on the operator's `PATH`.
+/// A caller's own `PATH` may reach that file another way, as a venv does, but cannot lend the name to another file.
 pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
     let whole_path = found.path.to_string();
     let own_name = whole_path.rsplit('/').next().unwrap_or_default();
     let listed = permit.programs();
-    // One file may be several programs, which its name tells apart. But `python` and `python3` are one.
+    // One file may act as several programs, depending on its name, so the name must match too. Versions are ignored,
+    // because `python` and `python3` are the same program.
     let versions =
         listed.iter().map(ProgramRule::as_str).filter(|name| without_version(name) == without_version(own_name));
     let leads_to_it = |name: &&str| {

@@ -1,4 +1,4 @@
-//! The thread that follows one program: it keeps its output, holds it to its limits, and ends all that it started.
+//! The thread that follows one program: it keeps the output, enforces the limits, and kills whatever is left running.
 
 use std::io::{self, BufRead, BufReader, PipeReader};
 use std::os::fd::{AsFd, OwnedFd};
@@ -24,7 +24,7 @@ const TICKS_PER_REVIEW: u32 = 5;
 const TICKS_PER_PROGRESS: u32 = 2;
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
-/// For all the programs of one account.
+/// How much all the programs of one account may print together.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 /// How much of the end of each stream is shown as progress, and searched for paths.
 const RECENT_BYTES: usize = 4096;
@@ -39,10 +39,10 @@ pub(crate) struct Deadline {
     pub cause: String,
 }
 
-/// What a supervisor is given, beside the process.
+/// A supervisor's inputs, apart from the bubblewrap process.
 pub(crate) struct Watch {
     pub program: Arc<Program>,
-    /// Stdout and stderr, unless the caller reads them itself. They do not block.
+    /// Stdout and stderr, both non-blocking; `None` if the caller reads them itself.
     pub pipes: [Option<OwnedFd>; 2],
     pub deadline: Option<Deadline>,
     pub limits: ProgramLimits,
@@ -59,7 +59,7 @@ struct Started {
     pid_namespace: u64,
 }
 
-/// Its second line, which comes only if the program ran.
+/// The second line of bubblewrap's report, which comes only if the program ran.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Exited {
@@ -75,6 +75,7 @@ pub(crate) struct Supervisor {
     census: Option<Census>,
     /// What this program has added to its account's counts.
     counted: Count,
+    /// How many bytes of stdout and stderr have been shown as progress, or skipped.
     shown: [u64; 2],
 }
 
@@ -89,7 +90,7 @@ impl Supervisor {
         (Self { watch, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
     }
 
-    /// Returns once nothing of the program is left.
+    /// Supervises the program, and returns once all its processes are gone.
     pub fn run(mut self) -> Ending {
         let program = self.watch.program.clone();
         if let Err(error) = self.follow() {
@@ -101,7 +102,7 @@ impl Supervisor {
             while self.take_output(stream) {}
         }
         self.set_counts(Count::default());
-        // What made the program fail may also have been the last thing that it did.
+        // A program may exit on a write limit before the next tick sees that, so check the account once more.
         let cause = stop.map(|stop| stop.cause).or_else(|| program.account.met_limit.get().cloned());
         let ending =
             match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {
@@ -110,7 +111,7 @@ impl Supervisor {
                 (None, None) => Ending::Stopped(self.why_it_did_not_run()),
             };
         let failed = !matches!(ending, Ending::Exited(0));
-        // A failure may be told on either stream, but what a program prints when it succeeds is only data.
+        // Search both streams after a failure, but only stderr after a success, when stdout is just data.
         for output in &program.outputs[usize::from(!failed)..] {
             program.account.explain_misses(&String::from_utf8_lossy(&output.lock().last(RECENT_BYTES)));
         }
@@ -159,7 +160,7 @@ impl Supervisor {
         Ok(!sources[0].revents().is_empty())
     }
 
-    /// Returns whether there may be more to take at once.
+    /// Reads one chunk from stdout (0) or stderr (1). Returns whether more may be ready.
     fn take_output(&mut self, stream: usize) -> bool {
         let Watch { program, pipes, spill_folder, .. } = &mut self.watch;
         let Some(pipe) = &pipes[stream] else { return false };
@@ -228,7 +229,8 @@ impl Supervisor {
         self.counted = count;
     }
 
-    /// Shows only whole lines, since no secret spans two.
+    /// Passes new output to the overseer. It passes only whole lines, so that no secret is cut in two and left
+    /// unmasked.
     fn show_progress(&mut self) {
         let program = &self.watch.program;
         for (output, shown) in program.outputs.iter().zip(&mut self.shown) {
@@ -255,12 +257,12 @@ impl Supervisor {
                 let _ = pidfd_send_signal(init, Signal::KILL);
                 while poll(&mut [PollFd::new(init, PollFlags::IN)], None) == Err(Errno::INTR) {}
             }
-            // Either it has gone, or it could not be watched. In that case it dies with its parent.
+            // The first process has gone, or creel has no pidfd of it. If it lives, killing bubblewrap kills it too.
             None if self.watch.program.pending_stop().is_some() => self.bubblewrap.kill(),
             None => {}
         }
         self.bubblewrap.wait();
-        // Where creel is a container's first process, orphans become its children.
+        // Reap the first process: where creel is a container's pid 1, orphans become its children.
         if let Some(init) = &self.init {
             let _ = rustix::process::waitid(WaitId::PidFd(init.as_fd()), WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
         }

@@ -1,4 +1,4 @@
-//! What programs see beside their mounts: the places of the system's folders, and a small `/etc`.
+//! What programs see besides their mounts: mount points for the system folders, and a small `/etc`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -31,15 +31,18 @@ const COPIED: [&str; 18] = [
     "terminfo",
     "timezone",
 ];
-/// The folders whose names go on with a version.
+/// Prefixes of the folders in `/etc` whose names end in a version.
 const COPIED_BY_PREFIX: [&str; 2] = ["java-", "python3"];
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 const MAX_COPIED_ENTRIES: usize = 5000;
-/// Where programs that read no variable look for the authorities to trust.
+/// Where programs that ignore `SSL_CERT_FILE` look for the certificate authorities to trust.
 const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"];
 
-/// Inode numbers differ from those outside, so git is told not to take that for a change. A hard link would be a copy.
-/// What git left running in the background would be killed with the call, and leave its locks behind.
+/// The compartment's `/etc/gitconfig`.
+///
+/// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change.
+/// - `createObject`: git would otherwise make hard links, which the view turns into copies.
+/// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]
 \tcheckStat = minimal
@@ -54,9 +57,9 @@ const GIT_SETTINGS: &str = "\
 ";
 
 pub(crate) enum Entry {
-    /// Something is mounted on it, so it stands whatever is granted.
+    /// An empty folder that something is mounted on. It exists whatever is granted.
     MountPoint,
-    /// It leads to other entries.
+    /// A parent folder of other entries.
     Folder,
     Link(PathBuf),
     File(Vec<u8>),

@@ -11,7 +11,7 @@ use creel_sandbox::{Claims, Effects, Network};
 pub struct Terms {
     /// The name of the session's scratch folder.
     pub session: String,
-    /// A permit for programs. Its `HOME` tells compartments apart.
+    /// The permit that the programs run under. The host path of its `HOME` identifies the compartment.
     pub permit: Arc<Permit>,
     pub claims: Claims,
     pub network: Arc<Network>,
@@ -19,14 +19,14 @@ pub struct Terms {
     pub overseer: Arc<dyn Overseer>,
 }
 
-/// Follows a program for its session. It is called on plain threads, and may block briefly.
+/// The session's side of a running program. Its methods are called on plain threads, and may block briefly.
 pub trait Overseer: Send + Sync {
-    /// Why the program may not go on, if it may not.
+    /// Why the program must be stopped now; `None` if it may go on.
     fn must_end(&self) -> Option<String>;
 
-    /// The latest lines of a program that a call waits for, masked.
+    /// Receives the latest lines of a foreground program, with secrets masked.
     fn progress(&self, text: &str);
 
-    /// `effects` are those that no call has reported.
+    /// Called when a background program has ended, with the `effects` that no call has reported.
     fn ended_in_background(&self, status: &Status, effects: Effects);
 }

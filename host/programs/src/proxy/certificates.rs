@@ -14,7 +14,7 @@ use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;
 use url::Host;
 
-/// A program can name hosts without end.
+/// The cache is bounded, because a program can ask for any number of hosts.
 const MAX_CACHED_HOSTS: usize = 256;
 const MAX_NAME_BYTES: usize = 253;
 

@@ -1,4 +1,4 @@
-//! One connection from a program: its requests, or its tunnel with the TLS and the requests in that.
+//! Serves one connection from a program: plain HTTP requests, or a `CONNECT` tunnel with HTTP or HTTPS inside.
 
 use std::convert::Infallible;
 use std::io;
@@ -26,7 +26,8 @@ use super::opening::{self, MAX_HEAD_BYTES, Opening, Stream};
 
 const MAX_HEADERS: usize = 200;
 const NOT_HTTP: &str = "programs can reach the network only by HTTP/1.1 and HTTPS, and this is neither";
-/// Closing a socket that has unread bytes resets it, and a client that is still sending would miss its refusal.
+/// How long unread input is discarded before a close. Closing a socket that has unread bytes resets it, and a client
+/// that is still sending would miss its refusal.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Connection {
@@ -36,7 +37,7 @@ pub struct Connection {
     pub idle: Duration,
 }
 
-/// What a `CONNECT` leaves.
+/// A connection after its `CONNECT` has been accepted.
 struct Tunnel<'a> {
     target: Authority,
     stream: Stream<'a>,
@@ -45,7 +46,7 @@ struct Tunnel<'a> {
 impl Connection {
     pub async fn serve(&self, mut socket: TcpStream) {
         let _ = socket.set_nodelay(true);
-        // Any end but an orderly one resets the connection. To an HTTP/1.0 client, a plain close means a whole body.
+        // Reset the connection unless it ends in order: an HTTP/1.0 client takes a plain close for the end of the body.
         let _ = set_socket_linger(&socket, Some(Duration::ZERO));
         if self.serve_stream(Box::new(&mut socket)).await.is_ok() {
             let _ = set_socket_linger(&socket, None);
@@ -103,7 +104,7 @@ impl Connection {
         origin: Option<&Origin>,
     ) -> io::Result<Option<Tunnel<'a>>> {
         let mut start = Vec::new();
-        // Clients open spare connections, so silence here is no offence.
+        // Clients open spare connections, so one that stays silent is closed without a refusal.
         match timeout(self.idle, opening::read(&mut stream, &mut start)).await.unwrap_or(Ok(Opening::Closed))? {
             Opening::Http => self.serve_http(opening::unread(start, stream), origin).await,
             Opening::Closed => Ok(None),
@@ -129,7 +130,7 @@ impl Connection {
         match (&mut connection).await {
             Ok(()) => {}
             Err(error) if error.is_timeout() => return Ok(None),
-            // hyper has answered it, with a status alone.
+            // hyper has already sent an error status, so only the refusal is left to record.
             Err(error) if error.is_parse() => {
                 let reason = format!(
                     "it is not HTTP/1.1 with at most {MAX_HEADERS} headers in {} KiB: {error}",
@@ -145,7 +146,7 @@ impl Connection {
         Ok(Some(Tunnel { target, stream: opening::unread(read_buf.into(), io.into_inner()) }))
     }
 
-    /// The words go out as HTTP, since there is no telling what else the client would read.
+    /// Refuses a client that does not speak HTTP. The reason is still sent as HTTP, since its protocol is unknown.
     async fn refuse_protocol(&self, mut stream: Stream<'_>, target: Option<&Authority>) -> io::Result<()> {
         let words = format!("{}\n", forward::refuse(&self.requests, tried(target), NOT_HTTP));
         let head = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-type: text/plain; charset=utf-8";

@@ -15,8 +15,8 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyDataStream, Full, StreamBody};
 use hyper::body::{Body as _, Frame, Incoming};
 
-/// These are about one connection, as are those that `Connection` names and those that start with `Proxy-`. The proxy
-/// answers `Expect` itself, and passes no trailers on.
+/// Hop-by-hop headers, which are not forwarded. Nor are those that `Connection` names or that start with `Proxy-`. The
+/// proxy answers `Expect` itself, and passes no trailers on.
 const HOP_HEADERS: [&str; 8] =
     ["connection", "expect", "http2-settings", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 
@@ -44,7 +44,7 @@ pub async fn forward(requests: &Requests, origin: Option<&Origin>, request: Requ
     let delivery = Delivery::Streamed { upload_length: upload.size_hint().exact() };
     let upload = BodyDataStream::new(upload).map_err(|error| Stop::Failed(text::causes(&error))).boxed();
 
-    // Many clients show neither the body of a 502 nor why a download broke off.
+    // Note failures for the call's result: many clients show neither a 502's body nor why a download broke off.
     let footprint = requests.footprint().clone();
     let note_failure = move |stop: &Stop| {
         if let Stop::Failed(cause) = stop {
@@ -71,7 +71,8 @@ pub fn refuse(requests: &Requests, tried: impl Display, reason: impl Into<String
     refusal.into()
 }
 
-/// In a tunnel only the path is the request's own. Its `Host`, and any host in its URI, count for nothing.
+/// The URL that a request goes to. In a tunnel, the request supplies only the path and query: its `Host` header, and
+/// any host in its URI, are ignored.
 fn destination(origin: Option<&Origin>, head: &http::request::Parts) -> Result<Uri, &'static str> {
     if head.method == Method::CONNECT {
         return Err("a CONNECT must name a host and a port, and cannot be sent inside a tunnel");
@@ -100,7 +101,7 @@ fn remove_hop_headers(headers: &mut HeaderMap) {
 fn frames(body: Body) -> Answer {
     UnsyncBoxBody::new(StreamBody::new(body.then(|piece| async move {
         if piece.is_err() {
-            // hyper would also drop what it has not yet written, which may include the status.
+            // Let hyper flush first. At an error it drops what it has not yet written, which may include the status.
             tokio::task::yield_now().await;
         }
         piece.map(Frame::data)

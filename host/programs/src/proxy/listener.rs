@@ -23,7 +23,7 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
-    /// For the whole compartment. Further connections wait to be accepted.
+    /// How many connections the whole compartment may have open. Further ones wait to be accepted.
     pub connections: usize,
     /// How long a tunnel may take over its first bytes, and over its TLS handshake.
     pub handshake: Duration,
@@ -94,7 +94,7 @@ impl Proxy {
         self.shared.certificates.pem()
     }
 
-    /// Gives a program an address of its own. `requests` judges and records all that arrives there.
+    /// Gives a program its own loopback address for the proxy. `requests` judges and records all that arrives there.
     pub(crate) fn admit(&self, requests: Requests) -> Pass {
         let mut programs = self.shared.programs.lock();
         let address = programs.free_address();
@@ -126,7 +126,7 @@ impl Drop for Pass {
 }
 
 impl Programs {
-    /// Addresses are taken in turn, so that a connection which an ended program left waiting is not given to the next.
+    /// The next unused address. Addresses rotate, so a new program does not inherit an ended one's queued connections.
     fn free_address(&mut self) -> Ipv4Addr {
         loop {
             let address = self.next_address;

@@ -1,4 +1,4 @@
-//! Tells from its first bytes what a client speaks.
+//! Recognises a client's protocol from its first bytes.
 
 use std::io::{self, Cursor};
 
@@ -6,7 +6,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
 /// The most that a request's line and headers may take together.
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
-/// Each read is followed by a look at all that has come so far.
+/// Reads are bounded, because all the bytes so far are scanned again after each one.
 const MAX_READS: usize = 64;
 /// The type of the TLS record that starts a handshake.
 const TLS_HANDSHAKE: u8 = 22;
@@ -37,7 +37,7 @@ pub async fn read(stream: &mut Stream<'_>, start: &mut Vec<u8>) -> io::Result<Op
             return Ok(if start.is_empty() { Opening::Closed } else { Opening::Other });
         }
     }
-    // The HTTP server reads on, and refuses it if it is something else.
+    // Still undecided: leave it to the HTTP server, which refuses the stream if it is something else.
     Ok(Opening::Http)
 }
 

@@ -1,4 +1,4 @@
-//! A file's attributes, as programs are told them.
+//! Converts the host's file attributes to those that programs see.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +9,7 @@ use rustix::fs::{Timespec, UTIME_NOW, UTIME_OMIT};
 /// Every file belongs to the one user of the compartment's namespace.
 pub(super) const OWNER: u32 = 0;
 
-/// Of something that is on no disk.
+/// The attributes of a node that is on no disk, such as a generated file of `/etc`.
 pub(super) fn made_up(node: u64, kind: FileType, size: usize) -> FileAttr {
     let time = SystemTime::UNIX_EPOCH;
     FileAttr {
@@ -22,7 +22,7 @@ pub(super) fn made_up(node: u64, kind: FileType, size: usize) -> FileAttr {
         crtime: time,
         kind,
         perm: if kind == FileType::RegularFile { 0o444 } else { 0o755 },
-        // More names would be other files here, and a folder's count would tell how many folders it hides.
+        // Always 1: hard links are separate files here, and a folder's count would reveal its hidden subfolders.
         nlink: 1,
         uid: OWNER,
         gid: OWNER,
@@ -45,7 +45,8 @@ pub(super) fn on_disk(node: u64, found: &Metadata) -> FileAttr {
     }
 }
 
-/// The kernel connects no FIFO or socket of this filesystem to the host's, and the mount allows no devices.
+/// The file type that programs see. Showing special files is safe: the kernel connects no FIFO or socket of this
+/// filesystem to the host's, and the mount allows no devices.
 pub(super) fn kind(kind: cap_std::fs::FileType) -> FileType {
     match kind {
         _ if kind.is_dir() => FileType::Directory,

@@ -103,7 +103,7 @@ impl State {
         self.entry(folder, name)
     }
 
-    /// A system file covers whatever a grant has at its path.
+    /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.
     fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
         if self.system.get(path.as_path()).is_some() { Err(Errno::EROFS) } else { Ok(path) }
     }

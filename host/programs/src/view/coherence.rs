@@ -1,6 +1,6 @@
-//! Tells the kernel when what it has cached changes on the host: by the user, a component or another compartment.
+//! Invalidates the kernel's caches when the user, a component or another compartment changes files on the host.
 //!
-//! The kernel may wait for an operation before it takes such news, so none is sent while a lock of the view is held.
+//! An invalidation may block until a FUSE operation finishes, so none is sent while holding a lock that those need.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -18,13 +18,14 @@ use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
 use super::nodes::{Identity, NodeId, Stamp};
 use super::state::State;
 
-/// Changes come in bursts, most of them the programs' own.
+/// How long the watcher lets events gather. Changes come in bursts, and most are the programs' own.
 const PAUSE: Duration = Duration::from_millis(20);
-/// The user's editor needs watches too. Folders beyond this many are not cached.
+/// Inotify watches are limited per user, and the user's editor needs some. Folders beyond this many are not cached.
 const MAX_WATCHES: usize = 20_000;
-/// The kinds of filesystem that others change unreported: NFS, SMB in three versions, FUSE, 9p and Ceph.
+/// Filesystems whose remote changes inotify misses, by `statfs` type: NFS, SMB in three versions, FUSE, 9p and Ceph.
 const SHARED_DISKS: [u32; 7] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997, 0x00c3_6400];
 
+/// One batch of inotify events.
 #[derive(Default)]
 struct News {
     /// Names whose file has changed, or is another one.
@@ -112,7 +113,8 @@ impl State {
         }
     }
 
-    /// The kernel drops all that lies below a name along with it. Dropping every name would unmount the system's folders.
+    /// Invalidates all that is cached, after inotify has lost events. Only the mounts' names are dropped, which takes
+    /// all below them too. Dropping every name would unmount the system folders.
     fn drop_everything(&self) {
         let mounts = self.nodes.lock().mounts();
         for (folder, name) in mounts {
@@ -121,7 +123,7 @@ impl State {
         self.drop_all_content();
     }
 
-    /// Notes a program's own change, which the kernel knows of already.
+    /// Records a change that a program made through the view, which the kernel's caches already hold.
     pub fn changed_here(&self, node: NodeId, now: &Metadata) {
         if let Some(node) = self.nodes.lock().get(node) {
             node.identity = Some(Identity::of(now));
@@ -130,13 +132,14 @@ impl State {
         }
     }
 
-    /// Whether the kernel's pages of the node are those of `now`. If not, the caller must have them dropped.
+    /// Whether the kernel's cached pages of the node match `now`. It also records `now` as the cached version, so on
+    /// `false` the caller must have the pages dropped.
     pub fn has_current_pages(&self, node: NodeId, now: &Metadata) -> bool {
         let stamp = Some(Stamp::of(now));
         self.nodes.lock().get(node).is_some_and(|node| std::mem::replace(&mut node.stamp, stamp) == stamp)
     }
 
-    /// This alone never waits, so an operation may send it.
+    /// Invalidates the node's attributes. Unlike the other invalidations it never blocks, so an operation may call it.
     pub fn drop_attributes(&self, node: NodeId) {
         if let Some(notifier) = self.notifier.get() {
             let _ = notifier.inval_inode(INodeNo(node), -1, 0);
@@ -160,7 +163,7 @@ impl State {
         let Some(inotify) = &self.inotify else { return news };
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
-        // Only what has happened so far is read, since a busy program makes news without end.
+        // Read only the events that are already queued, since a busy program keeps adding more.
         let mut bytes_left = rustix::io::ioctl_fionread(inotify).unwrap_or(0);
         while bytes_left > 0 || !reader.is_buffer_empty() {
             let Ok(event) = reader.next() else { break };
@@ -182,7 +185,8 @@ impl State {
         news
     }
 
-    /// A name that still has its file is left to the kernel: a program that runs from it would take it for deleted.
+    /// Invalidates what is stale about a name. The name itself is dropped only if it no longer leads to the same file,
+    /// because a program that runs from a dropped name would take its file for deleted.
     fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool) {
         match self.compare(folder, name, is_reported) {
             Stale::Nothing => {}
@@ -205,7 +209,7 @@ impl State {
             _ if node.identity.is_none() => Stale::Nothing,
             Some(now) if node.identity == Some(Identity::of(&now)) => {
                 let is_same_version = node.stamp.replace(Stamp::of(&now)) == node.stamp;
-                // The disk's clock ticks seldom, so somebody else's change may have left the stamp as it was.
+                // File times are coarse, so a reported change by somebody else may have left the stamp as it was.
                 if is_same_version && (node.is_changed_here || !is_reported) {
                     Stale::Nothing
                 } else {

@@ -15,7 +15,7 @@ use super::state::{Handle, Result, State, act_for};
 use crate::account::Account;
 use crate::system;
 
-/// Each is a descriptor of creel's own. A mapped library counts too.
+/// How many files a compartment may have open, mapped libraries included. Each costs creel a descriptor.
 const MAX_HANDLES: usize = 16_384;
 /// The handle of every system file, since those are read by their node.
 const SYSTEM_FILE: u64 = 0;
@@ -65,7 +65,7 @@ impl State {
         let account = self.account_for_opening(pid)?;
         let how = Open { create: true, exclusive: true, mode: Some(mode), ..way_to_open(flags) };
         let file = match act_for(&account, |files| files.open_file(&path, how)) {
-            // Somebody has just made it. This error makes the kernel look again, and open that file.
+            // Somebody else has just created the file. `ESTALE` makes the kernel look it up again, and open it.
             Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return Err(Errno::ESTALE),
             opened => opened?,
         };
@@ -131,7 +131,7 @@ impl State {
         Ok(())
     }
 
-    /// As `changed_here`, for an open file, which may no longer be the one that its node stands for.
+    /// Calls `changed_here` for a change through an open file, unless the node now stands for another file.
     fn changed_through(&self, node: NodeId, now: &Metadata) {
         if self.nodes.lock().get(node).is_some_and(|node| node.identity == Some(Identity::of(now))) {
             self.changed_here(node, now);
@@ -153,7 +153,7 @@ impl State {
             node.open_files.retain(|file| file.strong_count() > 0);
             node.open_files.push(Arc::downgrade(&handle.file));
         }
-        // A flush only ends locks, and those of a reader can wait for its release.
+        // A flush only releases locks. A read-only file can skip it, and its locks then end when it is released.
         let flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
         let number = self.last_handle.fetch_add(1, Relaxed) + 1;
         self.handles.lock().insert(number, Arc::new(handle));

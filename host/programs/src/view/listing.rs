@@ -1,4 +1,4 @@
-//! The entries of a folder. No folder is ever opened, which spares two round trips for each that the kernel has cached.
+//! Lists folders. There is no `opendir` or `releasedir`, which saves two round trips for each cached listing.
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -15,7 +15,7 @@ use crate::system::Entry;
 pub(super) const LAST_DOT: u64 = 2;
 
 impl State {
-    /// Offers the entries after `position` to `take`, until that says that it is full.
+    /// Passes each entry after `position` to `take`, until `take` returns true to say that the reply is full.
     pub fn list(&self, folder: NodeId, position: u64, mut take: impl FnMut(&Listed) -> bool) -> Result {
         let kept = self.nodes.lock().get(folder).and_then(|folder| folder.listing.clone());
         let listing = match kept.filter(|_| position > 0) {

@@ -1,4 +1,4 @@
-//! Takes programs' locks on the host's files, so that they hold against other compartments and the user's own programs.
+//! Takes programs' locks on the host's files, so that they hold against other compartments and the user's programs.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,11 +14,11 @@ use rustix::fs::{FlockOperation, flock};
 
 use super::nodes::NodeId;
 
-/// Each that waits has a thread, and each owner of byte ranges a descriptor.
+/// Both are bounded, because each waiting request costs a thread, and each owner of byte-range locks a descriptor.
 const MAX_WAITING: usize = 256;
 const MAX_OWNERS: usize = 4096;
 const RETRY: Duration = Duration::from_millis(2);
-/// The kernel reports a file's last close a moment later, so a lock may just be about to end.
+/// How long a non-blocking lock is retried. The kernel reports a file's last close late, so a lock may be about to end.
 const MOMENT: Duration = Duration::from_millis(10);
 
 /// A byte range with its `F_RDLCK`, `F_WRLCK` or `F_UNLCK`. The end is the last byte.
@@ -35,18 +35,18 @@ pub(super) enum Attempt {
     Part(Arc<std::fs::File>, Range),
 }
 
-/// The locks of `fcntl` belong to a process. On the host, each process stands as an open file of its own.
+/// A process that holds `fcntl` locks. Creel reopens the file for each, so that their locks conflict on the host.
 struct Owner {
     file: Arc<std::fs::File>,
     is_writable: bool,
-    /// The handle that it first locked through.
+    /// The handle through which the process first locked the file.
     handle: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Locks {
     owners: Mutex<HashMap<(NodeId, u64), Owner>>,
-    /// Whether each request that waits has been interrupted, by its id.
+    /// Whether each waiting FUSE request has been interrupted, by request id.
     waiting: Mutex<HashMap<u64, Arc<AtomicBool>>>,
 }
 
@@ -74,7 +74,7 @@ impl Locks {
         self.owners.lock().retain(|_, owner| owner.handle != handle);
     }
 
-    /// Makes room for a request that will call [`Self::wait`].
+    /// Registers a request that will call [`Self::wait`], or fails if too many are waiting.
     pub fn admit(&self, request: u64) -> Result<(), Errno> {
         let mut waiting = self.waiting.lock();
         if waiting.len() >= MAX_WAITING {
@@ -84,7 +84,7 @@ impl Locks {
         Ok(())
     }
 
-    /// Tries until it has the lock, a signal comes, or, unless it `blocks`, a moment has passed.
+    /// Retries until it has the lock. It gives up at a signal if it `blocks`, and otherwise after `MOMENT`.
     pub fn wait(&self, request: u64, attempt: &Attempt, blocks: bool) -> Result<(), Errno> {
         let is_interrupted = self.waiting.lock().get(&request).cloned().unwrap_or_default();
         let began = Instant::now();
@@ -127,7 +127,7 @@ impl Attempt {
     }
 }
 
-/// The lock that stands in the way of `range`, or one of the kind `F_UNLCK`.
+/// The lock that conflicts with `range`. Its kind is `F_UNLCK` if there is none.
 pub(super) fn obstacle(file: &std::fs::File, range: Range) -> Result<Range, Errno> {
     control(file, libc::F_OFD_GETLK, range)
 }

@@ -1,4 +1,4 @@
-//! What a name is, and for how long the kernel may believe that.
+//! Resolves names to nodes and attributes, and decides how long the kernel may cache them.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
@@ -17,7 +17,7 @@ use super::nodes::{Identity, NodeId, ROOT};
 use super::state::{Result, State, errno};
 use crate::system;
 
-/// For what the kernel is told of when it changes.
+/// The cache lifetime of anything that `coherence` invalidates when it changes.
 pub(super) const LONG: Duration = Duration::from_secs(3600);
 
 #[allow(clippy::large_enum_variant, reason = "a box would cost every lookup an allocation")]
@@ -43,7 +43,7 @@ impl Found<'_> {
     }
 }
 
-/// A node's attributes, and how long the kernel may keep its name and them.
+/// A node's attributes, with the cache lifetimes of its name and of those attributes.
 pub(super) struct Entry {
     pub attributes: FileAttr,
     pub name_lasts: Duration,
@@ -70,7 +70,8 @@ impl State {
         }
     }
 
-    /// `None` is a missing name that the kernel may remember. `pid` is told why a name is refused.
+    /// Returns `None` for a missing name that the kernel may cache as missing. A refusal is recorded on the account
+    /// of `pid`.
     pub fn look_up(&self, pid: u32, folder: NodeId, name: &OsStr) -> Result<Option<Entry>> {
         let path = self.path_in(folder, name)?;
         let error = match self.find(&path) {
@@ -127,7 +128,7 @@ impl State {
         Ok((on_disk(node, &Metadata::from_file(file.handle())?), Duration::ZERO))
     }
 
-    /// One that can be written to, if there is any.
+    /// An open file of the node, preferably a writable one.
     pub fn open_file_of(&self, node: NodeId) -> Option<Arc<File>> {
         self.nodes.lock().get(node)?.open_files.iter().filter_map(Weak::upgrade).max_by_key(|file| file.writable)
     }
@@ -163,7 +164,7 @@ impl State {
     fn attributes_last(&self, node: NodeId, found: Option<&Metadata>) -> Duration {
         let is_reported = match found {
             Some(found) if found.is_dir() => self.nodes.lock().get(node).is_some_and(|node| node.watch.is_some()),
-            // A change through another name of the file is reported in that name's folder alone.
+            // Inotify reports a change through a hard link only in that link's folder, which may not be watched.
             Some(found) => found.nlink() <= 1,
             None => true,
         };
@@ -171,7 +172,8 @@ impl State {
     }
 }
 
-/// The guest path of the mount whose host path this is. Shown as a link, each file has one place in the kernel's caches.
+/// If `path` is a mount's host path, returns the mount's guest path. The view shows the first as a link to the second,
+/// so that the kernel caches each file only once.
 fn guest_spelling<'a>(mounts: &'a Mounts, path: &GuestPath) -> Option<&'a Path> {
     let (mount, host) = mounts.locate(path)?;
     let is_other_spelling = host == mount.host && path.as_path() != mount.guest;

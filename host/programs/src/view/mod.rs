@@ -1,7 +1,7 @@
 //! The files that a compartment's programs see, served over FUSE. It holds no rule: `Files` judges every operation.
 //!
-//! The kernel may cache names, attributes, listings and pages for long. `coherence` tells it when they change on the host.
-//! An `open` is never cached, so each one is judged and recorded.
+//! The kernel may cache names, attributes, listings and pages for a long time, so `coherence` invalidates them when
+//! they change on the host. An `open` is never cached, so each one is judged and recorded.
 
 mod attributes;
 mod changes;
@@ -30,10 +30,10 @@ use crate::account::Account;
 use crate::system::SystemFiles;
 use crate::terms::Terms;
 
-/// An operation may wait for a disk or a lock, and the others must not wait for it.
+/// Several threads serve FUSE, so that an operation that waits for a disk or a lock does not hold up the others.
 const THREADS: usize = 4;
 
-/// Its threads end once it is dropped and the mount is gone.
+/// A running FUSE server and its watcher. Their threads end once this is dropped and the mount is gone.
 pub(crate) struct View {
     state: Arc<State>,
     _keeps_watcher: PipeWriter,
@@ -61,19 +61,19 @@ impl View {
         self.state.recheck_mounts();
     }
 
-    /// Shows what `terms` allow, which is more than before.
+    /// Switches to `terms`, which allow more than before, and invalidates cached content so that new names appear.
     pub fn widen(&self, terms: &Terms) {
         *self.state.looking.lock() = Arc::new(files_for_looking(terms));
         self.state.drop_all_content();
     }
 
-    /// Lets a program act on `account`, for as long as the seat is held.
+    /// Registers a program, whose file operations are charged to `account` for as long as the seat is held.
     pub fn seat(&self, account: Arc<Account>) -> Seat<'_> {
         self.state.seats.take(account)
     }
 }
 
-/// What is only looked at is cached for all programs alike, so it is done on no program's account.
+/// The `Files` for lookups and listings. The kernel caches those for all programs alike, so they belong to no account.
 fn files_for_looking(terms: &Terms) -> Files {
     Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default())
 }

@@ -1,4 +1,4 @@
-//! The names that the kernel knows, each under the number by which it asks for them.
+//! The table of nodes: the files and folders that the kernel has looked up, by the ids that FUSE uses for them.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -13,7 +13,7 @@ use fuser::FileType;
 pub(super) type NodeId = u64;
 pub(super) const ROOT: NodeId = 1;
 
-/// Which file it is. When that changes, its name gets a new node.
+/// Identifies a file on the host. When a name leads to another file, it gets a new node.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Identity {
     device: u64,
@@ -21,7 +21,7 @@ pub(super) struct Identity {
     kind: u32,
 }
 
-/// Which version of a file it is.
+/// Identifies one version of a file's content and attributes.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     size: u64,
@@ -44,7 +44,7 @@ impl Stamp {
 
 /// An entry of a listing.
 pub(super) struct Listed {
-    /// A listing goes on after this number, whatever has been added or removed meanwhile.
+    /// The hash of the name, so that a listing can resume here whatever has been added or removed meanwhile.
     pub position: u64,
     pub name: OsString,
     pub kind: FileType,
@@ -52,29 +52,29 @@ pub(super) struct Listed {
 
 #[derive(Default)]
 pub(super) struct Node {
-    /// Its folder and name; `None` for the root, and once it has lost its name.
+    /// The node's folder and name; `None` for the root, and once the node has been removed or replaced.
     pub place: Option<(NodeId, OsString)>,
-    /// How often the kernel has been given it, and has not yet given it back.
+    /// FUSE's lookup count: how many references to the node the kernel has not yet forgotten.
     lookups: u64,
     children: HashMap<OsString, NodeId>,
-    /// `None` for what is on no disk.
+    /// `None` for a node that is on no disk.
     pub identity: Option<Identity>,
     /// The version whose pages the kernel may have.
     pub stamp: Option<Stamp>,
-    /// Whether a program here has changed it. News of a change may then be of that one.
+    /// Whether a program has changed the file through this view. An inotify event may then be for that very change.
     pub is_changed_here: bool,
-    /// Set for a folder whose changes are reported.
+    /// The inotify watch, for a folder that has one.
     pub watch: Option<i32>,
     /// Kept while a program is reading the folder.
     pub listing: Option<Arc<Vec<Listed>>>,
-    /// The way to it once it has lost its name.
+    /// The node's open files, which are the only way to reach it once it has lost its name.
     pub open_files: Vec<Weak<File>>,
 }
 
 pub(super) struct Nodes {
     nodes: HashMap<NodeId, Node>,
     last_id: NodeId,
-    /// One folder may be seen under several paths.
+    /// Nodes by inotify watch. A watch can have several, since one folder may be seen under several paths.
     watched: HashMap<i32, Vec<NodeId>>,
 }
 
@@ -106,7 +106,7 @@ impl Nodes {
         Some(GuestPath::new(names.into_iter().rev().collect::<PathBuf>()))
     }
 
-    /// The node that has this name and is `found`, which the kernel is about to be given once more.
+    /// Returns the node for this name and file, creating it if needed, and counts one more lookup of it.
     pub fn look_up(&mut self, folder: NodeId, name: &OsStr, found: Option<&Metadata>) -> NodeId {
         let identity = found.map(Identity::of);
         if let Some(id) = self.child(folder, name)
@@ -122,7 +122,7 @@ impl Nodes {
         self.last_id
     }
 
-    /// Whichever node had the name loses it.
+    /// Gives node `id` the name, taking it from any node that had it.
     pub fn give_name(&mut self, id: NodeId, folder: NodeId, name: &OsStr) {
         self.take_name(folder, name);
         if let Some(folder) = self.get(folder) {
@@ -139,7 +139,7 @@ impl Nodes {
         Some(id)
     }
 
-    /// Returns a watch that no node needs any more.
+    /// Subtracts `lookups`, and removes the node at zero. Returns its watch if no other node needs that.
     pub fn forget(&mut self, id: NodeId, lookups: u64) -> Option<i32> {
         let node = self.get(id).filter(|_| id != ROOT)?;
         node.lookups = node.lookups.saturating_sub(lookups);
@@ -175,7 +175,8 @@ impl Nodes {
         self.watched.get(&watch).map_or(&[], Vec::as_slice)
     }
 
-    /// The folder is gone. A new one may get its inode number, and must not get its nodes.
+    /// Takes the names from the nodes of a deleted folder, and returns them. A new folder may reuse its inode number,
+    /// and must not inherit its nodes.
     pub fn end_watch(&mut self, watch: i32) -> Vec<(NodeId, OsString)> {
         let mut names = Vec::new();
         for id in self.watched.remove(&watch).unwrap_or_default() {
@@ -189,7 +190,7 @@ impl Nodes {
         names
     }
 
-    /// The names of what is on a disk, in folders that are not. No watch reports when these are replaced.
+    /// The mounts' roots: nodes on a disk whose parent folders are not. No watch reports when these are replaced.
     pub fn mounts(&self) -> Vec<(NodeId, OsString)> {
         let (mut mounts, mut pending) = (Vec::new(), vec![ROOT]);
         while let Some(folder) = pending.pop() {

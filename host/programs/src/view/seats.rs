@@ -1,4 +1,5 @@
-//! Tells on whose account a process acts, when several programs share the view.
+//! Finds the account of the process that makes a FUSE request. Each running program has a seat: its account and its
+//! pid namespace.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +12,7 @@ use crate::census::namespace_of;
 #[derive(Default)]
 pub(super) struct Seats {
     taken: Mutex<Vec<Arc<Taken>>>,
-    /// The account of the latest program, whose count of `HOME` the next one goes on with.
+    /// The account of the latest program. The next one takes over its count of `HOME`'s size, to avoid a recount.
     latest: Mutex<Option<Arc<Account>>>,
 }
 
@@ -36,7 +37,7 @@ impl Seats {
         Seat { seats: self, taken }
     }
 
-    /// `pid` is a thread's id on the host.
+    /// The account of the program that `pid`, a thread's id on the host, belongs to.
     pub fn account_of(&self, pid: u32) -> Result<Arc<Account>, Errno> {
         let taken = self.taken.lock();
         if let [only] = &taken[..] {

@@ -40,13 +40,14 @@ const CAPABILITIES: InitFlags = InitFlags::FUSE_ATOMIC_O_TRUNC
 pub(super) struct Server(pub Arc<State>);
 
 impl Server {
-    /// Runs an operation that uses paths. Its reply must be sent inside, so that a recheck cannot overtake it.
+    /// Runs an operation that uses paths. `operation` must send the reply too, or an invalidation could overtake it.
     fn with_names<T>(&self, operation: impl FnOnce(&State) -> T) -> T {
         let _shared = self.0.names.read();
         operation(&self.0)
     }
 
-    /// A wait gets a thread of its own, and so does dropping stale pages, since the kernel may wait for a read then.
+    /// Takes a lock and replies. If it must wait or drop stale pages, it does so on a new thread: dropping pages can
+    /// block until a FUSE thread has served a read.
     fn lock(&self, request: &Request, handle: Arc<Handle>, attempt: Attempt, blocks: bool, reply: ReplyEmpty) {
         let state = self.0.clone();
         let is_stale = move |state: &State| {
@@ -114,7 +115,7 @@ impl Filesystem for Server {
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
         self.with_names(|state| match state.look_up(request.pid(), folder.0, name).transpose() {
             Some(entry) => answer_entry(reply, entry),
-            // The node 0 says "missing", for so long.
+            // Node 0 tells the kernel to cache the name as missing.
             None => reply.entry(&LONG, &made_up(0, FileType::RegularFile, 0), GENERATION),
         });
     }
@@ -214,7 +215,7 @@ impl Filesystem for Server {
         _: Option<Owner>,
         reply: ReplyEmpty,
     ) {
-        // Programs take this to mean that they should rename in the plain way.
+        // `EINVAL` makes programs fall back to a plain rename.
         if !flags.is_empty() {
             return reply.error(Errno::EINVAL);
         }
@@ -279,7 +280,7 @@ impl Filesystem for Server {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        // A mapped page is written back through any handle, and to its own place.
+        // The kernel may write a mapped page back through an `O_APPEND` handle, and that must not append.
         let appends = flags.0 & libc::O_APPEND != 0 && !origin.contains(WriteFlags::FUSE_WRITE_CACHE);
         match self.0.write(handle.0, offset, bytes, appends) {
             Ok(()) => reply.written(bytes.len() as u32),
@@ -310,7 +311,7 @@ impl Filesystem for Server {
         reply.ok();
     }
 
-    /// After this answer the kernel opens folders without asking, and caches their listings.
+    /// After `ENOSYS` the kernel opens folders without asking, and caches their listings.
     fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
         reply.error(Errno::ENOSYS);
     }
@@ -330,7 +331,7 @@ impl Filesystem for Server {
         self.with_names(|state| {
             let listed = state.list(folder.0, position, |listed| {
                 let (position, name) = (listed.position, &listed.name);
-                // The kernel takes nothing but the names of the two dots.
+                // For `.` and `..`, the kernel uses only the name and ignores the attributes.
                 if position <= LAST_DOT {
                     return reply.add(folder, position, name, &LONG, &made_up(folder.0, listed.kind, 0), GENERATION);
                 }

@@ -1,4 +1,4 @@
-//! What the threads that serve one view share.
+//! The state that all the threads of one view share.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -21,16 +21,17 @@ use crate::system::SystemFiles;
 pub(super) type Result<T = ()> = std::result::Result<T, Errno>;
 
 pub(super) struct State {
+    /// The `Files` for lookups and listings, which belong to no account.
     pub looking: Mutex<Arc<Files>>,
     pub system: SystemFiles,
     pub nodes: Mutex<Nodes>,
-    /// An operation on names holds it shared. A rename or a recheck holds it alone, and so sees none half done.
+    /// Operations on paths take this for reading. A rename or a recheck takes it for writing, to see none half done.
     pub names: RwLock<()>,
     pub seats: Seats,
     pub handles: Mutex<HashMap<u64, Arc<Handle>>>,
     pub last_handle: AtomicU64,
     pub locks: Locks,
-    /// `None` if the user has no more of these. Nothing on a disk is cached then.
+    /// `None` if the user has run out of inotify instances. Nothing on a disk is cached then.
     pub inotify: Option<OwnedFd>,
     pub notifier: OnceLock<Notifier>,
     /// Held from reading the host's changes until the kernel has been told of them.
@@ -42,7 +43,7 @@ pub(super) struct Handle {
     pub file: Arc<File>,
     pub node: NodeId,
     pub account: Arc<Account>,
-    /// Whether opening it made the file.
+    /// Whether this open created the file.
     pub is_new: bool,
 }
 
@@ -67,7 +68,7 @@ impl State {
         self.looking.lock().clone()
     }
 
-    /// If the node has lost its name, this error makes the kernel look the path up afresh.
+    /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.
     pub fn path(&self, node: NodeId) -> Result<GuestPath> {
         self.nodes.lock().path(node).ok_or(Errno::ESTALE)
     }
@@ -91,7 +92,8 @@ pub(super) fn errno(error: fs::Error) -> Errno {
     }
 }
 
-/// Does `act` on `account`. Its programs are ended if that meets a limit, since few would stop by themselves.
+/// Runs `act` with the account's `Files`. If it meets a write limit, the account's programs are marked to be stopped,
+/// since few would stop by themselves.
 pub(super) fn act_for<T>(account: &Account, act: impl FnOnce(&Files) -> fs::Result<T>) -> Result<T> {
     act(&account.files).map_err(|error| {
         if matches!(error, fs::Error::Quota(..) | fs::Error::Full(..)) {

@@ -76,7 +76,7 @@ async fn an_answer_that_breaks_off_looks_cut_off_and_shows_no_part_of_a_secret()
     let piece = format!("some {}", &TOKEN[..9]);
     let short = format!("HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n{piece}");
     for answer in [format!("{CHUNKED}{}", chunk(&piece)), short] {
-        // HTTP/1.0 has no chunks, so only a reset can tell it.
+        // HTTP/1.0 has no chunks, so only a reset can tell the client that the body was cut off.
         for version in ["1.1", "1.0"] {
             let mut client = world.send(&format!("GET {} HTTP/{version}\r\n\r\n", world.url("/"))).await;
             world.answer(&answer).await;

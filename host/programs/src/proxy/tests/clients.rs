@@ -67,7 +67,7 @@ import ssl, sys, urllib.request
 urllib.request.urlopen(sys.argv[1], context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))";
     let url = format!("https://other.test:{}/", world.port);
     holds(&run(&world, "python3", &["-c", script, &url]).await, &["CERTIFICATE_VERIFY_FAILED"]);
-    // The only place is free again once the proxy has finished with that connection.
+    // The proxy allows one connection here, so it accepts the next only once it has finished with that one.
     world.tunnel("site.test").await;
     holds(&world.notes(), &["other.test", "must trust the certificate in $SSL_CERT_FILE"]);
 }

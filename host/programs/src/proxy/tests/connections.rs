@@ -1,4 +1,4 @@
-//! Whose a connection is, and how long it lasts.
+//! Which program a connection belongs to, and how long it lasts.
 
 use futures::FutureExt;
 

@@ -97,7 +97,7 @@ impl World {
         head
     }
 
-    /// Shows that nothing has reached the site, by a request that must be the first to.
+    /// Checks that no request has reached the site, by sending one and seeing it arrive first.
     async fn assert_site_is_untouched(&self) {
         let _client = self.get("/first").await;
         holds(&self.answer(OK).await, &["GET /first "]);
@@ -147,7 +147,7 @@ impl Peer {
         String::from_utf8(bytes).unwrap()
     }
 
-    /// All that is left; as an error if the connection is then reset.
+    /// Reads to the end of the connection. The text is returned as `Err` if that end was a reset.
     async fn rest(&mut self) -> Result<String, String> {
         let mut bytes = Vec::new();
         let end = in_time(self.0.read_to_end(&mut bytes)).await;
