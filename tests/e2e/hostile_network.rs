@@ -8,7 +8,11 @@ fn site() -> Server {
     Server::start(|request| {
         let echo = format!("{} {:?}", request.path, request.headers);
         let response = Response::new(200, "text/plain", echo.clone()).header("x-echo", &echo);
-        if request.path.starts_with("/gzip") { response.header("content-encoding", "gzip") } else { response }
+        match request.path.split('?').next() {
+            Some("/gzip") => response.header("content-encoding", "gzip"),
+            Some("/gzip-in-transfer") => response.header("transfer-encoding", "gzip"),
+            _ => response,
+        }
     })
 }
 
@@ -142,7 +146,9 @@ fn a_secret_goes_to_its_origin_alone_and_the_guest_never_sees_it() {
         assert_eq!((sent.headers.get("range"), sent.headers["accept-encoding"].as_str()), (None, "identity"));
         assert!(seen.matches("[secret]").count() == 2 && !seen.contains("marker"), "{seen}");
 
-        holds(&world.attempt(&[], &format!("http GET http {} /gzip", server.authority())), &["cannot be masked"]);
+        for path in ["/gzip", "/gzip-in-transfer"] {
+            holds(&world.attempt(&[], &format!("http GET http {} {path}", server.authority())), &["cannot be masked"]);
+        }
         world.attempt(&[], &format!("http GET http {} /", other.authority()));
         assert!(!format!("{:?}", other.last()).contains("marker"));
         assert!(!format!("{:?}", world.snapshot("home")).contains("marker-token"));

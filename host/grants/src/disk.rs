@@ -16,6 +16,6 @@ pub struct Disk {
     pub trail: fn(&Path) -> Trail,
     /// The links in a folder, down to so many levels.
     pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
-    /// The first bytes of a regular file; none of anything else.
-    pub start_of: fn(&Path) -> Vec<u8>,
+    /// The first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
+    pub start_of: fn(&Path) -> Option<Vec<u8>>,
 }

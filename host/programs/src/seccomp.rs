@@ -1,4 +1,4 @@
-//! The system calls that no program gets. Namespaces do the confining; this closes what they do not cover.
+//! The seccomp filter for every program. Namespaces do most of the confining; the filter closes what they leave open.
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_int, c_long};
 
@@ -8,17 +8,18 @@ const ARCHITECTURE: u32 = 0xc000_003e;
 const ARCHITECTURE: u32 = 0xc000_00b7;
 #[cfg(target_arch = "riscv64")]
 const ARCHITECTURE: u32 = 0xc000_00f3;
-/// From here on, numbers are those of x86's second calling convention, which would get past every rule below.
+/// Call numbers from here up belong to the x32 ABI, which would get past every rule below.
 const X32_CALLS: u32 = 0x4000_0000;
 
-/// Offsets in the kernel's `seccomp_data`. That of an argument is its low half, on a little-endian processor.
+/// Offsets in the kernel's `seccomp_data`. An argument's offset points at its low 32 bits on a little-endian processor.
 const NUMBER: u32 = 0;
 const ARCH: u32 = 4;
 const fn argument(index: u32) -> u32 {
     16 + 8 * index
 }
 
-/// The user's keyrings and the kernel's log belong to no namespace. The rest is much kernel that no build needs.
+/// Calls that fail with `EPERM`. The user's keyrings and the kernel's log belong to no namespace, and the other calls
+/// expose much kernel code that no build needs.
 const REFUSED: [c_long; 10] = [
     libc::SYS_pidfd_getfd,
     libc::SYS_add_key,
@@ -32,7 +33,7 @@ const REFUSED: [c_long; 10] = [
     libc::SYS_open_by_handle_at,
 ];
 
-/// Programs fall back to other calls when these are missing.
+/// Calls that fail with `ENOSYS`, so that programs fall back to older ones.
 const MISSING: [c_long; 7] = [
     // A filter cannot see what these are asked to do.
     libc::SYS_clone3,
@@ -45,7 +46,7 @@ const MISSING: [c_long; 7] = [
     libc::SYS_msgget,
 ];
 
-/// System V's shared memory is not counted either. PostgreSQL needs a few bytes of it.
+/// The size limit of a System V shared memory segment. Such memory is not counted, but PostgreSQL needs a few bytes.
 const MAX_SEGMENT_BYTES: u32 = 4 << 10;
 
 #[derive(Clone, Copy)]
@@ -72,14 +73,16 @@ pub(crate) fn filter() -> Vec<u8> {
     for call in [libc::SYS_clone, libc::SYS_unshare] {
         add(call, &fail_if(argument(0), BPF_JSET, &[libc::CLONE_NEWUSER as u32]));
     }
-    // These type into a terminal.
+    // These ioctls inject input into a terminal.
     add(libc::SYS_ioctl, &fail_if(argument(1), BPF_JEQ, &[libc::TIOCSTI as u32, libc::TIOCLINUX as u32]));
-    // The first process is bubblewrap's. It ends all the others when creel dies, so nobody may take it over.
+    // Pid 1 is bubblewrap's, and its death ends all the others when creel dies, so no program may take control of it.
     for (call, pid) in [(libc::SYS_ptrace, 1), (libc::SYS_process_vm_writev, 0)] {
         add(call, &fail_if(argument(pid), BPF_JEQ, &[1]));
     }
-    add(libc::SYS_setrlimit, &keep_core_limit(0, 1));
-    add(libc::SYS_prlimit64, &keep_core_limit(1, 2));
+    add(libc::SYS_setrlimit, &keep_core_limit(0, 1, &[fail(0)]));
+    // A filter cannot fill in the old limit, so a call that asks for it as well must fail.
+    let pretend = [unless_null(3, &[fail(libc::EPERM)]), vec![fail(0)]].concat();
+    add(libc::SYS_prlimit64, &keep_core_limit(1, 2, &pretend));
     let mut large_segment = vec![load(argument(1) + 4)];
     large_segment.extend(when(BPF_JGE, 1, &[fail(libc::EPERM)]));
     large_segment.extend(fail_if(argument(1), BPF_JGE, &[MAX_SEGMENT_BYTES]));
@@ -91,23 +94,25 @@ pub(crate) fn filter() -> Vec<u8> {
     program.into_iter().flat_map(encode).collect()
 }
 
-/// A core limit of 0 would hand dumps to the host's crash handler again. Programs that set one insist that it works.
-fn keep_core_limit(resource: u32, new_limit: u32) -> Vec<Instruction> {
-    let mut of_cores = Vec::new();
-    for half in [0, 4] {
-        of_cores.push(load(argument(new_limit) + half));
-        of_cores.extend(when(BPF_JGE, 1, &[fail(0)]));
-    }
-    [vec![load(argument(resource))], when(BPF_JEQ, libc::RLIMIT_CORE as _, &of_cores), vec![allow()]].concat()
+/// Runs `instead` in place of a call that sets `RLIMIT_CORE`, since a limit of 0 would hand dumps to the host's crash
+/// handler again. Programs insist that such a call succeeds. `resource` and `new_limit` are argument positions.
+fn keep_core_limit(resource: u32, new_limit: u32, instead: &[Instruction]) -> Vec<Instruction> {
+    let of_cores = when(BPF_JEQ, libc::RLIMIT_CORE as _, &unless_null(new_limit, instead));
+    [vec![load(argument(resource))], of_cores, vec![allow()]].concat()
 }
 
-/// Other families, such as the one that reaches a virtual machine's host, ignore network namespaces.
+/// Runs `body`, which must end in an answer, if the argument at `index` is a pointer to something.
+fn unless_null(index: u32, body: &[Instruction]) -> Vec<Instruction> {
+    [0, 4].into_iter().flat_map(|half| [vec![load(argument(index) + half)], when(BPF_JGE, 1, body)].concat()).collect()
+}
+
+/// Allows only the socket families that a network namespace contains. `AF_VSOCK`, for one, reaches a VM's host.
 fn only_local_sockets() -> Vec<Instruction> {
     let mut body = vec![load(argument(0))];
     for family in [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6] {
         body.extend(when(BPF_JEQ, family as u32, &[allow()]));
     }
-    // The C library lists the interfaces this way.
+    // The C library needs `NETLINK_ROUTE` to list the network interfaces.
     let mut netlink = vec![load(argument(2))];
     netlink.extend(when(BPF_JEQ, libc::NETLINK_ROUTE as u32, &[allow()]));
     body.extend(when(BPF_JEQ, libc::AF_NETLINK as u32, &netlink));

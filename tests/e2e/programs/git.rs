@@ -169,3 +169,49 @@ fn the_operators_hooks_and_settings_outlast_a_programs_work_and_a_refusal_names_
     let kept = outside(&world, "git config core.pager; git config user.name; cat .git/hooks/pre-push a").ok();
     assert_eq!(kept, "less\nOther\ntrue\ntwo\n");
 }
+
+#[test]
+fn a_guarded_file_only_grows_and_is_never_written_under_another_name_or_none() {
+    let world = world();
+    outside(&world, "git init -q; commit a one").ok();
+    let config = std::fs::File::open(world.path("ws/.git/config")).unwrap();
+    let before = world.read("ws/.git/config").unwrap();
+    world.exec("printf ' ' | dd of=.git/config bs=1 seek=7 conv=notrunc").fails(&["half changed"]);
+    let after_replacing = "exec 3>> .git/config; git config user.name A; echo '[core] pager = x' >&3";
+    world.exec(after_replacing).fails(&["git may still be reading it"]);
+    assert_eq!(std::io::read_to_string(config).unwrap(), before);
+
+    for (move_away, moved) in [("mv .git/config .git/config.lock", ".git/config.lock"), ("mv .git old", "old/config")] {
+        outside(&world, "rm -rf .git; git init -q --template=").ok();
+        let config = std::fs::File::open(world.path("ws/.git/config")).unwrap();
+        world.exec(&format!("{move_away} && echo '[core] pager = x' >> {moved}")).ok();
+        assert!(!std::io::read_to_string(config).unwrap().contains("pager"), "{move_away}");
+    }
+}
+
+#[test]
+fn a_hook_that_is_a_link_protects_its_script_and_no_mode_hides_the_link() {
+    let world = world();
+    outside(&world, "git init -q; echo true > check; ln -s ../../check .git/hooks/pre-commit").ok();
+    world.exec("echo false > check").fails(&["run code outside the sandbox"]);
+    assert_eq!(world.exec("chmod 311 . .git/hooks; stat -c %a . .git/hooks").ok(), "711\n711\n");
+}
+
+#[test]
+fn a_bare_repository_and_its_work_trees_keep_their_settings_and_hooks() {
+    let world = world();
+    let layout = "git init -q seed; (cd seed; commit a one); git clone -q --bare seed .bare; git -C .bare worktree add -q ../main";
+    outside(&world, layout).ok();
+    works(&world, "cd main; commit a two; git rebase -q --force-rebase HEAD~");
+    for (script, reason) in [
+        ("echo '[core] pager = x' >> .bare/config", "run code outside the sandbox"),
+        ("echo true > .bare/hooks/pre-commit", "run code outside the sandbox"),
+        ("rm .bare/HEAD", "would be unprotected"),
+        ("echo x > .bare/HEAD", "would be unprotected"),
+        ("rm .bare/worktrees/main/HEAD", "would be unprotected"),
+        ("cd .bare/worktrees/main; mkdir rebase-merge; echo exec true > rebase-merge/git-rebase-todo", "exec"),
+    ] {
+        world.exec(script).fails(&["refused", reason]);
+    }
+    assert_eq!(outside(&world, "git -C main log --format=%s").ok(), "two\none\n");
+}

@@ -157,6 +157,13 @@ fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
 }
 
 #[test]
+fn check_warns_of_a_nested_repositorys_hook_that_is_a_link_to_a_writable_file() {
+    let world = World::new().programs(&["git"]);
+    prepare(&world, "git init -q inner; cd inner; touch check; ln -s ../../check .git/hooks/pre-commit");
+    holds(&warnings(&world), &["hooks/pre-commit is /workspace/inner/check", "grants.readOnly"]);
+}
+
+#[test]
 fn a_spawn_narrows_the_programs_and_never_adds_one() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["git", "python3"]);

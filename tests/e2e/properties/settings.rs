@@ -133,7 +133,11 @@ fn any_config() -> impl Strategy<Value = Value> {
 /// How much the agent `main` has of each power.
 fn powers(config: &Value) -> BTreeMap<String, u64> {
     let config = parse(config);
-    let disk = Disk { trail: |path| Trail { real: path.into(), links: Vec::new() }, links_in: |_, _| Vec::new(), start_of: |_| Vec::new() };
+    let disk = Disk {
+        trail: |path| Trail { real: path.into(), links: Vec::new() },
+        links_in: |_, _| Vec::new(),
+        start_of: |_| Some(Vec::new()),
+    };
     let chain = Chain::root(AgentId::main(), None, "/h/scratch/1/tmp".into());
     let (authority, agent) = (Authority::resolve(&config, &chain, disk).unwrap(), config.default_agent());
     let mut powers = BTreeMap::new();

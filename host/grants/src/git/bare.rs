@@ -4,6 +4,8 @@ use std::path::Path;
 
 use creel_core::path::fold;
 
+use super::guarded::Guarded;
+use super::layout::guard;
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -13,14 +15,34 @@ const STEERING: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 /// Whether `host` is, or lies in, the settings or the hooks of such a repository. `folded` is `host`, folded.
 pub(crate) fn steers_a_bare_repository(host: &Path, folded: &str, disk: Disk) -> bool {
     let is_steering = |path: &&Path| path.file_name().is_some_and(|name| STEERING.contains(&fold(name).as_str()));
-    let is_repository = |folder: &Path| is_head_of_a_repository(&(disk.start_of)(&folder.join("HEAD")));
     folded.split('/').any(|name| STEERING.contains(&name))
         && !folded.contains("/.git/")
-        && host.ancestors().filter(is_steering).filter_map(Path::parent).any(is_repository)
+        && host.ancestors().filter(is_steering).filter_map(Path::parent).any(|folder| is_repository(folder, disk))
+}
+
+/// Whether `host` is a file of such a repository that its work trees act on, such as an index, and of which kind.
+pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk) -> Option<Guarded> {
+    let mut names = folded.rsplit('/');
+    let (name, folder) = (names.next()?, names.next()?);
+    let (kind, depth) = match guard(&[], name) {
+        Some(kind) => (kind, 1),
+        None => (guard(&[folder], name)?, 2),
+    };
+    is_repository(host.ancestors().nth(depth)?, disk).then_some(kind)
+}
+
+/// A `HEAD` that cannot be read counts, since a program may have taken its permissions away for a while.
+fn is_repository(folder: &Path, disk: Disk) -> bool {
+    (disk.start_of)(&folder.join("HEAD")).is_none_or(|head| is_head_of_a_repository(&head))
 }
 
 /// A bare repository that the operator made may change its branch. One whose `HEAD` stays the same is being moved.
-pub(super) fn check_head(old: &[u8], new: &[u8]) -> Verdict {
+pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> Verdict {
+    // Its work trees have a `HEAD` of their own, and would go on using settings that nothing protects any more.
+    let has = |name: &&str| (disk.start_of)(&folder.join(name)).is_none_or(|start| !start.is_empty());
+    if is_head_of_a_repository(old) && !is_head_of_a_repository(new) && ["config", "commondir"].iter().any(has) {
+        return Err("without this HEAD, the settings and hooks of its bare git repository would be unprotected".into());
+    }
     if !is_head_of_a_repository(new) || (is_head_of_a_repository(old) && old != new) {
         return Ok(());
     }
@@ -34,5 +56,24 @@ fn is_head_of_a_repository(content: &[u8]) -> bool {
     match content.strip_prefix(b"ref:") {
         Some(rest) => rest.trim_ascii_start().starts_with(b"refs/"),
         None => content.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Trail;
+
+    #[test]
+    fn a_head_that_cannot_be_read_still_protects_its_repository() {
+        let steers = |start_of| {
+            let disk = Disk {
+                trail: |path| Trail { real: path.into(), links: Vec::new() },
+                links_in: |_, _| Vec::new(),
+                start_of,
+            };
+            steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)
+        };
+        assert_eq!([steers(|_| None), steers(|_| Some(Vec::new()))], [true, false]);
     }
 }

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use creel_core::path::{GuestPath, fold};
 
-use super::bare::check_head;
+use super::bare::{check_head, guarded_in_a_bare_repository};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use super::{index, pointers, replay, settings};
 use crate::layer::Source;
-use crate::protected::Block;
+use crate::protected::{Block, Cover};
 use crate::{Permit, Refusal};
 
 impl Permit {
@@ -30,6 +30,7 @@ impl Permit {
         let folder = host.parent().unwrap_or(host);
         let verdict = match kind {
             Guarded::Config => settings::check(self, folder, old, new),
+            Guarded::Head => check_head(folder, old, new, self.disk),
             _ if new.is_empty() => Ok(()),
             Guarded::Todo => replay::check_todo(old, new),
             Guarded::Strategy => replay::check_strategy(new),
@@ -42,7 +43,6 @@ impl Permit {
             Guarded::Index => index::check(self, new),
             Guarded::ConflictList => index::check_conflict_list(new),
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
-            Guarded::Head => check_head(old, new),
         };
         verdict.map_err(|reason| {
             let tried = format_args!("write {asked}");
@@ -66,25 +66,34 @@ impl Permit {
 
     fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
         let folded = fold(host);
+        let outside_a_git_folder = self.guarded_outside_a_git_folder(host, &folded);
         // This settles nearly every file.
-        if !folded.contains("/.git") && !folded.ends_with("/head") {
+        if outside_a_git_folder.is_none() && !folded.contains("/.git") {
             return None;
         }
         self.blocks().find_map(|(source, block)| {
             let below_mount = block.watched_for_code(&folded)?;
             let kind = match classify(below_mount) {
                 Some(Entry::Guarded(kind)) => kind,
-                None if self.could_be_a_bare_head(host, &folded) => Guarded::Head,
+                None => outside_a_git_folder?,
                 _ => return None,
             };
             Some((kind, source, block))
         })
     }
 
-    fn could_be_a_bare_head(&self, host: &Path, folded: &str) -> bool {
-        folded.ends_with("/head")
-            && !folded.contains("/.git/")
-            && self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch())
+    fn guarded_outside_a_git_folder(&self, host: &Path, folded: &str) -> Option<Guarded> {
+        let kind = match folded {
+            _ if folded.contains("/.git/") => return None,
+            _ if folded.ends_with("/head") => Guarded::Head,
+            _ if self.protects_bare_repositories() => guarded_in_a_bare_repository(host, folded, self.disk)?,
+            _ => return None,
+        };
+        self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch()).then_some(kind)
+    }
+
+    fn protects_bare_repositories(&self) -> bool {
+        self.blocks().any(|(_, block)| matches!(block.cover, Cover::BareRepository(..)))
     }
 
     /// Whether these rules hold for all that steers a git whose own folder is `host`.

@@ -93,7 +93,8 @@ fn in_modules(names: &[&str]) -> Entry {
     entry
 }
 
-fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
+/// The kind of the file `name` in `folder`, which is given from the top of a repository, if it is guarded.
+pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
     Some(match (folder, name) {
         ([], "config" | "config.worktree") => Guarded::Config,
         ([], "commondir") => Guarded::CommonDir,

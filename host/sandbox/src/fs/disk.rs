@@ -103,15 +103,15 @@ fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(inside).collect()
 }
 
-fn start_of(file: &Path) -> Vec<u8> {
-    let mut start = [0; 256];
-    let read = |opened| rustix::io::pread(opened, &mut start, 0);
+fn start_of(file: &Path) -> Option<Vec<u8>> {
     // Opening a device may do something, and a FIFO that took the file's place just now must not make this wait.
-    let is_file = file.metadata().is_ok_and(|found| found.is_file());
-    let opened =
-        is_file.then(|| rustix::fs::open(file, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()));
-    let length = opened.and_then(|opened| opened.and_then(read).ok()).unwrap_or(0);
-    start[..length].into()
+    if !file.metadata().is_ok_and(|found| found.is_file()) {
+        return Some(Vec::new());
+    }
+    let opened = rustix::fs::open(file, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let mut start = [0; 256];
+    let length = rustix::io::pread(opened, &mut start, 0).ok()?;
+    Some(start[..length].into())
 }
 
 /// `mode` without the set-user and set-group bits, so that nothing made in the sandbox runs as somebody else.

@@ -110,6 +110,10 @@ impl Files {
     pub(super) fn check_edit(&self, file: &File, status: &Status, edit: Edit<'_>) -> Result {
         if !matches!(status.stage, Stage::Pending { .. }) {
             let open = Metadata::from_file(file.handle())?;
+            if open.nlink() == 0 && status.was_guarded && !matches!(edit, Edit::Times) {
+                let reason = "it has been replaced or removed, and git may still be reading it";
+                return Err(self.forbid(format_args!("write {}", file.path), reason));
+            }
             if open.nlink() == 0 {
                 return Ok(());
             }

@@ -30,9 +30,10 @@ impl Files {
         None
     }
 
-    /// The mode that a folder at `host` may be given. One that creel could not list would count as empty.
+    /// The mode that a folder at `host` may be given. If creel could not list it, it would count as empty, and the
+    /// links in it would no longer protect what they lead to.
     pub(super) fn folder_mode(&self, host: &Path, wanted: u32) -> Mode {
-        let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0 };
+        let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0o500 };
         Mode::from_raw_mode(plain_mode(wanted) | owners_rights)
     }
 

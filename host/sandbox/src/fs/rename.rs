@@ -108,23 +108,26 @@ impl Files {
     }
 
     fn take_new_name(&self, old: &Location<'_>, new: &Location<'_>, moving: &Metadata, to: &GuestPath) -> Result {
-        match self.permit.guarded(&new.host) {
-            Some(kind) if moving.is_file() => return self.move_as_copy(kind, old, new, to),
-            Some(_) => self.check_removal(&new.host, to)?,
-            None => {}
+        let kind = self.permit.guarded(&new.host);
+        if moving.is_file() && (kind.is_some() || self.permit.guarded(&old.host).is_some()) {
+            return self.move_as_copy(kind, old, new, to);
         }
+        self.check_removal(&new.host, to)?;
         Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?)
     }
 
-    /// Gives a guarded name a judged copy. Whoever has the file itself open could go on writing to it unjudged.
-    fn move_as_copy(&self, kind: Guarded, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
+    /// Moves a file to or from a guarded name. The file itself could be written unjudged under its other name, while git
+    /// has it open under the guarded one. `kind` is that of the new name.
+    fn move_as_copy(&self, kind: Option<Guarded>, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
         let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
         let mut copy = unnamed_file(new.parent()?)?;
-        let most = if kind.may_be_longer() { u64::MAX } else { kind.judged_bytes() as u64 + 1 };
+        let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);
         std::io::copy(&mut (&source).take(most), &mut copy)?;
         inherit_mode(&copy, &source)?;
         let _alone = one_change_at_a_time();
-        self.check_content(kind, &new.host, to, &Content::at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
+        if let Some(kind) = kind {
+            self.check_content(kind, &new.host, to, &Content::at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
+        }
         rename_over(&copy, new.parent()?, new.name(), None)?;
         Ok(old.parent()?.remove_file(old.name())?)
     }
@@ -132,16 +135,16 @@ impl Files {
     /// Judges a file that moves with its folder.
     fn check_guarded_move(&self, was: &Path, will_be: &Path, asked: &GuestPath) -> Result {
         let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
-        if earlier != later {
-            self.check_removal(was, asked)?;
-        }
-        let Some(kind) = later else { return Ok(()) };
-        let content = Content::at(was, kind)?;
         if earlier == later {
+            let Some(kind) = later else { return Ok(()) };
+            let content = Content::at(was, kind)?;
             return self.check_content(kind, will_be, asked, &content, &content);
         }
-        self.check_content(kind, will_be, asked, &Content::default(), &content)?;
-        // It may be open for writes that nobody judges. This error tells `mv` to copy the folder instead.
+        self.check_removal(was, asked)?;
+        if let Some(kind) = later {
+            self.check_content(kind, will_be, asked, &Content::default(), &Content::at(was, kind)?)?;
+        }
+        // Under one of its two names, nobody judges a write to it. This error tells `mv` to copy the folder instead.
         Err(Errno::XDEV.into())
     }
 
