@@ -1,0 +1,134 @@
+//! A draft's changes, and its two ends: a merge and a discard.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use creel_core::Home;
+use creel_core::path::within;
+
+use super::change::{Change, Changes};
+use super::destination::apply;
+use super::error::Result;
+use super::three_way::{Edits, merge};
+use super::transaction::{Finish, Transaction};
+use crate::disk::trail;
+use crate::fs::{self, Files, lock_draft};
+use crate::layers::log::{Logged, RECORDS, Record, StoredPath};
+use crate::layers::{Author, Draft, Kind, View};
+
+/// What the last of `drafts` has changed. The others are those below it, lowest first.
+pub fn draft_changes(drafts: &[PathBuf]) -> io::Result<Changes> {
+    let drafts = without_links(drafts);
+    let Some(draft) = Draft::on_top_of(&drafts) else { return Ok(Changes::default()) };
+    let log = Logged::read(draft.folder)?;
+    let mut befores = BTreeMap::new();
+    for record in &log.records {
+        match record {
+            Record::Before(state) => drop(befores.insert(&state.path.0, state)),
+            Record::BeforeUnlessKnown(state) => drop(befores.entry(&state.path.0).or_insert(state)),
+            Record::Merged(path) => drop(befores.remove(&path.0)),
+            _ => {}
+        }
+    }
+    let mut changes = Changes { authors: log.authors(), ..Changes::default() };
+    for (host, state) in befores {
+        if !draft.decides(host)? {
+            continue;
+        }
+        let mut before = log.version(state);
+        // No copy is kept of a large file, but it may still be there.
+        if before.is_lost() {
+            before = Some(draft.below.version(host)?).filter(|below| below.stamp == before.stamp).unwrap_or(before);
+        }
+        changes.add(host.clone(), Change { before, after: draft.view.version(host)? })?;
+    }
+    Ok(changes)
+}
+
+/// It grows when the draft changes another path, and is 0 if the draft has changed none.
+pub fn draft_log_bytes(folder: &Path) -> u64 {
+    folder.join(RECORDS).metadata().map_or(0, |log| log.len())
+}
+
+pub fn discard_draft(home: &Home, folder: &Path) -> Result {
+    let folder = [trail(folder).real];
+    let _alone = Transaction::begin(home)?;
+    let _lock = lock_draft(&folder)?;
+    Ok(Finish::EndDraft(folder[0].as_path().into()).make()?)
+}
+
+/// A draft's changes, on their way into what lies below it.
+pub struct Merge<'a> {
+    /// The draft, after those below it.
+    pub source: &'a [PathBuf],
+    /// The drafts that it goes into; with none, it goes to the disk.
+    pub destination: &'a [PathBuf],
+    /// Only these host paths and what they hold, unless there are none.
+    pub only: &'a [PathBuf],
+    /// Each change must be one that at least one of these could make.
+    pub judges: &'a [Files],
+    pub author: Option<&'a Author>,
+}
+
+impl Merge<'_> {
+    /// Makes all of it or nothing, and returns the draft's changes that it took. A draft with none left ends.
+    pub fn run(self, home: &Home) -> Result<Changes> {
+        let (source, destination) = (without_links(self.source), without_links(self.destination));
+        let Some(draft) = source.last() else { return Ok(Changes::default()) };
+        let transaction = Transaction::begin(home)?;
+        let _locks = (lock_draft(&source)?, lock_draft(&destination)?);
+        let mut changes = draft_changes(&source)?;
+        let all = changes.by_path.len();
+        changes.by_path.retain(|host, change| self.selects(host, change));
+        if changes.is_empty() && !self.only.is_empty() {
+            return Ok(changes);
+        }
+
+        // Paths are judged first, since a conflict names its file.
+        for (host, change) in &changes.by_path {
+            self.judge(|files| files.check_merged_path(host, &change.before, &change.after))?;
+        }
+        let view = View::new(&destination);
+        let mut edits = Edits::new(view);
+        for (host, change) in &changes.by_path {
+            let current = view.version(host)?;
+            let merged = merge(host, change, &current)?;
+            edits.add(host, current, merged)?;
+        }
+        let mut edits = edits.finish()?;
+        for (host, Change { before, after }) in &mut edits {
+            self.judge(|files| files.check_merged_content(host, before, after))?;
+        }
+
+        let finish = if changes.by_path.len() == all {
+            Finish::EndDraft(draft.as_path().into())
+        } else {
+            Finish::GiveUp(draft.as_path().into(), changes.by_path.keys().cloned().map(StoredPath).collect())
+        };
+        apply(&transaction, &edits, &destination, self.author, vec![finish])?;
+        Ok(changes)
+    }
+
+    /// A new folder comes along with a file in it.
+    fn selects(&self, host: &Path, change: &Change) -> bool {
+        let is_new_folder = change.after.kind() == Kind::Folder && change.before.kind() != Kind::Folder;
+        self.only.is_empty() || self.only.iter().any(|only| within(host, only) || (is_new_folder && within(only, host)))
+    }
+
+    fn judge(&self, mut check: impl FnMut(&Files) -> fs::Result) -> fs::Result {
+        let mut verdict = Err(io::Error::other("no session that made these changes has an agent in the config").into());
+        for files in self.judges {
+            verdict = check(files);
+            if verdict.is_ok() {
+                break;
+            }
+        }
+        verdict
+    }
+}
+
+/// The operator may have linked creel's folders to another disk.
+fn without_links(drafts: &[PathBuf]) -> Vec<PathBuf> {
+    drafts.iter().map(|folder| trail(folder).real).collect()
+}

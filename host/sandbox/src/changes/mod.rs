@@ -1,0 +1,27 @@
+//! Reviewing, merging and taking back what [`crate::layers`] has recorded. Every function here blocks.
+//!
+//! A merge and an undo are one operation: a three-way merge of each changed path, made as one transaction. They differ
+//! in which version is the base.
+
+mod change;
+mod destination;
+mod drafts;
+mod error;
+mod history;
+mod patch;
+mod prune;
+mod review;
+#[cfg(test)]
+mod tests;
+mod three_way;
+mod transaction;
+mod undo;
+
+pub use change::Changes;
+pub use drafts::{Merge, discard_draft, draft_changes, draft_log_bytes};
+pub use error::{Conflict, Error};
+pub use history::History;
+pub use patch::PatchFor;
+pub use prune::prune;
+pub use review::{ChangeKind, ChangedFile, LineCounts, Review};
+pub use transaction::{has_unfinished_transaction, recover};

@@ -1,0 +1,129 @@
+//! Changes as people and models are shown them: files, by their paths from a workspace.
+
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use creel_core::path::{GuestPath, within};
+use creel_grants::{FileOp, Permit};
+
+use super::change::{Change, Changes, is_in_git_folder};
+use super::patch::{self, PatchFor};
+use crate::layers::Kind;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl ChangeKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        }
+    }
+}
+
+pub struct ChangedFile {
+    /// From the workspace, so that of a file outside starts with `..`.
+    path: PathBuf,
+    host: PathBuf,
+    change: Change,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct LineCounts {
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl ChangedFile {
+    /// Its path. That of a folder ends in `/`.
+    pub fn name(&self) -> String {
+        format!("{}{}", self.path.display(), if self.is_folder() { "/" } else { "" })
+    }
+
+    pub fn kind(&self) -> ChangeKind {
+        let is_absent = |kind| kind == Kind::Missing || (kind == Kind::Folder && !self.is_folder());
+        match (is_absent(self.change.before.kind()), is_absent(self.change.after.kind())) {
+            (true, _) => ChangeKind::Added,
+            (_, true) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        }
+    }
+
+    /// `None` unless it is text.
+    pub fn line_counts(&self) -> io::Result<Option<LineCounts>> {
+        let counts = if self.is_folder() { None } else { patch::count_lines(&self.change)? };
+        Ok(counts.map(|(added, removed)| LineCounts { added, removed }))
+    }
+
+    fn is_folder(&self) -> bool {
+        [&self.change.before, &self.change.after].iter().all(|version| matches!(version.kind(), Kind::Folder | Kind::Missing))
+    }
+}
+
+/// The files of a set of changes. A folder is listed only where no file in it stands for it.
+pub struct Review {
+    pub files: Vec<ChangedFile>,
+    /// Whether anything in a `.git` has changed too.
+    pub has_git_changes: bool,
+    /// How many files were taken out because the reader may not read them.
+    pub unreadable: usize,
+}
+
+impl Review {
+    pub fn of(changes: Changes, workspace: &Path) -> Self {
+        let mut review = Self { files: Vec::new(), has_git_changes: false, unreadable: 0 };
+        let mut changes = changes.by_path.into_iter().peekable();
+        while let Some((host, change)) = changes.next() {
+            let file = ChangedFile { path: relative_to(workspace, &host), host, change };
+            let holds_the_next = changes.peek().is_some_and(|(next, _)| within(next, &file.host));
+            if is_in_git_folder(&file.path) {
+                review.has_git_changes = true;
+            } else if !(file.is_folder() && holds_the_next && file.kind() != ChangeKind::Modified) {
+                review.files.push(file);
+            }
+        }
+        review
+    }
+
+    /// Keeps the files that `permit` may read. Those outside its workspace get the paths by which it knows them.
+    pub fn keep_readable(&mut self, permit: &Permit) {
+        let (all, mounts) = (self.files.len(), permit.mounts());
+        self.files.retain_mut(|file| {
+            let guest = GuestPath::new(mounts.guest_path(&file.host));
+            if file.path.starts_with("..") {
+                file.path = guest.as_path().into();
+            }
+            mounts.holding(&file.host).is_some_and(|mount| permit.check_file(FileOp::Read, mount, &file.host, &guest).is_ok())
+        });
+        self.unreadable += all - self.files.len();
+    }
+
+    /// Keeps the files at or below these host paths.
+    pub fn keep_within(&mut self, hosts: &[PathBuf]) {
+        self.files.retain(|file| hosts.iter().any(|host| within(&file.host, host)));
+    }
+
+    /// Writes the diff, and returns the names of the files that it cannot say all about.
+    pub fn write_patch(&self, reader: PatchFor, out: &mut impl Write) -> io::Result<Vec<String>> {
+        let mut incomplete = Vec::new();
+        for file in &self.files {
+            if file.is_folder() || !patch::write(&file.path, &file.change, reader, out)? {
+                incomplete.push(file.name());
+            }
+        }
+        Ok(incomplete)
+    }
+}
+
+fn relative_to(folder: &Path, path: &Path) -> PathBuf {
+    let shared = folder.iter().zip(path).take_while(|(one, other)| one == other).count();
+    let up = folder.iter().skip(shared).map(|_| Component::ParentDir.as_os_str());
+    let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
+    if relative.as_os_str().is_empty() { ".".into() } else { relative }
+}

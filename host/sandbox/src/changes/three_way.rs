@@ -1,0 +1,125 @@
+//! Decides what each path becomes when one side's changes are carried over to the other.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use similar::TextMerge;
+
+use super::change::{ByPath, Change, is_in_git_folder, means_the_same};
+use super::error::{Conflict, Error, Result};
+use crate::layers::{Kind, MAX_TEXT_BYTES, Version, View};
+
+/// A version, or why there is none.
+pub(super) type Merged = std::result::Result<Version, &'static str>;
+
+/// Carries `change` over to `current`, which is what `host` is on the other side.
+pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Result<Merged> {
+    let Change { before: base, after: wanted } = change;
+    if means_the_same(host, wanted, current)? {
+        return Ok(Ok(current.clone()));
+    }
+    if means_the_same(host, base, current)? {
+        return Ok(Ok(wanted.clone()));
+    }
+    Ok(match (base.kind(), wanted.kind(), current.kind()) {
+        (Kind::Folder, Kind::Folder, Kind::Folder) => Ok(wanted.clone()),
+        (_, Kind::Folder, Kind::Folder) => Ok(current.clone()),
+        // An object's name is its content, however that was compressed.
+        (_, Kind::File, Kind::File) if is_in_git_folder(host) && creel_grants::git::is_object(host) => Ok(current.clone()),
+        _ if is_in_git_folder(host) => Err("the repository has changed on both sides, as when each has made a commit"),
+        (Kind::File, Kind::File, Kind::File) => merge_files(base, wanted, current)?,
+        (Kind::Missing, ..) => Err("somebody else has made it too, with other content"),
+        (_, _, Kind::Missing) => Err("somebody else has removed it"),
+        _ => Err("somebody else has changed it"),
+    })
+}
+
+fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Result<Merged> {
+    let permissions = match [base, wanted, current].map(Version::permissions) {
+        [base, wanted, current] if wanted == base || wanted == current => current,
+        [base, wanted, current] if current == base => wanted,
+        _ => return Ok(Err("somebody else has changed its mode too")),
+    };
+    if wanted.has_content_of(base)? || wanted.has_content_of(current)? {
+        return Ok(Ok(current.with_permissions(permissions)));
+    }
+    if current.has_content_of(base)? {
+        return Ok(Ok(wanted.with_permissions(permissions)));
+    }
+    let (Some(base), Some(wanted), Some(now)) = (text_of(base)?, text_of(wanted)?, text_of(current)?) else {
+        return Ok(Err("somebody else has changed it, and its lines cannot be merged"));
+    };
+    let merged = TextMerge::from_lines(&base[..], &now[..], &wanted[..]);
+    if merged.is_conflicted() {
+        return Ok(Err("somebody else has changed the same lines"));
+    }
+    let mut bytes = Vec::new();
+    merged.to_writer(&mut bytes)?;
+    Ok(Ok(current.holding(bytes).with_permissions(permissions)))
+}
+
+/// Its bytes, unless it is binary, too large or unknown.
+pub(super) fn text_of(version: &Version) -> io::Result<Option<Vec<u8>>> {
+    if version.is_lost() || version.size() > MAX_TEXT_BYTES {
+        return Ok(None);
+    }
+    Ok(Some(version.bytes()?).filter(|bytes| !bytes.contains(&0)))
+}
+
+/// The edits of a merge or an undo, as they are worked out. Each goes from what `destination` has now.
+pub(super) struct Edits<'a> {
+    destination: View<'a>,
+    by_path: ByPath,
+    conflicts: Vec<Conflict>,
+}
+
+impl<'a> Edits<'a> {
+    pub fn new(destination: View<'a>) -> Self {
+        Self { destination, by_path: ByPath::new(), conflicts: Vec::new() }
+    }
+
+    pub fn add(&mut self, host: &Path, current: Version, merged: Merged) -> io::Result<()> {
+        match merged {
+            Err(reason) => self.conflict(host, reason),
+            Ok(after) if after.is_same_as(&current)? => {}
+            Ok(after) if after.is_lost() => self.conflict(host, "its content was not kept"),
+            Ok(after) => drop(self.by_path.insert(host.into(), Change { before: current, after })),
+        }
+        Ok(())
+    }
+
+    /// Checks that the edits make a tree together.
+    pub fn finish(mut self) -> Result<ByPath> {
+        let emptied = self.by_path.iter().filter(|(_, edit)| edit.before.kind() == Kind::Folder && edit.after.kind() != Kind::Folder);
+        let emptied: Vec<PathBuf> = emptied.map(|(host, _)| host.clone()).collect();
+        for folder in emptied.iter().rev() {
+            let goes = |name| self.by_path.get(&folder.join(name)).is_some_and(|edit| edit.after.kind() == Kind::Missing);
+            if self.destination.names_in(folder)?.into_iter().all(goes) {
+                continue;
+            }
+            // A folder that was to go stays for somebody else's files.
+            if self.by_path.remove(folder).is_some_and(|edit| edit.after.kind() != Kind::Missing) {
+                self.conflict(folder, "it is a folder that holds somebody else's files");
+            }
+        }
+        let mut homeless = Vec::new();
+        for (host, _) in self.by_path.iter().filter(|(_, edit)| edit.before.kind() == Kind::Missing) {
+            let parent = host.parent().unwrap_or(host);
+            let has_folder = match self.by_path.get(parent) {
+                Some(edit) => edit.after.kind() == Kind::Folder,
+                None => self.destination.folder(parent)?.is_some(),
+            };
+            if !has_folder {
+                homeless.push(host.clone());
+            }
+        }
+        for host in homeless {
+            self.conflict(&host, "its folder has been removed, or replaced by a file or a link");
+        }
+        if self.conflicts.is_empty() { Ok(self.by_path) } else { Err(Error::Conflicts(self.conflicts)) }
+    }
+
+    fn conflict(&mut self, host: &Path, reason: &'static str) {
+        self.conflicts.push(Conflict { host: host.into(), reason });
+    }
+}

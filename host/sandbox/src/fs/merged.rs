@@ -1,0 +1,57 @@
+//! Judges a draft's changes as writes of the session that merges them.
+
+use std::path::Path;
+
+use creel_core::path::{GuestPath, within};
+use creel_grants::{FileOp, Mount, Refusal};
+
+use super::error::Result;
+use super::files::Files;
+use super::guard;
+use crate::layers::{Content, Kind, Version};
+
+impl Files {
+    /// Whether the name `host` may go from the kind of `before` to that of `after`.
+    pub(crate) fn check_merged_path(&self, host: &Path, before: &Version, after: &Version) -> Result {
+        let (mount, asked) = self.place_of(host)?;
+        let op = if before.kind() == Kind::Missing && after.kind() == Kind::Folder { FileOp::MakeDir } else { FileOp::Write };
+        self.judge_host(op, mount, host, &asked)?;
+        self.check_unclaimed(op, host, &asked)?;
+        if before.kind() == Kind::Folder && after.kind() != Kind::Folder && self.permit.mounts().iter().any(|mount| within(&mount.host, host)) {
+            return Err(self.forbid(format_args!("write {asked}"), "a mount, or a folder that holds one, cannot be moved, replaced or removed"));
+        }
+        Ok(())
+    }
+
+    /// Whether `host` may go from `before` to `after`. Content that had to be judged is then held in `after`, so that
+    /// what is written is what was judged.
+    pub(crate) fn check_merged_content(&self, host: &Path, before: &Version, after: &mut Version) -> Result {
+        self.check_merged_path(host, before, after)?;
+        let (mount, asked) = self.place_of(host)?;
+        if let Content::Link(target) = &after.content {
+            self.check_link_at(mount, host, target, &asked)?;
+        }
+        if let Some(kind) = self.permit.guarded(host) {
+            if after.kind() == Kind::File && after.size() <= kind.judged_bytes() as u64 {
+                *after = after.holding(after.bytes()?);
+            }
+            let [old, new] = [before, after].map(|version| guard::Content::of_version(version, kind));
+            self.check_content(kind, host, &asked, &old?, &new?)?;
+        }
+        self.record_written(host);
+        Ok(())
+    }
+
+    /// The refusal of a file that the session cannot see does not name it.
+    fn place_of(&self, host: &Path) -> Result<(&Mount, GuestPath)> {
+        let mounts = self.permit.mounts();
+        match mounts.holding(host).filter(|_| self.permit.shows(host)) {
+            Some(mount) => Ok((mount, GuestPath::new(mounts.guest_path(host)))),
+            None => {
+                let reason = "it changes a file that is hidden from this session, or outside its mounts";
+                let fix = Some("merge only the paths that it may write".into());
+                Err(self.refused(Refusal::new("merge the draft", "host", reason, fix), false))
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Makes a change that has been judged: in the caller's draft, or else on the disk, once undo has what it needs.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, Metadata};
+use creel_core::path::join;
+use rustix::io::Errno;
+
+use super::error::{Error, Result};
+use super::files::Files;
+use super::lock::{FolderLocks, lock};
+use super::resolve::Location;
+use crate::control::Control;
+use crate::layers::{Draft, Extent, Keeping};
+
+/// Keeps every other change out of the topmost of `drafts`, if there is one.
+pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
+    Draft::on_top_of(drafts).map(|draft| lock(&[&draft.open("")?], &Control::unlimited())).transpose()
+}
+
+impl Files {
+    /// Has `make` make the entry, under a name in a folder that it is given.
+    pub(super) fn create_entry<T>(&self, at: &Location<'_>, make: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> Result<T> {
+        let parent = at.parent()?;
+        if let Some((draft, _lock)) = self.draft_over(&at.host)? {
+            return Ok(draft.create(&at.host, make)?);
+        }
+        let _keeping = self.keep(&at.host, Extent::Whole)?;
+        Ok(make(parent, at.name())?)
+    }
+
+    /// Has `act` change or replace the entry, by its name in a folder that it is given. With no `extent`, `act` itself
+    /// changes nothing yet.
+    pub(super) fn alter_entry<T>(&self, at: &Location<'_>, extent: Option<Extent>, act: impl FnOnce(&Dir, &OsStr) -> Result<T>) -> Result<T> {
+        let parent = at.parent()?;
+        let Some((draft, _lock)) = self.draft_over(&at.host)? else {
+            let _keeping = extent.map(|extent| self.keep(&at.host, extent)).transpose()?;
+            return act(parent, at.name());
+        };
+        let original = draft.view.stat(&at.host)?;
+        let folder = draft.take_over(&at.host)?;
+        self.versions.lock().changed(&at.host, original.as_ref(), draft.view.stat(&at.host)?.as_ref());
+        act(&folder, at.name())
+    }
+
+    pub(super) fn remove_entry(&self, at: &Location<'_>, is_folder: bool) -> Result {
+        let parent = at.parent()?;
+        if let Some((draft, _lock)) = self.draft_over(&at.host)? {
+            return Ok(draft.remove(&at.host, is_folder)?);
+        }
+        let _keeping = self.keep(&at.host, Extent::Whole)?;
+        Ok(if is_folder { parent.remove_dir(at.name()) } else { parent.remove_file(at.name()) }?)
+    }
+
+    pub(super) fn rename_entry(&self, old: &Location<'_>, new: &Location<'_>) -> Result {
+        if let Some((draft, _lock)) = self.draft_over(&old.host)? {
+            return Ok(draft.rename(&old.host, &new.host)?);
+        }
+        let mut moving = vec![PathBuf::new()];
+        if old.is_folder() && (self.is_undoable(&old.host) || self.is_undoable(&new.host)) {
+            moving.extend(self.view(&old.host).descendants(&old.host)?);
+        }
+        let mut keepings = Vec::new();
+        for host in moving.iter().flat_map(|inside| [join(&old.host, inside), join(&new.host, inside)]) {
+            keepings.push(self.keep(&host, Extent::Whole)?);
+        }
+        Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?)
+    }
+
+    /// A draft is like another disk, so a move into or out of it must be a copy. This error tells `mv` so.
+    pub(super) fn check_same_storage(&self, old: &Location<'_>, new: &Location<'_>) -> Result {
+        let is_same = self.permit.drafts_over(&old.host).last() == self.permit.drafts_over(&new.host).last();
+        if is_same { Ok(()) } else { Err(Errno::XDEV.into()) }
+    }
+
+    /// A file with no name, on the disk on which it is to get the name `at`.
+    pub(super) fn unnamed_file_for(&self, at: &Location<'_>) -> Result<std::fs::File> {
+        Ok(match Draft::on_top_of(self.permit.drafts_over(&at.host)) {
+            Some(draft) => crate::disk::unnamed_file(&draft.open("spare")?)?,
+            None => crate::disk::unnamed_file(at.parent()?)?,
+        })
+    }
+
+    /// What has the name now. `found` was seen before the folder was locked.
+    pub(super) fn look_again(&self, at: &Location<'_>) -> Result<Option<Metadata>> {
+        if !self.permit.drafts_over(&at.host).is_empty() {
+            return Ok(self.view(&at.host).stat(&at.host)?);
+        }
+        match at.parent()?.symlink_metadata(at.name()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => Ok(Some(found?)),
+        }
+    }
+
+    /// Keeps what a change to the disk at `host` is about to lose. Hold the result until the change is made.
+    pub(super) fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
+        match &self.author {
+            Some(author) if self.is_undoable(host) => author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error))),
+            _ => Ok(None),
+        }
+    }
+
+    fn is_undoable(&self, host: &Path) -> bool {
+        self.author.as_ref().is_some_and(|author| author.keeper().is_some()) && self.permit.is_undoable(host)
+    }
+
+    /// The draft that takes a change to `host`, locked.
+    pub(super) fn draft_over(&self, host: &Path) -> Result<Option<(Draft<'_>, FolderLocks)>> {
+        let Some(draft) = Draft::on_top_of(self.permit.drafts_over(host)) else { return Ok(None) };
+        let lock = self.lock(&[&draft.open("")?])?;
+        self.author.as_ref().map_or(Ok(()), |author| author.sign(&draft))?;
+        Ok(Some((draft, lock)))
+    }
+}

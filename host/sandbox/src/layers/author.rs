@@ -1,0 +1,56 @@
+//! Whose changes they are.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use creel_grants::Chain;
+use parking_lot::Mutex;
+
+use super::draft::Draft;
+use super::keeper::{Extent, Keeper, Keeping};
+use super::log::{Log, Record};
+
+/// One caller, as the logs of drafts and undo know it. Its chain goes into each log once, so that an operator's merge
+/// can be judged by it.
+pub struct Author {
+    chain: Chain,
+    /// With the most bytes that it may keep. `None` if the caller's changes cannot be undone.
+    keeper: Option<(Arc<Keeper>, u64)>,
+    is_in_undo_log: Mutex<bool>,
+    is_in_draft_log: Mutex<bool>,
+}
+
+impl Author {
+    pub fn new(chain: Chain, keeper: Option<(Arc<Keeper>, u64)>) -> Self {
+        Self { chain, keeper, is_in_undo_log: Mutex::new(false), is_in_draft_log: Mutex::new(false) }
+    }
+
+    pub(crate) fn keeper(&self) -> Option<&Arc<Keeper>> {
+        self.keeper.as_ref().map(|(keeper, _)| keeper)
+    }
+
+    /// Keeps what a change to the disk at `host` is about to lose.
+    pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping<'_>>> {
+        let Some((keeper, max_bytes)) = &self.keeper else { return Ok(None) };
+        let mut is_in_log = self.is_in_undo_log.lock();
+        let keeping = keeper.begin(host, extent, *max_bytes, (!*is_in_log).then(|| self.record()).flatten())?;
+        *is_in_log = true;
+        Ok(Some(keeping))
+    }
+
+    /// The caller holds the draft's lock.
+    pub(crate) fn sign(&self, draft: &Draft<'_>) -> io::Result<()> {
+        let mut is_in_log = self.is_in_draft_log.lock();
+        if !*is_in_log {
+            Log::open(draft.folder)?.add(self.record().as_slice())?;
+            *is_in_log = true;
+        }
+        Ok(())
+    }
+
+    /// JSON cannot hold the chain of a direct caller in a folder whose name is not UTF-8.
+    fn record(&self) -> Option<Record> {
+        serde_json::to_vec(&self.chain).is_ok().then(|| Record::Author(Box::new(self.chain.clone())))
+    }
+}

@@ -1,0 +1,280 @@
+//! Changes to the topmost draft of a view. The caller holds that draft's lock.
+//!
+//! An entry is made in the draft's `spare` folder and then renamed, so that nobody sees it half made.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
+use creel_core::path::{join, within};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
+use rustix::io::Errno;
+
+use super::MAX_TEXT_BYTES;
+use super::log::{Kept, Log, Record, State};
+use super::version::{Content, Kind, Stamp, Version};
+use super::view::{View, in_draft, name_of};
+use crate::disk::{Walked, make_private_folder, open_in, plain_mode, walk};
+use crate::removal::remove_tree;
+
+/// The name of an entry that is being made in `spare`.
+const NEW: &str = "new";
+
+pub(crate) struct Draft<'a> {
+    pub folder: &'a Path,
+    pub view: View<'a>,
+    /// The view without this draft.
+    pub below: View<'a>,
+}
+
+/// What a draft itself has for a path.
+#[derive(PartialEq)]
+enum Own {
+    Nothing,
+    /// The path, or a folder above it, has been removed.
+    Whiteout,
+    /// It may be there only to hold what the draft has changed below it.
+    Folder,
+    FileOrLink,
+}
+
+impl<'a> Draft<'a> {
+    /// The last of `drafts`.
+    pub fn on_top_of(drafts: &'a [PathBuf]) -> Option<Self> {
+        let (folder, below) = drafts.split_last()?;
+        Some(Self { folder, view: View::new(drafts), below: View::new(below) })
+    }
+
+    /// Opens one of the draft's own folders, and makes it if need be. An empty `name` is the draft's folder itself.
+    pub fn open(&self, name: &str) -> io::Result<Dir> {
+        let path = join(self.folder, Path::new(name));
+        if let Walked::Folder(folder) = walk(&path)? {
+            return Ok(folder);
+        }
+        make_private_folder(&path)?;
+        Dir::open_ambient_dir(path, cap_std::ambient_authority())
+    }
+
+    /// Whether the draft, and nothing below it, decides what `host` is.
+    pub fn decides(&self, host: &Path) -> io::Result<bool> {
+        Ok(self.own(host)? != Own::Nothing)
+    }
+
+    /// Records what `host` is, unless the draft has changed it before. A merge starts from that.
+    pub fn note_before(&self, host: &Path) -> io::Result<()> {
+        let own = self.own(host)?;
+        if own == Own::FileOrLink {
+            return Ok(());
+        }
+        let mut log = Log::open(self.folder)?;
+        let version = if own == Own::Whiteout { Version::default() } else { self.below.version(host)? };
+        let kept = if own == Own::Nothing { log.keep(&version, MAX_TEXT_BYTES)? } else { Kept::Nothing };
+        let state = State { path: host.into(), stamp: version.stamp, kept };
+        log.add(&[if own == Own::Nothing { Record::Before(state) } else { Record::BeforeUnlessKnown(state) }])
+    }
+
+    /// The draft's own folder for the folder `host` of its view.
+    pub fn own_folder(&self, host: &Path) -> io::Result<Dir> {
+        if let Walked::Folder(folder) = walk(&in_draft(self.folder, host))? {
+            return Ok(folder);
+        }
+        let (mut folder, mut at) = (self.open("files")?, PathBuf::from("/"));
+        for name in host.iter().skip(1) {
+            at.push(name);
+            if folder.symlink_metadata(name).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                let lower = self.below.stat(&at)?.filter(Metadata::is_dir).ok_or(Errno::NOENT)?;
+                folder.create_dir(name)?;
+                // A file may be written in a folder that is read-only, and its copy must find room there.
+                rustix::fs::chmodat(&folder, name, Mode::from_raw_mode(lower.mode() | 0o700), AtFlags::empty())?;
+            }
+            folder = folder.open_dir_nofollow(name)?;
+        }
+        Ok(folder)
+    }
+
+    /// Gives the draft its own copy of `host`, if that exists, and returns the draft's folder that has the name.
+    pub fn take_over(&self, host: &Path) -> io::Result<Dir> {
+        self.note_before(host)?;
+        let parent = self.parent_of(host)?;
+        if self.own(host)? != Own::Nothing {
+            return Ok(parent);
+        }
+        let lower = self.below.version(host)?;
+        match lower.stamp {
+            None => {}
+            Some(stamp) if stamp.kind() == Kind::Folder => drop(self.own_folder(host)?),
+            Some(stamp) => self.put(&parent, host, |spare, name| copy(&lower, stamp, spare, name))?,
+        }
+        Ok(parent)
+    }
+
+    /// Has `make` make the entry `host`, under a name in a folder that it is given.
+    pub fn create<T>(&self, host: &Path, make: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> io::Result<T> {
+        if self.view.stat(host)?.is_some() {
+            return make(&self.take_over(host)?, name_of(host));
+        }
+        self.note_before(host)?;
+        self.put(&self.parent_of(host)?, host, |spare, name| {
+            let made = make(spare, name)?;
+            // A new folder is empty, whatever one of its name holds below.
+            if spare.symlink_metadata(name)?.is_dir() {
+                self.hide_what_is_below(host, &spare.open_dir_nofollow(name)?)?;
+            }
+            Ok(made)
+        })
+    }
+
+    pub fn remove(&self, host: &Path, is_folder: bool) -> io::Result<()> {
+        self.check_replaceable(host, &self.view.stat(host)?.ok_or(Errno::NOENT)?, is_folder)?;
+        self.note_before(host)?;
+        let parent = self.parent_of(host)?;
+        self.put(&parent, host, make_whiteout)?;
+        self.drop_needless_whiteout(&parent, host)
+    }
+
+    pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let is_folder = self.view.stat(from)?.ok_or(Errno::NOENT)?.is_dir();
+        if within(to, from) {
+            return Err(Errno::INVAL.into());
+        }
+        if let Some(replaced) = self.view.stat(to)? {
+            self.check_replaceable(to, &replaced, is_folder)?;
+        }
+        let (old_parent, new_parent) = (self.take_over(from)?, self.parent_of(to)?);
+        self.note_before(to)?;
+        if is_folder {
+            self.take_over_contents(from, to)?;
+            self.put(&new_parent, to, make_whiteout)?;
+            exchange(&old_parent, name_of(from), &new_parent, name_of(to))?;
+        } else {
+            old_parent.rename(name_of(from), &new_parent, name_of(to))?;
+            make_whiteout(&old_parent, name_of(from))?;
+        }
+        self.drop_needless_whiteout(&old_parent, from)
+    }
+
+    /// Lets what is below show again at `host`, which has been merged. A folder stays, since it may hold other changes.
+    pub fn give_up(&self, host: &Path) -> io::Result<()> {
+        let Ok(Walked::Folder(parent)) = walk(&in_draft(self.folder, host.parent().unwrap_or(host))) else { return Ok(()) };
+        match parent.symlink_metadata(name_of(host)) {
+            Ok(found) if !found.is_dir() => parent.remove_file(name_of(host)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Readies the folder `from` to be moved to `to` by one rename within the draft.
+    fn take_over_contents(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let contents = self.view.descendants(from)?;
+        for inside in &contents {
+            self.take_over(&from.join(inside))?;
+            self.note_before(&to.join(inside))?;
+        }
+        for inside in contents.iter().map(PathBuf::as_path).chain([Path::new("")]) {
+            if self.own(&join(from, inside))? == Own::Folder {
+                self.hide_what_is_below(&join(to, inside), &self.own_folder(&join(from, inside))?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a whiteout to `folder` for each name that it lacks, and that `host` holds below the draft.
+    fn hide_what_is_below(&self, host: &Path, folder: &Dir) -> io::Result<()> {
+        for name in self.below.names_in(host)? {
+            match make_whiteout(folder, &name) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                made => made?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the errors that the kernel would, for taking the name of `found` away.
+    fn check_replaceable(&self, host: &Path, found: &Metadata, as_folder: bool) -> io::Result<()> {
+        let errno = match (found.is_dir(), as_folder) {
+            (true, false) => Errno::ISDIR,
+            (false, true) => Errno::NOTDIR,
+            (true, true) if !self.view.names_in(host)?.is_empty() => Errno::NOTEMPTY,
+            _ => return Ok(()),
+        };
+        Err(errno.into())
+    }
+
+    fn drop_needless_whiteout(&self, parent: &Dir, host: &Path) -> io::Result<()> {
+        if self.below.stat(host)?.is_none() { parent.remove_file(name_of(host)) } else { Ok(()) }
+    }
+
+    /// Has `make` make an entry, and puts that in the place of whatever the draft has for `host`.
+    fn put<T>(&self, parent: &Dir, host: &Path, make: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> io::Result<T> {
+        let spare = self.open("spare")?;
+        match spare.remove_file(NEW) {
+            Err(error) if error.kind() != ErrorKind::NotFound => remove_tree(&self.folder.join("spare").join(NEW))?,
+            _ => {}
+        }
+        let made = make(&spare, NEW.as_ref()).inspect_err(|_| drop(spare.remove_file(NEW)))?;
+        match spare.rename(NEW, parent, name_of(host)) {
+            // A folder and a whiteout cannot replace each other. The next change clears `spare`.
+            Err(error) if matches!(error.kind(), ErrorKind::IsADirectory | ErrorKind::NotADirectory) => {
+                exchange(&spare, NEW.as_ref(), parent, name_of(host))?;
+            }
+            renamed => renamed?,
+        }
+        Ok(made)
+    }
+
+    fn parent_of(&self, host: &Path) -> io::Result<Dir> {
+        self.own_folder(host.parent().unwrap_or(host))
+    }
+
+    fn own(&self, host: &Path) -> io::Result<Own> {
+        let parent = match walk(&in_draft(self.folder, host.parent().unwrap_or(host))) {
+            Ok(Walked::Folder(parent)) => parent,
+            Ok(Walked::Missing) => return Ok(Own::Nothing),
+            Err(error) if error.kind() != ErrorKind::NotADirectory => return Err(error),
+            _ => return Ok(Own::Whiteout),
+        };
+        Ok(match parent.symlink_metadata(name_of(host)) {
+            Ok(found) if found.is_dir() => Own::Folder,
+            Ok(found) if found.file_type().is_fifo() => Own::Whiteout,
+            Ok(_) => Own::FileOrLink,
+            Err(error) if error.kind() == ErrorKind::NotFound => Own::Nothing,
+            Err(error) => return Err(error),
+        })
+    }
+}
+
+pub(crate) fn make_whiteout(folder: &Dir, name: &OsStr) -> io::Result<()> {
+    Ok(rustix::fs::mknodat(folder, name, FileType::Fifo, Mode::RUSR, 0)?)
+}
+
+/// Swaps a folder and a whiteout.
+fn exchange(folder: &Dir, name: &OsStr, other_folder: &Dir, other_name: &OsStr) -> io::Result<()> {
+    match rustix::fs::renameat_with(folder, name, other_folder, other_name, RenameFlags::EXCHANGE) {
+        // Network disks cannot do it in one step.
+        Err(Errno::INVAL) => {
+            let aside = OsStr::new(creel_grants::REPLACEMENT_NAME);
+            other_folder.rename(other_name, other_folder, aside)?;
+            folder.rename(name, other_folder, other_name)?;
+            other_folder.rename(aside, folder, name)
+        }
+        exchanged => Ok(exchanged?),
+    }
+}
+
+/// The copy keeps its time, so that a build does not take it for changed.
+fn copy(version: &Version, stamp: Stamp, folder: &Dir, name: &OsStr) -> io::Result<()> {
+    match &version.content {
+        Content::Link(target) => folder.symlink_contents(target, name)?,
+        Content::Unknown => return Err(io::Error::other("a FIFO, socket or device cannot be moved in a draft")),
+        _ => {
+            let mut file = open_in(folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR)?;
+            version.copy_to(&mut file)?;
+            file.set_permissions(std::fs::Permissions::from_mode(plain_mode(stamp.mode)))?;
+        }
+    }
+    let time = Timespec { tv_sec: stamp.modified.div_euclid(1_000_000_000), tv_nsec: stamp.modified.rem_euclid(1_000_000_000) };
+    let times = Timestamps { last_access: time, last_modification: time };
+    Ok(rustix::fs::utimensat(folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}

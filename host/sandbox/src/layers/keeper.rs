@@ -1,0 +1,255 @@
+//! Keeps what one request's changes to the disk overwrite, so that it can be undone.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{fmt, io};
+
+use cap_std::fs::Metadata;
+use parking_lot::Mutex;
+
+use super::MAX_TEXT_BYTES;
+use super::log::{Kept, Log, Record, State};
+use super::version::{Kind, Stamp};
+use super::view::View;
+use crate::disk::trail;
+
+/// A larger file is not copied for as long as it only grows.
+const ALWAYS_COPIED_BYTES: u64 = 1 << 20;
+const MAX_PATHS: usize = 1_000_000;
+/// How much of its own work a request keeps a copy of, at the end of each turn.
+const MAX_SEALED_FILES: usize = 1000;
+const MAX_SEALED_BYTES: u64 = 32 << 20;
+
+/// One request's log in one process, which is a *part* of its history. It is made at the first change.
+pub struct Keeper {
+    /// The folder of its session's history.
+    history: PathBuf,
+    request: i64,
+    part: Mutex<Option<Part>>,
+}
+
+/// The name of a part's folder. Parts sort by it, oldest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PartName {
+    /// Nanoseconds since 1970.
+    pub began: i64,
+    /// 0 for work that is a request of its own, such as an operator's merge.
+    pub request: i64,
+}
+
+struct Part {
+    log: Log,
+    paths: HashMap<PathBuf, Changed>,
+    has_overflowed: bool,
+}
+
+struct Changed {
+    /// Set while the earlier content is only [`Kept::InPlace`].
+    uncopied: Option<Stamp>,
+    was_there: bool,
+    /// What the request's last change left.
+    left: Option<Stamp>,
+    changes_under_way: u32,
+    /// When the log last said that it is being changed, unless it has said since what was left.
+    announced: Option<i64>,
+    is_sealed: bool,
+}
+
+/// How far a change reaches.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// Its mode or times.
+    Attributes,
+    /// The bytes of an open file from this offset on. More are likely to follow.
+    From(u64),
+}
+
+/// A change that is under way. Dropping it notes what the change left.
+pub(crate) struct Keeping<'a> {
+    keeper: &'a Keeper,
+    host: PathBuf,
+    extent: Extent,
+}
+
+impl Keeper {
+    /// While a file is being written, the log says so this often, in nanoseconds. After a kill, that tells the request's
+    /// last write from a later one by somebody else.
+    pub(crate) const ANNOUNCE_EVERY: i64 = 500_000_000;
+
+    pub fn new(history: PathBuf, request: i64) -> Self {
+        Self { history, request, part: Mutex::default() }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.part.lock().is_some()
+    }
+
+    /// Keeps what a change to `host` is about to lose. The request keeps at most `max_bytes` of content, and `author`
+    /// goes into the log first.
+    pub(crate) fn begin(&self, host: &Path, extent: Extent, max_bytes: u64, author: Option<Record>) -> io::Result<Keeping<'_>> {
+        let mut part = self.part.lock();
+        let part = match &mut *part {
+            Some(part) => part,
+            none => {
+                let name = PartName { began: now(), request: self.request };
+                let log = Log::open(&trail(&self.history).real.join(name.to_string()))?;
+                none.insert(Part { log, paths: HashMap::new(), has_overflowed: false })
+            }
+        };
+        part.begin(host, extent, max_bytes, author.into_iter().collect())?;
+        Ok(Keeping { keeper: self, host: host.into(), extent })
+    }
+
+    /// Notes that the open file at `host` gets no more writes.
+    pub(crate) fn close(&self, host: &Path) {
+        if let Some(part) = &mut *self.part.lock() {
+            part.log_what_was_left(host);
+        }
+    }
+
+    /// Keeps copies of what the request has left, so that undo can tell a later edit by somebody else from its own.
+    /// Files that it changed come before files that it made. Returns how many bytes the part holds. It blocks.
+    pub fn seal(&self, max_bytes: u64) -> u64 {
+        let Some(part) = &mut *self.part.lock() else { return 0 };
+        let mut unsealed: Vec<(bool, PathBuf)> = Vec::new();
+        for (host, changed) in part.paths.iter().filter(|(_, changed)| !changed.is_sealed) {
+            unsealed.push((!changed.was_there, host.clone()));
+        }
+        unsealed.sort();
+        // Half of the room is for what later turns will overwrite.
+        let most_bytes = (part.log.kept_bytes + MAX_SEALED_BYTES).min(max_bytes / 2);
+        let mut files_left = MAX_SEALED_FILES;
+        for (_, host) in unsealed {
+            part.log_what_was_left(&host);
+            if files_left > 0 && !creel_grants::git::is_object(&host) && part.seal(&host, most_bytes).unwrap_or(false) {
+                files_left -= 1;
+            }
+        }
+        part.log.kept_bytes
+    }
+}
+
+impl Part {
+    /// `records` are written along with this change's own.
+    fn begin(&mut self, host: &Path, extent: Extent, max_bytes: u64, mut records: Vec<Record>) -> io::Result<()> {
+        let room = max_bytes.saturating_sub(self.log.kept_bytes);
+        let reaches = |stamp: &Stamp| match extent {
+            Extent::Whole => true,
+            Extent::Attributes => false,
+            Extent::From(offset) => offset < stamp.size,
+        };
+        let before = |stamp, kept| Record::Before(State { path: host.into(), stamp, kept });
+        let mut changed = match self.paths.get(host) {
+            Some(changed) => Changed { is_sealed: false, ..*changed },
+            None if self.paths.len() >= MAX_PATHS => return self.overflow(),
+            None => {
+                let version = View::new(&[]).version(host)?;
+                let is_large = version.kind() == Kind::File && version.size() > ALWAYS_COPIED_BYTES;
+                let uncopied = version.stamp.filter(|stamp| is_large && !reaches(stamp));
+                // A full disk must not stop the very change that would free it. Undo names what it lacks.
+                let kept = match uncopied {
+                    Some(_) => Kept::InPlace,
+                    None => self.log.keep(&version, room).unwrap_or(Kept::Nothing),
+                };
+                records.push(before(version.stamp, kept));
+                let (left, was_there) = (version.stamp, version.stamp.is_some());
+                Changed { uncopied, was_there, left, changes_under_way: 0, announced: None, is_sealed: false }
+            }
+        };
+        if self.paths.contains_key(host) && changed.changes_under_way == 0 && stamp_of(host) != changed.left {
+            records.push(Record::Entangled(host.into()));
+        }
+        if let Some(stamp) = changed.uncopied.take_if(|stamp| reaches(stamp)) {
+            let mut start = View::new(&[]).version(host)?;
+            start.stamp = start.stamp.map(|_| stamp);
+            records.push(before(Some(stamp), self.log.keep(&start, room).unwrap_or(Kept::Nothing)));
+        }
+        let now = now();
+        if changed.announced.is_none_or(|then| now - then > Keeper::ANNOUNCE_EVERY) {
+            records.push(Record::Changing(host.into(), now));
+            changed.announced = Some(now);
+        }
+        if !records.is_empty() {
+            self.log.add(&records)?;
+        }
+        changed.changes_under_way += 1;
+        self.paths.insert(host.into(), changed);
+        Ok(())
+    }
+
+    fn overflow(&mut self) -> io::Result<()> {
+        if !self.has_overflowed {
+            self.log.add(&[Record::Overflowed])?;
+            self.has_overflowed = true;
+        }
+        Ok(())
+    }
+
+    /// If this cannot be written, the log stays as a kill would have left it.
+    fn log_what_was_left(&mut self, host: &Path) {
+        let Some(changed) = self.paths.get_mut(host).filter(|changed| changed.changes_under_way == 0) else { return };
+        if changed.announced.take().is_some() {
+            let _ = self.log.add(&[Record::After(State { path: host.into(), stamp: changed.left, kept: Kept::Nothing })]);
+        }
+    }
+
+    /// Returns whether it kept a copy.
+    fn seal(&mut self, host: &Path, most_bytes: u64) -> io::Result<bool> {
+        let Some(changed) = self.paths.get_mut(host).filter(|changed| changed.changes_under_way == 0) else {
+            return Ok(false);
+        };
+        changed.is_sealed = true;
+        let room = most_bytes.saturating_sub(self.log.kept_bytes).min(MAX_TEXT_BYTES);
+        if changed.uncopied.is_some() || changed.left.is_none_or(|left| left.kind() == Kind::Folder || left.size > room) {
+            return Ok(false);
+        }
+        let version = View::new(&[]).version(host)?;
+        let kept = self.log.keep(&version, room)?;
+        // Somebody else may have changed it by now, or during the copy.
+        if version.stamp != changed.left || stamp_of(host) != changed.left {
+            return Ok(false);
+        }
+        self.log.add(&[Record::After(State { path: host.into(), stamp: changed.left, kept })])?;
+        Ok(true)
+    }
+}
+
+impl Drop for Keeping<'_> {
+    fn drop(&mut self) {
+        let Some(part) = &mut *self.keeper.part.lock() else { return };
+        let Some(changed) = part.paths.get_mut(&self.host) else { return };
+        changed.changes_under_way -= 1;
+        changed.left = stamp_of(&self.host);
+        if !matches!(self.extent, Extent::From(_)) {
+            part.log_what_was_left(&self.host);
+        }
+    }
+}
+
+impl PartName {
+    pub fn parse(name: &str) -> Option<Self> {
+        let (began, request) = name.split_once('-')?;
+        Some(Self { began: began.parse().ok()?, request: request.parse().ok()? })
+    }
+
+    pub fn nanoseconds_ago(self) -> i64 {
+        now() - self.began
+    }
+}
+
+impl fmt::Display for PartName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.began, self.request)
+    }
+}
+
+fn stamp_of(host: &Path) -> Option<Stamp> {
+    host.symlink_metadata().ok().map(|found| Stamp::of(&Metadata::from_just_metadata(found)))
+}
+
+/// By the clock that dates files, so it is not passed in.
+fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos().try_into().unwrap_or(i64::MAX))
+}

@@ -1,0 +1,22 @@
+//! What lies between a judged change and the disk: drafts, and the copies that undo needs. Nothing here judges.
+//!
+//! A draft is a folder in creel's home. Its `files` mirror the host's paths, and hold only what it has changed. A FIFO
+//! there, which no guest can make, is a *whiteout*: it marks a name as removed. A draft and a request's undo data each
+//! have a log of what every changed path was before.
+
+mod author;
+mod draft;
+mod keeper;
+pub(crate) mod log;
+mod version;
+mod view;
+
+pub use author::Author;
+pub(crate) use draft::{Draft, make_whiteout};
+pub use keeper::Keeper;
+pub(crate) use keeper::{Extent, Keeping, PartName};
+pub(crate) use version::{Content, Kind, Stamp, Version};
+pub(crate) use view::{Listing, View, Way, in_draft, trail_for};
+
+/// The largest file whose lines are compared and merged.
+pub(crate) const MAX_TEXT_BYTES: u64 = 8 << 20;
