@@ -34,13 +34,13 @@ impl Home {
 
     /// Whether `path` holds the host's own state, and so can never be a workspace.
     pub fn is_reserved(&self, path: &Path) -> bool {
-        let reserved = [self.audit(), self.cache(), self.owners(), self.plugins(), self.root.join("data")];
+        let reserved = [self.audit(), self.cache(), self.owners(), self.plugins(), self.root.join("data"), self.draft(""), self.undo()];
         path == self.root || path == self.scratch("") || reserved.iter().any(|folder| path.starts_with(folder))
     }
 
     /// Everything that creel keeps here. The operator may have linked any of it to another disk.
     pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
-        let folders = ["audit", "cache", "data", "owners", "plugins", "scratch", "workspaces"];
+        let folders = ["audit", "cache", "data", "drafts", "owners", "plugins", "scratch", "undo", "workspaces"];
         let files = ["creel.json5", "creel.sqlite", "gateway-token"];
         folders.into_iter().chain(files).map(|name| self.root.join(name))
     }
@@ -95,6 +95,26 @@ impl Home {
     /// The folder inside a session's `scratch` that holds the `HOME` and the output of its programs.
     pub fn program_files(scratch: &Path) -> PathBuf {
         scratch.join("programs")
+    }
+
+    /// A session's own draft.
+    pub fn draft(&self, session_id: &str) -> PathBuf {
+        self.root.join("drafts").join(session_id)
+    }
+
+    /// The folder of every history, and of the plan of a merge or undo that is under way.
+    pub fn undo(&self) -> PathBuf {
+        self.root.join("undo")
+    }
+
+    /// What the requests to one session have overwritten.
+    pub fn history(&self, session_id: &str) -> PathBuf {
+        self.undo().join(session_id)
+    }
+
+    /// What direct calls under one agent's grants have overwritten.
+    pub fn history_of_calls(&self, agent: &AgentId) -> PathBuf {
+        self.undo().join(format!("calls-{agent}"))
     }
 
     /// The folder for what one session keeps on disk: a tree's `/tmp`, an isolated workspace and its `/data`.

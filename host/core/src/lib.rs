@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
+mod changes;
 mod chat;
 mod clock;
 pub mod config;
@@ -18,6 +19,7 @@ pub mod schedule;
 pub mod text;
 mod usage;
 
+pub use changes::{ChangeKind, ChangeSummary, FileChange};
 pub use chat::{Channel, Chat, DEFAULT_ACCOUNT};
 pub use clock::{Clock, Ids, Millis, RandomIds, SystemClock, now, rfc3339};
 pub use home::Home;

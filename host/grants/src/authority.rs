@@ -8,6 +8,7 @@ use creel_core::path::{GuestPath, TMP, WORKSPACE, within};
 use creel_core::rules::{FilePattern, SESSION_TOOLS, ToolName, ToolPolicy};
 use creel_core::{AgentId, Home, text};
 
+use crate::drafts::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
 use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};
@@ -21,6 +22,7 @@ pub struct Authority {
     pub(crate) mounts: Mounts,
     pub(crate) layers: Vec<Arc<Layer>>,
     pub(crate) limits: Limits,
+    pub(crate) drafts: Drafts,
     /// For an isolated session: the folder that holds its own `/data` for each plugin.
     pub(crate) isolated_data: Option<PathBuf>,
     /// Whether the work came from an isolated session that left this workspace, and this `/data` with it.
@@ -59,6 +61,7 @@ impl Authority {
             mounts,
             layers,
             limits: agent.grants.limits,
+            drafts: Drafts::of(chain, disk),
             isolated_data: chain.own_workspace.as_deref().and_then(Path::parent).map(Home::isolated_data),
             data_was_left: false,
             program_files: None,
@@ -233,9 +236,14 @@ impl Authority {
     }
 }
 
-/// The tool that the policy must admit as well. Typing into a program does all that starting one can.
+/// The tool that the policy must admit as well. Typing into a program does all that starting one can, and a diff
+/// shows what files hold.
 fn prerequisite_of(tool: ToolName<'_>) -> Option<ToolName<'static>> {
-    (tool.plugin.is_none() && tool.name == "process").then_some(ToolName::built_in("exec"))
+    match (tool.plugin, tool.name) {
+        (None, "process") => Some(ToolName::built_in("exec")),
+        (None, "session_changes") => Some(ToolName::built_in("read")),
+        _ => None,
+    }
 }
 
 type PathLists = (Option<Vec<PathBuf>>, Option<Vec<PathBuf>>);

@@ -19,6 +19,12 @@ pub struct Chain {
     pub own_workspace: Option<PathBuf>,
     pub tmp: PathBuf,
     pub steps: Vec<Step>,
+    /// The folders of the drafts that it works in, lowest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drafts: Vec<PathBuf>,
+    /// Whether `own_workspace` is newer than the drafts, and so is no part of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_isolated_from_drafts: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -70,7 +76,7 @@ pub enum Narrower {
 
 impl Chain {
     pub fn root(agent: AgentId, workspace: Option<PathBuf>, tmp: PathBuf) -> Self {
-        Self { agent, workspace, own_workspace: None, tmp, steps: Vec::new() }
+        Self { agent, workspace, own_workspace: None, tmp, steps: Vec::new(), drafts: Vec::new(), is_isolated_from_drafts: false }
     }
 
     /// How many spawns lie above; 0 for a root.
@@ -98,6 +104,7 @@ impl Chain {
             child.agent = agent.clone();
             child.workspace = None;
             child.own_workspace = None;
+            child.is_isolated_from_drafts = false;
         }
         child.steps.push(Step::Subagent { depth: self.depth() + 1 });
         child
@@ -107,6 +114,7 @@ impl Chain {
     pub fn isolate(&mut self, left_workspace: &Path, place: &Path) {
         let left = vec![left_workspace.into(), std::mem::replace(&mut self.tmp, place.join("tmp"))];
         self.own_workspace = Some(place.join("workspace"));
+        self.is_isolated_from_drafts = !self.drafts.is_empty();
         self.steps.extend([Step::Isolated { left }, Step::Opened { path: place.into(), writable: true }]);
     }
 
@@ -122,7 +130,7 @@ impl Chain {
         let needs_layer =
             if same_agent { self.workspace != sender.workspace } else { !senders_agent.may_delegate_to(&self.agent) };
         if !needs_layer && self.steps.starts_with(&sender.steps) {
-            return self.clone();
+            return self.in_drafts_of(sender);
         }
         // An `Opened` step widens the lists before it, so each side's are written into its own lists first.
         let mut steps = with_opened_places(&self.steps);
@@ -135,7 +143,19 @@ impl Chain {
         if needs_layer && !steps.contains(&layer) {
             steps.push(layer);
         }
-        Self { steps, ..self.clone() }
+        Self { steps, ..self.in_drafts_of(sender) }
+    }
+
+    /// What a session in a draft has another do stays in that draft, unless the other is in one of its own.
+    fn in_drafts_of(&self, sender: &Self) -> Self {
+        if sender.drafts.len() <= self.drafts.len() || !sender.drafts.starts_with(&self.drafts) {
+            return self.clone();
+        }
+        let is_isolated_from_drafts = match &self.own_workspace {
+            own if *own == sender.own_workspace => sender.is_isolated_from_drafts,
+            own => self.is_isolated_from_drafts || (own.is_some() && self.drafts.is_empty()),
+        };
+        Self { drafts: sender.drafts.clone(), is_isolated_from_drafts, ..self.clone() }
     }
 }
 

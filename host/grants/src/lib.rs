@@ -14,6 +14,7 @@ mod chain;
 pub mod chat;
 mod claim;
 mod disk;
+mod drafts;
 pub mod git;
 mod layer;
 mod mounts;

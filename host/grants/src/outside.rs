@@ -24,6 +24,10 @@ pub fn check_spawner(config: &Config, child: &Chain, name: &str) -> Result<(), R
     if let Some(agent) = confined(config, name) {
         return check_start(name, agent, spawners_steps);
     }
+    if !child.drafts.is_empty() {
+        let reason = "it would work in a draft, and a process outside the sandbox sees only the real files";
+        return Err(Refusal::new(starting(name), Source::Host, reason, Some(confine(name))));
+    }
     if is_narrowed(spawners_steps) {
         let reason =
             "this session's authority was narrowed, and a process outside the sandbox could not be held to that";

@@ -11,6 +11,7 @@ use creel_core::{AgentId, Needs};
 use url::Url;
 
 use crate::authority::bind_lists;
+use crate::drafts::Drafts;
 use crate::layer::{Layer, Source};
 use crate::protected::{Block, Cover};
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
@@ -27,6 +28,7 @@ pub struct Permit {
     pub(crate) mounts: Mounts,
     pub(crate) layers: Vec<Arc<Layer>>,
     pub(crate) limits: Limits,
+    pub(crate) drafts: Drafts,
 }
 
 /// Who acts under a permit. The verdicts differ in one way: programs may change the data in a `.git`.
@@ -108,6 +110,11 @@ impl Authority {
         permit
     }
 
+    /// Whether the tool policy admits a tool that writes. Without one, no tool may.
+    pub fn may_write(&self) -> bool {
+        WRITING_TOOLS.iter().any(|name| self.admits(ToolName::built_in(name)))
+    }
+
     /// What the built-in file tools may touch.
     pub fn file_tools_permit(&self) -> Permit {
         self.permit("files", NetworkUse::Granted, None)
@@ -156,6 +163,7 @@ impl Authority {
             mounts,
             layers,
             limits: self.limits,
+            drafts: self.drafts.clone(),
         }
     }
 
@@ -208,7 +216,7 @@ impl Authority {
             Some(Layer::new(Source::Effect(Box::new(cause))))
         };
         let mut layers = Vec::new();
-        if !any(&WRITING_TOOLS) {
+        if !self.may_write() {
             let own = mounts.iter().filter(|mount| matches!(mount.kind, MountKind::Tmp | MountKind::Data));
             let write = Some(own.map(|mount| mount.host.clone()).collect());
             layers.extend(lacking("write", "writing files").map(|layer| Layer { write, ..layer }));

@@ -14,7 +14,7 @@ pub const SHARED_PROMPT_FILES: [&str; 3] = ["AGENTS.md", "TOOLS.md", "skills"];
 /// Git, coding agents and editors run what these hold, outside any sandbox.
 const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
 
-/// The name that a file's new content has for an instant, before it takes the file's own.
+/// The name that a file's new content has for an instant, before it takes the file's own. A merge or an undo adds to it.
 pub const REPLACEMENT_NAME: &str = ".creel-replacement";
 
 /// A rule that hides what it covers, or makes it read-only.
@@ -35,7 +35,7 @@ pub(crate) enum Cover {
         except: Vec<PathBuf>,
     },
     Pattern(Box<FilePattern>, Roots),
-    /// [`REPLACEMENT_NAME`], in any folder.
+    /// Every name that starts with [`REPLACEMENT_NAME`].
     Replacement,
     /// [`RUNS_CODE`], but for what these patterns cover.
     RunsCode(Vec<FilePattern>, Roots),
@@ -95,7 +95,7 @@ impl Block {
                 below(folded, base).is_some() && !except.iter().any(|open| within(host, open))
             }
             Cover::Pattern(pattern, roots) => roots.matches(pattern, folded),
-            Cover::Replacement => folded.strip_suffix(REPLACEMENT_NAME).is_some_and(|folder| folder.ends_with('/')),
+            Cover::Replacement => folded.split('/').any(|name| name.starts_with(REPLACEMENT_NAME)),
             Cover::RunsCode(writable, roots) => {
                 roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(runs_code))
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))

@@ -5,8 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use creel_core::Home;
+use creel_sandbox::changes::has_draft;
+use creel_sandbox::remove_tree;
 use creel_store::{Cutoff, Store};
-use creel_tools::{AbandonedScratch, Supervisor, remove_tree};
+use creel_tools::{AbandonedScratch, Supervisor};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use creel_core::SessionKey;
 use creel_grants::{Claim, Permit, Refusal};
 
-use crate::Footprint;
 use crate::programs::Launcher;
+use crate::{Author, Footprint};
 
 /// Finds the holder of a claim that binds the caller and passes the test.
 pub type Claims = Arc<dyn Fn(&dyn Fn(&Claim) -> bool) -> Result<Option<SessionKey>, String> + Send + Sync>;
@@ -23,13 +23,15 @@ pub struct Call {
     pub footprint: Footprint,
     /// `None` is no native programs.
     pub launcher: Option<Arc<dyn Launcher>>,
+    /// Whose its changes to files are.
+    pub author: Option<Arc<Author>>,
 }
 
 impl Call {
     /// A call with no authority, for `describe` and a brain's steps.
     pub fn powerless(limits: creel_core::config::Limits, context: Arc<str>) -> Self {
         let claims = Arc::new(|_: &dyn Fn(&Claim) -> bool| Ok(None));
-        Self { permit: None, limits, claims, context, footprint: Footprint::default(), launcher: None }
+        Self { permit: None, limits, claims, context, footprint: Footprint::default(), launcher: None, author: None }
     }
 }
 

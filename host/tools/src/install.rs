@@ -12,7 +12,7 @@ use creel_sandbox::{Call, Digest, Failure, Guest};
 use crate::approval::{self, BUILT_IN_SOURCE};
 use crate::plugins::NameTaken;
 use crate::schema::{Schema, SchemaError};
-use crate::{Approval, Kind, MAX_COMPONENT_BYTES, PluginError, Setup, remove_tree, wassette};
+use crate::{Approval, Kind, MAX_COMPONENT_BYTES, PluginError, Setup, wassette};
 
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
@@ -249,7 +249,7 @@ pub fn remove(setup: &Setup, name: &str) -> Result<(), InstallError> {
     }
     folders.extend([home.plugin_data(&name), home.plugins().join(&name)]);
     for folder in folders.into_iter().filter(|folder| folder.exists()) {
-        remove_tree(&folder).map_err(|error| InstallError::Remove(folder, error))?;
+        creel_sandbox::remove_tree(&folder).map_err(|error| InstallError::Remove(folder, error))?;
     }
     Ok(())
 }

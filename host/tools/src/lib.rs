@@ -39,7 +39,7 @@ pub use gate::{Gate, UnknownTool};
 pub use identity::{Identity, Onlooker};
 pub use plugin::{MAX_COMPONENT_BYTES, Plugin, PluginError, read_component};
 pub use plugins::Plugins;
-pub use programs::{AbandonedScratch, Supervisor, remove_tree};
+pub use programs::{AbandonedScratch, Supervisor};
 pub use recording::{CallCounts, EndedCall, Recording};
 pub use registry::{Registry, SetupError};
 pub use reload::ConfigSource;

@@ -16,7 +16,7 @@ use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
 use super::models::{self, Choices, Models};
 use super::program_variables;
-use super::settings::{Network, Plugins, Secret, Session, Tools, WebSearch};
+use super::settings::{Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
 use super::source::{self, Source};
 use super::{Config, ConfigError};
 use crate::{AgentId, Channel, Home, text};
@@ -30,6 +30,7 @@ struct File {
     agents: Agents,
     tools: Tools,
     session: Session,
+    undo: Undo,
     network: Network,
     plugins: Plugins,
     gateway: Gateway,
@@ -63,7 +64,7 @@ impl Config {
 }
 
 fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -> Result<Config> {
-    let File { models, mut secrets, agents, tools, session, network, plugins, gateway, channels, bindings, acp, cron } =
+    let File { models, mut secrets, agents, tools, session, undo, network, plugins, gateway, channels, bindings, acp, cron } =
         file;
     let root = Location::root(source);
     let providers = models::resolve(models.providers, &root.keys("models.providers"))?;
@@ -71,6 +72,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
     check_tool_policy(&tools.policy(), &root.key("tools"))?;
     check_tool_policy(&tools.subagents.tools, &root.keys("tools.subagents.tools"))?;
     root.within("session.agentToAgent.maxPingPongTurns", session.agent_to_agent.max_ping_pong_turns, 0..=5)?;
+    root.keys("undo.maxMb").require(undo.max_mb > 0, "must be at least 1; to keep nothing, set undo.enabled to false")?;
     let is_proxy_usable = network.proxy.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
     root.keys("network.proxy").require(is_proxy_usable, "must be an http or https URL")?;
     gateway.check(&root.key("gateway"))?;
@@ -119,6 +121,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         secrets,
         tools,
         session,
+        undo,
         network,
         plugins,
         gateway,

@@ -58,6 +58,7 @@ pub struct Config {
     pub secrets: BTreeMap<String, Secret>,
     pub tools: settings::Tools,
     pub session: settings::Session,
+    pub undo: settings::Undo,
     pub network: Network,
     pub plugins: settings::Plugins,
     pub gateway: Gateway,

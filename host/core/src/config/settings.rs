@@ -1,6 +1,7 @@
 //! The sections that hold for the whole host.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,6 +12,8 @@ use super::env::Credential;
 use crate::Millis;
 use crate::rules::{NetRule, Profile, ToolPattern, ToolPolicy};
 use crate::schedule::span::Span;
+
+const DAY: Millis = 24 * 60 * 60 * 1000;
 
 /// A key that the host adds to a guest's requests for one origin.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -202,8 +205,32 @@ pub struct Maintenance {
 
 impl Default for Maintenance {
     fn default() -> Self {
-        const DAY: Millis = 24 * 60 * 60 * 1000;
         Self { prune_after: Span(7 * DAY), max_age: Span(60 * DAY) }
+    }
+}
+
+/// How much of what requests overwrite is kept, and for how long.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Undo {
+    pub enabled: bool,
+    keep: Span,
+    pub(super) max_mb: u32,
+}
+
+impl Undo {
+    pub fn keep(&self) -> Duration {
+        Duration::from_millis(self.keep.0.unsigned_abs())
+    }
+
+    pub fn max_bytes(&self) -> u64 {
+        u64::from(self.max_mb) << 20
+    }
+}
+
+impl Default for Undo {
+    fn default() -> Self {
+        Self { enabled: true, keep: Span(7 * DAY), max_mb: 1024 }
     }
 }
 

@@ -18,7 +18,7 @@ pub const SESSION_TOOLS: [&str; 8] = [
 
 /// OpenClaw's groups. The empty ones hold only tools that creel lacks, and are kept so that deny lists carry over.
 const GROUPS: [(&str, &[&str]); 13] = [
-    ("fs", &["read", "ls", "grep", "write", "edit", "apply_patch"]),
+    ("fs", &["read", "ls", "grep", "write", "edit", "apply_patch", "session_changes"]),
     ("runtime", &["exec", "process", "python"]),
     ("web", &["web_search", "web_fetch"]),
     ("memory", &["memory_search", "memory_get"]),
@@ -85,7 +85,7 @@ impl ToolPattern {
     fn matches_by_name(&self, tool: ToolName<'_>) -> bool {
         let fits = |name: &str| wildcard(&self.0, &name.to_ascii_lowercase());
         let comes_with = match (tool.plugin, tool.name) {
-            (None, "ls" | "grep") => Some("read"),
+            (None, "ls" | "grep" | "session_changes") => Some("read"),
             (None, "process") => Some("exec"),
             _ => None,
         };

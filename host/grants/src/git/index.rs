@@ -13,6 +13,7 @@ const ID_SIZES: [usize; 2] = [20, 32];
 const HEADER_BYTES: usize = 12;
 /// The times, mode, owner and size that start an entry.
 const STAT_BYTES: usize = 40;
+const MODE_BYTES: std::ops::Range<usize> = 24..28;
 /// In version 4 a few bytes can stand for a long path.
 const MAX_BYTES_OF_ALL_PATHS: usize = 256 << 20;
 /// With all of these set, a path goes on to its NUL.
@@ -41,21 +42,36 @@ pub(super) fn check_conflict_list(content: &[u8]) -> Verdict {
     paths.find(|path| path.starts_with(b"/") || has_stray_name(path)).map_or(Ok(()), |path| Err(stray(path)))
 }
 
+/// Whether two indexes stage the same. Their caches of times and trees may differ.
+pub fn have_same_entries(one: &[u8], other: &[u8]) -> bool {
+    let agree = |id_size| staged(one, id_size).is_some_and(|entries| Some(entries) == staged(other, id_size));
+    ID_SIZES.into_iter().any(agree)
+}
+
+/// The mode, id, flags and path of each entry, one after the other. `None` if the index is not sound, or is split.
+fn staged(index: &[u8], id_size: usize) -> Option<Vec<u8>> {
+    let (mut reader, count) = Reader::new(index, id_size)?;
+    let mut entries = Vec::new();
+    for _ in 0..count {
+        let entry = reader.rest;
+        reader.next_entry().ok().filter(|()| reader.is_sound && entries.len() < MAX_BYTES_OF_ALL_PATHS)?;
+        let flags_at = STAT_BYTES + id_size;
+        let flag_bytes = if u16::from(*entry.get(flags_at)?) << 8 & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
+        entries.extend([entry.get(MODE_BYTES)?, entry.get(STAT_BYTES..flags_at + flag_bytes)?, &reader.path].concat());
+    }
+    (!reader.rest.starts_with(b"link")).then_some(entries)
+}
+
 fn stray(path: &[u8]) -> String {
     format!("it names {}, which is outside the work tree or in a .git", shown(path))
 }
 
 /// Judges the paths that git would find with one size of id. Says whether git could have written the index so.
 fn check_reading(permit: &Permit, index: &[u8], id_size: usize) -> Result<bool, String> {
-    let Some(([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest)) =
-        index.split_first_chunk::<HEADER_BYTES>()
-    else {
-        return Ok(false);
-    };
-    let mut reader = Reader { rest, id_size, is_version_4: *version == 4, path: Vec::new(), is_sound: true };
+    let Some((mut reader, count)) = Reader::new(index, id_size) else { return Ok(false) };
     let (mut stray_path, mut absolute_path) = (None, None);
     let mut path_bytes = 0;
-    for _ in 0..u32::from_be_bytes(*count) {
+    for _ in 0..count {
         match reader.next_entry() {
             Ok(()) => {}
             Err(Stop::Fatal) => return Ok(false),
@@ -94,7 +110,16 @@ enum Stop {
     PastTheEnd,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// With the number of entries. `None` if it has no header that git knows.
+    fn new(index: &'a [u8], id_size: usize) -> Option<(Self, u32)> {
+        let ([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest) = index.split_first_chunk::<HEADER_BYTES>()? else {
+            return None;
+        };
+        let reader = Self { rest, id_size, is_version_4: *version == 4, path: Vec::new(), is_sound: true };
+        Some((reader, u32::from_be_bytes(*count)))
+    }
+
     fn next_entry(&mut self) -> Result<(), Stop> {
         let start = self.rest;
         self.rest = start.get(STAT_BYTES + self.id_size..).ok_or(Stop::PastTheEnd)?;

@@ -20,6 +20,7 @@ mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
 pub use guarded::Guarded;
+pub use index::have_same_entries;
 pub use layout::is_object;
 pub(crate) use layout::{Entry, classify};
 pub use warnings::unprotected_code;

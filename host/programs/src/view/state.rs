@@ -88,7 +88,7 @@ pub(super) fn errno(error: fs::Error) -> Errno {
         fs::Error::Quota(..) | fs::Error::Full(..) => Errno::EDQUOT,
         fs::Error::Changed(_) | fs::Error::Locked => Errno::EBUSY,
         fs::Error::Stopped => Errno::EIO,
-        fs::Error::Io(error) => error.into(),
+        fs::Error::Io(error) | fs::Error::Unkept(error) => error.into(),
     }
 }
 

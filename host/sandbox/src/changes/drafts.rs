@@ -46,9 +46,9 @@ pub fn draft_changes(drafts: &[PathBuf]) -> io::Result<Changes> {
     Ok(changes)
 }
 
-/// It grows when the draft changes another path, and is 0 if the draft has changed none.
-pub fn draft_log_bytes(folder: &Path) -> u64 {
-    folder.join(RECORDS).metadata().map_or(0, |log| log.len())
+/// Whether anything has been done in the draft since it last ended. Its changes may still cancel out.
+pub fn has_draft(folder: &Path) -> bool {
+    folder.join(RECORDS).exists()
 }
 
 pub fn discard_draft(home: &Home, folder: &Path) -> Result {

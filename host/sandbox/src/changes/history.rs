@@ -8,10 +8,9 @@ use std::time::Duration;
 use creel_grants::Chain;
 
 use super::change::{Change, Changes};
-use super::transaction::UNDONE;
 use crate::disk::trail;
 use crate::layers::log::{Kept, Logged, Record};
-use crate::layers::{Keeper, Kind, PartName, Stamp, Version, View};
+use crate::layers::{Keeper, Kind, PartName, Stamp, UNDONE, Version, View};
 
 /// How long after the log's last word on a write that a kill cut off the file may still have been changed by it.
 const LAST_WRITE_WITHIN: i64 = 2 * Keeper::ANNOUNCE_EVERY;

@@ -18,10 +18,10 @@ mod transaction;
 mod undo;
 
 pub use change::Changes;
-pub use drafts::{Merge, discard_draft, draft_changes, draft_log_bytes};
+pub use drafts::{Merge, discard_draft, draft_changes, has_draft};
 pub use error::{Conflict, Error};
 pub use history::History;
 pub use patch::PatchFor;
 pub use prune::prune;
-pub use review::{ChangeKind, ChangedFile, LineCounts, Review};
+pub use review::{ChangedFile, LineCounts, Review};
 pub use transaction::{has_unfinished_transaction, recover};

@@ -4,28 +4,12 @@ use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
 use creel_core::path::{GuestPath, within};
+use creel_core::{ChangeKind, FileChange};
 use creel_grants::{FileOp, Permit};
 
 use super::change::{Change, Changes, is_in_git_folder};
 use super::patch::{self, PatchFor};
 use crate::layers::Kind;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
-
-impl ChangeKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Added => "added",
-            Self::Modified => "modified",
-            Self::Deleted => "deleted",
-        }
-    }
-}
 
 pub struct ChangedFile {
     /// From the workspace, so that of a file outside starts with `..`.
@@ -102,6 +86,10 @@ impl Review {
             mounts.holding(&file.host).is_some_and(|mount| permit.check_file(FileOp::Read, mount, &file.host, &guest).is_ok())
         });
         self.unreadable += all - self.files.len();
+    }
+
+    pub fn list(&self) -> impl Iterator<Item = FileChange> {
+        self.files.iter().map(|file| FileChange { path: file.name(), change: file.kind() })
     }
 
     /// Keeps the files at or below these host paths.

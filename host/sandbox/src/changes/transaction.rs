@@ -22,15 +22,13 @@ use super::error::{Conflict, Error, Result, at};
 use crate::disk::{Walked, make_private_folder, open_in, open_regular_file, walk};
 use crate::fs::inherit;
 use crate::layers::log::{Log, Record, StoredPath};
-use crate::layers::{Content, Draft, Kind, Stamp, Version, View, make_whiteout};
+use crate::layers::{Content, Draft, Kind, Stamp, UNDONE, Version, View, make_whiteout};
 use crate::removal::remove_tree;
 
 /// The names of the plan: while only spare names are in use, while entries are renamed, and once all have been.
 const PREPARING: &str = "preparing.json";
 const APPLYING: &str = "applying.json";
 const APPLIED: &str = "applied.json";
-/// Marks a part of a request's history as undone.
-pub(super) const UNDONE: &str = "undone";
 
 /// One entry to replace. Its path is where it really lies, which for a draft is in that draft's folder.
 pub(super) struct Replacement {

@@ -10,6 +10,7 @@ use super::files::Files;
 use super::hold::{Hold, Purpose};
 use super::resolve::{Location, Place};
 use super::usage::{release, size_of_entry};
+use crate::layers::Extent;
 
 impl Files {
     /// The name itself, never what a link of that name leads to.
@@ -41,26 +42,23 @@ impl Files {
             return Err(Errno::EXIST.into());
         }
         let (_hold, location) = self.hold_name(path, FileOp::MakeDir)?;
-        let parent = location.parent()?;
         let mode = self.folder_mode(&location.host, mode);
-        self.with_new_entry(&location.host, || Ok(rustix::fs::mkdirat(parent, location.name(), mode)?))?;
+        let make = || self.create_entry(&location, |folder, name| Ok(rustix::fs::mkdirat(folder, name, mode)?));
+        self.with_new_entry(&location.host, make)?;
         self.record_written(&location.host);
         Ok(())
     }
 
     pub fn remove(&self, path: &GuestPath, folder: bool) -> Result {
         let (_hold, location) = self.hold_name(path, FileOp::Write)?;
-        let parent = location.parent()?;
         let usage = self.usage_of(&location.host);
-        let _lock = self.lock_folders(&[parent])?;
-        let found = location.look_again()?.ok_or(Errno::NOENT)?;
-        if folder {
-            parent.remove_dir(location.name())?;
-        } else {
+        let _lock = self.lock_folders(&location.host, &[location.parent()?])?;
+        let found = self.look_again(&location)?.ok_or(Errno::NOENT)?;
+        if !folder {
             self.check_unchanged(path, &location.host, Some(&found))?;
             self.check_removal(&location.host, path)?;
-            parent.remove_file(location.name())?;
         }
+        self.remove_entry(&location, folder)?;
         release(usage, size_of_entry(Some(&found)));
         self.versions.lock().changed(&location.host, Some(&found), None);
         self.changing.removed(&location.host);
@@ -71,9 +69,12 @@ impl Files {
     pub fn set_times(&self, path: &GuestPath, follow: bool, times: &Timestamps) -> Result {
         let find = || Ok([self.resolve_for_change(path, FileOp::Write, follow)?]);
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
-        self.refuse_special(path, location.found.as_ref().filter(|found| !found.is_symlink()), true)?;
-        rustix::fs::utimensat(location.parent()?, location.name(), times, AtFlags::SYMLINK_NOFOLLOW)?;
-        self.versions.lock().changed(&location.host, location.found.as_ref(), location.look_again()?.as_ref());
+        let found = location.found.as_ref().ok_or(Errno::NOENT)?;
+        self.refuse_special(path, Some(found).filter(|found| !found.is_symlink()), true)?;
+        self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
+            Ok(rustix::fs::utimensat(folder, name, times, AtFlags::SYMLINK_NOFOLLOW)?)
+        })?;
+        self.versions.lock().changed(&location.host, Some(found), self.look_again(&location)?.as_ref());
         self.record_written(&location.host);
         Ok(())
     }

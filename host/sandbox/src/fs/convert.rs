@@ -21,7 +21,7 @@ pub fn error_code(error: &Error) -> ErrorCode {
         Error::Locked => ErrorCode::Deadlock,
         Error::Stopped => ErrorCode::Interrupted,
         Error::Io(error) if Errno::from_io_error(error) == Some(Errno::XDEV) => ErrorCode::CrossDevice,
-        Error::Io(error) => error.into(),
+        Error::Io(error) | Error::Unkept(error) => error.into(),
     }
 }
 

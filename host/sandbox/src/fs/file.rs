@@ -8,12 +8,15 @@ use creel_core::path::{GuestPath, join};
 use parking_lot::Mutex;
 
 use super::usage::{ENTRY_BYTES, FolderUsage, release};
+use crate::Keeper;
 
 /// An open regular file.
 pub struct File {
     opened: std::fs::File,
     /// The file that a replacement was copied into. Later writes go there.
     pub(super) copied_into: OnceLock<std::fs::File>,
+    /// Set once undo knows of a write to it.
+    pub(super) kept_by: OnceLock<Arc<Keeper>>,
     pub writable: bool,
     pub path: GuestPath,
     pub(super) status: Mutex<Status>,
@@ -46,6 +49,7 @@ impl File {
         Arc::new(Self {
             opened,
             copied_into: OnceLock::new(),
+            kept_by: OnceLock::new(),
             writable,
             path: path.clone(),
             status: Mutex::new(status),
@@ -70,6 +74,9 @@ impl File {
 impl Drop for File {
     fn drop(&mut self) {
         self.abandon();
+        if let Some(keeper) = self.kept_by.get() {
+            keeper.close(&self.status.get_mut().host);
+        }
     }
 }
 

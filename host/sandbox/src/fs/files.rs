@@ -14,7 +14,8 @@ use super::lock::{FolderLocks, lock};
 use super::usage::Quota;
 use super::versions::Versions;
 use crate::control::Control;
-use crate::{Claims, Footprint};
+use crate::layers::View;
+use crate::{Author, Claims, Footprint};
 
 /// One call's view of the disk. Its operations block: one that changes a file may wait seconds for a lock.
 pub struct Files {
@@ -25,6 +26,8 @@ pub struct Files {
     pub(super) quota: Quota,
     pub(super) versions: Mutex<Versions>,
     pub(super) changing: Changing,
+    /// `None` if its changes are nobody's, and cannot be undone.
+    pub(super) author: Option<Arc<Author>>,
 }
 
 impl Files {
@@ -49,10 +52,22 @@ impl Files {
             quota: Quota::default(),
             versions: Mutex::new(versions),
             changing: Changing::default(),
+            author: None,
         }
     }
 
-    pub(super) fn lock_folders(&self, folders: &[&Dir]) -> Result<FolderLocks> {
+    /// Records its changes as those of `author`.
+    #[must_use]
+    pub fn by(self, author: Option<Arc<Author>>) -> Self {
+        Self { author, ..self }
+    }
+
+    /// The disk around `host`, through the caller's drafts.
+    pub(super) fn view(&self, host: &Path) -> View<'_> {
+        View::new(self.permit.drafts_over(host))
+    }
+
+    pub(super) fn lock(&self, folders: &[&Dir]) -> Result<FolderLocks> {
         match lock(folders, &self.control) {
             Err(Error::Stopped) => Err(Error::Stopped),
             locked => locked.map_err(|error| self.noted(error)),

@@ -7,12 +7,11 @@ use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
 use creel_grants::git::Guarded;
 use parking_lot::{Mutex, MutexGuard};
-use rustix::fs::{Mode, OFlags};
 
-use super::disk::{Walked, walk};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
+use crate::layers::{Extent, Kind, Version};
 
 /// Held from judging a change until it is made. Two writes that are each harmless must not add up to one that is not.
 static CHANGING: Mutex<()> = Mutex::new(());
@@ -33,6 +32,16 @@ pub(super) enum Edit<'a> {
     Times,
 }
 
+impl Edit<'_> {
+    pub fn extent(self) -> Extent {
+        match self {
+            Self::Write { offset, .. } => Extent::From(offset.unwrap_or(u64::MAX)),
+            Self::Resize(size) => Extent::From(size),
+            Self::Times => Extent::Attributes,
+        }
+    }
+}
+
 /// The start of a guarded file.
 #[derive(Default)]
 pub(super) struct Content {
@@ -48,16 +57,12 @@ impl Content {
         Ok(Self { start, length })
     }
 
-    /// It is empty unless `host` is a regular file.
-    pub fn at(host: &Path, kind: Guarded) -> Result<Self> {
-        let (Walked::Folder(folder), Some(name)) = (walk(host.parent().unwrap_or(host))?, host.file_name()) else {
-            return Ok(Self::default());
-        };
-        if !folder.symlink_metadata(name).is_ok_and(|found| found.is_file()) {
+    /// It is empty unless `version` is a regular file.
+    pub fn of_version(version: &Version, kind: Guarded) -> Result<Self> {
+        if version.kind() != Kind::File {
             return Ok(Self::default());
         }
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Self::of(&rustix::fs::openat(&folder, name, flags, Mode::empty())?.into(), kind)
+        Ok(Self { start: version.start(kind.judged_bytes() as u64)?, length: version.size() })
     }
 
     pub fn from_bytes(start: Vec<u8>) -> Self {
@@ -84,6 +89,10 @@ impl Content {
 }
 
 impl Files {
+    pub(super) fn content_at(&self, host: &Path, kind: Guarded) -> Result<Content> {
+        Content::of_version(&self.view(host).version(host)?, kind)
+    }
+
     pub(super) fn check_content(
         &self,
         kind: Guarded,
@@ -104,7 +113,7 @@ impl Files {
     /// Judges taking the name `host` away from its file.
     pub(super) fn check_removal(&self, host: &Path, asked: &GuestPath) -> Result {
         let Some(kind) = self.permit.guarded(host) else { return Ok(()) };
-        self.check_content(kind, host, asked, &Content::at(host, kind)?, &Content::default())
+        self.check_content(kind, host, asked, &self.content_at(host, kind)?, &Content::default())
     }
 
     pub(super) fn check_edit(&self, file: &File, status: &Status, edit: Edit<'_>) -> Result {
@@ -118,8 +127,7 @@ impl Files {
                 return Ok(());
             }
             // If somebody else has moved it, nothing says where it is now.
-            let named = status.host.symlink_metadata().map(Metadata::from_just_metadata);
-            if !named.is_ok_and(|named| is_same_file(&named, &open)) {
+            if !self.stat_unjudged(&status.host).is_some_and(|named| is_same_file(&named, &open)) {
                 return Err(self.noted(Error::Changed(file.path.clone())));
             }
         }

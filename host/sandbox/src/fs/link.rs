@@ -4,19 +4,19 @@
 //! could write. What is there can later be swapped for a folder, so neither end may stand where a folder's name protects
 //! what is in it.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::Dir;
+use cap_std::fs::MetadataExt;
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, is_in_system_folder, join, within};
 use creel_grants::{FileOp, Mount, Permit};
+use rustix::io::Errno;
 
-use super::disk::{Walked, trail, walk};
 use super::error::Result;
 use super::files::Files;
 use super::guard::Content;
 use super::resolve::Location;
+use crate::layers::{View, trail_for};
 
 impl Files {
     pub fn symlink(&self, target: &Path, path: &GuestPath) -> Result {
@@ -28,8 +28,11 @@ impl Files {
             _ => target.into(),
         };
         self.check_link(&location, &target, path)?;
-        let parent = location.parent()?;
-        self.with_new_entry(&location.host, || Ok(parent.symlink_contents(&target, location.name())?))?;
+        if location.found.is_some() {
+            return Err(Errno::EXIST.into());
+        }
+        let make = || self.create_entry(&location, |folder, name| folder.symlink_contents(&target, name));
+        self.with_new_entry(&location.host, make)?;
         self.record_written(&location.host);
         Ok(())
     }
@@ -62,7 +65,7 @@ impl Files {
             judge_end(&leads_to)?;
             // Builds link to folders, to other links, and to what they have yet to make.
             if self.permit.is_for_programs() {
-                let real = trail(&leads_to).real;
+                let real = trail_for(&self.permit, &leads_to).real;
                 if !self.is_installed_program(&real) {
                     let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
                     if !within(&real, &mount.host) || holds_a_mount {
@@ -71,7 +74,7 @@ impl Files {
                     judge_end(&real)?;
                     ends.push(real);
                 }
-            } else if !is_regular_file(&leads_to)? {
+            } else if !self.stat_unjudged(&leads_to).is_some_and(|found| found.is_file()) {
                 return forbid(
                     "a link must lead straight to a file that exists, not to a folder or through another link",
                 );
@@ -108,16 +111,9 @@ pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
         Some(mount) => permit.check_file(FileOp::Read, mount, host, &GuestPath::new(host)).is_ok(),
         None => is_in_system_folder(host) && !permit.private_places().iter().any(|place| within(host, place)),
     };
-    let real = trail(host).real;
-    let is_executable = real.symlink_metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+    let real = trail_for(permit, host).real;
+    let is_executable = View::new(permit.drafts_over(&real)).stat(&real).ok()?.is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
     (is_executable && is_visible(host) && is_visible(&real)).then_some(real)
-}
-
-fn is_regular_file(host: &Path) -> Result<bool> {
-    let holds_file = |folder: &Dir| {
-        host.file_name().is_some_and(|name| folder.symlink_metadata(name).is_ok_and(|found| found.is_file()))
-    };
-    Ok(matches!(walk(host.parent().unwrap_or(host))?, Walked::Folder(folder) if holds_file(&folder)))
 }
 
 /// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.

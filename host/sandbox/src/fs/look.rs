@@ -2,21 +2,20 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::fs::DirEntryExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cap_std::fs::{FileType, Metadata, MetadataExt, ReadDir};
+use cap_std::fs::{FileType, Metadata};
 use creel_core::path::GuestPath;
 use creel_grants::{Claim, FileOp, Permit};
 use rustix::io::Errno;
 
-use super::disk::{Walked, walk};
 use super::error::Result;
 use super::files::Files;
 use super::resolve::Place;
 use crate::call::check_claims;
+use crate::layers::{Listing, Way};
 
 /// The host inspects a tree outside any call, so no time limit would end the inspection.
 const LONGEST_INSPECTION: Duration = Duration::from_secs(1);
@@ -76,15 +75,13 @@ impl Files {
         let began = Instant::now();
         let mut pending = vec![location.host.clone()];
         while let Some(host) = pending.pop() {
-            let Walked::Folder(folder) = walk(&host)? else { return Err(Errno::BUSY.into()) };
-            for entry in folder.entries()? {
+            for entry in self.entries_of(&host)? {
                 if began.elapsed() > LONGEST_INSPECTION {
                     return Err(self.forbid(format_args!("use all of {path}"), "the folder is too large to inspect"));
                 }
-                let entry = entry?;
-                let inner = host.join(entry.file_name());
+                let (name, kind, _) = entry?;
+                let inner = host.join(name);
                 self.judge_host(op, location.mount, &inner, path)?;
-                let kind = entry.file_type()?;
                 if kind.is_symlink() {
                     self.check(&path.join(inner.strip_prefix(&location.host).unwrap_or(&inner)), write)?;
                 } else if kind.is_dir() {
@@ -101,6 +98,11 @@ impl Files {
             Place::Virtual => Ok(None),
             Place::Real(location) => Ok(Some(location.found.ok_or(Errno::NOENT)?)),
         }
+    }
+
+    /// What has the name `host`, for the host's own bookkeeping.
+    pub fn stat_unjudged(&self, host: &Path) -> Option<Metadata> {
+        self.view(host).stat(host).ok()?
     }
 
     /// The entries that the caller may see, read from the disk as they are asked for.
@@ -127,8 +129,7 @@ impl Files {
         let on_disk = match self.resolve(path, FileOp::List, true)? {
             Place::Virtual => None,
             Place::Real(location) => Some(VisibleEntries {
-                entries: location.open_folder()?.entries()?,
-                device: location.found.as_ref().map_or(0, MetadataExt::dev),
+                entries: self.entries_of(&location.host)?,
                 host: location.host,
                 mounts: mounts.clone(),
                 permit: self.permit.clone(),
@@ -136,6 +137,16 @@ impl Files {
         };
         let as_entry = |name: OsString| Ok(Entry { name, on_disk: None });
         Ok(mounts.into_iter().map(as_entry).chain(on_disk.into_iter().flatten()))
+    }
+
+    /// All that the folder `host` holds, hidden or not.
+    pub(super) fn entries_of(&self, host: &Path) -> Result<Listing> {
+        match self.view(host).walk(host)? {
+            Way::Folder(folder) => Ok(folder.entries()?),
+            Way::Missing => Err(Errno::NOENT.into()),
+            // It has taken the folder's place since that was judged.
+            Way::Link { .. } => Err(Errno::BUSY.into()),
+        }
     }
 
     /// WASI's libc hands `a/b` and `/a/b` to the host alike, unless the guest has changed its folder. For one that has
@@ -149,7 +160,7 @@ impl Files {
             return GuestPath::new(given);
         };
         match mounts.locate(&GuestPath::new(first_name)) {
-            Some((_, host)) if self.permit.shows(&host) && host.symlink_metadata().is_ok() => GuestPath::new(given),
+            Some((_, host)) if self.permit.shows(&host) && self.stat_unjudged(&host).is_some() => GuestPath::new(given),
             _ => absolute,
         }
     }
@@ -165,8 +176,7 @@ impl Files {
 
 /// A folder's entries on the disk, without those that are hidden or that a mount covers.
 struct VisibleEntries {
-    entries: ReadDir,
-    device: u64,
+    entries: Listing,
     host: PathBuf,
     mounts: Vec<OsString>,
     permit: Arc<Permit>,
@@ -177,16 +187,14 @@ impl Iterator for VisibleEntries {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let entry = match self.entries.next()? {
+            let (name, kind, identity) = match self.entries.next()? {
                 Ok(entry) => entry,
                 Err(error) => return Some(Err(error)),
             };
-            let name = entry.file_name();
             if !self.permit.shows(&self.host.join(&name)) || self.mounts.contains(&name) {
                 continue;
             }
-            let identity = (self.device, entry.ino());
-            return Some(entry.file_type().map(|kind| Entry { name, on_disk: Some((kind, identity)) }));
+            return Some(Ok(Entry { name, on_disk: Some((kind, identity)) }));
         }
     }
 }

@@ -4,12 +4,11 @@
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
-//! `resolve`, `look`, `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the host,
-//! `wasi` for guests and `native` for programs.
+//! `resolve`, `storage`, `look`, `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for
+//! the host, `merged` for merges, `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
-mod disk;
 mod error;
 mod file;
 mod files;
@@ -18,6 +17,7 @@ mod hold;
 mod link;
 mod lock;
 mod look;
+mod merged;
 mod native;
 mod open;
 mod quota;
@@ -25,6 +25,7 @@ mod recent;
 mod rename;
 mod replace;
 mod resolve;
+mod storage;
 mod streams;
 mod usage;
 mod versions;
@@ -32,7 +33,6 @@ mod wasi;
 mod whole;
 mod write;
 
-pub use disk::{DISK, trail};
 pub use error::{Error, Result};
 pub use file::File;
 pub use files::Files;
@@ -40,4 +40,8 @@ pub use link::visible_program;
 pub use look::Entry;
 pub use native::OnDisk;
 pub use open::Open;
+pub(crate) use replace::inherit;
+pub(crate) use storage::lock_draft;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
+
+pub use crate::disk::{DISK, trail};

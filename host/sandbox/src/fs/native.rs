@@ -2,7 +2,7 @@
 
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
@@ -11,13 +11,15 @@ use creel_grants::{FileOp, Permit};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::disk::plain_mode;
+use crate::disk::plain_mode;
 use super::error::{Error, Result};
 use super::file::File;
 use super::files::Files;
 use super::hold::Purpose;
 use super::open::{Open, Opened};
 use super::resolve::Place;
+use super::storage::lock_draft;
+use crate::layers::{Draft, Extent};
 
 const COPY_BYTES: usize = 256 << 10;
 
@@ -47,6 +49,21 @@ impl Files {
                 Ok(Some(OnDisk { metadata: location.found.ok_or(Errno::NOENT)?, host: location.host }))
             }
         }
+    }
+
+    /// The folders on the disk whose changes are changes to the folder `host`: itself, and its place in each draft.
+    ///
+    /// A draft makes such a place at its first change there, which the place above it then reports. Nothing watches
+    /// above a mount, so a mount's places are made now.
+    pub fn places_to_watch(&self, host: &Path) -> Result<Vec<PathBuf>> {
+        let drafts = self.permit.drafts_over(host);
+        if self.permit.mounts().iter().any(|mount| mount.host == host) {
+            for stack in (1..=drafts.len()).map(|count| &drafts[..count]) {
+                let _lock = lock_draft(stack)?;
+                Draft::on_top_of(stack).map(|draft| draft.own_folder(host)).transpose()?;
+            }
+        }
+        Ok(self.view(host).places_of(host))
     }
 
     /// A link's target, spelt so that the program's kernel follows it to where it leads on the host. What it finds
@@ -81,15 +98,18 @@ impl Files {
     pub fn set_mode(&self, path: &GuestPath, mode: u32) -> Result {
         let find = || Ok([self.resolve_for_change(path, FileOp::Write, false)?]);
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
-        // `chmod` follows a link, so it is given a handle of what was judged and not its name.
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let handle = rustix::fs::openat(location.parent()?, location.name(), flags, Mode::empty())?;
-        let mode = match FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) {
-            FileType::RegularFile => Mode::from_raw_mode(plain_mode(mode)),
-            FileType::Directory => self.folder_mode(&location.host, mode),
-            _ => return Err(Errno::OPNOTSUPP.into()),
-        };
-        rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?;
+        location.found.as_ref().ok_or(Errno::NOENT)?;
+        self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
+            // `chmod` follows a link, so it is given a handle of what was judged and not its name.
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let handle = rustix::fs::openat(folder, name, flags, Mode::empty())?;
+            let mode = match FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) {
+                FileType::RegularFile => Mode::from_raw_mode(plain_mode(mode)),
+                FileType::Directory => self.folder_mode(&location.host, mode),
+                _ => return Err(Errno::OPNOTSUPP.into()),
+            };
+            Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
+        })?;
         self.record_written(&location.host);
         Ok(())
     }

@@ -1,14 +1,15 @@
 //! Opening a file or folder.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
 use rustix::io::Errno;
 
-use super::disk::{is_procfs, plain_mode};
+use crate::disk::{is_procfs, plain_mode};
 use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
@@ -112,7 +113,14 @@ impl Files {
         options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
         options.mode(how.mode.map_or(0o666, plain_mode));
         // If a FIFO took the file's place just now, opening it must not wait.
-        let file = location.parent()?.open_with(location.name(), options.follow(FollowSymlinks::No).nonblock(true))?;
+        options.follow(FollowSymlinks::No).nonblock(true);
+        let open = |folder: &Dir, name: &OsStr| folder.open_with(name, &options);
+        let file = match &location.found {
+            _ if !changes => open(location.parent()?, location.name())?,
+            None => self.create_entry(location, open)?,
+            Some(_) if how.create && how.exclusive => return Err(Errno::EXIST.into()),
+            Some(_) => self.alter_entry(location, None, |folder, name| Ok(open(folder, name)?))?,
+        };
         let opened = file.metadata()?;
         self.refuse_special(path, Some(&opened), changes)?;
         if opened.len() == 0 && is_procfs(&file) {
@@ -128,6 +136,9 @@ impl Files {
             versions.changed(&location.host, None, Some(&opened));
             versions.made(&location.host, &opened);
         }
+        if changes && location.found.as_ref().is_some_and(|found| is_copy_of(found, &opened)) {
+            versions.changed(&location.host, location.found.as_ref(), Some(&opened));
+        }
         if how.read || !changes {
             versions.read(&location.host, Some(&opened));
         }
@@ -135,4 +146,9 @@ impl Files {
         let status = Status { stage: Stage::Named, host: location.host.clone(), usage, was_guarded };
         Ok(File::new(file.into_std(), how.write, path, status))
     }
+}
+
+/// A draft's copy of a file keeps its time and size.
+fn is_copy_of(original: &Metadata, copy: &Metadata) -> bool {
+    (original.len(), original.modified().ok()) == (copy.len(), copy.modified().ok())
 }

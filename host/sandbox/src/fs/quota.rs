@@ -7,7 +7,7 @@ use creel_core::path::within;
 use creel_grants::MountKind;
 use rustix::fs::Mode;
 
-use super::disk::plain_mode;
+use crate::disk::plain_mode;
 use super::error::{Error, Result};
 use super::files::Files;
 use super::usage::{ENTRY_BYTES, FolderUsage, add_within, release, subtract};

@@ -11,17 +11,18 @@ use creel_grants::{Claim, FileOp};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::disk::{Walked, walk};
 use super::error::{Error, Result};
 use super::file::is_same_file;
 use super::files::Files;
 use super::guard::{Content, one_change_at_a_time};
 use super::hold::Purpose;
 use super::link::is_plain;
-use super::replace::{inherit, inherit_mode, open_in, rename_over, unnamed_file};
+use super::replace::{inherit, inherit_mode, rename_over};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
 use crate::call::check_claims;
+use crate::disk::open_in;
+use crate::layers::Extent;
 use crate::limits::MAX_PATH_BYTES;
 
 impl Files {
@@ -31,6 +32,7 @@ impl Files {
         let (_hold, [old, new]) = self.hold(Purpose::Rename, [from, to], find)?;
         let kind = old.found.as_ref().ok_or(Errno::NOENT)?.file_type();
         let folders = [old.parent()?, new.parent()?];
+        self.check_same_storage(&old, &new)?;
         self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
         let mut contents_bytes = 0;
         if kind.is_symlink() {
@@ -45,7 +47,7 @@ impl Files {
         } else {
             self.refuse_special(from, old.found.as_ref(), true)?;
         }
-        let _locks = self.lock_folders(&folders)?;
+        let _locks = self.lock_folders(&old.host, &folders)?;
         if kind.is_dir() {
             // A subagent may have been given a claim while the folder was being inspected.
             self.check_tree_claims(&old, &new, from)?;
@@ -64,24 +66,25 @@ impl Files {
 
     /// Makes a rename that has been judged, with both folders locked.
     fn move_entry(&self, old: &Location<'_>, new: &Location<'_>, to: &GuestPath, contents_bytes: u64) -> Result {
-        let moving = old.look_again()?.ok_or(Errno::NOENT)?;
-        let replaced = new.look_again()?;
+        let moving = self.look_again(old)?.ok_or(Errno::NOENT)?;
+        let replaced = self.look_again(new)?;
         if replaced.as_ref().is_some_and(|replaced| is_same_file(replaced, &moving)) {
             // Both names mean one file, so at most its spelling changes.
-            return Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?);
+            return self.rename_entry(old, new);
         }
         self.check_unchanged(to, &new.host, replaced.as_ref())?;
         // Programs save a file by renaming a new one over it, and WASI gives them no way to keep its mode.
         let is_save =
             replaced.as_ref().is_some_and(Metadata::is_file) && self.versions.lock().has_made(&old.host, &moving);
         if is_save {
-            let open = |location: &Location<'_>| {
-                Ok::<_, Error>(open_in(location.parent()?, location.name(), OFlags::RDONLY, Mode::empty())?)
-            };
-            if let (Ok(saved), Ok(earlier)) = (open(old), open(new)) {
-                // As with any rename, the file changes hands if its owner cannot be kept.
-                let _ = inherit(&saved, &earlier).or_else(|_| inherit_mode(&saved, &earlier));
-            }
+            self.alter_entry(old, Some(Extent::Attributes), |folder, name| {
+                let open = |folder, name| open_in(folder, name, OFlags::RDONLY, Mode::empty());
+                if let (Ok(saved), Ok(earlier)) = (open(folder, name), open(new.parent()?, new.name())) {
+                    // As with any rename, the file changes hands if its owner cannot be kept.
+                    let _ = inherit(&saved, &earlier).or_else(|_| inherit_mode(&saved, &earlier));
+                }
+                Ok(())
+            })?;
         }
 
         let source = self.usage_of(&old.host);
@@ -102,7 +105,7 @@ impl Files {
             versions.moved_folder(&new.host);
         } else {
             versions.changed(&old.host, Some(&moving), None);
-            versions.changed(&new.host, replaced.as_ref(), new.look_again()?.as_ref());
+            versions.changed(&new.host, replaced.as_ref(), self.look_again(new)?.as_ref());
         }
         Ok(())
     }
@@ -113,23 +116,23 @@ impl Files {
             return self.move_as_copy(kind, old, new, to);
         }
         self.check_removal(&new.host, to)?;
-        Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?)
+        self.rename_entry(old, new)
     }
 
     /// Moves a file to or from a guarded name. The file itself could be written unjudged under its other name, while git
     /// has it open under the guarded one. `kind` is that of the new name.
     fn move_as_copy(&self, kind: Option<Guarded>, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
         let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
-        let mut copy = unnamed_file(new.parent()?)?;
+        let mut copy = self.unnamed_file_for(new)?;
         let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);
         std::io::copy(&mut (&source).take(most), &mut copy)?;
         inherit_mode(&copy, &source)?;
         let _alone = one_change_at_a_time();
         if let Some(kind) = kind {
-            self.check_content(kind, &new.host, to, &Content::at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
+            self.check_content(kind, &new.host, to, &self.content_at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
         }
-        rename_over(&copy, new.parent()?, new.name(), None)?;
-        Ok(old.parent()?.remove_file(old.name())?)
+        self.alter_entry(new, Some(Extent::Whole), |folder, name| Ok(rename_over(&copy, folder, name, None)?))?;
+        self.remove_entry(old, false)
     }
 
     /// Judges a file that moves with its folder.
@@ -137,12 +140,12 @@ impl Files {
         let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
         if earlier == later {
             let Some(kind) = later else { return Ok(()) };
-            let content = Content::at(was, kind)?;
+            let content = self.content_at(was, kind)?;
             return self.check_content(kind, will_be, asked, &content, &content);
         }
         self.check_removal(was, asked)?;
         if let Some(kind) = later {
-            self.check_content(kind, will_be, asked, &Content::default(), &Content::at(was, kind)?)?;
+            self.check_content(kind, will_be, asked, &Content::default(), &self.content_at(was, kind)?)?;
         }
         // Under one of its two names, nobody judges a write to it. This error tells `mv` to copy the folder instead.
         Err(Errno::XDEV.into())
@@ -178,13 +181,12 @@ impl Files {
         self.check_tree_claims(old, new, asked)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(inside) = pending.pop() {
-            let Walked::Folder(folder) = walk(&join(&old.host, &inside))? else { return Err(Errno::BUSY.into()) };
-            for entry in folder.entries()? {
+            for entry in self.entries_of(&join(&old.host, &inside))? {
                 if self.control.must_stop() {
                     return Err(Error::Stopped);
                 }
-                let entry = entry?;
-                let path = inside.join(entry.file_name());
+                let (name, kind, _) = entry?;
+                let path = inside.join(name);
                 let was = old.host.join(&path);
                 let will_be = new.host.join(&path);
                 if will_be.as_os_str().len() >= MAX_PATH_BYTES {
@@ -193,9 +195,8 @@ impl Files {
                 // The refusal names the folder, so that it does not give a hidden name away.
                 self.judge_host(FileOp::Write, old.mount, &was, asked)?;
                 self.judge_host(FileOp::Write, new.mount, &will_be, asked)?;
-                let kind = entry.file_type()?;
                 if kind.is_symlink() {
-                    let target = folder.read_link_contents(entry.file_name())?;
+                    let target = self.view(&was).link_target(&was)?.ok_or(Errno::BUSY)?;
                     let leads_to = |link: &Path| join(link.parent().unwrap_or(link), &target);
                     let keeps_its_meaning = leads_to(&was) == leads_to(&will_be)
                         || (within(&leads_to(&was), &old.host) && within(&leads_to(&will_be), &new.host));

@@ -15,15 +15,15 @@ use creel_grants::{FileOp, REPLACEMENT_NAME};
 use rustix::fs::{Access, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::disk::trail;
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
 use super::resolve::{Location, Place};
 use super::usage::{ENTRY_BYTES, release, size_of_entry};
+use crate::disk::{NEW_FILE_MODE, open_in};
+use crate::layers::{Extent, trail_for};
 
-const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
 /// Linux's limit for the value of an extended attribute, and for the list of their names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
@@ -40,10 +40,10 @@ impl Files {
         // A rename would get past the file's own mode, so the kernel is asked what an open would be told.
         let unnamed = if location.found.is_some() {
             rustix::fs::accessat(folder, location.name(), Access::WRITE_OK, AtFlags::EACCESS)?;
-            unnamed_file(folder)?
+            self.unnamed_file_for(location)?
         } else {
             rustix::fs::accessat(folder, ".", Access::WRITE_OK, AtFlags::EACCESS)?;
-            self.with_new_entry(&location.host, || Ok(unnamed_file(folder)?))?
+            self.with_new_entry(&location.host, || self.unnamed_file_for(location))?
         };
         let stage = Stage::Pending { replaces: location.found.as_ref().map(Metadata::len) };
         let host = location.host.clone();
@@ -97,7 +97,7 @@ impl Files {
             return Ok(());
         }
         let Some((_, host)) = self.permit.mounts().locate(path) else { return Ok(()) };
-        let real = trail(&host).real;
+        let real = trail_for(&self.permit, &host).real;
         for file in pending {
             let Status { stage, host, .. } = file.status.lock().clone();
             let is_new = stage == Stage::Pending { replaces: None };
@@ -115,13 +115,14 @@ impl Files {
             Place::Real(location) if location.host == status.host && location.parent.is_some() => location,
             _ => return Err(self.noted(Error::Changed(file.path.clone()))),
         };
-        let _lock = self.lock_folders(&[location.parent()?])?;
-        let old = location.look_again()?;
+        let _lock = self.lock_folders(&location.host, &[location.parent()?])?;
+        let old = self.look_again(&location)?;
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
         self.check_unchanged(&file.path, &location.host, old.as_ref())?;
-        if let Some(copied_into) = put_in_place(file.handle(), location.parent()?, location.name(), old.as_ref())? {
+        let put = |folder: &Dir, name: &OsStr| Ok(put_in_place(file.handle(), folder, name, old.as_ref())?);
+        if let Some(copied_into) = self.alter_entry(&location, Some(Extent::Whole), put)? {
             let _ = file.copied_into.set(copied_into);
         }
         release(status.usage.as_ref(), size_of_entry(old.as_ref()));
@@ -137,19 +138,6 @@ impl Files {
         }
         Ok(())
     }
-}
-
-/// On the disk of `folder` where that can be, so that giving it a name copies nothing.
-pub(super) fn unnamed_file(folder: &Dir) -> io::Result<std::fs::File> {
-    #[cfg(target_os = "linux")]
-    if let Ok(file) = rustix::fs::openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, NEW_FILE_MODE) {
-        return Ok(file.into());
-    }
-    tempfile::tempfile()
-}
-
-pub(super) fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> io::Result<std::fs::File> {
-    Ok(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC, mode)?.into())
 }
 
 /// Makes `name` hold what `content` does. If that took a copy, it returns the file that has the name.
@@ -245,7 +233,7 @@ fn copy_content(mut from: &std::fs::File, mut to: &std::fs::File) -> io::Result<
 }
 
 /// Gives `new` the owner, permissions and extended attributes of `old`.
-pub(super) fn inherit(new: &std::fs::File, old: &std::fs::File) -> io::Result<()> {
+pub(crate) fn inherit(new: &std::fs::File, old: &std::fs::File) -> io::Result<()> {
     let (is, was) = (Metadata::from_file(new)?, Metadata::from_file(old)?);
     date_after(new, &was);
     if (is.uid(), is.gid()) != (was.uid(), was.gid()) {

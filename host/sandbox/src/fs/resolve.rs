@@ -1,21 +1,20 @@
 //! From a guest's path to the host file that it names, judging every stop on the way.
 
 use std::ffi::OsStr;
-use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata};
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::{FileOp, Mount, MountKind};
 use rustix::io::Errno;
 
-use super::disk::{MAX_LINKS, Walked, walk};
+use crate::disk::{MAX_LINKS, Walked, walk};
 use super::error::{Error, Result};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
 use crate::call::check_claims;
+use crate::layers::{View, Way};
 use crate::limits::MAX_PATH_BYTES;
 
 /// How often a path's links may change under a call before it gives up on holding the path.
@@ -33,7 +32,8 @@ pub(super) struct Location<'a> {
     pub mount: &'a Mount,
     /// Free of links, but for the last name when it was not to be followed.
     pub host: PathBuf,
-    /// `None` if the folder above does not exist.
+    /// `None` if the folder above does not exist. Under a draft it is the layer that has the name, so it is only for
+    /// reading: `storage` makes every change.
     pub parent: Option<Dir>,
     pub found: Option<Metadata>,
     /// Whether a read of it has already been allowed.
@@ -51,19 +51,6 @@ impl Location<'_> {
 
     pub fn is_folder(&self) -> bool {
         self.found.as_ref().is_some_and(Metadata::is_dir)
-    }
-
-    pub fn open_folder(&self) -> Result<Dir> {
-        Ok(self.parent()?.open_dir_nofollow(self.name())?)
-    }
-
-    /// What has the name now. `found` was seen before the folder was locked.
-    pub fn look_again(&self) -> Result<Option<Metadata>> {
-        match self.parent()?.symlink_metadata(self.name()) {
-            Ok(found) => Ok(Some(found)),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error.into()),
-        }
     }
 }
 
@@ -129,7 +116,7 @@ impl Files {
                 let is_mount = mounts.iter().any(|mount| mount.guest == path.as_path());
                 return if is_virtual() && !is_mount { Ok(Place::Virtual) } else { Err(refuse(refusal)) };
             }
-            let (link, target) = match look_up(mount, &host, follow)? {
+            let (link, target) = match look_up(self.view(&host), mount, &host, follow)? {
                 Found::Link { at, target } => (at, target),
                 Found::Name(_, None) if is_virtual() => return Ok(Place::Virtual),
                 Found::Name(parent, found) => {
@@ -181,8 +168,8 @@ enum Found {
     Name(Option<Dir>, Option<Metadata>),
 }
 
-fn look_up(mount: &Mount, host: &Path, follow: bool) -> Result<Found> {
-    let found = look_up_once(host, follow)?;
+fn look_up(view: View<'_>, mount: &Mount, host: &Path, follow: bool) -> Result<Found> {
+    let found = look_up_once(view, host, follow)?;
     // The workspace, `/tmp` and `/data` are made when they are first needed. A granted folder must exist.
     if matches!(&found, Found::Name(parent, None) if parent.is_none() || host == mount.host)
         && mount.kind != MountKind::Granted
@@ -190,24 +177,22 @@ fn look_up(mount: &Mount, host: &Path, follow: bool) -> Result<Found> {
     {
         let mode = if mount.kind == MountKind::Workspace { 0o777 } else { 0o700 };
         std::fs::DirBuilder::new().recursive(true).mode(mode).create(&mount.host)?;
-        return look_up_once(host, follow);
+        return look_up_once(view, host, follow);
     }
     Ok(found)
 }
 
-fn look_up_once(host: &Path, follow: bool) -> Result<Found> {
-    let parent = match walk(host.parent().unwrap_or(host))? {
-        Walked::Folder(parent) => parent,
-        Walked::Link { at, target } => return Ok(Found::Link { at, target }),
-        Walked::Missing => return Ok(Found::Name(None, None)),
+fn look_up_once(view: View<'_>, host: &Path, follow: bool) -> Result<Found> {
+    let folder = match view.walk(host.parent().unwrap_or(host))? {
+        Way::Folder(folder) => folder,
+        Way::Link { at, target } => return Ok(Found::Link { at, target }),
+        Way::Missing => return Ok(Found::Name(None, None)),
     };
     let name = host.file_name().unwrap_or(OsStr::new("."));
-    match parent.symlink_metadata(name) {
-        Ok(found) if follow && found.is_symlink() => {
-            Ok(Found::Link { at: host.into(), target: parent.read_link_contents(name)? })
+    Ok(match folder.find(name)? {
+        (parent, Some(found)) if follow && found.is_symlink() => {
+            Found::Link { at: host.into(), target: parent.read_link_contents(name)? }
         }
-        Ok(found) => Ok(Found::Name(Some(parent), Some(found))),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Found::Name(Some(parent), None)),
-        Err(error) => Err(error.into()),
-    }
+        (parent, found) => Found::Name(Some(parent), found),
+    })
 }

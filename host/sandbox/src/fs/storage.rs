@@ -9,6 +9,7 @@ use creel_core::path::join;
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
+use super::file::{File, Status};
 use super::files::Files;
 use super::lock::{FolderLocks, lock};
 use super::resolve::Location;
@@ -39,10 +40,7 @@ impl Files {
             let _keeping = extent.map(|extent| self.keep(&at.host, extent)).transpose()?;
             return act(parent, at.name());
         };
-        let original = draft.view.stat(&at.host)?;
-        let folder = draft.take_over(&at.host)?;
-        self.versions.lock().changed(&at.host, original.as_ref(), draft.view.stat(&at.host)?.as_ref());
-        act(&folder, at.name())
+        act(&draft.take_over(&at.host)?, at.name())
     }
 
     pub(super) fn remove_entry(&self, at: &Location<'_>, is_folder: bool) -> Result {
@@ -55,6 +53,9 @@ impl Files {
     }
 
     pub(super) fn rename_entry(&self, old: &Location<'_>, new: &Location<'_>) -> Result {
+        if old.host == new.host {
+            return Ok(());
+        }
         if let Some((draft, _lock)) = self.draft_over(&old.host)? {
             return Ok(draft.rename(&old.host, &new.host)?);
         }
@@ -83,6 +84,15 @@ impl Files {
         })
     }
 
+    /// Keeps other changes out of `folders`, which hold `host`. A draft spreads a folder over layers, so all of it is
+    /// locked instead.
+    pub(super) fn lock_folders(&self, host: &Path, folders: &[&Dir]) -> Result<FolderLocks> {
+        match Draft::on_top_of(self.permit.drafts_over(host)) {
+            Some(draft) => self.lock(&[&draft.open("files")?]),
+            None => self.lock(folders),
+        }
+    }
+
     /// What has the name now. `found` was seen before the folder was locked.
     pub(super) fn look_again(&self, at: &Location<'_>) -> Result<Option<Metadata>> {
         if !self.permit.drafts_over(&at.host).is_empty() {
@@ -95,11 +105,20 @@ impl Files {
     }
 
     /// Keeps what a change to the disk at `host` is about to lose. Hold the result until the change is made.
-    pub(super) fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
+    fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
         match &self.author {
             Some(author) if self.is_undoable(host) => author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error))),
             _ => Ok(None),
         }
+    }
+
+    /// As [`Self::keep`], for a change through an open file.
+    pub(super) fn keep_open(&self, file: &File, status: &Status, extent: Extent) -> Result<Option<Keeping<'_>>> {
+        let keeping = self.keep(&status.host, extent)?;
+        if let Some(keeper) = self.author.as_ref().and_then(|author| author.keeper()).filter(|_| keeping.is_some()) {
+            file.kept_by.get_or_init(|| keeper.clone());
+        }
+        Ok(keeping)
     }
 
     fn is_undoable(&self, host: &Path) -> bool {
@@ -107,7 +126,7 @@ impl Files {
     }
 
     /// The draft that takes a change to `host`, locked.
-    pub(super) fn draft_over(&self, host: &Path) -> Result<Option<(Draft<'_>, FolderLocks)>> {
+    fn draft_over(&self, host: &Path) -> Result<Option<(Draft<'_>, FolderLocks)>> {
         let Some(draft) = Draft::on_top_of(self.permit.drafts_over(host)) else { return Ok(None) };
         let lock = self.lock(&[&draft.open("")?])?;
         self.author.as_ref().map_or(Ok(()), |author| author.sign(&draft))?;

@@ -8,7 +8,6 @@ use creel_grants::FileOp;
 use rustix::fs::{OFlags, Timestamps, fcntl_setfl};
 use rustix::io::Errno;
 
-use super::disk::{Walked, walk};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status};
 use super::files::Files;
@@ -76,11 +75,11 @@ impl Files {
         let needs_judging = status.was_guarded || self.permit.guarded(&status.host).is_some();
         let _hold = needs_judging.then(|| Hold::take(Purpose::Change, &[&status.host], &self.control)).transpose()?;
         let act = |status: &Status, size| {
-            if !needs_judging {
-                return act(status, size);
+            let _alone = needs_judging.then(one_change_at_a_time);
+            if needs_judging {
+                self.check_edit(file, status, edit)?;
             }
-            let _alone = one_change_at_a_time();
-            self.check_edit(file, status, edit)?;
+            let _keeping = if status.stage == Stage::Named { self.keep_open(file, status, edit.extent())? } else { None };
             act(status, size)
         };
         match status.stage {
@@ -92,8 +91,8 @@ impl Files {
             }
             Stage::Named => {}
         }
-        let _lock = match walk(status.host.parent().unwrap_or(&status.host)) {
-            Ok(Walked::Folder(folder)) => Some(self.lock_folders(&[&folder])?),
+        let _lock = match self.view(&status.host).folder(status.host.parent().unwrap_or(&status.host)) {
+            Ok(Some(folder)) => Some(self.lock_folders(&status.host, &[folder.topmost()])?),
             // Someone else has moved the folder, so nobody can replace the file by that name.
             _ => None,
         };

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use creel_grants::Chain;
 use parking_lot::Mutex;
@@ -11,19 +12,22 @@ use super::draft::Draft;
 use super::keeper::{Extent, Keeper, Keeping};
 use super::log::{Log, Record};
 
+static LAST_ID: AtomicU64 = AtomicU64::new(0);
+
 /// One caller, as the logs of drafts and undo know it. Its chain goes into each log once, so that an operator's merge
 /// can be judged by it.
 pub struct Author {
     chain: Chain,
     /// With the most bytes that it may keep. `None` if the caller's changes cannot be undone.
     keeper: Option<(Arc<Keeper>, u64)>,
-    is_in_undo_log: Mutex<bool>,
+    /// Tells it from the other authors of this process.
+    pub(super) id: u64,
     is_in_draft_log: Mutex<bool>,
 }
 
 impl Author {
     pub fn new(chain: Chain, keeper: Option<(Arc<Keeper>, u64)>) -> Self {
-        Self { chain, keeper, is_in_undo_log: Mutex::new(false), is_in_draft_log: Mutex::new(false) }
+        Self { chain, keeper, id: LAST_ID.fetch_add(1, Relaxed), is_in_draft_log: Mutex::new(false) }
     }
 
     pub(crate) fn keeper(&self) -> Option<&Arc<Keeper>> {
@@ -32,11 +36,7 @@ impl Author {
 
     /// Keeps what a change to the disk at `host` is about to lose.
     pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping<'_>>> {
-        let Some((keeper, max_bytes)) = &self.keeper else { return Ok(None) };
-        let mut is_in_log = self.is_in_undo_log.lock();
-        let keeping = keeper.begin(host, extent, *max_bytes, (!*is_in_log).then(|| self.record()).flatten())?;
-        *is_in_log = true;
-        Ok(Some(keeping))
+        self.keeper.as_ref().map(|(keeper, max_bytes)| keeper.begin(host, extent, *max_bytes, self)).transpose()
     }
 
     /// The caller holds the draft's lock.
@@ -50,7 +50,7 @@ impl Author {
     }
 
     /// JSON cannot hold the chain of a direct caller in a folder whose name is not UTF-8.
-    fn record(&self) -> Option<Record> {
+    pub(super) fn record(&self) -> Option<Record> {
         serde_json::to_vec(&self.chain).is_ok().then(|| Record::Author(Box::new(self.chain.clone())))
     }
 }

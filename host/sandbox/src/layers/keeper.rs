@@ -1,6 +1,6 @@
 //! Keeps what one request's changes to the disk overwrite, so that it can be undone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
@@ -8,7 +8,7 @@ use std::{fmt, io};
 use cap_std::fs::Metadata;
 use parking_lot::Mutex;
 
-use super::MAX_TEXT_BYTES;
+use super::{Author, MAX_TEXT_BYTES, UNDONE};
 use super::log::{Kept, Log, Record, State};
 use super::version::{Kind, Stamp};
 use super::view::View;
@@ -40,6 +40,10 @@ pub(crate) struct PartName {
 
 struct Part {
     log: Log,
+    /// The file whose presence says that the part has been undone.
+    undone_mark: PathBuf,
+    /// The ids of the authors that the log names.
+    authors: HashSet<u64>,
     paths: HashMap<PathBuf, Changed>,
     has_overflowed: bool,
 }
@@ -86,19 +90,21 @@ impl Keeper {
         self.part.lock().is_some()
     }
 
-    /// Keeps what a change to `host` is about to lose. The request keeps at most `max_bytes` of content, and `author`
-    /// goes into the log first.
-    pub(crate) fn begin(&self, host: &Path, extent: Extent, max_bytes: u64, author: Option<Record>) -> io::Result<Keeping<'_>> {
+    /// Keeps what a change to `host` is about to lose. A part keeps at most `max_bytes` of content.
+    pub(super) fn begin(&self, host: &Path, extent: Extent, max_bytes: u64, author: &Author) -> io::Result<Keeping<'_>> {
         let mut part = self.part.lock();
+        // A program in the background, or a direct caller, goes on after its part has been undone or pruned.
+        part.take_if(|part| part.undone_mark.exists() || part.log.is_removed());
         let part = match &mut *part {
             Some(part) => part,
             none => {
                 let name = PartName { began: now(), request: self.request };
-                let log = Log::open(&trail(&self.history).real.join(name.to_string()))?;
-                none.insert(Part { log, paths: HashMap::new(), has_overflowed: false })
+                none.insert(Part::create(&trail(&self.history).real.join(name.to_string()))?)
             }
         };
-        part.begin(host, extent, max_bytes, author.into_iter().collect())?;
+        let signature = if part.authors.contains(&author.id) { None } else { author.record() };
+        part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
+        part.authors.insert(author.id);
         Ok(Keeping { keeper: self, host: host.into(), extent })
     }
 
@@ -132,6 +138,11 @@ impl Keeper {
 }
 
 impl Part {
+    fn create(folder: &Path) -> io::Result<Self> {
+        let (log, undone_mark) = (Log::open(folder)?, folder.join(UNDONE));
+        Ok(Self { log, undone_mark, authors: HashSet::new(), paths: HashMap::new(), has_overflowed: false })
+    }
+
     /// `records` are written along with this change's own.
     fn begin(&mut self, host: &Path, extent: Extent, max_bytes: u64, mut records: Vec<Record>) -> io::Result<()> {
         let room = max_bytes.saturating_sub(self.log.kept_bytes);
@@ -220,7 +231,7 @@ impl Drop for Keeping<'_> {
     fn drop(&mut self) {
         let Some(part) = &mut *self.keeper.part.lock() else { return };
         let Some(changed) = part.paths.get_mut(&self.host) else { return };
-        changed.changes_under_way -= 1;
+        changed.changes_under_way = changed.changes_under_way.saturating_sub(1);
         changed.left = stamp_of(&self.host);
         if !matches!(self.extent, Extent::From(_)) {
             part.log_what_was_left(&self.host);

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use creel_grants::Chain;
@@ -112,6 +113,10 @@ impl Log {
             log.add(&[Record::Format(FORMAT)])?;
         }
         Ok(log)
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.records.metadata().is_ok_and(|found| found.nlink() == 0)
     }
 
     pub fn add(&self, records: &[Record]) -> io::Result<()> {

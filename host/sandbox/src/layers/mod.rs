@@ -20,3 +20,5 @@ pub(crate) use view::{Listing, View, Way, in_draft, trail_for};
 
 /// The largest file whose lines are compared and merged.
 pub(crate) const MAX_TEXT_BYTES: u64 = 8 << 20;
+/// The file that marks a part of a request's history as undone.
+pub(crate) const UNDONE: &str = "undone";

@@ -146,6 +146,13 @@ impl Version {
         Ok(bytes)
     }
 
+    /// The first `most` of those.
+    pub fn start(&self, most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.reader()?.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     pub fn copy_to(&self, target: &mut impl io::Write) -> io::Result<()> {
         let Content::Stored { file, offset } = &self.content else {
             return io::copy(&mut self.reader()?, target).map(drop);

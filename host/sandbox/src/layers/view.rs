@@ -29,10 +29,7 @@ pub(crate) fn trail_for(permit: &Permit, path: &Path) -> Trail {
     if permit.drafts().is_empty() {
         return trail(path);
     }
-    trail_with(path, |link| match View::new(permit.drafts_over(link)).version(link).ok()?.content {
-        Content::Link(target) => Some(target),
-        _ => None,
-    })
+    trail_with(path, |link| View::new(permit.drafts_over(link)).link_target(link).ok()?)
 }
 
 #[derive(Clone, Copy)]
@@ -159,6 +156,11 @@ impl<'a> View<'a> {
         Ok(Version { stamp: Some(Stamp::of(&found)), content })
     }
 
+    /// `None` unless `host` is a link.
+    pub fn link_target(self, host: &Path) -> io::Result<Option<PathBuf>> {
+        Ok(if let Content::Link(target) = self.version(host)?.content { Some(target) } else { None })
+    }
+
     /// The names in the folder `host`; none if it is anything else.
     pub fn names_in(self, host: &Path) -> io::Result<Vec<OsString>> {
         let Some(folder) = self.folder(host)? else { return Ok(Vec::new()) };
@@ -192,6 +194,10 @@ impl Folder<'_> {
     pub fn find(mut self, name: &OsStr) -> io::Result<(Dir, Option<Metadata>)> {
         let (position, found) = self.position_of(name)?.unzip();
         Ok((self.0.swap_remove(position.unwrap_or(0)).folder, found))
+    }
+
+    pub fn topmost(&self) -> &Dir {
+        &self.0[0].folder
     }
 
     /// The entries of the lowest layer are read as they are asked for.

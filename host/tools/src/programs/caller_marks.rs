@@ -8,7 +8,6 @@ use std::path::PathBuf;
 
 use creel_core::{Home, text};
 
-use super::removal::remove_tree;
 
 fn marks_folder(home: &Home) -> PathBuf {
     home.owners().join("callers")

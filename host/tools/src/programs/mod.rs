@@ -2,13 +2,11 @@
 
 mod caller_marks;
 mod overseer;
-mod removal;
 mod starter;
 mod supervisor;
 #[cfg(test)]
 mod tests;
 
 pub use caller_marks::AbandonedScratch;
-pub use removal::remove_tree;
 pub(crate) use starter::{Starter, program_files};
 pub use supervisor::Supervisor;

@@ -1,6 +1,8 @@
-//! Walks host paths without letting the kernel follow a link.
+//! Walks and opens host paths without letting the kernel follow a link.
 
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::Dir;
@@ -11,6 +13,7 @@ use rustix::io::Errno;
 
 pub const DISK: Disk = Disk { trail, links_in, start_of };
 pub const MAX_LINKS: usize = 40;
+pub const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
 
 #[cfg(target_os = "linux")]
 const ENTER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -58,6 +61,11 @@ pub fn trail(path: &Path) -> Trail {
     if is_free_of_links(path) {
         return Trail { real: join(Path::new("/"), path), links: Vec::new() };
     }
+    trail_with(path, |link| std::fs::read_link(link).ok())
+}
+
+/// As [`trail`], where `read_link` gives the target of each path that is a link.
+pub fn trail_with(path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) -> Trail {
     let (mut real, mut links) = (PathBuf::from("/"), Vec::new());
     let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(part.as_os_str())).collect::<Vec<_>>();
     let mut pending = parts(path);
@@ -67,7 +75,9 @@ pub fn trail(path: &Path) -> Trail {
             Some(Component::CurDir) => {}
             _ => real.push(part),
         }
-        if let (true, Ok(target)) = (links.len() < MAX_LINKS, std::fs::read_link(&real)) {
+        if links.len() < MAX_LINKS
+            && let Some(target) = read_link(&real)
+        {
             links.push(real.clone());
             real.pop();
             pending.extend(parts(&target));
@@ -112,6 +122,34 @@ fn start_of(file: &Path) -> Option<Vec<u8>> {
     let mut start = [0; 256];
     let length = rustix::io::pread(opened, &mut start, 0).ok()?;
     Some(start[..length].into())
+}
+
+/// It follows no link, and does not wait for a FIFO.
+pub fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> io::Result<std::fs::File> {
+    Ok(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC, mode)?.into())
+}
+
+/// Fails if `path` is anything else, or a link lies on the way.
+pub fn open_regular_file(path: &Path, write: bool) -> io::Result<std::fs::File> {
+    let (Walked::Folder(folder), Some(name)) = (walk(path.parent().unwrap_or(path))?, path.file_name()) else {
+        return Err(Errno::NOENT.into());
+    };
+    let file = open_in(&folder, name, if write { OFlags::WRONLY } else { OFlags::RDONLY }, Mode::empty())?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(Errno::INVAL.into()) }
+}
+
+/// On the disk of `folder` where that can be, so that giving it a name copies nothing.
+pub fn unnamed_file(folder: &Dir) -> io::Result<std::fs::File> {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = rustix::fs::openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, NEW_FILE_MODE) {
+        return Ok(file.into());
+    }
+    tempfile::tempfile()
+}
+
+/// Makes the folder and those above it, for their owner alone.
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// `mode` without the set-user and set-group bits, so that nothing made in the sandbox runs as somebody else.
