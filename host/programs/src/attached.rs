@@ -7,7 +7,7 @@ use creel_sandbox::programs::{Command, StartError, Status};
 use creel_sandbox::{Control, Footprint};
 
 use crate::account::Account;
-use crate::compartment::{Order, Pipes};
+use crate::compartment::{Pipes, StartRequest};
 use crate::launcher::CompartmentLauncher;
 use crate::program::{Kind, Program};
 
@@ -28,9 +28,9 @@ impl CompartmentLauncher {
         let command = Command { stdin: true, ..command };
         let (found, folder) = self.find(&command)?;
         let account = Arc::new(Account::new(&self.terms, footprint.clone(), Control::for_background_programs()));
-        let order =
-            Order { path: found.path, folder, command: &command, kind: Kind::Attached, account, deadline: None };
-        let (program, pipes) = self.compartments.get_or_create(&self.terms)?.start(&self.terms, order)?;
+        let request =
+            StartRequest { path: found.path, folder, command: &command, kind: Kind::Attached, account, deadline: None };
+        let (program, pipes) = self.compartments.get_or_create(&self.terms)?.start(&self.terms, request)?;
         footprint.add(|effects| &mut effects.programs, || program.command_line.clone());
         let program = AttachedProgram(program);
         let Pipes { stdin: Some(stdin), outputs: [Some(stdout), Some(stderr)] } = pipes else {

@@ -19,7 +19,7 @@ use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::namespaces::{Namespaces, Unavailable};
 use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
-use crate::supervisor::{Deadline, Supervisor, Watch, max_threads};
+use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
 use crate::system::SystemFiles;
 use crate::terms::Terms;
 use crate::view::View;
@@ -41,11 +41,11 @@ pub(crate) struct Compartment {
     permit: Mutex<Arc<Permit>>,
     /// `None` once the compartment has ended.
     programs: Mutex<Option<Vec<Arc<Program>>>>,
-    has_filled_memory: AtomicBool,
+    has_filled_tmpfs: AtomicBool,
 }
 
 /// A request to start a program that has already been found and allowed.
-pub(crate) struct Order<'a> {
+pub(crate) struct StartRequest<'a> {
     pub path: GuestPath,
     pub folder: GuestPath,
     pub command: &'a Command,
@@ -69,7 +69,7 @@ impl Compartment {
         let permit = &terms.permit;
         let limits = &permit.limits().programs;
         let namespaces = Namespaces::create()?;
-        let handles = namespaces.furnish(limits.write_bytes().min(limits.memory_bytes()))?;
+        let handles = namespaces.mount_and_listen(limits.write_bytes().min(limits.memory_bytes()))?;
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
@@ -85,16 +85,17 @@ impl Compartment {
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
             permit: Mutex::new(permit.clone()),
             programs: Mutex::new(Some(Vec::new())),
-            has_filled_memory: AtomicBool::new(false),
+            has_filled_tmpfs: AtomicBool::new(false),
         })
     }
 
-    /// Adopts `terms`. Returns false if the compartment must be replaced instead: `terms` allow less than before, or
-    /// its `TMPDIR` has filled up and no program is running.
-    pub fn take_up(&self, terms: &Terms) -> bool {
-        if self.has_filled_memory.load(SeqCst) && self.running().is_empty() {
-            return false;
-        }
+    /// Whether its `TMPDIR` has filled up, and no program is left that could clear it.
+    pub fn is_used_up(&self) -> bool {
+        self.has_filled_tmpfs.load(SeqCst) && self.running().is_empty()
+    }
+
+    /// Adopts `terms`. Returns false if they allow less than before, so that the compartment must be replaced.
+    pub fn try_adopt(&self, terms: &Terms) -> bool {
         let permit = &mut *self.permit.lock();
         if Arc::ptr_eq(permit, &terms.permit) {
             return true;
@@ -132,17 +133,18 @@ impl Compartment {
     }
 
     /// Starts a program and its supervisor thread. Blocks until bubblewrap runs.
-    pub fn start(self: &Arc<Self>, terms: &Terms, order: Order<'_>) -> Result<(Arc<Program>, Pipes), StartError> {
-        let Order { path, folder, command, kind, account, deadline } = order;
+    pub fn start(
+        self: &Arc<Self>,
+        terms: &Terms,
+        request: StartRequest<'_>,
+    ) -> Result<(Arc<Program>, Pipes), StartError> {
+        let StartRequest { path, folder, command, kind, account, deadline } = request;
         let failed = |error: io::Error| StartError::Failed(format!("{path} could not be started: {error}"));
         let (stdio, mut pipes) = open_pipes(command.stdin).map_err(failed)?;
         let kept_pipes = if kind == Kind::Attached { [None, None] } else { std::mem::take(&mut pipes.outputs) };
         for pipe in kept_pipes.iter().flatten() {
             rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK).map_err(|errno| failed(errno.into()))?;
         }
-        // Looking `HOME` up creates it, and with it `spill_folder`.
-        let _ = account.files.find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
-        self.view.catch_up();
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
@@ -158,7 +160,15 @@ impl Compartment {
 
         let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
         self.enrol(&program)?;
-        let watch = Watch {
+        // A stop that came before the enrolment has not seen this program.
+        if let Some(cause) = terms.overseer.must_end() {
+            self.withdraw(&program);
+            return Err(StartError::Failed(cause));
+        }
+        // Looking `HOME` up creates it, and with it `spill_folder`.
+        let _ = program.account.files.find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
+        self.view.catch_up();
+        let inputs = SupervisorInputs {
             program: program.clone(),
             pipes: kept_pipes,
             deadline,
@@ -168,16 +178,13 @@ impl Compartment {
         };
         let (spawned, has_spawned) = mpsc::channel();
         let compartment = self.clone();
-        let body = move || compartment.supervise(watch, plan, stdio, pass, &spawned);
+        let body = move || compartment.supervise(inputs, plan, stdio, pass, &spawned);
         let outcome = std::thread::Builder::new()
             .name("creel-program".into())
             .spawn(body)
             .and_then(|_| has_spawned.recv().unwrap_or_else(|_| Err(io::Error::other("its supervisor has failed"))));
         if let Err(error) = outcome {
-            if let Some(programs) = self.programs.lock().as_mut() {
-                programs.retain(|other| other.id != program.id);
-            }
-            program.set_gone();
+            self.withdraw(&program);
             return Err(failed(error));
         }
         Ok((program, pipes))
@@ -202,29 +209,37 @@ impl Compartment {
         Ok(())
     }
 
+    /// For an enrolled program that will not run.
+    fn withdraw(&self, program: &Program) {
+        if let Some(programs) = self.programs.lock().as_mut() {
+            programs.retain(|other| other.id != program.id);
+        }
+        program.set_gone();
+    }
+
     /// The body of a supervisor thread: starts the program, follows it to its end, and publishes how it ended.
     fn supervise(
         &self,
-        watch: Watch,
+        inputs: SupervisorInputs,
         plan: Plan,
         stdio: [OwnedFd; 3],
         pass: Pass,
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
-        let program = watch.program.clone();
+        let program = inputs.program.clone();
         let seat = self.view.seat(program.account.clone());
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
             Err(error) => return drop(spawned.send(Err(error))),
         };
         let _ = spawned.send(Ok(()));
-        let memory_limit = watch.limits.write_bytes().min(watch.limits.memory_bytes());
-        let (supervisor, namespace) = Supervisor::new(watch, bubblewrap, report);
+        let memory_limit = inputs.limits.write_bytes().min(inputs.limits.memory_bytes());
+        let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let mut ending = supervisor.run();
         drop((seat, pass));
-        if self.is_memory_full() && matches!(ending, Ending::Exited(_)) {
-            self.has_filled_memory.store(true, SeqCst);
+        if self.is_tmpfs_full() && matches!(ending, Ending::Exited(_)) {
+            self.has_filled_tmpfs.store(true, SeqCst);
             ending = Ending::Stopped(format!(
                 "the program filled {TMPDIR} and /dev/shm, which hold {} MiB together (the lower of \
                  grants.limits.programs.writeMb and memoryMb)",
@@ -239,7 +254,7 @@ impl Compartment {
         program.set_gone();
     }
 
-    fn is_memory_full(&self) -> bool {
+    fn is_tmpfs_full(&self) -> bool {
         rustix::fs::fstatfs(&self.memory).is_ok_and(|memory| memory.f_bavail == 0 || memory.f_ffree == 0)
     }
 }

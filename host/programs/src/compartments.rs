@@ -32,8 +32,13 @@ impl Compartments {
 
     /// Stops each program whose overseer says that it must end, and blocks until those are gone.
     pub fn review(&self) {
-        let mut ending = self.running();
-        ending.retain(|program| program.overseer.must_end().map(|cause| program.stop(cause, false)).is_some());
+        let mut ending = Vec::new();
+        for program in self.running() {
+            if let Some(cause) = program.overseer.must_end() {
+                program.stop(cause, false);
+                ending.push(program);
+            }
+        }
         for program in ending {
             program.wait_until_gone();
         }
@@ -65,7 +70,11 @@ impl Compartments {
             open[position..].rotate_left(1);
             open.last()?.1.clone()
         };
-        if compartment.take_up(terms) {
+        // Terms from before an edit or a stop must not change a compartment that newer ones use.
+        if terms.overseer.must_end().is_some() {
+            return None;
+        }
+        if compartment.try_adopt(terms) {
             return Some(compartment);
         }
         self.open.lock().retain(|(_, other)| !Arc::ptr_eq(other, &compartment));
@@ -74,13 +83,13 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
-        // Ask before the start too: a short program would finish before its supervisor first asked the overseer.
-        if let Some(cause) = terms.overseer.must_end() {
-            return Err(StartError::Failed(cause));
-        }
+        self.open.lock().retain(|(home, compartment)| home != home_of(&terms.permit) || !compartment.is_used_up());
         loop {
             if let Some(compartment) = self.existing(terms) {
                 return Ok(compartment);
+            }
+            if let Some(cause) = terms.overseer.must_end() {
+                return Err(StartError::Failed(cause));
             }
             let created = Compartment::create(terms).map_err(|why| {
                 let reason = format!("this machine cannot confine one, and none runs unconfined: {why}");

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 
 use crate::account::Account;
-use crate::compartment::Order;
+use crate::compartment::StartRequest;
 use crate::compartments::Compartments;
 use crate::environment::search_path;
 use crate::program::{Kind, Program, end_all};
@@ -133,8 +133,8 @@ impl Programs for CallPrograms {
         } else {
             (Kind::Foreground, self.account.clone())
         };
-        let order = Order { path: found.path, folder, command: &command, kind, account, deadline };
-        let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, order)?;
+        let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };
+        let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, request)?;
         self.account.footprint.add(|effects| &mut effects.programs, || program.command_line.clone());
         if let (Some(pipe), Ok(mut input)) = (pipes.stdin, program.input.try_lock()) {
             *input = pipe::Sender::from_owned_fd(pipe).ok();

@@ -11,7 +11,7 @@ pub fn check_machine() -> Result<(), Unavailable> {
     if let Some(complaint) = run_shell(&namespaces).map_err(Unavailable::NoSetup)? {
         return Err(Unavailable::from_bubblewrap(&complaint));
     }
-    namespaces.furnish(0).map(drop)
+    namespaces.mount_and_listen(0).map(drop)
 }
 
 /// Returns what bubblewrap printed, if it failed.

@@ -107,13 +107,13 @@ impl Namespaces {
 
     /// Mounts the view, and a tmpfs of `memory_bytes`, and opens the proxy's port.
     #[allow(unsafe_code)]
-    pub fn furnish(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
+    pub fn mount_and_listen(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
         // Open `/dev/fuse` here only to report its absence clearly. The child must open it again in the user namespace.
         open_fuse().map_err(Unavailable::NoFuse)?;
         // A size of 0 would mean no limit.
         let bytes = memory_bytes.max(1 << 20);
         let memory_options = format!("size={bytes},nr_inodes={},mode=700\0", bytes / BYTES_PER_INODE);
-        let furnish = || {
+        let mount_and_listen = || {
             self.enter_user_namespace()?;
             let fuse = open_fuse()?;
             self.enter_the_rest()?;
@@ -121,7 +121,7 @@ impl Namespaces {
             Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })
         };
         // SAFETY: the closure makes only system calls.
-        unsafe { child::run(furnish) }.map_err(Unavailable::NoSetup)
+        unsafe { child::run(mount_and_listen) }.map_err(Unavailable::NoSetup)
     }
 
     /// Binds the system folders, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.

@@ -40,7 +40,7 @@ pub(crate) struct Deadline {
 }
 
 /// A supervisor's inputs, apart from the bubblewrap process.
-pub(crate) struct Watch {
+pub(crate) struct SupervisorInputs {
     pub program: Arc<Program>,
     /// Stdout and stderr, both non-blocking; `None` if the caller reads them itself.
     pub pipes: [Option<OwnedFd>; 2],
@@ -67,7 +67,7 @@ struct Exited {
 }
 
 pub(crate) struct Supervisor {
-    watch: Watch,
+    inputs: SupervisorInputs,
     bubblewrap: Child,
     report: BufReader<PipeReader>,
     /// The first process of the pid namespace. The kernel lets it end only once all the others have.
@@ -81,18 +81,18 @@ pub(crate) struct Supervisor {
 
 impl Supervisor {
     /// Also returns the program's pid namespace, unless bubblewrap failed before it had one.
-    pub fn new(watch: Watch, bubblewrap: Child, report: PipeReader) -> (Self, Option<u64>) {
+    pub fn new(inputs: SupervisorInputs, bubblewrap: Child, report: PipeReader) -> (Self, Option<u64>) {
         let mut report = BufReader::new(report);
         let started: Option<Started> = next_line(&mut report);
         let namespace = started.as_ref().map(|started| started.pid_namespace);
         let census = namespace.map(Census::new);
         let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
-        (Self { watch, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
+        (Self { inputs, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
     }
 
     /// Supervises the program, and returns once all its processes are gone.
     pub fn run(mut self) -> Ending {
-        let program = self.watch.program.clone();
+        let program = self.inputs.program.clone();
         if let Err(error) = self.follow() {
             program.stop(format!("the program could not be followed: {error}"), false);
         }
@@ -122,7 +122,7 @@ impl Supervisor {
     fn follow(&mut self) -> io::Result<()> {
         let (mut ticks, mut next_tick) = (0u32, Instant::now() + TICK);
         let mut kill_at = None;
-        while !self.wait_for_news(next_tick)? {
+        while !self.wait_for_events(next_tick)? {
             for stream in 0..2 {
                 self.take_output(stream);
             }
@@ -131,7 +131,7 @@ impl Supervisor {
                 self.tick(ticks)?;
                 next_tick = Instant::now() + TICK;
             }
-            let Some(stop) = self.watch.program.pending_stop() else { continue };
+            let Some(stop) = self.inputs.program.pending_stop() else { continue };
             if !stop.is_gentle || kill_at.is_some_and(|time| time <= Instant::now()) {
                 break;
             }
@@ -144,10 +144,10 @@ impl Supervisor {
     }
 
     /// Waits for output, a stop, the exit or the time `until`. Returns whether bubblewrap has exited.
-    fn wait_for_news(&self, until: Instant) -> io::Result<bool> {
-        let stop_signal = &self.watch.program.stop_signal;
+    fn wait_for_events(&self, until: Instant) -> io::Result<bool> {
+        let stop_signal = &self.inputs.program.stop_signal;
         let sources = [self.bubblewrap.as_fd(), stop_signal.as_fd()].into_iter();
-        let sources = sources.chain(self.watch.pipes.iter().flatten().map(AsFd::as_fd));
+        let sources = sources.chain(self.inputs.pipes.iter().flatten().map(AsFd::as_fd));
         let mut sources: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let patience = Timespec::try_from(until.saturating_duration_since(Instant::now())).unwrap_or_default();
         match poll(&mut sources, Some(&patience)) {
@@ -162,7 +162,7 @@ impl Supervisor {
 
     /// Reads one chunk from stdout (0) or stderr (1). Returns whether more may be ready.
     fn take_output(&mut self, stream: usize) -> bool {
-        let Watch { program, pipes, spill_folder, .. } = &mut self.watch;
+        let SupervisorInputs { program, pipes, spill_folder, .. } = &mut self.inputs;
         let Some(pipe) = &pipes[stream] else { return false };
         let mut buffer = [0; 64 << 10];
         let length = match rustix::io::read(pipe, &mut buffer) {
@@ -184,11 +184,11 @@ impl Supervisor {
     }
 
     fn tick(&mut self, number: u32) -> io::Result<()> {
-        let program = self.watch.program.clone();
+        let program = self.inputs.program.clone();
         if let Some(cause) = self.limit_that_was_met()? {
             program.stop(cause, false);
         }
-        if let Some(deadline) = self.watch.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
+        if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
             program.stop(deadline.cause.clone(), true);
         }
         if number.is_multiple_of(TICKS_PER_REVIEW)
@@ -203,8 +203,8 @@ impl Supervisor {
     }
 
     fn limit_that_was_met(&mut self) -> io::Result<Option<String>> {
-        let limits = self.watch.limits;
-        let account = self.watch.program.account.clone();
+        let limits = self.inputs.limits;
+        let account = self.inputs.program.account.clone();
         let others_memory = account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
         let Some(census) = &mut self.census else { return Ok(None) };
         let count = census.count(limits.memory_bytes().saturating_sub(others_memory))?;
@@ -222,7 +222,7 @@ impl Supervisor {
     }
 
     fn set_counts(&mut self, count: Count) {
-        let account = &self.watch.program.account;
+        let account = &self.inputs.program.account;
         let replace = |total: &AtomicU64, old: u64, new: u64| total.fetch_add(new.wrapping_sub(old), Relaxed);
         replace(&account.processes, self.counted.processes, count.processes);
         replace(&account.memory_bytes, self.counted.memory_bytes, count.memory_bytes);
@@ -232,7 +232,7 @@ impl Supervisor {
     /// Passes new output to the overseer. It passes only whole lines, so that no secret is cut in two and left
     /// unmasked.
     fn show_progress(&mut self) {
-        let program = &self.watch.program;
+        let program = &self.inputs.program;
         for (output, shown) in program.outputs.iter().zip(&mut self.shown) {
             let output = output.lock();
             let from = output.length().saturating_sub(RECENT_BYTES as u64).max(*shown);
@@ -246,7 +246,7 @@ impl Supervisor {
             let lines = &bytes[if from > *shown { first + 1 } else { 0 }..=last];
             *shown = from + last as u64 + 1;
             if !lines.is_empty() {
-                program.overseer.progress(&self.watch.mask.masked(String::from_utf8_lossy(lines)));
+                program.overseer.progress(&self.inputs.mask.masked(String::from_utf8_lossy(lines)));
             }
         }
     }
@@ -258,7 +258,7 @@ impl Supervisor {
                 while poll(&mut [PollFd::new(init, PollFlags::IN)], None) == Err(Errno::INTR) {}
             }
             // The first process has gone, or creel has no pidfd of it. If it lives, killing bubblewrap kills it too.
-            None if self.watch.program.pending_stop().is_some() => self.bubblewrap.kill(),
+            None if self.inputs.program.pending_stop().is_some() => self.bubblewrap.kill(),
             None => {}
         }
         self.bubblewrap.wait();
@@ -269,7 +269,7 @@ impl Supervisor {
     }
 
     fn why_it_did_not_run(&self) -> String {
-        let words = self.watch.program.outputs[1].lock().last(400);
+        let words = self.inputs.program.outputs[1].lock().last(400);
         let words = String::from_utf8_lossy(&words);
         format!("the program could not be run: {}", text::one_line(words.trim().trim_start_matches("bwrap: ")))
     }

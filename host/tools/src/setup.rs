@@ -36,7 +36,7 @@ impl Setup {
 
     /// All compartments share it, and so its connections.
     pub(crate) fn network_for_programs(&self) -> Arc<Network> {
-        self.network_for_programs.get_or_init(|| Arc::new(self.network())).clone()
+        self.network_for_programs.get_or_init(|| Arc::new(self.network().for_programs())).clone()
     }
 
     pub fn authority(&self, chain: &Chain) -> Result<Authority, Refusal> {

@@ -202,16 +202,28 @@ fn a_bare_repository_and_its_work_trees_keep_their_settings_and_hooks() {
     let world = world();
     let layout = "git init -q seed; (cd seed; commit a one); git clone -q --bare seed .bare; git -C .bare worktree add -q ../main";
     outside(&world, layout).ok();
-    works(&world, "cd main; commit a two; git rebase -q --force-rebase HEAD~");
+    works(&world, "cd main; commit a two; for round in 1 2 3; do git rebase -q --force-rebase HEAD~; done");
     for (script, reason) in [
         ("echo '[core] pager = x' >> .bare/config", "run code outside the sandbox"),
         ("echo true > .bare/hooks/pre-commit", "run code outside the sandbox"),
         ("rm .bare/HEAD", "would be unprotected"),
         ("echo x > .bare/HEAD", "would be unprotected"),
         ("rm .bare/worktrees/main/HEAD", "would be unprotected"),
+        ("echo /usr/objects > .bare/objects/info/alternates", "alternates"),
+        ("mkdir .bare/remotes; echo 'URL: x' > .bare/remotes/origin", "git remote add"),
+        ("mkdir steps; /usr/bin/ln -s ../../../steps .bare/worktrees/main/sequencer", "bare git repository"),
         ("cd .bare/worktrees/main; mkdir rebase-merge; echo exec true > rebase-merge/git-rebase-todo", "exec"),
     ] {
         world.exec(script).fails(&["refused", reason]);
     }
     assert_eq!(outside(&world, "git -C main log --format=%s").ok(), "two\none\n");
+}
+
+#[test]
+fn steps_that_were_written_unguarded_cannot_be_moved_into_a_repository() {
+    let world = world();
+    works(&world, "git init -q; mkdir -p fake/rebase-merge; echo exec true > fake/rebase-merge/git-rebase-todo");
+    let disguise = "echo 'ref: refs/heads/x' > fake/h; /usr/bin/ln -s h fake/HEAD";
+    world.exec(&format!("{disguise}; /usr/bin/mv fake/rebase-merge .git/")).fails(&["refused", "exec"]);
+    outside(&world, "test ! -e .git/rebase-merge/git-rebase-todo").ok();
 }

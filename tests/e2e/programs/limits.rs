@@ -174,6 +174,23 @@ fn a_disk_filler_is_stopped_however_it_takes_the_room() {
 }
 
 #[test]
+fn a_move_that_is_made_as_a_copy_counts_as_written() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.meets("writeMb", "head -c 1M /dev/zero > big && mv big head && mv head big && mv big head && sleep 20");
+    trial.run("rm -f big head").ok();
+    trial.end();
+}
+
+#[test]
+fn a_background_program_that_fills_its_tmpdir_keeps_its_status() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    let filler = json!({ "command": "sleep 1; head -c 4M /dev/zero > $TMPDIR/full", "background": true });
+    trial.session.call("exec", filler).ok();
+    let session = std::cell::RefCell::new(trial.session);
+    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
+}
+
+#[test]
 fn endless_output_is_ended() {
     let mut trial = Trial::under(json!({}));
     let outcome = trial.run("yes WORD | head -c 400M; sleep 20").fails(&["256 MiB"]);

@@ -23,12 +23,16 @@ pub(crate) fn steers_a_bare_repository(host: &Path, folded: &str, disk: Disk) ->
 /// Whether `host` is a file of such a repository that its work trees act on, such as an index, and of which kind.
 pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk) -> Option<Guarded> {
     let mut names = folded.rsplit('/');
-    let (name, folder) = (names.next()?, names.next()?);
-    let (kind, depth) = match guard(&[], name) {
-        Some(kind) => (kind, 1),
-        None => (guard(&[folder], name)?, 2),
-    };
-    is_repository(host.ancestors().nth(depth)?, disk).then_some(kind)
+    let (name, folder, outer) = (names.next()?, names.next()?, names.next().unwrap_or_default());
+    let remote = matches!(folder, "remotes" | "branches").then_some(Guarded::RemoteFile);
+    let by_depth = [guard(&[], name), guard(&[folder], name).or(remote), guard(&[outer, folder], name)];
+    let mut candidates = by_depth.into_iter().zip(host.ancestors().skip(1));
+    candidates.find_map(|(kind, repository)| kind.filter(|_| is_repository(repository, disk)))
+}
+
+/// Whether a folder above `host`, up to `top`, is such a repository.
+pub(super) fn is_in_a_bare_repository(host: &Path, top: &Path, disk: Disk) -> bool {
+    host.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).any(|folder| is_repository(folder, disk))
 }
 
 /// A `HEAD` that cannot be read counts, since a program may have taken its permissions away for a while.

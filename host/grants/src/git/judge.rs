@@ -4,13 +4,13 @@ use std::path::Path;
 
 use creel_core::path::{GuestPath, fold};
 
-use super::bare::{check_head, guarded_in_a_bare_repository};
+use super::bare::{check_head, guarded_in_a_bare_repository, is_in_a_bare_repository};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use super::{index, pointers, replay, settings};
 use crate::layer::Source;
 use crate::protected::{Block, Cover};
-use crate::{Permit, Refusal};
+use crate::{Mount, Permit, Refusal};
 
 impl Permit {
     /// Whether each change to the file at `host` must pass [`Self::check_content`], and as what.
@@ -62,6 +62,24 @@ impl Permit {
             && is_named_so
             && target == Path::new("testing")
             && host.parent().is_some_and(|folder| self.protects_git_folder(folder))
+    }
+
+    /// As in a `.git`, a link in a bare repository would give a guarded name to a file that nobody judges.
+    pub(crate) fn check_link_outside_bare_repositories(
+        &self,
+        mount: &Mount,
+        host: &Path,
+        asked: &GuestPath,
+    ) -> Result<(), Refusal> {
+        let folded = fold(host);
+        let watching = self.blocks().find(|(_, block)| block.watched_for_code(&folded).is_some());
+        match watching.filter(|_| !mount.kind.is_scratch() && self.protects_bare_repositories()) {
+            Some((source, block)) if is_in_a_bare_repository(host, &mount.host, self.disk) => {
+                let reason = "no link may lead into or out of a bare git repository";
+                Err(Refusal::new(format_args!("write {asked}"), source, reason, block.fix.clone()))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use creel_core::path::fold;
+
 use super::guarded::Guarded;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -147,6 +149,11 @@ fn is_passing_state(name: &str) -> bool {
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
+}
+
+/// Whether `path` is a `.git`, or lies in one.
+pub fn is_in_git_folder(path: &Path) -> bool {
+    names_in_git(&fold(path)).is_some()
 }
 
 /// Whether `path` looks like a file in a repository's `objects`, be it bare or not.

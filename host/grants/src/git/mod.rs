@@ -20,6 +20,6 @@ mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
 pub use guarded::Guarded;
-pub use layout::is_object;
 pub(crate) use layout::{Entry, classify};
+pub use layout::{is_in_git_folder, is_object};
 pub use warnings::unprotected_code;

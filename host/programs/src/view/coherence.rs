@@ -27,7 +27,7 @@ const SHARED_DISKS: [u32; 7] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x6573
 
 /// One batch of inotify events.
 #[derive(Default)]
-struct News {
+struct HostChanges {
     /// Names whose file has changed, or is another one.
     names: HashSet<(NodeId, OsString)>,
     /// Folders that have gained or lost a name, or have changed themselves.
@@ -81,20 +81,20 @@ impl State {
 
     pub fn catch_up(&self) {
         let _alone = self.catching_up.lock();
-        let news = self.read_news();
-        if news.is_incomplete {
+        let changes = self.read_changes();
+        if changes.is_incomplete {
             return self.drop_everything();
         }
-        for watch in news.ended_watches {
+        for watch in changes.ended_watches {
             let names = self.nodes.lock().end_watch(watch);
             for (folder, name) in names {
                 self.drop_name(folder, &name);
             }
         }
-        for (folder, name) in news.names {
+        for (folder, name) in changes.names {
             self.recheck(folder, &name, true);
         }
-        for folder in news.folders {
+        for folder in changes.folders {
             self.drop_content(folder);
         }
     }
@@ -134,7 +134,7 @@ impl State {
 
     /// Whether the kernel's cached pages of the node match `now`. It also records `now` as the cached version, so on
     /// `false` the caller must have the pages dropped.
-    pub fn has_current_pages(&self, node: NodeId, now: &Metadata) -> bool {
+    pub fn revalidate_pages(&self, node: NodeId, now: &Metadata) -> bool {
         let stamp = Some(Stamp::of(now));
         self.nodes.lock().get(node).is_some_and(|node| std::mem::replace(&mut node.stamp, stamp) == stamp)
     }
@@ -158,9 +158,9 @@ impl State {
         }
     }
 
-    fn read_news(&self) -> News {
-        let mut news = News::default();
-        let Some(inotify) = &self.inotify else { return news };
+    fn read_changes(&self) -> HostChanges {
+        let mut changes = HostChanges::default();
+        let Some(inotify) = &self.inotify else { return changes };
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         // Read only the events that are already queued, since a busy program keeps adding more.
@@ -170,19 +170,19 @@ impl State {
             let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
             bytes_left = bytes_left.saturating_sub(size_of::<libc::inotify_event>() as u64);
             let flags = event.events();
-            news.is_incomplete |= flags.contains(ReadFlags::QUEUE_OVERFLOW);
+            changes.is_incomplete |= flags.contains(ReadFlags::QUEUE_OVERFLOW);
             if flags.contains(ReadFlags::IGNORED) {
-                news.ended_watches.push(event.wd());
+                changes.ended_watches.push(event.wd());
             }
             let moves_name = ReadFlags::CREATE | ReadFlags::DELETE | ReadFlags::MOVED_FROM | ReadFlags::MOVED_TO;
             for folder in self.nodes.lock().watchers(event.wd()) {
-                news.names.extend(name.map(|name| (*folder, name.to_owned())));
+                changes.names.extend(name.map(|name| (*folder, name.to_owned())));
                 if name.is_none() || flags.intersects(moves_name) {
-                    news.folders.insert(*folder);
+                    changes.folders.insert(*folder);
                 }
             }
         }
-        news
+        changes
     }
 
     /// Invalidates what is stale about a name. The name itself is dropped only if it no longer leads to the same file,
@@ -198,7 +198,7 @@ impl State {
     fn compare(&self, folder: NodeId, name: &OsStr, is_reported: bool) -> Stale {
         let _alone = self.names.write();
         let Ok(path) = self.path_in(folder, name) else { return Stale::Nothing };
-        let Some((_, host)) = self.looking().permit().mounts().locate(&path) else { return Stale::Nothing };
+        let Some((_, host)) = self.lookup_files().permit().mounts().locate(&path) else { return Stale::Nothing };
         let now = host.symlink_metadata().ok().map(Metadata::from_just_metadata);
         let mut nodes = self.nodes.lock();
         let Some((id, node)) = nodes.child(folder, name).and_then(|id| Some((id, nodes.get(id)?))) else {
@@ -208,7 +208,8 @@ impl State {
         match now {
             _ if node.identity.is_none() => Stale::Nothing,
             Some(now) if node.identity == Some(Identity::of(&now)) => {
-                let is_same_version = node.stamp.replace(Stamp::of(&now)) == node.stamp;
+                let is_same_version = node.stamp == Some(Stamp::of(&now));
+                node.stamp = Some(Stamp::of(&now));
                 // File times are coarse, so a reported change by somebody else may have left the stamp as it was.
                 if is_same_version && (node.is_changed_here || !is_reported) {
                     Stale::Nothing

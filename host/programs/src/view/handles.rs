@@ -51,7 +51,7 @@ impl State {
             self.changed_here(node, &Metadata::from_file(file.handle())?);
             return self.register(Handle { file, node, account, is_new: false }, flags & !libc::O_TRUNC);
         }
-        let has_current_pages = self.has_current_pages(node, &found);
+        let has_current_pages = self.revalidate_pages(node, &found);
         if !has_current_pages {
             self.drop_attributes(node);
         }

@@ -47,7 +47,7 @@ impl State {
             };
             listing.push(listed(name, kind));
         }
-        let files = self.looking();
+        let files = self.lookup_files();
         match files.list_bytes(&path) {
             Ok(entries) => {
                 for entry in entries {

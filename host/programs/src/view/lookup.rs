@@ -59,7 +59,7 @@ impl State {
             Some(system::Entry::File(content)) => return Ok(Found::File(content)),
             Some(system::Entry::Folder) | None => {}
         }
-        let files = self.looking();
+        let files = self.lookup_files();
         if let Some(guest) = guest_spelling(files.permit().mounts(), path) {
             return Ok(Found::Link(guest.to_path_buf().into()));
         }
@@ -84,7 +84,7 @@ impl State {
         };
         let account = self.seats.account_of(pid);
         // Programs look for settings all over the machine, and many give up at any answer but "missing".
-        if self.looking().permit().mounts().locate(&path).is_none() {
+        if self.lookup_files().permit().mounts().locate(&path).is_none() {
             if let Ok(account) = account {
                 account.missed(&path);
             }
@@ -137,7 +137,7 @@ impl State {
         let path = self.path(node)?;
         match self.find(&path).map_err(errno)? {
             Found::Link(target) => Ok(target),
-            _ => Ok(self.looking().link_target(&path).map_err(errno)?.into()),
+            _ => Ok(self.lookup_files().link_target(&path).map_err(errno)?.into()),
         }
     }
 
@@ -145,7 +145,7 @@ impl State {
         let (attributes, _) = self.attributes(node)?;
         let has_mode = (attributes.perm >> 6) as i32 & wanted.bits() == wanted.bits();
         if wanted.contains(AccessFlags::W_OK) {
-            self.looking().check(&self.path(node)?, true).map_err(errno)?;
+            self.lookup_files().check(&self.path(node)?, true).map_err(errno)?;
         }
         if has_mode { Ok(()) } else { Err(Errno::EACCES) }
     }

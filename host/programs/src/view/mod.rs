@@ -42,7 +42,7 @@ pub(crate) struct View {
 impl View {
     /// `device` is the `/dev/fuse` of a new mount.
     pub fn serve(device: OwnedFd, terms: &Terms, system: SystemFiles) -> io::Result<Self> {
-        let state = Arc::new(State::new(files_for_looking(terms), system));
+        let state = Arc::new(State::new(lookup_files_for(terms), system));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.
@@ -63,7 +63,7 @@ impl View {
 
     /// Switches to `terms`, which allow more than before, and invalidates cached content so that new names appear.
     pub fn widen(&self, terms: &Terms) {
-        *self.state.looking.lock() = Arc::new(files_for_looking(terms));
+        *self.state.lookup_files.lock() = Arc::new(lookup_files_for(terms));
         self.state.drop_all_content();
     }
 
@@ -74,6 +74,6 @@ impl View {
 }
 
 /// The `Files` for lookups and listings. The kernel caches those for all programs alike, so they belong to no account.
-fn files_for_looking(terms: &Terms) -> Files {
+fn lookup_files_for(terms: &Terms) -> Files {
     Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default())
 }

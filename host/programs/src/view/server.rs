@@ -52,7 +52,7 @@ impl Server {
         let state = self.0.clone();
         let is_stale = move |state: &State| {
             let now = Metadata::from_file(handle.file.handle());
-            now.is_ok_and(|now| !state.has_current_pages(handle.node, &now)).then_some(handle.node)
+            now.is_ok_and(|now| !state.revalidate_pages(handle.node, &now)).then_some(handle.node)
         };
         let stale = match attempt.make() {
             Ok(()) => match is_stale(&state) {

@@ -22,7 +22,7 @@ pub(super) type Result<T = ()> = std::result::Result<T, Errno>;
 
 pub(super) struct State {
     /// The `Files` for lookups and listings, which belong to no account.
-    pub looking: Mutex<Arc<Files>>,
+    pub lookup_files: Mutex<Arc<Files>>,
     pub system: SystemFiles,
     pub nodes: Mutex<Nodes>,
     /// Operations on paths take this for reading. A rename or a recheck takes it for writing, to see none half done.
@@ -48,9 +48,9 @@ pub(super) struct Handle {
 }
 
 impl State {
-    pub fn new(looking: Files, system: SystemFiles) -> Self {
+    pub fn new(lookup_files: Files, system: SystemFiles) -> Self {
         Self {
-            looking: Mutex::new(Arc::new(looking)),
+            lookup_files: Mutex::new(Arc::new(lookup_files)),
             system,
             nodes: Mutex::new(Nodes::new()),
             names: RwLock::default(),
@@ -64,8 +64,8 @@ impl State {
         }
     }
 
-    pub fn looking(&self) -> Arc<Files> {
-        self.looking.lock().clone()
+    pub fn lookup_files(&self) -> Arc<Files> {
+        self.lookup_files.lock().clone()
     }
 
     /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::git::Guarded;
+use creel_grants::git::{Guarded, is_in_git_folder};
 use creel_grants::{Claim, FileOp};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -23,6 +23,8 @@ use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
 use crate::call::check_claims;
 use crate::limits::MAX_PATH_BYTES;
+
+const COPIED_BETWEEN_STOPS: u64 = 16 << 20;
 
 impl Files {
     pub fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
@@ -122,7 +124,16 @@ impl Files {
         let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
         let mut copy = unnamed_file(new.parent()?)?;
         let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);
-        std::io::copy(&mut (&source).take(most), &mut copy)?;
+        let about = source.metadata()?;
+        let mut left = about.len().min(most);
+        self.charge_written(left)?;
+        while let copied @ 1.. = std::io::copy(&mut (&source).take(left.min(COPIED_BETWEEN_STOPS)), &mut copy)? {
+            if self.control.must_stop() {
+                return Err(Error::Stopped);
+            }
+            left -= copied;
+        }
+        copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
         let _alone = one_change_at_a_time();
         if let Some(kind) = kind {
@@ -135,7 +146,9 @@ impl Files {
     /// Judges a file that moves with its folder.
     fn check_guarded_move(&self, was: &Path, will_be: &Path, asked: &GuestPath) -> Result {
         let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
-        if earlier == later {
+        // Elsewhere it takes only a `HEAD` beside a file to guard it, so its content may never have been judged.
+        let was_always_guarded = matches!(earlier, None | Some(Guarded::Head)) || is_in_git_folder(was);
+        if earlier == later && was_always_guarded {
             let Some(kind) = later else { return Ok(()) };
             let content = Content::at(was, kind)?;
             return self.check_content(kind, will_be, asked, &content, &content);

@@ -117,6 +117,10 @@ impl Files {
         };
         let _lock = self.lock_folders(&[location.parent()?])?;
         let old = location.look_again()?;
+        // A program's pending file is a hard link, which programs use as a lock.
+        if old.is_some() && self.permit.is_for_programs() {
+            return Err(Errno::EXIST.into());
+        }
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }

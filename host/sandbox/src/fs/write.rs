@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_grants::FileOp;
@@ -14,6 +15,7 @@ use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::guard::{Edit, one_change_at_a_time};
 use super::hold::{Hold, Purpose};
+use super::lock::FolderLocks;
 use super::usage::release;
 
 impl Files {
@@ -86,17 +88,17 @@ impl Files {
         match status.stage {
             Stage::Abandoned => return Err(Errno::IO.into()),
             // Programs take their own locks, and may go on writing to a file that has lost its name.
-            Stage::Named if self.permit.is_for_programs() => return act(&status, file.handle().metadata()?.len()),
+            Stage::Named if self.permit.is_for_programs() => {
+                // Another creel process may be judging a write to the same file.
+                let _lock = needs_judging.then(|| self.lock_folder_of(&status.host)).transpose()?;
+                return act(&status, file.handle().metadata()?.len());
+            }
             Stage::Pending { .. } | Stage::Removed => {
                 return act(&status, file.handle().metadata()?.len()).inspect_err(|_| file.abandon());
             }
             Stage::Named => {}
         }
-        let _lock = match walk(status.host.parent().unwrap_or(&status.host)) {
-            Ok(Walked::Folder(folder)) => Some(self.lock_folders(&[&folder])?),
-            // Someone else has moved the folder, so nobody can replace the file by that name.
-            _ => None,
-        };
+        let _lock = self.lock_folder_of(&status.host)?;
         let before = Metadata::from_file(file.handle())?;
         if before.nlink() == 0 {
             return Err(self.noted(Error::Changed(file.path.clone())));
@@ -108,5 +110,13 @@ impl Files {
         let outcome = act(&status, before.len());
         self.versions.lock().changed(&status.host, Some(&before), Some(&Metadata::from_file(file.handle())?));
         outcome
+    }
+
+    fn lock_folder_of(&self, host: &Path) -> Result<Option<FolderLocks>> {
+        match walk(host.parent().unwrap_or(host)) {
+            Ok(Walked::Folder(folder)) => self.lock_folders(&[&folder]).map(Some),
+            // Someone else has moved the folder, so nobody can replace the file by that name.
+            _ => Ok(None),
+        }
     }
 }

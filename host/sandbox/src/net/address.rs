@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::sync::Semaphore;
+
+/// A lookup keeps a blocking thread until it ends, even if nobody waits for it. The rest of creel needs some too.
+static LOOKUPS: Semaphore = Semaphore::const_new(64);
 
 /// Whether `address` is outside every range that IANA sets aside for special use.
 pub fn is_public(address: IpAddr) -> bool {
@@ -57,10 +61,15 @@ pub struct Resolver {
 
 impl Resolver {
     pub async fn addresses(&self, name: &str) -> std::io::Result<Vec<IpAddr>> {
-        match self.hosts.get(name.trim_end_matches('.')) {
-            Some(address) => Ok(vec![*address]),
-            None => Ok(tokio::net::lookup_host((name, 0)).await?.map(|socket| socket.ip()).collect()),
+        if let Some(address) = self.hosts.get(name.trim_end_matches('.')) {
+            return Ok(vec![*address]);
         }
+        let (permit, name) = (LOOKUPS.acquire().await, name.to_owned());
+        let look_up = move || {
+            let _permit = permit;
+            Ok((name, 0).to_socket_addrs()?.map(|socket| socket.ip()).collect())
+        };
+        tokio::task::spawn_blocking(look_up).await?
     }
 }
 

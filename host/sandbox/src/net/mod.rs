@@ -6,6 +6,7 @@ mod address;
 mod body;
 mod masking;
 mod network;
+mod pool;
 mod requests;
 mod wasi;
 

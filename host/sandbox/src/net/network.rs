@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use creel_core::Mask;
 use creel_grants::{Egress, Refusal};
+use parking_lot::Mutex;
 use reqwest::Client;
 use url::{Host, Url};
 
 use super::address::{self, Resolver};
+use super::pool::{IDLE_TIME, MAX_IDLE_PER_ORIGIN, PooledOrigins};
 use crate::Call;
 use crate::call::check_claims;
 use crate::limits::MAX_URL_BYTES;
@@ -21,13 +23,35 @@ pub struct Network {
     hosts: Arc<BTreeMap<String, IpAddr>>,
     pub(crate) mask: Arc<Mask>,
     /// For public addresses only, and for any. Their pools are apart, so neither can borrow the other's connection.
-    clients: [OnceLock<reqwest::Result<Client>>; 2],
+    clients: [Clients; 2],
+    pooled: Mutex<PooledOrigins>,
+    may_use_http2: bool,
+}
+
+/// Each is built on first use, because loading the system's certificates takes milliseconds.
+#[derive(Default)]
+struct Clients {
+    pooling: OnceLock<reqwest::Result<Client>>,
+    closing: OnceLock<reqwest::Result<Client>>,
 }
 
 impl Network {
     pub fn new(settings: &creel_core::config::Network, mask: Arc<Mask>) -> Self {
         let hosts = settings.hosts.iter().map(|(name, address)| (name.to_ascii_lowercase(), *address)).collect();
-        Self { proxy: settings.proxy.clone(), hosts: Arc::new(hosts), mask, clients: Default::default() }
+        Self {
+            proxy: settings.proxy.clone(),
+            hosts: Arc::new(hosts),
+            mask,
+            clients: Default::default(),
+            pooled: Mutex::default(),
+            may_use_http2: true,
+        }
+    }
+
+    /// In HTTP/2 requests share a connection, so a program that stopped reading would stall everyone's answers.
+    #[must_use]
+    pub fn for_programs(self) -> Self {
+        Self { may_use_http2: false, ..self }
     }
 
     /// The verdict that a request would get. It looks the name up, and sends nothing.
@@ -51,17 +75,24 @@ impl Network {
         Resolver { hosts: self.hosts.clone(), private_too }
     }
 
-    /// Built on first use, because loading the system's certificates takes milliseconds.
-    pub(super) fn client(&self, private_too: bool) -> Result<&Client, &reqwest::Error> {
-        self.clients[usize::from(private_too)].get_or_init(|| self.build_client(private_too)).as_ref()
+    pub(super) fn client(&self, url: &Url, private_too: bool) -> Result<&Client, &reqwest::Error> {
+        let Clients { pooling, closing } = &self.clients[usize::from(private_too)];
+        let is_pooled = self.pooled.lock().admit(url.origin(), Instant::now());
+        let (client, max_idle) = if is_pooled { (pooling, MAX_IDLE_PER_ORIGIN) } else { (closing, 0) };
+        client.get_or_init(|| self.build_client(private_too, max_idle)).as_ref()
     }
 
-    fn build_client(&self, private_too: bool) -> reqwest::Result<Client> {
+    fn build_client(&self, private_too: bool, max_idle: usize) -> reqwest::Result<Client> {
         let mut builder = Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
+            .pool_idle_timeout(IDLE_TIME)
+            .pool_max_idle_per_host(max_idle)
             .dns_resolver(Arc::new(self.resolver(private_too)));
+        if !self.may_use_http2 {
+            builder = builder.http1_only();
+        }
         if let Some(url) = &self.proxy {
             builder = builder.proxy(reqwest::Proxy::all(url.clone())?);
         }

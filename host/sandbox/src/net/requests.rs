@@ -82,6 +82,7 @@ impl Requests {
         let egress = judge(call, method.as_str(), &url)?;
         let connection = self.wait_for_connection().await?;
         self.check_unresolved_address(&egress, &url).await?;
+        self.count_head(url.as_str(), &headers, delivery)?;
 
         let address = format!("{method} {}", &url[..url::Position::AfterPath]);
         for name in OVERRIDES.into_iter().chain([HOST.as_str()]) {
@@ -103,7 +104,7 @@ impl Requests {
         };
 
         let private_too = egress.if_private.is_none() || network.proxy.is_some();
-        let client = network.client(private_too).map_err(|error| Stop::Failed(text::causes(error)))?;
+        let client = network.client(&url, private_too).map_err(|error| Stop::Failed(text::causes(error)))?;
         call.footprint.add(|effects| &mut effects.requests, || text::shorten(&address, 400).into_owned());
         let is_head = method == Method::HEAD;
         let sent = client.request(method, url).headers(headers).body(payload).send().await;
@@ -115,6 +116,7 @@ impl Requests {
             let reason = "the answer to a request with a secret is compressed, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
+        self.count_head("", response.headers(), delivery)?;
         let length = if is_head { Some(0) } else { response.content_length() };
         self.answer(response, length, delivery, connection).await
     }
@@ -188,12 +190,19 @@ impl Requests {
     /// Ends `body` with an error at the piece that passes the call's network limit.
     fn counted(&self, body: Body) -> Body {
         let requests = self.clone();
-        body.and_then(move |piece| {
-            let more = piece.len() as u64;
-            let total = requests.spent().fetch_add(more, Relaxed) + more;
-            future::ready(requests.check_total(total).map(|()| piece))
-        })
-        .boxed()
+        body.and_then(move |piece| future::ready(requests.count(piece.len()).map(|()| piece))).boxed()
+    }
+
+    /// A component makes too few requests for their heads to matter. A program, whose requests are streamed, does not.
+    fn count_head(&self, url: &str, headers: &HeaderMap, delivery: Delivery) -> Result<(), Stop> {
+        if delivery == Delivery::Whole {
+            return Ok(());
+        }
+        self.count(url.len() + headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>())
+    }
+
+    fn count(&self, bytes: usize) -> Result<(), Stop> {
+        self.check_total(self.spent().fetch_add(bytes as u64, Relaxed) + bytes as u64)
     }
 
     fn spent(&self) -> &AtomicU64 {

@@ -113,6 +113,19 @@ async fn a_download_is_cut_off_at_the_network_limit_and_nothing_more_is_sent() {
 }
 
 #[tokio::test]
+async fn headers_count_towards_the_network_limit() {
+    let world = limited_to_one_megabyte().await;
+    let padding = "a".repeat(30_000);
+    let request = format!("GET {} HTTP/1.1\r\nconnection: close\r\nx-padding: {padding}\r\n\r\n", world.url("/"));
+    let empty = sized("");
+    for _ in 0..34 {
+        let mut client = world.send(&request).await;
+        holds(&tokio::join!(world.answer(&empty), client.rest()).1.unwrap(), &["200 OK"]);
+    }
+    holds(&world.send(&request).await.rest().await.unwrap(), &["403 Forbidden", "networkMb"]);
+}
+
+#[tokio::test]
 async fn an_upload_cannot_pass_the_network_limit() {
     let world = limited_to_one_megabyte().await;
     let (body, limit) = ("a".repeat(16 << 20), "grants.limits.programs.networkMb");
