@@ -9,7 +9,7 @@ use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::{Registry, Setup};
 
 use crate::{
-    Audit, Browser, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions, check,
+    Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions, check,
 };
 
 /// The operator's handle on a runtime. Clones share it.
@@ -62,13 +62,17 @@ impl Admin {
         Browser { registry: toolbox.current(), store, toolbox, models }
     }
 
+    pub fn changes(&self) -> Changes<'_> {
+        Changes { sessions: self.sessions() }
+    }
+
     pub fn chats(&self) -> Chats<'_> {
         let Parts { store, intake, .. } = &**self.parts();
         Chats { setup: self.setup(), store, intake, commands: self.commands(), pairings: self.pairings() }
     }
 
     pub fn commands(&self) -> Commands<'_> {
-        Commands { sessions: self.sessions(), parts: self.parts() }
+        Commands { sessions: self.sessions(), changes: self.changes(), parts: self.parts() }
     }
 
     pub fn jobs(&self) -> Jobs<'_> {

@@ -85,7 +85,7 @@ impl Browser<'_> {
         let after = parse_cursor(cursor)?.map(|[active_at, id]| (active_at, SessionId(id)));
         let found =
             self.store.session_page(SessionPage { agent, roots_only, archived, after, limit: limit + 1 }).await?;
-        Ok(Page::of(found, limit, |last| format!("{}.{}", last.active_at, last.id.0)).map(SessionInfo::from))
+        Ok(Page::of(found, limit, |last| format!("{}.{}", last.active_at, last.id.0)).map(|session| SessionInfo::new(session, &self.registry.setup.config.home)))
     }
 
     pub async fn node(&self, key: &str) -> Result<Node, Error> {
@@ -162,7 +162,7 @@ impl Browser<'_> {
         let models = models_for(&self.registry.setup.config, &session, spec.as_ref(), None).unwrap_or_default();
         let started_run = run.as_ref().filter(|run| run.started_at.is_some());
         Ok(Node {
-            session: session.into(),
+            session: SessionInfo::new(session, &self.registry.setup.config.home),
             model: models.into_iter().next(),
             task: run.as_ref().map(|run| text::shorten(&run.task, 500).into()),
             error: run.as_ref().and_then(|run| run.report.error.clone()),

@@ -1,20 +1,26 @@
 //! Slash commands, for the terminal and for chats. Those that set subagents to work pass the gate like any tool call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use creel_core::ChangeSummary;
 use creel_core::text::{counted, one_line, shorten};
 use creel_grants::chat::CommandAudience;
-use creel_runtime::internal::Parts;
+use creel_runtime::internal::{Parts, on_a_thread};
 use creel_runtime::{Caller, Error, Request, SubagentResult};
 use serde_json::{Value, json};
 
-use crate::{Sessions, short_name};
+use crate::{Changed, Changes, Sessions, short_name, tally};
 
 pub const COMMAND_HELP: &str = "\
 /stop                          cancel this session's work and its whole subtree
 /new                           archive this session and start afresh
 /status                        show the session's status, model and usage
 /model [provider/model]        show or switch the model; `default` switches back
+/changes                       show the draft, or the last request's changes to files
+/merge [PATH…]                 apply the draft, or these paths of it
+/discard                       drop the draft
+/undo [N]                      take back the last request's changes, or the last N
 /subagents [list]              list the subagents
 /subagents info|log ID [N]     show one, or its last N messages
 /subagents kill ID|all         cancel one, or all
@@ -24,6 +30,8 @@ An ID is a label, a number from the list, a run id or a session key.";
 
 /// How many messages `/subagents log` shows, unless it is told.
 const LOG_LENGTH: usize = 20;
+/// A longer diff would take a chat several messages.
+const MAX_DIFF_BYTES: usize = 12 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Command<'a> {
@@ -34,6 +42,12 @@ pub enum Command<'a> {
     ShowModel,
     /// `None` goes back to the agent's model.
     SetModel(Option<&'a str>),
+    Changes,
+    /// Its paths, with spaces between them.
+    Merge(&'a str),
+    Discard(&'a str),
+    /// How many requests, as it was typed.
+    Undo(&'a str),
     Subagents(SubagentAction<'a>),
 }
 
@@ -78,6 +92,10 @@ impl<'a> Command<'a> {
             ("model", "") => Self::ShowModel,
             ("model", "default") => Self::SetModel(None),
             ("model", model) => Self::SetModel(Some(model)),
+            ("changes", _) => Self::Changes,
+            ("merge", paths) => Self::Merge(paths),
+            ("discard", rest) => Self::Discard(rest),
+            ("undo", count) => Self::Undo(count),
             ("subagents", _) => Self::Subagents(SubagentAction::parse(rest)),
             _ => return None,
         })
@@ -89,7 +107,7 @@ impl<'a> Command<'a> {
             Self::Help | Self::Stop => CommandAudience::Anyone,
             Self::Subagents(SubagentAction::List) => CommandAudience::GroupOrOwnSession,
             Self::New | Self::Status | Self::ShowModel | Self::Subagents(_) => CommandAudience::OwnSession,
-            Self::SetModel(_) => CommandAudience::OwnersOnly,
+            Self::SetModel(_) | Self::Changes | Self::Merge(_) | Self::Discard(_) | Self::Undo(_) => CommandAudience::OwnersOnly,
         }
     }
 }
@@ -121,6 +139,7 @@ fn first_word(line: &str) -> (&str, &str) {
 
 pub struct Commands<'a> {
     pub(crate) sessions: Sessions<'a>,
+    pub(crate) changes: Changes<'a>,
     /// Only for making a [`Caller`].
     pub(crate) parts: &'a Arc<Parts>,
 }
@@ -135,19 +154,50 @@ impl Commands<'_> {
             Command::Help => Ok(COMMAND_HELP.into()),
             Command::Stop if sessions.is_current(&key).await => Ok(stopped(sessions.stop(&key).await?)),
             Command::Stop => Ok("Nothing is running".into()),
-            Command::New => {
-                if sessions.is_current(&key).await {
-                    sessions.stop_and_archive(&key).await?;
-                }
-                Ok("Started a new session".into())
-            }
+            Command::New => self.start_afresh(&key).await,
             Command::Status => sessions.status(&key, target.model.as_deref()).await,
             Command::ShowModel => self.model_line(&key, target.model.as_deref()).await,
             Command::SetModel(model) => {
                 sessions.set_model(&key, model).await?;
                 self.model_line(&key, None).await
             }
+            Command::Changes => self.show_changes(&key).await,
+            Command::Merge(paths) => {
+                let paths: Vec<PathBuf> = paths.split_whitespace().map(PathBuf::from).collect();
+                Ok(self.changes.merge(&key, &paths).await?.message)
+            }
+            Command::Discard("") => Ok(self.changes.discard(&key).await?.message),
+            Command::Discard(_) => Err(Error::Usage("/discard drops the whole draft; first /merge the paths to keep".into())),
+            Command::Undo(count) => {
+                let count = if count.is_empty() { Ok(1) } else { count.parse() };
+                let count = count.map_err(|_| Error::Usage("usage: /undo [N], for a number of requests".into()))?;
+                Ok(self.changes.undo(&key, count, &[]).await?.message)
+            }
             Command::Subagents(action) => self.subagents(scope, &key, action).await,
+        }
+    }
+
+    async fn start_afresh(&self, key: &str) -> Result<String, Error> {
+        let mut said = String::from("Started a new session");
+        if self.sessions.is_current(key).await {
+            let old = self.sessions.info(self.sessions.find(key).await?);
+            self.sessions.stop_and_archive(key).await?;
+            if old.draft {
+                said += &format!(". The old one's draft is kept: creel changes {}", old.session_id);
+            }
+        }
+        Ok(said)
+    }
+
+    async fn show_changes(&self, key: &str) -> Result<String, Error> {
+        let Changed { review, is_draft } = self.changes.review(key).await?;
+        let whose = if is_draft { "The draft changes" } else { "The last request changed" };
+        let heading = format!("{whose} {}", tally(&review));
+        let summary: ChangeSummary = review.list().collect();
+        match on_a_thread(move || review.patch_for_reading(MAX_DIFF_BYTES)).await? {
+            Ok(patch) if patch.len() <= MAX_DIFF_BYTES => Ok(format!("{heading}\n{summary}{patch}")),
+            Ok(_) => Ok(format!("{heading}\n{summary}The diff is too long to show here; `creel changes` has it.")),
+            Err(error) => Err(Error::Failed(format!("the changes cannot be read: {error}"))),
         }
     }
 

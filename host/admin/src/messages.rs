@@ -14,6 +14,7 @@ pub struct SessionMessage {
     pub model: Option<String>,
     /// A later message with the same id to the same session stores nothing, and gets this one's ticket.
     pub id: Option<String>,
+    pub is_draft: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +44,7 @@ impl Messages<'_> {
     async fn request(
         &self,
         session: &str,
-        SessionMessage { text, model, id }: SessionMessage,
+        SessionMessage { text, model, id, is_draft }: SessionMessage,
     ) -> Result<Request, Error> {
         let key = self.sessions.resolve(session).await?;
         let mut request = Request::new(text).session(&key);
@@ -56,6 +57,6 @@ impl Messages<'_> {
         if let Some(model) = model {
             request = request.model(model);
         }
-        Ok(request)
+        Ok(if is_draft { request.draft() } else { request })
     }
 }

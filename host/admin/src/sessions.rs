@@ -45,7 +45,7 @@ impl Sessions<'_> {
     /// Most recently active first.
     pub async fn list(&self, agent: Option<&str>, archived_too: bool) -> Result<Vec<SessionInfo>, Error> {
         let filter = SessionFilter { agent: agent.map(str::parse).transpose()?, label: None, archived_too };
-        Ok(self.store.sessions(filter).await?.into_iter().map(SessionInfo::from).collect())
+        Ok(self.store.sessions(filter).await?.into_iter().map(|session| self.info(session)).collect())
     }
 
     /// The session and its descendants, each before its children. Without a key, every current tree.
@@ -61,7 +61,7 @@ impl Sessions<'_> {
             }
             sessions.retain(|session| !session.archived);
         }
-        Ok(sessions.into_iter().map(SessionInfo::from).collect())
+        Ok(sessions.into_iter().map(|session| self.info(session)).collect())
     }
 
     pub async fn export(&self, key: &str) -> Result<Export, Error> {
@@ -75,7 +75,7 @@ impl Sessions<'_> {
         let runs = self.store.runs_of(session.id).await?;
         Ok(Export {
             channel: Origin::of(&session),
-            session: session.into(),
+            session: self.info(session),
             context,
             messages: entries.into_iter().map(Into::into).collect(),
             subagent_results: runs.into_iter().map(|run| SubagentResult::new(run, false).into()).collect(),
@@ -213,6 +213,10 @@ impl Sessions<'_> {
     /// Whether the session exists, and is not archived.
     pub(crate) async fn is_current(&self, key: &str) -> bool {
         self.find(key).await.is_ok_and(|session| !session.archived)
+    }
+
+    pub(crate) fn info(&self, session: Session) -> SessionInfo {
+        SessionInfo::new(session, &self.setup.config.home)
     }
 
     pub(crate) async fn target(&self, request: &Request) -> Result<Target, Error> {

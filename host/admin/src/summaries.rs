@@ -1,7 +1,8 @@
 //! Sessions, runs and usage, as they are shown and printed.
 
-use creel_core::{Status, Usage, rfc3339, text};
+use creel_core::{Home, Status, Usage, rfc3339, text};
 use creel_runtime::SubagentResult;
+use creel_sandbox::changes::has_draft;
 use creel_store::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,6 +18,8 @@ pub struct SessionInfo {
     pub label: Option<String>,
     pub depth: u32,
     pub archived: bool,
+    /// Whether it has a draft that is neither merged nor discarded.
+    pub draft: bool,
     pub start_time: String,
     pub last_activity_time: String,
     pub token_usage: TokenUsage,
@@ -26,16 +29,16 @@ pub struct SessionInfo {
 }
 
 impl SessionInfo {
-    /// Its status, and whether it is archived or damaged.
+    /// Its status, and whether it is archived, has a draft or is damaged.
     pub fn status_line(&self) -> String {
         let damage = self.damage.as_ref().map(|cause| format!(", damaged: {cause}")).unwrap_or_default();
-        format!("{}{}{damage}", self.status, if self.archived { ", archived" } else { "" })
+        let (archived, draft) = (if self.archived { ", archived" } else { "" }, if self.draft { ", draft" } else { "" });
+        format!("{}{archived}{draft}{damage}", self.status)
     }
-}
 
-impl From<Session> for SessionInfo {
-    fn from(session: Session) -> Self {
+    pub(crate) fn new(session: Session, home: &Home) -> Self {
         Self {
+            draft: has_draft(&home.draft(&session.uuid)),
             session_key: session.key.to_string(),
             session_id: session.uuid,
             agent_id: session.key.agent().to_string(),

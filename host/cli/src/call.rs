@@ -3,9 +3,12 @@
 use std::io::IsTerminal;
 
 use clap::Args;
-use creel_admin::Admin;
-use creel_runtime::{Caller, Error, Request};
+use creel_admin::{Admin, Review, tally};
+use creel_core::FileChange;
+use creel_runtime::{Caller, Error, Request, ToolOutput};
+use serde::Serialize;
 
+use crate::changes::print_diff;
 use crate::live;
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
@@ -22,8 +25,7 @@ pub struct Who {
 }
 
 impl Who {
-    pub async fn caller(&self, admin: &Admin) -> Result<Caller> {
-        let mut scope = Request::default();
+    pub async fn caller(&self, admin: &Admin, mut scope: Request) -> Result<Caller> {
         if let Some(agent) = &self.agent {
             scope = scope.agent(agent);
         }
@@ -38,6 +40,9 @@ pub struct Call {
     /// Print the whole result: {content, structuredContent, isError}.
     #[arg(long)]
     json: bool,
+    /// Change no file, and show what the call would have changed. With --json, the result gets `changes`.
+    #[arg(long)]
+    draft: bool,
     /// The tool's name.
     tool: String,
     /// Its arguments as a JSON object, or - to read them from stdin.
@@ -45,8 +50,8 @@ pub struct Call {
     arguments: String,
 }
 
-pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> Result {
-    let caller = who.caller(admin).await?;
+pub async fn call(admin: &Admin, Call { who, json, draft, tool, arguments }: Call) -> Result {
+    let caller = who.caller(admin, if draft { Request::default().draft() } else { Request::default() }).await?;
     let _programs = live::EndsPrograms(admin);
     creel_admin::preflight(caller.gate(), &tool)?;
     let arguments = if arguments == "-" {
@@ -60,11 +65,7 @@ pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> R
         let call = caller.call(&tool, arguments.trim_start_matches('\u{feff}'));
         let is_watched = !json && std::io::stderr().is_terminal();
         let result = if is_watched { live::show_output(admin.runtime().events(), call).await } else { call.await };
-        match (json, result.is_error) {
-            (true, _) => output::json(&result),
-            (_, true) => note(result.to_text()),
-            _ => say(result.to_text()),
-        }
+        report(&result, draft.then(|| caller.review_draft()).transpose()?, json)?;
         // A session tool may have started work.
         admin.runtime().settle().await.map(|()| exit(!result.is_error))
     };
@@ -72,4 +73,24 @@ pub async fn call(admin: &Admin, Call { who, json, tool, arguments }: Call) -> R
         result = work => result,
         _ = interrupts.recv() => Err(Error::Failed("interrupted".into())),
     }
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    result: &'a ToolOutput,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Vec<FileChange>>,
+}
+
+fn report(result: &ToolOutput, draft: Option<Review>, as_json: bool) -> Result<()> {
+    if as_json {
+        output::json(&Printed { result, changes: draft.map(|review| review.list().collect()) });
+        return Ok(());
+    }
+    if result.is_error { note(result.to_text()) } else { say(result.to_text()) }
+    let Some(review) = draft else { return Ok(()) };
+    note(format_args!("It would have changed {}.", tally(&review)));
+    if review.files.is_empty() { Ok(()) } else { print_diff(&review) }
 }

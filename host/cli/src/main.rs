@@ -2,6 +2,7 @@
 
 mod audit;
 mod call;
+mod changes;
 mod chat;
 mod chats;
 mod config;
@@ -26,7 +27,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use creel_admin::Admin;
-use creel_runtime::{Error, Options, Runtime};
+use creel_runtime::{Error, Options, Request, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::outcome::{Result, exit, exit_for};
@@ -61,6 +62,14 @@ enum Command {
     Chat(run::Target),
     /// Run one tool under an agent's grants, with no model.
     Call(call::Call),
+    /// Show a session's draft, or what its last request changed, as a diff.
+    Changes(changes::Changes),
+    /// Apply a session's draft, wholly or not at all.
+    Merge(changes::Merge),
+    /// Drop a session's draft.
+    Discard(changes::Whose),
+    /// Take back what a session's last request did to files.
+    Undo(changes::Undo),
     /// Settle what a crash left open.
     Resume,
     /// Say whether something is allowed and which layer decides, or list all that an agent can reach.
@@ -142,6 +151,10 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Run(arguments) => run::run(&driving()?, arguments).await,
         Command::Chat(target) => chat::chat(&driving()?, target).await,
         Command::Call(arguments) => call::call(&driving()?, arguments).await,
+        Command::Changes(arguments) => changes::changes(&looking()?, arguments).await,
+        Command::Merge(arguments) => changes::merge(&editing()?, arguments).await,
+        Command::Discard(whose) => changes::discard(&editing()?, whose).await,
+        Command::Undo(arguments) => changes::undo(&editing()?, arguments).await,
         Command::Resume => run::resume(&driving()?).await,
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
         Command::Grant(change) => config::grant(&editing()?, &options, change).await,
@@ -158,7 +171,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
+        Command::Mcp(who) => mcp::serve(who.caller(&editing()?, Request::default()).await?).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,

@@ -1,4 +1,4 @@
-//! All printing. Results go to stdout and the rest to stderr, and no text that passes here can steer a terminal.
+//! All printing but that of a diff. Results go to stdout and the rest to stderr, and no text that passes here can steer a terminal.
 
 use std::fmt::Display;
 use std::io::Write;

@@ -26,6 +26,9 @@ pub struct Target {
     /// A folder in place of the agent's workspace.
     #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// Keep changes to files in a draft, until `creel merge` or `creel discard`.
+    #[arg(long)]
+    pub draft: bool,
 }
 
 impl Target {
@@ -43,7 +46,7 @@ impl Target {
         if let Some(workspace) = &self.workspace {
             request = request.workspace(workspace);
         }
-        request
+        if self.draft { request.draft() } else { request }
     }
 }
 
@@ -77,7 +80,15 @@ pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>,
     let stop = stop_all(admin, std::slice::from_ref(&ticket));
     let response = live::show(events, !json, interrupts, work, stop).await?;
     report(&response, json);
+    report_changes(admin, &ticket).await;
     Ok(exit(response.status == Status::Completed))
+}
+
+/// The request has had its outcome, so a failure here is only told.
+async fn report_changes(admin: &Admin, ticket: &Ticket) {
+    for line in admin.changes().after(ticket).await.unwrap_or_else(|error| vec![format!("warning: {error}")]) {
+        note(line);
+    }
 }
 
 async fn stop_all(admin: &Admin, tickets: &[Ticket]) -> Result<()> {
@@ -133,6 +144,7 @@ pub async fn resume(admin: &Admin) -> Result {
         let response = runtime.wait(ticket).await?;
         note(format_args!("{}: {}", response.session_key, response.status));
         report(&response, false);
+        report_changes(admin, ticket).await;
         succeeded &= response.status == Status::Completed;
     }
     if tickets.is_empty() {

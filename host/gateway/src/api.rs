@@ -69,7 +69,7 @@ impl Paging {
 #[derive(Deserialize, JsonSchema)]
 pub struct Key {
     /// A session key, a name under the default agent, or a session id.
-    key: String,
+    pub key: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -168,11 +168,14 @@ pub struct NewMessage {
     model: Option<String>,
     /// For a week, a message with the same id to the same session stores nothing, and gets the first one's answer.
     id: Option<String>,
+    /// Has the session work in its draft, until that is merged or discarded.
+    #[serde(default)]
+    draft: bool,
 }
 
 impl From<NewMessage> for SessionMessage {
-    fn from(NewMessage { message, model, id }: NewMessage) -> Self {
-        Self { text: message, model, id }
+    fn from(NewMessage { message, model, id, draft }: NewMessage) -> Self {
+        Self { text: message, model, id, is_draft: draft }
     }
 }
 

@@ -53,6 +53,7 @@ impl From<Error> for Failure {
         let status = match error {
             Error::Usage(_) => StatusCode::BAD_REQUEST,
             Error::Unknown(_) => StatusCode::NOT_FOUND,
+            Error::Conflict(_) => StatusCode::CONFLICT,
             Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

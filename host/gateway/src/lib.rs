@@ -4,6 +4,7 @@
 //! This crate is internal.
 
 mod api;
+mod changes;
 mod completions;
 mod console;
 mod error;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::error::{Failure, Result};
 use crate::openapi::{Describe, Described, Document};
 use crate::state::{Shared, State};
-use crate::{api, completions, console, events, guard, invoke, metrics};
+use crate::{api, changes, completions, console, events, guard, invoke, metrics};
 
 /// A route that needs the token, and that the OpenAPI document lists.
 struct Route {
@@ -60,6 +60,10 @@ fn documented() -> Vec<Route> {
         Route::post("/api/sessions/{key}/spawn", api::spawn, "Start a subagent; the body is that of sessions_spawn"),
         Route::post("/api/sessions/{key}/steer", api::steer, "Put a message into the turn that is under way"),
         Route::post("/api/sessions/{key}/stop", api::stop, "Cancel the work of a session and its descendants"),
+        Route::get("/api/sessions/{key}/changes", changes::list, "Show a draft, or the last request's changes to files"),
+        Route::post("/api/sessions/{key}/merge", changes::merge, "Apply a draft, wholly or not at all"),
+        Route::post("/api/sessions/{key}/discard", changes::discard, "Drop a draft"),
+        Route::post("/api/sessions/{key}/undo", changes::undo, "Take back the last requests' changes to files"),
         Route::get("/api/requests/{id}", api::request, "Show what has come of a message"),
         Route::get("/api/audit", api::audit, "List tool calls, newest first"),
         Route::get("/api/plugins", api::plugins, "List plugins"),

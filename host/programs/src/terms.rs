@@ -5,7 +5,7 @@ use std::sync::Arc;
 use creel_core::Mask;
 use creel_grants::Permit;
 use creel_sandbox::programs::Status;
-use creel_sandbox::{Claims, Effects, Network};
+use creel_sandbox::{Author, Claims, Effects, Network};
 
 /// What the programs of one caller run under.
 pub struct Terms {
@@ -14,6 +14,7 @@ pub struct Terms {
     /// The permit that the programs run under. The host path of its `HOME` identifies the compartment.
     pub permit: Arc<Permit>,
     pub claims: Claims,
+    pub author: Arc<Author>,
     pub network: Arc<Network>,
     pub mask: Arc<Mask>,
     pub overseer: Arc<dyn Overseer>,

@@ -23,3 +23,8 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
         }
     }
 }
+
+/// Runs `work`, which blocks, outside the async threads. Dropping the future does not stop it.
+pub async fn on_a_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, crate::Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| crate::Error::Failed(error.to_string()))
+}

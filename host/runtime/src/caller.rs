@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use creel_core::{ToolCall, ToolOutput, ToolSpec};
 use creel_grants::Chain;
+use creel_sandbox::changes::{Review, draft_changes};
+use creel_sandbox::{Keeper, remove_tree};
 use creel_store::{ChildSpec, EntryId, Turn, TurnScope, unless_conflict};
-use creel_tools::{AbandonedScratch, Gate, remove_tree};
+use creel_tools::{AbandonedScratch, Gate};
 
+use crate::keepers::seal;
 use crate::models::models_for;
 use crate::parts::Parts;
 use crate::session_tools::SessionCall;
@@ -40,6 +43,9 @@ impl Caller {
         if !self.gate.traits_of(tool).controls_host {
             return self.gate.call(tool, arguments, None).await;
         }
+        if self.target.is_draft {
+            return ToolOutput::error(format!("{tool} acts on sessions, which a draft cannot take back; call it without one"));
+        }
         // Boxed, since it is much larger than the usual call.
         let called = Box::pin(self.call_as_session(tool, arguments)).await;
         called.unwrap_or_else(|error| ToolOutput::error(error.to_string()))
@@ -50,7 +56,8 @@ impl Caller {
         self.gate.call_sandboxed(tool, arguments).await
     }
 
-    /// A caller with the agent, session, model and workspace of `request`, whose message is unused.
+    /// A caller with the agent, session, model and workspace of `request`, whose message is unused. If that asks for a
+    /// draft, the caller has one of its own, which goes with it.
     #[doc(hidden)]
     pub async fn for_request(parts: &Arc<Parts>, request: &Request, as_subagent: bool) -> Result<Self, Error> {
         let (store, registry) = (&parts.store, parts.toolbox.refresh());
@@ -66,10 +73,24 @@ impl Caller {
             Some(spec) => spec.chain,
             None => setup.root_chain(target.key.agent(), target.workspace.clone(), &scratch_name),
         };
-        let chain = chain_for(&target, own_chain, as_subagent);
-        let identity = identity::of_direct_caller(store, &parts.subscribers, &scratch_name);
+        let (home, mut chain) = (&setup.config.home, chain_for(&target, own_chain, as_subagent));
+        let scratch = home.scratch(&scratch_name);
+        if target.is_draft {
+            chain.enter_draft(scratch.join("draft"))?;
+        }
+        let keeper = Keeper::alone(home.history_of_calls(target.key.agent()));
+        let identity = identity::of_direct_caller(store, &parts.subscribers, &scratch_name, keeper);
         let gate = Gate::new(&parts.toolbox, registry, chain, identity)?;
-        Ok(Self { parts: parts.clone(), gate, target, as_subagent, scratch: setup.config.home.scratch(&scratch_name) })
+        Ok(Self { parts: parts.clone(), gate, target, as_subagent, scratch })
+    }
+
+    /// What its calls have changed in its draft. It blocks.
+    #[doc(hidden)]
+    pub fn review_draft(&self) -> Result<Review, Error> {
+        let access = &self.gate.access;
+        let changes = draft_changes(&access.chain.drafts);
+        let changes = changes.map_err(|error| Error::Failed(format!("the draft cannot be read: {error}")))?;
+        Ok(Review::of(changes, access.authority.workspace()))
     }
 
     #[doc(hidden)]
@@ -86,12 +107,15 @@ impl Caller {
     /// Does what dropping it does, for when a task may still hold it as the process exits.
     #[doc(hidden)]
     pub fn clear_up(&self) {
+        let access = &self.gate.access;
         if self.has_used_programs() {
-            let access = &self.gate.access;
             let cause = "the program was stopped, because its caller has gone";
             self.parts.toolbox.programs.end_for(&access.identity.scratch_name, cause);
             // Its own is now among them.
             AbandonedScratch::find_all(&access.setup.config.home).into_iter().for_each(AbandonedScratch::remove);
+        }
+        if let Some(keeper) = &access.identity.keeper {
+            seal(keeper, &access.setup.config);
         }
         if let Err(error) = remove_tree(&self.scratch) {
             tracing::warn!("cannot remove {}: {error}", self.scratch.display());
@@ -100,7 +124,7 @@ impl Caller {
 
     /// A session tool needs a session and a request, so that what it sets going has a parent and a budget.
     async fn call_as_session(&self, tool: &str, arguments: &str) -> Result<ToolOutput, Error> {
-        let Parts { store, toolbox, ids, session_tools, .. } = &*self.parts;
+        let Parts { store, toolbox, ids, session_tools, keepers, .. } = &*self.parts;
         let registry = toolbox.refresh();
         let setup = registry.setup.clone();
         let (recipient, request, session) = loop {
@@ -112,7 +136,7 @@ impl Caller {
         };
         let Target { model, chat, .. } = &self.target;
         let chain = chain_for(&self.target, recipient.chain, self.as_subagent);
-        let gate = Gate::new(toolbox, registry, chain.clone(), identity::of_session(store, &session))?;
+        let gate = Gate::new(toolbox, registry, chain.clone(), identity::of_session(store, &session, keepers.of(request).await?))?;
         let scope =
             TurnScope { chain, request, budgets: recipient.budgets, hops: 0, model: model.clone(), chat: chat.clone() };
         let call = SessionCall {

@@ -14,6 +14,9 @@ pub enum Error {
     /// Too much is waiting already. The same request may succeed later.
     #[error("{0}")]
     Busy(String),
+    /// A merge or an undo changed nothing, because of somebody else's changes or of work that is under way.
+    #[error("{0}")]
+    Conflict(String),
     /// The work failed, for example because the store cannot be written.
     #[error("{0}")]
     Failed(String),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use creel_sandbox::Claims;
+use creel_sandbox::{Claims, Keeper};
 use creel_store::{Cutoff, RequestId, Session, SessionId, Store, Turn, TurnId};
 use creel_tools::{Identity, Onlooker};
 
@@ -17,6 +17,7 @@ pub(crate) fn of_turn(
     session: &Session,
     turn: &Turn,
     brain: Option<&str>,
+    keeper: Arc<Keeper>,
 ) -> Identity {
     let onlooker = TurnOnlooker {
         store: store.clone(),
@@ -26,31 +27,34 @@ pub(crate) fn of_turn(
         turn: turn.id,
         request: turn.scope.request,
     };
-    Identity { brain: brain.map(String::from), onlooker: Some(Arc::new(onlooker)), ..of_session(store, session) }
+    Identity { brain: brain.map(String::from), onlooker: Some(Arc::new(onlooker)), ..of_session(store, session, keeper) }
 }
 
 /// A session outside any turn, where it calls only session tools.
-pub(crate) fn of_session(store: &Store, session: &Session) -> Identity {
+pub(crate) fn of_session(store: &Store, session: &Session, keeper: Arc<Keeper>) -> Identity {
     Identity {
         session_key: Some(session.key.to_string()),
         brain: None,
         scratch_name: session.uuid.clone(),
         claims: claims_on(store, Some(session.id)),
         onlooker: None,
+        keeper: Some(keeper),
     }
 }
 
-pub(crate) fn of_direct_caller(store: &Store, subscribers: &Arc<Subscribers>, scratch_name: &str) -> Identity {
+pub(crate) fn of_direct_caller(store: &Store, subscribers: &Arc<Subscribers>, scratch_name: &str, keeper: Keeper) -> Identity {
     Identity {
         session_key: None,
         brain: None,
         scratch_name: scratch_name.into(),
         claims: claims_on(store, None),
         onlooker: Some(Arc::new(DirectOnlooker(subscribers.clone()))),
+        keeper: Some(Arc::new(keeper)),
     }
 }
 
-fn claims_on(store: &Store, session: Option<SessionId>) -> Claims {
+/// The claims that bind `session`, or a caller that is none.
+pub fn claims_on(store: &Store, session: Option<SessionId>) -> Claims {
     let store = store.clone();
     Arc::new(move |test| {
         let holder = store.claim_holder(session, test).map_err(|error| error.to_string())?;

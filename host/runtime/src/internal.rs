@@ -1,8 +1,11 @@
 //! What `creel-admin` and this crate's simulation need beyond the library. It may change in any release.
 
 pub use crate::brain::LastContext;
+pub use crate::blocking::on_a_thread;
+pub use crate::identity::claims_on;
 pub use crate::intake::Intake;
 pub use crate::jobs::{JobInfo, Jobs, last_chat};
+pub use crate::keepers::seal;
 pub use crate::lanes::Lanes;
 pub use crate::models::{ModelCounts, Models, models_for};
 pub use crate::names::{agent, archived_message, find_session, session_key};

@@ -32,6 +32,7 @@ mod intake;
 #[doc(hidden)]
 pub mod internal;
 mod jobs;
+mod keepers;
 mod lanes;
 mod message;
 mod models;

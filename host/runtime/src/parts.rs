@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 
 use crate::intake::Intake;
 use crate::jobs::Jobs;
+use crate::keepers::{Keepers, recover_or_warn};
 use crate::lanes::Lanes;
 use crate::models::Models;
 use crate::responses::Responses;
@@ -56,6 +57,7 @@ pub struct Parts {
     pub jobs: Arc<Jobs>,
     pub intake: Intake,
     pub responses: Responses,
+    pub(crate) keepers: Arc<Keepers>,
     pub(crate) subscribers: Arc<Subscribers>,
     pub(crate) session_tools: Arc<session_tools::Services>,
     /// It drives sessions for as long as it is held, here or by a turn.
@@ -72,6 +74,8 @@ impl Parts {
         let lanes = Arc::new(Lanes::default());
         let drivers = Arc::new(Drivers::default());
         let home = toolbox.setup().config.home.clone();
+        recover_or_warn(&home);
+        let keepers = Arc::new(Keepers::new(home.clone(), store.clone()));
         let scratch = Arc::new(ScratchCleaner::new(home, toolbox.programs.clone(), tokio.clone()));
         let jobs = Arc::new(Jobs::new(store.clone(), models.clone(), clock.clone(), ids.clone()));
         let session_tools = Arc::new(session_tools::Services {
@@ -89,6 +93,7 @@ impl Parts {
             models: models.clone(),
             subscribers: subscribers.clone(),
             session_tools: session_tools.clone(),
+            keepers: keepers.clone(),
             clock: clock.clone(),
             ids: ids.clone(),
             logs_failures,
@@ -129,6 +134,7 @@ impl Parts {
             jobs,
             intake,
             responses,
+            keepers,
             subscribers,
             session_tools,
             _scheduler: scheduler,

@@ -19,6 +19,7 @@ pub struct Request {
     pub(crate) session: Option<String>,
     pub(crate) model: Option<String>,
     pub(crate) workspace: Option<PathBuf>,
+    pub(crate) is_draft: bool,
     pub(crate) chat: Option<Chat>,
     pub(crate) is_from_non_owner: bool,
     pub(crate) files: Vec<Upload>,
@@ -60,6 +61,12 @@ impl Request {
     /// A folder in place of the agent's workspace, for this request only.
     pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
         Self { workspace: Some(folder.into()), ..self }
+    }
+
+    /// Has the session work in its draft, where its changes to files wait for `creel merge` or `creel discard`. Its later
+    /// requests work there too, until then.
+    pub fn draft(self) -> Self {
+        Self { is_draft: true, ..self }
     }
 }
 

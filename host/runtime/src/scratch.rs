@@ -1,13 +1,13 @@
 //! Clears up after sessions: it ends their programs, and then removes their scratch files. Both take a while, so no
 //! commit waits for them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::Home;
 use creel_sandbox::changes::has_draft;
 use creel_sandbox::remove_tree;
-use creel_store::{Cutoff, Store};
+use creel_store::{Cutoff, Session, Store};
 use creel_tools::{AbandonedScratch, Supervisor};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
@@ -38,8 +38,24 @@ impl ScratchCleaner {
         }
     }
 
+    /// Ends the programs that these sessions have in this process, before their draft ends.
+    pub async fn end_programs_in_draft(&self, sessions: Vec<Session>) {
+        let programs = self.programs.clone();
+        let end = move || {
+            for session in sessions {
+                programs.end_for(&session.uuid, "the program was stopped, because its draft was merged or discarded");
+            }
+        };
+        let _ = self.tokio.spawn_blocking(end).await;
+    }
+
     pub(crate) fn clear_archived(&self, session_uuids: &[String]) {
-        self.clear(session_uuids, Cutoff::Archived, |folder| {
+        self.clear(session_uuids, Cutoff::Archived, |home, uuid| {
+            // Programs leave folders in a draft that they only read.
+            if !has_draft(&home.draft(uuid)) {
+                remove(&home.draft(uuid));
+            }
+            let folder = &home.scratch(uuid);
             remove(&folder.join("tmp"));
             remove(&Home::program_files(folder));
             // This fails if it holds an isolated workspace, whose results stay until the session is deleted.
@@ -48,7 +64,11 @@ impl ScratchCleaner {
     }
 
     pub fn clear_deleted(&self, session_uuids: &[String]) {
-        self.clear(session_uuids, Cutoff::Deleted, remove);
+        self.clear(session_uuids, Cutoff::Deleted, |home, uuid| {
+            for folder in folders_of(home, uuid) {
+                remove(&folder);
+            }
+        });
     }
 
     /// Clears up after the sessions that have run programs here, and that another process has archived or deleted. That
@@ -79,8 +99,8 @@ impl ScratchCleaner {
         self.removals.wait().await;
     }
 
-    fn clear(&self, session_uuids: &[String], cutoff: Cutoff, remove_files: fn(&Path)) {
-        let has_left_something = |uuid: &&String| self.programs.has_used(uuid) || self.home.scratch(uuid).exists();
+    fn clear(&self, session_uuids: &[String], cutoff: Cutoff, remove_files: fn(&Home, &str)) {
+        let has_left_something = |uuid: &&String| self.programs.has_used(uuid) || folders_of(&self.home, uuid).iter().any(|folder| folder.exists());
         let uuids: Vec<String> = session_uuids.iter().filter(has_left_something).cloned().collect();
         if uuids.is_empty() {
             return;
@@ -92,11 +112,15 @@ impl ScratchCleaner {
                 programs.end_for(uuid, cause_of(cutoff));
             }
             for uuid in &uuids {
-                remove_files(&home.scratch(uuid));
+                remove_files(&home, uuid);
             }
         };
         self.removals.spawn_blocking_on(clear, &self.tokio);
     }
+}
+
+fn folders_of(home: &Home, session_uuid: &str) -> [PathBuf; 3] {
+    [home.scratch(session_uuid), home.draft(session_uuid), home.history(session_uuid)]
 }
 
 fn remove(folder: &Path) {

@@ -18,6 +18,7 @@ pub struct Target {
     pub key: SessionKey,
     pub model: Option<String>,
     pub(crate) workspace: Option<PathBuf>,
+    pub(crate) is_draft: bool,
     pub(crate) chat: Option<Chat>,
     is_from_non_owner: bool,
 }
@@ -48,6 +49,7 @@ impl Target {
             key,
             model: request.model.clone(),
             workspace,
+            is_draft: request.is_draft,
             chat: request.chat.clone(),
             is_from_non_owner: request.is_from_non_owner,
         })
@@ -77,8 +79,17 @@ impl Target {
             Some(_) if self.workspace.is_some() => {
                 return Err(Error::Usage("a subagent keeps the workspace that it was spawned with".into()));
             }
+            Some(spec) if self.is_draft && spec.chain.drafts.is_empty() => {
+                return Err(Error::Usage("a subagent works in a draft only if it was spawned in one".into()));
+            }
             Some(spec) => (spec.chain.clone(), spec.budgets.clone()),
-            None => (setup.root_chain(&agent.id, self.workspace.clone(), &session.uuid), Vec::new()),
+            None => {
+                let mut chain = setup.root_chain(&agent.id, self.workspace.clone(), &session.uuid);
+                if self.is_draft {
+                    chain.drafts = vec![setup.config.home.draft(&session.uuid)];
+                }
+                (chain, Vec::new())
+            }
         };
         Ok(Recipient { session, spec, chain, budgets, ceiling: Ceiling::for_request(agent.budget) })
     }

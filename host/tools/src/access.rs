@@ -1,14 +1,14 @@
 //! One caller's authority under one version of the config, and what a plugin is given of it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use creel_core::rules::ProgramRule;
 use creel_core::text;
 use creel_grants::{Authority, Chain, MountKind, NetworkUse, Permit, Refusal, sessions};
 use creel_programs::{CompartmentLauncher, search_path};
 use creel_sandbox::programs::Launcher;
-use creel_sandbox::{Call, Footprint};
+use creel_sandbox::{Author, Call, Footprint};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -34,6 +34,7 @@ pub struct Access {
     supervisor: Arc<Supervisor>,
     /// Whether the authority grants any program.
     has_programs: bool,
+    author: OnceLock<Arc<Author>>,
     /// By plugin, then by the tool's use of the network. Each is worked out once.
     prepared: Mutex<HashMap<String, Vec<Prepared>>>,
 }
@@ -66,7 +67,12 @@ impl Access {
         if has_programs {
             authority.keep_program_files_in(program_files(&setup.config.home, &chain, &identity));
         }
-        Ok(Self { setup, chain, authority, identity, supervisor, has_programs, prepared: Mutex::default() })
+        Ok(Self { setup, chain, authority, identity, supervisor, has_programs, author: OnceLock::new(), prepared: Mutex::default() })
+    }
+
+    /// The caller, as drafts and undo know it.
+    pub fn author(&self) -> &Arc<Author> {
+        self.author.get_or_init(|| self.identity.author(&self.chain, &self.setup.config))
     }
 
     /// Whether any program is granted.
@@ -95,6 +101,7 @@ impl Access {
             context,
             footprint,
             launcher: programs.map(|programs| programs.launcher),
+            author: Some(self.author().clone()),
         }
     }
 

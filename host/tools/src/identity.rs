@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use creel_sandbox::Claims;
+use creel_core::config::Config;
+use creel_grants::Chain;
+use creel_sandbox::{Author, Claims, Keeper};
 
 /// Who is calling, beside their chain.
 #[derive(Clone)]
@@ -17,6 +19,8 @@ pub struct Identity {
     pub claims: Claims,
     /// `None` if nothing stops the caller, and nobody watches it.
     pub onlooker: Option<Arc<dyn Onlooker>>,
+    /// Keeps what the caller's changes overwrite. `None` if they belong to no request.
+    pub keeper: Option<Arc<Keeper>>,
 }
 
 /// What a caller's native programs have to do with the rest of creel.
@@ -37,6 +41,12 @@ impl Identity {
             scratch_name: scratch_name.into(),
             claims: Arc::new(|_| Ok(None)),
             onlooker: None,
+            keeper: None,
         }
+    }
+
+    pub(crate) fn author(&self, chain: &Chain, config: &Config) -> Arc<Author> {
+        let keeper = self.keeper.clone().filter(|_| config.undo.enabled);
+        Arc::new(Author::new(chain.clone(), keeper.map(|keeper| (keeper, config.undo.max_bytes()))))
     }
 }

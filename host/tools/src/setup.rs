@@ -7,6 +7,7 @@ use creel_core::config::Config;
 use creel_core::{AgentId, Mask};
 use creel_grants::{Authority, BrainNeeds, Chain, Refusal, sessions};
 use creel_sandbox::Network;
+use creel_sandbox::changes::has_draft;
 use creel_sandbox::fs::DISK;
 
 use crate::lazy_sandbox::LazySandbox;
@@ -36,7 +37,7 @@ impl Setup {
 
     /// All compartments share it, and so its connections.
     pub(crate) fn network_for_programs(&self) -> Arc<Network> {
-        self.network_for_programs.get_or_init(|| Arc::new(self.network())).clone()
+        self.network_for_programs.get_or_init(|| Arc::new(self.network().for_programs())).clone()
     }
 
     pub fn authority(&self, chain: &Chain) -> Result<Authority, Refusal> {
@@ -44,8 +45,12 @@ impl Setup {
     }
 
     /// The chain of work that comes from the operator. Its `/tmp` lies in the scratch folder with this name.
+    ///
+    /// A session that has a draft works in it until it is merged or discarded.
     pub fn root_chain(&self, agent: &AgentId, workspace: Option<PathBuf>, scratch_name: &str) -> Chain {
-        Chain::root(agent.clone(), workspace, self.config.home.scratch(scratch_name).join("tmp"))
+        let home = &self.config.home;
+        let drafts = Some(home.draft(scratch_name)).filter(|draft| has_draft(draft)).into_iter().collect();
+        Chain { drafts, ..Chain::root(agent.clone(), workspace, home.scratch(scratch_name).join("tmp")) }
     }
 
     /// `chain`, bound to what a component brain declared.

@@ -11,6 +11,7 @@ use rustix::fs::Timestamps;
 use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
 use super::state::{Result, State, act_for};
+use crate::account::Account;
 use crate::environment::TMPDIR;
 
 /// What `chmod`, `truncate` or `touch` asks for.
@@ -78,16 +79,33 @@ impl State {
             });
         };
         let path = self.changeable(path)?;
+        self.following_copy(node, &path, || self.set_attributes_at(&account, node, &path, new))
+    }
+
+    /// Runs `change`, for which a draft may make its own copy of the file. The node then stands for that copy.
+    pub fn following_copy<T>(&self, node: NodeId, path: &GuestPath, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let is_current = || self.find(path).is_ok_and(|found| self.nodes.lock().stands_for(node, found.metadata()));
+        if self.lookup_files().permit().drafts().is_empty() || !is_current() {
+            return change();
+        }
+        let outcome = change();
+        if !is_current() {
+            self.changed_at(node, path);
+        }
+        outcome
+    }
+
+    fn set_attributes_at(&self, account: &Account, node: NodeId, path: &GuestPath, new: NewAttributes) -> Result {
         if let Some(size) = new.size {
             let file = match new.handle {
                 Some(number) => self.handle(number)?.file.clone(),
-                None => act_for(&account, |files| files.open_file(&path, Open { write: true, ..Open::default() }))?,
+                None => act_for(account, |files| files.open_file(path, Open { write: true, ..Open::default() }))?,
             };
-            self.resize(&account, node, &file, size)?;
+            self.resize(account, node, &file, size)?;
         }
-        act_for(&account, |files| {
-            new.mode.map_or(Ok(()), |mode| files.set_mode(&path, mode))?;
-            new.times.map_or(Ok(()), |times| files.set_times(&path, false, &times))
+        act_for(account, |files| {
+            new.mode.map_or(Ok(()), |mode| files.set_mode(path, mode))?;
+            new.times.map_or(Ok(()), |times| files.set_times(path, false, &times))
         })
     }
 

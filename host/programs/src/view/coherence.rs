@@ -7,27 +7,22 @@ use std::ffi::{OsStr, OsString};
 use std::io::PipeReader;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::Duration;
 
 use cap_std::fs::Metadata;
 use fuser::INodeNo;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, ReadFlags};
 
-use super::nodes::{Identity, NodeId, Stamp};
+use super::nodes::{NodeId, Stamp};
 use super::state::State;
 
 /// How long the watcher lets events gather. Changes come in bursts, and most are the programs' own.
 const PAUSE: Duration = Duration::from_millis(20);
-/// Inotify watches are limited per user, and the user's editor needs some. Folders beyond this many are not cached.
-const MAX_WATCHES: usize = 20_000;
-/// Filesystems whose remote changes inotify misses, by `statfs` type: NFS, SMB in three versions, FUSE, 9p and Ceph.
-const SHARED_DISKS: [u32; 7] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997, 0x00c3_6400];
 
 /// One batch of inotify events.
 #[derive(Default)]
-struct News {
+struct HostChanges {
     /// Names whose file has changed, or is another one.
     names: HashSet<(NodeId, OsString)>,
     /// Folders that have gained or lost a name, or have changed themselves.
@@ -40,32 +35,11 @@ enum Stale {
     Nothing,
     Name,
     Content(NodeId),
+    /// A folder whose layers have changed, and the names in it that may have too.
+    Folder(NodeId, Vec<OsString>),
 }
 
 impl State {
-    pub fn start_watching(&self, folder: NodeId, host: &Path) {
-        let Some(inotify) = &self.inotify else { return };
-        let mut nodes = self.nodes.lock();
-        if nodes.watch_count() >= MAX_WATCHES || nodes.get(folder).is_none_or(|folder| folder.watch.is_some()) {
-            return;
-        }
-        let changes = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
-        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-        let manner = WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::EXCL_UNLINK;
-        if rustix::fs::statfs(host).is_ok_and(|disk| !SHARED_DISKS.contains(&(disk.f_type as u32)))
-            && let Ok(watch) = inotify::add_watch(inotify, host, changes | names | manner)
-        {
-            nodes.set_watch(folder, watch);
-        }
-    }
-
-    pub fn forget(&self, node: NodeId, lookups: u64) {
-        let mut nodes = self.nodes.lock();
-        if let (Some(watch), Some(inotify)) = (nodes.forget(node, lookups), &self.inotify) {
-            let _ = inotify::remove_watch(inotify, watch);
-        }
-    }
-
     /// Keeps running programs up to date, until `end` is closed.
     pub fn watch(&self, end: &PipeReader) {
         let Some(inotify) = &self.inotify else { return };
@@ -81,20 +55,20 @@ impl State {
 
     pub fn catch_up(&self) {
         let _alone = self.catching_up.lock();
-        let news = self.read_news();
-        if news.is_incomplete {
+        let changes = self.read_changes();
+        if changes.is_incomplete {
             return self.drop_everything();
         }
-        for watch in news.ended_watches {
+        for watch in changes.ended_watches {
             let names = self.nodes.lock().end_watch(watch);
             for (folder, name) in names {
                 self.drop_name(folder, &name);
             }
         }
-        for (folder, name) in news.names {
+        for (folder, name) in changes.names {
             self.recheck(folder, &name, true);
         }
-        for folder in news.folders {
+        for folder in changes.folders {
             self.drop_content(folder);
         }
     }
@@ -125,8 +99,10 @@ impl State {
 
     /// Records a change that a program made through the view, which the kernel's caches already hold.
     pub fn changed_here(&self, node: NodeId, now: &Metadata) {
-        if let Some(node) = self.nodes.lock().get(node) {
-            node.identity = Some(Identity::of(now));
+        let mut nodes = self.nodes.lock();
+        let identity = nodes.identity_of(now);
+        if let Some(node) = nodes.get(node) {
+            node.identity = Some(identity);
             node.stamp = Some(Stamp::of(now));
             node.is_changed_here = true;
         }
@@ -134,7 +110,7 @@ impl State {
 
     /// Whether the kernel's cached pages of the node match `now`. It also records `now` as the cached version, so on
     /// `false` the caller must have the pages dropped.
-    pub fn has_current_pages(&self, node: NodeId, now: &Metadata) -> bool {
+    pub fn revalidate_pages(&self, node: NodeId, now: &Metadata) -> bool {
         let stamp = Some(Stamp::of(now));
         self.nodes.lock().get(node).is_some_and(|node| std::mem::replace(&mut node.stamp, stamp) == stamp)
     }
@@ -158,9 +134,9 @@ impl State {
         }
     }
 
-    fn read_news(&self) -> News {
-        let mut news = News::default();
-        let Some(inotify) = &self.inotify else { return news };
+    fn read_changes(&self) -> HostChanges {
+        let mut changes = HostChanges::default();
+        let Some(inotify) = &self.inotify else { return changes };
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         // Read only the events that are already queued, since a busy program keeps adding more.
@@ -170,56 +146,64 @@ impl State {
             let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
             bytes_left = bytes_left.saturating_sub(size_of::<libc::inotify_event>() as u64);
             let flags = event.events();
-            news.is_incomplete |= flags.contains(ReadFlags::QUEUE_OVERFLOW);
+            changes.is_incomplete |= flags.contains(ReadFlags::QUEUE_OVERFLOW);
             if flags.contains(ReadFlags::IGNORED) {
-                news.ended_watches.push(event.wd());
+                changes.ended_watches.push(event.wd());
             }
             let moves_name = ReadFlags::CREATE | ReadFlags::DELETE | ReadFlags::MOVED_FROM | ReadFlags::MOVED_TO;
             for folder in self.nodes.lock().watchers(event.wd()) {
-                news.names.extend(name.map(|name| (*folder, name.to_owned())));
+                changes.names.extend(name.map(|name| (*folder, name.to_owned())));
                 if name.is_none() || flags.intersects(moves_name) {
-                    news.folders.insert(*folder);
+                    changes.folders.insert(*folder);
                 }
             }
         }
-        news
+        changes
     }
 
     /// Invalidates what is stale about a name. The name itself is dropped only if it no longer leads to the same file,
     /// because a program that runs from a dropped name would take its file for deleted.
     fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool) {
-        match self.compare(folder, name, is_reported) {
-            Stale::Nothing => {}
-            Stale::Name => self.drop_name(folder, name),
-            Stale::Content(node) => self.drop_content(node),
+        let mut pending = vec![(folder, name.to_owned())];
+        while let Some((folder, name)) = pending.pop() {
+            match self.compare(folder, &name, is_reported) {
+                Stale::Nothing => {}
+                Stale::Name => self.drop_name(folder, &name),
+                Stale::Content(node) => self.drop_content(node),
+                Stale::Folder(node, names) => {
+                    self.drop_content(node);
+                    pending.extend(names.into_iter().map(|name| (node, name)));
+                }
+            }
         }
     }
 
     fn compare(&self, folder: NodeId, name: &OsStr, is_reported: bool) -> Stale {
         let _alone = self.names.write();
         let Ok(path) = self.path_in(folder, name) else { return Stale::Nothing };
-        let Some((_, host)) = self.looking().permit().mounts().locate(&path) else { return Stale::Nothing };
-        let now = host.symlink_metadata().ok().map(Metadata::from_just_metadata);
+        let files = self.lookup_files();
+        let Some((_, host)) = files.permit().mounts().locate(&path) else { return Stale::Nothing };
+        let now = files.stat_unjudged(&host);
         let mut nodes = self.nodes.lock();
-        let Some((id, node)) = nodes.child(folder, name).and_then(|id| Some((id, nodes.get(id)?))) else {
+        let Some(id) = nodes.child(folder, name) else {
             // The kernel may remember the name as missing.
             return if now.is_some() { Stale::Name } else { Stale::Nothing };
         };
-        match now {
-            _ if node.identity.is_none() => Stale::Nothing,
-            Some(now) if node.identity == Some(Identity::of(&now)) => {
-                let is_same_version = node.stamp.replace(Stamp::of(&now)) == node.stamp;
-                // File times are coarse, so a reported change by somebody else may have left the stamp as it was.
-                if is_same_version && (node.is_changed_here || !is_reported) {
-                    Stale::Nothing
-                } else {
-                    Stale::Content(id)
-                }
-            }
-            _ => {
-                nodes.take_name(folder, name);
-                Stale::Name
-            }
+        if nodes.stands_for(id, None) {
+            return Stale::Nothing;
+        }
+        let (Some(now), Some(node)) = (now.filter(|now| nodes.stands_for(id, Some(now))), nodes.get(id)) else {
+            nodes.take_name(folder, name);
+            return Stale::Name;
+        };
+        // File times are coarse, so a reported change by somebody else may have left the stamp as it was.
+        let is_current = node.stamp == Some(Stamp::of(&now)) && (node.is_changed_here || !is_reported);
+        node.stamp = Some(Stamp::of(&now));
+        drop(nodes);
+        match self.renew_watches(id, &host) {
+            names if !names.is_empty() => Stale::Folder(id, names),
+            _ if is_current => Stale::Nothing,
+            _ => Stale::Content(id),
         }
     }
 }

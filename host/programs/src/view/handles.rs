@@ -10,7 +10,7 @@ use creel_sandbox::fs::{File, Open};
 use fuser::{Errno, FopenFlags};
 
 use super::lookup::Entry;
-use super::nodes::{Identity, NodeId};
+use super::nodes::NodeId;
 use super::state::{Handle, Result, State, act_for};
 use crate::account::Account;
 use crate::system;
@@ -35,9 +35,10 @@ impl State {
             return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
         }
         let account = self.account_for_opening(pid)?;
-        let file = act_for(&account, |files| files.open_file(&path, how))?;
+        let open = || act_for(&account, |files| files.open_file(&path, how));
+        let file = if how.write { self.following_copy(node, &path, open) } else { open() }?;
         let found = Metadata::from_file(file.handle())?;
-        if self.nodes.lock().get(node).and_then(|node| node.identity) != Some(Identity::of(&found)) {
+        if !self.nodes.lock().stands_for(node, Some(&found)) {
             return Err(Errno::ESTALE);
         }
         // If creel runs as root, the host's own open has ignored the mode.
@@ -51,7 +52,7 @@ impl State {
             self.changed_here(node, &Metadata::from_file(file.handle())?);
             return self.register(Handle { file, node, account, is_new: false }, flags & !libc::O_TRUNC);
         }
-        let has_current_pages = self.has_current_pages(node, &found);
+        let has_current_pages = self.revalidate_pages(node, &found);
         if !has_current_pages {
             self.drop_attributes(node);
         }
@@ -133,7 +134,7 @@ impl State {
 
     /// Calls `changed_here` for a change through an open file, unless the node now stands for another file.
     fn changed_through(&self, node: NodeId, now: &Metadata) {
-        if self.nodes.lock().get(node).is_some_and(|node| node.identity == Some(Identity::of(now))) {
+        if self.nodes.lock().stands_for(node, Some(now)) {
             self.changed_here(node, now);
         }
     }

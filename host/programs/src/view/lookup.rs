@@ -13,7 +13,7 @@ use creel_sandbox::fs::{self, File, OnDisk};
 use fuser::{AccessFlags, Errno, FileAttr, FileType};
 
 use super::attributes::{made_up, on_disk};
-use super::nodes::{Identity, NodeId, ROOT};
+use super::nodes::{NodeId, ROOT};
 use super::state::{Result, State, errno};
 use crate::system;
 
@@ -38,7 +38,7 @@ impl Found<'_> {
         }
     }
 
-    fn metadata(&self) -> Option<&Metadata> {
+    pub fn metadata(&self) -> Option<&Metadata> {
         if let Self::Disk(found) = self { Some(&found.metadata) } else { None }
     }
 }
@@ -59,7 +59,7 @@ impl State {
             Some(system::Entry::File(content)) => return Ok(Found::File(content)),
             Some(system::Entry::Folder) | None => {}
         }
-        let files = self.looking();
+        let files = self.lookup_files();
         if let Some(guest) = guest_spelling(files.permit().mounts(), path) {
             return Ok(Found::Link(guest.to_path_buf().into()));
         }
@@ -79,12 +79,12 @@ impl State {
             Err(error) => error,
         };
         let fs::Error::Refused(refusal) = error else {
-            let is_watched = self.nodes.lock().get(folder).is_some_and(|folder| folder.watch.is_some());
+            let is_watched = self.nodes.lock().is_watched(folder);
             return if error.is_missing() && is_watched { Ok(None) } else { Err(errno(error)) };
         };
         let account = self.seats.account_of(pid);
         // Programs look for settings all over the machine, and many give up at any answer but "missing".
-        if self.looking().permit().mounts().locate(&path).is_none() {
+        if self.lookup_files().permit().mounts().locate(&path).is_none() {
             if let Ok(account) = account {
                 account.missed(&path);
             }
@@ -119,9 +119,8 @@ impl State {
         if node == ROOT {
             return Ok((Found::Folder.attributes(ROOT), LONG));
         }
-        let identity = self.nodes.lock().get(node).and_then(|node| node.identity);
         let found = self.path(node).ok().and_then(|path| self.find(&path).ok());
-        if let Some(found) = found.filter(|found| found.metadata().map(Identity::of) == identity) {
+        if let Some(found) = found.filter(|found| self.nodes.lock().stands_for(node, found.metadata())) {
             return Ok((found.attributes(node), self.attributes_last(node, found.metadata())));
         }
         let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
@@ -137,7 +136,7 @@ impl State {
         let path = self.path(node)?;
         match self.find(&path).map_err(errno)? {
             Found::Link(target) => Ok(target),
-            _ => Ok(self.looking().link_target(&path).map_err(errno)?.into()),
+            _ => Ok(self.lookup_files().link_target(&path).map_err(errno)?.into()),
         }
     }
 
@@ -145,7 +144,7 @@ impl State {
         let (attributes, _) = self.attributes(node)?;
         let has_mode = (attributes.perm >> 6) as i32 & wanted.bits() == wanted.bits();
         if wanted.contains(AccessFlags::W_OK) {
-            self.looking().check(&self.path(node)?, true).map_err(errno)?;
+            self.lookup_files().check(&self.path(node)?, true).map_err(errno)?;
         }
         if has_mode { Ok(()) } else { Err(Errno::EACCES) }
     }
@@ -154,7 +153,7 @@ impl State {
         let mut nodes = self.nodes.lock();
         let folder = nodes.get(node).and_then(|node| node.place.as_ref()).map(|(folder, _)| *folder);
         let folder = folder.and_then(|folder| nodes.get(folder));
-        if folder.is_some_and(|folder| folder.watch.is_some() || folder.identity.is_none()) {
+        if folder.is_some_and(|folder| !folder.watches.is_empty() || folder.identity.is_none()) {
             LONG
         } else {
             Duration::ZERO
@@ -163,7 +162,7 @@ impl State {
 
     fn attributes_last(&self, node: NodeId, found: Option<&Metadata>) -> Duration {
         let is_reported = match found {
-            Some(found) if found.is_dir() => self.nodes.lock().get(node).is_some_and(|node| node.watch.is_some()),
+            Some(found) if found.is_dir() => self.nodes.lock().is_watched(node),
             // Inotify reports a change through a hard link only in that link's folder, which may not be watched.
             Some(found) => found.nlink() <= 1,
             None => true,

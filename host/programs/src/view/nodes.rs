@@ -29,12 +29,6 @@ pub(super) struct Stamp {
     changed: (i64, i64),
 }
 
-impl Identity {
-    pub fn of(found: &Metadata) -> Self {
-        Self { device: found.dev(), inode: found.ino(), kind: found.mode() & libc::S_IFMT }
-    }
-}
-
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
         let (modified, changed) = ((found.mtime(), found.mtime_nsec()), (found.ctime(), found.ctime_nsec()));
@@ -63,8 +57,8 @@ pub(super) struct Node {
     pub stamp: Option<Stamp>,
     /// Whether a program has changed the file through this view. An inotify event may then be for that very change.
     pub is_changed_here: bool,
-    /// The inotify watch, for a folder that has one.
-    pub watch: Option<i32>,
+    /// For a folder whose every change is reported: an inotify watch for each layer that has it.
+    pub watches: Vec<i32>,
     /// Kept while a program is reading the folder.
     pub listing: Option<Arc<Vec<Listed>>>,
     /// The node's open files, which are the only way to reach it once it has lost its name.
@@ -76,11 +70,31 @@ pub(super) struct Nodes {
     last_id: NodeId,
     /// Nodes by inotify watch. A watch can have several, since one folder may be seen under several paths.
     watched: HashMap<i32, Vec<NodeId>>,
+    is_in_draft: bool,
 }
 
 impl Nodes {
-    pub fn new() -> Self {
-        Self { nodes: [(ROOT, Node::default())].into(), last_id: ROOT, watched: HashMap::new() }
+    pub fn new(is_in_draft: bool) -> Self {
+        Self { nodes: [(ROOT, Node::default())].into(), last_id: ROOT, watched: HashMap::new(), is_in_draft }
+    }
+
+    /// In a draft a folder is only its path, since the first change in it gives it another inode.
+    pub fn identity_of(&self, found: &Metadata) -> Identity {
+        let (device, inode) = if self.is_in_draft && found.is_dir() { (0, 0) } else { (found.dev(), found.ino()) };
+        Identity { device, inode, kind: found.mode() & libc::S_IFMT }
+    }
+
+    /// Whether the node stands for the file `found`, or for something on no disk.
+    pub fn stands_for(&self, id: NodeId, found: Option<&Metadata>) -> bool {
+        self.nodes.get(&id).is_some_and(|node| node.identity == found.map(|found| self.identity_of(found)))
+    }
+
+    pub fn is_watched(&self, id: NodeId) -> bool {
+        self.nodes.get(&id).is_some_and(|node| !node.watches.is_empty())
+    }
+
+    pub fn names_in(&self, folder: NodeId) -> Vec<OsString> {
+        self.nodes.get(&folder).iter().flat_map(|folder| folder.children.keys()).cloned().collect()
     }
 
     pub fn get(&mut self, id: NodeId) -> Option<&mut Node> {
@@ -108,7 +122,7 @@ impl Nodes {
 
     /// Returns the node for this name and file, creating it if needed, and counts one more lookup of it.
     pub fn look_up(&mut self, folder: NodeId, name: &OsStr, found: Option<&Metadata>) -> NodeId {
-        let identity = found.map(Identity::of);
+        let identity = found.map(|found| self.identity_of(found));
         if let Some(id) = self.child(folder, name)
             && let Some(node) = self.get(id).filter(|node| node.identity == identity)
         {
@@ -139,36 +153,39 @@ impl Nodes {
         Some(id)
     }
 
-    /// Subtracts `lookups`, and removes the node at zero. Returns its watch if no other node needs that.
-    pub fn forget(&mut self, id: NodeId, lookups: u64) -> Option<i32> {
-        let node = self.get(id).filter(|_| id != ROOT)?;
+    /// Subtracts `lookups`, and removes the node at zero. Returns the watches that no node needs any more.
+    pub fn forget(&mut self, id: NodeId, lookups: u64) -> Vec<i32> {
+        let Some(node) = self.get(id).filter(|_| id != ROOT) else { return Vec::new() };
         node.lookups = node.lookups.saturating_sub(lookups);
         if node.lookups > 0 {
-            return None;
+            return Vec::new();
         }
-        let node = self.nodes.remove(&id)?;
-        if let Some((folder, name)) = node.place {
+        let unused = self.set_watches(id, Vec::new());
+        if let Some((folder, name)) = self.nodes.remove(&id).and_then(|node| node.place) {
             self.take_name(folder, &name);
         }
-        let watch = node.watch?;
-        let watchers = self.watched.get_mut(&watch)?;
-        watchers.retain(|other| *other != id);
-        if !watchers.is_empty() {
-            return None;
-        }
-        self.watched.remove(&watch);
-        Some(watch)
+        unused
     }
 
     pub fn watch_count(&self) -> usize {
         self.watched.len()
     }
 
-    pub fn set_watch(&mut self, id: NodeId, watch: i32) {
-        if let Some(node) = self.get(id) {
-            node.watch = Some(watch);
-            self.watched.entry(watch).or_default().push(id);
+    /// Returns the watches that no node needs any more.
+    pub fn set_watches(&mut self, id: NodeId, watches: Vec<i32>) -> Vec<i32> {
+        let Some(node) = self.nodes.get_mut(&id) else { return Vec::new() };
+        let mut earlier = std::mem::replace(&mut node.watches, watches);
+        for watch in &earlier {
+            self.watched.entry(*watch).or_default().retain(|other| *other != id);
         }
+        for watch in &node.watches {
+            self.watched.entry(*watch).or_default().push(id);
+        }
+        earlier.retain(|watch| self.watchers(*watch).is_empty());
+        for unused in &earlier {
+            self.watched.remove(unused);
+        }
+        earlier
     }
 
     pub fn watchers(&self, watch: i32) -> &[NodeId] {
@@ -181,7 +198,7 @@ impl Nodes {
         let mut names = Vec::new();
         for id in self.watched.remove(&watch).unwrap_or_default() {
             let Some(node) = self.get(id) else { continue };
-            node.watch = None;
+            node.watches.retain(|other| *other != watch);
             if let Some((folder, name)) = node.place.clone() {
                 self.take_name(folder, &name);
                 names.push((folder, name));

@@ -22,7 +22,7 @@ pub(super) type Result<T = ()> = std::result::Result<T, Errno>;
 
 pub(super) struct State {
     /// The `Files` for lookups and listings, which belong to no account.
-    pub looking: Mutex<Arc<Files>>,
+    pub lookup_files: Mutex<Arc<Files>>,
     pub system: SystemFiles,
     pub nodes: Mutex<Nodes>,
     /// Operations on paths take this for reading. A rename or a recheck takes it for writing, to see none half done.
@@ -48,11 +48,12 @@ pub(super) struct Handle {
 }
 
 impl State {
-    pub fn new(looking: Files, system: SystemFiles) -> Self {
+    pub fn new(lookup_files: Files, system: SystemFiles) -> Self {
+        let is_in_draft = !lookup_files.permit().drafts().is_empty();
         Self {
-            looking: Mutex::new(Arc::new(looking)),
+            lookup_files: Mutex::new(Arc::new(lookup_files)),
             system,
-            nodes: Mutex::new(Nodes::new()),
+            nodes: Mutex::new(Nodes::new(is_in_draft)),
             names: RwLock::default(),
             seats: Seats::default(),
             handles: Mutex::default(),
@@ -64,8 +65,8 @@ impl State {
         }
     }
 
-    pub fn looking(&self) -> Arc<Files> {
-        self.looking.lock().clone()
+    pub fn lookup_files(&self) -> Arc<Files> {
+        self.lookup_files.lock().clone()
     }
 
     /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.

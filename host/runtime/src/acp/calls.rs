@@ -101,9 +101,9 @@ pub(super) fn on_file(
     let output = match admitted {
         Err(refused) => refused,
         Ok(Call { permit: None, .. }) => ToolOutput::error("there are no files here"),
-        Ok(Call { permit: Some(permit), claims, footprint, .. }) => match view.guest_path(&permit, op, path) {
+        Ok(Call { permit: Some(permit), claims, footprint, author, .. }) => match view.guest_path(&permit, op, path) {
             Err(refusal) => recording.refuse(refusal),
-            Ok(guest) => match act(&Files::new(permit, claims, footprint), &guest) {
+            Ok(guest) => match act(&Files::new(permit, claims, footprint).by(author), &guest) {
                 Ok(text) => ToolOutput::text(text),
                 // Finishing the recording adds the reason.
                 Err(fs::Error::Refused(_)) => ToolOutput::error("Refused."),

@@ -119,6 +119,7 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
     let error = process.end(last_words, failure).await;
     let reply = handler.finish().await?;
     let outcome = Outcome { reply, data: None, error: error.map(|error| context.mask().masked(error)) };
+    context.note_draft().await?;
     store.end_turn(turn, context.ending(outcome.clone())).await?;
     Ok(outcome)
 }

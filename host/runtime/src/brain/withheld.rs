@@ -143,6 +143,7 @@ fn empty(message: &mut Message) {
         Message::Announce(announce) => {
             announce.reply = LEFT_OUT.into();
             announce.last_calls.clear();
+            announce.draft = None;
         }
         Message::Tool { output, .. } => output.content = vec![Content::Text { text: LEFT_OUT.into() }],
         Message::Assistant(reply) => {

@@ -8,6 +8,7 @@ use creel_store::{Result, Retention, SessionId, Store, Work};
 use tokio::time::Instant;
 
 use super::driving::{Scheduler, WaitingMail, catch_panic};
+use crate::keepers::{prune_or_warn, recover_or_warn};
 
 /// How soon a deadline, or another process's message or stop, is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -41,6 +42,11 @@ async fn tick(scheduler: &Arc<Scheduler>, number: u64, known_version: &mut i64) 
     if number.is_multiple_of(TICKS_PER_SWEEP) {
         archive_expired(scheduler).await;
         scheduler.scratch.clear_abandoned();
+        let config = scheduler.toolbox.setup().config.clone();
+        scheduler.tokio.spawn_blocking(move || {
+            recover_or_warn(&config.home);
+            prune_or_warn(&config, 0);
+        });
         // A call that was under way may have reached for a program after its session had been cleared up.
         scheduler.scratch.catch_up(&scheduler.store).await?;
     }

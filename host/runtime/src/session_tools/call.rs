@@ -6,6 +6,7 @@ use std::time::Duration;
 use creel_core::config::{Agent, Config};
 use creel_core::{Clock, Ids, ToolCall, ToolOutput};
 use creel_grants::Refusal;
+use creel_sandbox::Footprint;
 use creel_store::{CallResult, EntryId, Session, Store, Turn};
 use creel_tools::{Access, EndedCall, Gate};
 use parking_lot::Mutex;
@@ -133,14 +134,15 @@ pub(super) struct ToolContext<'a> {
     /// The caller's authority under the config as it is now.
     pub access: &'a Access,
     pub config: &'a Config,
+    pub footprint: &'a Footprint,
     /// As JSON, before they were given their type.
     pub arguments: &'a Value,
 }
 
 impl<'a> ToolContext<'a> {
-    pub fn new(call: &'a SessionCall, access: &'a Access, arguments: &'a Value) -> Self {
+    pub fn new(call: &'a SessionCall, access: &'a Access, footprint: &'a Footprint, arguments: &'a Value) -> Self {
         let SessionCall { services, session, turn, .. } = call;
-        Self { store: &services.store, services, session, turn, call, access, config: &access.setup.config, arguments }
+        Self { store: &services.store, services, session, turn, call, access, config: &access.setup.config, footprint, arguments }
     }
 
     pub fn agent(&self, id: &str) -> Result<&'a Agent> {

@@ -66,7 +66,7 @@ struct Typed<T>(PhantomData<fn() -> T>);
 #[async_trait]
 impl<T: SessionTool> Executor for Typed<T> {
     async fn execute(&self, invocation: Invocation<'_>) -> std::result::Result<ToolOutput, Fault> {
-        let Invocation { mut arguments, access, caller, .. } = invocation;
+        let Invocation { mut arguments, access, footprint, caller, .. } = invocation;
         let Some(call) = caller.and_then(|caller| caller.downcast_ref::<SessionCall>()) else {
             return Err(Fault::Failed(format!("only a session can call {}", T::NAME)));
         };
@@ -74,7 +74,7 @@ impl<T: SessionTool> Executor for Typed<T> {
         access.setup.mask.json(&mut arguments);
         let typed: T = serde_path_to_error::deserialize(&arguments)
             .map_err(|error| Fault::Failed(format!("invalid arguments: {}", text::shorten(&error.to_string(), 800))))?;
-        typed.run(ToolContext::new(call, access, &arguments)).await.map_err(|error| match error {
+        typed.run(ToolContext::new(call, access, footprint, &arguments)).await.map_err(|error| match error {
             ToolError::Refused(refusal) => Fault::Refused(refusal),
             ToolError::Failed(cause) => Fault::Failed(cause),
             ToolError::Store(error) => {

@@ -3,9 +3,11 @@
 
 mod agents;
 mod call;
+mod changes;
 mod children;
 mod cron;
 mod definition;
+mod drafts;
 mod history;
 mod message;
 mod send;
@@ -33,6 +35,7 @@ pub(crate) fn all(config: &Config) -> Vec<Tool> {
         tool::<history::ListSessions>(config),
         tool::<history::History>(config),
         tool::<status::SessionStatus>(config),
+        tool::<changes::SessionChanges>(config),
         tool::<agents::ListAgents>(config),
         tool::<message::ChatSend>(config),
         tool::<cron::Cron>(config),

@@ -166,8 +166,11 @@ fn chat_for_thread(context: ToolContext<'_>) -> Result<Chat> {
 fn chain_for(context: ToolContext<'_>, agent: &Agent, asked: &mut Spawn, uuid: &str) -> Result<(Chain, Authority)> {
     let access = context.access;
     let mut chain = access.chain.child(&agent.id);
-    if asked.workspace == Some(Workspace::Isolated) {
-        chain.isolate(access.authority.workspace(), &context.config.home.scratch(uuid));
+    let home = &context.config.home;
+    match asked.workspace {
+        Some(Workspace::Isolated) => chain.isolate(access.authority.workspace(), &home.scratch(uuid)),
+        Some(Workspace::Draft) => chain.enter_draft(home.draft(uuid))?,
+        Some(Workspace::Shared) | None => {}
     }
     let before_limits = access.setup.authority(&chain)?;
     if let Some(limits) = asked.take_limits() {

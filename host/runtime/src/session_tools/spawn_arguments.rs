@@ -87,6 +87,7 @@ pub(super) enum Cleanup {
 pub(super) enum Workspace {
     Shared,
     Isolated,
+    Draft,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

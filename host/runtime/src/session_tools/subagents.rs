@@ -8,15 +8,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{AfterCalls, Result, ToolContext, failed};
+use super::changes::Paths;
 use super::children::{RECENT_RUNS, find_child};
 use super::definition::{REPEATABLE, SessionTool};
-use super::send;
+use super::{drafts, send};
 
 const DEFAULT_WAIT_SECONDS: u32 = 300;
 /// The target that means every live child.
 const ALL: &str = "all";
 
 /// Manage your subagents. wait returns when they end; steer redirects a running one; close ends a session-mode one.
+/// diff, merge and discard act on its draft, or on paths in it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Subagents {
@@ -26,6 +28,8 @@ pub(super) struct Subagents {
     message: Option<String>,
     until: Option<Until>,
     timeout_seconds: Option<u32>,
+    #[serde(default)]
+    paths: Paths,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +40,9 @@ enum Action {
     Kill,
     Steer,
     Close,
+    Diff,
+    Merge,
+    Discard,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
@@ -60,6 +67,9 @@ impl SessionTool for Subagents {
             }
             Action::Kill => kill(context, named?).await,
             Action::Close => close(context, named?).await,
+            Action::Diff => drafts::diff(context, named?, &self.paths).await,
+            Action::Merge => drafts::merge(context, named?, &self.paths).await,
+            Action::Discard => drafts::discard(context, named?, &self.paths).await,
             Action::Steer => {
                 let text = self.message.unwrap_or_default();
                 send::check_message(&text)?;

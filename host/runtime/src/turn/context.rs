@@ -1,14 +1,16 @@
 //! What a brain is given of its turn, and how a turn ends.
 
 use creel_core::config::{Config, HEARTBEAT};
-use creel_core::{Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
+use creel_core::{ChangeSummary, Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
 use creel_grants::Refusal;
 use creel_grants::budget::Charge;
-use creel_store::{ChildSpec, Session, Store, Turn, TurnEnd, TurnScope};
+use creel_sandbox::changes::{Review, draft_changes};
+use creel_store::{ChildSpec, NoteValue, Session, Store, Turn, TurnEnd, TurnScope};
 use creel_tools::{Gate, Setup};
 use parking_lot::Mutex;
 
 use crate::Event;
+use crate::blocking::on_a_thread;
 use crate::models::{ChoiceError, Models};
 use crate::subscribers::Subscribers;
 
@@ -62,6 +64,30 @@ impl<'a> TurnContext<'a> {
     /// Counts a model call or a step against the budgets, before it starts.
     pub async fn charge(&self, charge: Charge) -> Result<(), Halt> {
         self.store.charge(self.turn, charge).await?.map_err(Halt::failed)
+    }
+
+    /// Lists the changes of a subagent's own draft for its announce. It is kept up, since a stop or a timeout ends a
+    /// run with no further word from its turn.
+    pub async fn note_draft(&self) -> Result<(), Halt> {
+        let own_draft = || self.config().home.draft(&self.session.uuid);
+        let Some(spec) = self.spec.filter(|spec| spec.chain.drafts.last().is_some_and(|last| *last == own_draft())) else {
+            return Ok(());
+        };
+        let (drafts, authority) = (spec.chain.drafts.clone(), self.gate.access.authority.clone());
+        let summarize = move || {
+            let mut review = Review::of(draft_changes(&drafts)?, authority.workspace());
+            review.keep_readable(&authority.host_permit());
+            std::io::Result::Ok(review.list().collect::<ChangeSummary>())
+        };
+        let summary = on_a_thread(summarize).await.map_err(Halt::failed)?;
+        let mut summary = summary.map_err(|error| Halt::Failed(format!("its draft cannot be read: {error}")))?;
+        for file in &mut summary.files {
+            self.mask().string(&mut file.path);
+        }
+        if self.store.note(self.session.id).await?.as_ref() != Some(&summary) {
+            self.store.save_notes(self.turn, vec![NoteValue::of(&summary)?]).await?;
+        }
+        Ok(())
     }
 
     pub fn ending(&self, outcome: Outcome) -> TurnEnd {

@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use super::calls::{CallRunner, OpenCalls};
 use super::context::ending;
 use super::{Halt, TurnContext};
+use crate::blocking::on_a_thread;
 use crate::brain::Brain;
+use crate::keepers::{Keepers, seal};
 use crate::lanes::Slot;
 use crate::models::{Models, component_of, models_for};
 use crate::session_tools::{self, AfterCalls};
@@ -23,6 +25,7 @@ pub(crate) struct TurnRunner {
     pub models: Arc<Models>,
     pub subscribers: Arc<Subscribers>,
     pub session_tools: Arc<session_tools::Services>,
+    pub keepers: Arc<Keepers>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
     pub logs_failures: bool,
@@ -39,7 +42,8 @@ impl TurnRunner {
         slot: Slot,
         streamed: &Mutex<String>,
     ) -> creel_store::Result {
-        let mask = registry.setup.mask.clone();
+        let (mask, config) = (registry.setup.mask.clone(), registry.setup.config.clone());
+        let keeper = self.keepers.of(turn.scope.request).await?;
         let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), streamed).await {
             Ok(outcome) => outcome,
             Err(halt) => {
@@ -61,6 +65,9 @@ impl TurnRunner {
                 outcome
             }
         };
+        if keeper.has_changes() {
+            let _ = on_a_thread(move || seal(&keeper, &config)).await;
+        }
         if self.logs_failures
             && let Some(cause) = &outcome.error
         {
@@ -93,7 +100,8 @@ impl TurnRunner {
             None => (self.models.bind(&setup, &turn.scope.chain, &models[0])?, component_of(&setup, &models[0])),
         };
         let brain = component.map(|plugin| plugin.name());
-        let identity = identity::of_turn(&self.store, &self.subscribers, session, turn, brain);
+        let keeper = self.keepers.of(turn.scope.request).await?;
+        let identity = identity::of_turn(&self.store, &self.subscribers, session, turn, brain, keeper);
         let gate = Gate::new(&self.toolbox, registry, chain, identity)?;
         gate.access.check_mounts().map_err(Halt::failed)?;
         let context = TurnContext {
@@ -124,6 +132,7 @@ impl TurnRunner {
 async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool) -> Result<Outcome, Halt> {
     let CallRunner { context, slot, .. } = *calls;
     let TurnContext { store, turn, .. } = context;
+    context.note_draft().await?;
     if is_resumed {
         // Boxed, so that this rare path does not enlarge every turn's future.
         let after = Box::pin(calls.resume()).await?;
@@ -156,6 +165,7 @@ async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool
 /// Takes in the mail that may join the turn, or ends the turn with what was last `said` if a call asked for that.
 async fn between_steps(context: TurnContext<'_>, after: AfterCalls, said: String) -> Result<Option<Outcome>, Halt> {
     let TurnContext { store, turn, .. } = context;
+    context.note_draft().await?;
     match after {
         AfterCalls::EndTurn => {
             let outcome = Outcome { reply: said, ..Outcome::default() };

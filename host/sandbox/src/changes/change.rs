@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use creel_grants::Chain;
-use creel_grants::git::{Guarded, have_same_entries};
+use creel_grants::git::{Guarded, have_same_entries, is_in_git_folder};
 
 use crate::layers::{Kind, Version};
 
@@ -50,8 +50,4 @@ pub(super) fn means_the_same(host: &Path, one: &Version, other: &Version) -> io:
     };
     let is_index = host.ends_with("index") && is_in_git_folder(host) && is_readable(one) && is_readable(other);
     Ok(is_index && have_same_entries(&one.bytes()?, &other.bytes()?))
-}
-
-pub(super) fn is_in_git_folder(path: &Path) -> bool {
-    path.iter().any(|name| name == ".git")
 }

@@ -9,7 +9,7 @@ use creel_core::path::within;
 
 use super::change::{Change, Changes};
 use super::destination::apply;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::three_way::{Edits, merge};
 use super::transaction::{Finish, Transaction};
 use crate::disk::trail;
@@ -81,8 +81,8 @@ impl Merge<'_> {
         let mut changes = draft_changes(&source)?;
         let all = changes.by_path.len();
         changes.by_path.retain(|host, change| self.selects(host, change));
-        if changes.is_empty() && !self.only.is_empty() {
-            return Ok(changes);
+        if let Some(unused) = self.only.iter().find(|only| !changes.by_path.keys().any(|host| within(host, only))) {
+            return Err(Error::Unchanged(unused.clone()));
         }
 
         // Paths are judged first, since a conflict names its file.

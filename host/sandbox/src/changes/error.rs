@@ -14,6 +14,8 @@ const MAX_NAMED: usize = 20;
 pub enum Error {
     #[error("{}", describe(.0, Path::new("")))]
     Conflicts(Vec<Conflict>),
+    #[error("nothing at {} was changed", .0.display())]
+    Unchanged(PathBuf),
     #[error("the request changed more files than can be kept, so it cannot be undone")]
     Overflowed,
     #[error(transparent)]
@@ -35,6 +37,7 @@ impl Error {
     pub fn explain(&self, workspace: &Path) -> String {
         match self {
             Self::Conflicts(conflicts) => describe(conflicts, workspace),
+            Self::Unchanged(host) => Self::Unchanged(host.strip_prefix(workspace).unwrap_or(host).into()).to_string(),
             other => other.to_string(),
         }
     }

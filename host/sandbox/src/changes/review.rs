@@ -5,9 +5,10 @@ use std::path::{Component, Path, PathBuf};
 
 use creel_core::path::{GuestPath, within};
 use creel_core::{ChangeKind, FileChange};
-use creel_grants::{FileOp, Permit};
+use creel_grants::git::is_in_git_folder;
+use creel_grants::{Chain, FileOp, Permit};
 
-use super::change::{Change, Changes, is_in_git_folder};
+use super::change::{Change, Changes};
 use super::patch::{self, PatchFor};
 use crate::layers::Kind;
 
@@ -45,6 +46,15 @@ impl ChangedFile {
         Ok(counts.map(|(added, removed)| LineCounts { added, removed }))
     }
 
+    fn is_readable(&self, permit: &Permit) -> bool {
+        let mount = permit.mounts().holding(&self.host);
+        mount.is_some_and(|mount| permit.check_file(FileOp::Read, mount, &self.host, &GuestPath::new(&self.host)).is_ok())
+    }
+
+    fn listed(&self) -> FileChange {
+        FileChange { path: self.name(), change: self.kind() }
+    }
+
     fn is_folder(&self) -> bool {
         [&self.change.before, &self.change.after].iter().all(|version| matches!(version.kind(), Kind::Folder | Kind::Missing))
     }
@@ -57,11 +67,13 @@ pub struct Review {
     pub has_git_changes: bool,
     /// How many files were taken out because the reader may not read them.
     pub unreadable: usize,
+    /// The authority of each session that made the changes.
+    pub authors: Vec<Chain>,
 }
 
 impl Review {
     pub fn of(changes: Changes, workspace: &Path) -> Self {
-        let mut review = Self { files: Vec::new(), has_git_changes: false, unreadable: 0 };
+        let mut review = Self { files: Vec::new(), has_git_changes: false, unreadable: 0, authors: changes.authors };
         let mut changes = changes.by_path.into_iter().peekable();
         while let Some((host, change)) = changes.next() {
             let file = ChangedFile { path: relative_to(workspace, &host), host, change };
@@ -77,24 +89,37 @@ impl Review {
 
     /// Keeps the files that `permit` may read. Those outside its workspace get the paths by which it knows them.
     pub fn keep_readable(&mut self, permit: &Permit) {
-        let (all, mounts) = (self.files.len(), permit.mounts());
-        self.files.retain_mut(|file| {
-            let guest = GuestPath::new(mounts.guest_path(&file.host));
-            if file.path.starts_with("..") {
-                file.path = guest.as_path().into();
-            }
-            mounts.holding(&file.host).is_some_and(|mount| permit.check_file(FileOp::Read, mount, &file.host, &guest).is_ok())
-        });
+        let all = self.files.len();
+        self.files.retain(|file| file.is_readable(permit));
+        for file in self.files.iter_mut().filter(|file| file.path.starts_with("..")) {
+            file.path = permit.mounts().guest_path(&file.host);
+        }
         self.unreadable += all - self.files.len();
     }
 
     pub fn list(&self) -> impl Iterator<Item = FileChange> {
-        self.files.iter().map(|file| FileChange { path: file.name(), change: file.kind() })
+        self.files.iter().map(ChangedFile::listed)
+    }
+
+    pub fn list_readable(&self, permit: &Permit) -> impl Iterator<Item = FileChange> {
+        self.files.iter().filter(|file| file.is_readable(permit)).map(ChangedFile::listed)
     }
 
     /// Keeps the files at or below these host paths.
     pub fn keep_within(&mut self, hosts: &[PathBuf]) {
         self.files.retain(|file| hosts.iter().any(|host| within(&file.host, host)));
+    }
+
+    /// The diff for reading, up to the file that takes it past `bytes`.
+    pub fn patch_for_reading(&self, bytes: usize) -> io::Result<String> {
+        let mut patch = Vec::new();
+        for file in self.files.iter().filter(|file| !file.is_folder()) {
+            if patch.len() > bytes {
+                break;
+            }
+            patch::write(&file.path, &file.change, PatchFor::Reading, &mut patch)?;
+        }
+        Ok(String::from_utf8_lossy(&patch).into_owned())
     }
 
     /// Writes the diff, and returns the names of the files that it cannot say all about.

@@ -3,9 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use creel_grants::git::{is_in_git_folder, is_object};
 use similar::TextMerge;
 
-use super::change::{ByPath, Change, is_in_git_folder, means_the_same};
+use super::change::{ByPath, Change, means_the_same};
 use super::error::{Conflict, Error, Result};
 use crate::layers::{Kind, MAX_TEXT_BYTES, Version, View};
 
@@ -25,7 +26,7 @@ pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Resu
         (Kind::Folder, Kind::Folder, Kind::Folder) => Ok(wanted.clone()),
         (_, Kind::Folder, Kind::Folder) => Ok(current.clone()),
         // An object's name is its content, however that was compressed.
-        (_, Kind::File, Kind::File) if is_in_git_folder(host) && creel_grants::git::is_object(host) => Ok(current.clone()),
+        (_, Kind::File, Kind::File) if is_in_git_folder(host) && is_object(host) => Ok(current.clone()),
         _ if is_in_git_folder(host) => Err("the repository has changed on both sides, as when each has made a commit"),
         (Kind::File, Kind::File, Kind::File) => merge_files(base, wanted, current)?,
         (Kind::Missing, ..) => Err("somebody else has made it too, with other content"),

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use creel_core::Home;
 use creel_core::path::within;
+use creel_grants::git::{is_in_git_folder, is_object};
 
-use super::change::{ByPath, Change, Changes, is_in_git_folder, means_the_same};
+use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::error::{Error, Result};
 use super::history::{History, Part, StoredPart};
@@ -35,9 +36,6 @@ impl History {
                 return Err(Error::Overflowed);
             }
             for (host, touched) in part.touched {
-                if except.iter().any(|kept| within(&host, kept)) {
-                    continue;
-                }
                 let (now, so_far) = match paths.remove(&host) {
                     Some(known) => known,
                     None => disk.version(&host).map(|now| (now.clone(), Ok(now)))?,
@@ -49,6 +47,10 @@ impl History {
                 paths.insert(host, (now, result));
             }
         }
+        if let Some(unused) = except.iter().find(|kept| !paths.keys().any(|host| within(host, kept))) {
+            return Err(Error::Unchanged(unused.clone()));
+        }
+        paths.retain(|host, _| !except.iter().any(|kept| within(host, kept)));
         let mut edits = Edits::new(disk);
         for (host, (now, result)) in &paths {
             if !is_object_that_stays(host, result, &paths) {
@@ -86,7 +88,7 @@ fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, 
     let goes = |result: &Merged| result.as_ref().is_ok_and(|version| version.kind() == Kind::Missing);
     let repository_goes = |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|(_, result)| goes(result));
     // A conflict over an object means only that git has touched it.
-    is_in_git_folder(host) && creel_grants::git::is_object(host) && (goes(result) || result.is_err()) && !host.ancestors().any(repository_goes)
+    is_in_git_folder(host) && is_object(host) && (goes(result) || result.is_err()) && !host.ancestors().any(repository_goes)
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.

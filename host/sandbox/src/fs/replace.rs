@@ -117,6 +117,10 @@ impl Files {
         };
         let _lock = self.lock_folders(&location.host, &[location.parent()?])?;
         let old = self.look_again(&location)?;
+        // A program's new pending file is a hard link, which programs use as a lock.
+        if old.is_some() && self.permit.is_for_programs() && status.stage == (Stage::Pending { replaces: None }) {
+            return Err(Errno::EXIST.into());
+        }
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }

@@ -34,7 +34,7 @@ pub struct Keeper {
 pub(crate) struct PartName {
     /// Nanoseconds since 1970.
     pub began: i64,
-    /// 0 for work that is a request of its own, such as an operator's merge.
+    /// 0 for a keeper that is [`Keeper::alone`].
     pub request: i64,
 }
 
@@ -84,6 +84,11 @@ impl Keeper {
 
     pub fn new(history: PathBuf, request: i64) -> Self {
         Self { history, request, part: Mutex::default() }
+    }
+
+    /// For work that is a request of its own, such as a direct call or an operator's merge.
+    pub fn alone(history: PathBuf) -> Self {
+        Self::new(history, 0)
     }
 
     pub fn has_changes(&self) -> bool {

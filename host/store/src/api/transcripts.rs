@@ -1,4 +1,4 @@
-//! Reading what sessions have said. A reader gets a notice in place of a damaged entry; a brain gets an error.
+//! What sessions have said. A reader gets a notice in place of a damaged entry; a brain gets an error.
 
 use super::Store;
 use crate::{Entry, EntryId, Hit, Logged, ReplyCalls, Result, SessionId};
@@ -27,6 +27,11 @@ impl Store {
     /// The calls of the session's last reply, each with its state. None, if a message has come since.
     pub async fn last_calls(&self, session: SessionId) -> Result<ReplyCalls> {
         self.database.scan(move |db| db.last_calls(session)).await
+    }
+
+    /// Tells a session's model of something that happened between its turns. It starts no turn.
+    pub async fn add_notice(&self, session: SessionId, text: String) -> Result {
+        self.database.write(move |tx| tx.add_notice(session, text)).await
     }
 
     /// The entries that hold every word of `query`, newest first. It first brings the index up to date.

@@ -1,7 +1,7 @@
 //! Subagents' runs, and messages between sessions.
 
 use creel_core::routing::AnnounceTo;
-use creel_core::{Announce, Chat, Message, Millis, Status, Thinking};
+use creel_core::{Announce, ChangeSummary, Chat, Message, Millis, Status, Thinking};
 use creel_grants::budget::Ceiling;
 use creel_grants::spawning::ChildLimit;
 use creel_grants::{Chain, Claim, Refusal};
@@ -34,6 +34,11 @@ pub struct ChildSpec {
 
 impl Note for ChildSpec {
     const NAME: &str = "spec";
+}
+
+/// What a subagent's own draft changes. Its announce takes this along.
+impl Note for ChangeSummary {
+    const NAME: &str = "draft";
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -14,7 +14,8 @@ impl Tx<'_> {
         self.execute("UPDATE runs SET status = ?, ended_at = ? WHERE id = ?", (status.as_str(), self.now, run.id))?;
         self.execute("DELETE FROM claims WHERE run = ?", [run.id])?;
         self.execute("DELETE FROM waits WHERE run = ?", [run.id])?;
-        let Some(run) = self.run(run.id)? else { return Ok(()) };
+        let Some(mut run) = self.run(run.id)? else { return Ok(()) };
+        run.report.draft = unless_damaged(self.note(run.session))?;
         // A child that fails because this is damaged must still be announced.
         let spec = unless_damaged(self.note::<ChildSpec>(run.session))?;
         let stays = status == Status::Completed && spec.as_ref().is_some_and(|spec| spec.stays);

@@ -51,6 +51,7 @@ pub fn run(row: &Row<'_>, now: Millis) -> Result<Run> {
         last_calls: salvage.json("last_calls")?.unwrap_or_default(),
         runtime_ms: started_at.map_or(0, |start| ended_at.unwrap_or(now).saturating_sub(start).max(0)),
         usage: salvage.usage()?,
+        draft: None,
     };
     let task = salvage.get("task")?.unwrap_or_default();
     if let Some(damage) = salvage.damage {

@@ -1,13 +1,13 @@
 //! What each session has said and been told, and how far the calls of its last reply have come.
 
-use creel_core::{Message, Millis};
+use creel_core::{Message, Millis, Sender};
 use serde::{Deserialize, Serialize};
 
 use super::columns::Json;
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
-    CallResult, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn, unless_damaged,
+    BrainState, CallResult, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn, unless_damaged,
 };
 
 /// Kept only where several calls start at once. Any other call starts with the entry before its result.
@@ -64,6 +64,14 @@ impl Tx<'_> {
         let id = EntryId(self.insert(sql, (session, self.now, Json(message)))?);
         self.log_entry(session, id)?;
         Ok(id)
+    }
+
+    /// In a turn it could part a call from its result, and a component brain would take it for a task.
+    pub fn add_notice(&mut self, session: SessionId, text: String) -> Result {
+        if self.open_turn(session)?.is_none() && self.note::<BrainState>(session)?.is_none() {
+            self.add_entry(session, &Message::from(Sender::Host, text))?;
+        }
+        Ok(())
     }
 
     /// Gives a session a past, unless it has had a message.

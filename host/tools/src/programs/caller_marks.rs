@@ -7,6 +7,7 @@ use std::io;
 use std::path::PathBuf;
 
 use creel_core::{Home, text};
+use creel_sandbox::remove_tree;
 
 
 fn marks_folder(home: &Home) -> PathBuf {

@@ -55,6 +55,7 @@ impl Supervisor {
             session: identity.scratch_name.clone(),
             permit,
             claims: identity.claims.clone(),
+            author: identity.author(chain, &setup.config),
             network: setup.network_for_programs(),
             mask: setup.mask.clone(),
             overseer: overseer.clone(),
