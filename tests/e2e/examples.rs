@@ -1,5 +1,5 @@
 //! Runs the examples in `docs/examples.md`: each one's config, with a model that makes the calls shown there.
-//! Those with native programs are in `programs/work.rs`.
+//! Those with native programs are in `programs/work.rs`, and those with drafts in `changes/children.rs`.
 
 use crate::support::*;
 

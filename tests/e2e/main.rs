@@ -4,6 +4,7 @@
 mod acp;
 mod api;
 mod budgets;
+mod changes;
 mod channels;
 mod chat;
 mod chat_access;

@@ -9,7 +9,8 @@ use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::{Registry, Setup};
 
 use crate::{
-    Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions, check,
+    Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions,
+    check,
 };
 
 /// The operator's handle on a runtime. Clones share it.

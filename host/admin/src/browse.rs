@@ -85,7 +85,8 @@ impl Browser<'_> {
         let after = parse_cursor(cursor)?.map(|[active_at, id]| (active_at, SessionId(id)));
         let found =
             self.store.session_page(SessionPage { agent, roots_only, archived, after, limit: limit + 1 }).await?;
-        Ok(Page::of(found, limit, |last| format!("{}.{}", last.active_at, last.id.0)).map(|session| SessionInfo::new(session, &self.registry.setup.config.home)))
+        Ok(Page::of(found, limit, |last| format!("{}.{}", last.active_at, last.id.0))
+            .map(|session| SessionInfo::new(session, &self.registry.setup.config.home)))
     }
 
     pub async fn node(&self, key: &str) -> Result<Node, Error> {

@@ -107,7 +107,9 @@ impl<'a> Command<'a> {
             Self::Help | Self::Stop => CommandAudience::Anyone,
             Self::Subagents(SubagentAction::List) => CommandAudience::GroupOrOwnSession,
             Self::New | Self::Status | Self::ShowModel | Self::Subagents(_) => CommandAudience::OwnSession,
-            Self::SetModel(_) | Self::Changes | Self::Merge(_) | Self::Discard(_) | Self::Undo(_) => CommandAudience::OwnersOnly,
+            Self::SetModel(_) | Self::Changes | Self::Merge(_) | Self::Discard(_) | Self::Undo(_) => {
+                CommandAudience::OwnersOnly
+            }
         }
     }
 }
@@ -167,7 +169,9 @@ impl Commands<'_> {
                 Ok(self.changes.merge(&key, &paths).await?.message)
             }
             Command::Discard("") => Ok(self.changes.discard(&key).await?.message),
-            Command::Discard(_) => Err(Error::Usage("/discard drops the whole draft; first /merge the paths to keep".into())),
+            Command::Discard(_) => {
+                Err(Error::Usage("/discard drops the whole draft; first /merge the paths to keep".into()))
+            }
             Command::Undo(count) => {
                 let count = if count.is_empty() { Ok(1) } else { count.parse() };
                 let count = count.map_err(|_| Error::Usage("usage: /undo [N], for a number of requests".into()))?;

@@ -32,7 +32,8 @@ impl SessionInfo {
     /// Its status, and whether it is archived, has a draft or is damaged.
     pub fn status_line(&self) -> String {
         let damage = self.damage.as_ref().map(|cause| format!(", damaged: {cause}")).unwrap_or_default();
-        let (archived, draft) = (if self.archived { ", archived" } else { "" }, if self.draft { ", draft" } else { "" });
+        let (archived, draft) =
+            (if self.archived { ", archived" } else { "" }, if self.draft { ", draft" } else { "" });
         format!("{}{archived}{draft}{damage}", self.status)
     }
 

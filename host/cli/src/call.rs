@@ -89,7 +89,11 @@ fn report(result: &ToolOutput, draft: Option<Review>, as_json: bool) -> Result<(
         output::json(&Printed { result, changes: draft.map(|review| review.list().collect()) });
         return Ok(());
     }
-    if result.is_error { note(result.to_text()) } else { say(result.to_text()) }
+    if result.is_error {
+        note(result.to_text())
+    } else {
+        say(result.to_text())
+    }
     let Some(review) = draft else { return Ok(()) };
     note(format_args!("It would have changed {}.", tally(&review)));
     if review.files.is_empty() { Ok(()) } else { print_diff(&review) }

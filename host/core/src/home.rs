@@ -34,7 +34,15 @@ impl Home {
 
     /// Whether `path` holds the host's own state, and so can never be a workspace.
     pub fn is_reserved(&self, path: &Path) -> bool {
-        let reserved = [self.audit(), self.cache(), self.owners(), self.plugins(), self.root.join("data"), self.draft(""), self.undo()];
+        let reserved = [
+            self.audit(),
+            self.cache(),
+            self.owners(),
+            self.plugins(),
+            self.root.join("data"),
+            self.draft(""),
+            self.undo(),
+        ];
         path == self.root || path == self.scratch("") || reserved.iter().any(|folder| path.starts_with(folder))
     }
 

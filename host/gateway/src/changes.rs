@@ -47,7 +47,11 @@ pub struct MergeOptions {
     paths: Vec<PathBuf>,
 }
 
-pub async fn merge(Extract(state): Shared, Path(Key { key }): Path<Key>, Json(options): Json<MergeOptions>) -> Result<Json<Settled>> {
+pub async fn merge(
+    Extract(state): Shared,
+    Path(Key { key }): Path<Key>,
+    Json(options): Json<MergeOptions>,
+) -> Result<Json<Settled>> {
     Ok(Json(state.admin.changes().merge(&key, &options.paths).await?))
 }
 
@@ -64,6 +68,10 @@ pub struct UndoOptions {
     except: Vec<PathBuf>,
 }
 
-pub async fn undo(Extract(state): Shared, Path(Key { key }): Path<Key>, Json(options): Json<UndoOptions>) -> Result<Json<Settled>> {
+pub async fn undo(
+    Extract(state): Shared,
+    Path(Key { key }): Path<Key>,
+    Json(options): Json<UndoOptions>,
+) -> Result<Json<Settled>> {
     Ok(Json(state.admin.changes().undo(&key, options.requests.unwrap_or(1), &options.except).await?))
 }

@@ -60,7 +60,11 @@ fn documented() -> Vec<Route> {
         Route::post("/api/sessions/{key}/spawn", api::spawn, "Start a subagent; the body is that of sessions_spawn"),
         Route::post("/api/sessions/{key}/steer", api::steer, "Put a message into the turn that is under way"),
         Route::post("/api/sessions/{key}/stop", api::stop, "Cancel the work of a session and its descendants"),
-        Route::get("/api/sessions/{key}/changes", changes::list, "Show a draft, or the last request's changes to files"),
+        Route::get(
+            "/api/sessions/{key}/changes",
+            changes::list,
+            "Show a draft, or the last request's changes to files",
+        ),
         Route::post("/api/sessions/{key}/merge", changes::merge, "Apply a draft, wholly or not at all"),
         Route::post("/api/sessions/{key}/discard", changes::discard, "Drop a draft"),
         Route::post("/api/sessions/{key}/undo", changes::undo, "Take back the last requests' changes to files"),

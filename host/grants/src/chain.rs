@@ -76,7 +76,15 @@ pub enum Narrower {
 
 impl Chain {
     pub fn root(agent: AgentId, workspace: Option<PathBuf>, tmp: PathBuf) -> Self {
-        Self { agent, workspace, own_workspace: None, tmp, steps: Vec::new(), drafts: Vec::new(), is_isolated_from_drafts: false }
+        Self {
+            agent,
+            workspace,
+            own_workspace: None,
+            tmp,
+            steps: Vec::new(),
+            drafts: Vec::new(),
+            is_isolated_from_drafts: false,
+        }
     }
 
     /// How many spawns lie above; 0 for a root.

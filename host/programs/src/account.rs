@@ -42,7 +42,8 @@ impl Account {
             ..Call::powerless(*terms.permit.limits(), "".into())
         };
         Self {
-            files: Files::for_guest(terms.permit.clone(), terms.claims.clone(), footprint.clone(), control.clone()).by(Some(terms.author.clone())),
+            files: Files::for_guest(terms.permit.clone(), terms.claims.clone(), footprint.clone(), control.clone())
+                .by(Some(terms.author.clone())),
             requests: Requests::new(terms.network.clone(), call, control.clone()),
             footprint,
             control,

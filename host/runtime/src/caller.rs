@@ -44,7 +44,9 @@ impl Caller {
             return self.gate.call(tool, arguments, None).await;
         }
         if self.target.is_draft {
-            return ToolOutput::error(format!("{tool} acts on sessions, which a draft cannot take back; call it without one"));
+            return ToolOutput::error(format!(
+                "{tool} acts on sessions, which a draft cannot take back; call it without one"
+            ));
         }
         // Boxed, since it is much larger than the usual call.
         let called = Box::pin(self.call_as_session(tool, arguments)).await;
@@ -136,7 +138,12 @@ impl Caller {
         };
         let Target { model, chat, .. } = &self.target;
         let chain = chain_for(&self.target, recipient.chain, self.as_subagent);
-        let gate = Gate::new(toolbox, registry, chain.clone(), identity::of_session(store, &session, keepers.of(request).await?))?;
+        let gate = Gate::new(
+            toolbox,
+            registry,
+            chain.clone(),
+            identity::of_session(store, &session, keepers.of(request).await?),
+        )?;
         let scope =
             TurnScope { chain, request, budgets: recipient.budgets, hops: 0, model: model.clone(), chat: chat.clone() };
         let call = SessionCall {

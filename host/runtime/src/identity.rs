@@ -27,7 +27,11 @@ pub(crate) fn of_turn(
         turn: turn.id,
         request: turn.scope.request,
     };
-    Identity { brain: brain.map(String::from), onlooker: Some(Arc::new(onlooker)), ..of_session(store, session, keeper) }
+    Identity {
+        brain: brain.map(String::from),
+        onlooker: Some(Arc::new(onlooker)),
+        ..of_session(store, session, keeper)
+    }
 }
 
 /// A session outside any turn, where it calls only session tools.
@@ -42,7 +46,12 @@ pub(crate) fn of_session(store: &Store, session: &Session, keeper: Arc<Keeper>) 
     }
 }
 
-pub(crate) fn of_direct_caller(store: &Store, subscribers: &Arc<Subscribers>, scratch_name: &str, keeper: Keeper) -> Identity {
+pub(crate) fn of_direct_caller(
+    store: &Store,
+    subscribers: &Arc<Subscribers>,
+    scratch_name: &str,
+    keeper: Keeper,
+) -> Identity {
     Identity {
         session_key: None,
         brain: None,

@@ -1,7 +1,7 @@
 //! What `creel-admin` and this crate's simulation need beyond the library. It may change in any release.
 
-pub use crate::brain::LastContext;
 pub use crate::blocking::on_a_thread;
+pub use crate::brain::LastContext;
 pub use crate::identity::claims_on;
 pub use crate::intake::Intake;
 pub use crate::jobs::{JobInfo, Jobs, last_chat};

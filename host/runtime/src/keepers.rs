@@ -54,6 +54,8 @@ pub(crate) fn prune_or_warn(config: &Config, added_bytes: u64) {
 /// Completes or takes back a merge or an undo that a kill cut off.
 pub(crate) fn recover_or_warn(home: &Home) {
     if let Err(error) = creel_sandbox::changes::recover(home) {
-        tracing::warn!("a merge or undo that was cut off cannot be settled, so some of its files may have changed: {error}");
+        tracing::warn!(
+            "a merge or undo that was cut off cannot be settled, so some of its files may have changed: {error}"
+        );
     }
 }

@@ -100,7 +100,9 @@ impl ScratchCleaner {
     }
 
     fn clear(&self, session_uuids: &[String], cutoff: Cutoff, remove_files: fn(&Home, &str)) {
-        let has_left_something = |uuid: &&String| self.programs.has_used(uuid) || folders_of(&self.home, uuid).iter().any(|folder| folder.exists());
+        let has_left_something = |uuid: &&String| {
+            self.programs.has_used(uuid) || folders_of(&self.home, uuid).iter().any(|folder| folder.exists())
+        };
         let uuids: Vec<String> = session_uuids.iter().filter(has_left_something).cloned().collect();
         if uuids.is_empty() {
             return;

@@ -105,7 +105,10 @@ impl Sandbox {
         table.set_max_capacity(MAX_HANDLES);
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);
-        let files_for = |permit| Files::for_guest(permit, call.claims.clone(), call.footprint.clone(), control.clone()).by(call.author.clone());
+        let files_for = |permit| {
+            Files::for_guest(permit, call.claims.clone(), call.footprint.clone(), control.clone())
+                .by(call.author.clone())
+        };
         let state = State {
             table,
             filesystem: Filesystem::new(call.permit.clone().map(files_for), control.clone(), !guest.is_plugin()),

@@ -67,7 +67,16 @@ impl Access {
         if has_programs {
             authority.keep_program_files_in(program_files(&setup.config.home, &chain, &identity));
         }
-        Ok(Self { setup, chain, authority, identity, supervisor, has_programs, author: OnceLock::new(), prepared: Mutex::default() })
+        Ok(Self {
+            setup,
+            chain,
+            authority,
+            identity,
+            supervisor,
+            has_programs,
+            author: OnceLock::new(),
+            prepared: Mutex::default(),
+        })
     }
 
     /// The caller, as drafts and undo know it.

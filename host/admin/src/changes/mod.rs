@@ -65,7 +65,8 @@ impl Changes<'_> {
             self.discard(ticket.session_key()).await?;
         }
         let home = &self.sessions.setup.config.home;
-        let drafted: Vec<&Session> = subject.tree.iter().skip(1).filter(|child| has_draft(&home.draft(&child.uuid))).collect();
+        let drafted: Vec<&Session> =
+            subject.tree.iter().skip(1).filter(|child| has_draft(&home.draft(&child.uuid))).collect();
         if let Some(last) = drafted.last() {
             let (drafts, key) = (counted(drafted.len(), "unmerged draft"), last.key.to_string());
             lines.push(format!("Its subagents have {drafts}. See the last with: creel changes {}", shell_word(&key)));
@@ -89,7 +90,13 @@ impl Changes<'_> {
         let undoable = config.undo.enabled.then(|| (keeper.clone(), config.undo.max_bytes()));
         let author = authors.into_iter().min_by_key(Chain::depth).map(|chain| Author::new(chain, undoable));
         let merge = move || {
-            let merge = Merge { source: &source, destination: &destination, only: &only, judges: &judges, author: author.as_ref() };
+            let merge = Merge {
+                source: &source,
+                destination: &destination,
+                only: &only,
+                judges: &judges,
+                author: author.as_ref(),
+            };
             merge.run(&config.home).inspect(|_| seal(&keeper, &config))
         };
         let advice = "To merge the other files, name them. To give the draft up, discard it.";
@@ -123,21 +130,34 @@ impl Changes<'_> {
         let subject = Subject::find(&self.sessions, name).await?;
         if subject.draft.is_some() {
             let discard = subject.command("discard");
-            return Err(Error::Conflict(format!("{} works in a draft; to take all of that back, run: {discard}", subject.key)));
+            return Err(Error::Conflict(format!(
+                "{} works in a draft; to take all of that back, run: {discard}",
+                subject.key
+            )));
         }
         subject.check_has_requests()?;
         subject.check_at_rest()?;
         let workspace = subject.workspace(&subject.changes(None).await?.authors);
-        let (config, histories, except) = (self.sessions.setup.config.clone(), subject.histories(), in_workspace(&workspace, except));
+        let (config, histories, except) =
+            (self.sessions.setup.config.clone(), subject.histories(), in_workspace(&workspace, except));
         let undo = move || History::undo(|| History::of(&histories, config.undo.keep()), &config.home, count, &except);
         let advice = "To leave those as they are and undo the rest, add --except PATH for each, or for its folder.";
-        let (undone, changes) = on_a_thread(undo).await?.map_err(|error| explain(error, "undone", &workspace, advice))?;
+        let (undone, changes) =
+            on_a_thread(undo).await?.map_err(|error| explain(error, "undone", &workspace, advice))?;
         if undone == 0 {
-            let why = if self.sessions.setup.config.undo.enabled { "within undo.keep" } else { "since undo.enabled is false" };
-            return Err(Error::Conflict(format!("there is nothing to undo: no change by {} is on record {why}", subject.key)));
+            let why = if self.sessions.setup.config.undo.enabled {
+                "within undo.keep"
+            } else {
+                "since undo.enabled is false"
+            };
+            return Err(Error::Conflict(format!(
+                "there is nothing to undo: no change by {} is on record {why}",
+                subject.key
+            )));
         }
         let (review, requests) = (Review::of(changes, &workspace), counted(undone, "request"));
-        let notice = format!("The user has undone the file changes of your last {requests}, which did this to the files");
+        let notice =
+            format!("The user has undone the file changes of your last {requests}, which did this to the files");
         self.settled(&subject, &review, format!("Undid {requests}, which restored {}", tally(&review)), &notice).await
     }
 
@@ -155,7 +175,8 @@ impl Changes<'_> {
     /// The operator's merge writes only where the draft's authors still could. One whose agent is gone could nowhere.
     fn judges(&self, authors: &[Chain], destination: &[PathBuf]) -> Vec<Files> {
         let judge = |author: &Chain| {
-            let authority = self.sessions.setup.authority(&Chain { drafts: destination.into(), ..author.clone() }).ok()?;
+            let authority =
+                self.sessions.setup.authority(&Chain { drafts: destination.into(), ..author.clone() }).ok()?;
             let permit = Arc::new(authority.file_tools_permit().for_merging());
             Some(Files::new(permit, claims_on(self.sessions.store, None), Footprint::default()))
         };
@@ -163,7 +184,13 @@ impl Changes<'_> {
     }
 
     /// Tells the session's model, which would otherwise go on from files that have changed.
-    async fn settled(&self, subject: &Subject, review: &Review, message: String, notice: &str) -> Result<Settled, Error> {
+    async fn settled(
+        &self,
+        subject: &Subject,
+        review: &Review,
+        message: String,
+        notice: &str,
+    ) -> Result<Settled, Error> {
         let summary = subject.readable_by_session(review);
         if let Some(session) = subject.tree.first().filter(|_| summary != ChangeSummary::default()) {
             let text = self.sessions.setup.mask.masked(format!("{notice}:\n{summary}"));

@@ -32,7 +32,11 @@ impl Subject {
             Err(unknown @ Error::Unknown(_)) => {
                 let key = session_key(&setup.config, store, None, Some(name)).await?;
                 let is_main = key == SessionKey::main(key.agent());
-                return if is_main { Ok(Self { setup, key, tree: Vec::new(), draft: None, spawned: None }) } else { Err(unknown) };
+                return if is_main {
+                    Ok(Self { setup, key, tree: Vec::new(), draft: None, spawned: None })
+                } else {
+                    Err(unknown)
+                };
             }
             found => found?,
         };
@@ -41,7 +45,8 @@ impl Subject {
             None => None,
         };
         let own = setup.config.home.draft(&session.uuid);
-        let draft = has_draft(&own).then(|| spawned.as_ref().map_or_else(|| vec![own.clone()], |(chain, _)| chain.drafts.clone()));
+        let draft = has_draft(&own)
+            .then(|| spawned.as_ref().map_or_else(|| vec![own.clone()], |(chain, _)| chain.drafts.clone()));
         let draft = draft.filter(|stack| stack.last() == Some(&own));
         Ok(Self { tree: store.subtree(session.id).await?, key: session.key, draft, spawned, setup })
     }
@@ -63,21 +68,30 @@ impl Subject {
             return Ok(());
         }
         let key = self.key.to_string();
-        Err(Error::Conflict(format!("{key} still has work; wait for it, or run: creel sessions stop {}", shell_word(&key))))
+        Err(Error::Conflict(format!(
+            "{key} still has work; wait for it, or run: creel sessions stop {}",
+            shell_word(&key)
+        )))
     }
 
     /// Fails for a subagent that has only ever worked for its parent, and so has no changes of its own to show.
     pub fn check_has_requests(&self) -> Result<(), Error> {
         match &self.spawned {
-            Some((chain, root)) if !self.has_own_draft(chain) && !self.histories().iter().any(|folder| folder.exists()) => {
-                Err(Error::Usage(format!("this subagent's changes count as those of its requester; name {root} instead")))
+            Some((chain, root))
+                if !self.has_own_draft(chain) && !self.histories().iter().any(|folder| folder.exists()) =>
+            {
+                Err(Error::Usage(format!(
+                    "this subagent's changes count as those of its requester; name {root} instead"
+                )))
             }
             _ => Ok(()),
         }
     }
 
     fn has_own_draft(&self, chain: &Chain) -> bool {
-        self.tree.first().is_some_and(|session| chain.drafts.last() == Some(&self.setup.config.home.draft(&session.uuid)))
+        self.tree
+            .first()
+            .is_some_and(|session| chain.drafts.last() == Some(&self.setup.config.home.draft(&session.uuid)))
     }
 
     /// Direct calls count as requests to their agent's `main`.
@@ -95,7 +109,9 @@ impl Subject {
             (None, Some(request)) => History::of(&histories[..histories.len().min(1)], keep)?.changes_of(request),
             (None, None) => History::of(&histories, keep)?.last_changes(),
         };
-        on_a_thread(read).await?.map_err(|error| Error::Failed(format!("the changes of {} cannot be read: {error}", self.key)))
+        on_a_thread(read)
+            .await?
+            .map_err(|error| Error::Failed(format!("the changes of {} cannot be read: {error}", self.key)))
     }
 
     pub async fn review(&self, request: Option<i64>) -> Result<Review, Error> {

@@ -32,7 +32,9 @@ pub fn print_diff(review: &Review) -> Result<()> {
         Ok(incomplete) => {
             let names = listed(incomplete.iter().take(MAX_NAMED).map(|name| one_line(name)));
             let more = if incomplete.len() > MAX_NAMED { ", and more" } else { "" };
-            note(format_args!("A diff cannot hold empty folders, most modes, or huge or unkept files. It lacks: {names}{more}"));
+            note(format_args!(
+                "A diff cannot hold empty folders, most modes, or huge or unkept files. It lacks: {names}{more}"
+            ));
         }
         Err(gone) if gone.kind() == ErrorKind::BrokenPipe => {}
         Err(error) => return Err(unreadable(&error)),

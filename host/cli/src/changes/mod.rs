@@ -66,7 +66,9 @@ pub struct Merge {
 pub async fn merge(admin: &Admin, Merge { whose, paths }: Merge) -> Result {
     let merged = admin.changes().merge(&whose.name(admin).await?, &paths).await;
     report(merged.map_err(|error| match error {
-        Error::Unknown(cause) => Error::Unknown(format!("{cause}. Paths follow the session, as in: creel merge main src")),
+        Error::Unknown(cause) => {
+            Error::Unknown(format!("{cause}. Paths follow the session, as in: creel merge main src"))
+        }
         error => error,
     })?)
 }

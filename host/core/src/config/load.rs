@@ -64,15 +64,29 @@ impl Config {
 }
 
 fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -> Result<Config> {
-    let File { models, mut secrets, agents, tools, session, undo, network, plugins, gateway, channels, bindings, acp, cron } =
-        file;
+    let File {
+        models,
+        mut secrets,
+        agents,
+        tools,
+        session,
+        undo,
+        network,
+        plugins,
+        gateway,
+        channels,
+        bindings,
+        acp,
+        cron,
+    } = file;
     let root = Location::root(source);
     let providers = models::resolve(models.providers, &root.keys("models.providers"))?;
     check_secret_names(&secrets, &root.key("secrets"))?;
     check_tool_policy(&tools.policy(), &root.key("tools"))?;
     check_tool_policy(&tools.subagents.tools, &root.keys("tools.subagents.tools"))?;
     root.within("session.agentToAgent.maxPingPongTurns", session.agent_to_agent.max_ping_pong_turns, 0..=5)?;
-    root.keys("undo.maxMb").require(undo.max_mb > 0, "must be at least 1; to keep nothing, set undo.enabled to false")?;
+    root.keys("undo.maxMb")
+        .require(undo.max_mb > 0, "must be at least 1; to keep nothing, set undo.enabled to false")?;
     let is_proxy_usable = network.proxy.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
     root.keys("network.proxy").require(is_proxy_usable, "must be an http or https URL")?;
     gateway.check(&root.key("gateway"))?;

@@ -113,7 +113,9 @@ enum Stop {
 impl<'a> Reader<'a> {
     /// With the number of entries. `None` if it has no header that git knows.
     fn new(index: &'a [u8], id_size: usize) -> Option<(Self, u32)> {
-        let ([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest) = index.split_first_chunk::<HEADER_BYTES>()? else {
+        let ([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest) =
+            index.split_first_chunk::<HEADER_BYTES>()?
+        else {
             return None;
         };
         let reader = Self { rest, id_size, is_version_4: *version == 4, path: Vec::new(), is_sound: true };

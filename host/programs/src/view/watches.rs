@@ -53,7 +53,9 @@ impl State {
                 // The folder above reports it, if this layer comes to have it.
                 Err(Errno::NOENT | Errno::NOTDIR) => {}
                 Err(_) => {
-                    self.remove_watches(layers.drain(..).map(|(watch, _)| watch).filter(|watch| nodes.watchers(*watch).is_empty()));
+                    self.remove_watches(
+                        layers.drain(..).map(|(watch, _)| watch).filter(|watch| nodes.watchers(*watch).is_empty()),
+                    );
                     break;
                 }
             }

@@ -142,7 +142,17 @@ pub(super) struct ToolContext<'a> {
 impl<'a> ToolContext<'a> {
     pub fn new(call: &'a SessionCall, access: &'a Access, footprint: &'a Footprint, arguments: &'a Value) -> Self {
         let SessionCall { services, session, turn, .. } = call;
-        Self { store: &services.store, services, session, turn, call, access, config: &access.setup.config, footprint, arguments }
+        Self {
+            store: &services.store,
+            services,
+            session,
+            turn,
+            call,
+            access,
+            config: &access.setup.config,
+            footprint,
+            arguments,
+        }
     }
 
     pub fn agent(&self, id: &str) -> Result<&'a Agent> {

@@ -73,7 +73,11 @@ impl SessionTool for SessionChanges {
 }
 
 /// A list and a diff of the changes that `read` gives, as far as the caller may read their files.
-pub(super) async fn show(context: ToolContext<'_>, paths: &Paths, read: impl FnOnce() -> io::Result<Changes> + Send + 'static) -> Result {
+pub(super) async fn show(
+    context: ToolContext<'_>,
+    paths: &Paths,
+    read: impl FnOnce() -> io::Result<Changes> + Send + 'static,
+) -> Result {
     let authority = context.access.authority.clone();
     let only = paths.on_host(&authority)?;
     let describe = move || {
@@ -84,7 +88,8 @@ pub(super) async fn show(context: ToolContext<'_>, paths: &Paths, read: impl FnO
         review.keep_readable(&authority.file_tools_permit());
         io::Result::Ok((review.patch_for_reading(MAX_DIFF_BYTES)?, review))
     };
-    let (patch, review) = on_a_thread(describe).await?.map_err(|error| failed(format!("the changes cannot be read: {error}")))?;
+    let (patch, review) =
+        on_a_thread(describe).await?.map_err(|error| failed(format!("the changes cannot be read: {error}")))?;
     let summary: ChangeSummary = review.list().collect();
     let mut said = if summary.files.is_empty() { "No changed files.\n".into() } else { summary.to_string() };
     if review.has_git_changes {

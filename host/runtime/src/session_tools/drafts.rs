@@ -31,10 +31,14 @@ pub(super) async fn merge(context: ToolContext<'_>, target: &str, paths: &Paths)
     let access = context.access;
     let only = paths.on_host(&access.authority)?;
     let ChildDraft { stack, .. } = take(context, target).await?;
-    let (home, author, destination) = (context.config.home.clone(), access.author().clone(), access.chain.drafts.clone());
+    let (home, author, destination) =
+        (context.config.home.clone(), access.author().clone(), access.chain.drafts.clone());
     let permit = Arc::new(access.authority.file_tools_permit().for_merging());
     let judges = [Files::new(permit, access.identity.claims.clone(), context.footprint.clone())];
-    let merge = move || Merge { source: &stack, destination: &destination, only: &only, judges: &judges, author: Some(&author) }.run(&home);
+    let merge = move || {
+        Merge { source: &stack, destination: &destination, only: &only, judges: &judges, author: Some(&author) }
+            .run(&home)
+    };
     let merged = on_a_thread(merge).await?.map_err(|error| explain(context, "merged", error))?;
     let ChangeSummary { files, more } = Review::of(merged, access.authority.workspace()).list().collect();
     Ok(ToolOutput::json(json!({ "status": "ok", "merged": files.len() + more, "files": files })))

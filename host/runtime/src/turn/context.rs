@@ -70,7 +70,8 @@ impl<'a> TurnContext<'a> {
     /// run with no further word from its turn.
     pub async fn note_draft(&self) -> Result<(), Halt> {
         let own_draft = || self.config().home.draft(&self.session.uuid);
-        let Some(spec) = self.spec.filter(|spec| spec.chain.drafts.last().is_some_and(|last| *last == own_draft())) else {
+        let Some(spec) = self.spec.filter(|spec| spec.chain.drafts.last().is_some_and(|last| *last == own_draft()))
+        else {
             return Ok(());
         };
         let (drafts, authority) = (spec.chain.drafts.clone(), self.gate.access.authority.clone());

@@ -9,7 +9,13 @@ use super::transaction::{Finish, New, Replacement, Transaction};
 use crate::layers::{Author, Content, Draft, Extent, Kind, Stamp, View, in_draft};
 
 /// Makes `edits` in the topmost of `drafts`, whose lock the caller holds, or on the disk if there is none.
-pub(super) fn apply(transaction: &Transaction, edits: &ByPath, drafts: &[PathBuf], author: Option<&Author>, finish: Vec<Finish>) -> Result {
+pub(super) fn apply(
+    transaction: &Transaction,
+    edits: &ByPath,
+    drafts: &[PathBuf],
+    author: Option<&Author>,
+    finish: Vec<Finish>,
+) -> Result {
     if let Some(draft) = Draft::on_top_of(drafts) {
         author.map_or(Ok(()), |author| author.sign(&draft))?;
         return transaction.run(&in_a_draft(edits, &draft)?, finish, || Ok(()));
@@ -48,7 +54,13 @@ fn in_a_draft(edits: &ByPath, draft: &Draft<'_>) -> io::Result<Vec<Replacement>>
     let mut replace = |host: &Path, new: New| -> io::Result<()> {
         let path = in_draft(draft.folder, host);
         let old = View::new(&[]).stat(&path)?.as_ref().map(Stamp::of);
-        replacements.push(Replacement { path, old, new, spare_folder: draft.folder.join("spare"), takes_contents: true });
+        replacements.push(Replacement {
+            path,
+            old,
+            new,
+            spare_folder: draft.folder.join("spare"),
+            takes_contents: true,
+        });
         Ok(())
     };
     for (host, edit) in edits {

@@ -109,7 +109,8 @@ impl Present {
     /// Whether `version` of `host` is the one that had `stamp`.
     fn is(&self, host: &Path, version: &Version, stamp: Option<Stamp>) -> bool {
         let restorations = self.0.get(host).map_or(&[][..], Vec::as_slice);
-        let earlier = |now: &Option<Stamp>| restorations.iter().find(|(_, is)| Some(*is) == *now).map(|(was, _)| Some(*was));
+        let earlier =
+            |now: &Option<Stamp>| restorations.iter().find(|(_, is)| Some(*is) == *now).map(|(was, _)| Some(*was));
         std::iter::successors(Some(version.stamp), earlier).take(restorations.len() + 1).any(|was| was == stamp)
     }
 }
@@ -124,11 +125,14 @@ impl Part {
                 Record::Before(state) => {
                     let (before, is_before_in_place) = (log.version(state), state.kept == Kept::InPlace);
                     let is_entangled = part.touched.get(&state.path.0).is_some_and(|earlier| earlier.is_entangled);
-                    let touched = Touched { left: Left::Known(before.clone()), before, is_before_in_place, is_entangled };
+                    let touched =
+                        Touched { left: Left::Known(before.clone()), before, is_before_in_place, is_entangled };
                     part.touched.insert(state.path.0.clone(), touched);
                 }
                 Record::Changing(path, time) => drop(update(&path.0, &|touched| touched.left = Left::CutOff(*time))),
-                Record::After(state) => drop(update(&state.path.0, &|touched| touched.left = Left::Known(log.version(state)))),
+                Record::After(state) => {
+                    drop(update(&state.path.0, &|touched| touched.left = Left::Known(log.version(state))))
+                }
                 Record::Entangled(path) => drop(update(&path.0, &|touched| touched.is_entangled = true)),
                 Record::Overflowed => part.has_overflowed = true,
                 _ => {}
@@ -144,10 +148,14 @@ impl Touched {
         let after = match &self.left {
             Left::Known(left) if left.is_lost() && present.is(host, later, left.stamp) => later.clone(),
             Left::Known(left) => left.clone(),
-            Left::CutOff(time) if later.stamp.is_none_or(|stamp| stamp.changed <= time + LAST_WRITE_WITHIN) => later.clone(),
+            Left::CutOff(time) if later.stamp.is_none_or(|stamp| stamp.changed <= time + LAST_WRITE_WITHIN) => {
+                later.clone()
+            }
             Left::CutOff(_) if later.kind() == Kind::Folder || later.stamp == self.before.stamp => later.clone(),
             // It stands for whatever was left, and is like no other version.
-            Left::CutOff(_) => Version { stamp: later.stamp.map(|stamp| Stamp { inode: 0, ..stamp }), ..Version::default() },
+            Left::CutOff(_) => {
+                Version { stamp: later.stamp.map(|stamp| Stamp { inode: 0, ..stamp }), ..Version::default() }
+            }
         };
         let mut before = self.before.clone();
         let has_only_grown = after.kind() == Kind::File && after.size() >= before.size() && !self.is_entangled;
@@ -185,7 +193,9 @@ pub(super) fn parts_in(history: &Path) -> io::Result<Vec<StoredPart>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
         entries => entries?,
     };
-    let part = |entry: std::fs::DirEntry| Some(StoredPart { name: PartName::parse(entry.file_name().to_str()?)?, folder: entry.path() });
+    let part = |entry: std::fs::DirEntry| {
+        Some(StoredPart { name: PartName::parse(entry.file_name().to_str()?)?, folder: entry.path() })
+    };
     entries.filter_map(|entry| entry.map(part).transpose()).collect()
 }
 

@@ -42,7 +42,10 @@ pub(super) fn count_lines(change: &Change) -> io::Result<Option<(usize, usize)>>
         return Ok(None);
     };
     let changed = compare(&lines(&old), &lines(&new)).into_iter().filter(|step| step.tag() != DiffTag::Equal);
-    Ok(Some(changed.fold((0, 0), |(added, removed), step| (added + step.new_range().len(), removed + step.old_range().len()))))
+    Ok(Some(
+        changed
+            .fold((0, 0), |(added, removed), step| (added + step.new_range().len(), removed + step.old_range().len())),
+    ))
 }
 
 /// Git knows only files and links.
@@ -50,7 +53,13 @@ fn as_git_sees(version: &Version) -> Version {
     if matches!(version.kind(), Kind::File | Kind::Link) { version.clone() } else { Version::default() }
 }
 
-fn write_one(path: &Path, before: &Version, after: &Version, reader: PatchFor, out: &mut impl Write) -> io::Result<bool> {
+fn write_one(
+    path: &Path,
+    before: &Version,
+    after: &Version,
+    reader: PatchFor,
+    out: &mut impl Write,
+) -> io::Result<bool> {
     let has_same_content = before.has_content_of(after)?;
     let header = match (mode(before), mode(after)) {
         (None, Some(new)) => format!("new file mode {new}\n"),

@@ -20,7 +20,8 @@ const MARK: &str = "pruned";
 /// the caller has just kept.
 pub fn prune(config: &Config, added_bytes: u64) -> io::Result<()> {
     let (folder, keep, max_bytes) = (config.home.undo(), config.undo.keep(), config.undo.max_bytes());
-    let since_last = fs::metadata(folder.join(MARK)).and_then(|mark| mark.modified()).ok().and_then(|time| time.elapsed().ok());
+    let since_last =
+        fs::metadata(folder.join(MARK)).and_then(|mark| mark.modified()).ok().and_then(|time| time.elapsed().ok());
     if added_bytes < max_bytes / 64 && since_last.is_some_and(|time| time < INTERVAL.min(keep)) {
         return Ok(());
     }

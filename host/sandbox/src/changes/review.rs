@@ -48,7 +48,9 @@ impl ChangedFile {
 
     fn is_readable(&self, permit: &Permit) -> bool {
         let mount = permit.mounts().holding(&self.host);
-        mount.is_some_and(|mount| permit.check_file(FileOp::Read, mount, &self.host, &GuestPath::new(&self.host)).is_ok())
+        mount.is_some_and(|mount| {
+            permit.check_file(FileOp::Read, mount, &self.host, &GuestPath::new(&self.host)).is_ok()
+        })
     }
 
     fn listed(&self) -> FileChange {
@@ -56,7 +58,9 @@ impl ChangedFile {
     }
 
     fn is_folder(&self) -> bool {
-        [&self.change.before, &self.change.after].iter().all(|version| matches!(version.kind(), Kind::Folder | Kind::Missing))
+        [&self.change.before, &self.change.after]
+            .iter()
+            .all(|version| matches!(version.kind(), Kind::Folder | Kind::Missing))
     }
 }
 

@@ -91,10 +91,14 @@ impl<'a> Edits<'a> {
 
     /// Checks that the edits make a tree together.
     pub fn finish(mut self) -> Result<ByPath> {
-        let emptied = self.by_path.iter().filter(|(_, edit)| edit.before.kind() == Kind::Folder && edit.after.kind() != Kind::Folder);
+        let emptied = self
+            .by_path
+            .iter()
+            .filter(|(_, edit)| edit.before.kind() == Kind::Folder && edit.after.kind() != Kind::Folder);
         let emptied: Vec<PathBuf> = emptied.map(|(host, _)| host.clone()).collect();
         for folder in emptied.iter().rev() {
-            let goes = |name| self.by_path.get(&folder.join(name)).is_some_and(|edit| edit.after.kind() == Kind::Missing);
+            let goes =
+                |name| self.by_path.get(&folder.join(name)).is_some_and(|edit| edit.after.kind() == Kind::Missing);
             if self.destination.names_in(folder)?.into_iter().all(goes) {
                 continue;
             }

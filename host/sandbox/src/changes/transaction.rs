@@ -108,7 +108,12 @@ impl Transaction {
 
     /// `replacements` are sorted by path. `before_renaming` runs once only renames are left; its result is held until
     /// the transaction has ended.
-    pub fn run<T>(&self, replacements: &[Replacement], finish: Vec<Finish>, before_renaming: impl FnOnce() -> Result<T>) -> Result {
+    pub fn run<T>(
+        &self,
+        replacements: &[Replacement],
+        finish: Vec<Finish>,
+        before_renaming: impl FnOnce() -> Result<T>,
+    ) -> Result {
         let mut held = None;
         let outcome = self.prepare(replacements, finish).and_then(|plan| {
             held = Some(before_renaming()?);
@@ -130,7 +135,8 @@ impl Transaction {
     fn prepare(&self, replacements: &[Replacement], finish: Vec<Finish>) -> Result<Plan> {
         let id = format!("{:016x}", fastrand::u64(..));
         let spare_names = |(number, replacement): (usize, &Replacement)| {
-            ["old", "new"].map(|age| StoredPath(replacement.spare_folder.join(format!("{REPLACEMENT_NAME}-{id}-{number}-{age}"))))
+            ["old", "new"]
+                .map(|age| StoredPath(replacement.spare_folder.join(format!("{REPLACEMENT_NAME}-{id}-{number}-{age}"))))
         };
         let spares: Vec<[StoredPath; 2]> = replacements.iter().enumerate().map(spare_names).collect();
         let mut plan = Plan { spares: spares.concat(), steps: Vec::new(), finish };
@@ -143,11 +149,17 @@ impl Transaction {
             let stored = || StoredPath(path.clone());
             let mut old = *old;
             if let Some(folder) = old.as_mut().filter(|old| old.kind() == Kind::Folder && old.mode & 0o700 != 0o700) {
-                opening.push(Step::SetPermissions { path: stored(), from: folder.permissions(), to: folder.permissions() | 0o700 });
+                opening.push(Step::SetPermissions {
+                    path: stored(),
+                    from: folder.permissions(),
+                    to: folder.permissions() | 0o700,
+                });
                 folder.mode |= 0o700;
             }
             match (new, old) {
-                (New::Permissions(to), Some(old)) => closing.push(Step::SetPermissions { path: stored(), from: old.permissions(), to: *to }),
+                (New::Permissions(to), Some(old)) => {
+                    closing.push(Step::SetPermissions { path: stored(), from: old.permissions(), to: *to })
+                }
                 (New::Length(length), Some(old)) => plan.finish.insert(0, Finish::Truncate(stored(), old, *length)),
                 (_, Some(stamp)) => {
                     let step = Step::MoveAside { path: stored(), spare: aside, stamp, must_be_empty: !takes_contents };
@@ -163,10 +175,19 @@ impl Transaction {
                 && folder.kind() == Kind::Folder
                 && folder.permissions() != stamp.permissions()
             {
-                closing.push(Step::SetPermissions { path: stored(), from: stamp.permissions(), to: folder.permissions() });
+                closing.push(Step::SetPermissions {
+                    path: stored(),
+                    from: stamp.permissions(),
+                    to: folder.permissions(),
+                });
             }
         }
-        plan.steps = opening.into_iter().chain(emptying.into_iter().rev()).chain(filling).chain(closing.into_iter().rev()).collect();
+        plan.steps = opening
+            .into_iter()
+            .chain(emptying.into_iter().rev())
+            .chain(filling)
+            .chain(closing.into_iter().rev())
+            .collect();
         Ok(plan)
     }
 
@@ -231,7 +252,9 @@ impl Step {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(changed(path)),
                 renamed => renamed.map_err(at(path))?,
             },
-            Self::SetPermissions { path: StoredPath(path), to, .. } => set_folder_permissions(path, *to).map_err(at(path))?,
+            Self::SetPermissions { path: StoredPath(path), to, .. } => {
+                set_folder_permissions(path, *to).map_err(at(path))?
+            }
         }
         Ok(())
     }
@@ -243,10 +266,15 @@ impl Step {
                 if stamp_of(spare)?.is_none() || rename(spare, path).is_ok() {
                     return Ok(());
                 }
-                let name = spare.file_name().unwrap_or_default().to_string_lossy().replace(REPLACEMENT_NAME, "creel-kept");
+                let name =
+                    spare.file_name().unwrap_or_default().to_string_lossy().replace(REPLACEMENT_NAME, "creel-kept");
                 let kept = spare.with_file_name(name);
                 rename(spare, &kept).map_err(at(path))?;
-                tracing::warn!("{} has been changed since a merge or undo was cut off; what it was before is now {}", path.display(), kept.display());
+                tracing::warn!(
+                    "{} has been changed since a merge or undo was cut off; what it was before is now {}",
+                    path.display(),
+                    kept.display()
+                );
             }
             Self::MoveIn { path: StoredPath(path), spare: StoredPath(spare), stamp } => {
                 let is_untouched = stamp_of(path)? == Some(*stamp) && View::new(&[]).names_in(path)?.is_empty();
@@ -310,7 +338,8 @@ fn stage(new: &New, path: &Path, spare: &Path) -> io::Result<Option<Stamp>> {
             set_folder_permissions(spare, version.permissions() | 0o700)?;
         }
         Some(version) => {
-            let mut file = open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR | Mode::WUSR)?;
+            let mut file =
+                open_in(&folder, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR | Mode::WUSR)?;
             version.copy_to(&mut file)?;
             // As with any rename, the file changes hands if its owner cannot be kept.
             let _ = open_regular_file(path, false).and_then(|old| inherit(&file, &old));

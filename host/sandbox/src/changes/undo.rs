@@ -19,7 +19,12 @@ use crate::layers::{Kind, Stamp, Version, View};
 impl History {
     /// Takes back the last `count` requests that changed anything, wholly or not at all. The host paths in `except`, and
     /// what they hold, stay as they are. Returns how many requests that was, and the changes that it made.
-    pub fn undo(read: impl FnOnce() -> std::io::Result<Self>, home: &Home, count: usize, except: &[PathBuf]) -> Result<(usize, Changes)> {
+    pub fn undo(
+        read: impl FnOnce() -> std::io::Result<Self>,
+        home: &Home,
+        count: usize,
+        except: &[PathBuf],
+    ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
         let (history, disk) = (read()?, View::new(&[]));
         let present = history.present()?;
@@ -41,7 +46,9 @@ impl History {
                     None => disk.version(&host).map(|now| (now.clone(), Ok(now)))?,
                 };
                 let result = match so_far {
-                    Ok(later) => take_back(&host, touched.change(&host, &later, &present), later, touched.is_entangled)?,
+                    Ok(later) => {
+                        take_back(&host, touched.change(&host, &later, &present), later, touched.is_entangled)?
+                    }
                     conflict => conflict,
                 };
                 paths.insert(host, (now, result));
@@ -86,9 +93,13 @@ fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) ->
 /// A git object is never taken out of a repository that stays. A later commit, stash or tag may need it.
 fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, (Version, Merged)>) -> bool {
     let goes = |result: &Merged| result.as_ref().is_ok_and(|version| version.kind() == Kind::Missing);
-    let repository_goes = |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|(_, result)| goes(result));
+    let repository_goes =
+        |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|(_, result)| goes(result));
     // A conflict over an object means only that git has touched it.
-    is_in_git_folder(host) && is_object(host) && (goes(result) || result.is_err()) && !host.ancestors().any(repository_goes)
+    is_in_git_folder(host)
+        && is_object(host)
+        && (goes(result) || result.is_err())
+        && !host.ancestors().any(repository_goes)
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.

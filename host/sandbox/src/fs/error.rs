@@ -25,7 +25,9 @@ pub enum Error {
         LONGEST_LOCK_WAIT.as_secs()
     )]
     Locked,
-    #[error("a change was not made, because it could not be recorded for undo: {0}; make room in creel's home, or set undo.enabled to false")]
+    #[error(
+        "a change was not made, because it could not be recorded for undo: {0}; make room in creel's home, or set undo.enabled to false"
+    )]
     Unkept(io::Error),
     #[error("the call was cancelled, or ran out of time")]
     Stopped,

@@ -112,7 +112,10 @@ pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
         None => is_in_system_folder(host) && !permit.private_places().iter().any(|place| within(host, place)),
     };
     let real = trail_for(permit, host).real;
-    let is_executable = View::new(permit.drafts_over(&real)).stat(&real).ok()?.is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+    let is_executable = View::new(permit.drafts_over(&real))
+        .stat(&real)
+        .ok()?
+        .is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
     (is_executable && is_visible(host) && is_visible(&real)).then_some(real)
 }
 

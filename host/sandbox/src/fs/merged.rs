@@ -14,11 +14,21 @@ impl Files {
     /// Whether the name `host` may go from the kind of `before` to that of `after`.
     pub(crate) fn check_merged_path(&self, host: &Path, before: &Version, after: &Version) -> Result {
         let (mount, asked) = self.place_of(host)?;
-        let op = if before.kind() == Kind::Missing && after.kind() == Kind::Folder { FileOp::MakeDir } else { FileOp::Write };
+        let op = if before.kind() == Kind::Missing && after.kind() == Kind::Folder {
+            FileOp::MakeDir
+        } else {
+            FileOp::Write
+        };
         self.judge_host(op, mount, host, &asked)?;
         self.check_unclaimed(op, host, &asked)?;
-        if before.kind() == Kind::Folder && after.kind() != Kind::Folder && self.permit.mounts().iter().any(|mount| within(&mount.host, host)) {
-            return Err(self.forbid(format_args!("write {asked}"), "a mount, or a folder that holds one, cannot be moved, replaced or removed"));
+        if before.kind() == Kind::Folder
+            && after.kind() != Kind::Folder
+            && self.permit.mounts().iter().any(|mount| within(&mount.host, host))
+        {
+            return Err(self.forbid(
+                format_args!("write {asked}"),
+                "a mount, or a folder that holds one, cannot be moved, replaced or removed",
+            ));
         }
         Ok(())
     }

@@ -11,7 +11,6 @@ use creel_grants::{FileOp, Permit};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::disk::plain_mode;
 use super::error::{Error, Result};
 use super::file::File;
 use super::files::Files;
@@ -19,6 +18,7 @@ use super::hold::Purpose;
 use super::open::{Open, Opened};
 use super::resolve::Place;
 use super::storage::lock_draft;
+use crate::disk::plain_mode;
 use crate::layers::{Draft, Extent};
 
 const COPY_BYTES: usize = 256 << 10;

@@ -9,12 +9,12 @@ use creel_core::path::GuestPath;
 use creel_grants::FileOp;
 use rustix::io::Errno;
 
-use crate::disk::{is_procfs, plain_mode};
 use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::hold::Purpose;
 use super::resolve::{Location, Place};
+use crate::disk::{is_procfs, plain_mode};
 
 /// How a file is opened.
 #[derive(Debug, Clone, Copy, Default)]

@@ -7,10 +7,10 @@ use creel_core::path::within;
 use creel_grants::MountKind;
 use rustix::fs::Mode;
 
-use crate::disk::plain_mode;
 use super::error::{Error, Result};
 use super::files::Files;
 use super::usage::{ENTRY_BYTES, FolderUsage, add_within, release, subtract};
+use crate::disk::plain_mode;
 
 impl Files {
     /// The count for `host`, if it lies in one of creel's own folders, through whichever mount it was reached.

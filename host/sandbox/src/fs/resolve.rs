@@ -9,11 +9,11 @@ use creel_core::path::{GuestPath, join, within};
 use creel_grants::{FileOp, Mount, MountKind};
 use rustix::io::Errno;
 
-use crate::disk::{MAX_LINKS, Walked, walk};
 use super::error::{Error, Result};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
 use crate::call::check_claims;
+use crate::disk::{MAX_LINKS, Walked, walk};
 use crate::layers::{View, Way};
 use crate::limits::MAX_PATH_BYTES;
 

@@ -23,7 +23,11 @@ pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
 
 impl Files {
     /// Has `make` make the entry, under a name in a folder that it is given.
-    pub(super) fn create_entry<T>(&self, at: &Location<'_>, make: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> Result<T> {
+    pub(super) fn create_entry<T>(
+        &self,
+        at: &Location<'_>,
+        make: impl FnOnce(&Dir, &OsStr) -> io::Result<T>,
+    ) -> Result<T> {
         let parent = at.parent()?;
         if let Some((draft, _lock)) = self.draft_over(&at.host)? {
             return Ok(draft.create(&at.host, make)?);
@@ -34,7 +38,12 @@ impl Files {
 
     /// Has `act` change or replace the entry, by its name in a folder that it is given. With no `extent`, `act` itself
     /// changes nothing yet.
-    pub(super) fn alter_entry<T>(&self, at: &Location<'_>, extent: Option<Extent>, act: impl FnOnce(&Dir, &OsStr) -> Result<T>) -> Result<T> {
+    pub(super) fn alter_entry<T>(
+        &self,
+        at: &Location<'_>,
+        extent: Option<Extent>,
+        act: impl FnOnce(&Dir, &OsStr) -> Result<T>,
+    ) -> Result<T> {
         let parent = at.parent()?;
         let Some((draft, _lock)) = self.draft_over(&at.host)? else {
             let _keeping = extent.map(|extent| self.keep(&at.host, extent)).transpose()?;
@@ -107,7 +116,9 @@ impl Files {
     /// Keeps what a change to the disk at `host` is about to lose. Hold the result until the change is made.
     fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
         match &self.author {
-            Some(author) if self.is_undoable(host) => author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error))),
+            Some(author) if self.is_undoable(host) => {
+                author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error)))
+            }
             _ => Ok(None),
         }
     }

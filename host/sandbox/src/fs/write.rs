@@ -81,7 +81,8 @@ impl Files {
             if needs_judging {
                 self.check_edit(file, status, edit)?;
             }
-            let _keeping = if status.stage == Stage::Named { self.keep_open(file, status, edit.extent())? } else { None };
+            let _keeping =
+                if status.stage == Stage::Named { self.keep_open(file, status, edit.extent())? } else { None };
             act(status, size)
         };
         match status.stage {

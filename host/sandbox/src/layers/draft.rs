@@ -158,7 +158,9 @@ impl<'a> Draft<'a> {
 
     /// Lets what is below show again at `host`, which has been merged. A folder stays, since it may hold other changes.
     pub fn give_up(&self, host: &Path) -> io::Result<()> {
-        let Ok(Walked::Folder(parent)) = walk(&in_draft(self.folder, host.parent().unwrap_or(host))) else { return Ok(()) };
+        let Ok(Walked::Folder(parent)) = walk(&in_draft(self.folder, host.parent().unwrap_or(host))) else {
+            return Ok(());
+        };
         match parent.symlink_metadata(name_of(host)) {
             Ok(found) if !found.is_dir() => parent.remove_file(name_of(host)),
             _ => Ok(()),
@@ -274,7 +276,10 @@ fn copy(version: &Version, stamp: Stamp, folder: &Dir, name: &OsStr) -> io::Resu
             file.set_permissions(std::fs::Permissions::from_mode(plain_mode(stamp.mode)))?;
         }
     }
-    let time = Timespec { tv_sec: stamp.modified.div_euclid(1_000_000_000), tv_nsec: stamp.modified.rem_euclid(1_000_000_000) };
+    let time = Timespec {
+        tv_sec: stamp.modified.div_euclid(1_000_000_000),
+        tv_nsec: stamp.modified.rem_euclid(1_000_000_000),
+    };
     let times = Timestamps { last_access: time, last_modification: time };
     Ok(rustix::fs::utimensat(folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }

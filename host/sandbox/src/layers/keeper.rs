@@ -8,10 +8,10 @@ use std::{fmt, io};
 use cap_std::fs::Metadata;
 use parking_lot::Mutex;
 
-use super::{Author, MAX_TEXT_BYTES, UNDONE};
 use super::log::{Kept, Log, Record, State};
 use super::version::{Kind, Stamp};
 use super::view::View;
+use super::{Author, MAX_TEXT_BYTES, UNDONE};
 use crate::disk::trail;
 
 /// A larger file is not copied for as long as it only grows.
@@ -96,7 +96,13 @@ impl Keeper {
     }
 
     /// Keeps what a change to `host` is about to lose. A part keeps at most `max_bytes` of content.
-    pub(super) fn begin(&self, host: &Path, extent: Extent, max_bytes: u64, author: &Author) -> io::Result<Keeping<'_>> {
+    pub(super) fn begin(
+        &self,
+        host: &Path,
+        extent: Extent,
+        max_bytes: u64,
+        author: &Author,
+    ) -> io::Result<Keeping<'_>> {
         let mut part = self.part.lock();
         // A program in the background, or a direct caller, goes on after its part has been undone or pruned.
         part.take_if(|part| part.undone_mark.exists() || part.log.is_removed());
@@ -207,7 +213,8 @@ impl Part {
     fn log_what_was_left(&mut self, host: &Path) {
         let Some(changed) = self.paths.get_mut(host).filter(|changed| changed.changes_under_way == 0) else { return };
         if changed.announced.take().is_some() {
-            let _ = self.log.add(&[Record::After(State { path: host.into(), stamp: changed.left, kept: Kept::Nothing })]);
+            let _ =
+                self.log.add(&[Record::After(State { path: host.into(), stamp: changed.left, kept: Kept::Nothing })]);
         }
     }
 
@@ -218,7 +225,8 @@ impl Part {
         };
         changed.is_sealed = true;
         let room = most_bytes.saturating_sub(self.log.kept_bytes).min(MAX_TEXT_BYTES);
-        if changed.uncopied.is_some() || changed.left.is_none_or(|left| left.kind() == Kind::Folder || left.size > room) {
+        if changed.uncopied.is_some() || changed.left.is_none_or(|left| left.kind() == Kind::Folder || left.size > room)
+        {
             return Ok(false);
         }
         let version = View::new(&[]).version(host)?;

@@ -80,7 +80,10 @@ pub(crate) enum Content {
     Unknown,
     Link(PathBuf),
     /// As many bytes of this file as the stamp says.
-    Stored { file: PathBuf, offset: u64 },
+    Stored {
+        file: PathBuf,
+        offset: u64,
+    },
     Bytes(Arc<[u8]>),
 }
 

@@ -42,7 +42,10 @@ pub(crate) struct View<'a> {
 pub(crate) enum Way<'a> {
     Folder(Folder<'a>),
     /// The first link.
-    Link { at: PathBuf, target: PathBuf },
+    Link {
+        at: PathBuf,
+        target: PathBuf,
+    },
     Missing,
 }
 
@@ -211,7 +214,8 @@ impl Folder<'_> {
             };
             let entries = layer.folder.entries()?.map(describe);
             if layer.draft.is_none() {
-                let uncovered = entries.filter(move |entry| !entry.as_ref().is_ok_and(|(name, ..)| taken.contains(name)));
+                let uncovered =
+                    entries.filter(move |entry| !entry.as_ref().is_ok_and(|(name, ..)| taken.contains(name)));
                 return Ok(Box::new(drafted.into_iter().chain(uncovered)));
             }
             for entry in entries {

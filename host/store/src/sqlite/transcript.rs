@@ -7,7 +7,8 @@ use super::columns::Json;
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
-    BrainState, CallResult, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn, unless_damaged,
+    BrainState, CallResult, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn,
+    unless_damaged,
 };
 
 /// Kept only where several calls start at once. Any other call starts with the entry before its result.

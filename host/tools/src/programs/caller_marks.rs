@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use creel_core::{Home, text};
 use creel_sandbox::remove_tree;
 
-
 fn marks_folder(home: &Home) -> PathBuf {
     home.owners().join("callers")
 }
