@@ -97,7 +97,7 @@ class Agent:
                 Path(words[0]).expanduser().write_text(words[1])
                 return "created"
             case "fetch":
-                with urllib.request.urlopen(words[0]) as response:
+                with await asyncio.to_thread(urllib.request.urlopen, words[0]) as response:
                     return response.read().decode()
             case "cwd":
                 return f"{self.cwd} {os.getcwd()}"
@@ -126,7 +126,7 @@ class Agent:
                     request = {"jsonrpc": "2.0", "id": f"r{number}", "method": "fs/read_text_file", "params": params}
                     send_raw(json.dumps(request))
                 # This blocks the loop, so no answer is read.
-                time.sleep(600)
+                time.sleep(600)  # noqa: ASYNC251
             case "babble":
                 for _ in range(129):
                     send_raw(" " * 2**20)

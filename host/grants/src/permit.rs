@@ -259,12 +259,6 @@ impl Permit {
         self.check_file_as(self.holder, op, mount, host, asked)
     }
 
-    /// The verdict on either end of a link. Nobody may link into or out of a `.git`, where a name decides what runs.
-    pub fn check_link_end(&self, mount: &Mount, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
-        self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)?;
-        self.check_link_outside_bare_repositories(mount, host, asked)
-    }
-
     pub(crate) fn check_file_as(
         &self,
         holder: Holder,

@@ -181,7 +181,9 @@ fn a_guarded_file_only_grows_and_is_never_written_under_another_name_or_none() {
     world.exec(after_replacing).fails(&["git may still be reading it"]);
     assert_eq!(std::io::read_to_string(config).unwrap(), before);
 
-    for (move_away, moved) in [("mv .git/config .git/config.lock", ".git/config.lock"), ("mv .git old", "old/config")] {
+    for (move_away, moved) in
+        [("mv .git/config .git/config.lock", ".git/config.lock"), ("rm .git/HEAD; mv .git old", "old/config")]
+    {
         outside(&world, "rm -rf .git; git init -q --template=").ok();
         let config = std::fs::File::open(world.path("ws/.git/config")).unwrap();
         world.exec(&format!("{move_away} && echo '[core] pager = x' >> {moved}")).ok();

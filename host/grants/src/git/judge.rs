@@ -9,8 +9,9 @@ use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use super::{index, pointers, replay, settings};
 use crate::layer::Source;
+use crate::permit::Holder;
 use crate::protected::{Block, Cover};
-use crate::{Mount, Permit, Refusal};
+use crate::{FileOp, Mount, Permit, Refusal};
 
 impl Permit {
     /// Whether each change to the file at `host` must pass [`Self::check_content`], and as what.
@@ -64,13 +65,9 @@ impl Permit {
             && host.parent().is_some_and(|folder| self.protects_git_folder(folder))
     }
 
-    /// As in a `.git`, a link in a bare repository would give a guarded name to a file that nobody judges.
-    pub(crate) fn check_link_outside_bare_repositories(
-        &self,
-        mount: &Mount,
-        host: &Path,
-        asked: &GuestPath,
-    ) -> Result<(), Refusal> {
+    /// The verdict on either end of a link. Nobody may link into or out of a repository, where a name decides what runs.
+    pub fn check_link_end(&self, mount: &Mount, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)?;
         let folded = fold(host);
         let watching = self.blocks().find(|(_, block)| block.watched_for_code(&folded).is_some());
         match watching.filter(|_| !mount.kind.is_scratch() && self.protects_bare_repositories()) {
