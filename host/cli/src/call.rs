@@ -25,7 +25,11 @@ pub struct Who {
 }
 
 impl Who {
-    pub async fn caller(&self, admin: &Admin, mut scope: Request) -> Result<Caller> {
+    pub async fn caller(&self, admin: &Admin) -> Result<Caller> {
+        self.caller_for(admin, Request::default()).await
+    }
+
+    async fn caller_for(&self, admin: &Admin, mut scope: Request) -> Result<Caller> {
         if let Some(agent) = &self.agent {
             scope = scope.agent(agent);
         }
@@ -51,7 +55,7 @@ pub struct Call {
 }
 
 pub async fn call(admin: &Admin, Call { who, json, draft, tool, arguments }: Call) -> Result {
-    let caller = who.caller(admin, if draft { Request::default().draft() } else { Request::default() }).await?;
+    let caller = who.caller_for(admin, if draft { Request::default().draft() } else { Request::default() }).await?;
     let _programs = live::EndsPrograms(admin);
     creel_admin::preflight(caller.gate(), &tool)?;
     let arguments = if arguments == "-" {

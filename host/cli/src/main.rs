@@ -27,7 +27,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use creel_admin::Admin;
-use creel_runtime::{Error, Options, Request, Runtime};
+use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::outcome::{Result, exit, exit_for};
@@ -171,7 +171,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&editing()?, Request::default()).await?).await,
+        Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,

@@ -120,7 +120,11 @@ impl Part {
         let log = Logged::read(folder)?;
         let mut part = Self { authors: log.authors(), ..Self::default() };
         for record in &log.records {
-            let mut update = |path: &Path, change: &dyn Fn(&mut Touched)| part.touched.get_mut(path).map(change);
+            let mut update = |path: &Path, change: &dyn Fn(&mut Touched)| {
+                if let Some(touched) = part.touched.get_mut(path) {
+                    change(touched);
+                }
+            };
             match record {
                 Record::Before(state) => {
                     let (before, is_before_in_place) = (log.version(state), state.kept == Kept::InPlace);
@@ -129,11 +133,11 @@ impl Part {
                         Touched { left: Left::Known(before.clone()), before, is_before_in_place, is_entangled };
                     part.touched.insert(state.path.0.clone(), touched);
                 }
-                Record::Changing(path, time) => drop(update(&path.0, &|touched| touched.left = Left::CutOff(*time))),
+                Record::Changing(path, time) => update(&path.0, &|touched| touched.left = Left::CutOff(*time)),
                 Record::After(state) => {
-                    drop(update(&state.path.0, &|touched| touched.left = Left::Known(log.version(state))))
+                    update(&state.path.0, &|touched| touched.left = Left::Known(log.version(state)))
                 }
-                Record::Entangled(path) => drop(update(&path.0, &|touched| touched.is_entangled = true)),
+                Record::Entangled(path) => update(&path.0, &|touched| touched.is_entangled = true),
                 Record::Overflowed => part.has_overflowed = true,
                 _ => {}
             }

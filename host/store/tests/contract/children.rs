@@ -47,6 +47,7 @@ fn a_childs_result_reaches_its_parent_exactly_once_across_crashes() {
         }
         store.says(main, "all done");
         let announce = Announce {
+            draft: None,
             run_id: "run-child".into(),
             session_key: key("child"),
             label: Some("child".into()),
