@@ -8,7 +8,7 @@ use creel_core::path::{GuestPath, TMP, WORKSPACE, within};
 use creel_core::rules::{FilePattern, SESSION_TOOLS, ToolName, ToolPolicy};
 use creel_core::{AgentId, Home, text};
 
-use crate::drafts::Drafts;
+use crate::chain::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
 use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};

@@ -7,6 +7,8 @@ use creel_core::config::Agent;
 use creel_core::rules::{NetRule, ProgramRule, ToolPolicy};
 use serde::{Deserialize, Serialize};
 
+use crate::Disk;
+
 /// An agent, and every narrowing between the root of a request and a session.
 ///
 /// It names the agent instead of copying its grants, so a grant that the operator revokes is gone at the next call.
@@ -72,6 +74,25 @@ pub struct Narrowing {
 pub enum Narrower {
     Spawn { label: String },
     Brain { plugin: String, third_party: bool },
+}
+
+/// A chain's drafts, and what they cover.
+#[derive(Debug, Clone)]
+pub(crate) struct Drafts {
+    /// Free of links, and lowest first.
+    pub folders: Vec<PathBuf>,
+    pub covers_workspace: bool,
+    pub is_workspace_isolated: bool,
+}
+
+impl Drafts {
+    pub fn of(chain: &Chain, disk: Disk) -> Self {
+        Self {
+            folders: chain.drafts.iter().map(|folder| (disk.trail)(folder).real).collect(),
+            covers_workspace: !chain.is_isolated_from_drafts,
+            is_workspace_isolated: chain.own_workspace.is_some(),
+        }
+    }
 }
 
 impl Chain {

@@ -4,29 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::layer::Source;
 use crate::permit::Holder;
-use crate::{Chain, Disk, MountKind, Permit, Refusal};
+use crate::{Chain, MountKind, Permit, Refusal};
 
 /// The most drafts that a session can work in at once. Each costs every lookup a system call.
 const MAX_NESTED_DRAFTS: usize = 16;
-
-/// A chain's drafts, and what they cover.
-#[derive(Debug, Clone)]
-pub(crate) struct Drafts {
-    /// Free of links, and lowest first.
-    folders: Vec<PathBuf>,
-    covers_workspace: bool,
-    is_workspace_isolated: bool,
-}
-
-impl Drafts {
-    pub fn of(chain: &Chain, disk: Disk) -> Self {
-        Self {
-            folders: chain.drafts.iter().map(|folder| (disk.trail)(folder).real).collect(),
-            covers_workspace: !chain.is_isolated_from_drafts,
-            is_workspace_isolated: chain.own_workspace.is_some(),
-        }
-    }
-}
 
 impl Chain {
     /// Has the session work in a new draft, which keeps its changes in `folder`.

@@ -11,7 +11,7 @@ use creel_core::{AgentId, Needs};
 use url::Url;
 
 use crate::authority::bind_lists;
-use crate::drafts::Drafts;
+use crate::chain::Drafts;
 use crate::layer::{Layer, Source};
 use crate::protected::{Block, Cover};
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};

@@ -83,7 +83,8 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
-        self.open.lock().retain(|(home, compartment)| home != home_of(&terms.permit) || !compartment.is_used_up());
+        let is_used_up = |compartment: &Compartment| compartment.session == terms.session && compartment.is_used_up();
+        self.end_where(is_used_up, "the program was stopped, because its compartment's TMPDIR was full");
         loop {
             if let Some(compartment) = self.existing(terms) {
                 return Ok(compartment);

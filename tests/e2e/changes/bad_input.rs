@@ -69,7 +69,7 @@ fn a_request_that_was_killed_as_it_wrote_is_undone() {
 #[test]
 fn a_full_disk_leaves_a_merge_and_an_undo_unmade() {
     let (_model, world) = world();
-    world.bash("", "mv ws seed; mkdir ws; head -c 600K /dev/zero > seed/large");
+    world.bash("", "mv ws seed; mkdir ws; head -c 400K /dev/zero > seed/large");
     let script = format!(
         r#"cp -a seed/. ws; state() {{ find ws -type f -exec md5sum {{}} + | sort; }}; creel() {{ {} "$@"; }}
         attempt() {{ was=$(state); ! creel "$1" && [ "$(state)" = "$was" ] && rm ws/filler && creel "$1"; }}

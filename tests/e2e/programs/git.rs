@@ -204,7 +204,10 @@ fn a_bare_repository_and_its_work_trees_keep_their_settings_and_hooks() {
     let world = world();
     let layout = "git init -q seed; (cd seed; commit a one); git clone -q --bare seed .bare; git -C .bare worktree add -q ../main";
     outside(&world, layout).ok();
-    works(&world, "cd main; commit a two; for round in 1 2 3; do git rebase -q --force-rebase HEAD~; done");
+    works(
+        &world,
+        "cd main; commit a two; for round in 1 2 3; do git rebase -q --force-rebase HEAD~; done; git reflog expire --all",
+    );
     for (script, reason) in [
         ("echo '[core] pager = x' >> .bare/config", "run code outside the sandbox"),
         ("echo true > .bare/hooks/pre-commit", "run code outside the sandbox"),
@@ -212,11 +215,15 @@ fn a_bare_repository_and_its_work_trees_keep_their_settings_and_hooks() {
         ("echo x > .bare/HEAD", "would be unprotected"),
         ("rm .bare/worktrees/main/HEAD", "would be unprotected"),
         ("echo /usr/objects > .bare/objects/info/alternates", "alternates"),
+        ("mkdir .bare/worktrees/new; echo /usr/.git > .bare/worktrees/new/gitdir", "gitdir"),
         ("mkdir .bare/remotes; echo 'URL: x' > .bare/remotes/origin", "git remote add"),
         ("mkdir steps; /usr/bin/ln -s ../../../steps .bare/worktrees/main/sequencer", "bare git repository"),
         ("cd .bare/worktrees/main; mkdir rebase-merge; echo exec true > rebase-merge/git-rebase-todo", "exec"),
     ] {
         world.exec(script).fails(&["refused", reason]);
+    }
+    for content in ["x", ""] {
+        world.call("write", json!({ "path": ".bare/HEAD", "content": content })).ends(1, &["would be unprotected"]);
     }
     assert_eq!(outside(&world, "git -C main log --format=%s").ok(), "two\none\n");
 }

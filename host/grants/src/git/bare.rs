@@ -25,7 +25,10 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
     let mut names = folded.rsplit('/');
     let (name, folder, outer) = (names.next()?, names.next()?, names.next().unwrap_or_default());
     let remote = matches!(folder, "remotes" | "branches").then_some(Guarded::RemoteFile);
-    let by_depth = [guard(&[], name), guard(&[folder], name).or(remote), guard(&[outer, folder], name)];
+    // A new work tree's folder has no `HEAD` of its own yet.
+    let of_work_tree = guard(&[], name).filter(|_| outer == "worktrees");
+    let by_depth =
+        [guard(&[], name), guard(&[folder], name).or(remote), guard(&[outer, folder], name).or(of_work_tree)];
     let mut candidates = by_depth.into_iter().zip(host.ancestors().skip(1));
     candidates.find_map(|(kind, repository)| kind.filter(|_| is_repository(repository, disk)))
 }
@@ -40,14 +43,14 @@ fn is_repository(folder: &Path, disk: Disk) -> bool {
     (disk.start_of)(&folder.join("HEAD")).is_none_or(|head| is_head_of_a_repository(&head))
 }
 
-/// A bare repository that the operator made may change its branch. One whose `HEAD` stays the same is being moved.
+/// A bare repository that the operator made may change its branch.
 pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> Verdict {
     // Its work trees have a `HEAD` of their own, and would go on using settings that nothing protects any more.
     let has = |name: &&str| (disk.start_of)(&folder.join(name)).is_none_or(|start| !start.is_empty());
     if is_head_of_a_repository(old) && !is_head_of_a_repository(new) && ["config", "commondir"].iter().any(has) {
         return Err("without this HEAD, the settings and hooks of its bare git repository would be unprotected".into());
     }
-    if !is_head_of_a_repository(new) || (is_head_of_a_repository(old) && old != new) {
+    if !is_head_of_a_repository(new) || is_head_of_a_repository(old) {
         return Ok(());
     }
     Err("this HEAD would make its folder a bare git repository, whose config and hooks run code outside the sandbox; \

@@ -8,7 +8,7 @@ use creel_sandbox::fs::{self, Files, Open};
 use fuser::Errno;
 use rustix::fs::Timestamps;
 
-use super::lookup::{Entry, Found};
+use super::lookup::Entry;
 use super::nodes::NodeId;
 use super::state::{Result, State, act_for};
 use crate::account::Account;
@@ -82,19 +82,6 @@ impl State {
         self.following_copy(node, &path, || self.set_attributes_at(&account, node, &path, new))
     }
 
-    /// Runs `change`, for which a draft may make its own copy of the file. The node then stands for that copy.
-    pub fn following_copy<T>(&self, node: NodeId, path: &GuestPath, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let is_current = || self.find(path).is_ok_and(|found| self.nodes.lock().stands_for(node, found.metadata()));
-        if self.lookup_files().permit().drafts().is_empty() || !is_current() {
-            return change();
-        }
-        let outcome = change();
-        if !is_current() {
-            self.changed_at(node, path);
-        }
-        outcome
-    }
-
     fn set_attributes_at(&self, account: &Account, node: NodeId, path: &GuestPath, new: NewAttributes) -> Result {
         if let Some(size) = new.size {
             let file = match new.handle {
@@ -124,11 +111,5 @@ impl State {
     /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.
     fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
         if self.system.get(path.as_path()).is_some() { Err(Errno::EROFS) } else { Ok(path) }
-    }
-
-    fn changed_at(&self, node: NodeId, path: &GuestPath) {
-        if let Ok(Found::Disk(now)) = self.find(path) {
-            self.changed_here(node, &now.metadata);
-        }
     }
 }

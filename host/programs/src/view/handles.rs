@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cap_std::fs::{Metadata, MetadataExt};
+use creel_core::path::GuestPath;
 use creel_sandbox::fs::{File, Open};
 use fuser::{Errno, FopenFlags};
 
-use super::lookup::Entry;
+use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
 use super::state::{Handle, Result, State, act_for};
 use crate::account::Account;
@@ -130,6 +131,25 @@ impl State {
         act_for(account, |files| files.set_size(file, size))?;
         self.changed_through(node, &Metadata::from_file(file.handle())?);
         Ok(())
+    }
+
+    /// Runs `change`, for which a draft may make its own copy of the file. The node then stands for that copy.
+    pub fn following_copy<T>(&self, node: NodeId, path: &GuestPath, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let is_current = || self.find(path).is_ok_and(|found| self.nodes.lock().stands_for(node, found.metadata()));
+        if self.lookup_files().permit().drafts().is_empty() || !is_current() {
+            return change();
+        }
+        let outcome = change();
+        if !is_current() {
+            self.changed_at(node, path);
+        }
+        outcome
+    }
+
+    pub fn changed_at(&self, node: NodeId, path: &GuestPath) {
+        if let Ok(Found::Disk(now)) = self.find(path) {
+            self.changed_here(node, &now.metadata);
+        }
     }
 
     /// Calls `changed_here` for a change through an open file, unless the node now stands for another file.

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::change::{ByPath, Change};
 use super::error::Result;
-use super::transaction::{Finish, New, Replacement, Transaction};
-use crate::layers::{Author, Content, Draft, Extent, Kind, Stamp, View, in_draft};
+use super::plan::Finish;
+use super::staging::{New, Replacement};
+use super::transaction::Transaction;
+use crate::layers::{Author, Content, Draft, Kind, Stamp, View, in_draft};
 
 /// Makes `edits` in the topmost of `drafts`, whose lock the caller holds, or on the disk if there is none.
 pub(super) fn apply(
@@ -18,13 +20,9 @@ pub(super) fn apply(
 ) -> Result {
     if let Some(draft) = Draft::on_top_of(drafts) {
         author.map_or(Ok(()), |author| author.sign(&draft))?;
-        return transaction.run(&in_a_draft(edits, &draft)?, finish, || Ok(()));
+        return transaction.run(&in_a_draft(edits, &draft)?, finish, None);
     }
-    let keep_for_undo = || {
-        let keepings = author.iter().flat_map(|author| edits.keys().map(|host| author.keep(host, Extent::Whole)));
-        Ok(keepings.collect::<io::Result<Vec<_>>>()?)
-    };
-    transaction.run(&on_the_disk(edits), finish, keep_for_undo)
+    transaction.run(&on_the_disk(edits), finish, author)
 }
 
 fn on_the_disk(edits: &ByPath) -> Vec<Replacement> {

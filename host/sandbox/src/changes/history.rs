@@ -137,6 +137,11 @@ impl Part {
                 Record::After(state) => {
                     update(&state.path.0, &|touched| touched.left = Left::Known(log.version(state)))
                 }
+                Record::Settled(path, stamp) => update(&path.0, &|touched| {
+                    if matches!(touched.left, Left::CutOff(_)) {
+                        touched.left = Left::Known(Version { stamp: *stamp, ..Version::default() });
+                    }
+                }),
                 Record::Entangled(path) => update(&path.0, &|touched| touched.is_entangled = true),
                 Record::Overflowed => part.has_overflowed = true,
                 _ => {}

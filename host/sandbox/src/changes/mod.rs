@@ -6,11 +6,14 @@
 mod change;
 mod destination;
 mod drafts;
+mod entries;
 mod error;
 mod history;
 mod patch;
+mod plan;
 mod prune;
 mod review;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod three_way;
@@ -24,4 +27,4 @@ pub use history::History;
 pub use patch::PatchFor;
 pub use prune::prune;
 pub use review::{ChangedFile, LineCounts, Review};
-pub use transaction::{has_unfinished_transaction, recover};
+pub use transaction::recover;

@@ -11,8 +11,9 @@ use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::error::{Error, Result};
 use super::history::{History, Part, StoredPart};
+use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
-use super::transaction::{Finish, Transaction};
+use super::transaction::Transaction;
 use crate::layers::log::{Log, Record};
 use crate::layers::{Kind, Stamp, Version, View};
 

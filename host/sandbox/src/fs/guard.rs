@@ -134,9 +134,6 @@ impl Files {
         let Some(kind) = self.permit.guarded(&status.host) else { return Ok(()) };
         let old = Content::of(file.handle(), kind)?;
         let new = old.after(edit, kind);
-        if kind.may_be_longer() && new.start == old.start {
-            return Ok(());
-        }
         self.check_content(kind, &status.host, &file.path, &old, &new)?;
         if matches!(status.stage, Stage::Pending { .. }) || kind.may_change_in_place(&old.start, &new.start) {
             return Ok(());

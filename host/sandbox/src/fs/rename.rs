@@ -154,7 +154,9 @@ impl Files {
         if earlier == later && was_always_guarded {
             let Some(kind) = later else { return Ok(()) };
             let content = self.content_at(was, kind)?;
-            return self.check_content(kind, will_be, asked, &content, &content);
+            // A bare repository in a new place is a new one.
+            let old = if kind == Guarded::Head { &Content::default() } else { &content };
+            return self.check_content(kind, will_be, asked, old, &content);
         }
         self.check_removal(was, asked)?;
         if let Some(kind) = later {

@@ -18,6 +18,7 @@ use rustix::io::Errno;
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
+use super::guard::{Content, one_change_at_a_time};
 use super::hold::{Hold, Purpose};
 use super::resolve::{Location, Place};
 use super::usage::{ENTRY_BYTES, release, size_of_entry};
@@ -118,15 +119,28 @@ impl Files {
         let _lock = self.lock_folders(&location.host, &[location.parent()?])?;
         let old = self.look_again(&location)?;
         // A program's new pending file is a hard link, which programs use as a lock.
-        if old.is_some() && self.permit.is_for_programs() && status.stage == (Stage::Pending { replaces: None }) {
+        let is_exclusive = self.permit.is_for_programs() && status.stage == (Stage::Pending { replaces: None });
+        if is_exclusive && old.is_some() {
             return Err(Errno::EXIST.into());
         }
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
         self.check_unchanged(&file.path, &location.host, old.as_ref())?;
-        let put = |folder: &Dir, name: &OsStr| Ok(put_in_place(file.handle(), folder, name, old.as_ref())?);
-        if let Some(copied_into) = self.alter_entry(&location, Some(Extent::Whole), put)? {
+        // Its writes were judged as those to an empty file, and not as the end of the old one.
+        let guarded = self.permit.guarded(&location.host);
+        let _alone = guarded.map(|_| one_change_at_a_time());
+        if let Some(kind) = guarded {
+            let (earlier, later) = (self.content_at(&location.host, kind)?, Content::of(file.handle(), kind)?);
+            self.check_content(kind, &location.host, &file.path, &earlier, &later)?;
+        }
+        let copied_into = if is_exclusive {
+            self.create_entry(&location, |folder, name| put_at_new_name(file.handle(), folder, name))?
+        } else {
+            let put = |folder: &Dir, name: &OsStr| Ok(put_in_place(file.handle(), folder, name, old.as_ref())?);
+            self.alter_entry(&location, Some(Extent::Whole), put)?
+        };
+        if let Some(copied_into) = copied_into {
             let _ = file.copied_into.set(copied_into);
         }
         release(status.usage.as_ref(), size_of_entry(old.as_ref()));
@@ -167,6 +181,16 @@ fn put_in_place(
         }
     }
     overwrite(content, folder, name, old).map(Some)
+}
+
+/// As [`put_in_place`], but it fails if anything has the name.
+fn put_at_new_name(content: &std::fs::File, folder: &Dir, name: &OsStr) -> io::Result<Option<std::fs::File>> {
+    if link(content, folder, name).is_ok() {
+        return Ok(None);
+    }
+    let copy = open_in(folder, name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, NEW_FILE_MODE)?;
+    copy_content(content, &copy)?;
+    inherit_mode(&copy, content).map(|()| Some(copy))
 }
 
 /// The caller holds the folder's lock, so one spare name serves everyone, and a file that has it was left by a kill.

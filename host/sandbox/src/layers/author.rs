@@ -1,7 +1,7 @@
 //! Whose changes they are.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,7 +21,7 @@ pub struct Author {
     /// With the most bytes that it may keep. `None` if the caller's changes cannot be undone.
     keeper: Option<(Arc<Keeper>, u64)>,
     /// Tells it from the other authors of this process.
-    pub(super) id: u64,
+    id: u64,
     is_in_draft_log: Mutex<bool>,
 }
 
@@ -36,7 +36,15 @@ impl Author {
 
     /// Keeps what a change to the disk at `host` is about to lose.
     pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping<'_>>> {
-        self.keeper.as_ref().map(|(keeper, max_bytes)| keeper.begin(host, extent, *max_bytes, self)).transpose()
+        self.keeper
+            .as_ref()
+            .map(|(keeper, max_bytes)| keeper.begin(host, extent, *max_bytes, self.id, || self.record()))
+            .transpose()
+    }
+
+    /// The folder of the log that its next change to the disk goes into.
+    pub(crate) fn undo_log(&self) -> io::Result<Option<PathBuf>> {
+        self.keeper().map(|keeper| keeper.log_folder()).transpose()
     }
 
     /// The caller holds the draft's lock.
@@ -50,7 +58,7 @@ impl Author {
     }
 
     /// JSON cannot hold the chain of a direct caller in a folder whose name is not UTF-8.
-    pub(super) fn record(&self) -> Option<Record> {
+    fn record(&self) -> Option<Record> {
         serde_json::to_vec(&self.chain).is_ok().then(|| Record::Author(Box::new(self.chain.clone())))
     }
 }

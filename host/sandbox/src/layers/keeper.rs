@@ -6,12 +6,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
 use cap_std::fs::Metadata;
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::log::{Kept, Log, Record, State};
 use super::version::{Kind, Stamp};
 use super::view::View;
-use super::{Author, MAX_TEXT_BYTES, UNDONE};
+use super::{MAX_TEXT_BYTES, UNDONE};
 use crate::disk::trail;
 
 /// A larger file is not copied for as long as it only grows.
@@ -40,8 +40,7 @@ pub(crate) struct PartName {
 
 struct Part {
     log: Log,
-    /// The file whose presence says that the part has been undone.
-    undone_mark: PathBuf,
+    folder: PathBuf,
     /// The ids of the authors that the log names.
     authors: HashSet<u64>,
     paths: HashMap<PathBuf, Changed>,
@@ -96,27 +95,38 @@ impl Keeper {
     }
 
     /// Keeps what a change to `host` is about to lose. A part keeps at most `max_bytes` of content.
+    /// `author` is an id, and `signature` gives the record that names it, which goes into each part once.
     pub(super) fn begin(
         &self,
         host: &Path,
         extent: Extent,
         max_bytes: u64,
-        author: &Author,
+        author: u64,
+        signature: impl FnOnce() -> Option<Record>,
     ) -> io::Result<Keeping<'_>> {
-        let mut part = self.part.lock();
+        let mut part = self.current_part()?;
+        let signature = if part.authors.contains(&author) { None } else { signature() };
+        part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
+        part.authors.insert(author);
+        Ok(Keeping { keeper: self, host: host.into(), extent })
+    }
+
+    /// The folder of the log that the next change goes into.
+    pub(super) fn log_folder(&self) -> io::Result<PathBuf> {
+        Ok(self.current_part()?.folder.clone())
+    }
+
+    fn current_part(&self) -> io::Result<MappedMutexGuard<'_, Part>> {
+        let mut guard = self.part.lock();
         // A program in the background, or a direct caller, goes on after its part has been undone or pruned.
-        part.take_if(|part| part.undone_mark.exists() || part.log.is_removed());
-        let part = match &mut *part {
+        let part = match guard.take().filter(|part| !part.folder.join(UNDONE).exists() && !part.log.is_removed()) {
             Some(part) => part,
-            none => {
+            None => {
                 let name = PartName { began: now(), request: self.request };
-                none.insert(Part::create(&trail(&self.history).real.join(name.to_string()))?)
+                Part::create(trail(&self.history).real.join(name.to_string()))?
             }
         };
-        let signature = if part.authors.contains(&author.id) { None } else { author.record() };
-        part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
-        part.authors.insert(author.id);
-        Ok(Keeping { keeper: self, host: host.into(), extent })
+        Ok(MutexGuard::map(guard, |slot| slot.insert(part)))
     }
 
     /// Notes that the open file at `host` gets no more writes.
@@ -149,9 +159,14 @@ impl Keeper {
 }
 
 impl Part {
-    fn create(folder: &Path) -> io::Result<Self> {
-        let (log, undone_mark) = (Log::open(folder)?, folder.join(UNDONE));
-        Ok(Self { log, undone_mark, authors: HashSet::new(), paths: HashMap::new(), has_overflowed: false })
+    fn create(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self {
+            log: Log::open(&folder)?,
+            folder,
+            authors: HashSet::new(),
+            paths: HashMap::new(),
+            has_overflowed: false,
+        })
     }
 
     /// `records` are written along with this change's own.

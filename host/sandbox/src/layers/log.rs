@@ -35,6 +35,8 @@ pub(crate) enum Record {
     Changing(StoredPath, i64),
     /// For undo: what a change left.
     After(State),
+    /// For undo: what a merge left, which counts only where a kill has cut off its `After`.
+    Settled(StoredPath, Option<Stamp>),
     /// For undo: somebody else changed the path between two of the request's changes.
     Entangled(StoredPath),
     /// For undo: the request changed more paths than are recorded.

@@ -61,6 +61,10 @@ impl Stamp {
         self.mode & 0o7777
     }
 
+    pub fn with_permissions(self, permissions: u32) -> Self {
+        Self { mode: self.mode & !0o7777 | permissions, ..self }
+    }
+
     fn has_content_of(self, other: Self) -> bool {
         self.inode != 0 && (self.inode, self.size, self.modified) == (other.inode, other.size, other.modified)
     }
@@ -119,7 +123,7 @@ impl Version {
     }
 
     pub fn with_permissions(&self, permissions: u32) -> Self {
-        let stamp = self.stamp.map(|stamp| Stamp { mode: stamp.mode & !0o7777 | permissions, ..stamp });
+        let stamp = self.stamp.map(|stamp| stamp.with_permissions(permissions));
         Self { stamp, content: self.content.clone() }
     }
 

@@ -1,6 +1,6 @@
 //! A merge or an undo that is cut off at any step, and its recovery too.
 
-use super::super::transaction::STEPS_UNTIL_KILL;
+use super::super::transaction::{STEPS_UNTIL_KILL, has_unfinished_transaction};
 use super::*;
 
 /// Cuts `act` off one step later each time, until it has been made. Each time the tree must be wholly before or after.
