@@ -3,6 +3,7 @@
 
 mod bindfs;
 mod calls;
+mod drafts;
 mod first_call;
 mod limits;
 mod mcp;
@@ -18,13 +19,14 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
     ("repository", native::repository),
     ("suites", native::suites),
     ("build", native::build),
+    ("drafts", drafts::run),
     ("first", first_call::run),
     ("turns", turns::run),
     ("busy", turns::beside_spinning_guests),
