@@ -99,10 +99,10 @@ fn a_restriction_that_creel_lacks_is_never_simply_dropped() {
     } } }));
     import(&world).ends(0, &["in place of sandbox.workspaceAccess"]);
     for (agent, expected) in [
-        ("plain", "read write edit apply_patch ls grep exec web_fetch"),
+        ("plain", "read write edit apply_patch ls grep exec web_fetch session_changes"),
         ("boxed", "read ls grep exec"),
         ("sealed", "exec"),
-        ("guarded", "read write edit apply_patch ls grep web_fetch"),
+        ("guarded", "read write edit apply_patch ls grep web_fetch session_changes"),
         ("picky", "read ls grep exec"),
         ("odd", ""),
         ("listed", ""),

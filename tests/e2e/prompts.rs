@@ -23,10 +23,9 @@ fn a_subagent_gets_two_prompt_files_no_history_and_no_spawn() {
     assert_eq!((parent.system.matches("about-").count(), child.system.matches("about-").count()), (6, 2));
     holds(&child.system, &["about-AGENTS", "about-TOOLS"]);
     assert_eq!(child.messages.len(), 1);
-    assert!(
-        child.tools.contains(&"read".into())
-            && !child.tools.iter().any(|tool| tool.starts_with("session") || tool.starts_with("memory"))
-    );
+    let is_withheld = |tool: &String| tool.starts_with("session") || tool.starts_with("memory");
+    assert!(child.tools.contains(&"read".into()));
+    assert_eq!(child.tools.iter().filter(|tool| is_withheld(tool)).collect::<Vec<_>>(), ["session_changes"]);
 }
 
 #[test]

@@ -57,9 +57,10 @@ impl fmt::Display for ChangeSummary {
         for FileChange { path, change } in &self.files {
             writeln!(f, "{change} {}", text::one_line(&text::shorten(path, 300)))?;
         }
-        if self.more > 0 {
-            writeln!(f, "and {} more", self.more)?;
+        match self.more {
+            0 => Ok(()),
+            more if self.files.is_empty() => writeln!(f, "{}", text::counted(more, "file")),
+            more => writeln!(f, "and {more} more"),
         }
-        Ok(())
     }
 }

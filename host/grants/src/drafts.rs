@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::layer::Source;
+use creel_core::path::{GuestPath, fold, within};
+use creel_core::rules::ToolName;
+
+use crate::layer::{MAKE_OWNER, Source};
 use crate::permit::Holder;
-use crate::{Chain, MountKind, Permit, Refusal};
+use crate::{Authority, Chain, MountKind, PRIVATE_FILES, Permit, Refusal, SHARED_PROMPT_FILES};
 
 /// The most drafts that a session can work in at once. Each costs every lookup a system call.
 const MAX_NESTED_DRAFTS: usize = 16;
@@ -22,6 +25,26 @@ impl Chain {
             return Ok(());
         };
         Err(Refusal::new("make a draft", Source::Host, reason, None))
+    }
+
+    /// Whether work that `sender` sets going under this chain can stay in the sender's draft.
+    pub fn check_drafts_of(&self, sender: &Self) -> Result<(), Refusal> {
+        if self.drafts.starts_with(&sender.drafts) || sender.drafts.starts_with(&self.drafts) {
+            return Ok(());
+        }
+        let reason = "it works in another draft than this session, so the work would outlive this one's discard";
+        Err(Refusal::new("give that session work", Source::Host, reason, None))
+    }
+}
+
+impl Authority {
+    /// Whether a turn under `chain`, whose authority this is, may merge or discard a child's draft.
+    pub fn check_may_settle(&self, chain: &Chain, is_an_owners_draft: bool) -> Result<(), Refusal> {
+        if is_an_owners_draft && chain.is_from_non_owner() {
+            let reason = "it is an owner's, and the request came from someone who is not an owner";
+            return Err(Refusal::new("end a draft", Source::Origin, reason, Some(MAKE_OWNER.into())));
+        }
+        if self.may_write() { Ok(()) } else { self.check_tool(ToolName::built_in("write")) }
     }
 }
 
@@ -46,6 +69,26 @@ impl Permit {
     #[must_use]
     pub fn for_merging(self) -> Self {
         Self { holder: Holder::Programs, ..self }
+    }
+
+    /// Judges a link at `host` that would lead to `real`. What a prompt file's link leads to is protected as that file
+    /// is, and only the links on the disk are followed for that.
+    pub fn check_drafted_link(&self, host: &Path, real: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        if self.drafts_over(host).is_empty() || (self.disk.trail)(host).real == real {
+            return Ok(());
+        }
+        let own = self.mounts.of_kind(MountKind::Workspace).map(|mount| mount.host.clone());
+        let mut workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real).chain(own);
+        let names = || PRIVATE_FILES.into_iter().chain(SHARED_PROMPT_FILES);
+        let folded = fold(host);
+        let holds_it = |path: PathBuf| within(Path::new(&folded), Path::new(&fold(&(self.disk.trail)(&path).real)));
+        let is_prompt_file = |path: PathBuf| fold(&path) == folded || holds_it(path);
+        if !workspaces.any(|root| names().any(|name| is_prompt_file(root.join(name)))) {
+            return Ok(());
+        }
+        let reason =
+            "in a draft, a prompt file, a skill or a memory cannot become a link; make the link after the merge";
+        Err(Refusal::new(format_args!("link {asked}"), Source::Host, reason, None))
     }
 
     fn is_in_a_grant(&self, host: &Path, workspace_counts: bool) -> bool {

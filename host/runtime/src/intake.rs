@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use creel_core::{Clock, Ids, SessionKey};
 use creel_grants::{Chain, outside};
+use creel_sandbox::changes::begin_draft;
 use creel_store::{NewRequest, Posted, RequestId, Store, unless_conflict};
 use creel_tools::{Setup, Toolbox};
 
@@ -63,6 +64,12 @@ impl Intake {
         self.check_answerable(setup, &recipient, &chain, target.model.as_deref())?;
         let text = setup.mask.masked(&request.message);
         let (message, attached) = uploads::attach(setup, &recipient.chain, &*self.ids, text, &request.files)?;
+        if target.is_draft
+            && let [draft] = &chain.drafts[..]
+        {
+            // A follow-up that comes before the first write must find it too.
+            begin_draft(draft).map_err(|error| Error::Failed(format!("cannot make {}: {error}", draft.display())))?;
+        }
         let now = self.clock.now();
         let new = NewRequest {
             budgets: recipient.budgets,

@@ -1,5 +1,6 @@
 //! Drafts and undo, through the real binary.
 
+mod authority;
 mod bad_input;
 mod children;
 mod drafts;

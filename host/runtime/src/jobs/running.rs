@@ -70,6 +70,7 @@ pub(super) async fn request_for(
     }
     let mut budgets = Vec::new();
     if let Some(asker) = asker {
+        chain.check_drafts_of(&asker.chain).map_err(|refusal| Error::Usage(refusal.to_string()))?;
         chain = chain.under(&asker.chain, agent);
         budgets.extend(asker.all_budgets());
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use creel_core::path::GuestPath;
 use creel_core::{ChangeSummary, ToolOutput, text};
-use creel_grants::Authority;
+use creel_grants::{Authority, FileOp};
 use creel_sandbox::changes::{Changes, History, Review, draft_changes};
 use creel_tools::Traits;
 use schemars::JsonSchema;
@@ -37,8 +37,10 @@ impl Paths {
         if self.0.len() > MAX_PATHS {
             return Err(failed(format!("paths may have at most {MAX_PATHS} entries; name their folders instead")));
         }
+        let permit = authority.file_tools_permit();
         let locate = |path: &GuestPath| match authority.mounts().locate(path) {
-            Some((_, host)) => Ok(host),
+            // Even "no changes" would tell something of a hidden file.
+            Some((mount, host)) => Ok(permit.check_file(FileOp::Stat, mount, &host, path).map(|()| host)?),
             None => Err(failed(format!("{path} is outside the mounts"))),
         };
         self.0.iter().map(locate).collect()
@@ -95,7 +97,7 @@ pub(super) async fn show(
     if review.has_git_changes {
         said += "A .git has changed too.\n";
     }
-    if review.unreadable > 0 {
+    if review.unreadable > 0 && paths.0.is_empty() {
         said += &format!("Left out: {} that you may not read.\n", text::counted(review.unreadable, "file"));
     }
     // A secret that is cut in two would no longer be recognised.

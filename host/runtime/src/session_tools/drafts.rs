@@ -19,6 +19,8 @@ struct ChildDraft {
     folder: PathBuf,
     /// The draft, after those below it.
     stack: Vec<PathBuf>,
+    /// Whether an owner's request spawned the child.
+    is_an_owners: bool,
 }
 
 pub(super) async fn diff(context: ToolContext<'_>, target: &str, paths: &Paths) -> Result {
@@ -56,12 +58,13 @@ pub(super) async fn discard(context: ToolContext<'_>, target: &str, paths: &Path
 async fn find(context: ToolContext<'_>, target: &str) -> Result<ChildDraft> {
     let store = context.store;
     let child = store.session(find_child(store, context.session.id, target).await?.session).await?;
-    let stack = store.note::<ChildSpec>(child.id).await?.map(|spec| spec.chain.drafts).unwrap_or_default();
     let folder = context.config.home.draft(&child.uuid);
-    if stack.last() != Some(&folder) {
-        return Err(failed("it has no draft of its own; spawn with workspace \"draft\" for that"));
+    match store.note::<ChildSpec>(child.id).await?.map(|spec| spec.chain) {
+        Some(chain) if chain.drafts.last() == Some(&folder) => {
+            Ok(ChildDraft { session: child.id, folder, is_an_owners: !chain.is_from_non_owner(), stack: chain.drafts })
+        }
+        _ => Err(failed("it has no draft of its own; spawn with workspace \"draft\" for that")),
     }
-    Ok(ChildDraft { session: child.id, folder, stack })
 }
 
 /// As [`find`], for a draft that is about to end. Nothing may be working in it.
@@ -71,6 +74,7 @@ async fn take(context: ToolContext<'_>, target: &str) -> Result<ChildDraft> {
     if context.access.chain.drafts.contains(&draft.folder) {
         return Err(failed("this turn answers a message from that draft, and so works in it; do it in a later turn"));
     }
+    context.access.authority.check_may_settle(&context.access.chain, draft.is_an_owners)?;
     let sessions = context.store.subtree(draft.session).await?;
     if sessions.iter().any(|session| session.status.is_live()) {
         return Err(failed("it is still working; wait for it, or kill it"));

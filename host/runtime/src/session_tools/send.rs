@@ -205,6 +205,7 @@ pub(super) async fn scope_for(context: ToolContext<'_>, target: &Session) -> Res
         Some(spec) => (spec.chain.clone(), spec.budgets.clone()),
         None => (context.access.setup.root_chain(&agent.id, None, &target.uuid), Vec::new()),
     };
+    own_chain.check_drafts_of(&context.access.chain)?;
     let chain = own_chain.under(&context.access.chain, context.own_agent()?);
     if let Some(acp) = spec.as_ref().and_then(|spec| spec.acp.as_ref()) {
         outside::check_sender(context.config, &acp.agent, &own_chain, &chain)?;

@@ -9,7 +9,7 @@ use creel_core::{Chat, Millis, SessionKey, ToolOutput, text};
 use creel_grants::budget::Ceiling;
 use creel_grants::spawning::{self, ChildLimit};
 use creel_grants::{Authority, Chain, Claim, FileOp, Permit, Step};
-use creel_sandbox::fs::{Files, trail};
+use creel_sandbox::fs::{Files, trail, trail_for};
 use creel_store::{AcpSpec, ChildSpec, NewChild, NotSpawned, SessionRef};
 use creel_tools::Traits;
 use serde_json::{Value, json};
@@ -174,6 +174,9 @@ fn chain_for(context: ToolContext<'_>, agent: &Agent, asked: &mut Spawn, uuid: &
     }
     let before_limits = access.setup.authority(&chain)?;
     if let Some(limits) = asked.take_limits() {
+        if !chain.drafts.is_empty() {
+            check_same_links(&before_limits, limits.read.iter().chain(&limits.write).flatten())?;
+        }
         let step = before_limits.spawn_step(limits);
         // The store keeps a chain as JSON.
         if step.read.iter().chain(&step.write).flatten().any(|path| path.to_str().is_none()) {
@@ -182,6 +185,18 @@ fn chain_for(context: ToolContext<'_>, agent: &Agent, asked: &mut Spawn, uuid: &
         chain.steps.push(Step::Narrow(Box::new(step)));
     }
     Ok((chain, before_limits))
+}
+
+/// A spawn's paths are bound as the disk has them, so in a draft they must lead to the same places.
+fn check_same_links<'a>(authority: &Authority, mut paths: impl Iterator<Item = &'a GuestPath>) -> Result<()> {
+    let permit = authority.host_permit();
+    let leads_elsewhere = |path: &&GuestPath| {
+        permit.mounts().locate(path).is_some_and(|(_, host)| trail_for(&permit, &host).real != trail(&host).real)
+    };
+    match paths.find(leads_elsewhere) {
+        Some(path) => Err(failed(format!("the draft has changed a link on the way to {path}; grant another path"))),
+        None => Ok(()),
+    }
 }
 
 /// The child's model and its fallbacks, and its outside agent if it has one.
@@ -242,7 +257,7 @@ fn claim(permit: &Permit, text: &str) -> Result<(Claim, bool)> {
         || failed(format!("the claim {text:?} is neither a file or folder inside the mounts nor a URL rule"));
     let path = GuestPath::new(text.trim_end_matches("/**").trim_end_matches("/*"));
     let (_, host) = permit.mounts().locate(&path).ok_or_else(unusable)?;
-    let real = trail(&host).real;
+    let real = trail_for(permit, &host).real;
     if path.to_string().contains('*') || real.to_str().is_none() {
         return Err(unusable());
     }

@@ -82,6 +82,10 @@ impl<'a> TurnContext<'a> {
         };
         let summary = on_a_thread(summarize).await.map_err(Halt::failed)?;
         let mut summary = summary.map_err(|error| Halt::Failed(format!("its draft cannot be read: {error}")))?;
+        // Another agent may not be able to read them. `subagents diff` shows it those that it can.
+        if self.session.parent.as_ref().is_some_and(|(_, parent)| parent.agent() != self.session.key.agent()) {
+            summary.more += std::mem::take(&mut summary.files).len();
+        }
         for file in &mut summary.files {
             self.mask().string(&mut file.path);
         }

@@ -47,7 +47,12 @@ pub fn draft_changes(drafts: &[PathBuf]) -> io::Result<Changes> {
     Ok(changes)
 }
 
-/// Whether anything has been done in the draft since it last ended. Its changes may still cancel out.
+/// Makes the draft exist before its first change.
+pub fn begin_draft(folder: &Path) -> io::Result<()> {
+    crate::layers::log::Log::open(folder).map(drop)
+}
+
+/// Whether the draft has begun since it last ended. It may hold no changes.
 pub fn has_draft(folder: &Path) -> bool {
     folder.join(RECORDS).exists()
 }

@@ -21,7 +21,7 @@ mod transaction;
 mod undo;
 
 pub use change::Changes;
-pub use drafts::{Merge, discard_draft, draft_changes, has_draft};
+pub use drafts::{Merge, begin_draft, discard_draft, draft_changes, has_draft};
 pub use error::{Conflict, Error};
 pub use history::History;
 pub use patch::PatchFor;

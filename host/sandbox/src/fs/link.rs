@@ -57,6 +57,7 @@ impl Files {
             self.check_content(kind, link, asked, &Content::default(), &reference)?;
         }
         let leads_to = join(link.parent().unwrap_or(link), target);
+        self.permit.check_drafted_link(link, &leads_to, asked).map_err(|refusal| self.refused(refusal, false))?;
         let mut ends = vec![link.to_owned()];
         if !(is_plain(target) && self.is_installed_program(&leads_to)) {
             if !is_plain(target) || !within(&leads_to, &mount.host) {

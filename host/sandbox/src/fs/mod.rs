@@ -45,3 +45,4 @@ pub(crate) use storage::lock_draft;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
 
 pub use crate::disk::{DISK, trail};
+pub use crate::layers::trail_for;

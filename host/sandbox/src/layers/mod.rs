@@ -16,7 +16,8 @@ pub(crate) use draft::{Draft, make_whiteout};
 pub use keeper::Keeper;
 pub(crate) use keeper::{Extent, Keeping, PartName};
 pub(crate) use version::{Content, Kind, Stamp, Version};
-pub(crate) use view::{Listing, View, Way, in_draft, trail_for};
+pub use view::trail_for;
+pub(crate) use view::{Listing, View, Way, in_draft};
 
 /// The largest file whose lines are compared and merged.
 pub(crate) const MAX_TEXT_BYTES: u64 = 8 << 20;

@@ -25,7 +25,7 @@ pub(crate) fn in_draft(draft: &Path, host: &Path) -> PathBuf {
 }
 
 /// Where `path` leads for the holder of `permit`, whose drafts may have other links than the disk.
-pub(crate) fn trail_for(permit: &Permit, path: &Path) -> Trail {
+pub fn trail_for(permit: &Permit, path: &Path) -> Trail {
     if permit.drafts().is_empty() {
         return trail(path);
     }

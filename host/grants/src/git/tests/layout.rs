@@ -66,7 +66,7 @@ fn nobody_makes_a_bare_repository_outside_scratch_space() {
     for permit in [component, programs] {
         for head in ["ref: refs/heads/main\n", "ref:\n\t refs/", &id, &format!("{id} and more")] {
             assert_refused(change(&permit, "HEAD", "", head), "/tmp or $TMPDIR", head);
-            assert_refused(change(&permit, "moved/HEAD", head, head), "grants.writable", head);
+            assert_refused(change(&permit, "other/HEAD", "no head", head), "grants.writable", head);
             assert_eq!(change(&permit, "/tmp/a.git/HEAD", "", head), Ok(()));
             assert_eq!(change(&permit, "theirs.git/HEAD", "ref: refs/heads/old", head), Ok(()));
         }
