@@ -81,7 +81,7 @@ fn a_store_is_not_upgraded_under_an_older_process() {
     assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
     older.unlock().unwrap();
     world.creel(&["outbox", "retry"]).ok();
-    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(3));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn every_route_but_the_probes_and_the_console_needs_the_token() {
     assert!(gateway.token.len() == 64 && !gateway.log.with(|log| log.contains(&gateway.token)));
     let document = gateway.get("/api/openapi.json");
     let paths = document["paths"].as_object().unwrap();
-    assert!(paths.len() == 23 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
+    assert!(paths.len() == 25 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
     let almost = format!("Bearer {}", &gateway.token[1..]);
     for path in paths
         .keys()

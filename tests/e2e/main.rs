@@ -3,6 +3,7 @@
 
 mod acp;
 mod api;
+mod approvals;
 mod budgets;
 mod changes;
 mod channels;
@@ -23,6 +24,7 @@ mod hostile_limits;
 mod hostile_network;
 mod import;
 mod lifecycle;
+mod many_tools;
 mod mcp;
 mod models;
 mod narrowing;
@@ -38,6 +40,7 @@ mod schedules;
 mod services;
 mod shell;
 mod spawning;
+mod suggest;
 mod support;
 mod survey;
 mod talking;

@@ -9,8 +9,8 @@ use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::{Registry, Setup};
 
 use crate::{
-    Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests, Sessions,
-    check,
+    Approvals, Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests,
+    Sessions, check,
 };
 
 /// The operator's handle on a runtime. Clones share it.
@@ -54,6 +54,10 @@ impl Admin {
         self.caller(&Request::default().agent(agent.as_str()), false).await.map(drop)
     }
 
+    pub fn approvals(&self) -> Approvals<'_> {
+        Approvals { owners: &self.parts().owners }
+    }
+
     pub fn audit(&self) -> Audit {
         Audit { toolbox: self.parts().toolbox.clone() }
     }
@@ -73,7 +77,12 @@ impl Admin {
     }
 
     pub fn commands(&self) -> Commands<'_> {
-        Commands { sessions: self.sessions(), changes: self.changes(), parts: self.parts() }
+        Commands {
+            sessions: self.sessions(),
+            changes: self.changes(),
+            approvals: self.approvals(),
+            parts: self.parts(),
+        }
     }
 
     pub fn jobs(&self) -> Jobs<'_> {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::page::{Page, parse_cursor};
-use crate::{ExportedMessage, Reach, SessionInfo};
+use crate::{ApprovalInfo, ExportedMessage, Reach, SessionInfo};
 
 /// A session, with its latest run if it is a subagent.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -41,13 +41,26 @@ pub struct JournalEvent {
     pub status: Option<Status>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<ExportedMessage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalInfo>,
+}
+
+impl JournalEvent {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self { status: Some(_), .. } => "status",
+            Self { approval: Some(_), .. } => "approval",
+            _ => "message",
+        }
+    }
 }
 
 impl From<Logged> for JournalEvent {
     fn from(Logged { id, at, session, what }: Logged) -> Self {
-        let (status, message) = match what {
-            Happened::Status(status) => (Some(status), None),
-            Happened::Entry(entry) => (None, Some((*entry).into())),
+        let (status, message, approval) = match what {
+            Happened::Status(status) => (Some(status), None, None),
+            Happened::Entry(entry) => (None, Some((*entry).into()), None),
+            Happened::Approval(approval) => (None, None, Some((*approval).into())),
         };
         Self {
             id,
@@ -57,6 +70,7 @@ impl From<Logged> for JournalEvent {
             parent: session.parent.map(|(_, key)| key.to_string()),
             status,
             message,
+            approval,
         }
     }
 }

@@ -145,8 +145,11 @@ impl Chats<'_> {
             return Ok(());
         }
         let chat = &admitted.incoming.envelope.chat;
-        let mut said = if chat::may_command(&self.setup.config, chat, admitted.is_owner, command.audience()) {
-            let result = self.commands.run(&admitted.request(String::new()), command).await;
+        let mut said = if chat.is_group && command == Command::Approve("") {
+            "The open questions are listed only in an owner's direct chat.".into()
+        } else if chat::may_command(&self.setup.config, chat, admitted.is_owner, command.audience()) {
+            let by = format!("{}:{}", chat.channel, admitted.incoming.envelope.sender);
+            let result = self.commands.run(&admitted.request(String::new()), command, &by).await;
             result.unwrap_or_else(|error| admitted.describe(&error))
         } else {
             "Only an owner can do that here.".into()

@@ -84,6 +84,8 @@ fn unknown_tools(registry: &Registry, policy: &ToolPolicy) -> Vec<String> {
             warnings.push(format!("the allow list names `{entry}`, which is no tool here"));
         }
     }
+    let unknown_asked = policy.ask.iter().filter(|entry| !names_a_tool(registry, entry));
+    warnings.extend(unknown_asked.map(|entry| format!("the ask list names `{entry}`, which is no tool here")));
     warnings
 }
 

@@ -10,13 +10,15 @@ use creel_runtime::internal::{Parts, on_a_thread};
 use creel_runtime::{Caller, Error, Request, SubagentResult};
 use serde_json::{Value, json};
 
-use crate::{Changed, Changes, Sessions, short_name, tally};
+use crate::{Answer, Approvals, Changed, Changes, Decision, Sessions, short_name, tally};
 
 pub const COMMAND_HELP: &str = "\
 /stop                          cancel this session's work and its whole subtree
 /new                           archive this session and start afresh
 /status                        show the session's status, model and usage
 /model [provider/model]        show or switch the model; `default` switches back
+/approve [ID ANSWER]           list the open questions, or answer one with
+                               allow-once, allow-always or deny [REASON]
 /changes                       show the draft, or the last request's changes to files
 /merge [PATH…]                 apply the draft, or these paths of it
 /discard                       drop the draft
@@ -42,6 +44,8 @@ pub enum Command<'a> {
     ShowModel,
     /// `None` goes back to the agent's model.
     SetModel(Option<&'a str>),
+    /// Its id, its answer and a reason, as they were typed.
+    Approve(&'a str),
     Changes,
     /// Its paths, with spaces between them.
     Merge(&'a str),
@@ -92,6 +96,7 @@ impl<'a> Command<'a> {
             ("model", "") => Self::ShowModel,
             ("model", "default") => Self::SetModel(None),
             ("model", model) => Self::SetModel(Some(model)),
+            ("approve", words) => Self::Approve(words),
             ("changes", _) => Self::Changes,
             ("merge", paths) => Self::Merge(paths),
             ("discard", rest) => Self::Discard(rest),
@@ -107,9 +112,12 @@ impl<'a> Command<'a> {
             Self::Help | Self::Stop => CommandAudience::Anyone,
             Self::Subagents(SubagentAction::List) => CommandAudience::GroupOrOwnSession,
             Self::New | Self::Status | Self::ShowModel | Self::Subagents(_) => CommandAudience::OwnSession,
-            Self::SetModel(_) | Self::Changes | Self::Merge(_) | Self::Discard(_) | Self::Undo(_) => {
-                CommandAudience::OwnersOnly
-            }
+            Self::SetModel(_)
+            | Self::Approve(_)
+            | Self::Changes
+            | Self::Merge(_)
+            | Self::Discard(_)
+            | Self::Undo(_) => CommandAudience::OwnersOnly,
         }
     }
 }
@@ -142,13 +150,15 @@ fn first_word(line: &str) -> (&str, &str) {
 pub struct Commands<'a> {
     pub(crate) sessions: Sessions<'a>,
     pub(crate) changes: Changes<'a>,
+    pub(crate) approvals: Approvals<'a>,
     /// Only for making a [`Caller`].
     pub(crate) parts: &'a Arc<Parts>,
 }
 
 impl Commands<'_> {
-    /// Runs a command on the session of `scope`, whose message is unused, and returns what to say.
-    pub async fn run(&self, scope: &Request, command: Command<'_>) -> Result<String, Error> {
+    /// Runs a command on the session of `scope`, whose message is unused, and returns what to say. `by` names whoever
+    /// gave it, for the audit log.
+    pub async fn run(&self, scope: &Request, command: Command<'_>, by: &str) -> Result<String, Error> {
         let sessions = &self.sessions;
         let target = sessions.target(scope).await?;
         let key = target.key.to_string();
@@ -163,6 +173,8 @@ impl Commands<'_> {
                 sessions.set_model(&key, model).await?;
                 self.model_line(&key, None).await
             }
+            Command::Approve("") => self.list_questions().await,
+            Command::Approve(words) => self.approve(words, by).await,
             Command::Changes => self.show_changes(&key).await,
             Command::Merge(paths) => {
                 let paths: Vec<PathBuf> = paths.split_whitespace().map(PathBuf::from).collect();
@@ -191,6 +203,24 @@ impl Commands<'_> {
             }
         }
         Ok(said)
+    }
+
+    async fn list_questions(&self) -> Result<String, Error> {
+        let open = self.approvals.list().await?;
+        let lines: Vec<String> = open.iter().map(|open| format!("{}: {}", open.id, open.question.text())).collect();
+        Ok(if lines.is_empty() { "No question is open".into() } else { lines.join("\n\n") })
+    }
+
+    async fn approve(&self, words: &str, by: &str) -> Result<String, Error> {
+        let (id, rest) = first_word(words);
+        let (word, reason) = first_word(rest);
+        let decision = match (word.to_lowercase().as_str(), reason) {
+            ("allow-once", "") => Decision::AllowOnce,
+            ("allow-always", "") => Decision::AllowAlways,
+            ("deny", _) => Decision::Deny,
+            _ => return Err(Error::Usage("usage: /approve ID allow-once, allow-always or deny [REASON]".into())),
+        };
+        self.approvals.answer(id, Answer::new(decision, by, Some(reason.into()))).await
     }
 
     async fn show_changes(&self, key: &str) -> Result<String, Error> {

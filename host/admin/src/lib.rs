@@ -6,6 +6,7 @@
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
 mod admin;
+mod approvals;
 mod audit;
 mod browse;
 mod changes;
@@ -32,10 +33,12 @@ mod requests;
 mod serving;
 mod sessions;
 mod starter;
+mod suggest;
 mod summaries;
 mod upkeep;
 
 pub use admin::Admin;
+pub use approvals::{ApprovalInfo, Approvals};
 pub use audit::Audit;
 pub use browse::{Browser, JournalEvent, Node};
 pub use changes::{Changed, Changes, Settled, tally};
@@ -43,7 +46,7 @@ pub use chats::{Admitted, Chats, Incoming};
 pub use commands::{COMMAND_HELP, Command, Commands};
 pub use config_file::{NewAgent, add_agent, remove_agent};
 pub use creel_grants::chat::Envelope;
-pub use creel_runtime::internal::{JobInfo, Upload, absolute, on_a_thread};
+pub use creel_runtime::internal::{Answer, Approver, Decision, JobInfo, Upload, absolute, on_a_thread};
 pub use creel_sandbox::Digest;
 pub use creel_sandbox::changes::{LineCounts, PatchFor, Review};
 pub use creel_store::{LiveCounts, Outgoing};
@@ -66,5 +69,6 @@ pub use requests::{RequestInfo, Requests};
 pub use serving::{GatewayLock, GatewayToken};
 pub use sessions::Sessions;
 pub use starter::{Starter, Suggestion, Suggestions};
+pub use suggest::{Advice, GrantAdvice};
 pub use summaries::{RunInfo, SessionInfo, TokenUsage, short_name};
 pub use upkeep::keep_up;

@@ -1,7 +1,7 @@
 //! `creel audit`.
 
 use clap::Args;
-use creel_admin::{Admin, AuditQuery, AuditRecord};
+use creel_admin::{Admin, AuditQuery, AuditRecord, GrantAdvice};
 use creel_core::config::Span;
 use creel_core::text::one_line;
 use creel_core::{Millis, rfc3339};
@@ -29,6 +29,9 @@ pub struct Audit {
     /// Only calls in which something was refused.
     #[arg(long)]
     refused: bool,
+    /// Print the smallest grants that would have let these calls through, and the grants that nothing has used.
+    #[arg(long)]
+    suggest: bool,
     /// How many of the newest to show.
     #[arg(long, default_value_t = 1000)]
     limit: usize,
@@ -51,7 +54,7 @@ fn time(text: &str) -> std::result::Result<Millis, NotATime> {
 
 pub async fn audit(
     admin: &Admin,
-    Audit { agent, session, plugin, since, until, refused, limit, json }: Audit,
+    Audit { agent, session, plugin, since, until, refused, suggest, limit, json }: Audit,
 ) -> Result {
     let mut query = AuditQuery::default();
     query.session = match session {
@@ -65,6 +68,15 @@ pub async fn audit(
     query.until = until;
     query.refused = refused;
     query.limit = Some(limit);
+    if suggest {
+        let advice = admin.audit().suggest(query).await?;
+        if json {
+            output::json(&advice)
+        } else {
+            print_advice(&advice)
+        }
+        return Ok(exit(true));
+    }
     let records = admin.audit().query(query).await?;
     if json {
         output::json(&records)
@@ -72,6 +84,21 @@ pub async fn audit(
         records.iter().for_each(print)
     }
     Ok(exit(true))
+}
+
+/// As a script, in which all but the commands are comments.
+fn print_advice(GrantAdvice { missing, not_grantable, unused, is_incomplete }: &GrantAdvice) {
+    say(if missing.is_empty() { "# No grant is missing." } else { "# These would have let the calls through:" });
+    missing.iter().for_each(|advice| say(&advice.command));
+    if !not_grantable.is_empty() {
+        say("\n# No grant lifts these:");
+        not_grantable.iter().for_each(|refusal| say(format_args!("#   {}", one_line(&refusal.to_string()))));
+    }
+    say(if unused.is_empty() { "\n# No grant is unused." } else { "\n# Nothing has used these:" });
+    unused.iter().for_each(|advice| say(&advice.command));
+    if *is_incomplete && !unused.is_empty() {
+        say("# Some calls touched more than their records hold, so check before you revoke.");
+    }
 }
 
 fn print(record: &AuditRecord) {
@@ -83,7 +110,11 @@ fn print(record: &AuditRecord) {
         [("ran", &record.programs), ("read", &record.read), ("wrote", &record.written), ("sent", &record.requests)];
     let touched = touched.into_iter().flat_map(|(verb, list)| list.iter().map(move |item| format!("{verb} {item}")));
     let more = (record.dropped > 0).then(|| format!("and {} more", record.dropped));
-    for detail in touched.chain(record.refusals.iter().map(ToString::to_string)).chain(more) {
+    let approval = record.approval.as_ref().map(|approval| match &approval.answer {
+        Some(answer) => format!("{} by {}: {}", answer.decision, answer.by, approval.action),
+        None => approval.action.clone(),
+    });
+    for detail in touched.chain(approval).chain(record.refusals.iter().map(ToString::to_string)).chain(more) {
         say(format_args!("    {}", one_line(&detail)));
     }
 }

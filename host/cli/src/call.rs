@@ -6,8 +6,10 @@ use clap::Args;
 use creel_admin::{Admin, Review, tally};
 use creel_core::FileChange;
 use creel_runtime::{Caller, Error, Request, ToolOutput};
+use indicatif::MultiProgress;
 use serde::Serialize;
 
+use crate::approvals::{AtTerminal, OpenQuestions, ask_forever};
 use crate::changes::print_diff;
 use crate::live;
 use crate::outcome::{Result, exit};
@@ -66,12 +68,17 @@ pub async fn call(admin: &Admin, Call { who, json, draft, tool, arguments }: Cal
     let arguments = arguments.map_err(|error| Error::Usage(format!("cannot read the arguments: {error}")))?;
     let mut interrupts = live::interrupts()?;
     let work = async {
-        let call = caller.call(&tool, arguments.trim_start_matches('\u{feff}'));
+        let call = caller.call_asking(&tool, arguments.trim_start_matches('\u{feff}'), &AtTerminal);
         let is_watched = !json && std::io::stderr().is_terminal();
         let result = if is_watched { live::show_output(admin.runtime().events(), call).await } else { call.await };
         report(&result, draft.then(|| caller.review_draft()).transpose()?, json)?;
         // A session tool may have started work.
-        admin.runtime().settle().await.map(|()| exit(!result.is_error))
+        let (questions, no_bars) = (OpenQuestions::new(admin, vec![caller.session_key()]), MultiProgress::new());
+        tokio::select! {
+            biased;
+            settled = admin.runtime().settle() => settled.map(|()| exit(!result.is_error)),
+            Err(error) = ask_forever(questions, &no_bars) => Err(error),
+        }
     };
     tokio::select! {
         result = work => result,

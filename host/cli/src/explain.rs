@@ -92,6 +92,7 @@ fn describe(reach: &Reach) {
             ("network", layer.net.clone()),
             ("secrets", layer.secrets.clone()),
             ("programs", layer.programs.clone()),
+            ("asks an owner before", some(&layer.ask)),
         ];
         let lines: String =
             lists.into_iter().filter_map(|(title, list)| Some(format!("\n  {title}: {}", listed(list?)))).collect();

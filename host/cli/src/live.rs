@@ -11,6 +11,7 @@ use futures::FutureExt;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::approvals::{OpenQuestions, ask_forever};
 use crate::outcome::Result;
 use crate::output::note;
 use crate::progress::LatestLine;
@@ -36,9 +37,10 @@ impl Drop for EndsPrograms<'_> {
     }
 }
 
-/// Shows `events` until `work` is done. Ctrl-C runs `stop`, and a second one gives up waiting.
+/// Shows `events` and asks `questions` until `work` is done. Ctrl-C runs `stop`, and a second one gives up waiting.
 pub async fn show<T>(
     mut events: Events,
+    questions: OpenQuestions<'_>,
     shows_output: bool,
     mut interrupts: Signal,
     work: impl Future<Output = Result<T>>,
@@ -47,10 +49,13 @@ pub async fn show<T>(
     let mut tree = Tree { shows_output, ..Tree::default() };
     let mut work = std::pin::pin!(work);
     let mut stop = Some(stop);
+    let bars = tree.bars.clone();
+    let mut asking = std::pin::pin!(ask_forever(questions, &bars));
     let result = loop {
         tokio::select! {
             result = &mut work => break result,
             Some(event) = events.next() => tree.update(event),
+            Err(error) = &mut asking => break Err(error),
             _ = interrupts.recv() => match stop.take() {
                 Some(stop) => stop.await?,
                 None => break Err(Error::Failed("interrupted; `creel resume` carries on with what is left".into())),

@@ -1,5 +1,6 @@
 //! The `creel` binary. It holds no rules: each command translates to `creel-admin`.
 
+mod approvals;
 mod audit;
 mod call;
 mod changes;
@@ -78,6 +79,9 @@ enum Command {
     Grant(config::Change),
     /// Take a grant away.
     Revoke(config::Change),
+    /// List and answer the questions that wait for an owner.
+    #[command(subcommand)]
+    Approvals(approvals::Approvals),
     /// List tool calls, with the files and hosts that they touched and what was refused.
     Audit(audit::Audit),
     /// Write a first config, with a model that works.
@@ -159,6 +163,10 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
         Command::Grant(change) => config::grant(&editing()?, &options, change).await,
         Command::Revoke(change) => config::revoke(&editing()?, &options, change).await,
+        Command::Approvals(command @ approvals::Approvals::List { .. }) => {
+            approvals::approvals(&looking()?, command).await
+        }
+        Command::Approvals(command) => approvals::approvals(&editing()?, command).await,
         Command::Audit(arguments) => audit::audit(&looking()?, arguments).await,
         Command::Init(arguments) => init::init(&options, arguments).await,
         Command::Models(command) => models::models(&looking()?.config(), command).await,

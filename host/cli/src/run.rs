@@ -7,6 +7,7 @@ use creel_admin::{Admin, RunInfo, TokenUsage};
 use creel_runtime::{Request, Response, Status, Ticket};
 use serde::Serialize;
 
+use crate::approvals::OpenQuestions;
 use crate::live;
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
@@ -78,7 +79,8 @@ pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>,
         runtime.settle().await.map(|()| response)
     };
     let stop = stop_all(admin, std::slice::from_ref(&ticket));
-    let response = live::show(events, !json, interrupts, work, stop).await?;
+    let questions = OpenQuestions::new(admin, vec![ticket.session_key().into()]);
+    let response = live::show(events, questions, !json, interrupts, work, stop).await?;
     report(&response, json);
     report_changes(admin, &ticket).await;
     Ok(exit(response.status == Status::Completed))
@@ -138,7 +140,8 @@ pub async fn resume(admin: &Admin) -> Result {
     let runtime = admin.runtime();
     let (interrupts, events) = (live::interrupts()?, runtime.events());
     let tickets = admin.requests().resume().await?;
-    live::show(events, true, interrupts, runtime.settle(), stop_all(admin, &tickets)).await?;
+    let questions = OpenQuestions::new(admin, tickets.iter().map(|ticket| ticket.session_key().into()).collect());
+    live::show(events, questions, true, interrupts, runtime.settle(), stop_all(admin, &tickets)).await?;
     let mut succeeded = true;
     for ticket in &tickets {
         let response = runtime.wait(ticket).await?;

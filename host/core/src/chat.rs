@@ -67,3 +67,10 @@ impl Chat {
         format!("{}:{}:{kind}:{}{thread}", self.channel, self.account, self.id)
     }
 }
+
+/// A button below a message. Whoever presses it sends its command.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Button {
+    pub label: String,
+    pub command: String,
+}

@@ -87,6 +87,11 @@ impl SessionKey {
             _ => "other",
         }
     }
+
+    /// Whether it is the session of a cron job or of the heartbeat.
+    pub fn is_a_job(&self) -> bool {
+        self.kind() == "cron" || self.name() == crate::config::HEARTBEAT
+    }
 }
 
 impl FromStr for SessionKey {

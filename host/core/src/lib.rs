@@ -20,7 +20,7 @@ pub mod text;
 mod usage;
 
 pub use changes::{ChangeKind, ChangeSummary, FileChange};
-pub use chat::{Channel, Chat, DEFAULT_ACCOUNT};
+pub use chat::{Button, Channel, Chat, DEFAULT_ACCOUNT};
 pub use clock::{Clock, Ids, Millis, RandomIds, SystemClock, now, rfc3339};
 pub use home::Home;
 pub use key::{AgentId, NameError, SessionKey, Status};

@@ -1,4 +1,4 @@
-//! `/api/events`. `status` and `message` events come from the store and have ids. `text` events are a reply as it is
+//! `/api/events`. `status`, `message` and `approval` events come from the store and have ids. `text` events are a reply as it is
 //! being written, and `output` events what a program prints; they have none, and a slow reader misses some.
 
 use std::convert::Infallible;
@@ -75,7 +75,7 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
         }
         let (events, next) = state.admin.browser().journal(cursor, BATCH).await?;
         for event in events {
-            send(if event.status.is_some() { "status" } else { "message" }, Some(event.id), json!(event)).await;
+            send(event.kind(), Some(event.id), json!(event)).await;
         }
         cursor = next;
         if cursor < newest {

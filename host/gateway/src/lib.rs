@@ -4,6 +4,7 @@
 //! This crate is internal.
 
 mod api;
+mod approvals;
 mod changes;
 mod completions;
 mod console;

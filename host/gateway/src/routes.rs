@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::error::{Failure, Result};
 use crate::openapi::{Describe, Described, Document};
 use crate::state::{Shared, State};
-use crate::{api, changes, completions, console, events, guard, invoke, metrics};
+use crate::{api, approvals, changes, completions, console, events, guard, invoke, metrics};
 
 /// A route that needs the token, and that the OpenAPI document lists.
 struct Route {
@@ -69,6 +69,8 @@ fn documented() -> Vec<Route> {
         Route::post("/api/sessions/{key}/discard", changes::discard, "Drop a draft"),
         Route::post("/api/sessions/{key}/undo", changes::undo, "Take back the last requests' changes to files"),
         Route::get("/api/requests/{id}", api::request, "Show what has come of a message"),
+        Route::get("/api/approvals", approvals::list, "List the questions that wait for an owner, oldest first"),
+        Route::post("/api/approvals/{id}", approvals::answer, "Answer one; only the first answer counts"),
         Route::get("/api/audit", api::audit, "List tool calls, newest first"),
         Route::get("/api/plugins", api::plugins, "List plugins"),
         Route::get("/api/jobs", api::jobs, "List cron jobs and heartbeats"),

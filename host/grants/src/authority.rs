@@ -1,13 +1,15 @@
 //! Resolves a chain against the config into a stack of layers.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::config::{Access, Agent, Config, Limits};
 use creel_core::path::{GuestPath, TMP, WORKSPACE, within};
-use creel_core::rules::{FilePattern, SESSION_TOOLS, ToolName, ToolPolicy};
+use creel_core::rules::{FilePattern, REQUEST_ACCESS, SESSION_TOOLS, ToolName, ToolPolicy};
 use creel_core::{AgentId, Home, text};
 
+use crate::approvals::ExtraGrant;
 use crate::chain::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
@@ -34,13 +36,27 @@ pub struct Authority {
 impl Authority {
     /// Fails if the chain names an agent that the config no longer has.
     pub fn resolve(config: &Arc<Config>, chain: &Chain, disk: Disk) -> Result<Self, Refusal> {
+        Self::resolve_with(config, chain, &[], disk)
+    }
+
+    /// As [`Self::resolve`], with the grants that an owner has `approved` in the agent's own layer.
+    pub fn resolve_with(
+        config: &Arc<Config>,
+        chain: &Chain,
+        approved: &[ExtraGrant],
+        disk: Disk,
+    ) -> Result<Self, Refusal> {
         let find = |id: &AgentId| {
             let fix = Some(format!("creel agents add {id}"));
             config.agent(id).ok_or_else(|| {
                 Refusal::new(format_args!("act as agent {id}"), Source::Host, "the config has no such agent", fix)
             })
         };
-        let agent = find(&chain.agent)?;
+        let mut agent = Cow::Borrowed(find(&chain.agent)?);
+        for grant in approved {
+            grant.add_to(&mut agent.to_mut().grants, disk);
+        }
+        let agent = &*agent;
         let mounts = mounts_of(
             agent,
             chain.own_workspace.as_ref().or(chain.workspace.as_ref()).map(PathBuf::as_path),
@@ -71,7 +87,7 @@ impl Authority {
             let (mut layer, hides_private_files) = match step {
                 Step::Subagent { depth } => (subagent_layer(config, depth), true),
                 Step::NonOwner => {
-                    let withheld = vec!["memory_search", "memory_get", "cron"];
+                    let withheld = vec!["memory_search", "memory_get", "cron", REQUEST_ACCESS];
                     (Layer { withheld, programs: Some(Vec::new()), ..Layer::new(Source::Origin) }, true)
                 }
                 Step::Narrow(only) => {

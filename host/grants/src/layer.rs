@@ -230,6 +230,7 @@ impl Layer {
             net: self.net.as_ref().map(|rules| rules.iter().map(ToString::to_string).collect()),
             secrets: self.secrets.clone(),
             programs: self.programs.as_ref().map(|rules| rules.iter().map(ToString::to_string).collect()),
+            ask: self.tools.ask.iter().map(ToString::to_string).collect(),
         }
     }
 }
@@ -246,4 +247,7 @@ pub struct LayerSummary {
     pub net: Option<Vec<String>>,
     pub secrets: Option<Vec<String>>,
     pub programs: Option<Vec<String>>,
+    /// The tools whose calls wait for an owner.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<String>,
 }

@@ -8,6 +8,7 @@
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
+pub mod approvals;
 mod authority;
 pub mod budget;
 mod chain;
@@ -37,7 +38,7 @@ pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};
 pub use permit::{Egress, NetworkUse, Permit};
 pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
-pub use refusal::Refusal;
+pub use refusal::{MissingGrant, Refusal};
 
 #[cfg(test)]
 mod tests;

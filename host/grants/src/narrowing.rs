@@ -14,6 +14,7 @@ pub struct SpawnLimits {
     pub label: String,
     pub allow: Option<Vec<ToolPattern>>,
     pub deny: Vec<ToolPattern>,
+    pub ask: Vec<ToolPattern>,
     pub read: Option<Vec<GuestPath>>,
     pub write: Option<Vec<GuestPath>>,
     pub net: Option<Vec<NetRule>>,
@@ -34,7 +35,7 @@ impl Authority {
         let (read, write) = self.bind_lists(limits.read.as_deref(), limits.write.as_deref());
         Narrowing {
             by: Narrower::Spawn { label: limits.label },
-            tools: only_tools(limits.allow, limits.deny),
+            tools: ToolPolicy { ask: limits.ask, ..only_tools(limits.allow, limits.deny) },
             read,
             write,
             net: limits.net,

@@ -19,6 +19,15 @@ pub struct Refusal {
     pub fix: Option<String>,
 }
 
+/// The `creel grant` command that a refusal advises.
+#[derive(Debug, Clone, PartialEq)]
+pub struct MissingGrant<'a> {
+    pub agent: &'a str,
+    /// Such as `read` or `net`.
+    pub kind: &'a str,
+    pub subject: String,
+}
+
 impl Refusal {
     /// `tried` holds a guest's words, so it is cut short and kept to one line.
     pub fn new(
@@ -29,6 +38,17 @@ impl Refusal {
     ) -> Self {
         let tried = one_line(&shorten(&tried.to_string(), 400)).into_owned();
         Self { tried, layer: layer.to_string(), reason: reason.into(), fix }
+    }
+
+    /// It is read from the text, which is all that the audit log has. `None` also if the subject was cut short.
+    pub fn missing_grant(&self) -> Option<MissingGrant<'_>> {
+        let (agent, rest) = self.fix.as_deref()?.strip_prefix("creel grant --agent ")?.split_once(' ')?;
+        let (kind, word) = rest.split_once(' ')?;
+        let subject = match word.strip_prefix('\'') {
+            Some(quoted) => quoted.strip_suffix('\'')?.replace(r"'\''", "'"),
+            None => word.into(),
+        };
+        (!subject.ends_with('…')).then_some(MissingGrant { agent, kind, subject })
     }
 }
 

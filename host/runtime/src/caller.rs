@@ -8,8 +8,9 @@ use creel_grants::Chain;
 use creel_sandbox::changes::{Review, draft_changes};
 use creel_sandbox::{Keeper, remove_tree};
 use creel_store::{ChildSpec, EntryId, Turn, TurnScope, unless_conflict};
-use creel_tools::{AbandonedScratch, Gate};
+use creel_tools::{AbandonedScratch, CallContext, Gate};
 
+use crate::approvals::{Approver, DirectApprover};
 use crate::keepers::seal;
 use crate::models::models_for;
 use crate::parts::Parts;
@@ -39,9 +40,40 @@ impl Caller {
 
     /// Runs a tool with `arguments`, a JSON object. A refusal or a failure is a result with `is_error` set.
     /// Dropping the future cancels the call, unless a session tool has already begun its commit.
+    /// A call that `tools.ask` covers is refused, since there is no turn that could wait.
     pub async fn call(&self, tool: &str, arguments: &str) -> ToolOutput {
-        if !self.gate.traits_of(tool).controls_host {
-            return self.gate.call(tool, arguments, None).await;
+        self.call_with(tool, arguments, CallContext::default()).await
+    }
+
+    /// As [`Self::call`], but a tool that runs outside the sandbox is an error.
+    pub async fn call_sandboxed(&self, tool: &str, arguments: &str) -> ToolOutput {
+        self.call_with(tool, arguments, CallContext { is_sandboxed_only: true, ..CallContext::default() }).await
+    }
+
+    /// As [`Self::call`], with someone to ask.
+    #[doc(hidden)]
+    pub async fn call_asking(&self, tool: &str, arguments: &str, approver: &dyn Approver) -> ToolOutput {
+        let approver = DirectApprover { toolbox: &self.parts.toolbox, approver };
+        self.call_with(tool, arguments, CallContext { approver: Some(&approver), ..CallContext::default() }).await
+    }
+
+    /// As [`Self::call_sandboxed`], with someone to ask.
+    #[doc(hidden)]
+    pub async fn call_sandboxed_asking(&self, tool: &str, arguments: &str, approver: &dyn Approver) -> ToolOutput {
+        let approver = DirectApprover { toolbox: &self.parts.toolbox, approver };
+        self.call_with(tool, arguments, CallContext { approver: Some(&approver), is_sandboxed_only: true, state: None })
+            .await
+    }
+
+    /// The session that its session tools act as.
+    #[doc(hidden)]
+    pub fn session_key(&self) -> String {
+        self.target.key.to_string()
+    }
+
+    async fn call_with(&self, tool: &str, arguments: &str, context: CallContext<'_>) -> ToolOutput {
+        if context.is_sandboxed_only || !self.gate.traits_of(tool).controls_host {
+            return self.gate.run(tool, arguments, context).await.finish();
         }
         if self.target.is_draft {
             return ToolOutput::error(format!(
@@ -49,13 +81,8 @@ impl Caller {
             ));
         }
         // Boxed, since it is much larger than the usual call.
-        let called = Box::pin(self.call_as_session(tool, arguments)).await;
+        let called = Box::pin(self.call_as_session(tool, arguments, context)).await;
         called.unwrap_or_else(|error| ToolOutput::error(error.to_string()))
-    }
-
-    /// As [`Self::call`], but a tool that runs outside the sandbox is an error.
-    pub async fn call_sandboxed(&self, tool: &str, arguments: &str) -> ToolOutput {
-        self.gate.call_sandboxed(tool, arguments).await
     }
 
     /// A caller with the agent, session, model and workspace of `request`, whose message is unused. If that asks for a
@@ -125,7 +152,12 @@ impl Caller {
     }
 
     /// A session tool needs a session and a request, so that what it sets going has a parent and a budget.
-    async fn call_as_session(&self, tool: &str, arguments: &str) -> Result<ToolOutput, Error> {
+    async fn call_as_session(
+        &self,
+        tool: &str,
+        arguments: &str,
+        context: CallContext<'_>,
+    ) -> Result<ToolOutput, Error> {
         let Parts { store, toolbox, ids, session_tools, keepers, .. } = &*self.parts;
         let registry = toolbox.refresh();
         let setup = registry.setup.clone();
@@ -154,9 +186,10 @@ impl Caller {
             reply: EntryId(0),
             call: ToolCall { name: tool.into(), arguments: setup.mask.masked(arguments), ..ToolCall::default() },
             slot: None,
+            waiter: None,
             report: Default::default(),
         };
-        let (ended, _) = call.run(&gate).await?;
+        let (ended, _) = call.run(&gate, context.approver).await?;
         Ok(ended.finish())
     }
 }

@@ -14,7 +14,7 @@ pub enum Error {
     /// Too much is waiting already. The same request may succeed later.
     #[error("{0}")]
     Busy(String),
-    /// A merge or an undo changed nothing, because of somebody else's changes or of work that is under way.
+    /// A merge, an undo or an answer changed nothing, because somebody else came first or work is under way.
     #[error("{0}")]
     Conflict(String),
     /// The work failed, for example because the store cannot be written.

@@ -27,6 +27,10 @@ pub enum Event {
     /// are not escaped. `session_key` is empty if the call is a [`Caller`](crate::Caller)'s.
     #[non_exhaustive]
     Output { session_key: String, text: String },
+    /// A session waits for an owner. [`Runtime::approve`](crate::Runtime::approve) or
+    /// [`Runtime::deny`](crate::Runtime::deny) answers it by its `id`. `text` is safe to show in a terminal.
+    #[non_exhaustive]
+    Approval { session_key: String, id: String, text: String },
     /// A turn ended.
     #[non_exhaustive]
     Reply { session_key: String, text: String, error: Option<String> },

@@ -43,6 +43,7 @@ pub(crate) fn of_session(store: &Store, session: &Session, keeper: Arc<Keeper>) 
         claims: claims_on(store, Some(session.id)),
         onlooker: None,
         keeper: Some(keeper),
+        approved: Vec::new(),
     }
 }
 
@@ -59,6 +60,7 @@ pub(crate) fn of_direct_caller(
         claims: claims_on(store, None),
         onlooker: Some(Arc::new(DirectOnlooker(subscribers.clone()))),
         keeper: Some(Arc::new(keeper)),
+        approved: Vec::new(),
     }
 }
 
@@ -83,8 +85,15 @@ struct TurnOnlooker {
 
 impl Onlooker for TurnOnlooker {
     fn stop_cause(&self) -> Option<String> {
-        match block_on(self.store.cutoff_since(self.session, self.turn)) {
-            Ok(cutoff) => cutoff.map(|cutoff| cause_of(cutoff).into()),
+        let cause = block_on(async {
+            if let Some(cutoff) = self.store.cutoff_since(self.session, self.turn).await? {
+                return Ok(Some(cause_of(cutoff)));
+            }
+            let is_over = self.store.has_outlived_a_grant(self.session, self.turn, self.request).await?;
+            creel_store::Result::Ok(is_over.then_some("the program was stopped, because an approved access has ended"))
+        });
+        match cause {
+            Ok(cause) => cause.map(String::from),
             Err(error) => Some(format!("the program was stopped, because its session cannot be read: {error}")),
         }
     }

@@ -1,5 +1,6 @@
 //! What `creel-admin` and this crate's simulation need beyond the library. It may change in any release.
 
+pub use crate::approvals::{Approver, Owners};
 pub use crate::blocking::on_a_thread;
 pub use crate::brain::LastContext;
 pub use crate::identity::claims_on;
@@ -17,3 +18,4 @@ pub use crate::scratch::ScratchCleaner;
 pub use crate::session_tools::{find_child, status_card};
 pub use crate::signals::Signals;
 pub use crate::target::Target;
+pub use creel_grants::approvals::{Answer, Decision, Question};

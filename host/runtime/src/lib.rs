@@ -19,6 +19,7 @@
 #![warn(missing_docs)]
 
 mod acp;
+mod approvals;
 mod attachments;
 mod blocking;
 mod brain;

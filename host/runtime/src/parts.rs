@@ -7,6 +7,7 @@ use creel_store::{Role, Store};
 use creel_tools::Toolbox;
 use tokio::runtime::Handle;
 
+use crate::approvals::Owners;
 use crate::intake::Intake;
 use crate::jobs::Jobs;
 use crate::keepers::{Keepers, recover_or_warn};
@@ -56,6 +57,7 @@ pub struct Parts {
     pub scratch: Arc<ScratchCleaner>,
     pub jobs: Arc<Jobs>,
     pub intake: Intake,
+    pub owners: Owners,
     pub responses: Responses,
     pub(crate) keepers: Arc<Keepers>,
     pub(crate) subscribers: Arc<Subscribers>,
@@ -123,6 +125,7 @@ impl Parts {
         };
         let responses = Responses { store: store.clone(), signals: signals.clone(), drivers, scratch: scratch.clone() };
         Ok(Self {
+            owners: Owners { store: store.clone(), toolbox: toolbox.clone() },
             store,
             toolbox,
             models,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use creel_core::Stop;
+use creel_grants::approvals::Answer;
 use creel_store::Session;
 
 use crate::blocking::block_on;
@@ -84,6 +85,17 @@ impl Runtime {
             self.0.toolbox.programs.end_stopped();
             Ok(stopped)
         })
+    }
+
+    /// Says yes to an [`Event::Approval`](crate::Event::Approval): for one call, or for an access until its request ends.
+    /// It fails if the question is no longer open.
+    pub async fn approve(&self, id: &str) -> Result<(), Error> {
+        self.0.owners.answer(id, Answer::once("library")).await.map(drop)
+    }
+
+    /// Says no to an [`Event::Approval`](crate::Event::Approval). The model is told the `reason`.
+    pub async fn deny(&self, id: &str, reason: Option<&str>) -> Result<(), Error> {
+        self.0.owners.answer(id, Answer::deny("library", reason.map(String::from))).await.map(drop)
     }
 
     /// Takes over the work that dead processes left open, and returns the requests that it belongs to.

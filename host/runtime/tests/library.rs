@@ -316,3 +316,21 @@ async fn each_request_turn_model_call_and_tool_call_is_a_span() {
     let (model_call, tool_call) = ("request/turn/model_call", "request/turn/tool_call");
     assert_eq!(*paths.lock(), ["request", "request/turn", model_call, tool_call, model_call]);
 }
+
+#[tokio::test]
+async fn a_program_can_answer_the_questions_of_its_sessions() {
+    let home = Home::new();
+    let options =
+        home.options(json!({ "tools": { "ask": ["echo"] } }), calling(numbered("echo", 1..3))).tool(echo("echo"));
+    let runtime = Runtime::open(options).unwrap();
+    let mut stream = runtime.stream(Request::new("go")).await.unwrap();
+    while let Some(event) = stream.next().await {
+        match event {
+            Event::Approval { id, text, .. } if text.contains("n: 1") => runtime.approve(&id).await.unwrap(),
+            Event::Approval { id, .. } => runtime.deny(&id, Some("one is enough")).await.unwrap(),
+            _ => {}
+        }
+    }
+    let reply = stream.finish().await.unwrap().reply;
+    assert!(reply.starts_with(r#"{"n":1}|refused"#) && reply.ends_with("one is enough"), "{reply}");
+}

@@ -67,6 +67,13 @@ impl Footprint {
         self.0.lock().dropped += dropped;
     }
 
+    /// The first of the refusals that the call's result will explain.
+    pub fn shown_refusals(&self, has_failed: bool, most: usize) -> Vec<Refusal> {
+        let effects = self.0.lock();
+        let shown = if has_failed && effects.refusals.is_empty() { &effects.probes } else { &effects.refusals };
+        shown.iter().take(most).cloned().collect()
+    }
+
     pub fn note(&self, note: impl Into<String>) {
         self.add(|effects| &mut effects.notes, || note.into());
     }

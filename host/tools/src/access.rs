@@ -62,7 +62,7 @@ impl Access {
         chain: Chain,
         identity: Identity,
     ) -> Result<Self, Refusal> {
-        let mut authority = setup.authority(&chain)?;
+        let mut authority = setup.authority_of(&chain, &identity)?;
         let has_programs = !authority.programs().is_empty();
         if has_programs {
             authority.keep_program_files_in(program_files(&setup.config.home, &chain, &identity));

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use creel_core::{ToolOutput, text};
+use creel_grants::approvals::{ExtraGrant, Question};
 use creel_grants::{Chain, Refusal, sessions};
 use creel_programs::CompartmentLauncher;
 use creel_sandbox::Call;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tracing::Instrument;
 
 use crate::{
-    Access, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox, Traits, arguments,
+    Access, Approver, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox, Traits,
+    arguments,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +36,19 @@ pub struct Gate {
     registry: Arc<Registry>,
     pub access: Access,
     successor: Mutex<Option<Arc<Self>>>,
+    /// What an owner has approved by now. A successor takes it up.
+    approved: Mutex<Vec<ExtraGrant>>,
+}
+
+/// What a caller brings to a call, beside its authority.
+#[derive(Clone, Copy, Default)]
+pub struct CallContext<'a> {
+    /// For the tools that control the host.
+    pub state: Option<&'a CallerState>,
+    /// Without one, a call that needs an owner's yes is refused.
+    pub approver: Option<&'a dyn Approver>,
+    /// Whether a tool that runs in the host is an error.
+    pub is_sandboxed_only: bool,
 }
 
 impl Gate {
@@ -42,11 +58,12 @@ impl Gate {
         chain: Chain,
         caller: Identity,
     ) -> Result<Self, Refusal> {
+        let approved = Mutex::new(caller.approved.clone());
         let access = Access::new(registry.setup.clone(), toolbox.programs.clone(), chain, caller)?;
-        Ok(Self { toolbox: toolbox.clone(), registry, access, successor: Mutex::default() })
+        Ok(Self { toolbox: toolbox.clone(), registry, access, successor: Mutex::default(), approved })
     }
 
-    /// The tools to tell a brain of. Leaving one out is no enforcement: [`Self::call`] is.
+    /// The tools to tell a brain of. Leaving one out is no enforcement: [`Self::run`] is.
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
         let authority = &self.access.authority;
         self.registry
@@ -58,7 +75,7 @@ impl Gate {
     pub fn find(&self, name: &str) -> Result<&Tool, UnknownTool> {
         self.registry.tool(name).ok_or_else(|| UnknownTool {
             name: text::shorten(name, 80).into_owned(),
-            known: text::listed(self.offered().map(|tool| &tool.spec.name)),
+            known: text::shorten(&text::listed(self.offered().map(|tool| &tool.spec.name)), 2000).into_owned(),
         })
     }
 
@@ -76,19 +93,56 @@ impl Gate {
         }
     }
 
+    /// Replaces the grants that an owner has approved, from the next call on.
+    pub fn set_approved(&self, approved: Vec<ExtraGrant>) {
+        *self.approved.lock() = approved;
+    }
+
+    /// Whether any call might wait for an owner, under the config as it is now.
+    pub fn has_ask_lists(&self) -> bool {
+        self.successor().is_ok_and(|successor| successor.as_deref().unwrap_or(self).access.authority.has_ask_lists())
+    }
+
+    /// What an owner would be asked before this call. `None` also if it would be refused.
+    pub fn question_before(&self, name: &str, arguments: &str) -> Option<Question> {
+        let successor = self.successor_for(name).ok()?;
+        let gate = successor.as_deref().unwrap_or(self);
+        let tool = gate.find(name).ok().filter(|tool| gate.check(tool).is_ok())?;
+        gate.access.question_before(tool, &arguments::check(tool, arguments).ok()?)
+    }
+
+    /// As [`Self::question_before`], for what an outside agent would do in the place of the tool `name`.
+    pub fn question_in_place_of(&self, name: &str, arguments: &Value) -> Result<Option<Question>, Refusal> {
+        let successor = self.successor_for(name)?;
+        let gate = successor.as_deref().unwrap_or(self);
+        let tool = gate.find(name).ok().filter(|tool| gate.check(tool).is_ok());
+        Ok(tool.and_then(|tool| gate.access.question_before(tool, arguments)))
+    }
+
     /// Checks, records and runs a call, under the config as it is now. A refusal or a failure is a result too.
-    pub async fn call(&self, name: &str, arguments: &str, caller: Option<&CallerState>) -> ToolOutput {
-        self.run(name, arguments, caller).await.finish()
-    }
-
-    /// As [`Self::call`], but it leaves the audit record open, so that calls which ran at once can be finished in order.
-    pub async fn run(&self, name: &str, arguments: &str, caller: Option<&CallerState>) -> EndedCall<'_> {
-        self.run_if(name, arguments, caller, |_| true).await
-    }
-
-    /// As [`Self::call`], but a tool that runs in the host is an error.
-    pub async fn call_sandboxed(&self, name: &str, arguments: &str) -> ToolOutput {
-        self.run_if(name, arguments, None, |tool| tool.plugin.is_some()).await.finish()
+    /// The audit record is left open, so that calls which ran at once can be finished in order.
+    pub async fn run(&self, name: &str, arguments: &str, context: CallContext<'_>) -> EndedCall<'_> {
+        let mut approved: Option<Box<Question>> = None;
+        // The config may change while an owner thinks, so a yes is followed by every check again.
+        loop {
+            let question = match self.run_unless_asking(name, arguments, context, approved.as_deref()).await {
+                Ok(ended) => return ended,
+                Err(question) => question,
+            };
+            let verdict = match context.approver {
+                Some(approver) => approver.approve(&question).await,
+                None => Err(question.nobody_to_ask()),
+            };
+            if let Err(refusal) = verdict {
+                let mut recording = self.record(&self.access, name, arguments);
+                let output = match self.registry.tool(name) {
+                    Some(tool) => recording.refuse_tool(tool, refusal),
+                    None => recording.refuse(refusal),
+                };
+                return recording.end(output);
+            }
+            approved = Some(question);
+        }
     }
 
     /// Admits and audits work that the host does for an outside agent, as a call of `name`.
@@ -132,36 +186,42 @@ impl Gate {
         self.successor_on(self.toolbox.refresh())
     }
 
-    async fn run_if(
+    /// The error is the question that an owner must answer first, unless it is the one that is `approved`.
+    async fn run_unless_asking(
         &self,
         name: &str,
         arguments: &str,
-        caller: Option<&CallerState>,
-        may_run_here: fn(&Tool) -> bool,
-    ) -> EndedCall<'_> {
+        context: CallContext<'_>,
+        approved: Option<&Question>,
+    ) -> Result<EndedCall<'_>, Box<Question>> {
         let successor = match self.successor_for(name) {
             Ok(successor) => successor,
             Err(refusal) => {
                 let mut recording = self.record(&self.access, name, arguments);
                 let output = recording.refuse(refusal);
-                return recording.end(output);
+                return Ok(recording.end(output));
             }
         };
         let gate = successor.as_deref().unwrap_or(self);
         let mut recording = self.record(&gate.access, name, arguments);
         let tool = match gate.admit(name, &mut recording) {
             Ok(tool) => tool,
-            Err(refused) => return recording.end(refused),
+            Err(refused) => return Ok(recording.end(refused)),
         };
         let arguments = match arguments::check(tool, arguments) {
             Ok(arguments) => arguments,
-            Err(wrong) => return recording.end(tool.failed(wrong.to_string())),
+            Err(wrong) => return Ok(recording.end(tool.failed(wrong.to_string()))),
         };
-        if !may_run_here(tool) {
-            return recording.end(ToolOutput::error("only sandboxed tools can be called here"));
+        if context.is_sandboxed_only && tool.plugin.is_none() {
+            return Ok(recording.end(ToolOutput::error("only sandboxed tools can be called here")));
+        }
+        if let Some(question) = gate.access.question_before(tool, &arguments)
+            && !approved.is_some_and(|approved| approved.is_same_as(&question))
+        {
+            return Err(Box::new(question));
         }
         if let Err(unaudited) = recording.start() {
-            return recording.end(unaudited);
+            return Ok(recording.end(unaudited));
         }
         let call = Invocation {
             tool: &tool.spec.name,
@@ -169,20 +229,17 @@ impl Gate {
             arguments,
             access: &gate.access,
             footprint: &recording.footprint,
-            caller,
+            caller: context.state,
         };
         let span = tracing::info_span!("tool_call", tool = tool.spec.name.as_str());
         let output = match tool.executor.execute(call).instrument(span).await {
             Ok(output) => output,
             Err(Fault::Failed(cause)) => tool.failed(cause),
-            Err(Fault::Refused(refusal)) => {
-                let output = tool.refused(&refusal);
-                recording.mark_refused(Some(*refusal));
-                output
-            }
-            Err(Fault::Interrupted) => return recording.interrupt(tool.failed("the call was interrupted".into())),
+            Err(Fault::Refused(refusal)) => recording.refuse_tool(tool, *refusal),
+            Err(Fault::Interrupted) => return Ok(recording.interrupt(tool.failed("the call was interrupted".into()))),
         };
-        recording.end(output)
+        gate.access.hint_at_request_access(&recording.footprint, output.is_error);
+        Ok(recording.end(output))
     }
 
     fn record(&self, access: &Access, name: &str, arguments: &str) -> Recording<'_> {
@@ -196,11 +253,7 @@ impl Gate {
             ToolOutput::error(unknown.to_string())
         })?;
         recording.set_tool(tool);
-        if let Err(refusal) = self.check(tool) {
-            let output = tool.refused(&refusal);
-            recording.mark_refused(Some(refusal));
-            return Err(output);
-        }
+        self.check(tool).map_err(|refusal| recording.refuse_tool(tool, refusal))?;
         Ok(tool)
     }
 
@@ -214,21 +267,24 @@ impl Gate {
     }
 
     fn successor_on(&self, registry: Arc<Registry>) -> Result<Option<Arc<Self>>, Refusal> {
-        if Arc::ptr_eq(&registry, &self.registry) {
+        let approved = self.approved.lock();
+        let is_current =
+            |gate: &Self| Arc::ptr_eq(&gate.registry, &registry) && gate.access.identity.approved == *approved;
+        if is_current(self) {
             return Ok(None);
         }
         let mut successor = self.successor.lock();
-        if successor.as_ref().is_none_or(|gate| !Arc::ptr_eq(&gate.registry, &registry)) {
-            *successor = Some(Arc::new(self.rebuild(registry)?));
+        if !successor.as_deref().is_some_and(is_current) {
+            *successor = Some(Arc::new(self.rebuild(registry, approved.clone())?));
         }
         Ok(successor.clone())
     }
 
     /// It has the same chain, so every narrowing by a parent, a sender or a brain still binds.
-    fn rebuild(&self, registry: Arc<Registry>) -> Result<Self, Refusal> {
+    fn rebuild(&self, registry: Arc<Registry>, approved: Vec<ExtraGrant>) -> Result<Self, Refusal> {
         let Access { chain, identity, authority, .. } = &self.access;
         let chain = registry.setup.rebind_brain(chain, identity.brain.as_deref())?;
-        let gate = Self::new(&self.toolbox, registry, chain, identity.clone())?;
+        let gate = Self::new(&self.toolbox, registry, chain, Identity { approved, ..identity.clone() })?;
         if identity.session_key.is_some() {
             sessions::check_same_workspace(authority, &gate.access.authority)?;
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use creel_core::config::Config;
 use creel_grants::Chain;
+use creel_grants::approvals::ExtraGrant;
 use creel_sandbox::{Author, Claims, Keeper};
 
 /// Who is calling, beside their chain.
@@ -21,6 +22,8 @@ pub struct Identity {
     pub onlooker: Option<Arc<dyn Onlooker>>,
     /// Keeps what the caller's changes overwrite. `None` if they belong to no request.
     pub keeper: Option<Arc<Keeper>>,
+    /// What an owner has allowed this caller beyond its agent's grants.
+    pub approved: Vec<ExtraGrant>,
 }
 
 /// What a caller's native programs have to do with the rest of creel.
@@ -42,6 +45,7 @@ impl Identity {
             claims: Arc::new(|_| Ok(None)),
             onlooker: None,
             keeper: None,
+            approved: Vec::new(),
         }
     }
 

@@ -9,6 +9,7 @@
 mod access;
 mod approval;
 mod arguments;
+mod asking;
 mod audit;
 mod component;
 mod executor;
@@ -23,6 +24,7 @@ mod recording;
 mod registry;
 mod reload;
 mod schema;
+pub mod search;
 mod setup;
 #[cfg(test)]
 mod testing;
@@ -33,9 +35,10 @@ mod wassette;
 
 pub use access::Access;
 pub use approval::{Approval, Kind};
-pub use audit::{AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome};
+pub use asking::Approver;
+pub use audit::{ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome};
 pub use executor::{CallerState, Executor, Fault, Invocation, check_output};
-pub use gate::{Gate, UnknownTool};
+pub use gate::{CallContext, Gate, UnknownTool};
 pub use identity::{Identity, Onlooker};
 pub use plugin::{MAX_COMPONENT_BYTES, Plugin, PluginError, read_component};
 pub use plugins::Plugins;

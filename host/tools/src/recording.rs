@@ -14,7 +14,7 @@ use crate::{Access, AuditError, AuditLog, AuditRecord, CallOutcome, Tool};
 /// How many refusals a result spells out. The audit log has the rest.
 const SHOWN_REFUSALS: usize = 5;
 const TOOL_NAME_BYTES: usize = 80;
-const ARGUMENT_BYTES: usize = 500;
+pub(crate) const ARGUMENT_BYTES: usize = 500;
 /// How much of a text is masked before it is cut, so that the cut cannot leave half a secret.
 const MASKED_BYTES: usize = 16 << 10;
 
@@ -104,6 +104,14 @@ impl<'a> Recording<'a> {
     /// Notes a refusal, and gives it as a result.
     pub fn refuse(&mut self, refusal: Refusal) -> ToolOutput {
         let output = ToolOutput::error(refusal.to_string());
+        self.mark_refused(Some(refusal));
+        output
+    }
+
+    /// As [`Self::refuse`], in the form that the tool gives its failures.
+    pub(crate) fn refuse_tool(&mut self, tool: &Tool, refusal: Refusal) -> ToolOutput {
+        self.set_tool(tool);
+        let output = tool.refused(&refusal);
         self.mark_refused(Some(refusal));
         output
     }

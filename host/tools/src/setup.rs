@@ -12,7 +12,7 @@ use creel_sandbox::fs::DISK;
 
 use crate::lazy_sandbox::LazySandbox;
 use crate::plugins::DamagedBuiltIn;
-use crate::{Plugin, Plugins};
+use crate::{Identity, Plugin, Plugins};
 
 pub struct Setup {
     pub config: Arc<Config>,
@@ -42,6 +42,11 @@ impl Setup {
 
     pub fn authority(&self, chain: &Chain) -> Result<Authority, Refusal> {
         Authority::resolve(&self.config, chain, DISK)
+    }
+
+    /// As [`Self::authority`], with what an owner has approved for `caller`.
+    pub(crate) fn authority_of(&self, chain: &Chain, caller: &Identity) -> Result<Authority, Refusal> {
+        Authority::resolve_with(&self.config, chain, &caller.approved, DISK)
     }
 
     /// The chain of work that comes from the operator. Its `/tmp` lies in the scratch folder with this name.

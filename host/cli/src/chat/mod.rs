@@ -1,6 +1,7 @@
 //! `creel chat`. Input is read on a thread of its own, so it stays usable while children run.
 
 mod program_output;
+mod questions;
 mod screen;
 
 use creel_admin::{Admin, COMMAND_HELP, Command, short_name};
@@ -11,7 +12,9 @@ use rustyline::error::ReadlineError;
 use tokio::sync::mpsc;
 
 use self::program_output::ProgramOutput;
+use self::questions::Questions;
 use self::screen::Screen;
+use crate::approvals::{BY_TERMINAL, OpenQuestions};
 use crate::live;
 use crate::outcome::{Result, exit};
 use crate::run::Target;
@@ -38,6 +41,8 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
     screen.hint(&format!("{key}. /help lists commands; Ctrl-C stops the work; Ctrl-D leaves."));
     let (mut events, mut interrupts) = (runtime.events(), live::interrupts()?);
     let (lines, mut input) = mpsc::channel(1);
+    let (mut open_questions, mut questions) = (OpenQuestions::new(admin, vec![key.clone()]), Questions::default());
+    questions.bind_keys(&mut editor, &lines);
     std::thread::spawn(move || {
         loop {
             let line = match editor.readline("> ") {
@@ -76,13 +81,19 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
                 Ok(())
             }
             line = input.recv(), if reading => match line {
-                Some(line) => chat.handle(line.trim_start_matches('\u{feff}').trim()).await,
+                Some(line) => {
+                    let line = line.trim_start_matches('\u{feff}').trim();
+                    chat.handle(questions.command_for(line).as_deref().unwrap_or(line)).await
+                }
                 None => {
                     reading = false;
                     chat.screen.detach();
                     Ok(())
                 }
             },
+            open = open_questions.next() => {
+                open.map(|open| questions.show(&open, &chat.screen, reading && chat.screen.is_terminal()))
+            }
             Some(settled) = chat.pending.join_next() => settled.unwrap_or(Ok(())),
             settled = runtime.settle(), if !reading && chat.pending.is_empty() => break settled?,
         };
@@ -104,7 +115,7 @@ impl Chat<'_> {
                 self.screen.say(&format!("/exit{:26}wait for the work to settle, and leave\n{COMMAND_HELP}", ""))
             }
             (Some(command), _) => {
-                let said = self.admin.commands().run(&self.target.request(""), command).await?;
+                let said = self.admin.commands().run(&self.target.request(""), command, BY_TERMINAL).await?;
                 self.screen.say(&said);
                 if let Command::SetModel(_) = command {
                     self.target.model = None;

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::agent_entries::absolute;
 use super::lock::EditLock;
 use super::{Access, Config, ConfigError, env, source};
-use crate::rules::{NetRule, ProgramRule};
+use crate::rules::{NetRule, ProgramRule, ToolPattern};
 use crate::{AgentId, Home, text};
 
 /// Something that `creel grant` adds to an agent, and `creel revoke` takes away.
@@ -35,6 +36,15 @@ impl Grant {
             Self::Secret(name) | Self::Tool(name) => name.as_str().into(),
         }
     }
+}
+
+/// A tool policy of the config.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PolicyOf {
+    Everyone,
+    Subagents,
+    Agent(AgentId),
 }
 
 /// A config file being edited. Other editors wait for this one, and nothing is written until the result has been
@@ -134,6 +144,24 @@ impl Editor {
                 "the entry of agent `{id}` holds no such grant; `creel explain` lists what it has, and \
                  agents.defaults.grants is edited by hand"
             )));
+        }
+        Ok(())
+    }
+
+    /// Takes `name` out of a policy's `ask` list.
+    pub fn stop_asking(&self, policy: &PolicyOf, name: &ToolPattern) -> Result<(), ConfigError> {
+        let root = self.root.object_value_or_set();
+        let holder = match policy {
+            PolicyOf::Everyone => Some(root),
+            PolicyOf::Subagents => root.object_value("tools").and_then(|tools| tools.object_value("subagents")),
+            PolicyOf::Agent(id) => Some(self.agent_entry(id)?),
+        };
+        let list = holder.and_then(|holder| holder.object_value("tools")?.array_value("ask"));
+        for item in list.iter().flat_map(CstArray::elements) {
+            let written = item.to_serde_value().unwrap_or_default();
+            if ToolPattern::try_from(expanded(written.as_str().unwrap_or_default())).as_ref() == Ok(name) {
+                item.remove();
+            }
         }
         Ok(())
     }

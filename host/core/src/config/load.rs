@@ -16,7 +16,7 @@ use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
 use super::models::{self, Choices, Models};
 use super::program_variables;
-use super::settings::{Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
+use super::settings::{Approvals, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
 use super::source::{self, Source};
 use super::{Config, ConfigError};
 use crate::{AgentId, Channel, Home, text};
@@ -30,6 +30,7 @@ struct File {
     agents: Agents,
     tools: Tools,
     session: Session,
+    approvals: Approvals,
     undo: Undo,
     network: Network,
     plugins: Plugins,
@@ -70,6 +71,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         agents,
         tools,
         session,
+        approvals,
         undo,
         network,
         plugins,
@@ -85,6 +87,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
     check_tool_policy(&tools.policy(), &root.key("tools"))?;
     check_tool_policy(&tools.subagents.tools, &root.keys("tools.subagents.tools"))?;
     root.within("session.agentToAgent.maxPingPongTurns", session.agent_to_agent.max_ping_pong_turns, 0..=5)?;
+    root.within("approvals.timeoutSeconds", approvals.timeout_seconds, 1..=7 * 24 * 60 * 60)?;
     root.keys("undo.maxMb")
         .require(undo.max_mb > 0, "must be at least 1; to keep nothing, set undo.enabled to false")?;
     let is_proxy_usable = network.proxy.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
@@ -135,6 +138,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         secrets,
         tools,
         session,
+        approvals,
         undo,
         network,
         plugins,

@@ -27,7 +27,7 @@ pub use acp::AcpAgent;
 pub use agent::{Access, Agent, FsGrant, Grants, PluginGrants};
 pub use bindings::{Binding, DmScope, PeerKind};
 pub use channels::{Account, ChatAccess, DmPolicy, Group, GroupPolicy, Id, Login, Webhook};
-pub use edit::{Editor, Grant};
+pub use edit::{Editor, Grant, PolicyOf};
 pub use env::Credential;
 pub use error::ConfigError;
 pub use gateway::{Bind, Gateway};
@@ -58,6 +58,7 @@ pub struct Config {
     pub secrets: BTreeMap<String, Secret>,
     pub tools: settings::Tools,
     pub session: settings::Session,
+    pub approvals: settings::Approvals,
     pub undo: settings::Undo,
     pub network: Network,
     pub plugins: settings::Plugins,

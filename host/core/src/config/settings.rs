@@ -69,6 +69,7 @@ pub struct Tools {
     allow: Vec<ToolPattern>,
     also_allow: Vec<ToolPattern>,
     deny: Vec<ToolPattern>,
+    ask: Vec<ToolPattern>,
     pub subagents: SubagentTools,
     pub sessions: SessionTools,
     pub agent_to_agent: AgentToAgent,
@@ -77,8 +78,14 @@ pub struct Tools {
 
 impl Tools {
     pub fn policy(&self) -> ToolPolicy {
-        let Self { profile, allow, also_allow, deny, .. } = self;
-        ToolPolicy { profile: *profile, allow: allow.clone(), also_allow: also_allow.clone(), deny: deny.clone() }
+        let Self { profile, allow, also_allow, deny, ask, .. } = self;
+        ToolPolicy {
+            profile: *profile,
+            allow: allow.clone(),
+            also_allow: also_allow.clone(),
+            deny: deny.clone(),
+            ask: ask.clone(),
+        }
     }
 }
 
@@ -206,6 +213,21 @@ pub struct Maintenance {
 impl Default for Maintenance {
     fn default() -> Self {
         Self { prune_after: Span(7 * DAY), max_age: Span(60 * DAY) }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Approvals {
+    /// Whether sessions have the tool `request_access`.
+    pub enabled: bool,
+    /// How long a question waits for its answer.
+    pub timeout_seconds: u32,
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self { enabled: false, timeout_seconds: 1800 }
     }
 }
 

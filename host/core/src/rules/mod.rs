@@ -6,6 +6,6 @@ mod programs;
 mod tools;
 
 pub use files::FilePattern;
-pub use net::NetRule;
+pub use net::{METHODS, NetRule};
 pub use programs::ProgramRule;
-pub use tools::{Profile, SESSION_TOOLS, ToolName, ToolPattern, ToolPolicy, wildcard};
+pub use tools::{Profile, REQUEST_ACCESS, SESSION_TOOLS, TOOLS_SEARCH, ToolName, ToolPattern, ToolPolicy, wildcard};

@@ -10,7 +10,7 @@ use url::{Host, Url};
 use super::wildcard;
 
 const MAX_BYTES: usize = 2048;
-const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+pub const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /// `"*"`, `"https://*.example.org"`, or `{ url: "https://example.org/api/**", methods: ["GET"] }`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -16,6 +16,9 @@ pub const SESSION_TOOLS: [&str; 8] = [
     "agents_list",
 ];
 
+pub const REQUEST_ACCESS: &str = "request_access";
+pub const TOOLS_SEARCH: &str = "tools_search";
+
 /// OpenClaw's groups. The empty ones hold only tools that creel lacks, and are kept so that deny lists carry over.
 const GROUPS: [(&str, &[&str]); 13] = [
     ("fs", &["read", "ls", "grep", "write", "edit", "apply_patch", "session_changes"]),
@@ -79,6 +82,11 @@ impl ToolPattern {
     /// Whether the entry picks `tool` out on purpose, as a wildcard does not.
     pub fn names(&self, tool: ToolName<'_>) -> bool {
         !self.0.contains('*') && self.matches(tool)
+    }
+
+    /// Whether it is one name, and no group or wildcard.
+    pub fn is_a_name(&self) -> bool {
+        !self.0.contains(['*', ':'])
     }
 
     /// Whether the entry matches the tool's name, its plugin's name, or the name of the tool that it comes with.
@@ -167,13 +175,18 @@ pub struct ToolPolicy {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub also_allow: Vec<ToolPattern>,
     pub deny: Vec<ToolPattern>,
+    /// The tools whose every call waits for an owner.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<ToolPattern>,
 }
 
 impl ToolPolicy {
     pub fn admits(&self, tool: ToolName<'_>) -> bool {
         let listed = |list: &[ToolPattern]| list.iter().any(|entry| entry.matches(tool));
         let in_profile = self.profile.is_none_or(|profile| profile.admits(tool)) || listed(&self.also_allow);
-        !self.denies(tool) && in_profile && (self.allow.is_empty() || listed(&self.allow))
+        // These two do nothing by themselves, so no allow list has to name them.
+        let only_leads_to_others = tool.plugin.is_none() && [REQUEST_ACCESS, TOOLS_SEARCH].contains(&tool.name);
+        !self.denies(tool) && (only_leads_to_others || (in_profile && (self.allow.is_empty() || listed(&self.allow))))
     }
 
     pub fn denies(&self, tool: ToolName<'_>) -> bool {

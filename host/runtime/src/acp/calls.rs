@@ -23,7 +23,7 @@ const MAX_URL_BYTES: usize = 16 << 10;
 pub(super) struct Intent {
     kind: Option<ToolKind>,
     pub paths: Vec<PathBuf>,
-    url: Option<String>,
+    pub url: Option<String>,
     /// Whether it named a path or URL that was too long to keep, and so cannot be judged.
     is_incomplete: bool,
 }

@@ -2,6 +2,7 @@
 //!
 //! Each turn has a process of its own, so an idle session holds none, and none outlives its run.
 
+mod asking;
 mod calls;
 mod confined;
 mod permission;

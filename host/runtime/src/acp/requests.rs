@@ -16,6 +16,7 @@ use creel_store::{CallResult, NewReply, Note, NoteValue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::asking::AskOwners;
 use super::calls::{self, Handled, Intent, Judged};
 use super::pipes::Backlog;
 use super::view::View;
@@ -56,6 +57,7 @@ pub(super) struct RequestHandler<'a> {
     context: TurnContext<'a>,
     view: &'a View,
     backlog: Backlog,
+    owners: AskOwners<'a>,
     has_begun: bool,
     /// By the agent's id for each of its calls.
     intents: HashMap<String, Intent>,
@@ -72,6 +74,7 @@ impl<'a> RequestHandler<'a> {
             context,
             view,
             backlog,
+            owners: AskOwners::new(context),
             has_begun: false,
             intents: HashMap::new(),
             calls: 0,
@@ -91,17 +94,23 @@ impl<'a> RequestHandler<'a> {
             Inbound::Update(update) if self.has_begun => self.follow(update).await?,
             Inbound::Update(_) => {}
             Inbound::Read(ReadTextFileRequest { path, line, limit, .. }, responder) => {
-                let read = calls::on_file(gate, self.view, FileOp::Read, &path, |files, path| {
-                    read_lines(files, path, line, limit)
-                });
+                let read = match self.owners.allow_file(FileOp::Read, &path, None).await? {
+                    Err(denied) => denied,
+                    Ok(()) => calls::on_file(gate, self.view, FileOp::Read, &path, |files, path| {
+                        read_lines(files, path, line, limit)
+                    }),
+                };
                 let content = self.record_file(read).await?;
                 self.backlog.add(content.as_deref().unwrap_or_default()).map_err(Halt::failed)?;
                 let _ = responder.respond_with_result(content.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
-                let written = calls::on_file(gate, self.view, FileOp::Write, &path, |files, path| {
-                    files.write(path, content.as_bytes()).map(|()| String::new())
-                });
+                let written = match self.owners.allow_file(FileOp::Write, &path, Some(&content)).await? {
+                    Err(denied) => denied,
+                    Ok(()) => calls::on_file(gate, self.view, FileOp::Write, &path, |files, path| {
+                        files.write(path, content.as_bytes()).map(|()| String::new())
+                    }),
+                };
                 let _ = responder
                     .respond_with_result(self.record_file(written).await?.map(|_| WriteTextFileResponse::new()));
             }
@@ -164,6 +173,29 @@ impl<'a> RequestHandler<'a> {
         let gate = self.context.gate;
         let mut intent = self.intents.get(&tool_call_id.to_string()).cloned().unwrap_or_default();
         intent.update(&fields);
+        let title = text::shorten(fields.title.as_deref().unwrap_or("its request"), 500);
+        let is_allowed = self.judge(&intent, &title).await?;
+        if !is_allowed || !gate.has_ask_lists() {
+            return Ok(is_allowed);
+        }
+        let input = fields.raw_input.as_ref().map(Value::to_string);
+        let shown = json!({ "title": fields.title, "input": input, "url": intent.url });
+        let asked = match intent.judged_as(self.view, gate.access.authority.mounts()) {
+            Judged::Harmless => Ok(()),
+            Judged::Files(op) => self.owners.allow_files(op, &title, &intent.paths).await?,
+            Judged::Fetch => self.owners.allow("web_fetch", shown).await?,
+            Judged::Command => self.owners.allow("exec", shown).await?,
+        };
+        match asked {
+            // The config may have changed while an owner thought.
+            Ok(()) => self.judge(&intent, &title).await,
+            Err(Handled { tool, arguments, output, .. }) => self.record(tool, arguments, output).await.map(|()| false),
+        }
+    }
+
+    /// Whether the session's authority allows it.
+    async fn judge(&mut self, intent: &Intent, title: &str) -> Result<bool, Halt> {
+        let gate = self.context.gate;
         let tool = match intent.judged_as(self.view, gate.access.authority.mounts()) {
             Judged::Harmless => return Ok(true),
             Judged::Files(op) => {
@@ -180,8 +212,7 @@ impl<'a> RequestHandler<'a> {
             Judged::Fetch => "web_fetch",
             Judged::Command => "exec",
         };
-        let title = text::shorten(fields.title.as_deref().unwrap_or("its request"), 500);
-        let Handled { tool, arguments, output, .. } = calls::approve(gate, self.view, tool, &title, &intent).await;
+        let Handled { tool, arguments, output, .. } = calls::approve(gate, self.view, tool, title, intent).await;
         let is_approved = !output.is_error;
         self.record(tool, arguments, output).await?;
         Ok(is_approved)

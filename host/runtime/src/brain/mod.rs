@@ -6,6 +6,7 @@ mod component;
 mod conversation;
 mod model;
 mod notices;
+mod offer;
 mod prompt;
 mod summary;
 mod window;

@@ -9,6 +9,7 @@ use super::call::{self, Audience, ModelCalls};
 use super::chosen::Chosen;
 use super::conversation::{Conversation, Room};
 use super::notices::{Snapshot, UserTime};
+use super::offer::ToolOffer;
 use super::prompt::Prompt;
 use super::window::{self, BYTES_PER_TOKEN};
 use crate::turn::{Halt, TurnContext};
@@ -40,6 +41,8 @@ pub(crate) struct ModelBrain<'a> {
     model: Option<Chosen<'a>>,
     system: String,
     system_end: String,
+    offer: ToolOffer<'a>,
+    /// Those of the step that is under way.
     tools: Vec<&'a Offer>,
     has_history_tool: bool,
     thinking: Option<Thinking>,
@@ -56,9 +59,9 @@ enum Setback {
 
 impl<'a> ModelBrain<'a> {
     pub async fn new(context: TurnContext<'a>, names: &'a [String]) -> Result<Self, Halt> {
-        let (tools, tool_names): (Vec<_>, Vec<_>) =
-            context.gate.offered().map(|tool| (tool.offer(), tool.spec.name.clone())).unzip();
-        let prompt = Prompt::build(context);
+        let offer = ToolOffer::new(context);
+        let tool_names: Vec<String> = offer.fixed.iter().map(|tool| tool.spec.name.clone()).collect();
+        let prompt = Prompt::build(context, &offer.prompt_line());
         let user_time = UserTime::new(context.config());
         let snapshot = snapshot_for_turn(context, &prompt, &user_time, &tool_names).await?;
         Ok(Self {
@@ -67,7 +70,8 @@ impl<'a> ModelBrain<'a> {
             model: None,
             system: prompt.with_memory(&snapshot.memory),
             system_end: system_end(&prompt, &user_time, &snapshot),
-            tools,
+            offer,
+            tools: Vec::new(),
             has_history_tool: tool_names.iter().any(|name| name == "sessions_history"),
             thinking: context.spec.map_or(context.config().defaults.thinking_default, |spec| spec.thinking),
             conversation: Conversation::open(context, user_time, snapshot).await?,
@@ -77,6 +81,7 @@ impl<'a> ModelBrain<'a> {
     /// The next whole reply.
     pub async fn step(&mut self) -> Result<Reply, Halt> {
         let context = self.context;
+        self.tools = self.offer.current(context).await?;
         let mut failures = Vec::new();
         // A model that has failed stays out for the rest of the turn, so its waits are paid once.
         while let Some((name, fallbacks)) = self.names.split_first() {

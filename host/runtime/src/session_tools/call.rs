@@ -8,10 +8,11 @@ use creel_core::{Clock, Ids, ToolCall, ToolOutput};
 use creel_grants::Refusal;
 use creel_sandbox::Footprint;
 use creel_store::{CallResult, EntryId, Session, Store, Turn};
-use creel_tools::{Access, EndedCall, Gate};
+use creel_tools::{Access, Approver, CallContext, EndedCall, Gate};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::approvals::Waiter;
 use crate::jobs::Jobs;
 use crate::lanes::Slot;
 use crate::models::{ChoiceError, Models};
@@ -47,6 +48,8 @@ pub(crate) struct Report {
     pub after: AfterCalls,
     /// Whether the result is in the transcript already.
     pub is_stored: bool,
+    /// Whether the session may have a grant more.
+    pub has_asked_for_access: bool,
     /// Why the turn cannot go on.
     pub(super) store_error: Option<creel_store::Error>,
 }
@@ -63,12 +66,19 @@ pub(crate) struct SessionCall {
     pub call: ToolCall,
     /// `None` for a direct call, which is in no lane.
     pub slot: Option<Arc<Slot>>,
+    /// `None` for a direct call.
+    pub waiter: Option<Arc<Waiter>>,
     pub report: Mutex<Report>,
 }
 
 impl SessionCall {
-    pub async fn run(self, gate: &Gate) -> creel_store::Result<(EndedCall<'_>, Report)> {
-        let ended = gate.run(&self.call.name, &self.call.arguments, Some(&self)).await;
+    pub async fn run<'g>(
+        self,
+        gate: &'g Gate,
+        approver: Option<&dyn Approver>,
+    ) -> creel_store::Result<(EndedCall<'g>, Report)> {
+        let context = CallContext { state: Some(&self), approver, is_sandboxed_only: false };
+        let ended = gate.run(&self.call.name, &self.call.arguments, context).await;
         let mut report = self.report.into_inner();
         match report.store_error.take() {
             Some(error) => Err(error),

@@ -97,6 +97,8 @@ struct Tools {
     allow: Option<Vec<ToolPattern>>,
     #[schemars(with = "Option<Vec<String>>")]
     deny: Option<Vec<ToolPattern>>,
+    #[schemars(skip)]
+    ask: Option<Vec<ToolPattern>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -177,9 +179,10 @@ impl Spawn {
         if self.tools.is_none() && self.grants.is_none() {
             return None;
         }
-        let Tools { allow, deny } = self.tools.take().unwrap_or_default();
+        let Tools { allow, deny, ask } = self.tools.take().unwrap_or_default();
         let Grants { read, write, net, secrets, programs } = self.grants.take().unwrap_or_default();
         let label = self.label.clone().unwrap_or_else(|| text::shorten(&self.task, 40).into());
-        Some(SpawnLimits { label, allow, deny: deny.unwrap_or_default(), read, write, net, secrets, programs })
+        let (deny, ask) = (deny.unwrap_or_default(), ask.unwrap_or_default());
+        Some(SpawnLimits { label, allow, deny, ask, read, write, net, secrets, programs })
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use creel_core::ToolCall;
+use creel_core::{ToolCall, ToolOutput};
 use creel_store::{CallResult, CallState, EntryId, Error, Result};
-use creel_tools::EndedCall;
+use creel_tools::{CallContext, EndedCall};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 
@@ -38,7 +38,16 @@ impl CallRunner<'_> {
     /// are reported as cut off.
     pub async fn resume(&self) -> Result<AfterCalls> {
         let TurnContext { store, session, turn, gate, .. } = self.context;
-        let stored = store.last_calls(session.id).await?;
+        let mut stored = store.last_calls(session.id).await?;
+        let next = stored.open().next().map(|next| next.call.clone());
+        if let Some(next) = next
+            && let Err(denied) = self.context.waiter.settle_unless_asking(gate, &next).await?
+        {
+            store.record_result(CallResult::new(turn, &next, ToolOutput::error(denied.to_string()))).await?;
+            if let Some(first) = stored.calls.iter_mut().find(|call| call.state != CallState::Done) {
+                first.state = CallState::Done;
+            }
+        }
         let mut open = OpenCalls { reply: stored.reply, ..OpenCalls::default() };
         let mut after = AfterCalls::GoOn;
         for (position, call) in stored.calls.iter().enumerate() {
@@ -95,11 +104,13 @@ impl CallRunner<'_> {
     /// How many of the first `calls` run at once.
     fn group_length(&self, calls: &[ToolCall]) -> usize {
         let is_read_only = |call: &&ToolCall| self.context.gate.traits_of(&call.name).is_read_only;
-        calls.iter().take(MAX_AT_ONCE).take_while(is_read_only).count().max(1)
+        let length = calls.iter().take(MAX_AT_ONCE).take_while(is_read_only).count();
+        // A turn waits for one answer at a time.
+        if length > 1 && !self.context.gate.has_ask_lists() { length } else { 1 }
     }
 
     async fn execute(&self, reply: EntryId, call: &ToolCall) -> Result<(EndedCall<'_>, Report)> {
-        let TurnContext { gate, session, turn, .. } = self.context;
+        let TurnContext { gate, session, turn, waiter, .. } = self.context;
         let ToolCall { name, arguments, .. } = call;
         self.context.emit(|session_key| Event::ToolCall {
             session_key,
@@ -107,7 +118,9 @@ impl CallRunner<'_> {
             arguments: arguments.clone(),
         });
         if !gate.traits_of(name).controls_host {
-            return Ok((gate.run(name, arguments, None).await, Report::default()));
+            let ended =
+                gate.run(name, arguments, CallContext { approver: Some(&**waiter), ..CallContext::default() }).await;
+            return waiter.check().map(|()| (ended, Report::default()));
         }
         let call = SessionCall {
             services: self.session_tools.clone(),
@@ -117,8 +130,14 @@ impl CallRunner<'_> {
             reply,
             call: call.clone(),
             slot: Some(self.slot.clone()),
+            waiter: Some(waiter.clone()),
             report: Default::default(),
         };
-        call.run(gate).await
+        let (ended, report) = call.run(gate, Some(&**waiter)).await?;
+        waiter.check()?;
+        if report.has_asked_for_access {
+            gate.set_approved(waiter.approved(&waiter.toolbox.setup()).await?);
+        }
+        Ok((ended, report))
     }
 }

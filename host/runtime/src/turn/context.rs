@@ -1,6 +1,8 @@
 //! What a brain is given of its turn, and how a turn ends.
 
-use creel_core::config::{Config, HEARTBEAT};
+use std::sync::Arc;
+
+use creel_core::config::Config;
 use creel_core::{ChangeSummary, Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
 use creel_grants::Refusal;
 use creel_grants::budget::Charge;
@@ -10,6 +12,7 @@ use creel_tools::{Gate, Setup};
 use parking_lot::Mutex;
 
 use crate::Event;
+use crate::approvals::Waiter;
 use crate::blocking::on_a_thread;
 use crate::models::{ChoiceError, Models};
 use crate::subscribers::Subscribers;
@@ -27,6 +30,7 @@ pub(crate) struct TurnContext<'a> {
     pub spec: Option<&'a ChildSpec>,
     pub turn: &'a Turn,
     pub gate: &'a Gate,
+    pub waiter: &'a Arc<Waiter>,
     /// What the brain has streamed of its current reply.
     pub streamed: &'a Mutex<String>,
     pub store: &'a Store,
@@ -139,8 +143,7 @@ pub(super) fn ending(session: &SessionKey, scope: &TurnScope, outcome: Outcome) 
     if scope.chat.is_none() {
         return TurnEnd { outcome, chat_text: None };
     }
-    let is_a_job = session.kind() == "cron" || session.name() == HEARTBEAT;
-    let answer = outcome.answer().filter(|answer| !(is_a_job && is_heartbeat_ack(answer)));
+    let answer = outcome.answer().filter(|answer| !(session.is_a_job() && is_heartbeat_ack(answer)));
     let failure = outcome.error.as_ref().map(|error| scope.failure_notice(error));
     // A reply that was cut off has both.
     let texts: Vec<&str> = answer.into_iter().chain(failure.as_deref()).collect();

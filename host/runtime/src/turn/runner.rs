@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use creel_core::{Clock, Ids, Outcome, text};
 use creel_store::{ChildSpec, NewReply, Session, Store, Turn};
-use creel_tools::{Gate, Registry, Toolbox};
+use creel_tools::{Gate, Identity, Registry, Toolbox};
 use parking_lot::Mutex;
 
 use super::calls::{CallRunner, OpenCalls};
 use super::context::ending;
 use super::{Halt, TurnContext};
+use crate::approvals::Waiter;
 use crate::blocking::on_a_thread;
 use crate::brain::Brain;
 use crate::keepers::{Keepers, seal};
@@ -102,6 +103,17 @@ impl TurnRunner {
         let brain = component.map(|plugin| plugin.name());
         let keeper = self.keepers.of(turn.scope.request).await?;
         let identity = identity::of_turn(&self.store, &self.subscribers, session, turn, brain, keeper);
+        let waiter = Arc::new(Waiter {
+            services: self.session_tools.clone(),
+            toolbox: self.toolbox.clone(),
+            subscribers: self.subscribers.clone(),
+            session: session.clone(),
+            turn: turn.clone(),
+            slot: slot.clone(),
+            is_logged: self.logs_failures,
+            store_error: Mutex::default(),
+        });
+        let identity = Identity { approved: waiter.approved(&setup).await?, ..identity };
         let gate = Gate::new(&self.toolbox, registry, chain, identity)?;
         gate.access.check_mounts().map_err(Halt::failed)?;
         let context = TurnContext {
@@ -109,6 +121,7 @@ impl TurnRunner {
             spec: spec.as_ref(),
             turn,
             gate: &gate,
+            waiter: &waiter,
             streamed,
             store: &self.store,
             models: &self.models,

@@ -4,6 +4,7 @@
 //! the futures needs a Tokio runtime. Where the result holds another `Result`, the inner error is a change that was
 //! declined, and the outer one a failure of the store.
 
+mod approvals;
 mod chats;
 mod handle;
 mod jobs;

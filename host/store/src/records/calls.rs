@@ -7,7 +7,7 @@ use super::{EntryId, Turn};
 /// Calls start, and get their results, in the order of their reply.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum CallState {
-    /// The brain has asked for it, and it has had no effect.
+    /// The brain has asked for it, and it has had no effect. It may be waiting for an owner.
     Proposed,
     /// It may have had effects. The first call starts with the commit of its reply, and each later one with the commit
     /// of the result before it, unless `Store::start_calls` has started it sooner.

@@ -1,6 +1,6 @@
 //! Messages on their way to a chat, and people who ask to be let in.
 
-use creel_core::{Chat, Millis};
+use creel_core::{Button, Chat, Millis};
 use serde::Serialize;
 
 use super::SessionId;
@@ -24,6 +24,8 @@ pub struct Outgoing {
     /// The subagent in whose thread it belongs.
     pub bound: Option<SessionId>,
     pub text: String,
+    /// They go below its last part.
+    pub buttons: Vec<Button>,
     pub parts_sent: usize,
     pub queued_at: Millis,
     /// Why the service refused it for good.

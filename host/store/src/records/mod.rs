@@ -1,5 +1,6 @@
 //! What the store's operations take and give, whichever database is behind them.
 
+mod approvals;
 mod calls;
 mod chats;
 mod ids;
@@ -11,6 +12,7 @@ mod sessions;
 mod transcript;
 mod turns;
 
+pub use approvals::{Approval, Asked, NewApproval, NotAnswered};
 pub use calls::{CallResult, CallState, ReplyCalls, StoredCall};
 pub use chats::{ChatMessage, Outgoing, Pairing, PairingRequest};
 pub use ids::{BudgetId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};

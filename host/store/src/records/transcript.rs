@@ -2,7 +2,7 @@
 
 use creel_core::{Message, Millis, Status};
 
-use super::{EntryId, Session};
+use super::{Approval, EntryId, Session};
 
 #[derive(Debug, Clone)]
 pub struct Entry {
@@ -40,4 +40,6 @@ pub struct Logged {
 pub enum Happened {
     Status(Status),
     Entry(Box<Entry>),
+    /// A question was asked or answered. This is how it stands now.
+    Approval(Box<Approval>),
 }

@@ -17,6 +17,7 @@ struct Event {
     session: SessionId,
     status: Option<Parsed<Status>>,
     entry: Option<EntryId>,
+    approval: Option<i64>,
 }
 
 impl Db<'_> {
@@ -33,19 +34,24 @@ impl Db<'_> {
                 session: row.get("session")?,
                 status: Salvage::new(row).get("status")?,
                 entry: row.get("entry")?,
+                approval: row.get("approval")?,
             })
         })?;
         let next_cursor = events.last().map_or(cursor, |event| event.id);
         let mut logged = Vec::new();
-        for Event { id, at, session, status, entry } in events {
+        for Event { id, at, session, status, entry, approval } in events {
             let Some(session) = self.session_if_any(session)? else { continue };
-            let what = match status {
-                Some(Parsed(status)) => Happened::Status(status),
-                None => match self.maybe("SELECT * FROM entries WHERE id = ?", [entry], rows::entry_or_notice)? {
-                    Some(entry) => Happened::Entry(Box::new(entry)),
-                    None => continue,
-                },
+            let what = match (status, approval) {
+                (Some(Parsed(status)), _) => Some(Happened::Status(status)),
+                (None, Some(number)) => {
+                    self.approval_numbered(number)?.map(|found| Happened::Approval(Box::new(found)))
+                }
+                (None, None) => {
+                    let entry = self.maybe("SELECT * FROM entries WHERE id = ?", [entry], rows::entry_or_notice)?;
+                    entry.map(|entry| Happened::Entry(Box::new(entry)))
+                }
             };
+            let Some(what) = what else { continue };
             logged.push(Logged { id, at, session, what });
         }
         Ok((logged, next_cursor))
@@ -54,16 +60,26 @@ impl Db<'_> {
 
 impl Tx<'_> {
     pub(super) fn log_status(&mut self, session: SessionId, status: Status) -> Result {
-        self.log(session, Some(status), None)
+        self.log(session, Some(status), None, None)
     }
 
     pub(super) fn log_entry(&mut self, session: SessionId, entry: EntryId) -> Result {
-        self.log(session, None, Some(entry))
+        self.log(session, None, Some(entry), None)
     }
 
-    fn log(&mut self, session: SessionId, status: Option<Status>, entry: Option<EntryId>) -> Result {
-        let sql = "INSERT INTO events (at, session, status, entry) VALUES (?, ?, ?, ?)";
-        let id = self.insert(sql, (self.now, session, status.map(Status::as_str), entry))?;
+    pub(super) fn log_approval(&mut self, session: SessionId, number: i64) -> Result {
+        self.log(session, None, None, Some(number))
+    }
+
+    fn log(
+        &mut self,
+        session: SessionId,
+        status: Option<Status>,
+        entry: Option<EntryId>,
+        approval: Option<i64>,
+    ) -> Result {
+        let sql = "INSERT INTO events (at, session, status, entry, approval) VALUES (?, ?, ?, ?, ?)";
+        let id = self.insert(sql, (self.now, session, status.map(Status::as_str), entry, approval))?;
         if id % EVENTS_PER_TRIM == 0 {
             self.execute("DELETE FROM events WHERE id <= ?", [id - KEPT])?;
         }

@@ -2,7 +2,7 @@
 //!
 //! A reply is queued in the commit that ends its turn, and removed only once the service has taken all of it.
 
-use creel_core::{Channel, Chat};
+use creel_core::{Button, Channel, Chat};
 
 use super::columns::{Json, damage, json};
 use super::rows;
@@ -57,9 +57,20 @@ impl Db<'_> {
 impl Tx<'_> {
     /// `bound` is the subagent in whose thread the message belongs.
     pub(super) fn enqueue(&mut self, chat: &Chat, bound: Option<SessionId>, text: &str) -> Result {
-        let sql = "INSERT INTO outbox (nonce, lane, chat, bound, text, queued_at) VALUES (?, ?, ?, ?, ?, ?)";
+        self.enqueue_with(chat, bound, text, &[])
+    }
+
+    pub(super) fn enqueue_with(
+        &mut self,
+        chat: &Chat,
+        bound: Option<SessionId>,
+        text: &str,
+        buttons: &[Button],
+    ) -> Result {
+        let sql =
+            "INSERT INTO outbox (nonce, lane, chat, bound, text, buttons, queued_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
         let nonce = self.ids.uuid().simple().to_string();
-        self.execute(sql, (&nonce[..NONCE_LENGTH], lane(chat), Json(chat), bound, text, self.now))?;
+        self.execute(sql, (&nonce[..NONCE_LENGTH], lane(chat), Json(chat), bound, text, Json(buttons), self.now))?;
         self.changes.logged = true;
         Ok(())
     }

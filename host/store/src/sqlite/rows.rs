@@ -125,6 +125,7 @@ pub fn outgoing(row: &Row<'_>) -> Result<Outgoing> {
         chat: json(row, "chat")?,
         bound: row.get("bound")?,
         text: row.get("text")?,
+        buttons: json(row, "buttons")?,
         parts_sent: row.get("parts_sent")?,
         queued_at: row.get("queued_at")?,
         refusal: row.get("refusal")?,

@@ -56,6 +56,7 @@ impl Tx<'_> {
         self.cut_off(id, if matches!(stop, Stop::Timeout { .. }) { Cutoff::TimedOut } else { Cutoff::Stopped })?;
 
         let requests = self.clear(&live, stop.status(), reason)?;
+        live.iter().try_for_each(|session| self.close_approvals("session = ?", [session]))?;
         // Whoever stops a session knows that they did, but a timeout is news to the chat.
         if let (Stop::Timeout { .. }, Some(turn)) = (stop, turn) {
             self.tell_chat_of_failure(&turn.scope, &requests, reason)?;

@@ -7,7 +7,7 @@ use super::columns::Json;
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
-    BrainState, CallResult, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn,
+    BrainState, CallResult, CallState, Entry, EntryId, Note, NoteValue, ReplyCalls, Result, Session, SessionId, Turn,
     unless_damaged,
 };
 
@@ -45,7 +45,13 @@ impl Db<'_> {
         };
         let sql = "SELECT count(*) FROM entries WHERE session = ? AND id > ?";
         let done = self.one(sql, (session, id), |row| row.get(0))?;
-        Ok(ReplyCalls::new(id, reply.calls().cloned(), done, self.started_calls(session, id)?))
+        let mut calls = ReplyCalls::new(id, reply.calls().cloned(), done, self.started_calls(session, id)?);
+        if let Some(next) = calls.calls.get_mut(done)
+            && self.stands_before_an_answer(session)?
+        {
+            next.state = CallState::Proposed;
+        }
+        Ok(calls)
     }
 
     /// How many of `reply`'s calls were started ahead of the results before them.

@@ -13,6 +13,7 @@ fn events(logged: Vec<Logged>) -> Vec<String> {
     let describe = |event: Logged| match event.what {
         Happened::Status(status) => format!("{} is {status}", event.session.key.name()),
         Happened::Entry(entry) => format!("{}: {}", event.session.key.name(), entry.message.text()),
+        Happened::Approval(approval) => approval.id,
     };
     logged.into_iter().map(describe).collect()
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
+mod approvals;
 mod budgets;
 mod calls;
 mod chats;

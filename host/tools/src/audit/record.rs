@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use creel_core::{Mask, Millis, text};
 use creel_grants::Refusal;
+use creel_grants::approvals::Answer;
 use creel_sandbox::Effects;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +73,21 @@ pub struct AuditRecord {
     /// How many entries did not fit in the lists.
     #[serde(skip_serializing_if = "is_zero")]
     pub dropped: u64,
+    /// Set if this is no call, but a question to an owner or its answer. `tool` is then `owner's approval`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalRecord>,
+}
+
+/// A question to an owner. It has one record when it is asked, and one when it is answered.
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct ApprovalRecord {
+    /// `None` for a direct call's.
+    pub id: Option<String>,
+    /// What a yes does.
+    pub action: String,
+    /// `None` in the record of the question.
+    pub answer: Option<Answer>,
 }
 
 impl AuditRecord {

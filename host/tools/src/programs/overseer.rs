@@ -66,7 +66,7 @@ impl ProgramOverseer {
     /// `None` if the agent, its brain or the plugin is gone.
     fn held_under(&self, setup: &Arc<Setup>) -> Option<Held> {
         let chain = setup.rebind_brain(&self.chain, self.identity.brain.as_deref()).ok()?;
-        let mut authority = setup.authority(&chain).ok()?;
+        let mut authority = setup.authority_of(&chain, &self.identity).ok()?;
         authority.keep_program_files_in(program_files(&setup.config.home, &self.chain, &self.identity));
         Some(Held {
             setup: Arc::downgrade(setup),
