@@ -83,7 +83,7 @@ impl GrantAdvice {
                 self.not_grantable.push(refusal.clone());
                 continue;
             };
-            match still_missing(registry, &missing) {
+            match still_missing(registry, refusal, &missing) {
                 Err(obstacle) => {
                     self.not_grantable.push(Refusal::new(&refusal.tried, obstacle.layer, obstacle.reason, obstacle.fix))
                 }
@@ -113,10 +113,21 @@ impl GrantAdvice {
 }
 
 /// The subject to grant, unless the agent has it by now. It fails if the grant would not be enough.
-fn still_missing(registry: &Registry, missing: &MissingGrant<'_>) -> Result<Option<String>, Refusal> {
+fn still_missing(
+    registry: &Registry,
+    refusal: &Refusal,
+    missing: &MissingGrant<'_>,
+) -> Result<Option<String>, Refusal> {
     let Ok(agent) = missing.agent.parse() else { return Ok(None) };
     let chain = Chain::root(agent, None, registry.setup.config.home.scratch("").join("tmp"));
     let Ok(authority) = registry.setup.authority(&chain) else { return Ok(None) };
+    // A rule with only some methods is enough for a request that has one of them.
+    if let Some((method, url)) = parse_request(&refusal.tried)
+        && let Ok(egress) = authority.file_tools_permit().check_request(method, &url)
+        && egress.if_private.is_none_or(|if_private| if_private.reason != refusal.reason)
+    {
+        return Ok(None);
+    }
     let mut subject = missing.subject.clone();
     if missing.kind == "write" {
         // Only what exists can be granted.
@@ -131,6 +142,11 @@ fn still_missing(registry: &Registry, missing: &MissingGrant<'_>) -> Result<Opti
         Err(_) => !has_by_name(registry, &authority, missing),
     };
     Ok(is_missing.then_some(subject))
+}
+
+fn parse_request(request: &str) -> Option<(&str, Url)> {
+    let (method, url) = request.split_once(' ')?;
+    Some((method, url.parse().ok()?))
 }
 
 fn has_by_name(
@@ -151,11 +167,7 @@ fn unused(registry: &Registry, agent: &Agent, records: &[&AuditRecord]) -> Vec<A
         records.iter().flat_map(|record| list(record)).map(String::as_str).collect()
     };
     let (read, written) = (all(|record| &record.read), all(|record| &record.written));
-    let parse_request = |request: &'_ str| {
-        let (method, url) = request.split_once(' ')?;
-        Some((method.to_owned(), url.parse::<Url>().ok()?))
-    };
-    let requests: Vec<(String, Url)> = all(|record| &record.requests).into_iter().filter_map(parse_request).collect();
+    let requests: Vec<(&str, Url)> = all(|record| &record.requests).into_iter().filter_map(parse_request).collect();
     let started: BTreeSet<&str> =
         all(|record| &record.programs).into_iter().filter_map(|line| line.split(' ').next()).collect();
 

@@ -160,7 +160,7 @@ impl Announce {
             let _ = writeln!(out, "Last tool calls:\n{}", text::fenced(&self.last_calls.join("\n")));
         }
         match &self.draft {
-            Some(draft) if draft.files.is_empty() => out += "Its draft changes no file.\n",
+            Some(draft) if draft.files.is_empty() && draft.more == 0 => out += "Its draft changes no file.\n",
             Some(draft) => {
                 let files = text::fenced(draft.to_string().trim_end());
                 let _ = writeln!(out, "Its draft, which subagents can diff, merge or discard:\n{files}");

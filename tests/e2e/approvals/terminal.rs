@@ -59,7 +59,7 @@ fn in_chat_a_key_answers_only_on_an_empty_line() {
     let (_model, world) = world();
     let world = world.asking(&["write"]);
     let mut terminal = Terminal::running(&world, "chat");
-    terminal.wait_for("> ", 1);
+    terminal.wait_for("/help lists commands", 1);
     terminal.press(&format!("{}\r", json!([write("a"), write("b"), write("c")])));
     terminal.answer(1, "/many\r");
     terminal.wait_for("unknown command /many", 1);
