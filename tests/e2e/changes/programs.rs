@@ -101,6 +101,20 @@ fn programs_and_components_see_each_others_changes_in_a_draft() {
 }
 
 #[test]
+fn a_file_that_was_open_before_a_draft_copied_it_shows_the_new_bytes_to_every_reader() {
+    let (_model, world) = repository();
+    world.bash("ws", "for name in written appended cut moved; do printf old-text > $name; done");
+    let script = "exec 3<written 4<appended 5<cut 6<moved
+        printf NEW | dd of=written conv=notrunc status=none; printf +more >> appended; truncate -s 3 cut
+        mv moved there; printf NEW | dd of=there conv=notrunc status=none
+        for n in 3 4 5 6; do cat <&$n; echo; done > seen; cat written there > fresh";
+    world.draft(json!([exec(script)]));
+    world.creel(&["merge"]).ok();
+    assert_eq!(world.read("ws/seen").unwrap(), "NEW-text\nold-text+more\nold\nNEW-text\n");
+    assert_eq!(world.read("ws/fresh").unwrap(), "NEW-textNEW-text");
+}
+
+#[test]
 fn a_program_in_a_draft_sees_the_users_edits_and_the_end_of_its_draft() {
     let (_model, world) = repository();
     let gateway = Gateway::start(&world);

@@ -51,13 +51,18 @@ impl State {
             && let Some(file) = act_for(&account, |files| files.open_emptied(&path))?
         {
             self.changed_here(node, &Metadata::from_file(file.handle())?);
-            return self.register(Handle { file, node, account, is_new: false }, flags & !libc::O_TRUNC);
+            self.reopen_readers(node, &path);
+            return self.register(Handle::new(file, node, account), flags & !libc::O_TRUNC);
         }
         let has_current_pages = self.revalidate_pages(node, &found);
         if !has_current_pages {
             self.drop_attributes(node);
         }
-        let mut opened = self.register(Handle { file, node, account, is_new: false }, flags)?;
+        let mut opened = self.register(Handle::new(file, node, account), flags)?;
+        // Another thread may have had the file copied before this handle could be found.
+        if !self.nodes.lock().stands_for(node, Some(&found)) {
+            self.reopen_readers(node, &path);
+        }
         opened.flags.set(FopenFlags::FOPEN_KEEP_CACHE, has_current_pages);
         Ok(opened)
     }
@@ -74,7 +79,8 @@ impl State {
         let entry = self.entry(folder, name)?;
         let node = entry.attributes.ino.0;
         self.changed_here(node, &Metadata::from_file(file.handle())?);
-        Ok((entry, self.register(Handle { file, node, account, is_new: true }, flags & !libc::O_TRUNC)?))
+        let handle = Handle { is_new: true, ..Handle::new(file, node, account) };
+        Ok((entry, self.register(handle, flags & !libc::O_TRUNC)?))
     }
 
     pub fn release(&self, number: u64) {
@@ -91,10 +97,11 @@ impl State {
             return Ok(rest[..rest.len().min(size)].into());
         }
         let handle = self.handle(number)?;
+        let file = handle.copy.lock().clone().unwrap_or_else(|| Ok(handle.file.clone()))?;
         let (mut bytes, mut filled) = (vec![0; size], 0);
         // The kernel takes a short answer for the end of the file.
         while filled < size
-            && let length @ 1.. = handle.file.handle().read_at(&mut bytes[filled..], offset + filled as u64)?
+            && let length @ 1.. = file.handle().read_at(&mut bytes[filled..], offset + filled as u64)?
         {
             filled += length;
         }
@@ -147,8 +154,32 @@ impl State {
     }
 
     pub fn changed_at(&self, node: NodeId, path: &GuestPath) {
-        if let Ok(Found::Disk(now)) = self.find(path) {
-            self.changed_here(node, &now.metadata);
+        let Ok(Found::Disk(now)) = self.find(path) else { return };
+        let is_a_copy = !self.nodes.lock().stands_for(node, Some(&now.metadata));
+        self.changed_here(node, &now.metadata);
+        if is_a_copy {
+            self.reopen_readers(node, path);
+        }
+    }
+
+    /// Moves the node's read-only handles to the copy that it now stands for. The kernel has one cache for a node, so
+    /// what one of them read from the original would be served to every other handle too.
+    fn reopen_readers(&self, node: NodeId, path: &GuestPath) {
+        let is_reader = |handle: &&Arc<Handle>| handle.node == node && !handle.file.writable;
+        let readers: Vec<Arc<Handle>> = self.handles.lock().values().filter(is_reader).cloned().collect();
+        for reader in readers {
+            let copy = act_for(&reader.account, |files| files.open_file(path, way_to_open(libc::O_RDONLY)));
+            if let Ok(copy) = &copy {
+                self.add_open_file(node, copy);
+            }
+            *reader.copy.lock() = Some(copy);
+        }
+    }
+
+    fn add_open_file(&self, node: NodeId, file: &Arc<File>) {
+        if let Some(node) = self.nodes.lock().get(node) {
+            node.open_files.retain(|file| file.strong_count() > 0);
+            node.open_files.push(Arc::downgrade(file));
         }
     }
 
@@ -170,10 +201,7 @@ impl State {
         if flags & libc::O_TRUNC != 0 {
             self.resize(&handle.account, handle.node, &handle.file, 0)?;
         }
-        if let Some(node) = self.nodes.lock().get(handle.node) {
-            node.open_files.retain(|file| file.strong_count() > 0);
-            node.open_files.push(Arc::downgrade(&handle.file));
-        }
+        self.add_open_file(handle.node, &handle.file);
         // A flush only releases locks. A read-only file can skip it, and its locks then end when it is released.
         let flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
         let number = self.last_handle.fetch_add(1, Relaxed) + 1;

@@ -45,6 +45,14 @@ pub(super) struct Handle {
     pub account: Arc<Account>,
     /// Whether this open created the file.
     pub is_new: bool,
+    /// Set for a read-only handle once its node stands for a copy of `file`: that copy, or why it cannot be read.
+    pub copy: Mutex<Option<Result<Arc<File>>>>,
+}
+
+impl Handle {
+    pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
+        Self { file, node, account, is_new: false, copy: Mutex::default() }
+    }
 }
 
 impl State {
