@@ -12,7 +12,7 @@ use std::time::Duration;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use creel_core::path::{GuestPath, within};
 use creel_grants::{FileOp, REPLACEMENT_NAME};
-use rustix::fs::{Access, AtFlags, Mode, OFlags, XattrFlags};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
@@ -188,9 +188,28 @@ fn put_at_new_name(content: &std::fs::File, folder: &Dir, name: &OsStr) -> io::R
     if link(content, folder, name).is_ok() {
         return Ok(None);
     }
-    let copy = open_in(folder, name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, NEW_FILE_MODE)?;
-    copy_content(content, &copy)?;
-    inherit_mode(&copy, content).map(|()| Some(copy))
+    let spare = OsStr::new(REPLACEMENT_NAME);
+    let attempt = || {
+        let _ = folder.remove_file(spare);
+        let copy = open_in(folder, spare, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, Mode::RUSR | Mode::WUSR)?;
+        copy_content(content, &copy)?;
+        inherit_mode(&copy, content)?;
+        rename_to_new_name(folder, spare, folder, name).map(|()| Some(copy))
+    };
+    attempt().inspect_err(|_| drop(folder.remove_file(spare)))
+}
+
+/// A rename that fails if anything has the new name.
+pub(crate) fn rename_to_new_name(old_folder: &Dir, old: &OsStr, new_folder: &Dir, new: &OsStr) -> io::Result<()> {
+    match rustix::fs::renameat_with(old_folder, old, new_folder, new, RenameFlags::NOREPLACE) {
+        // Network disks lack the flag.
+        Err(Errno::INVAL) => match new_folder.symlink_metadata(new) {
+            Ok(_) => Err(Errno::EXIST.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => old_folder.rename(old, new_folder, new),
+            Err(error) => Err(error),
+        },
+        renamed => Ok(renamed?),
+    }
 }
 
 /// The caller holds the folder's lock, so one spare name serves everyone, and a file that has it was left by a kill.
@@ -320,5 +339,24 @@ mod tests {
         assert_eq!(std::fs::read_to_string(&path).unwrap(), "new");
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o750);
         assert_eq!(folder.entries().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_new_name_for_content_that_cannot_be_linked_appears_whole_and_replaces_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = Dir::open_ambient_dir(scratch.path(), cap_std::ambient_authority()).unwrap();
+        let unreadable = std::fs::File::create(scratch.path().join("source")).unwrap();
+        folder.write("source", "cut off").unwrap();
+        folder.remove_file("source").unwrap();
+        put_at_new_name(&unreadable, &folder, "lock".as_ref()).unwrap_err();
+        assert_eq!(folder.entries().unwrap().count(), 0);
+
+        let mut content = tempfile::NamedTempFile::new().unwrap().into_file();
+        content.write_all(b"first").unwrap();
+        assert!(put_at_new_name(&content, &folder, "lock".as_ref()).unwrap().is_some());
+        content.write_all(b" and second").unwrap();
+        let refused = put_at_new_name(&content, &folder, "lock".as_ref()).unwrap_err();
+        assert_eq!(refused.kind(), io::ErrorKind::AlreadyExists);
+        assert_eq!((folder.read_to_string("lock").unwrap(), folder.entries().unwrap().count()), ("first".into(), 1));
     }
 }
