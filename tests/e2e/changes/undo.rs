@@ -70,6 +70,18 @@ fn what_was_not_kept_is_named_and_nothing_is_half_restored() {
 }
 
 #[test]
+fn a_moved_file_that_is_too_large_to_keep_is_put_back_and_never_removed() {
+    let (_model, world) = world();
+    let world = world.config(json!({ "undo": { "maxMb": 1 } }));
+    world.write("ws/large", vec![b'x'; 2 << 20]);
+    let before = world.contents("ws");
+    world.order(json!([exec("mkdir archive; mv large archive/")]));
+    world.creel(&["undo", "--except", "large"]).ends(1, &["archive/large: it may be the only copy"]);
+    world.creel(&["undo"]).ok();
+    assert_eq!(world.contents("ws"), before);
+}
+
+#[test]
 fn appending_to_a_large_file_copies_none_of_it() {
     let (_model, world) = world();
     world.write("ws/log", vec![b'x'; 8 << 20]);

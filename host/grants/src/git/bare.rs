@@ -10,7 +10,7 @@ use super::verdict::Verdict;
 use crate::Disk;
 
 /// What in such a folder decides which code git runs.
-const STEERING: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
+pub const STEERING: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
 /// Whether `host` is, or lies in, the settings or the hooks of such a repository. `folded` is `host`, folded.
 pub(crate) fn steers_a_bare_repository(host: &Path, folded: &str, disk: Disk) -> bool {
@@ -59,7 +59,7 @@ pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> V
 }
 
 /// Git takes a folder for a repository only if its `HEAD` starts with a reference or an object's id.
-fn is_head_of_a_repository(content: &[u8]) -> bool {
+pub fn is_head_of_a_repository(content: &[u8]) -> bool {
     match content.strip_prefix(b"ref:") {
         Some(rest) => rest.trim_ascii_start().starts_with(b"refs/"),
         None => content.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)),

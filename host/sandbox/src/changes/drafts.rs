@@ -38,9 +38,9 @@ pub fn draft_changes(drafts: &[PathBuf]) -> io::Result<Changes> {
             continue;
         }
         let mut before = log.version(state);
-        // No copy is kept of a large file, but it may still be there.
-        if before.is_lost() {
-            before = Some(draft.below.version(host)?).filter(|below| below.stamp == before.stamp).unwrap_or(before);
+        // The log has no copy of a large file, or of a removed one.
+        if let Some(stamp) = before.stamp.filter(|_| before.is_lost()) {
+            before.content = draft.earlier_content(host, stamp)?;
         }
         changes.add(host.clone(), Change { before, after: draft.view.version(host)? })?;
     }
@@ -99,6 +99,8 @@ impl Merge<'_> {
         }
         let mut edits = edits.finish()?;
         for (host, Change { before, after }) in &mut edits {
+            // A draft's files all belong to creel's user, which says nothing about whose they should be.
+            after.set_owner(None);
             self.judge(|files| files.check_merged_content(host, before, after))?;
         }
 

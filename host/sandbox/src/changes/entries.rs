@@ -6,10 +6,11 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use cap_std::fs::Dir;
-use rustix::fs::{Mode, RenameFlags};
+use rustix::fs::{Access, AtFlags, CWD, Mode};
 use rustix::io::Errno;
 
 use crate::disk::{Walked, walk};
+use crate::fs::rename_to_new_name;
 use crate::layers::{Kind, Stamp, View};
 use crate::removal::remove_tree;
 
@@ -37,12 +38,12 @@ pub(super) fn stamp_of(path: &Path) -> io::Result<Option<Stamp>> {
 /// It replaces nothing.
 pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let ((old_folder, old_name), (new_folder, new_name)) = (entry(from)?, entry(to)?);
-    match rustix::fs::renameat_with(&old_folder, old_name, &new_folder, new_name, RenameFlags::NOREPLACE) {
-        // Network disks lack the flag.
-        Err(Errno::INVAL) if stamp_of(to)?.is_some() => Err(ErrorKind::AlreadyExists.into()),
-        Err(Errno::INVAL) => old_folder.rename(old_name, &new_folder, new_name),
-        renamed => Ok(renamed?),
-    }
+    rename_to_new_name(&old_folder, old_name, &new_folder, new_name)
+}
+
+/// Whether its mode or owner keeps this process from adding names to `folder`.
+pub(super) fn is_read_only(folder: &Path) -> bool {
+    rustix::fs::accessat(CWD, folder, Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS) == Err(Errno::ACCESS)
 }
 
 /// `chmod` follows a link, so it is given a handle of the folder.

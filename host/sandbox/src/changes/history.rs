@@ -28,7 +28,7 @@ pub(super) struct StoredPart {
 
 /// What a part did to one path.
 pub(super) struct Touched {
-    before: Version,
+    pub before: Version,
     is_before_in_place: bool,
     left: Left,
     pub is_entangled: bool,
@@ -44,6 +44,8 @@ enum Left {
 #[derive(Default)]
 pub(super) struct Part {
     pub touched: BTreeMap<PathBuf, Touched>,
+    /// From where to where, in their order.
+    pub moves: Vec<(PathBuf, PathBuf)>,
     pub has_overflowed: bool,
     authors: Vec<Chain>,
 }
@@ -106,12 +108,17 @@ impl History {
 }
 
 impl Present {
-    /// Whether `version` of `host` is the one that had `stamp`.
-    fn is(&self, host: &Path, version: &Version, stamp: Option<Stamp>) -> bool {
+    /// The stamp of `version` of `host`, and then each that it had before it was put back.
+    pub fn stamps_of(&self, host: &Path, version: &Version) -> impl Iterator<Item = Option<Stamp>> {
         let restorations = self.0.get(host).map_or(&[][..], Vec::as_slice);
         let earlier =
             |now: &Option<Stamp>| restorations.iter().find(|(_, is)| Some(*is) == *now).map(|(was, _)| Some(*was));
-        std::iter::successors(Some(version.stamp), earlier).take(restorations.len() + 1).any(|was| was == stamp)
+        std::iter::successors(Some(version.stamp), earlier).take(restorations.len() + 1)
+    }
+
+    /// Whether `version` of `host` is the one that had `stamp`.
+    fn is(&self, host: &Path, version: &Version, stamp: Option<Stamp>) -> bool {
+        self.stamps_of(host, version).any(|was| was == stamp)
     }
 }
 
@@ -143,6 +150,7 @@ impl Part {
                     }
                 }),
                 Record::Entangled(path) => update(&path.0, &|touched| touched.is_entangled = true),
+                Record::Moving(from, to) => part.moves.push((from.0.clone(), to.0.clone())),
                 Record::Overflowed => part.has_overflowed = true,
                 _ => {}
             }
@@ -167,6 +175,10 @@ impl Touched {
             }
         };
         let mut before = self.before.clone();
+        // No guest can give a file away, so a new owner since is somebody else's doing, and stays.
+        if matches!(&self.left, Left::Known(left) if left.kind() == later.kind() && left.owner() != later.owner()) {
+            before.set_owner(later.owner());
+        }
         let has_only_grown = after.kind() == Kind::File && after.size() >= before.size() && !self.is_entangled;
         if self.is_before_in_place && has_only_grown {
             before.content = after.content.clone();

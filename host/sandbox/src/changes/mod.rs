@@ -3,12 +3,14 @@
 //! A merge and an undo are one operation: a three-way merge of each changed path, made as one transaction. They differ
 //! in which version is the base.
 
+mod bare;
 mod change;
 mod destination;
 mod drafts;
 mod entries;
 mod error;
 mod history;
+mod moves;
 mod patch;
 mod plan;
 mod prune;
@@ -18,6 +20,7 @@ mod staging;
 mod tests;
 mod three_way;
 mod transaction;
+mod truncation;
 mod undo;
 
 pub use change::Changes;

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::entries::{rename, set_folder_permissions, stamp_of};
 use super::error::{Conflict, Error, Result, at};
-use crate::disk::open_regular_file;
+use super::truncation::Truncation;
 use crate::layers::log::{Log, Record, StoredPath};
-use crate::layers::{Draft, Kind, Stamp, UNDONE, View};
+use crate::layers::{Draft, Kind, Stamp, UNDONE, View, in_draft};
 use crate::removal::remove_tree;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -35,8 +35,6 @@ pub(super) enum Finish {
     MarkUndone(Vec<StoredPath>),
     /// Tells the log of a request what each path was left as, in case a kill has kept its keeper from that.
     NoteLeft(StoredPath, Vec<(StoredPath, Option<Stamp>)>),
-    /// It cannot be taken back, so it comes last.
-    Truncate(StoredPath, Stamp, u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +43,7 @@ pub(super) enum Step {
     MoveAside { path: StoredPath, spare: StoredPath, stamp: Stamp, must_be_empty: bool },
     MoveIn { path: StoredPath, spare: StoredPath, stamp: Stamp },
     SetPermissions { path: StoredPath, from: u32, to: u32 },
+    Truncate(Truncation),
 }
 
 impl Step {
@@ -69,6 +68,12 @@ impl Step {
             },
             Self::SetPermissions { path: StoredPath(path), to, .. } => {
                 set_folder_permissions(path, *to).map_err(at(path))?
+            }
+            Self::Truncate(truncation) => {
+                let StoredPath(path) = &truncation.path;
+                if !truncation.make().map_err(at(path))? {
+                    return Err(changed(path));
+                }
             }
         }
         Ok(())
@@ -102,6 +107,7 @@ impl Step {
                     set_folder_permissions(path, *from).map_err(at(path))?;
                 }
             }
+            Self::Truncate(truncation) => truncation.take_back().map_err(at(&truncation.path.0))?,
         }
         Ok(())
     }
@@ -113,32 +119,34 @@ impl Finish {
             Self::EndDraft(StoredPath(folder)) => {
                 // The draft ends with one rename, however long removing its files takes.
                 let ended = folder.with_extension("ended");
-                remove_tree(&ended)?;
+                remove_tree(&ended).map_err(at(&ended))?;
                 match fs::rename(folder, &ended) {
                     Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                    renamed => renamed.and_then(|()| remove_tree(&ended)),
+                    renamed => renamed.and_then(|()| remove_tree(&ended)).map_err(at(folder)),
                 }
             }
             Self::GiveUp(StoredPath(folder), paths) => {
                 let Some(draft) = Draft::on_top_of(std::slice::from_ref(folder)) else { return Ok(()) };
-                paths.iter().try_for_each(|path| draft.give_up(&path.0))?;
-                Log::open(folder)?.add(&paths.iter().cloned().map(Record::Merged).collect::<Vec<_>>())
+                for StoredPath(path) in paths {
+                    draft.give_up(path).map_err(at(&in_draft(folder, path)))?;
+                }
+                add_to_log(folder, &paths.iter().cloned().map(Record::Merged).collect::<Vec<_>>())
             }
             Self::MarkUndone(parts) => parts.iter().try_for_each(|part| match fs::write(part.0.join(UNDONE), "") {
                 // It has been pruned.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                written => written,
+                written => written.map_err(at(&part.0)),
             }),
             Self::NoteLeft(StoredPath(part), _) if !part.exists() => Ok(()),
             Self::NoteLeft(StoredPath(part), paths) => {
                 let records: Vec<Record> =
                     paths.iter().map(|(path, stamp)| Record::Settled(path.clone(), *stamp)).collect();
-                Log::open(part)?.add(&records)
+                add_to_log(part, &records)
             }
-            Self::Truncate(StoredPath(path), stamp, length) if stamp_of(path)? == Some(*stamp) => {
-                open_regular_file(path, true)?.set_len(*length)
-            }
-            Self::Truncate(..) => Ok(()),
         }
     }
+}
+
+fn add_to_log(folder: &Path, records: &[Record]) -> io::Result<()> {
+    Log::open(folder).and_then(|log| log.add(records)).map_err(at(folder))
 }

@@ -1,15 +1,18 @@
 //! Makes new entries under spare names, and works out the renames that put them in place.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use cap_std::fs::{Dir, Metadata};
+use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 
 use super::entries::{entry, set_folder_permissions, stamp_of};
 use super::error::at;
-use super::plan::{Finish, Step};
+use super::plan::Step;
+use super::truncation::Truncation;
 use crate::disk::{open_in, open_regular_file};
 use crate::fs::inherit;
 use crate::layers::log::StoredPath;
@@ -43,7 +46,6 @@ pub(super) struct Staging {
     emptying: Vec<Step>,
     filling: Vec<Step>,
     closing: Vec<Step>,
-    pub truncations: Vec<Finish>,
 }
 
 impl Staging {
@@ -62,7 +64,9 @@ impl Staging {
                 self.closing.push(chmod(old, *to));
                 return Ok(Some(old.with_permissions(*to)));
             }
-            (New::Length(length), Some(old)) => self.truncations.push(Finish::Truncate(stored(), old, *length)),
+            (New::Length(length), Some(old)) => {
+                self.filling.push(Step::Truncate(Truncation::prepare(path, old, *length, aside).map_err(at(path))?));
+            }
             (_, Some(stamp)) => {
                 let step = Step::MoveAside { path: stored(), spare: aside, stamp, must_be_empty: !takes_contents };
                 // A file that gets a successor keeps its name for as long as it can.
@@ -84,7 +88,7 @@ impl Staging {
 
     /// Folders are opened up first, emptied from the deepest, filled from the highest, and given their modes last.
     pub fn into_steps(self) -> Vec<Step> {
-        let Self { opening, emptying, filling, closing, .. } = self;
+        let Self { opening, emptying, filling, closing } = self;
         opening.into_iter().chain(emptying.into_iter().rev()).chain(filling).chain(closing.into_iter().rev()).collect()
     }
 }
@@ -99,9 +103,13 @@ fn stage(new: &New, path: &Path, spare: &Path) -> io::Result<Option<Stamp>> {
     let (folder, name) = entry(spare)?;
     match version {
         None => make_whiteout(&folder, name)?,
-        Some(Version { content: Content::Link(target), .. }) => folder.symlink_contents(target, name)?,
+        Some(version @ Version { content: Content::Link(target), .. }) => {
+            folder.symlink_contents(target, name)?;
+            restore_owner(&folder, name, version);
+        }
         Some(version) if version.kind() == Kind::Folder => {
             folder.create_dir(name)?;
+            restore_owner(&folder, name, version);
             set_folder_permissions(spare, version.permissions() | 0o700)?;
         }
         Some(version) => {
@@ -110,8 +118,19 @@ fn stage(new: &New, path: &Path, spare: &Path) -> io::Result<Option<Stamp>> {
             version.copy_to(&mut file)?;
             // As with any rename, the file changes hands if its owner cannot be kept.
             let _ = open_regular_file(path, false).and_then(|old| inherit(&file, &old));
-            file.set_permissions(fs::Permissions::from_mode(version.permissions()))?;
+            restore_owner(&folder, name, version);
+            let mut made = version.clone();
+            made.set_owner(Stamp::of(&Metadata::from_file(&file)?).owner);
+            file.set_permissions(fs::Permissions::from_mode(made.permissions()))?;
         }
     }
     stamp_of(spare)
+}
+
+/// Gives the entry the user and the group of `version`, each as far as this process may.
+fn restore_owner(folder: &Dir, name: &OsStr, version: &Version) {
+    let Some((user, group)) = version.owner() else { return };
+    for (user, group) in [(None, Some(Gid::from_raw(group))), (Some(Uid::from_raw(user)), None)] {
+        let _ = rustix::fs::chownat(folder, name, user, group, AtFlags::SYMLINK_NOFOLLOW);
+    }
 }

@@ -17,7 +17,7 @@ use super::plan::{Finish, Plan};
 use super::staging::{Replacement, Staging};
 use crate::disk::make_private_folder;
 use crate::layers::log::StoredPath;
-use crate::layers::{Author, Extent};
+use crate::layers::{Author, Extent, Outcome, Stamp};
 
 /// The names of the plan: while only spare names are in use, while entries are renamed, once all have been, and once
 /// only the spare names are left to remove.
@@ -59,9 +59,13 @@ impl Transaction {
     pub fn run(&self, replacements: &[Replacement], finish: Vec<Finish>, author: Option<&Author>) -> Result {
         let undo_log = author.map(Author::undo_log).transpose()?.flatten();
         let mut keepings = Vec::new();
-        let outcome = self.prepare(replacements, finish, undo_log.as_deref()).and_then(|plan| {
-            for (author, replacement) in author.iter().cycle().zip(replacements) {
-                keepings.push(author.keep(&replacement.path, Extent::Whole)?);
+        let outcome = self.prepare(replacements, finish, undo_log.as_deref()).and_then(|(plan, stamps)| {
+            for (replacement, stamp) in replacements.iter().zip(stamps) {
+                let Some(author) = author else { break };
+                if let Some(mut keeping) = author.keep(&replacement.path, Extent::Whole)? {
+                    keeping.outcome = Outcome::NotMade;
+                    keepings.push((keeping, stamp));
+                }
             }
             self.save(&plan)?;
             self.advance(PREPARING, APPLYING)?;
@@ -75,6 +79,11 @@ impl Transaction {
             std::mem::forget(keepings);
             return Err(killed.into());
         }
+        if outcome.is_ok() {
+            for (keeping, stamp) in &mut keepings {
+                keeping.outcome = Outcome::Left(*stamp);
+            }
+        }
         // The next start tries again, and the outcome stands either way.
         if let Err(error) = self.settle() {
             tracing::warn!("a merge or undo could not be tidied up; `creel resume` tries again: {error}");
@@ -82,7 +91,13 @@ impl Transaction {
         outcome
     }
 
-    fn prepare(&self, replacements: &[Replacement], finish: Vec<Finish>, undo_log: Option<&Path>) -> Result<Plan> {
+    /// Returns the plan, and the stamp that it leaves at the path of each replacement.
+    fn prepare(
+        &self,
+        replacements: &[Replacement],
+        finish: Vec<Finish>,
+        undo_log: Option<&Path>,
+    ) -> Result<(Plan, Vec<Option<Stamp>>)> {
         let id = format!("{:016x}", fastrand::u64(..));
         let spare_names = |(number, replacement): (usize, &Replacement)| {
             ["old", "new"]
@@ -103,9 +118,9 @@ impl Transaction {
             stop_here_in_tests()?;
             stamps.push(staging.add(replacement, spares)?);
         }
-        plan.finish = staging.truncations.drain(..).chain(note_left(stamps)).chain(finish).collect();
+        plan.finish = note_left(stamps.clone()).into_iter().chain(finish).collect();
         plan.steps = staging.into_steps();
-        Ok(plan)
+        Ok((plan, stamps))
     }
 
     /// Brings whatever plan is saved to its end.
@@ -159,10 +174,14 @@ impl Transaction {
 thread_local! {
     /// How many more steps this thread takes before it acts as if it had been killed.
     pub(super) static STEPS_UNTIL_KILL: std::cell::Cell<u64> = const { std::cell::Cell::new(u64::MAX) };
+    /// What somebody else does before each of this thread's steps.
+    pub(super) static MEANWHILE: std::cell::RefCell<Box<dyn FnMut()>> = std::cell::RefCell::new(Box::new(|| {}));
 }
 
-/// Lets a test cut a transaction off at each of its steps.
+/// Lets a test cut a transaction off at each of its steps, or act between them.
 fn stop_here_in_tests() -> io::Result<()> {
+    #[cfg(test)]
+    MEANWHILE.with_borrow_mut(|act| act());
     #[cfg(test)]
     if STEPS_UNTIL_KILL.replace(STEPS_UNTIL_KILL.get().saturating_sub(1)) == 0 {
         return Err(io::Error::other("killed"));

@@ -1,71 +1,86 @@
 //! Takes requests back.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use creel_core::Home;
 use creel_core::path::within;
 use creel_grants::git::{is_in_git_folder, is_object};
 
+use super::bare::check_makes_no_repository;
 use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::error::{Error, Result};
-use super::history::{History, Part, StoredPart};
+use super::history::{History, Part, Present, StoredPart};
+use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
 use super::transaction::Transaction;
 use crate::layers::log::{Log, Record};
 use crate::layers::{Kind, Stamp, Version, View};
 
+/// One path of an undo.
+struct Undoing {
+    now: Version,
+    /// What it was before the requests.
+    original: Version,
+    /// What it becomes.
+    result: Merged,
+}
+
 impl History {
     /// Takes back the last `count` requests that changed anything, wholly or not at all. The host paths in `except`, and
     /// what they hold, stay as they are. Returns how many requests that was, and the changes that it made.
     pub fn undo(
-        read: impl FnOnce() -> std::io::Result<Self>,
+        read: impl FnOnce() -> io::Result<Self>,
         home: &Home,
         count: usize,
         except: &[PathBuf],
     ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
-        let (history, disk) = (read()?, View::new(&[]));
+        let history = read()?;
         let present = history.present()?;
         let requests = history.with_changes(count, &present)?;
         let mut parts: Vec<&StoredPart> = requests.iter().flat_map(|(parts, _)| *parts).collect();
         parts.sort_by_key(|part| std::cmp::Reverse(part.name));
         let Some(oldest) = parts.last() else { return Ok((0, Changes::default())) };
 
-        // What each path is now, and what it becomes, as one part after the other is taken back.
-        let mut paths: BTreeMap<PathBuf, (Version, Merged)> = BTreeMap::new();
-        for StoredPart { folder, .. } in &parts {
-            let part = Part::read(folder)?;
-            if part.has_overflowed {
-                return Err(Error::Overflowed);
-            }
-            for (host, touched) in part.touched {
-                let (now, so_far) = match paths.remove(&host) {
-                    Some(known) => known,
-                    None => disk.version(&host).map(|now| (now.clone(), Ok(now)))?,
-                };
-                let result = match so_far {
-                    Ok(later) => {
-                        take_back(&host, touched.change(&host, &later, &present), later, touched.is_entangled)?
-                    }
-                    conflict => conflict,
-                };
-                paths.insert(host, (now, result));
-            }
+        let logs: Vec<Part> = parts.iter().map(|part| Part::read(&part.folder)).collect::<io::Result<_>>()?;
+        if logs.iter().any(|part| part.has_overflowed) {
+            return Err(Error::Overflowed);
         }
+        let mut paths = take_back_all(&logs, &present)?;
         if let Some(unused) = except.iter().find(|kept| !paths.keys().any(|host| within(host, kept))) {
             return Err(Error::Unchanged(unused.clone()));
         }
-        paths.retain(|host, _| !except.iter().any(|kept| within(host, kept)));
-        let mut edits = Edits::new(disk);
-        for (host, (now, result)) in &paths {
-            if !is_object_that_stays(host, result, &paths) {
-                edits.add(host, now.clone(), result.clone())?;
+        let is_left_out = |host: &Path| except.iter().any(|kept| within(host, kept));
+        let mut unrestored = Unrestored::default();
+        for (host, path) in &paths {
+            if is_left_out(host) || !path.result.as_ref().is_ok_and(|version| !version.is_lost()) {
+                unrestored.add(host, &path.original, &path.now)?;
             }
         }
+        for (from, to) in logs.iter().rev().flat_map(|part| &part.moves) {
+            unrestored.follow(from, to);
+        }
+        paths.retain(|host, _| !is_left_out(host));
+
+        let mut edits = Edits::new(View::new(&[]));
+        for (host, Undoing { now, result, .. }) in &paths {
+            let result = match result {
+                _ if is_object_that_stays(host, result, &paths) => continue,
+                Ok(version)
+                    if !version.is_lost() && unrestored.may_be(host, now)? && !version.has_content_of(now)? =>
+                {
+                    Err("it may be the only copy of a moved file that is not being put back")
+                }
+                _ => result.clone(),
+            };
+            edits.add(host, now.clone(), result)?;
+        }
         let edits = edits.finish()?;
+        check_makes_no_repository(&edits)?;
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
         apply(&transaction, &edits, &[], None, vec![finish])?;
         if let Err(error) = note_restored(&oldest.folder, &edits) {
@@ -76,8 +91,34 @@ impl History {
     }
 }
 
+/// Takes back one of `parts` after the other. They come newest first.
+fn take_back_all(parts: &[Part], present: &Present) -> io::Result<BTreeMap<PathBuf, Undoing>> {
+    let mut on_disk = BTreeMap::new();
+    for host in parts.iter().flat_map(|part| part.touched.keys()) {
+        if !on_disk.contains_key(host) {
+            on_disk.insert(host.clone(), View::new(&[]).version(host)?);
+        }
+    }
+    let survivors = Survivors::among(&on_disk, present);
+    let mut paths = BTreeMap::new();
+    for (host, now) in on_disk {
+        let mut path = Undoing { original: now.clone(), result: Ok(now.clone()), now };
+        for touched in parts.iter().filter_map(|part| part.touched.get(&host)) {
+            path.original = touched.before.clone();
+            survivors.fill_in(&mut path.original);
+            if let Ok(later) = path.result {
+                let mut change = touched.change(&host, &later, present);
+                survivors.fill_in(&mut change.before);
+                path.result = take_back(&host, change, later, touched.is_entangled)?;
+            }
+        }
+        paths.insert(host, path);
+    }
+    Ok(paths)
+}
+
 /// What `host` becomes, if it is `later` and `change` is taken back.
-fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) -> std::io::Result<Merged> {
+fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) -> io::Result<Merged> {
     let Change { before, after } = change;
     if means_the_same(host, &before, &later)? {
         return Ok(Ok(later));
@@ -88,14 +129,23 @@ fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) ->
     if means_the_same(host, &before, &after)? {
         return Ok(Ok(later));
     }
-    merge(host, &Change { before: after, after: before }, &later)
+    let owner = before.owner();
+    let mut merged = merge(host, &Change { before: after, after: before }, &later)?;
+    // Merged lines come with the owner of `later`.
+    if let Ok(version) = &mut merged
+        && owner.is_some()
+        && !version.is_same_as(&later)?
+    {
+        version.set_owner(owner);
+    }
+    Ok(merged)
 }
 
 /// A git object is never taken out of a repository that stays. A later commit, stash or tag may need it.
-fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, (Version, Merged)>) -> bool {
+fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, Undoing>) -> bool {
     let goes = |result: &Merged| result.as_ref().is_ok_and(|version| version.kind() == Kind::Missing);
     let repository_goes =
-        |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|(_, result)| goes(result));
+        |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|path| goes(&path.result));
     // A conflict over an object means only that git has touched it.
     is_in_git_folder(host)
         && is_object(host)
@@ -104,7 +154,7 @@ fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, 
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.
-fn note_restored(part: &Path, edits: &ByPath) -> std::io::Result<()> {
+fn note_restored(part: &Path, edits: &ByPath) -> io::Result<()> {
     let mut records = Vec::new();
     for (host, edit) in edits.iter().filter(|(_, edit)| edit.after.kind() != Kind::Folder) {
         if let (Some(was), Some(is)) = (edit.after.stamp, View::new(&[]).stat(host)?) {

@@ -40,7 +40,7 @@ pub use link::visible_program;
 pub use look::Entry;
 pub use native::OnDisk;
 pub use open::Open;
-pub(crate) use replace::inherit;
+pub(crate) use replace::{inherit, rename_to_new_name};
 pub(crate) use storage::lock_draft;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
 

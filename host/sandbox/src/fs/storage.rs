@@ -9,16 +9,22 @@ use creel_core::path::join;
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::{File, Status};
+use super::file::{File, Status, is_same_file};
 use super::files::Files;
 use super::lock::{FolderLocks, lock};
 use super::resolve::Location;
 use crate::control::Control;
-use crate::layers::{Draft, Extent, Keeping};
+use crate::layers::{Draft, Extent, Keeping, Outcome, Stamp};
 
 /// Keeps every other change out of the topmost of `drafts`, if there is one.
 pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
     Draft::on_top_of(drafts).map(|draft| lock(&[&draft.open("")?], &Control::unlimited())).transpose()
+}
+
+fn note_left(keeping: &mut Option<Keeping<'_>>, stamp: Option<Stamp>) {
+    if let Some(keeping) = keeping {
+        keeping.outcome = Outcome::Left(stamp);
+    }
 }
 
 impl Files {
@@ -57,8 +63,10 @@ impl Files {
         if let Some((draft, _lock)) = self.draft_over(&at.host)? {
             return Ok(draft.remove(&at.host, is_folder)?);
         }
-        let _keeping = self.keep(&at.host, Extent::Whole)?;
-        Ok(if is_folder { parent.remove_dir(at.name()) } else { parent.remove_file(at.name()) }?)
+        let mut keeping = self.keep_for_known_outcome(&at.host)?;
+        if is_folder { parent.remove_dir(at.name()) } else { parent.remove_file(at.name()) }?;
+        note_left(&mut keeping, None);
+        Ok(())
     }
 
     pub(super) fn rename_entry(&self, old: &Location<'_>, new: &Location<'_>) -> Result {
@@ -72,11 +80,30 @@ impl Files {
         if old.is_folder() && (self.is_undoable(&old.host) || self.is_undoable(&new.host)) {
             moving.extend(self.view(&old.host).descendants(&old.host)?);
         }
-        let mut keepings = Vec::new();
-        for host in moving.iter().flat_map(|inside| [join(&old.host, inside), join(&new.host, inside)]) {
-            keepings.push(self.keep(&host, Extent::Whole)?);
+        let mut moves = Vec::new();
+        for inside in &moving {
+            let from = join(&old.host, inside);
+            let source = self.keep_for_known_outcome(&from)?;
+            let target = self.keep_for_known_outcome(&join(&new.host, inside))?;
+            let stamp = match &source {
+                Some(source) => source.found,
+                None if target.is_some() => self.view(&from).stat(&from)?.as_ref().map(Stamp::of),
+                None => None,
+            };
+            moves.push((source, target, stamp));
         }
-        Ok(old.parent()?.rename(old.name(), new.parent()?, new.name())?)
+        let is_kept = moves.iter().any(|(source, target, _)| source.is_some() || target.is_some());
+        if let Some(keeper) = self.author.as_ref().and_then(|author| author.keeper()).filter(|_| is_kept) {
+            keeper.note_move(&old.host, &new.host).map_err(|error| self.noted(Error::Unkept(error)))?;
+        }
+        old.parent()?.rename(old.name(), new.parent()?, new.name())?;
+        // Between two names of one file, a rename changes at most the spelling.
+        let is_one_file = old.found.as_ref().zip(new.found.as_ref()).is_some_and(|(old, new)| is_same_file(old, new));
+        for (mut source, mut target, stamp) in moves {
+            note_left(&mut source, if is_one_file { stamp } else { None });
+            note_left(&mut target, stamp);
+        }
+        Ok(())
     }
 
     /// A draft is like another disk, so a move into or out of it must be a copy. This error tells `mv` so.
@@ -121,6 +148,15 @@ impl Files {
             }
             _ => Ok(None),
         }
+    }
+
+    /// As [`Self::keep`], for a change that counts as not made until [`note_left`] says what it left.
+    fn keep_for_known_outcome(&self, host: &Path) -> Result<Option<Keeping<'_>>> {
+        let mut keeping = self.keep(host, Extent::Whole)?;
+        if let Some(keeping) = &mut keeping {
+            keeping.outcome = Outcome::NotMade;
+        }
+        Ok(keeping)
     }
 
     /// As [`Self::keep`], for a change through an open file.

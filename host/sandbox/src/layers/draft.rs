@@ -4,13 +4,14 @@
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
 use creel_core::path::{join, within};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::MAX_TEXT_BYTES;
@@ -22,6 +23,7 @@ use crate::removal::remove_tree;
 
 /// The name of an entry that is being made in `spare`.
 const NEW: &str = "new";
+const BASES: &str = "bases";
 
 pub(crate) struct Draft<'a> {
     pub folder: &'a Path,
@@ -63,17 +65,45 @@ impl<'a> Draft<'a> {
         Ok(self.own(host)? != Own::Nothing)
     }
 
-    /// Records what `host` is, unless the draft has changed it before. A merge starts from that.
-    pub fn note_before(&self, host: &Path) -> io::Result<()> {
+    /// Records what `host` is, unless the draft has changed it before. A merge starts from that. A copy serves only to
+    /// merge lines, so none is kept of a file that is `to_be_removed`.
+    pub fn note_before(&self, host: &Path, to_be_removed: bool) -> io::Result<()> {
         let own = self.own(host)?;
         if own == Own::FileOrLink {
             return Ok(());
         }
+        if own == Own::Whiteout && !to_be_removed {
+            // Without it, a later edit below is a conflict. That is no reason to refuse the change.
+            let _ = self.keep_base(host);
+        }
         let mut log = Log::open(self.folder)?;
         let version = if own == Own::Whiteout { Version::default() } else { self.below.version(host)? };
-        let kept = if own == Own::Nothing { log.keep(&version, MAX_TEXT_BYTES)? } else { Kept::Nothing };
+        let needs_no_copy = own != Own::Nothing || (to_be_removed && version.kind() == Kind::File);
+        let kept = if needs_no_copy { Kept::Nothing } else { log.keep(&version, MAX_TEXT_BYTES)? };
         let state = State { path: host.into(), stamp: version.stamp, kept };
         log.add(&[if own == Own::Nothing { Record::Before(state) } else { Record::BeforeUnlessKnown(state) }])
+    }
+
+    /// The content that `host` had with `stamp`, if the log has no copy of it. It may still lie below.
+    pub fn earlier_content(&self, host: &Path, stamp: Stamp) -> io::Result<Content> {
+        let below = self.below.version(host)?;
+        if below.stamp.and_then(Stamp::content_id) == stamp.content_id() {
+            return Ok(below.content);
+        }
+        Ok(View::new(&[]).version(&self.folder.join(BASES).join(base_name(stamp)))?.content)
+    }
+
+    /// Keeps a copy of the file that lies below `host`, once for each version of it.
+    fn keep_base(&self, host: &Path) -> io::Result<()> {
+        let below = self.below.version(host)?;
+        let Some(stamp) = below.stamp.filter(|stamp| stamp.kind() == Kind::File && stamp.size <= MAX_TEXT_BYTES) else {
+            return Ok(());
+        };
+        let (bases, name) = (self.open(BASES)?, base_name(stamp));
+        if bases.exists(&name) {
+            return Ok(());
+        }
+        self.put(&bases, Path::new(&name), |spare, name| below.copy_to(&mut spare.create(name)?.into_std()))
     }
 
     /// The draft's own folder for the folder `host` of its view.
@@ -86,9 +116,8 @@ impl<'a> Draft<'a> {
             at.push(name);
             if folder.symlink_metadata(name).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
                 let lower = self.below.stat(&at)?.filter(Metadata::is_dir).ok_or(Errno::NOENT)?;
-                folder.create_dir(name)?;
-                // A file may be written in a folder that is read-only, and its copy must find room there.
-                rustix::fs::chmodat(&folder, name, Mode::from_raw_mode(lower.mode() | 0o700), AtFlags::empty())?;
+                with_write_access(&folder, || folder.create_dir(name))?;
+                rustix::fs::chmodat(&folder, name, Mode::from_raw_mode(lower.mode()), AtFlags::empty())?;
             }
             folder = folder.open_dir_nofollow(name)?;
         }
@@ -97,7 +126,17 @@ impl<'a> Draft<'a> {
 
     /// Gives the draft its own copy of `host`, if that exists, and returns the draft's folder that has the name.
     pub fn take_over(&self, host: &Path) -> io::Result<Dir> {
-        self.note_before(host)?;
+        self.note_before(host, false)?;
+        self.copy_up(host)
+    }
+
+    /// As [`Self::take_over`], for an entry that is about to get another name.
+    fn take_over_for_move(&self, host: &Path) -> io::Result<Dir> {
+        self.note_before(host, true)?;
+        self.copy_up(host)
+    }
+
+    fn copy_up(&self, host: &Path) -> io::Result<Dir> {
         let parent = self.parent_of(host)?;
         if self.own(host)? != Own::Nothing {
             return Ok(parent);
@@ -106,7 +145,9 @@ impl<'a> Draft<'a> {
         match lower.stamp {
             None => {}
             Some(stamp) if stamp.kind() == Kind::Folder => drop(self.own_folder(host)?),
-            Some(stamp) => self.put(&parent, host, |spare, name| copy(&lower, stamp, spare, name))?,
+            Some(stamp) => {
+                with_write_access(&parent, || self.put(&parent, host, |spare, name| copy(&lower, stamp, spare, name)))?
+            }
         }
         Ok(parent)
     }
@@ -116,7 +157,7 @@ impl<'a> Draft<'a> {
         if self.view.stat(host)?.is_some() {
             return make(&self.take_over(host)?, name_of(host));
         }
-        self.note_before(host)?;
+        self.note_before(host, false)?;
         self.put(&self.parent_of(host)?, host, |spare, name| {
             let made = make(spare, name)?;
             // A new folder is empty, whatever one of its name holds below.
@@ -129,7 +170,7 @@ impl<'a> Draft<'a> {
 
     pub fn remove(&self, host: &Path, is_folder: bool) -> io::Result<()> {
         self.check_replaceable(host, &self.view.stat(host)?.ok_or(Errno::NOENT)?, is_folder)?;
-        self.note_before(host)?;
+        self.note_before(host, true)?;
         let parent = self.parent_of(host)?;
         self.put(&parent, host, make_whiteout)?;
         self.drop_needless_whiteout(&parent, host)
@@ -143,9 +184,14 @@ impl<'a> Draft<'a> {
         if let Some(replaced) = self.view.stat(to)? {
             self.check_replaceable(to, &replaced, is_folder)?;
         }
-        let (old_parent, new_parent) = (self.take_over(from)?, self.parent_of(to)?);
-        self.note_before(to)?;
+        let (old_parent, new_parent) = (self.take_over_for_move(from)?, self.parent_of(to)?);
+        self.note_before(to, false)?;
         if is_folder {
+            // What would fail the exchange must be met before `to` is replaced.
+            let needs_writing = if from.parent() == to.parent() { OsStr::new(".") } else { name_of(from) };
+            for name in [OsStr::new("."), needs_writing] {
+                rustix::fs::accessat(&old_parent, name, Access::WRITE_OK, AtFlags::EACCESS)?;
+            }
             self.take_over_contents(from, to)?;
             self.put(&new_parent, to, make_whiteout)?;
             exchange(&old_parent, name_of(from), &new_parent, name_of(to))?;
@@ -162,7 +208,7 @@ impl<'a> Draft<'a> {
             return Ok(());
         };
         match parent.symlink_metadata(name_of(host)) {
-            Ok(found) if !found.is_dir() => parent.remove_file(name_of(host)),
+            Ok(found) if !found.is_dir() => with_write_access(&parent, || parent.remove_file(name_of(host))),
             _ => Ok(()),
         }
     }
@@ -171,8 +217,8 @@ impl<'a> Draft<'a> {
     fn take_over_contents(&self, from: &Path, to: &Path) -> io::Result<()> {
         let contents = self.view.descendants(from)?;
         for inside in &contents {
-            self.take_over(&from.join(inside))?;
-            self.note_before(&to.join(inside))?;
+            self.take_over_for_move(&from.join(inside))?;
+            self.note_before(&to.join(inside), false)?;
         }
         for inside in contents.iter().map(PathBuf::as_path).chain([Path::new("")]) {
             if self.own(&join(from, inside))? == Own::Folder {
@@ -185,7 +231,7 @@ impl<'a> Draft<'a> {
     /// Adds a whiteout to `folder` for each name that it lacks, and that `host` holds below the draft.
     fn hide_what_is_below(&self, host: &Path, folder: &Dir) -> io::Result<()> {
         for name in self.below.names_in(host)? {
-            match make_whiteout(folder, &name) {
+            match with_write_access(folder, || make_whiteout(folder, &name)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 made => made?,
             }
@@ -216,12 +262,20 @@ impl<'a> Draft<'a> {
             _ => {}
         }
         let made = make(&spare, NEW.as_ref()).inspect_err(|_| drop(spare.remove_file(NEW)))?;
-        match spare.rename(NEW, parent, name_of(host)) {
+        let place = || match spare.rename(NEW, parent, name_of(host)) {
             // A folder and a whiteout cannot replace each other. The next change clears `spare`.
             Err(error) if matches!(error.kind(), ErrorKind::IsADirectory | ErrorKind::NotADirectory) => {
-                exchange(&spare, NEW.as_ref(), parent, name_of(host))?;
+                exchange(&spare, NEW.as_ref(), parent, name_of(host))
             }
-            renamed => renamed?,
+            renamed => renamed,
+        };
+        match place() {
+            // A read-only folder can be made and removed, but not moved into or out of `spare`.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let folder = spare.open_dir_nofollow(NEW).or_else(|_| parent.open_dir_nofollow(name_of(host)));
+                with_write_access(&folder.map_err(|_| error)?, place)?;
+            }
+            placed => placed?,
         }
         Ok(made)
     }
@@ -251,6 +305,24 @@ pub(crate) fn make_whiteout(folder: &Dir, name: &OsStr) -> io::Result<()> {
     Ok(rustix::fs::mknodat(folder, name, FileType::Fifo, Mode::RUSR, 0)?)
 }
 
+/// The name in `bases` of the version of a file that has `stamp`.
+fn base_name(stamp: Stamp) -> String {
+    format!("{}-{}-{}-{}", stamp.inode, stamp.size, stamp.modified, stamp.changed)
+}
+
+/// A draft's folder has the mode that its view shows. This lends it write access, for the draft's own bookkeeping.
+fn with_write_access(folder: &Dir, act: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let mode = folder.dir_metadata()?.mode();
+    if mode & 0o700 == 0o700 {
+        return act();
+    }
+    let set_mode = |mode| rustix::fs::chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), Mode::from_raw_mode(mode));
+    set_mode(mode | 0o700)?;
+    let outcome = act();
+    set_mode(mode)?;
+    outcome
+}
+
 /// Swaps a folder and a whiteout.
 fn exchange(folder: &Dir, name: &OsStr, other_folder: &Dir, other_name: &OsStr) -> io::Result<()> {
     match rustix::fs::renameat_with(folder, name, other_folder, other_name, RenameFlags::EXCHANGE) {
@@ -276,10 +348,5 @@ fn copy(version: &Version, stamp: Stamp, folder: &Dir, name: &OsStr) -> io::Resu
             file.set_permissions(std::fs::Permissions::from_mode(plain_mode(stamp.mode)))?;
         }
     }
-    let time = Timespec {
-        tv_sec: stamp.modified.div_euclid(1_000_000_000),
-        tv_nsec: stamp.modified.rem_euclid(1_000_000_000),
-    };
-    let times = Timestamps { last_access: time, last_modification: time };
-    Ok(rustix::fs::utimensat(folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    Ok(rustix::fs::utimensat(folder, name, &stamp.times(), AtFlags::SYMLINK_NOFOLLOW)?)
 }

@@ -74,6 +74,19 @@ pub(crate) struct Keeping<'a> {
     keeper: &'a Keeper,
     host: PathBuf,
     extent: Extent,
+    /// What the path was when the change began.
+    pub found: Option<Stamp>,
+    pub outcome: Outcome,
+}
+
+/// What a change has left. One that takes long must say so itself, or somebody else's edit meanwhile would count as its
+/// own, and be undone with it.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    /// Whatever is on the disk when it ends.
+    OnDisk,
+    NotMade,
+    Left(Option<Stamp>),
 }
 
 impl Keeper {
@@ -106,9 +119,9 @@ impl Keeper {
     ) -> io::Result<Keeping<'_>> {
         let mut part = self.current_part()?;
         let signature = if part.authors.contains(&author) { None } else { signature() };
-        part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
+        let found = part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
         part.authors.insert(author);
-        Ok(Keeping { keeper: self, host: host.into(), extent })
+        Ok(Keeping { keeper: self, host: host.into(), extent, found, outcome: Outcome::OnDisk })
     }
 
     /// The folder of the log that the next change goes into.
@@ -127,6 +140,11 @@ impl Keeper {
             }
         };
         Ok(MutexGuard::map(guard, |slot| slot.insert(part)))
+    }
+
+    /// Notes a move that is about to be made, so that undo can tell where a file has gone.
+    pub(crate) fn note_move(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.current_part()?.log.add(&[Record::Moving(from.into(), to.into())])
     }
 
     /// Notes that the open file at `host` gets no more writes.
@@ -169,8 +187,15 @@ impl Part {
         })
     }
 
-    /// `records` are written along with this change's own.
-    fn begin(&mut self, host: &Path, extent: Extent, max_bytes: u64, mut records: Vec<Record>) -> io::Result<()> {
+    /// `records` are written along with this change's own. Returns what `host` is.
+    fn begin(
+        &mut self,
+        host: &Path,
+        extent: Extent,
+        max_bytes: u64,
+        mut records: Vec<Record>,
+    ) -> io::Result<Option<Stamp>> {
+        let kept_at_first = self.log.kept_bytes;
         let room = max_bytes.saturating_sub(self.log.kept_bytes);
         let reaches = |stamp: &Stamp| match extent {
             Extent::Whole => true,
@@ -180,7 +205,7 @@ impl Part {
         let before = |stamp, kept| Record::Before(State { path: host.into(), stamp, kept });
         let mut changed = match self.paths.get(host) {
             Some(changed) => Changed { is_sealed: false, ..*changed },
-            None if self.paths.len() >= MAX_PATHS => return self.overflow(),
+            None if self.paths.len() >= MAX_PATHS => return self.overflow().map(|()| stamp_of(host)),
             None => {
                 let version = View::new(&[]).version(host)?;
                 let is_large = version.kind() == Kind::File && version.size() > ALWAYS_COPIED_BYTES;
@@ -195,13 +220,19 @@ impl Part {
                 Changed { uncopied, was_there, left, changes_under_way: 0, announced: None, is_sealed: false }
             }
         };
-        if self.paths.contains_key(host) && changed.changes_under_way == 0 && stamp_of(host) != changed.left {
-            records.push(Record::Entangled(host.into()));
-        }
+        let found = if self.paths.contains_key(host) { stamp_of(host) } else { changed.left };
         if let Some(stamp) = changed.uncopied.take_if(|stamp| reaches(stamp)) {
             let mut start = View::new(&[]).version(host)?;
             start.stamp = start.stamp.map(|_| stamp);
             records.push(before(Some(stamp), self.log.keep(&start, room).unwrap_or(Kept::Nothing)));
+            // That record starts the path anew, so the log must say again that it is being changed.
+            changed.announced = None;
+        }
+        // A change to part of a file would pass off an edit that was made during the copy as its own.
+        let was_edited_in_copy =
+            extent != Extent::Whole && self.log.kept_bytes > kept_at_first && stamp_of(host) != found;
+        if changed.changes_under_way == 0 && (found != changed.left || was_edited_in_copy) {
+            records.push(Record::Entangled(host.into()));
         }
         let now = now();
         if changed.announced.is_none_or(|then| now - then > Keeper::ANNOUNCE_EVERY) {
@@ -213,7 +244,7 @@ impl Part {
         }
         changed.changes_under_way += 1;
         self.paths.insert(host.into(), changed);
-        Ok(())
+        Ok(found)
     }
 
     fn overflow(&mut self) -> io::Result<()> {
@@ -260,7 +291,11 @@ impl Drop for Keeping<'_> {
         let Some(part) = &mut *self.keeper.part.lock() else { return };
         let Some(changed) = part.paths.get_mut(&self.host) else { return };
         changed.changes_under_way = changed.changes_under_way.saturating_sub(1);
-        changed.left = stamp_of(&self.host);
+        match self.outcome {
+            Outcome::OnDisk => changed.left = stamp_of(&self.host),
+            Outcome::NotMade => {}
+            Outcome::Left(stamp) => changed.left = stamp,
+        }
         if !matches!(self.extent, Extent::From(_)) {
             part.log_what_was_left(&self.host);
         }

@@ -33,6 +33,8 @@ pub(crate) enum Record {
     Merged(StoredPath),
     /// For undo: the path is being changed, at this many nanoseconds since 1970.
     Changing(StoredPath, i64),
+    /// For undo: the first path, with all that it holds, is being moved to the second.
+    Moving(StoredPath, StoredPath),
     /// For undo: what a change left.
     After(State),
     /// For undo: what a merge left, which counts only where a kill has cut off its `After`.
@@ -216,7 +218,7 @@ mod tests {
     fn a_record_that_was_cut_off_anywhere_is_skipped_and_damage_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         let path = StoredPath(OsString::from_vec(b"/caf\xe9".into()).into());
-        let stamp = Stamp { mode: 0o100_644, size: 12, inode: 3, modified: -4, changed: 5 };
+        let stamp = Stamp { mode: 0o100_644, size: 12, inode: 3, modified: -4, changed: 5, owner: Some((6, 7)) };
         for path in [path, Path::new("/caf\u{e9}\n").into()] {
             let record = Record::Before(State { path: path.clone(), stamp: Some(stamp), kept: Kept::Nothing });
             let whole = serde_json::to_vec(&record).unwrap();

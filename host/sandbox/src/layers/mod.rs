@@ -2,7 +2,8 @@
 //!
 //! A draft is a folder in creel's home. Its `files` mirror the host's paths, and hold only what it has changed. A FIFO
 //! there, which no guest can make, is a *whiteout*: it marks a name as removed. A draft and a request's undo data each
-//! have a log of what every changed path was before.
+//! have a log of what every changed path was before. A draft's `bases` has the content of files that it removed and then
+//! made again, since it keeps none at a removal.
 
 mod author;
 mod draft;
@@ -14,7 +15,7 @@ mod view;
 pub use author::Author;
 pub(crate) use draft::{Draft, make_whiteout};
 pub use keeper::Keeper;
-pub(crate) use keeper::{Extent, Keeping, PartName};
+pub(crate) use keeper::{Extent, Keeping, Outcome, PartName};
 pub(crate) use version::{Content, Kind, Stamp, Version};
 pub(crate) use view::{Listing, View, Way, in_draft, trail_for};
 

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Timespec, Timestamps};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::open_regular_file;
 
 const COMPARED_AT_ONCE: u64 = 256 << 10;
+/// The set-user and set-group bits.
+const SET_ID: u32 = 0o6000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -34,6 +36,9 @@ pub(crate) struct Stamp {
     pub modified: i64,
     /// It is left out of comparisons, since a rename or a backup program moves it too.
     pub changed: i64,
+    /// The ids of its user and group, which are left out of comparisons. `None` for a version that is to have those of
+    /// the file that it replaces.
+    pub owner: Option<(u32, u32)>,
 }
 
 impl Stamp {
@@ -45,6 +50,7 @@ impl Stamp {
             inode: found.ino(),
             modified: nanoseconds(found.mtime(), found.mtime_nsec()),
             changed: nanoseconds(found.ctime(), found.ctime_nsec()),
+            owner: Some((found.uid(), found.gid())),
         }
     }
 
@@ -65,8 +71,28 @@ impl Stamp {
         Self { mode: self.mode & !0o7777 | permissions, ..self }
     }
 
+    /// Its time of modification, in the form that sets a file's.
+    pub fn times(self) -> Timestamps {
+        let time = Timespec {
+            tv_sec: self.modified.div_euclid(1_000_000_000),
+            tv_nsec: self.modified.rem_euclid(1_000_000_000),
+        };
+        Timestamps { last_access: time, last_modification: time }
+    }
+
+    /// A file that changes hands loses its set-id bits, so that it never runs as somebody else.
+    pub fn owned_by(self, owner: Option<(u32, u32)>) -> Self {
+        let loses_bits = owner != self.owner && self.kind() == Kind::File;
+        Self { owner, mode: if loses_bits { self.mode & !SET_ID } else { self.mode }, ..self }
+    }
+
+    /// What stays the same for as long as the content does, also across a rename.
+    pub fn content_id(self) -> Option<(u64, u64, i64)> {
+        (self.inode != 0).then_some((self.inode, self.size, self.modified))
+    }
+
     fn has_content_of(self, other: Self) -> bool {
-        self.inode != 0 && (self.inode, self.size, self.modified) == (other.inode, other.size, other.modified)
+        self.content_id().is_some() && self.content_id() == other.content_id()
     }
 }
 
@@ -125,6 +151,14 @@ impl Version {
     pub fn with_permissions(&self, permissions: u32) -> Self {
         let stamp = self.stamp.map(|stamp| stamp.with_permissions(permissions));
         Self { stamp, content: self.content.clone() }
+    }
+
+    pub fn owner(&self) -> Option<(u32, u32)> {
+        self.stamp?.owner
+    }
+
+    pub fn set_owner(&mut self, owner: Option<(u32, u32)>) {
+        self.stamp = self.stamp.map(|stamp| stamp.owned_by(owner));
     }
 
     pub fn is_same_as(&self, other: &Self) -> io::Result<bool> {

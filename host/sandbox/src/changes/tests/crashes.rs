@@ -38,3 +38,27 @@ fn a_kill_at_any_step_leaves_the_folder_wholly_before_or_wholly_after() {
     }
     assert!(cuts > 100, "{cuts}");
 }
+
+#[test]
+fn a_kill_at_any_step_leaves_files_that_only_grew_all_cut_back_or_none() {
+    let large = "x".repeat(LARGE);
+    let world = World::holding(&[("a", &large), ("b", &large)]);
+    let (original, files) = (world.tree("real"), world.files("real", 0, true));
+    for path in ["a", "b", "new"] {
+        append(&files, path, "more");
+    }
+    assert!(cut_off_at_each_step(&world, &original, || world.undo("real", 1).is_ok()) > 5);
+}
+
+#[test]
+fn a_large_file_that_was_appended_to_and_at_once_overwritten_is_undone_after_a_kill() {
+    let large = "x".repeat(LARGE);
+    let world = World::holding(&[("log", &large)]);
+    let files = world.files("real", 0, true);
+    let file = files.open_file(&at("log"), crate::fs::Open { write: true, ..Default::default() }).unwrap();
+    files.write_at(&file, b"end", None).unwrap();
+    files.write_at(&file, b"start", Some(0)).unwrap();
+    // The file is still open, so the log is as a kill would leave it.
+    assert_eq!(world.undo("real", 1).unwrap().0, 1);
+    assert!(world.read("log") == Some(large));
+}

@@ -1,14 +1,38 @@
-//! Seeded trees and operations. `CREEL_DRAFTS=N` tries N seeds.
+//! Seeded trees and operations, and single cases in the modules. `CREEL_DRAFTS=N` tries N seeds.
 
 mod crashes;
+mod meanwhile;
+mod moves;
 mod operations;
+mod owners;
+mod removals;
 mod world;
 
 use std::process::Command;
 
+use creel_core::path::GuestPath;
+
 use self::operations::Operation;
 use self::world::{Entry, Tree, World, on_disk, through};
 use super::*;
+
+/// Over this size, undo keeps no copy of a file that only grows.
+const LARGE: usize = (1 << 20) + 1;
+
+fn at(path: &str) -> GuestPath {
+    GuestPath::new(path)
+}
+
+fn append(files: &crate::fs::Files, path: &str, text: &str) {
+    Operation::Write(at(path), text.into(), None).apply(files).unwrap();
+}
+
+/// The name of each file that `outcome` has a conflict over.
+#[track_caller]
+fn conflicts<T: std::fmt::Debug>(outcome: Result<T, Error>) -> Vec<String> {
+    let Err(Error::Conflicts(conflicts)) = outcome else { panic!("no conflict: {outcome:?}") };
+    conflicts.iter().map(|conflict| conflict.host.file_name().unwrap().to_string_lossy().into()).collect()
+}
 
 fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("CREEL_DRAFTS").map_or(60, |count| count.parse().unwrap())

@@ -31,20 +31,45 @@ pub struct World {
     root: PathBuf,
     pub home: Home,
     config: Arc<Config>,
+    /// How much content a request keeps for undo.
+    pub max_kept_bytes: u64,
     _scratch: tempfile::TempDir,
 }
 
 impl World {
     pub fn planted(random: &mut fastrand::Rng) -> Self {
+        let (world, seed) = (Self::empty(), random.u64(..));
+        for side in ["real", "copy"] {
+            plant(&world.path(side), 3, &mut fastrand::Rng::with_seed(seed));
+        }
+        world
+    }
+
+    /// Its `real` holds these files, and it has no `copy`.
+    pub fn holding(files: &[(&str, &str)]) -> Self {
+        let world = Self::empty();
+        std::fs::create_dir(world.path("real")).unwrap();
+        for (path, text) in files {
+            std::fs::create_dir_all(world.real(path).parent().unwrap()).unwrap();
+            std::fs::write(world.real(path), text).unwrap();
+        }
+        world
+    }
+
+    fn empty() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let home = Home::new(root.join("home"), root.join("home"));
         let config = Arc::new(Config::parse(home.clone(), &home.config(), "{}").unwrap());
-        let seed = random.u64(..);
-        for side in ["real", "copy"] {
-            plant(&root.join(side), 3, &mut fastrand::Rng::with_seed(seed));
-        }
-        Self { root, home, config, _scratch: scratch }
+        Self { root, home, config, max_kept_bytes: u64::MAX, _scratch: scratch }
+    }
+
+    pub fn real(&self, path: &str) -> PathBuf {
+        self.root.join("real").join(path)
+    }
+
+    pub fn read(&self, path: &str) -> Option<String> {
+        std::fs::read_to_string(self.real(path)).ok()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -76,7 +101,17 @@ impl World {
     }
 
     pub fn undo(&self, side: &str, requests: usize) -> Result<(usize, Changes)> {
-        History::undo(|| History::of(&[self.home.history(side)], self.config.undo.keep()), &self.home, requests, &[])
+        History::undo(|| self.history(side), &self.home, requests, &[])
+    }
+
+    /// Undoes the last request in `real`.
+    pub fn undo_except(&self, paths: &[&str]) -> Result<(usize, Changes)> {
+        let except: Vec<PathBuf> = paths.iter().map(|path| self.real(path)).collect();
+        History::undo(|| self.history("real"), &self.home, 1, &except)
+    }
+
+    pub fn history(&self, side: &str) -> std::io::Result<History> {
+        History::of(&[self.home.history(side)], self.config.undo.keep())
     }
 
     fn chain(&self, side: &str, drafts: usize) -> Chain {
@@ -87,7 +122,7 @@ impl World {
     }
 
     fn author(&self, side: &str) -> Author {
-        Author::new(self.chain(side, 0), Some((Arc::new(Keeper::alone(self.home.history(side))), u64::MAX)))
+        Author::new(self.chain(side, 0), Some((Arc::new(Keeper::alone(self.home.history(side))), self.max_kept_bytes)))
     }
 }
 
