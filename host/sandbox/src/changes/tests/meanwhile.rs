@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::super::history::parts_in;
-use super::super::transaction::MEANWHILE;
+use super::super::transaction::{MEANWHILE, STEPS_UNTIL_KILL};
 use super::*;
 use crate::layers::log::{Logged, Record};
 
@@ -13,17 +13,21 @@ fn add_line(mut file: &std::fs::File) {
 }
 
 fn open(path: &Path) -> std::fs::File {
-    std::fs::File::options().append(true).open(path).unwrap()
+    std::fs::File::options().append(true).create(true).open(path).unwrap()
 }
 
-/// Adds a line to `path` at this thread's first step after its transaction's plan has got the name `plan`.
-fn edit_during(world: &World, plan: &str, path: &str) {
+/// Has `act` done to `path` at this thread's first step after its transaction's plan has got the name `plan`.
+fn during(world: &World, plan: &str, path: &str, act: fn(&Path)) {
     let (plan, mut path) = (world.home.undo().join(plan), Some(world.real(path)));
     MEANWHILE.set(Box::new(move || {
         if let Some(path) = path.take_if(|_| plan.exists()) {
-            add_line(&open(&path));
+            act(&path);
         }
     }));
+}
+
+fn edit_during(world: &World, plan: &str, path: &str) {
+    during(world, plan, path, |path| add_line(&open(path)));
 }
 
 fn with_drafted_edits() -> World {
@@ -88,6 +92,48 @@ fn an_edit_to_a_file_whose_folder_is_being_moved_is_not_undone_with_the_move() {
         path.file_name().unwrap().to_str().unwrap()
     });
     assert_eq!(conflicts(world.undo("real", 1)), [edited]);
+}
+
+#[test]
+fn a_file_that_is_made_during_a_merge_is_neither_replaced_nor_removed_with_its_folder() {
+    for (made, conflict) in [("new", "new"), ("emptied/file", "emptied")] {
+        let world = World::holding(&[]);
+        std::fs::create_dir(world.real("emptied")).unwrap();
+        let files = world.files("real", 1, true);
+        files.remove(&at("emptied"), true).unwrap();
+        append(&files, "new", "drafted");
+        edit_during(&world, "applying.json", made);
+        assert_eq!(conflicts(world.merge(1, &[])), [conflict]);
+        assert_eq!(world.read(made).unwrap(), "the user's\n");
+    }
+}
+
+#[test]
+fn a_folder_that_becomes_a_link_during_a_merge_is_not_followed() {
+    let world = World::holding(&[("dir/old", "")]);
+    append(&world.files("real", 1, true), "dir/new", "drafted");
+    during(&world, "applying.json", "dir", |dir| {
+        std::fs::rename(dir, dir.with_file_name("elsewhere")).unwrap();
+        std::os::unix::fs::symlink("elsewhere", dir).unwrap();
+    });
+    assert!(world.merge(1, &[]).unwrap_err().to_string().contains("has become a link"));
+    assert_eq!(world.read("elsewhere/new"), None);
+}
+
+#[test]
+fn an_edit_after_a_merge_was_killed_outlives_the_recovery() {
+    let is_half_merged = |world: &World| world.read("a").is_some_and(|text| text == "new\n");
+    let killed_after = |steps| {
+        let world = with_drafted_edits();
+        STEPS_UNTIL_KILL.set(steps);
+        world.merge(1, &[]).unwrap_err();
+        STEPS_UNTIL_KILL.set(u64::MAX);
+        world
+    };
+    let world = (0..).map(killed_after).find(is_half_merged).unwrap();
+    add_line(&open(&world.real("a")));
+    recover(&world.home).unwrap();
+    assert_eq!([world.read("a").unwrap(), world.read("b").unwrap()], ["new\nthe user's\n", "old\n"]);
 }
 
 #[test]

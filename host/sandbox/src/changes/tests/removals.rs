@@ -1,6 +1,8 @@
-//! What a removal keeps in a draft, and what taking one back may not bring about.
+//! What a removal keeps in a draft, and what a merge or an undo may neither remove nor bring about.
 
 use super::*;
+use crate::layers::in_draft;
+use crate::layers::log::{Log, Record};
 
 fn bytes_in(folder: &std::path::Path) -> u64 {
     let size = |entry: std::io::Result<std::fs::DirEntry>| {
@@ -37,6 +39,47 @@ fn a_file_that_a_draft_removes_and_makes_again_is_copied_once_and_merges_by_line
     std::fs::write(world.real("a"), format!("first\n{middle}the user's\n")).unwrap();
     world.merge(1, &[]).unwrap();
     assert!(world.read("a") == Some(format!("the agent's\n{middle}the user's\n")));
+}
+
+#[test]
+fn a_folder_that_undo_would_remove_stays_for_somebody_elses_file() {
+    let world = World::holding(&[]);
+    let files = world.files("real", 0, true);
+    files.make_dir(&at("made")).unwrap();
+    append(&files, "made/agents", "a");
+    std::fs::write(world.real("made/users"), "b").unwrap();
+    world.undo("real", 1).unwrap();
+    assert_eq!([world.read("made/agents"), world.read("made/users")], [None, Some("b".into())]);
+}
+
+#[test]
+fn undo_leaves_an_object_in_its_repository() {
+    let world = World::holding(&[(".git/HEAD", "ref: refs/heads/main\n"), (".git/objects/ab/other", "")]);
+    let (files, object) = (world.files("real", 0, true), format!(".git/objects/ab/{}", "c".repeat(38)));
+    append(&files, &object, "object");
+    append(&files, "file", "a");
+    world.undo("real", 1).unwrap();
+    assert_eq!([world.read(&object), world.read("file")], [Some("object".into()), None]);
+}
+
+#[test]
+fn a_request_with_more_paths_than_were_recorded_is_not_half_undone() {
+    let world = World::holding(&[]);
+    append(&world.files("real", 0, true), "file", "a");
+    let part = history::parts_in(&world.home.history("real")).unwrap().remove(0);
+    Log::open(&part.folder).unwrap().add(&[Record::Overflowed]).unwrap();
+    assert!(matches!(world.undo("real", 1), Err(Error::Overflowed)));
+    assert_eq!(world.read("file").unwrap(), "a");
+}
+
+#[test]
+fn a_merge_makes_no_head_of_a_repository() {
+    let world = World::holding(&[("x/HEAD", "a heading")]);
+    append(&world.files("real", 1, true), "x/HEAD", ", longer");
+    // No guest could write this, so it stands for content that is unsafe only where it is merged to.
+    std::fs::write(in_draft(&world.drafts(1)[0], &world.real("x/HEAD")), "ref: refs/heads/main\n").unwrap();
+    assert!(world.merge(1, &[]).unwrap_err().to_string().contains("bare git repository"));
+    assert_eq!(world.read("x/HEAD").unwrap(), "a heading");
 }
 
 #[test]
