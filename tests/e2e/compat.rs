@@ -1,5 +1,10 @@
 //! What was built for, or stored by, a released version. The files in `tests/compat` never change.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::fs::{CWD, FileType, Mode};
+
 use crate::support::*;
 
 /// Asserts that `value` has each of `expected`'s fields. It may have gained more.
@@ -116,6 +121,60 @@ fn audit_logs_with_and_without_start_lines_give_one_record_for_each_call() {
         "arguments": r#"{"path":"a"}"#, "outcome": "ok", "micros": 388, "read": ["/ws/a"],
     }));
     assert_eq!(world.creel(&["audit", "--json"]).json(), Value::from(expected));
+}
+
+/// A request changed `poem`, removed `removed`, moved `old-name` and made `made/file`. Then a draft changed `poem`, removed
+/// `new-name` and made `added/file` and `early`, which was merged.
+#[test]
+fn a_draft_and_an_undo_log_of_the_first_format_are_merged_and_undone() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).config(json!({ "undo": { "keep": "36500d" } }));
+    world.run("hello").ok();
+    let session = world.sessions()[0]["sessionId"].as_str().unwrap().to_string();
+    let (draft, root) = (format!("home/drafts/{session}"), world.host("").trim_end_matches('/').to_string());
+    let drafted = format!("{draft}/files{root}/ws");
+    let put = |path: &str, text: &str| {
+        world.write(path, text.replace("{root}", &root).replace("{session}", &session));
+        std::fs::set_permissions(world.path(path), Permissions::from_mode(0o644)).unwrap();
+    };
+    let sample = |name: String| {
+        std::fs::read_to_string(format!("{}/../../tests/compat/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    for name in ["log.jsonl", "content"] {
+        put(&format!("{draft}/{name}"), &sample(format!("draft-1/{name}")));
+        for part in ["1798698021447160128-1", "1798698021752793714-0"] {
+            put(&format!("home/undo/{session}/{part}/{name}"), &sample(format!("undo-1/{part}/{name}")));
+        }
+    }
+    for name in ["poem", "added/file"] {
+        put(&format!("{drafted}/{name}"), &sample(format!("draft-1/ws/{name}")));
+    }
+    // A FIFO marks a removal, and git cannot hold one.
+    let removal = world.path(&format!("{drafted}/new-name"));
+    rustix::fs::mknodat(CWD, removal, FileType::Fifo, Mode::RUSR, 0).unwrap();
+    put("ws/poem", "ONE\ntwo\nthree\nfour\nthe user's\n");
+    for (path, text) in [("ws/new-name", "moved\n"), ("ws/made/file", "made\n"), ("ws/early", "early\n")] {
+        put(path, text);
+    }
+    std::fs::set_permissions(world.path("ws/made"), Permissions::from_mode(0o755)).unwrap();
+
+    let listed = world.creel(&["changes", "--json"]).json();
+    let expected = [("added/file", "added"), ("new-name", "deleted"), ("poem", "modified")];
+    assert_eq!(listed.as_array().unwrap().len(), expected.len(), "{listed}");
+    for (position, (path, change)) in expected.into_iter().enumerate() {
+        has_fields(&listed[position], json!({ "path": path, "change": change }));
+    }
+    // A removed file is known only by its inode and time, which no sample can share.
+    world.creel(&["merge"]).ends(1, &["1 conflict", "new-name: somebody else has changed it"]);
+    world.creel(&["merge", "main", "poem", "added"]).ok();
+    assert_eq!(world.read("ws/poem").unwrap(), "ONE\ntwo\nTHREE\nfour\nthe user's\n");
+    assert_eq!(world.read("ws/added/file").unwrap(), "added\n");
+    world.creel(&["discard"]).ok();
+
+    world.creel(&["undo", "--requests", "3"]).ends(0, &["Undid 3 requests"]);
+    let restored = ["poem", "removed", "old-name"].map(|name| world.read(&format!("ws/{name}")).unwrap());
+    assert_eq!(restored, ["one\ntwo\nthree\nfour\nthe user's\n", "removed\n", "moved\n"]);
+    assert_eq!(world.path("ws").read_dir().unwrap().count(), restored.len());
 }
 
 /// The store was killed while the child `slow`, which may only read `docs`, waited on its model.
