@@ -9,7 +9,7 @@ use super::entries::{is_read_only, stamp_of};
 use super::error::Result;
 use super::plan::Finish;
 use super::staging::{New, Replacement};
-use super::transaction::Transaction;
+use super::transaction::{Placed, Transaction};
 use crate::disk::open_regular_file;
 use crate::layers::{Author, Content, Draft, Kind, Stamp, View, in_draft};
 
@@ -20,7 +20,7 @@ pub(super) fn apply(
     drafts: &[PathBuf],
     author: Option<&Author>,
     finish: Vec<Finish>,
-) -> Result {
+) -> Result<Placed> {
     if let Some(draft) = Draft::on_top_of(drafts) {
         author.map_or(Ok(()), |author| author.sign(&draft))?;
         return transaction.run(&with_read_only_folders(in_a_draft(edits, &draft)?)?, finish, None);

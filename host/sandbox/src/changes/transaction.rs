@@ -4,6 +4,7 @@
 //! entry is renamed aside, and the new one into its place. The plan is saved first, under a name that says how far it has
 //! come. After a kill, the next creel takes back an unfinished transaction, and tidies up after a finished one.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -25,6 +26,9 @@ const PREPARING: &str = "preparing.json";
 const APPLYING: &str = "applying.json";
 const APPLIED: &str = "applied.json";
 const TIDYING: &str = "tidying.json";
+
+/// The stamp of each entry that a transaction has put in place. The disk may show somebody else's edit by then.
+pub(super) type Placed = HashMap<PathBuf, Stamp>;
 
 /// The right to merge or undo in a home. One process has it at a time.
 pub(super) struct Transaction {
@@ -56,12 +60,14 @@ impl Transaction {
     }
 
     /// `replacements` are sorted by path. With an `author`, they can be undone as its changes.
-    pub fn run(&self, replacements: &[Replacement], finish: Vec<Finish>, author: Option<&Author>) -> Result {
+    pub fn run(&self, replacements: &[Replacement], finish: Vec<Finish>, author: Option<&Author>) -> Result<Placed> {
         let undo_log = author.map(Author::undo_log).transpose()?.flatten();
         let mut keepings = Vec::new();
         let outcome = self.prepare(replacements, finish, undo_log.as_deref()).and_then(|(plan, stamps)| {
+            let mut placed = Placed::new();
             for (replacement, stamp) in replacements.iter().zip(stamps) {
-                let Some(author) = author else { break };
+                placed.extend(stamp.map(|stamp| (replacement.path.clone(), stamp)));
+                let Some(author) = author else { continue };
                 if let Some(mut keeping) = author.keep(&replacement.path, Extent::Whole)? {
                     keeping.outcome = Outcome::NotMade;
                     keepings.push((keeping, stamp));
@@ -73,7 +79,8 @@ impl Transaction {
                 stop_here_in_tests()?;
                 step.make()?;
             }
-            Ok(self.advance(APPLYING, APPLIED)?)
+            self.advance(APPLYING, APPLIED)?;
+            Ok(placed)
         });
         if let Err(killed) = stop_here_in_tests() {
             std::mem::forget(keepings);

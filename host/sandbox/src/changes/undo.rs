@@ -11,14 +11,15 @@ use creel_grants::git::{is_in_git_folder, is_object};
 use super::bare::check_makes_no_repository;
 use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
+use super::entries::stamp_of;
 use super::error::{Error, Result};
 use super::history::{History, Part, Present, StoredPart};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
-use super::transaction::Transaction;
+use super::transaction::{Placed, Transaction};
 use crate::layers::log::{Log, Record};
-use crate::layers::{Kind, Stamp, Version, View};
+use crate::layers::{Kind, Version, View};
 
 /// One path of an undo.
 struct Undoing {
@@ -82,8 +83,8 @@ impl History {
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
-        apply(&transaction, &edits, &[], None, vec![finish])?;
-        if let Err(error) = note_restored(&oldest.folder, &edits) {
+        let placed = apply(&transaction, &edits, &[], None, vec![finish])?;
+        if let Err(error) = note_restored(&oldest.folder, &paths, &edits, &placed) {
             tracing::warn!("an earlier request may take the restored files for somebody else's: {error}");
         }
         let authors = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
@@ -120,6 +121,10 @@ fn take_back_all(parts: &[Part], present: &Present) -> io::Result<BTreeMap<PathB
 /// What `host` becomes, if it is `later` and `change` is taken back.
 fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) -> io::Result<Merged> {
     let Change { before, after } = change;
+    // It may have been written again with the same bytes, and an earlier request knows it only by its old stamp.
+    if before.is_same_as(&later)? {
+        return Ok(Ok(Version { stamp: before.stamp, content: later.content }));
+    }
     if means_the_same(host, &before, &later)? {
         return Ok(Ok(later));
     }
@@ -154,11 +159,18 @@ fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, 
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.
-fn note_restored(part: &Path, edits: &ByPath) -> io::Result<()> {
+fn note_restored(part: &Path, paths: &BTreeMap<PathBuf, Undoing>, edits: &ByPath, placed: &Placed) -> io::Result<()> {
     let mut records = Vec::new();
-    for (host, edit) in edits.iter().filter(|(_, edit)| edit.after.kind() != Kind::Folder) {
-        if let (Some(was), Some(is)) = (edit.after.stamp, View::new(&[]).stat(host)?) {
-            records.push(Record::Restored(host.as_path().into(), was, Stamp::of(&is)));
+    for (host, path) in paths {
+        let Ok(Version { stamp: Some(was), .. }) = path.result else { continue };
+        let is = match placed.get(host) {
+            Some(stamp) => Some(*stamp),
+            // It has been cut back to its length.
+            None if edits.contains_key(host) => stamp_of(host)?.filter(|is| is.size == was.size),
+            None => path.now.stamp,
+        };
+        if let Some(is) = is.filter(|is| *is != was && was.kind() != Kind::Folder) {
+            records.push(Record::Restored(host.as_path().into(), was, is));
         }
     }
     Log::open(part)?.add(&records)

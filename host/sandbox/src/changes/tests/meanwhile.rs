@@ -48,6 +48,18 @@ fn an_edit_to_a_file_that_a_merge_has_just_written_is_not_undone_with_it() {
 }
 
 #[test]
+fn an_edit_to_a_file_that_an_undo_has_just_restored_is_not_taken_by_the_next_undo() {
+    let world = World::holding(&[]);
+    for text in ["first\n", "second\n"] {
+        world.files("real", 0, true).write(&at("a"), text.as_bytes()).unwrap();
+    }
+    edit_during(&world, "applied.json", "a");
+    world.undo("real", 1).unwrap();
+    assert_eq!(conflicts(world.undo("real", 1)), ["a"]);
+    assert_eq!(world.read("a").unwrap(), "first\nthe user's\n");
+}
+
+#[test]
 fn an_edit_that_stops_a_merge_is_kept_and_is_no_request() {
     let world = with_drafted_edits();
     edit_during(&world, "applying.json", "b");

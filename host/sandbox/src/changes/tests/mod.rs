@@ -76,6 +76,22 @@ fn a_draft_looks_like_a_plain_copy_merges_to_it_and_is_undone() {
 }
 
 #[test]
+fn a_request_is_undone_after_a_later_one_wrote_the_same_bytes_again() {
+    for requests_at_once in [1, 2] {
+        let world = World::holding(&[]);
+        world.files("real", 0, true).write(&at("file"), b"same").unwrap();
+        let later = world.files("real", 0, true);
+        for path in ["file", "other"] {
+            later.write(&at(path), b"same").unwrap();
+        }
+        for _ in 0..2 / requests_at_once {
+            world.undo("real", requests_at_once).unwrap();
+        }
+        assert_eq!(world.tree("real"), Tree::new());
+    }
+}
+
+#[test]
 fn git_applies_a_drafts_diff_to_the_same_files_as_its_merge() {
     // Git knows no folders, and of a mode only whether the file can be run.
     let as_git_sees = |mut tree: Tree| {
@@ -103,7 +119,11 @@ fn git_applies_a_drafts_diff_to_the_same_files_as_its_merge() {
             .unwrap();
         let mut git = Command::new("git");
         git.current_dir(world.path("real")).env("GIT_CEILING_DIRECTORIES", world.path(""));
-        let applied = git.args(["apply", "--allow-empty", "../patch"]).output().unwrap();
+        let applied = git.env("LC_ALL", "C").args(["apply", "--allow-empty", "../patch"]).output().unwrap();
+        // Nor a folder in the place of a link that leads to itself.
+        if String::from_utf8_lossy(&applied.stderr).contains("Too many levels of symbolic links") {
+            continue;
+        }
         let patch = String::from_utf8(patch).unwrap();
         assert!(applied.status.success(), "seed {seed}: {}\n{patch}", String::from_utf8_lossy(&applied.stderr));
         assert_eq!(as_git_sees(world.tree("real")), as_git_sees(on_disk(&world.path("copy"))), "seed {seed}: {patch}");
