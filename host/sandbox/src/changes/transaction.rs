@@ -4,6 +4,7 @@
 //! entry is renamed aside, and the new one into its place. The plan is saved first, under a name that says how far it has
 //! come. After a kill, the next creel takes back an unfinished transaction, and tidies up after a finished one.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use super::plan::{Finish, Plan};
 use super::staging::{Replacement, Staging};
 use crate::disk::make_private_folder;
 use crate::layers::log::StoredPath;
-use crate::layers::{Author, Extent};
+use crate::layers::{Author, Extent, Outcome, Stamp};
 
 /// The names of the plan: while only spare names are in use, while entries are renamed, once all have been, and once
 /// only the spare names are left to remove.
@@ -25,6 +26,9 @@ const PREPARING: &str = "preparing.json";
 const APPLYING: &str = "applying.json";
 const APPLIED: &str = "applied.json";
 const TIDYING: &str = "tidying.json";
+
+/// The stamp of each entry that a transaction has put in place. The disk may show somebody else's edit by then.
+pub(super) type Placed = HashMap<PathBuf, Stamp>;
 
 /// The right to merge or undo in a home. One process has it at a time.
 pub(super) struct Transaction {
@@ -56,12 +60,18 @@ impl Transaction {
     }
 
     /// `replacements` are sorted by path. With an `author`, they can be undone as its changes.
-    pub fn run(&self, replacements: &[Replacement], finish: Vec<Finish>, author: Option<&Author>) -> Result {
+    pub fn run(&self, replacements: &[Replacement], finish: Vec<Finish>, author: Option<&Author>) -> Result<Placed> {
         let undo_log = author.map(Author::undo_log).transpose()?.flatten();
         let mut keepings = Vec::new();
-        let outcome = self.prepare(replacements, finish, undo_log.as_deref()).and_then(|plan| {
-            for (author, replacement) in author.iter().cycle().zip(replacements) {
-                keepings.push(author.keep(&replacement.path, Extent::Whole)?);
+        let outcome = self.prepare(replacements, finish, undo_log.as_deref()).and_then(|(plan, stamps)| {
+            let mut placed = Placed::new();
+            for (replacement, stamp) in replacements.iter().zip(stamps) {
+                placed.extend(stamp.map(|stamp| (replacement.path.clone(), stamp)));
+                let Some(author) = author else { continue };
+                if let Some(mut keeping) = author.keep(&replacement.path, Extent::Whole)? {
+                    keeping.outcome = Outcome::NotMade;
+                    keepings.push((keeping, stamp));
+                }
             }
             self.save(&plan)?;
             self.advance(PREPARING, APPLYING)?;
@@ -69,11 +79,17 @@ impl Transaction {
                 stop_here_in_tests()?;
                 step.make()?;
             }
-            Ok(self.advance(APPLYING, APPLIED)?)
+            self.advance(APPLYING, APPLIED)?;
+            Ok(placed)
         });
         if let Err(killed) = stop_here_in_tests() {
             std::mem::forget(keepings);
             return Err(killed.into());
+        }
+        if outcome.is_ok() {
+            for (keeping, stamp) in &mut keepings {
+                keeping.outcome = Outcome::Left(*stamp);
+            }
         }
         // The next start tries again, and the outcome stands either way.
         if let Err(error) = self.settle() {
@@ -82,7 +98,13 @@ impl Transaction {
         outcome
     }
 
-    fn prepare(&self, replacements: &[Replacement], finish: Vec<Finish>, undo_log: Option<&Path>) -> Result<Plan> {
+    /// Returns the plan, and the stamp that it leaves at the path of each replacement.
+    fn prepare(
+        &self,
+        replacements: &[Replacement],
+        finish: Vec<Finish>,
+        undo_log: Option<&Path>,
+    ) -> Result<(Plan, Vec<Option<Stamp>>)> {
         let id = format!("{:016x}", fastrand::u64(..));
         let spare_names = |(number, replacement): (usize, &Replacement)| {
             ["old", "new"]
@@ -103,9 +125,9 @@ impl Transaction {
             stop_here_in_tests()?;
             stamps.push(staging.add(replacement, spares)?);
         }
-        plan.finish = staging.truncations.drain(..).chain(note_left(stamps)).chain(finish).collect();
+        plan.finish = note_left(stamps.clone()).into_iter().chain(finish).collect();
         plan.steps = staging.into_steps();
-        Ok(plan)
+        Ok((plan, stamps))
     }
 
     /// Brings whatever plan is saved to its end.
@@ -159,10 +181,14 @@ impl Transaction {
 thread_local! {
     /// How many more steps this thread takes before it acts as if it had been killed.
     pub(super) static STEPS_UNTIL_KILL: std::cell::Cell<u64> = const { std::cell::Cell::new(u64::MAX) };
+    /// What somebody else does before each of this thread's steps.
+    pub(super) static MEANWHILE: std::cell::RefCell<Box<dyn FnMut()>> = std::cell::RefCell::new(Box::new(|| {}));
 }
 
-/// Lets a test cut a transaction off at each of its steps.
+/// Lets a test cut a transaction off at each of its steps, or act between them.
 fn stop_here_in_tests() -> io::Result<()> {
+    #[cfg(test)]
+    MEANWHILE.with_borrow_mut(|act| act());
     #[cfg(test)]
     if STEPS_UNTIL_KILL.replace(STEPS_UNTIL_KILL.get().saturating_sub(1)) == 0 {
         return Err(io::Error::other("killed"));

@@ -1,14 +1,38 @@
-//! Seeded trees and operations. `CREEL_DRAFTS=N` tries N seeds.
+//! Seeded trees and operations, and single cases in the modules. `CREEL_DRAFTS=N` tries N seeds.
 
 mod crashes;
+mod meanwhile;
+mod moves;
 mod operations;
+mod owners;
+mod removals;
 mod world;
 
 use std::process::Command;
 
+use creel_core::path::GuestPath;
+
 use self::operations::Operation;
 use self::world::{Entry, Tree, World, on_disk, through};
 use super::*;
+
+/// Over this size, undo keeps no copy of a file that only grows.
+const LARGE: usize = (1 << 20) + 1;
+
+fn at(path: &str) -> GuestPath {
+    GuestPath::new(path)
+}
+
+fn append(files: &crate::fs::Files, path: &str, text: &str) {
+    Operation::Write(at(path), text.into(), None).apply(files).unwrap();
+}
+
+/// The name of each file that `outcome` has a conflict over.
+#[track_caller]
+fn conflicts<T: std::fmt::Debug>(outcome: Result<T, Error>) -> Vec<String> {
+    let Err(Error::Conflicts(conflicts)) = outcome else { panic!("no conflict: {outcome:?}") };
+    conflicts.iter().map(|conflict| conflict.host.file_name().unwrap().to_string_lossy().into()).collect()
+}
 
 fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("CREEL_DRAFTS").map_or(60, |count| count.parse().unwrap())
@@ -52,6 +76,22 @@ fn a_draft_looks_like_a_plain_copy_merges_to_it_and_is_undone() {
 }
 
 #[test]
+fn a_request_is_undone_after_a_later_one_wrote_the_same_bytes_again() {
+    for requests_at_once in [1, 2] {
+        let world = World::holding(&[]);
+        world.files("real", 0, true).write(&at("file"), b"same").unwrap();
+        let later = world.files("real", 0, true);
+        for path in ["file", "other"] {
+            later.write(&at(path), b"same").unwrap();
+        }
+        for _ in 0..2 / requests_at_once {
+            world.undo("real", requests_at_once).unwrap();
+        }
+        assert_eq!(world.tree("real"), Tree::new());
+    }
+}
+
+#[test]
 fn git_applies_a_drafts_diff_to_the_same_files_as_its_merge() {
     // Git knows no folders, and of a mode only whether the file can be run.
     let as_git_sees = |mut tree: Tree| {
@@ -79,7 +119,11 @@ fn git_applies_a_drafts_diff_to_the_same_files_as_its_merge() {
             .unwrap();
         let mut git = Command::new("git");
         git.current_dir(world.path("real")).env("GIT_CEILING_DIRECTORIES", world.path(""));
-        let applied = git.args(["apply", "--allow-empty", "../patch"]).output().unwrap();
+        let applied = git.env("LC_ALL", "C").args(["apply", "--allow-empty", "../patch"]).output().unwrap();
+        // Nor a folder in the place of a link that leads to itself.
+        if String::from_utf8_lossy(&applied.stderr).contains("Too many levels of symbolic links") {
+            continue;
+        }
         let patch = String::from_utf8(patch).unwrap();
         assert!(applied.status.success(), "seed {seed}: {}\n{patch}", String::from_utf8_lossy(&applied.stderr));
         assert_eq!(as_git_sees(world.tree("real")), as_git_sees(on_disk(&world.path("copy"))), "seed {seed}: {patch}");
