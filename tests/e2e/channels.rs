@@ -1,5 +1,6 @@
 //! Each chat service, from a message to its reply.
 
+mod buttons;
 mod contents;
 
 use crate::services::{Kind, PICTURE, Post, Service, TOKEN};
@@ -16,6 +17,7 @@ macro_rules! on_every_service {
         }
     )*};
 }
+use on_every_service;
 
 on_every_service! {
     a_message_gets_one_turn_and_every_reply_across_a_cut_a_kill_and_an_outage

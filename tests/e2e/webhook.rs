@@ -9,7 +9,7 @@ use base64::Engine;
 use sha2::{Digest, Sha256};
 
 use crate::services::feishu::{self, VERIFICATION_TOKEN};
-use crate::services::{Kind, Post, Service};
+use crate::services::{Kind, Post, Press, Service};
 use crate::support::gateway::{open, read_reply};
 use crate::support::*;
 
@@ -63,6 +63,23 @@ fn it_takes_only_events_that_are_encrypted_signed_and_hold_the_token() {
     std::thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(|| post(&real, KEY).json(200)))));
     post(&seal(&event(3, "last"), KEY), KEY).json(200);
     assert_eq!(service.wait_for(2), ["1: re real", "1: re last"]);
+}
+
+#[test]
+fn a_press_counts_only_if_it_is_signed() {
+    let (service, model) = (Service::start(Kind::Feishu), Model::start(obedient));
+    let world = world(&service, &model).config(json!({ "tools": { "ask": ["write"] } }));
+    let gateway = Gateway::start(&world);
+    let post = |event: Value, key: &str| read_reply(send(&gateway, &seal(&event, KEY), key)).unwrap();
+    let text = json!([["write", { "path": "a", "content": "written" }]]).to_string();
+    post(feishu::event(&Post { id: 1, from: 1, text, ..Post::default() }), KEY).json(200);
+    let buttons = service.wait_for_question().buttons;
+    let press = |id, data: &str| feishu::press(&Press { id, from: 1, data: data.into(), ..Press::default() });
+
+    assert_eq!(post(press(2, buttons.last().unwrap()), "guess").status, 401);
+    assert_eq!(post(press(3, &buttons[0]), KEY).json(200), json!({}));
+    service.wait_for_words("(end)");
+    assert_eq!(world.read("ws/a").as_deref(), Some("written"));
 }
 
 #[test]

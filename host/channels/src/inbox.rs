@@ -18,6 +18,8 @@ use crate::service::Service;
 const MAX_FILES: usize = 10;
 /// Long work goes on without the sign.
 const MAX_TYPING: Duration = Duration::from_secs(120);
+/// How the command of each of creel's buttons begins.
+const BUTTON_COMMAND: &str = "/approve ";
 
 /// A person's message, as a service has read it.
 pub struct Message {
@@ -26,6 +28,16 @@ pub struct Message {
     pub id: String,
     pub sender_name: String,
     pub content: Content,
+}
+
+/// A person's press of a button, as a service has read it.
+pub struct Press {
+    pub envelope: Envelope,
+    /// The service's id for the press. The message with the button can be pressed many times.
+    pub id: String,
+    pub sender_name: String,
+    /// What the button is said to hold. A person's client can send anything here.
+    pub data: String,
 }
 
 /// A service's incoming side.
@@ -73,6 +85,16 @@ impl Inbox {
             is_group,
             has_threads: false,
         }
+    }
+
+    /// Takes a press as a message from the person who pressed, so that it has their authority and no more.
+    pub async fn receive_press(&self, Press { envelope, id, sender_name, data }: Press) -> Result {
+        if !data.starts_with(BUTTON_COMMAND) {
+            self.skip(&envelope.chat.id, "it is a press of a button that is not creel's");
+            return Ok(());
+        }
+        let content = Content { text: data, ..Content::default() };
+        self.receive(Message { envelope, id: format!("press:{id}"), sender_name, content }).await
     }
 
     /// Once this has succeeded, the service may forget the message.

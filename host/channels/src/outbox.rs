@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use creel_admin::{Outgoing, Thread};
-use creel_core::Chat;
+use creel_core::{Button, Chat};
 use tokio::task::JoinSet;
 
 use crate::fault::{Backoff, Fault, Result};
@@ -65,7 +65,8 @@ async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     let chat = destination(link, message).await?;
     let parts = link.service.split(&message.text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
-        link.service.send(&chat, part, &format!("{}{index}", message.nonce)).await?;
+        let buttons = if index + 1 == parts.len() { message.buttons.as_slice() } else { &[] };
+        send_part(link, &chat, part, buttons, &format!("{}{index}", message.nonce)).await?;
         message.parts_sent = index + 1;
         if message.parts_sent < parts.len() {
             link.admin.outbox().mark_parts_sent(message.id, message.parts_sent).await?;
@@ -75,6 +76,17 @@ async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     link.admin.outbox().mark_sent(message.id).await?;
     tokio::time::sleep(link.service.pace(&chat)).await;
     Ok(())
+}
+
+/// A question's text names the command that answers it, so it is still of use without its buttons.
+async fn send_part(link: &Link, chat: &Chat, part: &str, buttons: &[Button], nonce: &str) -> Result {
+    match link.service.send(chat, part, buttons, nonce).await {
+        Err(fault @ Fault::Refused { .. }) if !buttons.is_empty() => {
+            link.warn(format_args!("a question to {} was refused: {fault}; trying it without buttons", chat.id));
+            link.service.send(chat, part, &[], &format!("{nonce}p")).await
+        }
+        sent => sent,
+    }
 }
 
 /// Where the message goes. If it is the first for a subagent's thread, that thread is opened.

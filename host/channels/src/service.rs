@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use creel_core::Chat;
+use creel_core::{Button, Chat};
 
 use crate::content::{Content, Remote};
 use crate::fault::{Fault, Result};
@@ -12,8 +12,8 @@ pub trait Service: Send + Sync {
     /// Markdown, in parts that the service takes. The same text always gives the same parts.
     fn split(&self, markdown: &str) -> Vec<String>;
 
-    /// `nonce` is the same when a part is tried again.
-    async fn send(&self, chat: &Chat, part: &str, nonce: &str) -> Result;
+    /// Sends a part with `buttons` below it. `nonce` is the same when a part is tried again.
+    async fn send(&self, chat: &Chat, part: &str, buttons: &[Button], nonce: &str) -> Result;
 
     /// How long to wait between two messages to one chat.
     fn pace(&self, chat: &Chat) -> Duration;

@@ -1,7 +1,7 @@
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
-use super::{PICTURE, Post, Socket, State, TOKEN, answer, poll};
+use super::{PICTURE, Post, Press, Socket, State, TOKEN, answer, has_text, items, poll};
 use crate::support::server::Request;
 use crate::support::{Response, Value, Watched, json};
 
@@ -21,6 +21,34 @@ pub fn event(post: &Post, root: &str) -> Value {
     json!({ "t": "MESSAGE_CREATE", "d": post.with_fields(message) })
 }
 
+pub fn press(press: &Press) -> Value {
+    let user = json!({ "id": press.from.to_string(), "username": "member" });
+    let mut interaction = json!({
+        "id": press.id.to_string(), "type": 3, "token": format!("token-{}", press.id),
+        "data": { "component_type": 2, "custom_id": press.data },
+        "message": { "id": "1", "author": { "id": "99", "bot": true } },
+    });
+    if press.in_group {
+        interaction["guild_id"] = "9".into();
+        interaction["channel"] = json!({ "id": "5", "type": 0 });
+        interaction["member"] = json!({ "user": user, "roles": [] });
+    } else {
+        interaction["channel"] = json!({ "id": (DIRECT + press.from).to_string(), "type": 1 });
+        interaction["user"] = user;
+    }
+    json!({ "t": "INTERACTION_CREATE", "d": interaction })
+}
+
+/// The interaction's own token is all the login that this needs.
+fn acknowledge(state: &mut State, id: &str, token: &str, body: &Value) -> Response {
+    state.require(token == format!("token-{id}") && *body == json!({ "type": 6 }), "a wrong acknowledgement");
+    if state.presses_are_stale {
+        return answer(404, json!({ "message": "Unknown interaction", "code": 10062 }));
+    }
+    state.acknowledged_presses.push(id.parse().unwrap());
+    Response::new(204, "text/plain", "")
+}
+
 pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &str) -> Response {
     let authorization = request.headers.get("authorization");
     if request.path == "/cdn" {
@@ -28,12 +56,16 @@ pub fn serve(state: &mut State, request: &Request, body: &Value, socket_url: &st
         return Response::new(200, "image/png", PICTURE);
     }
     state.require(request.headers["user-agent"].starts_with("DiscordBot ("), "a wrong user agent");
+    let path: Vec<_> = request.path.split('/').skip(1).collect();
+    if let ["interactions", id, token, "callback"] = path[..] {
+        return acknowledge(state, id, token, body);
+    }
     if authorization != Some(&format!("Bot {TOKEN}")) {
         return answer(401, json!({ "message": "401: Unauthorized", "code": 0 }));
     }
     answer(
         200,
-        match request.path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        match path[..] {
             ["gateway", "bot"] => json!({ "url": socket_url }),
             ["users", "@me", "channels"] => {
                 json!({ "id": (DIRECT + body["recipient_id"].as_str().unwrap().parse::<u32>().unwrap()).to_string() })
@@ -63,6 +95,21 @@ fn send(state: &mut State, channel: u32, body: &Value) -> Response {
         "a message past a limit",
     );
     state.require(body["allowed_mentions"] == json!({ "parse": [] }), "a message that may ping");
+    let mut buttons = Vec::new();
+    for row in items(&body["components"]) {
+        state.require(row["type"] == 1 && (1..=5).contains(&items(&row["components"]).count()), "a malformed row");
+        for button in items(&row["components"]) {
+            let is_plain = button["type"] == 2 && matches!(button["style"].as_u64(), Some(1..=4));
+            state.require(
+                is_plain && has_text(&button["label"], 80) && has_text(&button["custom_id"], 100),
+                "a malformed button",
+            );
+            buttons.push(button["custom_id"].as_str().unwrap().into());
+        }
+    }
+    if state.refuses_buttons && !buttons.is_empty() {
+        return answer(400, json!({ "message": "Invalid Form Body", "code": 50035 }));
+    }
     let to = match channel {
         5 => "group".into(),
         70 | 71 => format!("group/{channel}"),
@@ -71,7 +118,7 @@ fn send(state: &mut State, channel: u32, body: &Value) -> Response {
     match state.failure() {
         Some(status) => answer(status, json!({ "message": "Missing Permissions", "code": 50013 })),
         None if state.sent.iter().any(|sent| sent.body["nonce"] == body["nonce"])
-            || state.take(to, text, body, (5, 5)) =>
+            || state.take(to, text, buttons, body, (5, 5)) =>
         {
             answer(200, json!({ "id": "1" }))
         }

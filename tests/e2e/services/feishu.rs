@@ -1,6 +1,6 @@
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{PICTURE, Post, Socket, State, TOKEN, answer, poll};
+use super::{PICTURE, Post, Press, Socket, State, TOKEN, answer, has_text, items, poll};
 use crate::support::server::Request;
 use crate::support::{Response, Value, Watched, json};
 
@@ -20,6 +20,16 @@ pub fn event(post: &Post) -> Value {
     let sender = json!({ "sender_type": "user", "sender_id": { "open_id": format!("ou_{}", post.from) } });
     let header = json!({ "event_type": "im.message.receive_v1", "token": VERIFICATION_TOKEN });
     json!({ "schema": "2.0", "header": header, "event": { "sender": sender, "message": post.with_fields(message) } })
+}
+
+pub fn press(press: &Press) -> Value {
+    let header = json!({ "event_type": "card.action.trigger", "event_id": format!("e{}", press.id), "token": VERIFICATION_TOKEN });
+    let event = json!({
+        "operator": { "open_id": format!("ou_{}", press.from) }, "token": "c-1", "host": "im_message",
+        "action": { "tag": "button", "value": { "command": press.data } },
+        "context": { "open_message_id": "om_70", "open_chat_id": if press.in_group { "oc_5" } else { "oc_direct" } },
+    });
+    json!({ "schema": "2.0", "header": header, "event": event })
 }
 
 fn refuse(status: u16, code: u32) -> Response {
@@ -65,11 +75,24 @@ fn send(state: &mut State, to: &str, request: &Request, body: &Value) -> Respons
     let text = card.or(content["text"].as_str()).unwrap();
     state.require(request.body.len() <= 30 << 10, "a message past a limit");
     state.require(!text.to_lowercase().contains("<at"), "a message that pings");
+    let mut buttons = Vec::new();
+    for button in items(&content["body"]["elements"]).filter(|element| element["tag"] == "button") {
+        let (label, behavior) = (&button["text"], &button["behaviors"][0]);
+        state.require(
+            label["tag"] == "plain_text" && has_text(&label["content"], 100) && behavior["type"] == "callback",
+            "a malformed button",
+        );
+        state.require(content["config"]["enable_forward"] == false, "buttons that can be forwarded");
+        buttons.push(behavior["value"]["command"].as_str().unwrap().into());
+    }
+    if state.refuses_buttons && !buttons.is_empty() {
+        return refuse(400, 230_099);
+    }
     let is_repeat = body["uuid"].is_string() && state.sent.iter().any(|sent| sent.body["uuid"] == body["uuid"]);
     match state.failure() {
         Some(status) => refuse(status, 230_013),
         None if card.is_some_and(|card| card.contains("unparsable")) => refuse(400, 230_099),
-        None if is_repeat || state.take(to.into(), text, body, (5, 1)) => {
+        None if is_repeat || state.take(to.into(), text, buttons, body, (5, 1)) => {
             answer(200, json!({ "code": 0, "data": { "message_id": "om_70" } }))
         }
         None => refuse(400, 230_020),

@@ -47,12 +47,23 @@ impl Post {
     }
 }
 
+/// A person's press of a button, on a message of the bot's.
+#[derive(Debug, Clone, Default)]
+pub struct Press {
+    pub id: u32,
+    pub from: u32,
+    pub in_group: bool,
+    pub data: String,
+}
+
 #[derive(Debug, Clone)]
 pub struct Sent {
     /// A person's number, or `group`, and then `/` and the thread.
     pub to: String,
     /// As a reader sees it.
     pub text: String,
+    /// The data that a press of each button sends.
+    pub buttons: Vec<String>,
     pub body: Value,
     at: Instant,
 }
@@ -69,7 +80,13 @@ pub struct State {
     /// Messages are answered with this status, and this many have been.
     pub failing: Option<u16>,
     pub failed: usize,
-    /// Feishu's files do not come while this is set.
+    /// A message with buttons is refused.
+    pub refuses_buttons: bool,
+    /// The ids of the presses that Telegram and Discord have had an acknowledgement for.
+    pub acknowledged_presses: Vec<u32>,
+    /// Telegram and Discord refuse each acknowledgement as too late.
+    pub presses_are_stale: bool,
+    /// Discord's and Feishu's files do not come while this is set.
     pub holds_downloads: bool,
     /// The Discord bot lacks the right to open threads.
     pub refuses_threads: bool,
@@ -82,11 +99,24 @@ pub struct State {
 
 impl State {
     /// Takes a message, unless its chat has had `most` within `seconds`.
-    fn take(&mut self, to: String, text: &str, body: &Value, (most, seconds): (usize, u64)) -> bool {
+    fn take(
+        &mut self,
+        to: String,
+        text: &str,
+        buttons: Vec<String>,
+        body: &Value,
+        (most, seconds): (usize, u64),
+    ) -> bool {
         let recent =
             |sent: &&Sent| sent.to.split('/').next() == to.split('/').next() && sent.at.elapsed().as_secs() < seconds;
         let has_room = self.sent.iter().filter(recent).count() < most;
-        self.sent.extend(has_room.then(|| Sent { to, text: text.into(), body: body.clone(), at: Instant::now() }));
+        self.sent.extend(has_room.then(|| Sent {
+            to,
+            text: text.into(),
+            buttons,
+            body: body.clone(),
+            at: Instant::now(),
+        }));
         has_room
     }
 
@@ -112,6 +142,14 @@ pub struct Service {
 
 fn answer(status: u16, body: Value) -> Response {
     Response::new(status, "application/json", body.to_string())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn has_text(value: &Value, most_bytes: usize) -> bool {
+    value.as_str().is_some_and(|text| (1..=most_bytes).contains(&text.len()))
 }
 
 type Socket = WebSocket<TcpStream>;
@@ -143,7 +181,10 @@ impl Service {
             let body = request.body.parse().unwrap_or_default();
             match kind {
                 Kind::Telegram => telegram::serve(&for_requests, request, &body),
-                Kind::Discord => for_requests.with(|state| discord::serve(state, request, &body, &socket_url)),
+                Kind::Discord => {
+                    for_requests.wait(|state| !(state.holds_downloads && request.path == "/cdn"));
+                    for_requests.with(|state| discord::serve(state, request, &body, &socket_url))
+                }
                 Kind::Feishu => {
                     for_requests.wait(|state| !(state.holds_downloads && request.path.contains("/resources/")));
                     for_requests.with(|state| feishu::serve(state, request, &body, &socket_url))
@@ -190,6 +231,24 @@ impl Service {
         post
     }
 
+    /// Returns the press with its id, so that it can be repeated.
+    pub fn send_press(&self, mut press: Press) -> Press {
+        if press.id == 0 {
+            press.id = self.next_id.replace(self.next_id.get() + 1);
+        }
+        self.push(match self.kind {
+            Kind::Telegram => telegram::press(&press),
+            Kind::Discord => discord::press(&press),
+            Kind::Feishu => feishu::press(&press),
+        });
+        press
+    }
+
+    /// Presses a button in the person's direct chat.
+    pub fn press(&self, from: u32, data: &str) -> Press {
+        self.send_press(Press { from, data: data.into(), ..Press::default() })
+    }
+
     pub fn push(&self, event: Value) {
         self.state.with(|state| state.events.push(event));
     }
@@ -213,6 +272,23 @@ impl Service {
     pub fn wait_for(&self, count: usize) -> Vec<String> {
         self.state.wait(|state| state.sent.len() >= count);
         self.sent().iter().map(|sent| format!("{}: {}", sent.to, sent.text)).collect()
+    }
+
+    /// Waits for a message that `is_it`, and returns the first.
+    #[track_caller]
+    fn wait_for_message(&self, is_it: impl Fn(&Sent) -> bool) -> Sent {
+        self.state.wait(|state| state.sent.iter().any(&is_it));
+        self.sent().into_iter().find(is_it).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_words(&self, words: &str) -> Sent {
+        self.wait_for_message(|sent| sent.text.contains(words))
+    }
+
+    #[track_caller]
+    pub fn wait_for_question(&self) -> Sent {
+        self.wait_for_message(|sent| !sent.buttons.is_empty())
     }
 
     pub fn sent(&self) -> Vec<Sent> {

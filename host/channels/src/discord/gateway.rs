@@ -22,6 +22,8 @@ const RESUME: u64 = 6;
 const RECONNECT: u64 = 7;
 const INVALID_SESSION: u64 = 9;
 const HEARTBEAT_ACK: u64 = 11;
+/// The type of an interaction with a message's component.
+const COMPONENT: u64 = 3;
 /// Guilds, their messages, direct messages, and message content.
 const INTENTS: u32 = 1 | 1 << 9 | 1 << 12 | 1 << 15;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
@@ -79,9 +81,12 @@ async fn listen(discord: &Discord, inbox: &Inbox) -> Result {
     };
     // Events are dealt with beside the socket, so that a slow download cannot make it miss a heartbeat.
     let (events, queue) = mpsc::channel(1024);
-    let (ended, taken) = tokio::join!(
-        read_socket(discord, socket, position.clone(), events),
-        take_events(discord, inbox, &stored_as, position, queue)
+    // Nor may a download delay the acknowledgement of a press.
+    let (presses, unacknowledged) = mpsc::channel(64);
+    let (ended, taken, ()) = tokio::join!(
+        read_socket(discord, socket, position.clone(), events, presses),
+        take_events(discord, inbox, &stored_as, position, queue),
+        acknowledge_presses(discord, inbox, unacknowledged)
     );
     taken?;
     if let End::StartAnew = ended? {
@@ -102,6 +107,7 @@ async fn read_socket(
     mut socket: Socket,
     position: Option<Position>,
     events: mpsc::Sender<Value>,
+    presses: mpsc::Sender<Value>,
 ) -> Result<End> {
     let hello = timeout(HELLO_TIMEOUT, socket.next()).await.ok().flatten().transpose()?.map(|hello| parse(&hello));
     let period = hello
@@ -141,7 +147,12 @@ async fn read_socket(
         match payload["op"].as_u64() {
             Some(DISPATCH) => {
                 sequence = payload["s"].as_u64().or(sequence);
-                if payload["t"] == "READY" || payload["t"] == "MESSAGE_CREATE" {
+                let is_press = payload["t"] == "INTERACTION_CREATE" && payload["d"]["type"] == COMPONENT;
+                if is_press {
+                    // With so many before it, the acknowledgement would be too late anyway.
+                    let _ = presses.try_send(payload["d"].clone());
+                }
+                if is_press || payload["t"] == "READY" || payload["t"] == "MESSAGE_CREATE" {
                     let _ = events.send(payload).await;
                 }
             }
@@ -181,12 +192,25 @@ async fn take_events(
             let known = text("session_id").zip(text("resume_gateway_url")).zip(id(&data["user"]["id"]));
             position = known.map(|((session, url), me)| Position { session, url, me, sequence });
         } else if let Some(position) = &mut position {
-            discord.take(inbox, &position.me, data).await?;
+            if event["t"] == "INTERACTION_CREATE" {
+                discord.take_press(inbox, data).await?;
+            } else {
+                discord.take(inbox, &position.me, data).await?;
+            }
             position.sequence = sequence;
         }
         inbox.chats().save_value(stored_as, &position).await?;
     }
     Ok(())
+}
+
+/// A press counts even if this fails, as it does for one that is replayed after a restart.
+async fn acknowledge_presses(discord: &Discord, inbox: &Inbox, mut presses: mpsc::Receiver<Value>) {
+    while let Some(interaction) = presses.recv().await {
+        if let Err(fault) = discord.acknowledge(&interaction).await {
+            inbox.warn(format_args!("a press of a button could not be acknowledged: {fault}"));
+        }
+    }
 }
 
 fn frame(op: u64, data: Value) -> Message {

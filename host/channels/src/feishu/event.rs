@@ -8,14 +8,35 @@ use super::content;
 use crate::content::Reference;
 use crate::fault::Result;
 use crate::http::{id, items, string};
-use crate::inbox::{Inbox, Message};
+use crate::inbox::{Inbox, Message, Press};
 
-/// Anything but a person's message is skipped. `me` is the bot's open id.
+/// Events carry no names, and looking one up needs a permission that a bot should not ask for.
+const SENDER_NAME: &str = "member";
+
+/// Anything but a person's message or press of a button is skipped. `me` is the bot's open id.
 pub(super) async fn take(inbox: &Inbox, me: &str, event: &Value) -> Result {
+    if let Some(press) = read_press(inbox, event) {
+        return inbox.receive_press(press).await;
+    }
     match read(inbox, me, event) {
         Some(message) => inbox.receive(message).await,
         None => Ok(()),
     }
+}
+
+/// A callback does not say whether its chat is a group. Buttons are sent only to direct chats, so it is the presser's.
+fn read_press(inbox: &Inbox, event: &Value) -> Option<Press> {
+    if event["header"]["event_type"] != "card.action.trigger" {
+        return None;
+    }
+    let sender = id(&event["event"]["operator"]["open_id"])?;
+    let chat = inbox.chat(None, &sender);
+    Some(Press {
+        envelope: Envelope { chat, sender, guild: None, roles: Vec::new(), addressed: true },
+        id: id(&event["header"]["event_id"])?,
+        sender_name: SENDER_NAME.into(),
+        data: string(&event["event"]["action"]["value"]["command"]).into(),
+    })
 }
 
 fn read(inbox: &Inbox, me: &str, event: &Value) -> Option<Message> {
@@ -44,6 +65,5 @@ fn read(inbox: &Inbox, me: &str, event: &Value) -> Option<Message> {
 
     let addressed = items(&message["mentions"]).any(is_me);
     let envelope = Envelope { chat, sender, guild: None, roles: Vec::new(), addressed };
-    // Events carry no names, and looking one up needs a permission that a bot should not ask for.
-    Some(Message { envelope, id: message_id, sender_name: "member".into(), content })
+    Some(Message { envelope, id: message_id, sender_name: SENDER_NAME.into(), content })
 }

@@ -8,8 +8,8 @@ mod webhook;
 
 use std::time::{Duration, Instant};
 
-use creel_core::Chat;
 use creel_core::config::{Login, Webhook};
+use creel_core::{Button, Chat};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -101,6 +101,23 @@ fn checked(answer: Answer) -> Result<Value> {
     }
 }
 
+fn card(markdown: &str, buttons: &[Button]) -> Value {
+    let mut elements = vec![json!({ "tag": "markdown", "content": markdown })];
+    for Button { label, command } in buttons {
+        elements.push(json!({
+            "tag": "button",
+            "text": { "tag": "plain_text", "content": label },
+            "behaviors": [{ "type": "callback", "value": { "command": command } }],
+        }));
+    }
+    let mut card = json!({ "schema": "2.0", "body": { "elements": elements } });
+    if !buttons.is_empty() {
+        // A press is taken to be in a direct chat, so the buttons must stay there.
+        card["config"] = json!({ "enable_forward": false });
+    }
+    card
+}
+
 /// Breaks every `<at>` tag with a character of no width: in text and in cards, it would notify people.
 fn without_pings(text: &str) -> String {
     let mut pieces = text.split('<');
@@ -119,9 +136,8 @@ impl Service for Feishu {
         split(&without_pings(markdown), MAX_CHARS)
     }
 
-    async fn send(&self, chat: &Chat, part: &str, nonce: &str) -> Result {
-        let card = json!({ "schema": "2.0", "body": { "elements": [{ "tag": "markdown", "content": part }] } });
-        match self.post(chat, "interactive", card, Some(nonce.into())).await {
+    async fn send(&self, chat: &Chat, part: &str, buttons: &[Button], nonce: &str) -> Result {
+        match self.post(chat, "interactive", card(part, buttons), Some(nonce.into())).await {
             Err(Fault::Refused { code: CARD_REFUSED, .. }) => {
                 self.post(chat, "text", json!({ "text": part }), Some(format!("{nonce}t"))).await
             }

@@ -8,13 +8,13 @@ mod rich;
 use std::time::Duration;
 
 use creel_admin::Envelope;
-use creel_core::Chat;
+use creel_core::{Button, Chat};
 use serde_json::{Value, json};
 
 use crate::content::Remote;
 use crate::fault::{Fault, Result};
-use crate::http::{Api, id, items};
-use crate::inbox::{Inbox, Listener, Message};
+use crate::http::{Api, id, items, string};
+use crate::inbox::{Inbox, Listener, Message, Press};
 use crate::service::Service;
 
 const POLL_SECONDS: u32 = 30;
@@ -43,6 +43,18 @@ impl Telegram {
             }
         }
     }
+
+    /// Takes a `callback_query`. The person's client shows the button as busy until that is answered.
+    async fn take_press(&self, inbox: &Inbox, query: &Value) -> Result {
+        if let Some(press) = read_press(inbox, query) {
+            inbox.receive_press(press).await?;
+        }
+        // Telegram refuses a late answer, as after a restart. The press counts all the same.
+        if let Err(fault) = self.call("answerCallbackQuery", json!({ "callback_query_id": query["id"] })).await {
+            inbox.warn(format_args!("a press of a button could not be acknowledged: {fault}"));
+        }
+        Ok(())
+    }
 }
 
 /// Whether Telegram refused a message for its HTML, so that the plain text may still pass.
@@ -59,18 +71,28 @@ fn address(chat: &Chat) -> Value {
     body
 }
 
+fn keyboard(buttons: &[Button]) -> Value {
+    let row: Value =
+        buttons.iter().map(|button| json!({ "text": button.label, "callback_data": button.command })).collect();
+    json!({ "inline_keyboard": [row] })
+}
+
 #[async_trait::async_trait]
 impl Listener for Telegram {
     async fn listen(&self, inbox: &Inbox) -> Result {
         let (me, mut offset) = (self.call("getMe", json!({})).await?, 0);
         loop {
             // Asking from an offset is what acknowledges the updates before it.
-            let asked = json!({ "offset": offset, "timeout": POLL_SECONDS, "allowed_updates": ["message"] });
+            let asked =
+                json!({ "offset": offset, "timeout": POLL_SECONDS, "allowed_updates": ["message", "callback_query"] });
             let updates = self.call("getUpdates", asked).await?;
             let before = offset;
             for update in items(&updates) {
                 if let Some(message) = read(inbox, &me, &update["message"]) {
                     inbox.receive(message).await?;
+                }
+                if let Some(query) = update.get("callback_query") {
+                    self.take_press(inbox, query).await?;
                 }
                 offset = update["update_id"].as_i64().map_or(offset, |id| id.saturating_add(1));
             }
@@ -87,10 +109,13 @@ impl Service for Telegram {
         html::parts(markdown)
     }
 
-    async fn send(&self, chat: &Chat, part: &str, _nonce: &str) -> Result {
+    async fn send(&self, chat: &Chat, part: &str, buttons: &[Button], _nonce: &str) -> Result {
         let (mut body, html) = (address(chat), html::render(part));
         // For a preview Telegram would fetch the link, which lets a reply reach hosts that no grant allows.
         body["link_preview_options"] = json!({ "is_disabled": true });
+        if !buttons.is_empty() {
+            body["reply_markup"] = keyboard(buttons);
+        }
         if !html.is_blank() {
             let mut formatted = body.clone();
             formatted["text"] = html.markup.into();
@@ -137,14 +162,7 @@ fn read(inbox: &Inbox, me: &Value, message: &Value) -> Option<Message> {
         inbox.skip(&id(&place["id"])?, "it is from a bot, a channel or an anonymous admin");
         return None;
     }
-    let group = match place["type"].as_str()? {
-        "private" => None,
-        "group" | "supergroup" => Some(id(&place["id"])?),
-        _ => return None,
-    };
-    // Outside topics, this field numbers chains of replies.
-    let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
-    let chat = Chat { thread, has_threads: place["is_forum"] == true, ..inbox.chat(group, &sender) };
+    let chat = chat_of(inbox, message, &sender)?;
     let mut content = content::read(message);
     let without = me["username"].as_str().and_then(|name| without_mention(&content.text, name));
     let answers_me = content::answered(message).is_some_and(|answered| answered["from"]["id"] == me["id"]);
@@ -158,6 +176,31 @@ fn read(inbox: &Inbox, me: &Value, message: &Value) -> Option<Message> {
     // Each bot numbers a person's messages from 1, so a new bot's must not pass for the old one's.
     let id = format!("{}:{}", me["id"], id(&message["message_id"])?);
     (!for_another_bot).then_some(Message { envelope, id, sender_name, content })
+}
+
+/// The query's `from` is who pressed. Its `message` is the bot's own, and only says where.
+fn read_press(inbox: &Inbox, query: &Value) -> Option<Press> {
+    let sender = id(&query["from"]["id"])?;
+    let chat = chat_of(inbox, &query["message"], &sender)?;
+    Some(Press {
+        envelope: Envelope { chat, sender, guild: None, roles: Vec::new(), addressed: true },
+        id: id(&query["id"])?,
+        sender_name: string(&query["from"]["first_name"]).into(),
+        data: string(&query["data"]).into(),
+    })
+}
+
+/// Where a message stands, if that is a group or the direct chat with `sender`.
+fn chat_of(inbox: &Inbox, message: &Value, sender: &str) -> Option<Chat> {
+    let place = &message["chat"];
+    let group = match place["type"].as_str()? {
+        "private" => None,
+        "group" | "supergroup" => Some(id(&place["id"])?),
+        _ => return None,
+    };
+    // Outside topics, this field numbers chains of replies.
+    let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
+    Some(Chat { thread, has_threads: place["is_forum"] == true, ..inbox.chat(group, sender) })
 }
 
 /// Whether the text begins with `/command@bot`.
