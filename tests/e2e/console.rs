@@ -1,5 +1,7 @@
 //! The web console, in a real Chromium.
 
+mod approvals;
+
 use std::time::Duration;
 
 use crate::support::browser::Browser;

@@ -1,6 +1,7 @@
 // Which session is shown, and what the controls do.
 
 import { about, call, follow } from "./api.js";
+import * as approvals from "./approvals.js";
 import { $, badge, el, isLive, nameOf, syncButtons } from "./dom.js";
 import * as inspector from "./inspector.js";
 import { LISTS, load } from "./lists.js";
@@ -20,6 +21,7 @@ let listed = 50;
 let nodes = { items: [], next: null };
 let readAt = 0;
 let stale = false;
+let approvalsStale = false;
 
 /**
  * Runs `action`, and shows why if it fails.
@@ -37,7 +39,7 @@ async function attempt(action) {
 /** @param {string} view */
 async function show(view) {
   document.body.dataset.view = view;
-  $("problem").hidden = true;
+  $("problem").hidden = $("answered").hidden = true;
   for (const button of document.querySelectorAll("nav button")) button.ariaCurrent = String(button.getAttribute("data-view") === view);
   if (view in LISTS) await load(view, false);
 }
@@ -77,8 +79,12 @@ async function refresh() {
   inspector.render(node, reach);
 }
 
-/** Reads the tree again if it has changed, and otherwise moves the bars of live runs on. */
+/** Reads the questions and the tree again if they have changed, and otherwise moves the bars of live runs on. */
 async function tick() {
+  if (approvalsStale) {
+    approvalsStale = false;
+    await attempt(approvals.refresh);
+  }
   if (stale && root && !document.hidden) {
     stale = false;
     await attempt(refresh);
@@ -136,6 +142,13 @@ $("message").onkeydown = (event) => {
   event.preventDefault();
   $("send").click();
 };
+$("questions").onsubmit = (event) => {
+  event.preventDefault();
+  $("problem").hidden = $("answered").hidden = true;
+  attempt(() => approvals.answer(event)).then(() => {
+    approvalsStale = true;
+  });
+};
 $("stop").onclick = () => attempt(() => post("stop", {}).then(() => $("message").focus()));
 $("earlier").onclick = () => attempt(transcript.loadEarlier);
 $("more-cards").onclick = () => attempt(() => load(document.body.dataset.view ?? "", true));
@@ -148,6 +161,7 @@ follow((name, event) => {
   if (name === "open" || name === "closed") $("link").textContent = $("link").dataset.status = name === "open" ? "live" : "offline";
   if (name === "open" || name === "reset") attempt(connected);
   stale ||= name === "status" || name === "message";
+  approvalsStale ||= ["open", "reset", "approval", "status"].includes(name);
   transcript.update(name, event);
 });
 tick();

@@ -15,7 +15,7 @@ macro_rules! files {
 }
 
 pub fn routes() -> Router<Arc<State>> {
-    let files = files!("index.html" "style.css" "icon.svg" "api.js" "dom.js" "inspector.js" "lists.js" "main.js" "transcript.js" "tree.js");
+    let files = files!("index.html" "style.css" "icon.svg" "api.js" "approvals.js" "dom.js" "inspector.js" "lists.js" "main.js" "transcript.js" "tree.js");
     let mut router = Router::new();
     for (name, content) in files {
         let (path, kind) = match name.rsplit('.').next() {
