@@ -1,5 +1,7 @@
 //! `creel mcp`, spoken to line by line and by the official Python client.
 
+mod asking;
+
 use std::io::{BufRead, BufReader, Write};
 
 use crate::support::*;

@@ -1,19 +1,46 @@
 //! `creel mcp`: an agent's sandboxed tools for any MCP client. Nothing but protocol goes to stdout.
 
+mod elicitation;
+mod paused;
+
 use std::sync::Arc;
 
 use creel_runtime::{Caller, Error, ToolOutput};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
+use self::elicitation::ByRequest;
+use self::paused::{PausedCalls, Step};
 use crate::outcome::{Result, exit};
 
-struct Server(Arc<Caller>);
+struct Server {
+    caller: Arc<Caller>,
+    paused: PausedCalls,
+}
+
+impl Server {
+    /// Runs a call. If that needs approval, the client is asked in the way that its version of MCP allows.
+    async fn call(
+        &self,
+        request: &CallToolRequestParams,
+        arguments: &str,
+        context: &RequestContext<RoleServer>,
+    ) -> Step {
+        if let Some(state) = &request.request_state {
+            return self.paused.resume(state, &request.name, arguments, request.input_responses.as_ref()).await;
+        }
+        let asks_by_result = context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+        if asks_by_result && elicitation::is_supported(context) {
+            return self.paused.start(self.caller.clone(), &request.name, arguments).await;
+        }
+        Step::Done(self.caller.call_sandboxed_asking(&request.name, arguments, &ByRequest(context)).await)
+    }
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -28,7 +55,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> std::result::Result<ListToolsResult, ErrorData> {
         let tools = self
-            .0
+            .caller
             .tools()
             .into_iter()
             .map(|tool| Tool::new(tool.name, tool.description, rmcp::model::object(tool.input_schema)));
@@ -37,31 +64,37 @@ impl ServerHandler for Server {
 
     async fn call_tool(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
-        let arguments = Value::Object(request.arguments.unwrap_or_default()).to_string();
+        let arguments = Value::Object(request.arguments.take().unwrap_or_default()).to_string();
         // Boxed, because this future is moved several times on its way into a task.
-        let output = context.ct.run_until_cancelled(Box::pin(self.0.call_sandboxed(&request.name, &arguments))).await;
-        let ToolOutput { content, structured_content, is_error, .. } =
-            output.unwrap_or_else(|| ToolOutput::error("cancelled"));
-        let block = |block| match block {
-            creel_runtime::Content::Text { text } => Some(ContentBlock::text(text)),
-            creel_runtime::Content::Image { data, mime_type } => Some(ContentBlock::image(data, mime_type)),
-            _ => None,
-        };
-        let blocks = content.into_iter().filter_map(block).collect();
-        let mut result = if is_error { CallToolResult::error(blocks) } else { CallToolResult::success(blocks) };
-        // Most versions of MCP allow only an object here. A client that prefers it would miss a refusal's text.
-        result.structured_content = structured_content.filter(|data| data.is_object() && !is_error);
-        Ok(result.into())
+        let step = context.ct.run_until_cancelled(Box::pin(self.call(&request, &arguments, &context))).await;
+        Ok(match step {
+            Some(Step::Done(output)) => result_of(output).into(),
+            Some(Step::Asks(question)) => question.into(),
+            None => result_of(ToolOutput::error("cancelled")).into(),
+        })
     }
+}
+
+fn result_of(ToolOutput { content, structured_content, is_error, .. }: ToolOutput) -> CallToolResult {
+    let block = |block| match block {
+        creel_runtime::Content::Text { text } => Some(ContentBlock::text(text)),
+        creel_runtime::Content::Image { data, mime_type } => Some(ContentBlock::image(data, mime_type)),
+        _ => None,
+    };
+    let blocks = content.into_iter().filter_map(block).collect();
+    let mut result = if is_error { CallToolResult::error(blocks) } else { CallToolResult::success(blocks) };
+    // Most versions of MCP allow only an object here. A client that prefers it would miss a refusal's text.
+    result.structured_content = structured_content.filter(|data| data.is_object() && !is_error);
+    result
 }
 
 pub async fn serve(caller: Caller) -> Result {
     let failed = |error: &dyn std::fmt::Display| Error::Failed(format!("the MCP session failed: {error}"));
     let caller = Arc::new(caller);
-    let server = Server(caller.clone());
+    let server = Server { caller: caller.clone(), paused: PausedCalls::default() };
     let session = server.serve(rmcp::transport::io::stdio_pipes()).await.map_err(|error| failed(&error))?;
     let ended = session.waiting().await;
     // A call that the client left unfinished still holds the caller.
