@@ -49,7 +49,7 @@ function card(question) {
   const { id, sessionKey, agentId, tool, expires, action, reason, always } = question;
   const why = Object.assign(el("input"), { name: "reason", placeholder: "Reason (optional)", ariaLabel: "Reason to deny", autocomplete: "off" });
   const item = el(
-    "li",
+    "li.question",
     el("h3", spelt(action)),
     el("p.hint", spelt(`${id} · ${sessionKey ?? agentId} · ${tool} · denied unless answered by ${when(expires)}`)),
     reason && quoted("pre.reason", "The model's reason, which nothing has checked", reason),
