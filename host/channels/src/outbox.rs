@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 
 use crate::fault::{Backoff, Fault, Result};
 use crate::link::Link;
+use crate::split::with_sealed_code;
 
 /// With each chat's own pace, this keeps below every service's limit for a whole bot.
 const CHATS_AT_ONCE: usize = 12;
@@ -63,7 +64,9 @@ async fn deliver(link: &Link, mut message: Outgoing) -> Result {
 
 async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     let chat = destination(link, message).await?;
-    let parts = link.service.split(&message.text);
+    // In a question, the model's words must not get out of their code block, where markup could hide them.
+    let text = if message.buttons.is_empty() { message.text.clone() } else { with_sealed_code(&message.text) };
+    let parts = link.service.split(&text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
         let buttons = if index + 1 == parts.len() { message.buttons.as_slice() } else { &[] };
         send_part(link, &chat, part, buttons, &format!("{}{index}", message.nonce)).await?;

@@ -66,6 +66,25 @@ pub fn split(text: &str, limit: usize) -> Vec<String> {
     parts
 }
 
+/// The text with fences of three backticks, and a character of no width between any two backticks inside them. Discord
+/// ends a block at the first three, however long its fence, and [`split`] does not repeat a very long one.
+pub fn with_sealed_code(markdown: &str) -> String {
+    let mut open = None;
+    let mut lines = Vec::new();
+    for line in markdown.lines() {
+        let is_fence = line.len() >= 3 && line.bytes().all(|byte| byte == b'`');
+        if open == Some(line) || (open.is_none() && is_fence) {
+            open = open.xor(Some(line));
+            lines.push("```".into());
+        } else if open.is_some() {
+            lines.push(line.replace("``", "`\u{200b}`\u{200b}"));
+        } else {
+            lines.push(line.into());
+        }
+    }
+    lines.join("\n")
+}
+
 /// A line in pieces that fit `room`, cut after a space where there is one near.
 fn pieces(mut line: &str, room: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {

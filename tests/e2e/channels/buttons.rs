@@ -78,18 +78,20 @@ fn a_question_whose_buttons_are_refused_comes_without_them(service: Service) {
 }
 
 #[test]
-fn a_long_question_has_its_buttons_on_the_last_part() {
+fn a_long_question_keeps_the_models_words_in_code_blocks_and_has_its_buttons_on_the_last_part() {
     let (service, model) = (Service::start(Kind::Discord), Model::start(obedient));
     let world = world(&service, &model);
     let _gateway = Gateway::start(&world);
-    service.write(1, &json!([["write", { "path": "a", "content": "word ".repeat(500) }]]).to_string());
+    let content = format!("{} ||hidden|| {}", "`".repeat(21), "model ".repeat(400));
+    service.write(1, &json!([["write", { "path": "a", "content": content }]]).to_string());
     service.wait_for_question();
     eventually(|| outbox_is_empty(&world));
-    let have_buttons: Vec<_> = service.sent().iter().map(|part| !part.buttons.is_empty()).collect();
-    assert!(
-        have_buttons.len() > 1 && have_buttons.iter().position(|has| *has) == Some(have_buttons.len() - 1),
-        "{have_buttons:?}"
-    );
+    let parts = service.sent();
+    assert_eq!(parts.iter().map(|part| !part.buttons.is_empty()).collect::<Vec<_>>(), [false, true]);
+    // As Discord reads it: any three backticks open or close a block.
+    let outside: String = parts.iter().flat_map(|part| part.text.split("```").step_by(2)).collect();
+    assert!(parts[0].text.contains("||hidden||") && outside.contains("/approve "), "{parts:#?}");
+    assert!(!outside.contains("hidden") && !outside.contains("model"), "{parts:#?}");
 }
 
 #[test]

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use creel_runtime::internal::{Answer, Approver, Question};
 use creel_runtime::{Caller, ToolOutput};
+use parking_lot::Mutex;
 use rmcp::model::{ElicitRequest, ElicitResult, InputRequest, InputRequiredResult, InputResponses};
 use serde::Deserialize;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::elicitation;
@@ -71,7 +72,7 @@ impl PausedCalls {
     /// Gives the client's answer to the call that `state` names. Each state can be used once.
     pub async fn resume(&self, state: &str, tool: &str, arguments: &str, responses: Option<&InputResponses>) -> Step {
         let paused = match state.parse() {
-            Ok(number) => self.0.lock().await.calls.remove(&number),
+            Ok(number) => self.0.lock().calls.remove(&number),
             Err(_) => None,
         };
         let Some((call, reply)) = paused.filter(|(call, _)| call.tool == tool && call.arguments == arguments) else {
@@ -95,7 +96,7 @@ impl PausedCalls {
                 return Step::Done(output.unwrap_or_else(|| ToolOutput::error("the call was interrupted")));
             }
         };
-        let mut waiting = self.0.lock().await;
+        let mut waiting = self.0.lock();
         if waiting.calls.len() >= MAX_PAUSED {
             waiting.calls.pop_first();
         }
