@@ -47,6 +47,7 @@ fn only_an_owners_first_press_answers_a_question(service: Service) {
 
     let allowed = service.press(1, &allow);
     assert_eq!(service.wait_for_words("(end)").to, "1");
+    service.wait_for_words("Allowed once.");
     assert_eq!(world.read("ws/a").as_deref(), Some("written"));
     eventually(|| outbox_is_empty(&world));
 
