@@ -5,8 +5,8 @@ import { $, el, when } from "./dom.js";
 
 /**
  * `action` and `always` are the host's words. `reason` and `arguments` are the model's.
- * @typedef {{ id: string, sessionKey: string | null, agentId: string, tool: string, arguments: object, expires: string,
- *   action: string, reason: string | null, always: string | null }} Question
+ * @typedef {{ id: string, tool: string, arguments: object, expires: string, action: string,
+ *   reason: string | null, always: string | null }} Question
  */
 
 /** How long nothing can be allowed after the list has changed, since a click may have been aimed at another question. */
@@ -46,14 +46,16 @@ const button = (spec, label, decision) => Object.assign(el(spec, label), { value
 
 /** @param {Question} question */
 function card(question) {
-  const { id, sessionKey, agentId, tool, expires, action, reason, always } = question;
+  const { id, tool, expires, action, reason, always } = question;
+  // The reason has a box of its own.
+  const rest = reason ? { ...question.arguments, reason: undefined } : question.arguments;
   const why = Object.assign(el("input"), { name: "reason", placeholder: "Reason (optional)", ariaLabel: "Reason to deny", autocomplete: "off" });
   const item = el(
     "li.question",
     el("h3", spelt(action)),
-    el("p.hint", spelt(`${id} · ${sessionKey ?? agentId} · ${tool} · denied unless answered by ${when(expires)}`)),
-    reason && quoted("pre.reason", "The model's reason, which nothing has checked", reason),
-    quoted("pre.arguments", "The model's arguments", JSON.stringify(question.arguments, null, 2)),
+    el("p.hint", spelt(`${id} · ${tool} · denied unless answered by ${when(expires)}`)),
+    reason && quoted("pre.reason", "The model's reason, which nobody has checked", reason),
+    quoted("pre.arguments", "The model's arguments", JSON.stringify(rest, null, 2)),
     always !== null && el("p.always", el("b", "Always: "), spelt(always)),
     // Two forms, so that Enter in the reason's field denies.
     el(
