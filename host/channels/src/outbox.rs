@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use creel_admin::{Outgoing, Thread};
-use creel_core::Chat;
+use creel_core::{Button, Chat};
 use tokio::task::JoinSet;
 
 use crate::fault::{Backoff, Fault, Result};
 use crate::link::Link;
+use crate::split::with_sealed_code;
 
 /// With each chat's own pace, this keeps below every service's limit for a whole bot.
 const CHATS_AT_ONCE: usize = 12;
@@ -63,9 +64,12 @@ async fn deliver(link: &Link, mut message: Outgoing) -> Result {
 
 async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     let chat = destination(link, message).await?;
-    let parts = link.service.split(&message.text);
+    // In a question, the model's words must not get out of their code block, where markup could hide them.
+    let text = if message.buttons.is_empty() { message.text.clone() } else { with_sealed_code(&message.text) };
+    let parts = link.service.split(&text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
-        link.service.send(&chat, part, &format!("{}{index}", message.nonce)).await?;
+        let buttons = if index + 1 == parts.len() { message.buttons.as_slice() } else { &[] };
+        send_part(link, &chat, part, buttons, &format!("{}{index}", message.nonce)).await?;
         message.parts_sent = index + 1;
         if message.parts_sent < parts.len() {
             link.admin.outbox().mark_parts_sent(message.id, message.parts_sent).await?;
@@ -75,6 +79,17 @@ async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     link.admin.outbox().mark_sent(message.id).await?;
     tokio::time::sleep(link.service.pace(&chat)).await;
     Ok(())
+}
+
+/// A question's text names the command that answers it, so it is still of use without its buttons.
+async fn send_part(link: &Link, chat: &Chat, part: &str, buttons: &[Button], nonce: &str) -> Result {
+    match link.service.send(chat, part, buttons, nonce).await {
+        Err(fault @ Fault::Refused { .. }) if !buttons.is_empty() => {
+            link.warn(format_args!("a question to {} was refused: {fault}; trying it without buttons", chat.id));
+            link.service.send(chat, part, &[], &format!("{nonce}p")).await
+        }
+        sent => sent,
+    }
 }
 
 /// Where the message goes. If it is the first for a subagent's thread, that thread is opened.
