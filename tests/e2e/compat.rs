@@ -74,6 +74,25 @@ fn a_store_of_the_second_format_opens_whole_and_its_open_work_goes_on() {
     opens_whole_and_goes_on(include_str!("../compat/store-2.sql"));
 }
 
+/// The store was killed while `main` waited for an answer, after it had been allowed to read `outside`.
+#[test]
+fn a_store_of_the_third_format_keeps_its_questions_and_their_answers() {
+    let model = Model::start(obedient);
+    let kept = json!({ "pruneAfter": "36500d", "maxAge": "36500d" });
+    let config =
+        json!({ "approvals": { "enabled": true }, "tools": { "ask": ["write"] }, "session": { "maintenance": kept } });
+    let world = World::with(&model).config(config);
+    world.write("outside/report", "the figures");
+    world.store().execute_batch(&include_str!("../compat/store-3.sql").replace("{root}/", &world.host(""))).unwrap();
+    world.store().execute("UPDATE approvals SET expires_at = 1 << 45", ()).unwrap();
+
+    let open = world.creel(&["approvals", "list", "--json"]).json();
+    has_fields(&open[0], json!({ "tool": "write", "always": "write leaves the ask list of every agent" }));
+    world.creel(&["approvals", "approve", open[0]["id"].as_str().unwrap()]).ok();
+    world.creel(&["resume"]).ends(0, &["the figures"]);
+    assert_eq!(world.read("ws/note").unwrap(), "text");
+}
+
 #[test]
 fn a_store_is_not_upgraded_under_an_older_process() {
     let world = World::new();

@@ -45,7 +45,7 @@ impl From<Approval> for ApprovalInfo {
             expires: rfc3339(expires_at),
             action: question.action(),
             reason: question.reason().map(String::from),
-            always: question.always(),
+            always: question.effect_of_always(),
             answer,
             question,
             requested_of,
@@ -67,7 +67,7 @@ impl Approvals<'_> {
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<String, Error> {
         let decision = answer.decision;
         let question = self.owners.answer(id, answer).await?;
-        Ok(match (decision, question.always()) {
+        Ok(match (decision, question.effect_of_always()) {
             (Decision::AllowAlways, Some(change)) => format!("Allowed for good: {change}."),
             _ if decision.allows() => "Allowed once.".into(),
             _ => "Denied.".into(),

@@ -10,7 +10,7 @@ use creel_runtime::internal::{Parts, on_a_thread};
 use creel_runtime::{Caller, Error, Request, SubagentResult};
 use serde_json::{Value, json};
 
-use crate::{Answer, Approvals, Changed, Changes, Decision, Sessions, short_name, tally};
+use crate::{Answer, Approvals, Changes, Decision, SessionReview, Sessions, short_name, tally};
 
 pub const COMMAND_HELP: &str = "\
 /stop                          cancel this session's work and its whole subtree
@@ -224,7 +224,7 @@ impl Commands<'_> {
     }
 
     async fn show_changes(&self, key: &str) -> Result<String, Error> {
-        let Changed { review, is_draft } = self.changes.review(key).await?;
+        let SessionReview { review, is_draft } = self.changes.review(key).await?;
         let whose = if is_draft { "The draft changes" } else { "The last request changed" };
         let heading = format!("{whose} {}", tally(&review));
         let summary: ChangeSummary = review.list().collect();

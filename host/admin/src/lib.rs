@@ -41,7 +41,7 @@ pub use admin::Admin;
 pub use approvals::{ApprovalInfo, Approvals};
 pub use audit::Audit;
 pub use browse::{Browser, JournalEvent, Node};
-pub use changes::{Changed, Changes, Settled, tally};
+pub use changes::{ChangeReport, Changes, SessionReview, tally};
 pub use chats::{Admitted, Chats, Incoming};
 pub use commands::{COMMAND_HELP, Command, Commands};
 pub use config_file::{NewAgent, add_agent, remove_agent};

@@ -77,7 +77,7 @@ impl GrantAdvice {
         let mut seen = BTreeSet::new();
         for refusal in refusals.filter(|refusal| seen.insert((&refusal.tried, &refusal.layer, &refusal.fix))) {
             let first_word = refusal.tried.split(' ').next().unwrap_or_default();
-            // A guest can send any word as a method, and no rule admits one that it does not know.
+            // A tool can send any word as a method, and no rule admits one that it does not know.
             let is_grantable = |missing: &MissingGrant<'_>| missing.kind != "net" || METHODS.contains(&first_word);
             let Some(missing) = refusal.missing_grant().filter(is_grantable) else {
                 self.not_grantable.push(refusal.clone());

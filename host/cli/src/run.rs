@@ -88,7 +88,7 @@ pub async fn follow(admin: &Admin, submit: impl Future<Output = Result<Ticket>>,
 
 /// The request has had its outcome, so a failure here is only told.
 async fn report_changes(admin: &Admin, ticket: &Ticket) {
-    for line in admin.changes().after(ticket).await.unwrap_or_else(|error| vec![format!("warning: {error}")]) {
+    for line in admin.changes().finish_request(ticket).await.unwrap_or_else(|error| vec![format!("warning: {error}")]) {
         note(line);
     }
 }

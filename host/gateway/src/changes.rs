@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use axum::Json;
 use axum::extract::{Path, State as Extract};
-use creel_admin::{Changed, PatchFor, Settled, on_a_thread};
+use creel_admin::{ChangeReport, PatchFor, SessionReview, on_a_thread};
 use creel_core::FileChange;
 use creel_runtime::Error;
 use schemars::JsonSchema;
@@ -26,7 +26,7 @@ pub struct ChangeList {
 }
 
 pub async fn list(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<ChangeList>> {
-    let Changed { review, is_draft } = state.admin.changes().review(&key).await?;
+    let SessionReview { review, is_draft } = state.admin.changes().review(&key).await?;
     let files = review.list().collect();
     let write = move || {
         let mut buffer = std::io::Cursor::new(vec![0; MAX_DIFF_BYTES].into_boxed_slice());
@@ -51,11 +51,11 @@ pub async fn merge(
     Extract(state): Shared,
     Path(Key { key }): Path<Key>,
     Json(options): Json<MergeOptions>,
-) -> Result<Json<Settled>> {
+) -> Result<Json<ChangeReport>> {
     Ok(Json(state.admin.changes().merge(&key, &options.paths).await?))
 }
 
-pub async fn discard(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<Settled>> {
+pub async fn discard(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Result<Json<ChangeReport>> {
     Ok(Json(state.admin.changes().discard(&key).await?))
 }
 
@@ -72,6 +72,6 @@ pub async fn undo(
     Extract(state): Shared,
     Path(Key { key }): Path<Key>,
     Json(options): Json<UndoOptions>,
-) -> Result<Json<Settled>> {
+) -> Result<Json<ChangeReport>> {
     Ok(Json(state.admin.changes().undo(&key, options.requests.unwrap_or(1), &options.except).await?))
 }

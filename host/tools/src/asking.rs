@@ -19,7 +19,7 @@ const TRIED_REFUSALS: usize = 5;
 
 /// Lets a call wait for an owner.
 #[async_trait]
-pub trait Approver: Send + Sync {
+pub trait ApprovalWaiter: Send + Sync {
     /// Returns once an owner has said yes.
     async fn approve(&self, question: &Question) -> Result<(), Refusal>;
 }

@@ -12,8 +12,8 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use crate::{
-    Access, Approver, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox, Traits,
-    arguments,
+    Access, ApprovalWaiter, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox,
+    Traits, arguments,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +46,7 @@ pub struct CallContext<'a> {
     /// For the tools that control the host.
     pub state: Option<&'a CallerState>,
     /// Without one, a call that needs an owner's yes is refused.
-    pub approver: Option<&'a dyn Approver>,
+    pub approver: Option<&'a dyn ApprovalWaiter>,
     /// Whether a tool that runs in the host is an error.
     pub is_sandboxed_only: bool,
 }
@@ -107,7 +107,7 @@ impl Gate {
     pub fn question_before(&self, name: &str, arguments: &str) -> Option<Question> {
         let successor = self.successor_for(name).ok()?;
         let gate = successor.as_deref().unwrap_or(self);
-        let tool = gate.find(name).ok().filter(|tool| gate.check(tool).is_ok())?;
+        let tool = gate.usable(name)?;
         gate.access.question_before(tool, &arguments::check(tool, arguments).ok()?)
     }
 
@@ -115,8 +115,7 @@ impl Gate {
     pub fn question_in_place_of(&self, name: &str, arguments: &Value) -> Result<Option<Question>, Refusal> {
         let successor = self.successor_for(name)?;
         let gate = successor.as_deref().unwrap_or(self);
-        let tool = gate.find(name).ok().filter(|tool| gate.check(tool).is_ok());
-        Ok(tool.and_then(|tool| gate.access.question_before(tool, arguments)))
+        Ok(gate.usable(name).and_then(|tool| gate.access.question_before(tool, arguments)))
     }
 
     /// Checks, records and runs a call, under the config as it is now. A refusal or a failure is a result too.
@@ -125,7 +124,7 @@ impl Gate {
         let mut approved: Option<Box<Question>> = None;
         // The config may change while an owner thinks, so a yes is followed by every check again.
         loop {
-            let question = match self.run_unless_asking(name, arguments, context, approved.as_deref()).await {
+            let question = match self.run_or_question(name, arguments, context, approved.as_deref()).await {
                 Ok(ended) => return ended,
                 Err(question) => question,
             };
@@ -187,7 +186,7 @@ impl Gate {
     }
 
     /// The error is the question that an owner must answer first, unless it is the one that is `approved`.
-    async fn run_unless_asking(
+    async fn run_or_question(
         &self,
         name: &str,
         arguments: &str,
@@ -240,6 +239,10 @@ impl Gate {
         };
         gate.access.hint_at_request_access(&recording.footprint, output.is_error);
         Ok(recording.end(output))
+    }
+
+    fn usable(&self, name: &str) -> Option<&Tool> {
+        self.find(name).ok().filter(|tool| self.check(tool).is_ok())
     }
 
     fn record(&self, access: &Access, name: &str, arguments: &str) -> Recording<'_> {

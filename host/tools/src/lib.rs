@@ -35,7 +35,7 @@ mod wassette;
 
 pub use access::Access;
 pub use approval::{Approval, Kind};
-pub use asking::Approver;
+pub use asking::ApprovalWaiter;
 pub use audit::{ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome};
 pub use executor::{CallerState, Executor, Fault, Invocation, check_output};
 pub use gate::{CallContext, Gate, UnknownTool};

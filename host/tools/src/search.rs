@@ -7,7 +7,7 @@ use creel_core::rules::{TOOLS_SEARCH, ToolName};
 
 use crate::{Access, Gate, Tool};
 
-/// Up to both of these, every tool is in every request.
+/// Up to both of these, every tool is in every model call.
 const MAX_TOLD_TOOLS: usize = 32;
 const MAX_TOLD_BYTES: usize = 32 << 10;
 const MAX_QUERY_WORDS: usize = 32;

@@ -19,19 +19,19 @@ use creel_store::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::subject::Subject;
+use self::subject::ReviewedSession;
 pub use self::wording::tally;
 use crate::Sessions;
 
 /// A session's unmerged draft, or else its last request that changed anything.
-pub struct Changed {
+pub struct SessionReview {
     pub review: Review,
     pub is_draft: bool,
 }
 
 /// What a merge, a discard or an undo did.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Settled {
+pub struct ChangeReport {
     /// For a merge or a discard, the draft's changes. For an undo, what it did to each file.
     pub files: Vec<FileChange>,
     /// The same in a sentence.
@@ -44,18 +44,19 @@ pub struct Changes<'a> {
 }
 
 impl Changes<'_> {
-    pub async fn review(&self, name: &str) -> Result<Changed, Error> {
-        let subject = Subject::find(&self.sessions, name).await?;
+    pub async fn review(&self, name: &str) -> Result<SessionReview, Error> {
+        let subject = ReviewedSession::find(&self.sessions, name).await?;
         let is_draft = subject.draft.is_some();
         if !is_draft {
             subject.check_has_requests()?;
         }
-        Ok(Changed { review: subject.review(None).await?, is_draft })
+        Ok(SessionReview { review: subject.review(None).await?, is_draft })
     }
 
-    /// A line on what a request that has finished changed, and one on its subagents' unmerged drafts.
-    pub async fn after(&self, ticket: &Ticket) -> Result<Vec<String>, Error> {
-        let subject = Subject::find(&self.sessions, ticket.session_key()).await?;
+    /// A line on what a request that has finished changed, and one on its subagents' unmerged drafts. It also
+    /// discards the session's draft, if that is empty and idle.
+    pub async fn finish_request(&self, ticket: &Ticket) -> Result<Vec<String>, Error> {
+        let subject = ReviewedSession::find(&self.sessions, ticket.session_key()).await?;
         let review = subject.review(Some(ticket.id())).await?;
         let mut lines = Vec::new();
         if !review.files.is_empty() || review.has_git_changes {
@@ -75,9 +76,9 @@ impl Changes<'_> {
     }
 
     /// Merges the draft into what lies below it. With `paths`, the rest of it stays.
-    pub async fn merge(&self, name: &str, paths: &[PathBuf]) -> Result<Settled, Error> {
-        let subject = Subject::find(&self.sessions, name).await?;
-        let (session, source) = self.take_draft(&subject).await?;
+    pub async fn merge(&self, name: &str, paths: &[PathBuf]) -> Result<ChangeReport, Error> {
+        let subject = ReviewedSession::find(&self.sessions, name).await?;
+        let (session, source) = self.stop_work_in_draft(&subject).await?;
         let destination = source[..source.len() - 1].to_vec();
         let authors = subject.changes(None).await?.authors;
         let workspace = subject.workspace(&authors);
@@ -107,27 +108,33 @@ impl Changes<'_> {
         if let Some(owner) = into_draft {
             message += &format!(" into the draft below, which still waits for: creel merge {}", shell_word(&owner));
         }
-        self.settled(&subject, &review, message, "The user has merged these changes of your draft").await
+        self.notify_and_report(&subject, &review, message, "The user has merged these changes of your draft").await
     }
 
-    pub async fn discard(&self, name: &str) -> Result<Settled, Error> {
-        let subject = Subject::find(&self.sessions, name).await?;
+    pub async fn discard(&self, name: &str) -> Result<ChangeReport, Error> {
+        let subject = ReviewedSession::find(&self.sessions, name).await?;
         let home = self.sessions.setup.config.home.clone();
-        let folder = home.draft(&self.take_draft(&subject).await?.0.uuid);
+        let folder = home.draft(&self.stop_work_in_draft(&subject).await?.0.uuid);
         // A draft that cannot be read can still be thrown away.
         let review = subject.review(None).await.unwrap_or_else(|_| Review::of(Default::default(), Path::new("")));
         let discarded = on_a_thread(move || discard_draft(&home, &folder)).await?;
         discarded.map_err(|error| Error::Failed(format!("the draft cannot be discarded: {error}")))?;
         let message = format!("Discarded the changes to {}", tally(&review));
-        self.settled(&subject, &review, message, "The user has discarded your draft, so these changes are gone").await
+        self.notify_and_report(
+            &subject,
+            &review,
+            message,
+            "The user has discarded your draft, so these changes are gone",
+        )
+        .await
     }
 
     /// Takes back the last `count` requests that changed anything, but for the paths in `except`.
-    pub async fn undo(&self, name: &str, count: usize, except: &[PathBuf]) -> Result<Settled, Error> {
+    pub async fn undo(&self, name: &str, count: usize, except: &[PathBuf]) -> Result<ChangeReport, Error> {
         if count == 0 {
             return Err(Error::Usage("the number of requests to undo must be at least 1".into()));
         }
-        let subject = Subject::find(&self.sessions, name).await?;
+        let subject = ReviewedSession::find(&self.sessions, name).await?;
         if subject.draft.is_some() {
             let discard = subject.command("discard");
             return Err(Error::Conflict(format!(
@@ -158,11 +165,18 @@ impl Changes<'_> {
         let (review, requests) = (Review::of(changes, &workspace), counted(undone, "request"));
         let notice =
             format!("The user has undone the file changes of your last {requests}, which did this to the files");
-        self.settled(&subject, &review, format!("Undid {requests}, which restored {}", tally(&review)), &notice).await
+        self.notify_and_report(
+            &subject,
+            &review,
+            format!("Undid {requests}, which restored {}", tally(&review)),
+            &notice,
+        )
+        .await
     }
 
-    /// The session, and its draft after those below it, once nothing works in that.
-    async fn take_draft<'s>(&self, subject: &'s Subject) -> Result<(&'s Session, Vec<PathBuf>), Error> {
+    /// Ends the draft's background programs, and returns the session and its stack of drafts. It fails if the session has
+    /// no draft, or has work.
+    async fn stop_work_in_draft<'s>(&self, subject: &'s ReviewedSession) -> Result<(&'s Session, Vec<PathBuf>), Error> {
         let (Some(session), Some(stack)) = (subject.tree.first(), &subject.draft) else {
             let hint = "`creel sessions list` marks the sessions that have one";
             return Err(Error::Conflict(format!("{} has no unmerged draft; {hint}", subject.key)));
@@ -184,13 +198,13 @@ impl Changes<'_> {
     }
 
     /// Tells the session's model, which would otherwise go on from files that have changed.
-    async fn settled(
+    async fn notify_and_report(
         &self,
-        subject: &Subject,
+        subject: &ReviewedSession,
         review: &Review,
         message: String,
         notice: &str,
-    ) -> Result<Settled, Error> {
+    ) -> Result<ChangeReport, Error> {
         let summary = subject.readable_by_session(review);
         if let Some(session) = subject.tree.first().filter(|_| summary != ChangeSummary::default()) {
             let text = self.sessions.setup.mask.masked(format!("{notice}:\n{summary}"));
@@ -198,7 +212,7 @@ impl Changes<'_> {
                 tracing::warn!("{} could not be told of this: {error}", subject.key);
             }
         }
-        Ok(Settled { files: review.list().collect(), message })
+        Ok(ChangeReport { files: review.list().collect(), message })
     }
 }
 

@@ -14,7 +14,7 @@ use creel_tools::Setup;
 
 use crate::Sessions;
 
-pub(super) struct Subject {
+pub(super) struct ReviewedSession {
     setup: Arc<Setup>,
     pub key: SessionKey,
     /// The session, and then its descendants. It is empty for a `main` that has had only direct calls.
@@ -25,7 +25,7 @@ pub(super) struct Subject {
     spawned: Option<(Chain, SessionKey)>,
 }
 
-impl Subject {
+impl ReviewedSession {
     pub async fn find(sessions: &Sessions<'_>, name: &str) -> Result<Self, Error> {
         let (setup, store) = (sessions.setup.clone(), sessions.store);
         let session = match sessions.find(name).await {

@@ -4,7 +4,7 @@ use creel_core::ChangeKind;
 use creel_core::text::{counted, listed};
 use creel_sandbox::changes::Review;
 
-use super::subject::Subject;
+use super::subject::ReviewedSession;
 
 /// Such as `3 files (2 added, 1 deleted) and a .git`.
 pub fn tally(review: &Review) -> String {
@@ -23,7 +23,7 @@ pub fn tally(review: &Review) -> String {
     }
 }
 
-pub(super) fn after_request(subject: &Subject, review: &Review) -> String {
+pub(super) fn after_request(subject: &ReviewedSession, review: &Review) -> String {
     let (files, see) = (tally(review), subject.command("changes"));
     if subject.draft.is_some() {
         let [merge, discard] = ["merge", "discard"].map(|verb| subject.command(verb));

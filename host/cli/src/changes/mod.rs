@@ -5,7 +5,7 @@ mod diff;
 use std::path::PathBuf;
 
 use clap::Args;
-use creel_admin::{Admin, Changed, Settled};
+use creel_admin::{Admin, ChangeReport, SessionReview};
 use creel_runtime::Error;
 
 pub use self::diff::print_diff;
@@ -43,7 +43,7 @@ pub struct Changes {
 }
 
 pub async fn changes(admin: &Admin, Changes { whose, stat, json }: Changes) -> Result {
-    let Changed { review, .. } = admin.changes().review(&whose.name(admin).await?).await?;
+    let SessionReview { review, .. } = admin.changes().review(&whose.name(admin).await?).await?;
     if json {
         output::json(&review.list().collect::<Vec<_>>());
     } else if stat {
@@ -93,7 +93,7 @@ pub async fn undo(admin: &Admin, Undo { whose, requests, except }: Undo) -> Resu
     report(admin.changes().undo(&whose.name(admin).await?, requests, &except).await?)
 }
 
-fn report(settled: Settled) -> Result {
+fn report(settled: ChangeReport) -> Result {
     note(settled.message);
     Ok(exit(true))
 }

@@ -146,8 +146,8 @@ impl Authority {
         Ok(Some(grant))
     }
 
-    /// Patterns and the names that run code are read from the top of a mount, so a mount at or below such a name would
-    /// shed its rule. The path is therefore judged as part of its topmost folder.
+    /// Protections match paths from a mount's root, so mounting a protected folder itself would escape them. The path is
+    /// therefore judged as if its top-level folder, such as `/srv`, were mounted.
     fn check_is_unprotected(&self, grant: &ExtraGrant, wanted: &Wanted, chain: &Chain) -> Result<(), Refusal> {
         let Some(path) = grant.path() else { return Ok(()) };
         let topmost = ExtraGrant::Write(path.components().take(2).collect());

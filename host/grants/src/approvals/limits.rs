@@ -1,7 +1,4 @@
-//! Who is asked, and when nobody is. A flood of questions would train owners to say yes.
-
-use creel_core::Chat;
-use creel_core::config::{Config, DmPolicy};
+//! When no owner is asked. A flood of questions would train owners to say yes.
 
 use super::{Answer, Decision, Question};
 use crate::Refusal;
@@ -24,7 +21,7 @@ pub struct Earlier {
 pub fn check_worth_asking(question: &Question, earlier: &Earlier) -> Result<(), Refusal> {
     let answered = || earlier.of_request.iter().filter_map(|(question, answer)| Some((question, answer.as_ref()?)));
     for (_, answer) in answered().filter(|(other, _)| other.is_same_as(question)) {
-        answer.check(question)?;
+        answer.to_verdict(question)?;
     }
     let accesses = earlier.of_request.iter().filter(|(other, _)| other.grant().is_some()).count();
     let denied_accesses = answered().filter(|(other, answer)| other.grant().is_some() && !answer.decision.allows());
@@ -42,17 +39,4 @@ pub fn check_worth_asking(question: &Question, earlier: &Earlier) -> Result<(), 
         return Ok(());
     };
     Err(question.refusal(reason, None))
-}
-
-/// Where a question goes, for work that came from `origin`: there if it is an owner's direct chat, and otherwise to the
-/// direct chat of each owner of that account.
-pub fn owners_chats(config: &Config, origin: &Chat) -> Vec<Chat> {
-    let Some(account) = config.channels.account(origin.channel, &origin.account) else { return Vec::new() };
-    let owners = &account.access.owners;
-    if !origin.is_group && owners.iter().any(|owner| owner.admits(&origin.id)) {
-        return vec![origin.clone()];
-    }
-    let reachable = owners.iter().filter(|owner| owner.0 != "*" && account.access.dm_policy != DmPolicy::Disabled);
-    let direct = Chat { thread: None, is_group: false, has_threads: false, ..origin.clone() };
-    reachable.map(|owner| Chat { id: owner.0.clone(), ..direct.clone() }).collect()
 }

@@ -4,10 +4,13 @@ mod access;
 mod calls;
 mod limits;
 mod question;
+mod routing;
 #[cfg(test)]
 mod tests;
+mod wording;
 
 pub use access::{ExtraGrant, Wanted};
 pub use calls::{AskEntry, Reaches};
-pub use limits::{Earlier, check_worth_asking, owners_chats};
+pub use limits::{Earlier, check_worth_asking};
 pub use question::{Answer, Decision, Question, Subject};
+pub use routing::owners_chats;

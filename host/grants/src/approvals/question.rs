@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use creel_core::AgentId;
 use creel_core::config::PolicyOf;
-use creel_core::text::{fenced, head, listed, one_line, shorten};
-use creel_core::{AgentId, Button};
+use creel_core::text::{head, listed, one_line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,12 +12,7 @@ use serde_json::Value;
 use super::{AskEntry, ExtraGrant};
 use crate::Refusal;
 
-/// Of each argument, so that a long one cannot push another out of sight.
-const SHOWN_BYTES: usize = 2000;
-const SHOWN_ARGUMENTS: usize = 16;
-/// A line that the terminal wraps would lose its margin.
-const LINE_CHARS: usize = 72;
-const NOT_ALL_SHOWN: &str = "Not all of that is shown. `creel approvals list` has the whole.";
+const MAX_REASON_BYTES: usize = 2000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -101,7 +96,7 @@ impl Question {
     }
 
     /// What "always" would change in the config. `None` if it cannot be given, as where it would lift a whole group.
-    pub fn always(&self) -> Option<String> {
+    pub fn effect_of_always(&self) -> Option<String> {
         let entries = match &self.subject {
             // A direct call's question has no id to answer it by.
             _ if self.session_key.is_none() => return None,
@@ -119,29 +114,6 @@ impl Question {
         entries.iter().map(describe).collect::<Option<Vec<_>>>().map(listed)
     }
 
-    /// For a terminal. Each line of the model's has a margin, so none can pose as the host's.
-    pub fn text(&self) -> String {
-        self.text_within(SHOWN_BYTES, SHOWN_ARGUMENTS)
-    }
-
-    pub fn whole_text(&self) -> String {
-        self.text_within(usize::MAX, usize::MAX)
-    }
-
-    /// For a chat. `id` is what answers it.
-    pub fn markdown(&self, id: &str) -> String {
-        let mut text = format!("Approval needed:\n{}\n", fenced(&self.text()));
-        let choices = if self.always().is_some() { "allow-once, allow-always or deny" } else { "allow-once or deny" };
-        text += &format!("Answer with `/approve {id}` and {choices}.");
-        text
-    }
-
-    pub fn buttons(&self, id: &str) -> Vec<Button> {
-        let always = self.always().map(|_| ("Always", "allow-always"));
-        let choices = [Some(("Allow once", "allow-once")), always, Some(("Deny", "deny"))].into_iter().flatten();
-        choices.map(|(label, word)| Button { label: label.into(), command: format!("/approve {id} {word}") }).collect()
-    }
-
     pub fn refusal(&self, reason: impl Into<String>, fix: Option<String>) -> Refusal {
         let tried = self.grant().map_or_else(|| format!("tool {}", self.tool), ToString::to_string);
         Refusal::new(tried, "approvals", reason, fix)
@@ -151,43 +123,6 @@ impl Question {
         let fix = "make the call from a session or a terminal, or take the tool out of tools.ask";
         self.refusal("it needs an owner's approval, and none can be asked from here", Some(fix.into()))
     }
-
-    fn text_within(&self, bytes: usize, arguments: usize) -> String {
-        let (heading, said): (_, Vec<String>) = match self.reason() {
-            Some(reason) => ("The model's reason, which nobody has checked:", vec![reason.into()]),
-            None if self.grant().is_some() => ("", Vec::new()),
-            None => {
-                let fields = self.arguments.as_object().into_iter().flatten();
-                let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-                let field = |(name, value): (&String, &Value)| format!("{}: {}", one_line(name), spelt(value));
-                ("With these arguments:", fields.map(field).collect())
-            }
-        };
-        let mut lines = vec![self.action()];
-        lines.extend((!said.is_empty()).then(|| heading.into()));
-        for field in said.iter().take(arguments) {
-            lines.extend(in_margin(&shorten(field, bytes)));
-        }
-        if said.len() > arguments || said.iter().any(|field| field.len() > bytes) {
-            lines.push(NOT_ALL_SHOWN.into());
-        }
-        lines.extend(self.always().map(|change| format!("With \"always\", {change}.")));
-        lines.join("\n")
-    }
-}
-
-/// A field's later lines are indented, so that they cannot pose as another field.
-fn in_margin(field: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    for line in field.trim_end_matches('\n').split('\n') {
-        let characters: Vec<char> = one_line(line).chars().collect();
-        // An empty line has no chunk, and still counts.
-        for piece in characters.chunks(LINE_CHARS).chain(characters.is_empty().then_some(&[][..])) {
-            let margin = if lines.is_empty() { "│ " } else { "│   " };
-            lines.push(margin.chars().chain(piece.iter().copied()).collect());
-        }
-    }
-    lines
 }
 
 impl Decision {
@@ -210,7 +145,7 @@ impl fmt::Display for Decision {
 impl Answer {
     pub fn new(decision: Decision, by: &str, reason: Option<String>) -> Self {
         let reason = reason.filter(|reason| !reason.trim().is_empty());
-        Self { decision, by: by.into(), reason: reason.map(|reason| head(&reason, SHOWN_BYTES).into()) }
+        Self { decision, by: by.into(), reason: reason.map(|reason| head(&reason, MAX_REASON_BYTES).into()) }
     }
 
     pub fn once(by: &str) -> Self {
@@ -225,8 +160,8 @@ impl Answer {
         Self::new(Decision::Expired, "nobody", None)
     }
 
-    /// What the caller is told of a no.
-    pub fn check(&self, question: &Question) -> Result<(), Refusal> {
+    /// `Ok` for a yes, and otherwise the refusal that the caller gets.
+    pub fn to_verdict(&self, question: &Question) -> Result<(), Refusal> {
         let reason = match (self.decision, &self.reason) {
             (Decision::AllowOnce | Decision::AllowAlways, _) => return Ok(()),
             (Decision::Expired, _) => "no owner answered in time".into(),

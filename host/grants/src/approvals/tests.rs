@@ -120,7 +120,7 @@ fn always_is_offered_only_for_a_name_in_the_config() {
     let always = |policy, entry: &str| {
         let entries = vec![AskEntry { policy, entry: entry.to_string().try_into().unwrap() }];
         let asked = question("exec", json!({}), Subject::Call { plugin: None, entries });
-        Question { session_key: Some("agent:main:main".into()), ..asked }.always()
+        Question { session_key: Some("agent:main:main".into()), ..asked }.effect_of_always()
     };
     let everyone = || Some(creel_core::config::PolicyOf::Everyone);
     assert_eq!(always(everyone(), "write").unwrap(), "write leaves the ask list of every agent");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::{ToolOutput, text};
 use creel_grants::FileOp;
-use creel_tools::Approver;
+use creel_tools::ApprovalWaiter;
 use serde_json::{Value, json};
 
 use super::calls::Handled;
@@ -47,7 +47,7 @@ impl<'a> AskOwners<'a> {
         }
         let Some(question) = gate.question_in_place_of(tool, &arguments)? else { return Ok(Ok(())) };
         let verdict = waiter.approve(&question).await;
-        waiter.check()?;
+        waiter.take_store_error()?;
         waiter.slot.allow_shutdown();
         Ok(verdict.map_err(|refusal| Handled {
             tool,

@@ -32,7 +32,7 @@ impl Owners {
         if answer.decision == Decision::Expired {
             return Err(Error::Usage("answer with allow-once, allow-always or deny".into()));
         }
-        if answer.decision == Decision::AllowAlways && question.always().is_none() {
+        if answer.decision == Decision::AllowAlways && question.effect_of_always().is_none() {
             let why = "a group, a wildcard or a spawn asks for this call, so it can only be allowed once";
             return Err(Error::Usage(why.into()));
         }

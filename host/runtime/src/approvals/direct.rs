@@ -21,7 +21,7 @@ pub(crate) struct DirectApprover<'a> {
 }
 
 #[async_trait]
-impl creel_tools::Approver for DirectApprover<'_> {
+impl creel_tools::ApprovalWaiter for DirectApprover<'_> {
     async fn approve(&self, question: &Question) -> Result<(), Refusal> {
         let setup = self.toolbox.setup();
         let audit = |answer| {
@@ -33,6 +33,6 @@ impl creel_tools::Approver for DirectApprover<'_> {
         let answer = tokio::time::timeout(patience, self.approver.ask(question)).await;
         let answer = answer.unwrap_or_else(|_| Some(Answer::expired())).ok_or_else(|| question.nobody_to_ask())?;
         audit(Some(&answer))?;
-        answer.check(question)
+        answer.to_verdict(question)
     }
 }

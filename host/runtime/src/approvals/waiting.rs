@@ -9,7 +9,7 @@ use creel_core::{Chat, Millis, ToolCall, text};
 use creel_grants::Refusal;
 use creel_grants::approvals::{Answer, Decision, ExtraGrant, Question, owners_chats};
 use creel_store::{Approval, Asked, NewApproval, Result, Session, Turn, unless_damaged};
-use creel_tools::{Approver, Gate, Setup, Toolbox};
+use creel_tools::{ApprovalWaiter, Gate, Setup, Toolbox};
 use parking_lot::Mutex;
 
 use crate::Event;
@@ -36,7 +36,7 @@ pub(crate) struct Waiter {
 }
 
 #[async_trait]
-impl Approver for Waiter {
+impl ApprovalWaiter for Waiter {
     async fn approve(&self, question: &Question) -> std::result::Result<(), Refusal> {
         self.wait(question).await.unwrap_or_else(|error| {
             let refusal = question.refusal(error.to_string(), None);
@@ -48,7 +48,7 @@ impl Approver for Waiter {
 
 impl Waiter {
     /// Fails if the store did during a wait.
-    pub fn check(&self) -> Result {
+    pub fn take_store_error(&self) -> Result {
         self.store_error.lock().take().map_or(Ok(()), Err)
     }
 
@@ -64,7 +64,7 @@ impl Waiter {
 
     /// Before a call that waited through a crash goes on. If the config no longer makes it ask, its question is closed
     /// here, and a no that it was given still holds.
-    pub async fn settle_unless_asking(&self, gate: &Gate, call: &ToolCall) -> Result<std::result::Result<(), Refusal>> {
+    pub async fn close_stale_question(&self, gate: &Gate, call: &ToolCall) -> Result<std::result::Result<(), Refusal>> {
         let store = &self.services.store;
         let Some(Approval { question, answer, .. }) = store.awaited_approval(self.turn.id).await? else {
             return Ok(Ok(()));
@@ -73,7 +73,7 @@ impl Waiter {
             return Ok(Ok(()));
         }
         store.withdraw_approvals(&self.turn).await?;
-        Ok(answer.map_or(Ok(()), |answer| answer.check(&question)))
+        Ok(answer.map_or(Ok(()), |answer| answer.to_verdict(&question)))
     }
 
     async fn wait(&self, question: &Question) -> Result<std::result::Result<(), Refusal>> {
@@ -99,14 +99,14 @@ impl Waiter {
         let answer = store.take_approval(&self.turn, approval.id.clone()).await?;
         match answer.decision {
             Decision::Expired => self.audit(&approval, Some(&answer)),
-            // Whoever answered holds the config's lock until the edit is saved.
+            // Takes the config's lock and drops it, to wait until whoever answered has saved the edit.
             Decision::AllowAlways => {
                 let config = setup.config.clone();
                 let _ = on_a_thread(move || drop(Editor::open(config.home.clone(), &config.file))).await;
             }
             Decision::AllowOnce | Decision::Deny => {}
         }
-        Ok(answer.check(question))
+        Ok(answer.to_verdict(question))
     }
 
     /// The chat that the work came from. A job that delivers to none still reaches its agent's owner.

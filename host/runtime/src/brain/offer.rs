@@ -14,7 +14,7 @@ use crate::turn::TurnContext;
 const PLUGIN_LIST_BYTES: usize = 1000;
 
 pub(super) struct ToolOffer<'a> {
-    /// Those that are in every request.
+    /// Those that are in every model call.
     pub fixed: Vec<&'a Tool>,
     /// Those that `tools_search` must find first.
     searchable: Vec<&'a Tool>,
@@ -42,7 +42,7 @@ impl<'a> ToolOffer<'a> {
         format!("{TOOLS_SEARCH} finds {count} more tools, of these plugins: {}\n", shorten(&plugins, PLUGIN_LIST_BYTES))
     }
 
-    /// For the next request. Those that were found go last, which keeps its start the same for caches.
+    /// For the next model call. Those that were found go last, which keeps its start the same for caches.
     pub async fn current(&self, context: TurnContext<'_>) -> Result<Vec<&'a Offer>> {
         let mut tools = self.fixed.clone();
         if !self.searchable.is_empty() {

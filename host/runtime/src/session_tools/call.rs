@@ -8,7 +8,7 @@ use creel_core::{Clock, Ids, ToolCall, ToolOutput};
 use creel_grants::Refusal;
 use creel_sandbox::Footprint;
 use creel_store::{CallResult, EntryId, Session, Store, Turn};
-use creel_tools::{Access, Approver, CallContext, EndedCall, Gate};
+use creel_tools::{Access, ApprovalWaiter, CallContext, EndedCall, Gate};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -75,7 +75,7 @@ impl SessionCall {
     pub async fn run<'g>(
         self,
         gate: &'g Gate,
-        approver: Option<&dyn Approver>,
+        approver: Option<&dyn ApprovalWaiter>,
     ) -> creel_store::Result<(EndedCall<'g>, Report)> {
         let context = CallContext { state: Some(&self), approver, is_sandboxed_only: false };
         let ended = gate.run(&self.call.name, &self.call.arguments, context).await;

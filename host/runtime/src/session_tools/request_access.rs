@@ -3,7 +3,7 @@
 use creel_core::ToolOutput;
 use creel_core::rules::REQUEST_ACCESS;
 use creel_grants::approvals::{ExtraGrant, Subject, Wanted};
-use creel_tools::{Approver, Traits};
+use creel_tools::{ApprovalWaiter, Traits};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -41,7 +41,7 @@ impl CallRunner<'_> {
         let mut stored = store.last_calls(session.id).await?;
         let next = stored.open().next().map(|next| next.call.clone());
         if let Some(next) = next
-            && let Err(denied) = self.context.waiter.settle_unless_asking(gate, &next).await?
+            && let Err(denied) = self.context.waiter.close_stale_question(gate, &next).await?
         {
             store.record_result(CallResult::new(turn, &next, ToolOutput::error(denied.to_string()))).await?;
             if let Some(first) = stored.calls.iter_mut().find(|call| call.state != CallState::Done) {
@@ -120,7 +120,7 @@ impl CallRunner<'_> {
         if !gate.traits_of(name).controls_host {
             let ended =
                 gate.run(name, arguments, CallContext { approver: Some(&**waiter), ..CallContext::default() }).await;
-            return waiter.check().map(|()| (ended, Report::default()));
+            return waiter.take_store_error().map(|()| (ended, Report::default()));
         }
         let call = SessionCall {
             services: self.session_tools.clone(),
@@ -134,7 +134,7 @@ impl CallRunner<'_> {
             report: Default::default(),
         };
         let (ended, report) = call.run(gate, Some(&**waiter)).await?;
-        waiter.check()?;
+        waiter.take_store_error()?;
         if report.has_asked_for_access {
             gate.set_approved(waiter.approved(&waiter.toolbox.setup()).await?);
         }

@@ -16,7 +16,7 @@ use crate::layers::{Kind, Version, View};
 pub(super) fn check_makes_no_repository(edits: &ByPath) -> Result {
     let after = |host: &Path| match edits.get(host) {
         Some(edit) => Ok(edit.after.clone()),
-        None => View::new(&[]).version(host),
+        None => View::disk().version(host),
     };
     let is_steering = |path: &&Path| path.file_name().is_some_and(|name| STEERING.contains(&fold(name).as_str()));
     let mut conflicts = Vec::new();

@@ -22,7 +22,7 @@ pub(super) fn apply(
     finish: Vec<Finish>,
 ) -> Result<Placed> {
     if let Some(draft) = Draft::on_top_of(drafts) {
-        author.map_or(Ok(()), |author| author.sign(&draft))?;
+        author.map_or(Ok(()), |author| author.add_to_log_of(&draft))?;
         return transaction.run(&with_read_only_folders(in_a_draft(edits, &draft)?)?, finish, None);
     }
     transaction.run(&with_read_only_folders(on_the_disk(edits))?, finish, author)
@@ -75,7 +75,7 @@ fn in_a_draft(edits: &ByPath, draft: &Draft<'_>) -> io::Result<Vec<Replacement>>
     let mut replacements = Vec::new();
     let mut replace = |host: &Path, new: New| -> io::Result<()> {
         let path = in_draft(draft.folder, host);
-        let old = View::new(&[]).stat(&path)?.as_ref().map(Stamp::of);
+        let old = View::disk().stat(&path)?.as_ref().map(Stamp::of);
         replacements.push(Replacement {
             path,
             old,

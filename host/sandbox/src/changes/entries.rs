@@ -32,7 +32,7 @@ pub(super) fn entry(path: &Path) -> io::Result<(Dir, &OsStr)> {
 }
 
 pub(super) fn stamp_of(path: &Path) -> io::Result<Option<Stamp>> {
-    Ok(View::new(&[]).stat(path)?.as_ref().map(Stamp::of))
+    Ok(View::disk().stat(path)?.as_ref().map(Stamp::of))
 }
 
 /// It replaces nothing.

@@ -12,8 +12,8 @@ use crate::disk::trail;
 use crate::layers::log::{Kept, Logged, Record};
 use crate::layers::{Keeper, Kind, PartName, Stamp, UNDONE, Version, View};
 
-/// How long after the log's last word on a write that a kill cut off the file may still have been changed by it.
-const LAST_WRITE_WITHIN: i64 = 2 * Keeper::ANNOUNCE_EVERY;
+/// After a kill, a write this soon after the last `Changing` record still counts as the request's own. In nanoseconds.
+const LAST_WRITE_WITHIN: i64 = 2 * Keeper::MARK_CHANGING_EVERY;
 
 pub struct History {
     /// The parts of each request that has not been undone. Both levels are newest first.
@@ -42,7 +42,7 @@ enum Left {
 
 /// A part's log, read.
 #[derive(Default)]
-pub(super) struct Part {
+pub(super) struct LoggedPart {
     pub touched: BTreeMap<PathBuf, Touched>,
     /// From where to where, in their order.
     pub moves: Vec<(PathBuf, PathBuf)>,
@@ -50,8 +50,8 @@ pub(super) struct Part {
     authors: Vec<Chain>,
 }
 
-/// The disk, with the stamps that its files had before an undo put them back.
-pub(super) struct Present(HashMap<PathBuf, Vec<(Stamp, Stamp)>>);
+/// The old and the new stamp of each file that an undo has put back.
+pub(super) struct Restorations(HashMap<PathBuf, Vec<(Stamp, Stamp)>>);
 
 impl History {
     /// The requests in these folders that began no longer than `keep` ago.
@@ -68,24 +68,28 @@ impl History {
 
     /// The changes of the last request that made any.
     pub fn last_changes(&self) -> io::Result<Changes> {
-        Ok(self.with_changes(1, &self.present()?)?.pop().map(|(_, changes)| changes).unwrap_or_default())
+        Ok(self.with_changes(1, &self.restorations()?)?.pop().map(|(_, changes)| changes).unwrap_or_default())
     }
 
     pub fn changes_of(&self, request: i64) -> io::Result<Changes> {
         match self.requests.iter().find(|parts| parts.iter().any(|part| part.name.request == request)) {
-            Some(parts) => changes_in(parts, &self.present()?),
+            Some(parts) => changes_in(parts, &self.restorations()?),
             None => Ok(Changes::default()),
         }
     }
 
     /// The last `count` requests that changed anything, newest first.
-    pub(super) fn with_changes(&self, count: usize, present: &Present) -> io::Result<Vec<(&[StoredPart], Changes)>> {
+    pub(super) fn with_changes(
+        &self,
+        count: usize,
+        restorations: &Restorations,
+    ) -> io::Result<Vec<(&[StoredPart], Changes)>> {
         let mut found = Vec::new();
         for parts in &self.requests {
             if found.len() == count {
                 break;
             }
-            let changes = changes_in(parts, present)?;
+            let changes = changes_in(parts, restorations)?;
             if !changes.is_empty() {
                 found.push((&parts[..], changes));
             }
@@ -93,7 +97,7 @@ impl History {
         Ok(found)
     }
 
-    pub(super) fn present(&self) -> io::Result<Present> {
+    pub(super) fn restorations(&self) -> io::Result<Restorations> {
         let mut restored: HashMap<_, Vec<_>> = HashMap::new();
         let oldest = self.requests.iter().flatten().map(|part| part.name).min();
         for part in self.undone.iter().filter(|part| oldest.is_some_and(|oldest| oldest < part.name)) {
@@ -103,11 +107,11 @@ impl History {
                 }
             }
         }
-        Ok(Present(restored))
+        Ok(Restorations(restored))
     }
 }
 
-impl Present {
+impl Restorations {
     /// The stamp of `version` of `host`, and then each that it had before it was put back.
     pub fn stamps_of(&self, host: &Path, version: &Version) -> impl Iterator<Item = Option<Stamp>> {
         let restorations = self.0.get(host).map_or(&[][..], Vec::as_slice);
@@ -122,7 +126,7 @@ impl Present {
     }
 }
 
-impl Part {
+impl LoggedPart {
     pub fn read(folder: &Path) -> io::Result<Self> {
         let log = Logged::read(folder)?;
         let mut part = Self { authors: log.authors(), ..Self::default() };
@@ -161,9 +165,9 @@ impl Part {
 
 impl Touched {
     /// The change, with content from `later` where no copy was kept. `later` is the next known version of `host`.
-    pub fn change(&self, host: &Path, later: &Version, present: &Present) -> Change {
+    pub fn change(&self, host: &Path, later: &Version, restorations: &Restorations) -> Change {
         let after = match &self.left {
-            Left::Known(left) if left.is_lost() && present.is(host, later, left.stamp) => later.clone(),
+            Left::Known(left) if left.is_lost() && restorations.is(host, later, left.stamp) => later.clone(),
             Left::Known(left) => left.clone(),
             Left::CutOff(time) if later.stamp.is_none_or(|stamp| stamp.changed <= time + LAST_WRITE_WITHIN) => {
                 later.clone()
@@ -175,7 +179,7 @@ impl Touched {
             }
         };
         let mut before = self.before.clone();
-        // No guest can give a file away, so a new owner since is somebody else's doing, and stays.
+        // No sandboxed tool can give a file away, so a new owner since is somebody else's doing, and stays.
         if matches!(&self.left, Left::Known(left) if left.kind() == later.kind() && left.owner() != later.owner()) {
             before.set_owner(later.owner());
         }
@@ -188,15 +192,15 @@ impl Touched {
 }
 
 /// What the `parts` of one request, newest first, have changed together.
-fn changes_in(parts: &[StoredPart], present: &Present) -> io::Result<Changes> {
+fn changes_in(parts: &[StoredPart], restorations: &Restorations) -> io::Result<Changes> {
     let (mut by_path, mut changes) = (BTreeMap::<PathBuf, Change>::new(), Changes::default());
     for StoredPart { folder, .. } in parts {
-        let part = Part::read(folder)?;
+        let part = LoggedPart::read(folder)?;
         for (host, touched) in part.touched {
             match by_path.get_mut(&host) {
-                Some(later) => later.before = touched.change(&host, &later.before, present).before,
+                Some(later) => later.before = touched.change(&host, &later.before, restorations).before,
                 None => {
-                    let change = touched.change(&host, &View::new(&[]).version(&host)?, present);
+                    let change = touched.change(&host, &View::disk().version(&host)?, restorations);
                     by_path.insert(host, change);
                 }
             }

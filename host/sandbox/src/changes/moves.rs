@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::{join, within};
 
-use super::history::Present;
+use super::history::Restorations;
 use crate::layers::{Content, Kind, Stamp, Version};
 
 /// The content of the changed files that are on the disk now, by [`Stamp::content_id`].
 pub(super) struct Survivors(HashMap<(u64, u64, i64), Content>);
 
 impl Survivors {
-    pub fn among(now: &BTreeMap<PathBuf, Version>, present: &Present) -> Self {
+    pub fn among(now: &BTreeMap<PathBuf, Version>, restorations: &Restorations) -> Self {
         let mut contents = HashMap::new();
         for (host, file) in now.iter().filter(|(_, version)| version.kind() == Kind::File) {
-            for id in present.stamps_of(host, file).flatten().filter_map(Stamp::content_id) {
+            for id in restorations.stamps_of(host, file).flatten().filter_map(Stamp::content_id) {
                 contents.insert(id, file.content.clone());
             }
         }

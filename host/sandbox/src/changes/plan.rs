@@ -58,7 +58,7 @@ impl Step {
                     renamed => renamed.map_err(at(path))?,
                 }
                 // It is looked at after the rename, when no editor can find it by its name any more.
-                if stamp_of(spare)? != Some(*stamp) || (*must_be_empty && !View::new(&[]).names_in(spare)?.is_empty()) {
+                if stamp_of(spare)? != Some(*stamp) || (*must_be_empty && !View::disk().names_in(spare)?.is_empty()) {
                     return Err(changed(path));
                 }
             }
@@ -97,7 +97,7 @@ impl Step {
                 );
             }
             Self::MoveIn { path: StoredPath(path), spare: StoredPath(spare), stamp } => {
-                let is_untouched = stamp_of(path)? == Some(*stamp) && View::new(&[]).names_in(path)?.is_empty();
+                let is_untouched = stamp_of(path)? == Some(*stamp) && View::disk().names_in(path)?.is_empty();
                 if is_untouched && stamp_of(spare)?.is_none() {
                     rename(path, spare).map_err(at(path))?;
                 }
@@ -128,7 +128,7 @@ impl Finish {
             Self::GiveUp(StoredPath(folder), paths) => {
                 let Some(draft) = Draft::on_top_of(std::slice::from_ref(folder)) else { return Ok(()) };
                 for StoredPath(path) in paths {
-                    draft.give_up(path).map_err(at(&in_draft(folder, path)))?;
+                    draft.forget_merged(path).map_err(at(&in_draft(folder, path)))?;
                 }
                 add_to_log(folder, &paths.iter().cloned().map(Record::Merged).collect::<Vec<_>>())
             }

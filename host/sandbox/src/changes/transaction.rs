@@ -55,7 +55,7 @@ impl Transaction {
         let lock = fs::File::open(&folder)?;
         lock.lock()?;
         let transaction = Self { folder, _lock: lock };
-        transaction.settle()?;
+        transaction.finish_or_roll_back()?;
         Ok(transaction)
     }
 
@@ -92,7 +92,7 @@ impl Transaction {
             }
         }
         // The next start tries again, and the outcome stands either way.
-        if let Err(error) = self.settle() {
+        if let Err(error) = self.finish_or_roll_back() {
             tracing::warn!("a merge or undo could not be tidied up; `creel resume` tries again: {error}");
         }
         outcome
@@ -131,7 +131,7 @@ impl Transaction {
     }
 
     /// Brings whatever plan is saved to its end.
-    fn settle(&self) -> Result {
+    fn finish_or_roll_back(&self) -> Result {
         if let Some(plan) = self.load(APPLIED)? {
             plan.finish.iter().try_for_each(Finish::make)?;
             self.advance(APPLIED, TIDYING)?;

@@ -13,7 +13,7 @@ use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::entries::stamp_of;
 use super::error::{Error, Result};
-use super::history::{History, Part, Present, StoredPart};
+use super::history::{History, LoggedPart, Restorations, StoredPart};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
@@ -33,25 +33,28 @@ struct Undoing {
 impl History {
     /// Takes back the last `count` requests that changed anything, wholly or not at all. The host paths in `except`, and
     /// what they hold, stay as they are. Returns how many requests that was, and the changes that it made.
+    ///
+    /// The history is read under the transaction's lock, so that two undos cannot pick the same request.
     pub fn undo(
-        read: impl FnOnce() -> io::Result<Self>,
+        read_history: impl FnOnce() -> io::Result<Self>,
         home: &Home,
         count: usize,
         except: &[PathBuf],
     ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
-        let history = read()?;
-        let present = history.present()?;
-        let requests = history.with_changes(count, &present)?;
+        let history = read_history()?;
+        let restorations = history.restorations()?;
+        let requests = history.with_changes(count, &restorations)?;
         let mut parts: Vec<&StoredPart> = requests.iter().flat_map(|(parts, _)| *parts).collect();
         parts.sort_by_key(|part| std::cmp::Reverse(part.name));
         let Some(oldest) = parts.last() else { return Ok((0, Changes::default())) };
 
-        let logs: Vec<Part> = parts.iter().map(|part| Part::read(&part.folder)).collect::<io::Result<_>>()?;
+        let logs: Vec<LoggedPart> =
+            parts.iter().map(|part| LoggedPart::read(&part.folder)).collect::<io::Result<_>>()?;
         if logs.iter().any(|part| part.has_overflowed) {
             return Err(Error::Overflowed);
         }
-        let mut paths = take_back_all(&logs, &present)?;
+        let mut paths = take_back_all(&logs, &restorations)?;
         if let Some(unused) = except.iter().find(|kept| !paths.keys().any(|host| within(host, kept))) {
             return Err(Error::Unchanged(unused.clone()));
         }
@@ -67,7 +70,7 @@ impl History {
         }
         paths.retain(|host, _| !is_left_out(host));
 
-        let mut edits = Edits::new(View::new(&[]));
+        let mut edits = Edits::new(View::disk());
         for (host, Undoing { now, result, .. }) in &paths {
             let result = match result {
                 _ if is_object_that_stays(host, result, &paths) => continue,
@@ -93,14 +96,14 @@ impl History {
 }
 
 /// Takes back one of `parts` after the other. They come newest first.
-fn take_back_all(parts: &[Part], present: &Present) -> io::Result<BTreeMap<PathBuf, Undoing>> {
+fn take_back_all(parts: &[LoggedPart], restorations: &Restorations) -> io::Result<BTreeMap<PathBuf, Undoing>> {
     let mut on_disk = BTreeMap::new();
     for host in parts.iter().flat_map(|part| part.touched.keys()) {
         if !on_disk.contains_key(host) {
-            on_disk.insert(host.clone(), View::new(&[]).version(host)?);
+            on_disk.insert(host.clone(), View::disk().version(host)?);
         }
     }
-    let survivors = Survivors::among(&on_disk, present);
+    let survivors = Survivors::among(&on_disk, restorations);
     let mut paths = BTreeMap::new();
     for (host, now) in on_disk {
         let mut path = Undoing { original: now.clone(), result: Ok(now.clone()), now };
@@ -108,7 +111,7 @@ fn take_back_all(parts: &[Part], present: &Present) -> io::Result<BTreeMap<PathB
             path.original = touched.before.clone();
             survivors.fill_in(&mut path.original);
             if let Ok(later) = path.result {
-                let mut change = touched.change(&host, &later, present);
+                let mut change = touched.change(&host, &later, restorations);
                 survivors.fill_in(&mut change.before);
                 path.result = take_back(&host, change, later, touched.is_entangled)?;
             }

@@ -14,14 +14,14 @@ use super::files::Files;
 use super::lock::{FolderLocks, lock};
 use super::resolve::Location;
 use crate::control::Control;
-use crate::layers::{Draft, Extent, Keeping, Outcome, Stamp};
+use crate::layers::{ChangeGuard, Draft, Extent, Outcome, Stamp};
 
 /// Keeps every other change out of the topmost of `drafts`, if there is one.
 pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
     Draft::on_top_of(drafts).map(|draft| lock(&[&draft.open("")?], &Control::unlimited())).transpose()
 }
 
-fn note_left(keeping: &mut Option<Keeping<'_>>, stamp: Option<Stamp>) {
+fn note_left(keeping: &mut Option<ChangeGuard<'_>>, stamp: Option<Stamp>) {
     if let Some(keeping) = keeping {
         keeping.outcome = Outcome::Left(stamp);
     }
@@ -141,7 +141,7 @@ impl Files {
     }
 
     /// Keeps what a change to the disk at `host` is about to lose. Hold the result until the change is made.
-    fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
+    fn keep(&self, host: &Path, extent: Extent) -> Result<Option<ChangeGuard<'_>>> {
         match &self.author {
             Some(author) if self.is_undoable(host) => {
                 author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error)))
@@ -151,7 +151,7 @@ impl Files {
     }
 
     /// As [`Self::keep`], for a change that counts as not made until [`note_left`] says what it left.
-    fn keep_for_known_outcome(&self, host: &Path) -> Result<Option<Keeping<'_>>> {
+    fn keep_for_known_outcome(&self, host: &Path) -> Result<Option<ChangeGuard<'_>>> {
         let mut keeping = self.keep(host, Extent::Whole)?;
         if let Some(keeping) = &mut keeping {
             keeping.outcome = Outcome::NotMade;
@@ -160,7 +160,7 @@ impl Files {
     }
 
     /// As [`Self::keep`], for a change through an open file.
-    pub(super) fn keep_open(&self, file: &File, status: &Status, extent: Extent) -> Result<Option<Keeping<'_>>> {
+    pub(super) fn keep_open(&self, file: &File, status: &Status, extent: Extent) -> Result<Option<ChangeGuard<'_>>> {
         let keeping = self.keep(&status.host, extent)?;
         if let Some(keeper) = self.author.as_ref().and_then(|author| author.keeper()).filter(|_| keeping.is_some()) {
             file.kept_by.get_or_init(|| keeper.clone());
@@ -176,7 +176,7 @@ impl Files {
     fn draft_over(&self, host: &Path) -> Result<Option<(Draft<'_>, FolderLocks)>> {
         let Some(draft) = Draft::on_top_of(self.permit.drafts_over(host)) else { return Ok(None) };
         let lock = self.lock(&[&draft.open("")?])?;
-        self.author.as_ref().map_or(Ok(()), |author| author.sign(&draft))?;
+        self.author.as_ref().map_or(Ok(()), |author| author.add_to_log_of(&draft))?;
         Ok(Some((draft, lock)))
     }
 }

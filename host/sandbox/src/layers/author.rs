@@ -9,7 +9,7 @@ use creel_grants::Chain;
 use parking_lot::Mutex;
 
 use super::draft::Draft;
-use super::keeper::{Extent, Keeper, Keeping};
+use super::keeper::{ChangeGuard, Extent, Keeper};
 use super::log::{Log, Record};
 
 static LAST_ID: AtomicU64 = AtomicU64::new(0);
@@ -35,7 +35,7 @@ impl Author {
     }
 
     /// Keeps what a change to the disk at `host` is about to lose.
-    pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping<'_>>> {
+    pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<ChangeGuard<'_>>> {
         self.keeper
             .as_ref()
             .map(|(keeper, max_bytes)| keeper.begin(host, extent, *max_bytes, self.id, || self.record()))
@@ -48,7 +48,7 @@ impl Author {
     }
 
     /// The caller holds the draft's lock.
-    pub(crate) fn sign(&self, draft: &Draft<'_>) -> io::Result<()> {
+    pub(crate) fn add_to_log_of(&self, draft: &Draft<'_>) -> io::Result<()> {
         let mut is_in_log = self.is_in_draft_log.lock();
         if !*is_in_log {
             Log::open(draft.folder)?.add(self.record().as_slice())?;

@@ -90,7 +90,7 @@ impl<'a> Draft<'a> {
         if below.stamp.and_then(Stamp::content_id) == stamp.content_id() {
             return Ok(below.content);
         }
-        Ok(View::new(&[]).version(&self.folder.join(BASES).join(base_name(stamp)))?.content)
+        Ok(View::disk().version(&self.folder.join(BASES).join(base_name(stamp)))?.content)
     }
 
     /// Keeps a copy of the file that lies below `host`, once for each version of it.
@@ -203,7 +203,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Lets what is below show again at `host`, which has been merged. A folder stays, since it may hold other changes.
-    pub fn give_up(&self, host: &Path) -> io::Result<()> {
+    pub fn forget_merged(&self, host: &Path) -> io::Result<()> {
         let Ok(Walked::Folder(parent)) = walk(&in_draft(self.folder, host.parent().unwrap_or(host))) else {
             return Ok(());
         };

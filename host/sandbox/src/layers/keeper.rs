@@ -26,7 +26,7 @@ pub struct Keeper {
     /// The folder of its session's history.
     history: PathBuf,
     request: i64,
-    part: Mutex<Option<Part>>,
+    part: Mutex<Option<OpenPart>>,
 }
 
 /// The name of a part's folder. Parts sort by it, oldest first.
@@ -38,16 +38,16 @@ pub(crate) struct PartName {
     pub request: i64,
 }
 
-struct Part {
+struct OpenPart {
     log: Log,
     folder: PathBuf,
     /// The ids of the authors that the log names.
     authors: HashSet<u64>,
-    paths: HashMap<PathBuf, Changed>,
+    paths: HashMap<PathBuf, TrackedPath>,
     has_overflowed: bool,
 }
 
-struct Changed {
+struct TrackedPath {
     /// Set while the earlier content is only [`Kept::InPlace`].
     uncopied: Option<Stamp>,
     was_there: bool,
@@ -55,7 +55,7 @@ struct Changed {
     left: Option<Stamp>,
     changes_under_way: u32,
     /// When the log last said that it is being changed, unless it has said since what was left.
-    announced: Option<i64>,
+    marked_changing_at: Option<i64>,
     is_sealed: bool,
 }
 
@@ -70,7 +70,7 @@ pub(crate) enum Extent {
 }
 
 /// A change that is under way. Dropping it notes what the change left.
-pub(crate) struct Keeping<'a> {
+pub(crate) struct ChangeGuard<'a> {
     keeper: &'a Keeper,
     host: PathBuf,
     extent: Extent,
@@ -92,7 +92,7 @@ pub(crate) enum Outcome {
 impl Keeper {
     /// While a file is being written, the log says so this often, in nanoseconds. After a kill, that tells the request's
     /// last write from a later one by somebody else.
-    pub(crate) const ANNOUNCE_EVERY: i64 = 500_000_000;
+    pub(crate) const MARK_CHANGING_EVERY: i64 = 500_000_000;
 
     pub fn new(history: PathBuf, request: i64) -> Self {
         Self { history, request, part: Mutex::default() }
@@ -116,12 +116,12 @@ impl Keeper {
         max_bytes: u64,
         author: u64,
         signature: impl FnOnce() -> Option<Record>,
-    ) -> io::Result<Keeping<'_>> {
+    ) -> io::Result<ChangeGuard<'_>> {
         let mut part = self.current_part()?;
         let signature = if part.authors.contains(&author) { None } else { signature() };
         let found = part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
         part.authors.insert(author);
-        Ok(Keeping { keeper: self, host: host.into(), extent, found, outcome: Outcome::OnDisk })
+        Ok(ChangeGuard { keeper: self, host: host.into(), extent, found, outcome: Outcome::OnDisk })
     }
 
     /// The folder of the log that the next change goes into.
@@ -129,14 +129,14 @@ impl Keeper {
         Ok(self.current_part()?.folder.clone())
     }
 
-    fn current_part(&self) -> io::Result<MappedMutexGuard<'_, Part>> {
+    fn current_part(&self) -> io::Result<MappedMutexGuard<'_, OpenPart>> {
         let mut guard = self.part.lock();
         // A program in the background, or a direct caller, goes on after its part has been undone or pruned.
         let part = match guard.take().filter(|part| !part.folder.join(UNDONE).exists() && !part.log.is_removed()) {
             Some(part) => part,
             None => {
                 let name = PartName { began: now(), request: self.request };
-                Part::create(trail(&self.history).real.join(name.to_string()))?
+                OpenPart::create(trail(&self.history).real.join(name.to_string()))?
             }
         };
         Ok(MutexGuard::map(guard, |slot| slot.insert(part)))
@@ -176,7 +176,7 @@ impl Keeper {
     }
 }
 
-impl Part {
+impl OpenPart {
     fn create(folder: PathBuf) -> io::Result<Self> {
         Ok(Self {
             log: Log::open(&folder)?,
@@ -204,10 +204,10 @@ impl Part {
         };
         let before = |stamp, kept| Record::Before(State { path: host.into(), stamp, kept });
         let mut changed = match self.paths.get(host) {
-            Some(changed) => Changed { is_sealed: false, ..*changed },
+            Some(changed) => TrackedPath { is_sealed: false, ..*changed },
             None if self.paths.len() >= MAX_PATHS => return self.overflow().map(|()| stamp_of(host)),
             None => {
-                let version = View::new(&[]).version(host)?;
+                let version = View::disk().version(host)?;
                 let is_large = version.kind() == Kind::File && version.size() > ALWAYS_COPIED_BYTES;
                 let uncopied = version.stamp.filter(|stamp| is_large && !reaches(stamp));
                 // A full disk must not stop the very change that would free it. Undo names what it lacks.
@@ -217,16 +217,23 @@ impl Part {
                 };
                 records.push(before(version.stamp, kept));
                 let (left, was_there) = (version.stamp, version.stamp.is_some());
-                Changed { uncopied, was_there, left, changes_under_way: 0, announced: None, is_sealed: false }
+                TrackedPath {
+                    uncopied,
+                    was_there,
+                    left,
+                    changes_under_way: 0,
+                    marked_changing_at: None,
+                    is_sealed: false,
+                }
             }
         };
         let found = if self.paths.contains_key(host) { stamp_of(host) } else { changed.left };
         if let Some(stamp) = changed.uncopied.take_if(|stamp| reaches(stamp)) {
-            let mut start = View::new(&[]).version(host)?;
+            let mut start = View::disk().version(host)?;
             start.stamp = start.stamp.map(|_| stamp);
             records.push(before(Some(stamp), self.log.keep(&start, room).unwrap_or(Kept::Nothing)));
             // That record starts the path anew, so the log must say again that it is being changed.
-            changed.announced = None;
+            changed.marked_changing_at = None;
         }
         // A change to part of a file would pass off an edit that was made during the copy as its own.
         let was_edited_in_copy =
@@ -235,9 +242,9 @@ impl Part {
             records.push(Record::Entangled(host.into()));
         }
         let now = now();
-        if changed.announced.is_none_or(|then| now - then > Keeper::ANNOUNCE_EVERY) {
+        if changed.marked_changing_at.is_none_or(|then| now - then > Keeper::MARK_CHANGING_EVERY) {
             records.push(Record::Changing(host.into(), now));
-            changed.announced = Some(now);
+            changed.marked_changing_at = Some(now);
         }
         if !records.is_empty() {
             self.log.add(&records)?;
@@ -258,7 +265,7 @@ impl Part {
     /// If this cannot be written, the log stays as a kill would have left it.
     fn log_what_was_left(&mut self, host: &Path) {
         let Some(changed) = self.paths.get_mut(host).filter(|changed| changed.changes_under_way == 0) else { return };
-        if changed.announced.take().is_some() {
+        if changed.marked_changing_at.take().is_some() {
             let _ =
                 self.log.add(&[Record::After(State { path: host.into(), stamp: changed.left, kept: Kept::Nothing })]);
         }
@@ -275,7 +282,7 @@ impl Part {
         {
             return Ok(false);
         }
-        let version = View::new(&[]).version(host)?;
+        let version = View::disk().version(host)?;
         let kept = self.log.keep(&version, room)?;
         // Somebody else may have changed it by now, or during the copy.
         if version.stamp != changed.left || stamp_of(host) != changed.left {
@@ -286,7 +293,7 @@ impl Part {
     }
 }
 
-impl Drop for Keeping<'_> {
+impl Drop for ChangeGuard<'_> {
     fn drop(&mut self) {
         let Some(part) = &mut *self.keeper.part.lock() else { return };
         let Some(changed) = part.paths.get_mut(&self.host) else { return };

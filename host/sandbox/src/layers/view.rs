@@ -76,6 +76,11 @@ impl<'a> View<'a> {
         Self { drafts }
     }
 
+    /// The real files, with no draft over them.
+    pub fn disk() -> Self {
+        Self { drafts: &[] }
+    }
+
     /// Where each layer keeps `host`, whether or not it has it. The topmost comes first.
     pub fn places_of(self, host: &Path) -> Vec<PathBuf> {
         self.drafts.iter().rev().map(|draft| in_draft(draft, host)).chain([host.into()]).collect()

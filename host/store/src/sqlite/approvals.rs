@@ -12,7 +12,7 @@ const ID_LENGTH: usize = 8;
 /// What a turn that waits for an owner waits on. No session has this id.
 const AN_OWNER: SessionId = SessionId(0);
 /// The call that asked has not run, and has no result.
-const BEFORE_ITS_CALL: &str =
+const CALL_IS_PENDING: &str =
     "NOT is_taken AND after = (SELECT max(id) FROM entries WHERE session = approvals.session)";
 const HAS_TURN: &str = "turn IN (SELECT id FROM turns)";
 const ALLOWED_ONCE: &str = "answer ->> 'decision' = 'allow-once'";
@@ -41,7 +41,7 @@ impl Db<'_> {
 
     pub fn open_approvals(&self) -> Result<Vec<Approval>> {
         self.approvals_where(
-            &format!("{BEFORE_ITS_CALL} AND {HAS_TURN} AND answer IS NULL AND expires_at > ?"),
+            &format!("{CALL_IS_PENDING} AND {HAS_TURN} AND answer IS NULL AND expires_at > ?"),
             [self.now],
         )
     }
@@ -51,7 +51,7 @@ impl Db<'_> {
     }
 
     pub fn awaited_approval(&self, turn: TurnId) -> Result<Option<Approval>> {
-        Ok(self.approvals_where(&format!("turn = ? AND {BEFORE_ITS_CALL}"), [turn])?.pop())
+        Ok(self.approvals_where(&format!("turn = ? AND {CALL_IS_PENDING}"), [turn])?.pop())
     }
 
     pub(super) fn approval_numbered(&self, number: i64) -> Result<Option<Approval>> {
@@ -59,8 +59,8 @@ impl Db<'_> {
     }
 
     /// Whether the session's next call has asked an owner, and has not gone on since.
-    pub(super) fn stands_before_an_answer(&self, session: SessionId) -> Result<bool> {
-        self.exists(&format!("SELECT 1 FROM approvals WHERE session = ? AND {BEFORE_ITS_CALL}"), [session])
+    pub(super) fn has_call_awaiting_approval(&self, session: SessionId) -> Result<bool> {
+        self.exists(&format!("SELECT 1 FROM approvals WHERE session = ? AND {CALL_IS_PENDING}"), [session])
     }
 
     pub fn approved_grants(&self, session: SessionId, request: RequestId) -> Result<Vec<ExtraGrant>> {
@@ -69,7 +69,7 @@ impl Db<'_> {
         Ok(approved.iter().filter_map(|approval| approval.question.grant().cloned()).collect())
     }
 
-    /// A program takes up its session's later grants, so those count too.
+    /// Later turns count too, since a running program gains its session's new grants.
     pub fn has_outlived_a_grant(&self, session: SessionId, turn: TurnId, request: RequestId) -> Result<bool> {
         let sql = format!(
             "SELECT DISTINCT request FROM approvals
@@ -133,7 +133,7 @@ impl Tx<'_> {
         if let Some(earlier) = approval.answer.or_else(|| (approval.expires_at <= self.now).then(Answer::expired)) {
             return Ok(Err(NotAnswered::Answered(earlier)));
         }
-        if !self.exists(&format!("SELECT 1 FROM approvals WHERE id = ? AND {BEFORE_ITS_CALL} AND {HAS_TURN}"), [id])? {
+        if !self.exists(&format!("SELECT 1 FROM approvals WHERE id = ? AND {CALL_IS_PENDING} AND {HAS_TURN}"), [id])? {
             return Ok(Err(NotAnswered::Withdrawn));
         }
         self.set_answer(id, answer)?;

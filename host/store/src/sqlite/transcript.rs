@@ -47,7 +47,7 @@ impl Db<'_> {
         let done = self.one(sql, (session, id), |row| row.get(0))?;
         let mut calls = ReplyCalls::new(id, reply.calls().cloned(), done, self.started_calls(session, id)?);
         if let Some(next) = calls.calls.get_mut(done)
-            && self.stands_before_an_answer(session)?
+            && self.has_call_awaiting_approval(session)?
         {
             next.state = CallState::Proposed;
         }
