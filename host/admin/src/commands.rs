@@ -308,3 +308,15 @@ impl Commands<'_> {
 fn stopped(count: usize) -> String {
     format!("Stopped {}", counted(count, "session"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_owner_sees_or_ends_changes_and_answers_questions() {
+        for line in ["/changes", "/merge a", "/discard", "/UNDO 2", "/approve", "/approve 1a2b3c4d deny"] {
+            assert_eq!(Command::parse(line).map(Command::audience), Some(CommandAudience::OwnersOnly), "{line}");
+        }
+    }
+}

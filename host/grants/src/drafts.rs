@@ -98,3 +98,17 @@ impl Permit {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Step;
+    use crate::tests::{authority, config, root};
+
+    #[test]
+    fn only_an_owner_ends_an_owners_draft() {
+        let mut chain = root("main");
+        chain.steps.push(Step::NonOwner);
+        let may_end = |is_an_owners| authority(&config("{}"), &chain).check_may_settle(&chain, is_an_owners).is_ok();
+        assert_eq!([may_end(false), may_end(true)], [true, false]);
+    }
+}

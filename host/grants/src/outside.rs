@@ -248,6 +248,12 @@ mod tests {
     }
 
     #[test]
+    fn only_a_confined_agent_works_in_a_draft() {
+        let drafted = Chain { drafts: vec!["/h/drafts/1".into()], ..chain([Step::Subagent { depth: 1 }]) };
+        assert_eq!(["held", "free"].map(|name| check_spawner(&config(), &drafted, name).is_ok()), [true, false]);
+    }
+
+    #[test]
     fn a_spawn_may_take_exec_from_the_agent_that_it_starts() {
         let (config, spawned) = (config(), chain([Step::Subagent { depth: 1 }, narrow("exec", Some("git"))]));
         for name in ["held", "free"] {

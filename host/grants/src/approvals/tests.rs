@@ -144,3 +144,12 @@ fn owners_are_not_flooded() {
     assert!(refusal(&call, many(3, no), 5).is_none());
     assert!(refusal(&Question { is_from_non_owner: true, ..call }, Vec::new(), 5).is_some());
 }
+
+#[test]
+fn only_an_owners_work_may_ask_for_an_access() {
+    let (config, mut chain) = (config("{ tools: { allow: ['read'] } }"), root("main").child(&AgentId::main()));
+    let may_ask = |chain: &_| authority(&config, chain).admits(ToolName::built_in("request_access"));
+    assert!(may_ask(&chain));
+    chain.steps.push(Step::NonOwner);
+    assert!(!may_ask(&chain));
+}
