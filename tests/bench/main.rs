@@ -11,6 +11,7 @@ mod native;
 mod probe;
 mod programs;
 mod scale;
+mod servers;
 mod sides;
 #[path = "../e2e/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -19,7 +20,7 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
@@ -27,6 +28,7 @@ const PARTS: [(&str, fn()); 13] = [
     ("suites", native::suites),
     ("build", native::build),
     ("drafts", drafts::run),
+    ("servers", servers::run),
     ("first", first_call::run),
     ("turns", turns::run),
     ("busy", turns::beside_spinning_guests),

@@ -35,6 +35,7 @@ mod providers;
 mod rejections;
 mod replies;
 mod schedules;
+mod servers;
 mod services;
 mod shell;
 mod spawning;

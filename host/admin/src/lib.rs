@@ -29,6 +29,7 @@ mod plugins;
 mod process;
 mod reach;
 mod requests;
+pub mod servers;
 mod serving;
 mod sessions;
 mod starter;

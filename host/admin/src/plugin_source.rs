@@ -7,7 +7,7 @@ use creel_runtime::Error;
 use creel_runtime::internal::absolute;
 use creel_sandbox::Digest;
 use creel_tools::install::Offer;
-use url::Url;
+pub use creel_tools::servers::is_loopback;
 
 /// What the operator says of a component, beside where it is.
 #[derive(Default)]
@@ -78,11 +78,6 @@ pub fn add_published_policy(offer: &mut Offer, policy: String, is_pinned: bool) 
     }
     offer.policy = Some(policy);
     Ok(())
-}
-
-/// Whether the URL is this machine's, and so may be reached without TLS.
-pub fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 /// The last part of a path, URL or reference, without an extension, tag, digest or query.

@@ -51,9 +51,9 @@ impl Process<'_> {
         self.flush().await;
     }
 
-    /// Whether any native program is running.
+    /// Whether any native program is running, apart from MCP servers.
     pub fn has_programs(&self) -> bool {
-        self.toolbox.programs.has_programs()
+        self.toolbox.programs.has_commands()
     }
 
     /// Ends every native program, so that each has its last audit record before the process exits. It blocks.

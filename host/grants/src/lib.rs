@@ -25,6 +25,7 @@ mod programs;
 pub mod prompt;
 mod protected;
 mod refusal;
+mod servers;
 pub mod sessions;
 pub mod spawning;
 
@@ -38,6 +39,7 @@ pub use narrowing::{BrainNeeds, SpawnLimits};
 pub use permit::{Egress, NetworkUse, Permit};
 pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
 pub use refusal::Refusal;
+pub use servers::{PACKAGE, ServerCode};
 
 #[cfg(test)]
 mod tests;

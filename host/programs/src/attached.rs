@@ -25,18 +25,29 @@ impl CompartmentLauncher {
     /// Starts a command that the operator wrote, so `grants.programs` is not checked. The program gets no deadline:
     /// the caller must time it. Blocks until bubblewrap runs.
     pub fn start_attached(&self, command: Command, footprint: Footprint) -> Result<Attached, StartError> {
+        let (program, [stdin, stdout, stderr]) = self.start_on_pipes(command, footprint, Kind::Attached)?;
+        Ok(Attached { stdin, stdout, stderr, program: AttachedProgram(program) })
+    }
+
+    /// Returns the program with its stdin, stdout and stderr.
+    pub(crate) fn start_on_pipes(
+        &self,
+        command: Command,
+        footprint: Footprint,
+        kind: Kind,
+    ) -> Result<(Arc<Program>, [OwnedFd; 3]), StartError> {
         let command = Command { stdin: true, ..command };
         let (found, folder) = self.find(&command)?;
         let account = Arc::new(Account::new(&self.terms, footprint.clone(), Control::for_background_programs()));
-        let request =
-            StartRequest { path: found.path, folder, command: &command, kind: Kind::Attached, account, deadline: None };
+        let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline: None };
         let (program, pipes) = self.compartments.get_or_create(&self.terms)?.start(&self.terms, request)?;
         footprint.add(|effects| &mut effects.programs, || program.command_line.clone());
-        let program = AttachedProgram(program);
         let Pipes { stdin: Some(stdin), outputs: [Some(stdout), Some(stderr)] } = pipes else {
-            return Err(StartError::Failed("the program has no pipes".into()));
+            let cause = "the program has no pipes";
+            program.stop(cause, false);
+            return Err(StartError::Failed(cause.into()));
         };
-        Ok(Attached { stdin, stdout, stderr, program })
+        Ok((program, [stdin, stdout, stderr]))
     }
 }
 

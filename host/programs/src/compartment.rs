@@ -141,7 +141,8 @@ impl Compartment {
         let StartRequest { path, folder, command, kind, account, deadline } = request;
         let failed = |error: io::Error| StartError::Failed(format!("{path} could not be started: {error}"));
         let (stdio, mut pipes) = open_pipes(command.stdin).map_err(failed)?;
-        let kept_pipes = if kind == Kind::Attached { [None, None] } else { std::mem::take(&mut pipes.outputs) };
+        let is_attached = matches!(kind, Kind::Attached | Kind::Server);
+        let kept_pipes = if is_attached { [None, None] } else { std::mem::take(&mut pipes.outputs) };
         for pipe in kept_pipes.iter().flatten() {
             rustix::fs::fcntl_setfl(pipe, OFlags::NONBLOCK).map_err(|errno| failed(errno.into()))?;
         }
@@ -246,7 +247,8 @@ impl Compartment {
                 memory_limit >> 20
             ));
         }
-        let unreported = (program.kind == Kind::Background).then(|| program.account.take_effects());
+        let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
+        let unreported = outlives_calls.then(|| program.account.take_effects());
         program.set_ending(ending);
         if let Some(effects) = unreported {
             program.overseer.ended_in_background(&program.status(), effects);

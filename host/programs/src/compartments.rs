@@ -7,7 +7,7 @@ use creel_sandbox::programs::StartError;
 use parking_lot::Mutex;
 
 use crate::compartment::{Compartment, home_of};
-use crate::program::Program;
+use crate::program::{Kind, Program};
 use crate::terms::Terms;
 
 /// How many idle compartments are kept for their warm caches. Each costs a few threads and its inotify watches.
@@ -46,6 +46,11 @@ impl Compartments {
 
     pub fn has_programs(&self) -> bool {
         !self.running().is_empty()
+    }
+
+    /// Whether any program is running that is not an MCP server.
+    pub fn has_commands(&self) -> bool {
+        self.running().iter().any(|program| program.kind != Kind::Server)
     }
 
     fn running(&self) -> Vec<Arc<Program>> {

@@ -33,6 +33,8 @@ pub(crate) enum Kind {
     Background,
     /// Its caller, not its supervisor, reads its output.
     Attached,
+    /// Attached, and outlives the call that started it.
+    Server,
 }
 
 /// A request to stop a program.

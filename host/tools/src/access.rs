@@ -1,6 +1,7 @@
 //! One caller's authority under one version of the config, and what a plugin is given of it.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use creel_core::rules::ProgramRule;
@@ -12,7 +13,8 @@ use creel_sandbox::{Author, Call, Footprint};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::programs::{Starter, program_files};
+use crate::programs::{NotingLauncher, Starter, program_files};
+use crate::servers::{Endpoint, Server};
 use crate::{Identity, Plugin, Setup, Supervisor};
 
 /// A granted folder that is missing is a mistake to report, not an empty folder to work in.
@@ -31,10 +33,11 @@ pub struct Access {
     pub chain: Chain,
     pub authority: Authority,
     pub identity: Identity,
-    supervisor: Arc<Supervisor>,
+    pub(crate) supervisor: Arc<Supervisor>,
     /// Whether the authority grants any program.
     has_programs: bool,
     author: OnceLock<Arc<Author>>,
+    program_files: OnceLock<PathBuf>,
     /// By plugin, then by the tool's use of the network. Each is worked out once.
     prepared: Mutex<HashMap<String, Vec<Prepared>>>,
 }
@@ -75,6 +78,7 @@ impl Access {
             supervisor,
             has_programs,
             author: OnceLock::new(),
+            program_files: OnceLock::new(),
             prepared: Mutex::default(),
         })
     }
@@ -121,12 +125,32 @@ impl Access {
 
     pub(crate) fn launcher_for_outside_agent(&self, name: &str) -> Result<Arc<CompartmentLauncher>, Refusal> {
         let Self { setup, chain, identity, .. } = self;
-        let mut authority = self.authority.clone();
-        authority.keep_program_files_in(program_files(&setup.config.home, chain, identity));
+        let authority = self.authority_for_programs();
         let starter = Starter::OutsideAgent { name: name.into() };
         let permit = starter.permit(setup, &authority);
         let permit = permit.ok_or_else(|| sessions::cannot_go_on("the outside agent has nowhere to keep its files"))?;
         Ok(self.supervisor.launcher(starter, Arc::new(permit), setup, &authority, chain, identity).note_use())
+    }
+
+    /// The folder of this caller's programs, which no other session or chain has.
+    pub(crate) fn program_files(&self) -> &Path {
+        self.program_files.get_or_init(|| program_files(&self.setup.config.home, &self.chain, &self.identity))
+    }
+
+    /// Its authority, with a place for the files of programs that need no grant.
+    pub(crate) fn authority_for_programs(&self) -> Authority {
+        let mut authority = self.authority.clone();
+        authority.keep_program_files_in(self.program_files().into());
+        authority
+    }
+
+    /// The permit of an installed MCP server.
+    pub(crate) fn server_permit(&self, plugin: &Plugin) -> Arc<Permit> {
+        self.prepare(plugin, NetworkUse::Granted).permit
+    }
+
+    pub(crate) fn launcher(&self, starter: Starter, permit: Arc<Permit>) -> NotingLauncher {
+        self.supervisor.launcher(starter, permit, &self.setup, &self.authority, &self.chain, &self.identity)
     }
 
     /// What the sandbox is given for a step of a component brain: its limits, and no files or network.
@@ -148,13 +172,30 @@ impl Access {
         if let Some(known) = by_plugin.get(plugin.name()).into_iter().flatten().find(|known| known.network == network) {
             return known.clone();
         }
+        let prepared = match &plugin.approval.server {
+            Some(server) => self.prepare_server(plugin, server, network),
+            None => self.prepare_component(plugin, network),
+        };
+        by_plugin.entry(plugin.name().into()).or_default().push(prepared.clone());
+        prepared
+    }
+
+    fn prepare_component(&self, plugin: &Plugin, network: NetworkUse) -> Prepared {
         let permit = Arc::new(self.authority.permit(plugin.name(), network, plugin.approved_needs()));
         let granted = if self.has_programs { permit.programs() } else { Vec::new() };
         let programs = if granted.is_empty() { None } else { self.program_access(plugin, network, &permit) };
-        let prepared =
-            Prepared { network, context: self.context(plugin, network, &permit, &granted), permit, programs };
-        by_plugin.entry(plugin.name().into()).or_default().push(prepared.clone());
-        prepared
+        Prepared { network, context: self.context(plugin, network, &permit, &granted), permit, programs }
+    }
+
+    fn prepare_server(&self, plugin: &Plugin, server: &Server, network: NetworkUse) -> Prepared {
+        let permit = server.permit(plugin.manifest(), &self.authority_for_programs());
+        let permit = permit.unwrap_or_else(|| self.authority.permit(plugin.name(), network, plugin.approved_needs()));
+        let permit = Arc::new(permit);
+        let programs = matches!(server.endpoint, Endpoint::Local(_)).then(|| {
+            let starter = Starter::Server { name: plugin.name().into(), digest: plugin.approval.digest.clone() };
+            ProgramAccess { permit: permit.clone(), launcher: Arc::new(self.launcher(starter, permit.clone())) }
+        });
+        Prepared { network, context: "".into(), permit, programs }
     }
 
     fn program_access(&self, plugin: &Plugin, network: NetworkUse, plugins_own: &Permit) -> Option<ProgramAccess> {

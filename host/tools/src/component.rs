@@ -1,15 +1,18 @@
-//! Runs a plugin's tools in the sandbox.
+//! Runs a plugin's tools in the sandbox, or hands them to its MCP server.
 
 use async_trait::async_trait;
 use creel_core::ToolOutput;
 use creel_sandbox::Failure;
 
 use crate::executor::BadOutput;
-use crate::{Executor, Fault, Invocation, Kind, Plugin, check_output};
+use crate::{Executor, Fault, Invocation, Kind, Plugin, check_output, servers};
 
 #[async_trait]
 impl Executor for Plugin {
     async fn execute(&self, call: Invocation<'_>) -> Result<ToolOutput, Fault> {
+        if let Some(server) = &self.approval.server {
+            return Box::pin(servers::call(self, server, call)).await;
+        }
         let Invocation { tool, traits, arguments, access, footprint, .. } = call;
         let call = access.sandbox_call(self, traits.network, footprint.clone());
         let (sandbox, guest) = self.guest().await.map_err(|error| Fault::Failed(error.to_string()))?;

@@ -1,4 +1,4 @@
-//! Looking at a third party's component, and recording the operator's approval of it.
+//! Looking at a third party's component, and recording the operator's approval of it or of an MCP server.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use creel_core::config::{Config, Limits};
 use creel_core::rules::{ToolName, ToolPattern, ToolPolicy};
-use creel_core::{AgentId, Home, Manifest, Needs, text};
+use creel_core::{AgentId, Home, Manifest, Needs, ToolSpec, text};
 use creel_sandbox::{Call, Digest, Failure, Guest};
 
 use crate::approval::{self, BUILT_IN_SOURCE};
 use crate::plugins::NameTaken;
 use crate::schema::{Schema, SchemaError};
+use crate::servers::packages_of;
 use crate::{Approval, Kind, MAX_COMPONENT_BYTES, PluginError, Setup, wassette};
 
-const MAX_MANIFEST_BYTES: usize = 1 << 20;
+pub(crate) const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
@@ -106,23 +107,36 @@ impl Offer {
     }
 }
 
-/// A component that has been examined, and is not installed yet.
+/// A plugin that has been examined, and is not installed yet.
 pub struct Candidate {
     pub approval: Approval,
     /// The installed version that it would replace.
     pub replaces: Option<Approval>,
     /// The agents whose policy names it or one of its tools already.
     pub admitted_by: Vec<AgentId>,
-    wasm: Arc<[u8]>,
+    /// The names and contents of the files that go beside the approval.
+    files: Vec<(String, Arc<[u8]>)>,
 }
 
 impl Candidate {
+    pub(crate) fn new(setup: &Setup, approval: Approval, files: Vec<(String, Arc<[u8]>)>) -> Self {
+        let installed = setup.plugins.named(&approval.manifest.name).filter(|plugin| plugin.is_installed());
+        Self {
+            replaces: installed.map(|plugin| plugin.approval.clone()),
+            admitted_by: agents_naming(&setup.config, &approval),
+            approval,
+            files,
+        }
+    }
+
     /// An update from the same source that asks for nothing new was consented to already. A new tool is something new:
-    /// policies allow and deny by name.
+    /// policies allow and deny by name. So is any change to a server's tool, whose code no digest pins.
     pub fn needs_consent(&self) -> bool {
         let (new, Some(old)) = (&self.approval, &self.replaces) else { return true };
-        let had_tool = |name: &str| old.manifest.tools.iter().any(|tool| tool.name == name);
-        let has_new_tool = new.manifest.tools.iter().any(|tool| !had_tool(&tool.name));
+        let is_same_tool =
+            |tool: &ToolSpec, was: &ToolSpec| if new.server.is_some() { tool == was } else { tool.name == was.name };
+        let had_tool = |tool| old.manifest.tools.iter().any(|was| is_same_tool(tool, was));
+        let has_new_tool = !new.manifest.tools.iter().all(had_tool);
         let is_same_plugin = old.kind == new.kind && old.source == new.source;
         !is_same_plugin || has_new_tool || !new.manifest.needs.is_within(&old.manifest.needs)
     }
@@ -138,14 +152,8 @@ pub async fn examine(setup: &Setup, wasm: Vec<u8>, offer: Offer) -> Result<Candi
     if kind == Kind::Foreign && settings.is_some_and(|settings| !settings.is_object() && !settings.is_null()) {
         return Err(InstallError::Settings(manifest.name));
     }
-    let installed = setup.plugins.named(&manifest.name).filter(|plugin| plugin.is_installed());
-    let approval = Approval::new(digest, offer.source, kind, manifest);
-    Ok(Candidate {
-        replaces: installed.map(|plugin| plugin.approval.clone()),
-        admitted_by: agents_naming(&setup.config, &approval),
-        approval,
-        wasm,
-    })
+    let files = vec![(format!("{}.wasm", digest.hex()), wasm)];
+    Ok(Candidate::new(setup, Approval::new(digest, offer.source, kind, manifest), files))
 }
 
 /// Runs the component's `describe`, with no authority.
@@ -218,18 +226,22 @@ pub fn install(setup: &Setup, candidate: &Candidate) -> Result<(), InstallError>
     write_files(&folder, candidate).map_err(|error| InstallError::Write(folder, error))
 }
 
-fn write_files(folder: &Path, Candidate { approval, wasm, .. }: &Candidate) -> std::io::Result<()> {
-    let put = |name: &str, bytes: &[u8]| -> std::io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_all()?;
-        draft.persist(folder.join(name))?;
-        Ok(())
-    };
+/// Replaces a file whole. Only its owner can read it.
+pub(crate) fn put_file(folder: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(folder.join(name))?;
+    Ok(())
+}
+
+fn write_files(folder: &Path, Candidate { approval, files, .. }: &Candidate) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
-    put(&format!("{}.wasm", approval.digest.hex()), wasm)?;
+    for (name, bytes) in files {
+        put_file(folder, name, bytes)?;
+    }
     // The approval goes last, so a crash leaves the old version whole.
-    put(approval::FILE_NAME, &serde_json::to_vec_pretty(approval)?)
+    put_file(folder, approval::FILE_NAME, &serde_json::to_vec_pretty(approval)?)
 }
 
 /// Its `/data` and its programs' `HOME`s go too, or the next plugin of that name would inherit them.
@@ -247,6 +259,7 @@ pub fn remove(setup: &Setup, name: &str) -> Result<(), InstallError> {
         folders.push(Home::isolated_data(&session).join(&name));
         folders.extend(entries_of(Home::program_files(&session)).map(|files| files.join("homes").join(&name)));
     }
+    folders.extend(packages_of(home, &name));
     folders.extend([home.plugin_data(&name), home.plugins().join(&name)]);
     for folder in folders.into_iter().filter(|folder| folder.exists()) {
         creel_sandbox::remove_tree(&folder).map_err(|error| InstallError::Remove(folder, error))?;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use creel_core::Mask;
 use creel_core::config::Config;
+use creel_core::{Home, Mask};
 use creel_sandbox::{Digest, Guest, LoadError, Network, Sandbox};
 
 pub(crate) struct LazySandbox {
@@ -24,6 +24,10 @@ impl LazySandbox {
             Sandbox::new(self.config.home.cache(), self.network()).map_err(Arc::new)
         };
         self.started.get_or_init(start).as_ref().map_err(Arc::clone)
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.config.home
     }
 
     pub fn network(&self) -> Network {

@@ -23,6 +23,7 @@ mod recording;
 mod registry;
 mod reload;
 mod schema;
+pub mod servers;
 mod setup;
 #[cfg(test)]
 mod testing;

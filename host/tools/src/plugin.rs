@@ -10,6 +10,7 @@ use creel_sandbox::{Digest, Guest, LoadError, Sandbox};
 use tokio::sync::OnceCell;
 
 use crate::lazy_sandbox::LazySandbox;
+use crate::servers::CodeIsGone;
 use crate::{Approval, Kind};
 
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
@@ -24,6 +25,8 @@ pub enum PluginError {
     Changed(Digest),
     #[error("{0}; approve it again with `creel plugin install`")]
     NeedsApproval(Box<Self>),
+    #[error(transparent)]
+    CodeIsGone(#[from] CodeIsGone),
     #[error("{0}")]
     Sandbox(#[from] Arc<LoadError>),
     #[error("{0}")]
@@ -86,8 +89,11 @@ impl Plugin {
         Ok(Self::new(Approval { digest, ..self.approval.clone() }, self.code.clone(), self.sandbox.clone()))
     }
 
-    /// Whether its file is still the one that was approved.
+    /// Whether its file is still the one that was approved, or a server's code is still there.
     pub fn verify(&self) -> Result<(), PluginError> {
+        if let Some(server) = &self.approval.server {
+            return Ok(server.check_code(self.sandbox.home())?);
+        }
         self.code.read(&self.approval.digest).map(drop)
     }
 

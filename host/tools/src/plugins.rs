@@ -10,6 +10,7 @@ use creel_sandbox::Digest;
 use crate::approval::BUILT_IN_SOURCE;
 use crate::lazy_sandbox::LazySandbox;
 use crate::plugin::Code;
+use crate::servers::packages_folder;
 use crate::{Approval, Kind, Plugin};
 
 /// OpenClaw's aliases, and the built-in that is installed on demand.
@@ -117,7 +118,8 @@ fn approval_of(built_in: &BuiltIn) -> Result<Approval, DamagedBuiltIn> {
 
 fn installed_folders(home: &Home) -> Vec<PathBuf> {
     let Ok(entries) = home.plugins().read_dir() else { return Vec::new() };
-    let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    folders.retain(|path| path.is_dir() && *path != packages_folder(home));
     folders.sort();
     folders
 }

@@ -1,21 +1,24 @@
 //! `creel plugin`.
 
+mod consent;
 mod download;
 mod oci;
 mod project;
+mod server;
 
-use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use creel_admin::{Admin, AgentGrant, Approval, Candidate, Digest, Kind, PluginSource, Terms};
+use creel_admin::servers::Server;
+use creel_admin::{Admin, Approval, Candidate, Digest, Kind, PluginSource, Terms};
 use creel_core::path::GuestPath;
 use creel_core::rules::NetRule;
-use creel_core::text::{listed, one_line, shorten};
+use creel_core::text::listed;
 use creel_core::{AgentId, Manifest, Needs};
 use creel_runtime::{Error, Options};
 use serde::Serialize;
 
+use self::consent::{describe, install};
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
 
@@ -35,21 +38,36 @@ pub enum Plugin {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
-    /// Show what a component asks for, and with your consent install it and pin its digest.
+    /// Show what a component or an MCP server asks for, and with your consent install and pin it.
     Install {
+        /// A .wasm file, a built project, a URL, oci://REFERENCE, or `python`. With --mcp: a server's URL, or a JSON
+        /// file with `mcpServers`.
+        #[arg(required_unless_present = "command")]
+        source: Option<String>,
         #[command(flatten)]
-        source: Source,
+        flags: Flags,
         /// Consent without being asked.
         #[arg(long, short)]
         yes: bool,
         /// Grant it to this agent too.
         #[arg(long, value_name = "ID")]
         agent: Option<AgentId>,
+        #[command(flatten)]
+        server: Box<server::ServerFlags>,
+    },
+    /// Log in to a remote MCP server again, with OAuth.
+    Login {
+        name: String,
+        /// The id of a client that you registered, where creel cannot register itself.
+        #[arg(long, value_name = "ID")]
+        client_id: Option<String>,
     },
     /// Show the tools and needs of an installed plugin, or of a component without installing it.
     Inspect {
+        /// An installed plugin, a .wasm file, a built project, a URL, or oci://REFERENCE.
+        source: String,
         #[command(flatten)]
-        source: Source,
+        flags: Flags,
         /// Print JSON.
         #[arg(long)]
         json: bool,
@@ -72,9 +90,7 @@ pub enum Plugin {
 }
 
 #[derive(Args)]
-pub struct Source {
-    /// A .wasm file, a built project, a URL, oci://REFERENCE, or `python`.
-    source: String,
+pub struct Flags {
     /// Refuse it unless the component has this sha256:… digest.
     #[arg(long, value_parser = |text: &str| Digest::try_from(text.to_string()))]
     digest: Option<Digest>,
@@ -98,7 +114,7 @@ pub struct Source {
     policy: Option<PathBuf>,
 }
 
-impl Source {
+impl Flags {
     /// Whether any flag was given beside the source.
     fn has_terms(&self) -> bool {
         let has_needs =
@@ -128,11 +144,13 @@ struct Summary {
     digest: Digest,
     source: String,
     kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<Box<Server>>,
 }
 
 impl From<Approval> for Summary {
-    fn from(Approval { manifest, digest, source, kind, .. }: Approval) -> Self {
-        Self { manifest, digest, source, kind }
+    fn from(Approval { manifest, digest, source, kind, server, .. }: Approval) -> Self {
+        Self { manifest, digest, source, kind, server }
     }
 }
 
@@ -143,6 +161,7 @@ impl Summary {
             Kind::Tool => "tool",
             Kind::Agent => "agent",
             Kind::Foreign => "foreign",
+            Kind::Mcp => "mcp",
         };
         let tools = listed(tools.iter().map(|tool| &tool.name));
         let programs = if needs.programs.is_empty() { "-".into() } else { listed(&needs.programs) };
@@ -150,7 +169,7 @@ impl Summary {
     }
 }
 
-const FOREIGN: &str = "For a component that was not written for creel";
+const FOREIGN: &str = "For an MCP server, or a component that was not written for creel";
 
 pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result {
     match command {
@@ -159,16 +178,21 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
             say(format_args!("Made {name}/. Next: creel plugin build {name}"));
         }
         Plugin::Build { folder } => say(format_args!("Built {}", project::build(&folder)?.display())),
-        Plugin::Install { source, yes, agent } => {
+        Plugin::Install { source, flags, yes, agent, server } if server.mcp => {
+            server::install_all(admin, options, source, flags.into_terms()?, *server, yes, agent).await?;
+        }
+        Plugin::Install { source, flags, yes, agent, .. } => {
             if let Some(id) = &agent {
                 admin.check_agent(id).await?;
             }
-            install(admin, options, examine(admin, source).await?, yes, agent)?;
+            let candidate = examine(admin, &source.unwrap_or_default(), flags).await?;
+            install(&admin.plugins(), options, &candidate, yes, agent)?;
         }
-        Plugin::Inspect { source, json } => {
-            let approval = match admin.plugins().inspect(&source.source, source.has_terms())? {
+        Plugin::Login { name, client_id } => server::log_in(admin, &name, client_id).await?,
+        Plugin::Inspect { source, flags, json } => {
+            let approval = match admin.plugins().inspect(&source, flags.has_terms())? {
                 Some(installed) => installed,
-                None => examine(admin, source).await?.approval,
+                None => examine(admin, &source, flags).await?.approval,
             };
             if json { output::json(&Summary::from(approval)) } else { say(describe(&approval)) }
         }
@@ -200,12 +224,11 @@ fn read_policy(file: &Path) -> Result<String> {
 }
 
 /// Fetches the component, and learns what it asks for.
-async fn examine(admin: &Admin, given: Source) -> Result<Candidate> {
-    let source = given.source.clone();
-    let (place, mut offer) = PluginSource::resolve(&source, given.into_terms()?)?;
+async fn examine(admin: &Admin, source: &str, flags: Flags) -> Result<Candidate> {
+    let (place, mut offer) = PluginSource::resolve(source, flags.into_terms()?)?;
     let wasm = match place {
         PluginSource::Registry => {
-            let mut reference = oci::Reference::parse(&source)?;
+            let mut reference = oci::Reference::parse(source)?;
             let (wasm, policy) = reference.pull().await?;
             if let Some(policy) = policy {
                 creel_admin::add_published_policy(&mut offer, policy, reference.is_pinned())?;
@@ -213,7 +236,7 @@ async fn examine(admin: &Admin, given: Source) -> Result<Candidate> {
             wasm
         }
         PluginSource::Download { may_use_plain_http } => {
-            download::component(&source, may_use_plain_http).await.map_err(|error| error.at(&source))?
+            download::component(source, may_use_plain_http).await.map_err(|error| error.at(source))?
         }
         PluginSource::Python => {
             note("Building CPython as a component, with componentize-py. This takes a minute or two.");
@@ -222,79 +245,4 @@ async fn examine(admin: &Admin, given: Source) -> Result<Candidate> {
         PluginSource::Path(path) => read_component(&path)?,
     };
     admin.plugins().examine(wasm, offer).await
-}
-
-fn install(admin: &Admin, options: &Options, candidate: Candidate, yes: bool, agent: Option<AgentId>) -> Result<()> {
-    let plugins = admin.plugins();
-    plugins.check(&candidate)?;
-    let Approval { manifest, digest, .. } = &candidate.approval;
-    let is_ours = candidate.approval.is_built_in();
-    say(describe(&candidate.approval));
-    if let Some(old) = &candidate.replaces {
-        let more = if manifest.needs.is_within(&old.manifest.needs) { "nothing new" } else { "MORE than that one" };
-        say(format_args!(
-            "It replaces version {:?} from {}, keeps its /data and grants, and asks for {more}.",
-            old.manifest.version,
-            one_line(&old.source)
-        ));
-    }
-    if !candidate.admitted_by.is_empty() && !is_ours {
-        say(format_args!("The config already lets these agents use it: {}", listed(&candidate.admitted_by)));
-    }
-    plugins.install(&candidate, || Ok(yes || consents()?))?;
-    say(format_args!("Installed {} at {digest}", manifest.name));
-    if let Some(agent) = agent {
-        AgentGrant::of_plugin(agent, &manifest.name).give(options)?;
-    } else if !is_ours && candidate.admitted_by.is_empty() {
-        note(format_args!("No agent can use it until you run: creel grant plugin {}", manifest.name));
-    }
-    Ok(())
-}
-
-fn consents() -> Result<bool> {
-    if std::io::stdin().is_terminal() {
-        let _ = write!(std::io::stderr(), "Install? [y/N] ");
-    }
-    let mut answer = String::new();
-    std::io::stdin()
-        .read_line(&mut answer)
-        .map_err(|error| Error::Failed(format!("cannot read the answer: {error}")))?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// The plugin's own words are quoted and kept short, and what it may do comes last, next to the question.
-fn describe(approval: &Approval) -> String {
-    let Approval { manifest, digest, kind, .. } = approval;
-    let quoted = |text: &str| format!("{:?}", shorten(text, 200));
-    let mut lines = vec![
-        format!("{} {}: {}", manifest.name, quoted(&manifest.version), quoted(&manifest.description)),
-        format!("  digest {digest}"),
-    ];
-    lines.extend(manifest.tools.iter().map(|tool| format!("  tool {}: {}", tool.name, quoted(&tool.description))));
-    lines.push("Within what each agent is granted, it may:".into());
-    let needs = &manifest.needs;
-    let path = |path: &GuestPath| {
-        if path.as_path().parent().is_none() { "any file".into() } else { quoted(&path.to_string()) }
-    };
-    lines.extend(needs.read.iter().map(|read| format!("  read {}", path(read))));
-    lines.extend(needs.write.iter().map(|write| format!("  read, change and delete {}", path(write))));
-    lines.extend(needs.net.iter().map(|rule| {
-        format!(
-            "  send requests to {}",
-            if rule.url() == "*" { format!("any host ({rule})") } else { rule.to_string() }
-        )
-    }));
-    lines.extend(needs.secrets.iter().map(|name| format!("  use the secret {name}, without seeing it")));
-    lines.extend(needs.programs.iter().map(|rule| {
-        if rule.is_any() {
-            "  start any native program".into()
-        } else {
-            format!("  start the native program {}, which may start others", quoted(rule.as_str()))
-        }
-    }));
-    lines.push(match kind {
-        Kind::Agent => format!("  be a session's brain, and call these tools: {}", listed(&needs.tools)),
-        _ => "  keep files in its own /data, and nothing else".into(),
-    });
-    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

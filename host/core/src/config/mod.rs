@@ -35,6 +35,7 @@ pub use jobs::{HEARTBEAT, check_job_name};
 pub use limits::{Limits, ProgramLimits};
 pub use lock::create;
 pub use models::{Api, ModelChoice, ModelEntry, Provider};
+pub use sensitive::looks_secret;
 pub use settings::{Network, Placement, SearchProvider, Secret, Visibility, WebSearch};
 pub use source::read_plain;
 

@@ -66,6 +66,11 @@ pub(super) fn parts(template: &str, role: Role<'_>, lookup: impl Fn(&str) -> Opt
     parts
 }
 
+/// Whether the value of a header or variable, as another program's config holds it, is probably a secret.
+pub fn looks_secret(name: &str, value: &str) -> bool {
+    is_written_secret(name, value, value)
+}
+
 /// Whether a variable's value is known to be no secret by itself.
 fn is_harmless(variable: &str, value: &str, role: Role<'_>) -> bool {
     if lists(SYSTEM_VARIABLES, variable) {

@@ -114,7 +114,7 @@ impl Files {
     }
 
     /// Keeps what a change to the disk at `host` is about to lose. Hold the result until the change is made.
-    fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping<'_>>> {
+    fn keep(&self, host: &Path, extent: Extent) -> Result<Option<Keeping>> {
         match &self.author {
             Some(author) if self.is_undoable(host) => {
                 author.keep(host, extent).map_err(|error| self.noted(Error::Unkept(error)))
@@ -124,10 +124,10 @@ impl Files {
     }
 
     /// As [`Self::keep`], for a change through an open file.
-    pub(super) fn keep_open(&self, file: &File, status: &Status, extent: Extent) -> Result<Option<Keeping<'_>>> {
+    pub(super) fn keep_open(&self, file: &File, status: &Status, extent: Extent) -> Result<Option<Keeping>> {
         let keeping = self.keep(&status.host, extent)?;
         if let Some(keeper) = self.author.as_ref().and_then(|author| author.keeper()).filter(|_| keeping.is_some()) {
-            file.kept_by.get_or_init(|| keeper.clone());
+            file.kept_by.get_or_init(|| keeper);
         }
         Ok(keeping)
     }

@@ -19,7 +19,7 @@ static LAST_ID: AtomicU64 = AtomicU64::new(0);
 pub struct Author {
     chain: Chain,
     /// With the most bytes that it may keep. `None` if the caller's changes cannot be undone.
-    keeper: Option<(Arc<Keeper>, u64)>,
+    keeper: Mutex<Option<(Arc<Keeper>, u64)>>,
     /// Tells it from the other authors of this process.
     id: u64,
     is_in_draft_log: Mutex<bool>,
@@ -27,19 +27,24 @@ pub struct Author {
 
 impl Author {
     pub fn new(chain: Chain, keeper: Option<(Arc<Keeper>, u64)>) -> Self {
+        let keeper = Mutex::new(keeper);
         Self { chain, keeper, id: LAST_ID.fetch_add(1, Relaxed), is_in_draft_log: Mutex::new(false) }
     }
 
-    pub(crate) fn keeper(&self) -> Option<&Arc<Keeper>> {
-        self.keeper.as_ref().map(|(keeper, _)| keeper)
+    /// From now on its changes are undone with `other`'s. An MCP server works for one request after another.
+    pub fn share_undo_with(&self, other: &Self) {
+        let keeper = other.keeper.lock().clone();
+        *self.keeper.lock() = keeper;
+    }
+
+    pub(crate) fn keeper(&self) -> Option<Arc<Keeper>> {
+        self.keeper.lock().as_ref().map(|(keeper, _)| keeper.clone())
     }
 
     /// Keeps what a change to the disk at `host` is about to lose.
-    pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping<'_>>> {
-        self.keeper
-            .as_ref()
-            .map(|(keeper, max_bytes)| keeper.begin(host, extent, *max_bytes, self.id, || self.record()))
-            .transpose()
+    pub(crate) fn keep(&self, host: &Path, extent: Extent) -> io::Result<Option<Keeping>> {
+        let keeper = self.keeper.lock().clone();
+        keeper.map(|(keeper, max_bytes)| keeper.begin(host, extent, max_bytes, self.id, || self.record())).transpose()
     }
 
     /// The folder of the log that its next change to the disk goes into.

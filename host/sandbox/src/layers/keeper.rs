@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
@@ -70,8 +71,8 @@ pub(crate) enum Extent {
 }
 
 /// A change that is under way. Dropping it notes what the change left.
-pub(crate) struct Keeping<'a> {
-    keeper: &'a Keeper,
+pub(crate) struct Keeping {
+    keeper: Arc<Keeper>,
     host: PathBuf,
     extent: Extent,
 }
@@ -97,18 +98,18 @@ impl Keeper {
     /// Keeps what a change to `host` is about to lose. A part keeps at most `max_bytes` of content.
     /// `author` is an id, and `signature` gives the record that names it, which goes into each part once.
     pub(super) fn begin(
-        &self,
+        self: &Arc<Self>,
         host: &Path,
         extent: Extent,
         max_bytes: u64,
         author: u64,
         signature: impl FnOnce() -> Option<Record>,
-    ) -> io::Result<Keeping<'_>> {
+    ) -> io::Result<Keeping> {
         let mut part = self.current_part()?;
         let signature = if part.authors.contains(&author) { None } else { signature() };
         part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
         part.authors.insert(author);
-        Ok(Keeping { keeper: self, host: host.into(), extent })
+        Ok(Keeping { keeper: self.clone(), host: host.into(), extent })
     }
 
     /// The folder of the log that the next change goes into.
@@ -255,7 +256,7 @@ impl Part {
     }
 }
 
-impl Drop for Keeping<'_> {
+impl Drop for Keeping {
     fn drop(&mut self) {
         let Some(part) = &mut *self.keeper.part.lock() else { return };
         let Some(changed) = part.paths.get_mut(&self.host) else { return };

@@ -9,4 +9,5 @@ mod tests;
 
 pub use caller_marks::AbandonedScratch;
 pub(crate) use starter::{Starter, program_files};
+pub(crate) use supervisor::NotingLauncher;
 pub use supervisor::Supervisor;

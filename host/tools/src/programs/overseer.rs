@@ -43,7 +43,7 @@ pub(super) struct Held {
 impl ProgramOverseer {
     fn plugin(&self) -> Option<&str> {
         match &self.starter {
-            Starter::Plugin { name, .. } => Some(name),
+            Starter::Plugin { name, .. } | Starter::Server { name, .. } | Starter::Installer { name } => Some(name),
             Starter::OutsideAgent { .. } => None,
         }
     }

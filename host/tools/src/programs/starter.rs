@@ -15,8 +15,22 @@ const DIGEST_LENGTH: usize = 32;
 
 #[derive(Clone)]
 pub(crate) enum Starter {
-    Plugin { name: String, network: NetworkUse },
-    OutsideAgent { name: String },
+    Plugin {
+        name: String,
+        network: NetworkUse,
+    },
+    OutsideAgent {
+        name: String,
+    },
+    /// One version of an installed MCP server.
+    Server {
+        name: String,
+        digest: Digest,
+    },
+    /// The installation of an MCP server. Any change of the config or the plugins ends its programs.
+    Installer {
+        name: String,
+    },
 }
 
 impl Starter {
@@ -27,6 +41,11 @@ impl Starter {
                 let needs = setup.plugins.named(name)?.approved_needs();
                 authority.permit_for_programs(&authority.permit(name, *network, needs), name)
             }
+            Self::Server { name, digest } => {
+                let approval = &setup.plugins.named(name).filter(|plugin| plugin.approval.digest == *digest)?.approval;
+                approval.server.as_ref()?.permit(&approval.manifest, authority)
+            }
+            Self::Installer { .. } => None,
             Self::OutsideAgent { name } => {
                 // No plugin has a dot in its name, so none shares this `HOME`.
                 let folder = if text::is_name(name) { name.clone() } else { short_digest(name.as_bytes()) };
@@ -39,7 +58,7 @@ impl Starter {
 
     /// Those of its tools that the authority admits.
     pub fn admitted_tools(&self, setup: &Setup, authority: &Authority) -> Vec<String> {
-        let Self::Plugin { name, .. } = self else { return Vec::new() };
+        let (Self::Plugin { name, .. } | Self::Server { name, .. }) = self else { return Vec::new() };
         let Some(plugin) = setup.plugins.named(name) else { return Vec::new() };
         let third_party = plugin.is_third_party().then(|| plugin.name());
         let names = plugin.manifest().tools.iter().map(|tool| &tool.name);

@@ -15,12 +15,14 @@ use parking_lot::Mutex;
 use super::caller_marks;
 use super::overseer::{Held, LatestSetup, ProgramOverseer};
 use super::starter::Starter;
+use crate::servers::Pool;
 use crate::{AuditLog, Identity, Setup};
 
 /// Hands out launchers, and ends programs. The methods that end any block until they are gone. So does dropping it.
 pub struct Supervisor {
     compartments: Arc<Compartments>,
-    audit: Arc<AuditLog>,
+    pub(crate) audit: Arc<AuditLog>,
+    pub(crate) servers: Arc<Pool>,
     latest_setup: LatestSetup,
     in_use: Arc<FoldersInUse>,
 }
@@ -28,7 +30,7 @@ pub struct Supervisor {
 impl Supervisor {
     pub(crate) fn new(home: Home, audit: Arc<AuditLog>, latest_setup: LatestSetup) -> Self {
         let in_use = Arc::new(FoldersInUse { home, owners: Mutex::default() });
-        Self { compartments: Arc::default(), audit, latest_setup, in_use }
+        Self { compartments: Arc::default(), audit, servers: Arc::default(), latest_setup, in_use }
     }
 
     /// It sets nothing up. `permit` is the one for `starter`'s programs.
@@ -65,6 +67,11 @@ impl Supervisor {
 
     pub fn has_programs(&self) -> bool {
         self.compartments.has_programs()
+    }
+
+    /// Whether any program is running that is not an MCP server.
+    pub fn has_commands(&self) -> bool {
+        self.compartments.has_commands()
     }
 
     /// Whether programs of this process have used the scratch folder with this name, since [`Self::end_for`] it.

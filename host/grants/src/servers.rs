@@ -1,0 +1,148 @@
+//! MCP servers: what installing one is consent to, beside its needs.
+//!
+//! That consent counts in the agent's layer and the plugin's own. A spawn's or a guest's limits still bind.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use creel_core::Needs;
+use creel_core::config::Access;
+use creel_core::path::within;
+use creel_core::rules::NetRule;
+
+use crate::layer::{Layer, Source};
+use crate::protected::{Block, Cover, Roots};
+use crate::{Authority, Mount, MountKind, NetworkUse, Permit, Refusal};
+
+/// Where a server sees the package that creel fetched for it.
+pub const PACKAGE: &str = "/run/creel/package";
+const READ_ONLY: &str = "an MCP server's own code is read-only";
+
+/// The code that a local server may read, whatever its needs are.
+#[derive(Clone, Copy)]
+pub enum ServerCode<'a> {
+    /// Places on the machine, free of links. The server sees each at its own path.
+    Places(&'a [PathBuf]),
+    /// A folder in creel's home, which the server sees at [`PACKAGE`].
+    Package(&'a Path),
+}
+
+impl Authority {
+    /// The permit for the host's own requests to a remote server, at `addresses`.
+    pub fn permit_for_remote_server(&self, plugin: &str, needs: &Needs, addresses: &[NetRule]) -> Permit {
+        let mut permit = self.permit(plugin, NetworkUse::Granted, Some(needs));
+        for layer in permit.consenting_layers() {
+            layer.net.get_or_insert_default().extend(addresses.iter().cloned());
+        }
+        permit
+    }
+
+    /// The permit of a local server; `None` if it has nowhere to keep its files.
+    pub fn permit_for_local_server(&self, plugin: &str, needs: &Needs, code: ServerCode<'_>) -> Option<Permit> {
+        match code {
+            ServerCode::Places(places) => self.permit_with_code_in(plugin, needs, places),
+            ServerCode::Package(folder) => {
+                let mut permit = self.permit(plugin, NetworkUse::Granted, Some(needs));
+                permit.add_own_mount(MountKind::Granted, PACKAGE, folder.into());
+                permit.add_host_block(Block::tree(&(self.disk.trail)(folder).real, false, READ_ONLY));
+                self.permit_for_programs(&permit, plugin)
+            }
+        }
+    }
+
+    /// The permit of a package manager that fills `folder` from `registries`. It has none of the session's files.
+    pub fn permit_for_fetching(&self, plugin: &str, folder: &Path, registries: &[NetRule]) -> Option<Permit> {
+        let mut permit = self.permit_for_remote_server(plugin, &Needs::default(), registries);
+        permit.add_own_mount(MountKind::Granted, PACKAGE, folder.into());
+        self.permit_for_programs(&permit, plugin)
+    }
+
+    fn permit_with_code_in(&self, plugin: &str, needs: &Needs, places: &[PathBuf]) -> Option<Permit> {
+        // A link that has been put on the way since would lead to something that nobody consented to.
+        let places: Vec<&PathBuf> = places.iter().filter(|place| (self.disk.trail)(place).real == **place).collect();
+        let mount = |place: &&PathBuf| Mount {
+            kind: MountKind::Granted,
+            guest: place.into(),
+            host: place.into(),
+            spelt: place.into(),
+            access: Access::Read,
+        };
+        let mounts: Vec<Mount> = places.iter().map(mount).collect();
+        // The mounts come first, so that private files are hidden in any workspace that they reach.
+        let mut with_code = self.clone();
+        with_code.mounts.0.extend(mounts.iter().cloned());
+        let mut permit = with_code.permit(plugin, NetworkUse::Granted, Some(needs));
+        for layer in &mut permit.layers {
+            hide_also_in(Arc::make_mut(layer), &mounts);
+        }
+        for place in places {
+            let hosts = || self.mounts.iter().map(|mount| &mount.host);
+            let mounts_inside: Vec<PathBuf> = hosts().filter(|host| within(host, place)).cloned().collect();
+            // Where the code is among the session's own files, a limit on those must not be lifted.
+            let is_sessions_own = !mounts_inside.is_empty() || hosts().any(|host| within(place, host));
+            for layer in permit.layers.iter_mut().filter(|layer| !is_sessions_own || consents(layer)) {
+                if let Some(readable) = &mut Arc::make_mut(layer).read {
+                    readable.push(place.clone());
+                }
+            }
+            permit.add_host_block(Block::tree_except(place, mounts_inside, false, READ_ONLY));
+        }
+        self.permit_for_programs(&permit, plugin)
+    }
+}
+
+impl Permit {
+    /// Whether a local server's command may be started. No tool policy need admit `exec`, since no model chose it.
+    pub fn check_server_start(&self, program: &str) -> Result<(), Refusal> {
+        let spellings = [program, program.rsplit('/').next().unwrap_or_default()];
+        let mut binding =
+            self.layers.iter().filter(|layer| !consents(layer) && !matches!(layer.source, Source::Effect(_)));
+        binding
+            .find(|layer| !layer.admits_program(&spellings))
+            .map_or(Ok(()), |layer| Err(layer.refuse_program(program)))
+    }
+
+    /// Whether a remote server's login may be used. To a narrower list of secrets, it is the secret named `plugin`.
+    pub fn check_server_login(&self, plugin: &str) -> Result<(), Refusal> {
+        let Some(layer) = self.layers.iter().find(|layer| !consents(layer) && !layer.admits_secret(plugin)) else {
+            return Ok(());
+        };
+        let reason = "a login is a secret, and its list of secrets does not name this one".into();
+        Err(layer.source.refuse(format_args!("use the login of {plugin}"), reason, "secret", plugin))
+    }
+
+    /// For the operator's own look at a remote server, before any agent has been granted its secrets.
+    #[must_use]
+    pub fn with_secrets(mut self, secrets: &[String]) -> Self {
+        for layer in self.consenting_layers() {
+            layer.secrets.get_or_insert_default().extend(secrets.iter().cloned());
+        }
+        self
+    }
+
+    fn consenting_layers(&mut self) -> impl Iterator<Item = &mut Layer> {
+        self.layers.iter_mut().filter(|layer| consents(layer)).map(Arc::make_mut)
+    }
+
+    fn add_host_block(&mut self, block: Block) {
+        if let Some(host) = self.layers.iter_mut().find(|layer| matches!(layer.source, Source::Host)) {
+            Arc::make_mut(host).blocks.push(block);
+        }
+    }
+}
+
+/// Whether installing a server counts in this layer.
+fn consents(layer: &Layer) -> bool {
+    matches!(layer.source, Source::Agent(_) | Source::PluginNeeds(_))
+}
+
+/// A pattern is tried below the mounts that its layer was made with, so each is repeated for `mounts`.
+fn hide_also_in(layer: &mut Layer, mounts: &[Mount]) {
+    let mut repeated = Vec::new();
+    for block in layer.blocks.iter().filter(|block| block.hides) {
+        if let Cover::Pattern(pattern, _) = &block.cover {
+            repeated.push(Block { cover: Cover::Pattern(pattern.clone(), Roots::of(mounts.iter())), ..block.clone() });
+        }
+    }
+    layer.blocks.extend(repeated);
+}
