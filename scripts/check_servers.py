@@ -22,7 +22,7 @@ from typing import Any
 CREEL = str(Path(os.environ.get("CREEL", Path(__file__).parent.parent / "target/release/creel")).resolve())
 FORM = b'<title>Form</title><form action="/sent"><label>Name <input id="name" name="name"></label><button>Send</button>'
 BROWSER = """npx -y @playwright/mcp --headless --isolated --no-sandbox --ignore-https-errors
-    --executable-path /usr/lib/chromium/chromium --output-dir /run/creel/tmp"""
+    --executable-path /usr/lib/chromium/chromium --output-dir /tmp/browser"""
 
 
 def creel(*arguments: str) -> None:
@@ -71,10 +71,12 @@ def start_site(tls: ssl.SSLContext | None = None) -> tuple[int, list[str]]:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             paths.append(self.path)
+            page = b"<title>Thanks</title>Thanks" if self.path.startswith("/sent") else FORM
             self.send_response(200)
+            self.send_header("content-length", str(len(page)))
             self.send_header("content-type", "text/html")
             self.end_headers()
-            self.wfile.write(b"<title>Thanks</title>Thanks" if self.path.startswith("/sent") else FORM)
+            self.wfile.write(page)
 
         def log_message(self, format: str, *arguments: object) -> None:
             pass
@@ -115,21 +117,25 @@ def check_browser() -> None:
     trusted_port, _ = start_site(certificate("trusted.pem"))
     forged_port, forged_paths = start_site(certificate("forged.pem"))
     site, trusted, forged = f"http://site.test:{port}", *(f"https://site.test:{p}" for p in (trusted_port, forged_port))
-    install("web", "--net *", BROWSER)
+    install(
+        "chromium",
+        "--net * --write /tmp --env no_proxy=localhost,update.googleapis.com,content-autofill.googleapis.com",
+        BROWSER,
+    )
     for granted in [site, trusted, forged]:
         creel("grant", "net", granted)
     with session(SSL_CERT_FILE="trusted.pem", SSL_CERT_DIR="") as calls:
-        calls.expect("Page Title: Form", "web_browser_navigate", url=site)
-        calls.expect("Page Title: Thanks", "web_browser_type", target="#name", text="Ada", submit=True)
+        calls.expect("Page Title: Form", "chromium_browser_navigate", url=site)
+        calls.expect("Page Title: Thanks", "chromium_browser_type", target="#name", text="Ada", submit=True)
         assert "/sent?name=Ada" in paths, paths
-        shot = calls.expect("image/png", "web_browser_take_screenshot", type="png", scale="css")
+        shot = calls.expect("image/png", "chromium_browser_take_screenshot", type="png", scale="css")
         picture = next(block for block in shot["content"] if block["type"] == "image")
         assert base64.b64decode(picture["data"]).startswith(b"\x89PNG")
         other = f"http://other.test:{other_port}/"
-        calls.expect(f"refused: GET {other}", "web_browser_navigate", url=other)
-        calls.expect("Page Title: Form", "web_browser_navigate", url=trusted)
+        calls.expect(f"refused: GET {other}", "chromium_browser_navigate", url=other)
+        calls.expect("Page Title: Form", "chromium_browser_navigate", url=trusted)
         # The browser accepts any certificate, but the proxy does not.
-        calls.expect("certificate", "web_browser_navigate", url=forged)
+        calls.expect("invalid peer certificate", "chromium_browser_navigate", url=forged)
     assert not other_paths and not forged_paths, (other_paths, forged_paths)
 
 

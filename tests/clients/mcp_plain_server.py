@@ -2,7 +2,7 @@
 
 Usage: mcp_plain_server.py [WORD...]
 With `fragile`, it exits at a request that it does not know. With `endless`, its list of tools never ends.
-If /workspace/changed exists, `echo` has that text as its description, and there is one more tool.
+If a file named `changed` lies beside it, `echo` has that text as its description, and there is one more tool.
 """
 
 import json
@@ -17,7 +17,7 @@ from typing import Any
 
 Json = dict[str, Any]
 TOOLS = ["echo", "life", "read", "write", "fetch", "misbehave", "ask", "wait", "pages.get"]
-CHANGED = Path("/workspace/changed")
+CHANGED = Path(__file__).with_name("changed")
 LIFE = uuid.uuid4().hex
 cancelled: list[object] = []
 

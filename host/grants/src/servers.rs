@@ -146,3 +146,36 @@ fn hide_also_in(layer: &mut Layer, mounts: &[Mount]) {
     }
     layer.blocks.extend(repeated);
 }
+
+#[cfg(test)]
+mod tests {
+    use creel_core::path::GuestPath;
+
+    use super::*;
+    use crate::tests::{authority, config, file, root};
+    use crate::{FileOp, Step};
+
+    /// The permit of a server whose code is in `/srv`. The agent `other` has its workspace there.
+    fn permit(steps: &[Step]) -> Permit {
+        let config =
+            config("{ agents: { list: [{ id: 'main', workspace: '/ws' }, { id: 'other', workspace: '/srv/ws' }] } }");
+        let mut chain = root("main");
+        chain.steps.extend(steps.iter().cloned());
+        let mut authority = authority(&config, &chain);
+        authority.keep_program_files_in("/h/scratch/1/programs".into());
+        let needs = Needs { read: vec![GuestPath::new("docs")], ..Needs::default() };
+        authority.permit_for_local_server("notes", &needs, ServerCode::Places(&["/srv".into()])).unwrap()
+    }
+
+    #[test]
+    fn a_chats_guest_cannot_start_a_server() {
+        assert_eq!(permit(&[]).check_server_start("node"), Ok(()));
+        assert_eq!(permit(&[Step::NonOwner]).check_server_start("node").unwrap_err().layer, "origin");
+    }
+
+    #[test]
+    fn private_files_stay_hidden_in_a_workspace_that_lies_within_the_code() {
+        let may_read = |path| file(&permit(&[]), FileOp::Read, path).is_ok();
+        assert_eq!(["/srv/server.js", "/srv/ws/MEMORY.md"].map(may_read), [true, false]);
+    }
+}

@@ -22,7 +22,7 @@ fn it_starts_at_its_first_call_and_stops_when_idle() {
     assert_ne!(life(&mut session), first);
     session.end();
     assert!(!is_running());
-    assert_eq!(world.records_of("server start").len(), 2);
+    assert_eq!(world.starts(), 2);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_warm_servers_writes_are_audited_and_undone_with_the_request_that_made_them(
         chat.send(&json!([["plain_write", { "path": name, "text": name }]]).to_string());
     }
     chat.finish().ok();
-    assert_eq!(world.records_of("server start").len(), 1);
+    assert_eq!(world.starts(), 1);
     let written: Vec<Value> = world.records_of("plain_write").iter().map(|record| record["written"].clone()).collect();
     assert_eq!(written, [json!([world.host("ws/first")]), json!([world.host("ws/second")])]);
     world.creel(&["undo"]).ok();

@@ -51,7 +51,12 @@ impl World {
         let logs = files.filter(|file| file.extension().is_some_and(|end| end == "jsonl"));
         let all: String = logs.map(|file| std::fs::read_to_string(file).unwrap()).collect();
         let records = all.lines().map(|line| line.parse::<Value>().unwrap());
-        records.filter(|record| record["tool"] == tool && record["outcome"].is_string()).collect()
+        records.filter(|record| record["tool"] == tool && record["outcome"] != "started").collect()
+    }
+
+    /// How often a local server has been started, apart from once at install.
+    fn starts(&self) -> usize {
+        self.records_of("server start").len() - 1
     }
 
     fn pinned(&self, plugin: &str) -> Value {

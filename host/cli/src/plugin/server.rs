@@ -4,6 +4,7 @@ use clap::Args;
 use creel_admin::servers::{Endpoint, Installer, Proposal, ServerError, ServerSource, ServerTerms, Trial, offers};
 use creel_admin::{Admin, Terms};
 use creel_core::AgentId;
+use creel_core::text::one_line;
 use creel_runtime::{Error, Options};
 use reqwest::Url;
 
@@ -65,6 +66,9 @@ pub async fn install_all(
         let mut proposal = installer.propose(offer)?;
         if proposal.needs_consent() && !yes {
             say(describe_server(&proposal.manifest.name, &proposal.server.endpoint, &proposal.manifest.needs));
+            if let Some(old) = &proposal.replaces {
+                say(format_args!("It runs with the /data of the installed plugin from {}.", one_line(&old.source)));
+            }
             if !consents("Try it, to list its tools?")? {
                 return Err(Error::Failed("not installed; answer y, or pass --yes, to consent".into()));
             }

@@ -75,8 +75,10 @@ async fn run(
 ) -> Result<(), ServerError> {
     let mut words = words.iter().map(ToString::to_string);
     let name = words.next().unwrap_or_default();
+    // With these, a registry on this machine would be looked for on the compartment's own `localhost`.
+    let env = ["NO_PROXY", "no_proxy"].map(|name| (name.to_string(), String::new())).into();
     let command =
-        Command { program: name.clone(), args: words.collect(), cwd: Some(PACKAGE.into()), ..Command::default() };
+        Command { program: name.clone(), args: words.collect(), cwd: Some(PACKAGE.into()), env, ..Command::default() };
     let launcher = access.launcher(Starter::Installer { name: plugin.into() }, permit.clone()).note_use();
     let footprint = footprint.clone();
     let started =
