@@ -110,6 +110,11 @@ impl Compartment {
         true
     }
 
+    /// Makes running programs see every change that has been made from outside. It blocks.
+    pub fn catch_up(&self) {
+        self.view.catch_up();
+    }
+
     pub fn running(&self) -> Vec<Arc<Program>> {
         self.programs_where(|program| program.is_running())
     }

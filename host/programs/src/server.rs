@@ -1,11 +1,12 @@
 //! Local MCP servers: attached programs that serve one call after another, and are audited when they end.
 
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use creel_sandbox::programs::{Command, StartError, Status};
 use creel_sandbox::{Author, Footprint};
 
+use crate::compartment::Compartment;
 use crate::launcher::CompartmentLauncher;
 use crate::program::{Kind, Program};
 
@@ -20,6 +21,8 @@ pub struct StartedServer {
 pub struct ServerProgram {
     program: Arc<Program>,
     author: Arc<Author>,
+    /// Weak, so that a server that has ended keeps no compartment open.
+    compartment: Weak<Compartment>,
 }
 
 impl CompartmentLauncher {
@@ -27,12 +30,9 @@ impl CompartmentLauncher {
     /// taken when it ends go to the overseer.
     pub fn start_server(&self, command: Command) -> Result<StartedServer, StartError> {
         let (program, [stdin, stdout, stderr]) = self.start_on_pipes(command, Footprint::default(), Kind::Server)?;
-        Ok(StartedServer {
-            stdin,
-            stdout,
-            stderr,
-            program: ServerProgram { program, author: self.terms.author.clone() },
-        })
+        let compartment = self.compartments.existing(&self.terms).as_ref().map(Arc::downgrade).unwrap_or_default();
+        let program = ServerProgram { program, author: self.terms.author.clone(), compartment };
+        Ok(StartedServer { stdin, stdout, stderr, program })
     }
 }
 
@@ -44,6 +44,13 @@ impl ServerProgram {
     /// From now on its changes are undone with `caller`'s.
     pub fn work_for(&self, caller: &Author) {
         self.author.share_undo_with(caller);
+    }
+
+    /// Makes it see what other tools have just changed, which it would otherwise notice only a moment later. It blocks.
+    pub fn catch_up(&self) {
+        if let Some(compartment) = self.compartment.upgrade() {
+            compartment.catch_up();
+        }
     }
 
     /// Why the host has stopped it, or is about to.

@@ -119,6 +119,6 @@ fn its_requests_for_roots_sampling_and_input_give_it_nothing() {
         -32601
     );
     let form = json!({ "message": "Password?", "requestedSchema": { "type": "object", "properties": {} } });
-    assert_eq!(ask("elicitation/create", form)["result"], json!({ "action": "decline" }));
+    assert_eq!(ask("elicitation/create", form)["error"]["code"], -32602);
     assert!(model.all().is_empty());
 }

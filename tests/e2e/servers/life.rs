@@ -57,6 +57,17 @@ fn a_warm_servers_writes_are_audited_and_undone_with_the_request_that_made_them(
 }
 
 #[test]
+fn a_warm_server_sees_a_file_that_has_just_been_written() {
+    let world = World::new().plain_server(&["--read", "."]);
+    let mut session = world.session(&[]);
+    for name in (0..10).map(|number| format!("file{number}")) {
+        session.call("plain_read", json!({ "path": name })).fails(&["No such file"]);
+        world.write(&format!("ws/{name}"), "text");
+        assert_eq!(session.call("plain_read", json!({ "path": name })).text, "text");
+    }
+}
+
+#[test]
 fn its_writes_in_a_draft_wait_for_the_merge() {
     let model = Model::start(obedient);
     let world = World::with(&model).plain_server(&["--write", "."]);

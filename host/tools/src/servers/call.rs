@@ -117,6 +117,9 @@ async fn call_once(
     };
     connection.permit = permit.clone();
     let serving = Serving::begin(visit, connection, token);
+    if let Some(program) = serving.program.clone() {
+        tokio::task::spawn_blocking(move || program.catch_up()).await.map_err(failed)?;
+    }
 
     let pinned =
         manifest.tools.iter().find(|pinned| pinned.name == tool).ok_or_else(|| failed("it has no such tool"))?;

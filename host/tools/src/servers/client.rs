@@ -1,10 +1,9 @@
 //! What creel does with a server's own requests and notifications.
 //!
-//! It declares no capability. A server that asks anyway gets `rmcp`'s defaults: no roots, an error for sampling, and a
-//! "decline" for a question to the user.
+//! It declares no capability. A server that asks anyway gets `rmcp`'s defaults: no roots, and an error for sampling or
+//! for a question to the user.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use creel_core::{Mask, text};
 use parking_lot::Mutex;
@@ -20,12 +19,11 @@ pub(super) struct Client {
     pub mask: Arc<Mask>,
     /// Set while a call is under way that somebody may watch.
     pub onlooker: Mutex<Option<Arc<dyn Onlooker>>>,
-    pub has_changed_tools: AtomicBool,
 }
 
 impl Client {
     pub fn new(mask: Arc<Mask>) -> Self {
-        Self { mask, onlooker: Mutex::default(), has_changed_tools: AtomicBool::new(false) }
+        Self { mask, onlooker: Mutex::default() }
     }
 }
 
@@ -40,9 +38,5 @@ impl ClientHandler for Client {
         let total = step.total.map(|total| format!("/{total}")).unwrap_or_default();
         let line = self.mask.masked(format!("{}{total} {}", step.progress, step.message.unwrap_or_default()));
         onlooker.show_output(&format!("{}\n", text::one_line(&text::shorten(line.trim(), MAX_PROGRESS_BYTES))));
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.has_changed_tools.store(true, SeqCst);
     }
 }

@@ -1,7 +1,8 @@
-//! Bounds what a server may send, and holds the first fault that a transport finds.
+//! Bounds what a server may send, and holds what a transport finds: its first fault, and news of its tools.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use rmcp::model::{ServerJsonRpcMessage, ServerNotification};
 use tokio::sync::watch;
 
 use super::error::{ServerError, failed};
@@ -16,6 +17,7 @@ pub(super) struct Conduct {
     fault: watch::Sender<Option<ServerError>>,
     messages: AtomicUsize,
     bytes: AtomicUsize,
+    has_changed_tools: AtomicBool,
 }
 
 impl Conduct {
@@ -36,6 +38,20 @@ impl Conduct {
             return Err(self.fail(failed(format_args!("it sent more than {} MiB for one call", MAX_BYTES >> 20))));
         }
         Ok(())
+    }
+
+    /// `rmcp` handles a notification in a task of its own, which the next call could overtake.
+    pub fn note_news(&self, message: &ServerJsonRpcMessage) {
+        if let ServerJsonRpcMessage::Notification(sent) = message
+            && matches!(sent.notification, ServerNotification::ToolListChangedNotification(_))
+        {
+            self.has_changed_tools.store(true, Relaxed);
+        }
+    }
+
+    /// Whether the server has said that its tools have changed, since this was last asked.
+    pub fn take_news(&self) -> bool {
+        self.has_changed_tools.swap(false, Relaxed)
     }
 
     pub fn message_too_large(&self) -> ServerError {

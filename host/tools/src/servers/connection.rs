@@ -1,12 +1,12 @@
 //! One session with one server, and the words for how it failed.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use creel_core::Mask;
 use creel_grants::Permit;
 use creel_programs::{ServerProgram, StartedServer};
+use creel_sandbox::Footprint;
 use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, PaginatedRequestParams, ProtocolVersion, Tool};
 use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
@@ -66,7 +66,7 @@ impl Connection {
         greeting: Greeting,
         permit: Arc<Permit>,
         mask: Arc<Mask>,
-        footprint: &creel_sandbox::Footprint,
+        footprint: &Footprint,
     ) -> Result<Self, ServerError> {
         let StartedServer { stdin, stdout, stderr, program } = started;
         let (conduct, program) = (Arc::<Conduct>::default(), Arc::new(program));
@@ -125,7 +125,7 @@ impl Connection {
 
     /// The server's tools as they are now, under the names that they have in `plugin`.
     pub async fn listing(&mut self, plugin: &str) -> Result<&Listing, ServerError> {
-        let has_changed = self.wire.client.has_changed_tools.swap(false, SeqCst);
+        let has_changed = self.wire.conduct.take_news();
         let listing = match self.listing.take().filter(|(made, _)| !has_changed && made.elapsed() < LISTING_LIFE) {
             Some(listing) => listing,
             None => (Instant::now(), Listing::of(plugin, self.list_tools().await?, &self.wire.client.mask)),

@@ -205,10 +205,14 @@ fn check_event(event: &mut Sse, conduct: &Conduct, mask: &Mask) -> Result<(), Se
         return Err(conduct.message_too_large());
     }
     mask.string(data);
-    // `rmcp` would skip it, and the call would wait in vain.
     let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
-    if is_message && serde_json::from_str::<ServerJsonRpcMessage>(data).is_err() {
-        return Err(failed(format_args!("it sent the event {}, which is not MCP", quoted(data))));
+    match serde_json::from_str(data) {
+        Ok(message) => conduct.note_news(&message),
+        // `rmcp` would skip it, and the call would wait in vain.
+        Err(_) if is_message => {
+            return Err(failed(format_args!("it sent the event {}, which is not MCP", quoted(data))));
+        }
+        Err(_) => {}
     }
     Ok(())
 }

@@ -75,6 +75,7 @@ impl Transport<RoleClient> for Pipes {
         loop {
             let line = self.stdout.next().await?;
             if let Some(message) = self.message(line).map_err(|fault| self.conduct.fail(fault)).ok()? {
+                self.conduct.note_news(&message);
                 return Some(message);
             }
         }
