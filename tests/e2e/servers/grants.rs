@@ -41,6 +41,20 @@ fn a_script_in_the_users_home_gets_nothing_beside_itself() {
 }
 
 #[test]
+fn a_python_module_imports_nothing_from_the_workspace() {
+    let world = World::new().allowing("plain");
+    world.write("ws/lib/server.py", std::fs::read(world.plain_script()).unwrap());
+    world
+        .install_server(
+            "plain",
+            &["--read", ".", "--env", "PYTHONPATH=/workspace/lib", "--", "python3", "-m", "server"],
+        )
+        .ok();
+    world.write("ws/uuid.py", "raise SystemExit(9)");
+    world.call("plain_echo", json!({})).ok();
+}
+
+#[test]
 fn code_that_has_become_a_link_is_not_run() {
     let world = World::new().plain_server(&[]);
     std::fs::rename(world.path("code"), world.path("elsewhere")).unwrap();

@@ -74,6 +74,10 @@ impl Visit<'_> {
         };
         // Python would try to write beside its read-only code, and each refusal would be shown.
         command.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        // `python -m` would import from the workspace first, and so run code that an agent has written.
+        if local.args.iter().any(|arg| arg == "-m") {
+            command.env.insert("PYTHONSAFEPATH".into(), "1".into());
+        }
         command.env.extend(local.env.clone());
         command
             .env
