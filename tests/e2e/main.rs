@@ -37,6 +37,7 @@ mod providers;
 mod rejections;
 mod replies;
 mod schedules;
+mod servers;
 mod services;
 mod shell;
 mod spawning;

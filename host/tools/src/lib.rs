@@ -25,6 +25,7 @@ mod registry;
 mod reload;
 mod schema;
 pub mod search;
+pub mod servers;
 mod setup;
 #[cfg(test)]
 mod testing;

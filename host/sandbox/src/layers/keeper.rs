@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
@@ -70,8 +71,8 @@ pub(crate) enum Extent {
 }
 
 /// A change that is under way. Dropping it notes what the change left.
-pub(crate) struct ChangeGuard<'a> {
-    keeper: &'a Keeper,
+pub(crate) struct ChangeGuard {
+    keeper: Arc<Keeper>,
     host: PathBuf,
     extent: Extent,
     /// What the path was when the change began.
@@ -110,18 +111,18 @@ impl Keeper {
     /// Keeps what a change to `host` is about to lose. A part keeps at most `max_bytes` of content.
     /// `author` is an id, and `signature` gives the record that names it, which goes into each part once.
     pub(super) fn begin(
-        &self,
+        self: &Arc<Self>,
         host: &Path,
         extent: Extent,
         max_bytes: u64,
         author: u64,
         signature: impl FnOnce() -> Option<Record>,
-    ) -> io::Result<ChangeGuard<'_>> {
+    ) -> io::Result<ChangeGuard> {
         let mut part = self.current_part()?;
         let signature = if part.authors.contains(&author) { None } else { signature() };
         let found = part.begin(host, extent, max_bytes, signature.into_iter().collect())?;
         part.authors.insert(author);
-        Ok(ChangeGuard { keeper: self, host: host.into(), extent, found, outcome: Outcome::OnDisk })
+        Ok(ChangeGuard { keeper: self.clone(), host: host.into(), extent, found, outcome: Outcome::OnDisk })
     }
 
     /// The folder of the log that the next change goes into.
@@ -293,7 +294,7 @@ impl OpenPart {
     }
 }
 
-impl Drop for ChangeGuard<'_> {
+impl Drop for ChangeGuard {
     fn drop(&mut self) {
         let Some(part) = &mut *self.keeper.part.lock() else { return };
         let Some(changed) = part.paths.get_mut(&self.host) else { return };
