@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// The name of a heartbeat among its agent's jobs, and of its session.
+pub const HEARTBEAT: &str = "heartbeat";
+
 const MAX_KEY_BYTES: usize = 512;
 
 /// A name that does not have the required form.
@@ -90,7 +93,7 @@ impl SessionKey {
 
     /// Whether it is the session of a cron job or of the heartbeat.
     pub fn is_a_job(&self) -> bool {
-        self.kind() == "cron" || self.name() == crate::config::HEARTBEAT
+        self.kind() == "cron" || self.name() == HEARTBEAT
     }
 }
 

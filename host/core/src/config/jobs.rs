@@ -8,12 +8,11 @@ use super::channels::Channels;
 use super::error::Result;
 use super::location::Location;
 use super::models::{COMPONENT_PREFIX, Choices};
+use crate::key::HEARTBEAT;
 use crate::schedule::span::Span;
 use crate::schedule::{Delivery, Destination, Hours, JobSpec, When, interval_schedule, time_zone};
 use crate::{AgentId, text};
 
-/// The name of a heartbeat among its agent's jobs.
-pub const HEARTBEAT: &str = "heartbeat";
 const HEARTBEAT_PROMPT: &str = "This is a heartbeat. Do what HEARTBEAT.md says, and nothing left over from earlier \
                                 turns. If nothing needs attention, reply HEARTBEAT_OK.";
 

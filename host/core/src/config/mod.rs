@@ -31,7 +31,7 @@ pub use edit::{Editor, Grant, PolicyOf};
 pub use env::Credential;
 pub use error::ConfigError;
 pub use gateway::{Bind, Gateway};
-pub use jobs::{HEARTBEAT, check_job_name};
+pub use jobs::check_job_name;
 pub use limits::{Limits, ProgramLimits};
 pub use lock::create;
 pub use models::{Api, ModelChoice, ModelEntry, Provider};
@@ -41,6 +41,7 @@ pub use source::read_plain;
 
 use self::program_variables::ProgramVariable;
 use self::sensitive::Role;
+pub use crate::key::HEARTBEAT;
 use crate::schedule::JobSpec;
 pub use crate::schedule::span::Span;
 use crate::{AgentId, Home, Mask};

@@ -2,6 +2,7 @@
 
 mod access;
 mod calls;
+mod grant;
 mod limits;
 mod question;
 mod routing;
@@ -9,8 +10,9 @@ mod routing;
 mod tests;
 mod wording;
 
-pub use access::{ExtraGrant, Wanted};
+pub use access::Wanted;
 pub use calls::{AskEntry, Reaches};
+pub use grant::ExtraGrant;
 pub use limits::{Earlier, check_worth_asking};
 pub use question::{Answer, Decision, Question, Subject};
 pub use routing::owners_chats;

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use creel_core::config::Editor;
-use creel_core::{Chat, Millis, ToolCall, text};
+use creel_core::{Chat, Clock, Millis, ToolCall, text};
 use creel_grants::Refusal;
 use creel_grants::approvals::{Answer, Decision, ExtraGrant, Question, owners_chats};
-use creel_store::{Approval, Asked, NewApproval, Result, Session, Turn, unless_damaged};
+use creel_store::{Approval, Asked, NewApproval, Result, Session, Store, Turn, unless_damaged};
 use creel_tools::{ApprovalWaiter, Gate, Setup, Toolbox};
 use parking_lot::Mutex;
 
@@ -16,14 +16,16 @@ use crate::Event;
 use crate::blocking::on_a_thread;
 use crate::jobs::last_chat;
 use crate::lanes::Slot;
-use crate::session_tools::Services;
+use crate::signals::Signals;
 use crate::subscribers::Subscribers;
 
 /// The wall clock is looked at again this often, since a sleeping machine stops every timer.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 pub(crate) struct Waiter {
-    pub services: Arc<Services>,
+    pub store: Store,
+    pub signals: Arc<Signals>,
+    pub clock: Arc<dyn Clock>,
     pub toolbox: Arc<Toolbox>,
     pub subscribers: Arc<Subscribers>,
     pub session: Session,
@@ -57,7 +59,7 @@ impl Waiter {
         if !setup.config.approvals.enabled {
             return Ok(Vec::new());
         }
-        let mut approved = self.services.store.approved_grants(self.session.id, self.turn.scope.request).await?;
+        let mut approved = self.store.approved_grants(self.session.id, self.turn.scope.request).await?;
         approved.retain(|grant| grant.path().is_none_or(std::path::Path::exists));
         Ok(approved)
     }
@@ -65,7 +67,7 @@ impl Waiter {
     /// Before a call that waited through a crash goes on. If the config no longer makes it ask, its question is closed
     /// here, and a no that it was given still holds.
     pub async fn close_stale_question(&self, gate: &Gate, call: &ToolCall) -> Result<std::result::Result<(), Refusal>> {
-        let store = &self.services.store;
+        let store = &self.store;
         let Some(Approval { question, answer, .. }) = store.awaited_approval(self.turn.id).await? else {
             return Ok(Ok(()));
         };
@@ -77,7 +79,7 @@ impl Waiter {
     }
 
     async fn wait(&self, question: &Question) -> Result<std::result::Result<(), Refusal>> {
-        let (store, setup) = (&self.services.store, self.toolbox.setup());
+        let (store, setup) = (&self.store, self.toolbox.setup());
         let new = NewApproval {
             question: question.clone(),
             timeout: Millis::from(setup.config.approvals.timeout_seconds) * 1000,
@@ -114,13 +116,13 @@ impl Waiter {
         if let Some(chat) = &self.turn.scope.chat {
             return Ok(Some(chat.clone()));
         }
-        let store = &self.services.store;
+        let store = &self.store;
         let root = store.session(self.session.tree).await?.key;
         if root.is_a_job() { unless_damaged(store.value(&last_chat(root.agent())).await) } else { Ok(None) }
     }
 
     async fn until_answered(&self, approval: &Approval) -> Result {
-        let Services { store, signals, clock, .. } = &*self.services;
+        let Self { store, signals, clock, .. } = self;
         let mut activity = signals.activity();
         loop {
             let time_left = approval.expires_at - clock.now();

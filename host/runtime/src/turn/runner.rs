@@ -104,7 +104,9 @@ impl TurnRunner {
         let keeper = self.keepers.of(turn.scope.request).await?;
         let identity = identity::of_turn(&self.store, &self.subscribers, session, turn, brain, keeper);
         let waiter = Arc::new(Waiter {
-            services: self.session_tools.clone(),
+            store: self.store.clone(),
+            signals: self.session_tools.signals.clone(),
+            clock: self.clock.clone(),
             toolbox: self.toolbox.clone(),
             subscribers: self.subscribers.clone(),
             session: session.clone(),

@@ -1,6 +1,7 @@
 //! The store on SQLite. `Db` has the queries and `Tx` the changes; `Database` runs them.
 
 mod announce;
+mod approval_rows;
 mod approvals;
 mod archive;
 mod budgets;
