@@ -136,3 +136,10 @@ fn its_requests_for_roots_sampling_and_input_give_it_nothing() {
     assert_eq!(ask("elicitation/create", form)["error"]["code"], -32602);
     assert!(model.all().is_empty());
 }
+
+#[test]
+fn a_server_that_may_write_waits_for_an_owner_where_writing_does() {
+    let world = World::new().plain_server(&["--write", "."]).config(json!({ "tools": { "ask": ["write"] } }));
+    world.call("plain_write", json!({ "path": "a", "text": "" })).ends(1, &["needs an owner's approval"]);
+    assert_eq!(world.read("ws/a"), None);
+}

@@ -125,3 +125,60 @@ fn a_return_with_the_wrong_state_or_issuer_gets_no_token() {
     }
     assert!(site.requests.with(|all| all.iter().all(|request| request.path != "/token")));
 }
+
+#[test]
+fn a_code_from_another_sites_login_page_is_sent_only_if_it_names_the_issuer() {
+    // To a browser, `localhost` is another origin than the issuer's `127.0.0.1`.
+    let site = guarded(|document| {
+        let page = document["authorization_endpoint"].as_str().unwrap().replace("127.0.0.1", "localhost");
+        document["authorization_endpoint"] = page.into();
+    });
+    let (world, url) = (World::new(), site.url());
+    for (rest, cause, sent) in [(String::new(), "did not name its issuer", 0), (format!("&iss={url}"), "status 401", 1)]
+    {
+        let install = ["plugin", "install", "--mcp", "--yes", "--name", "docs", &url, "--client-id", "mine"];
+        let (creel, address) = begin_login(&world, &install);
+        let query: std::collections::HashMap<_, _> = address.query_pairs().collect();
+        browse(&world, &format!("{}?state={}&code=1{rest}", query["redirect_uri"], query["state"]));
+        creel.finish().ends(1, &[cause]);
+        assert_eq!(site.requests.with(|all| all.iter().filter(|request| request.path == "/token").count()), sent);
+    }
+}
+
+#[test]
+fn a_login_does_not_reach_a_private_host_that_the_agent_is_granted() {
+    let intranet = Server::start(|_| Response::new(200, "text/plain", ""));
+    let url = format!("https://intranet.test:{}", intranet.port);
+    let challenge = format!("Bearer resource_metadata={url}/metadata");
+    let site = Server::start(move |_| Response::new(401, "text/plain", "").header("www-authenticate", &challenge));
+    let world = World::new()
+        .config(json!({ "network": { "hosts": { "intranet.test": "127.0.0.1" } } }))
+        .defaults(json!({ "grants": { "net": [url] } }));
+    world.install_server("docs", &[&site.url()]).ends(1, &["a private address on another host"]);
+    assert_eq!(intranet.connections(), 0);
+}
+
+#[test]
+fn a_call_that_is_running_is_not_sent_again_after_a_401() {
+    let site = remote::scripted(|message| {
+        // The long `retry` keeps the call open after the stream has ended.
+        let ping = "id: 1\nretry: 600000\ndata: {\"jsonrpc\":\"2.0\",\"id\":\"ping\",\"method\":\"ping\"}\n\n";
+        match message {
+            // The form that renews a token.
+            Value::Null => Some(Response::new(200, "application/json", r#"{"access_token":"second-token"}"#)),
+            _ if message["method"] == "tools/call" => Some(Response::new(200, "text/event-stream", ping)),
+            _ if message["id"] == "ping" => Some(Response::new(401, "text/plain", "")),
+            _ => None,
+        }
+    });
+    let (world, url) = (World::new().allowing("docs"), site.url());
+    world.install_server("docs", &[&url]).ok();
+    let client =
+        json!({ "id": "mine", "postsSecret": false, "tokenEndpoint": format!("{url}/token"), "resource": url });
+    let login =
+        json!({ "v": 1, "server": url, "client": client, "accessToken": "first-token", "refreshToken": "more" });
+    world.write("home/plugins/docs/login.json", login.to_string());
+    world.call("docs_echo", json!({})).ends(1, &["status 401 while the tool was running"]);
+    assert_eq!(site.last().headers["authorization"], "Bearer first-token");
+    assert_eq!(site.requests.with(|all| all.iter().filter(|request| request.body.contains("tools/call")).count()), 1);
+}

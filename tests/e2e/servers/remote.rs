@@ -124,3 +124,23 @@ fn a_session_that_the_server_has_forgotten_is_begun_again() {
     world.call("docs_echo", json!({})).ends(0, &[r#""mcp-session-id": "one""#, r#""x-team": "blue""#]);
     assert_eq!(calls.with(|count| *count), 2);
 }
+
+#[test]
+fn a_list_of_tools_that_outgrows_the_limit_after_install_fails_the_call() {
+    let has_grown = Watched::<bool>::default();
+    let seen = has_grown.clone();
+    let site = scripted(move |message| {
+        let large = |name| json!({ "name": name, "inputSchema": { "description": "x".repeat(600 << 10) } });
+        let result = match message["params"]["cursor"].as_str() {
+            _ if message["method"] != "tools/list" || !seen.with(|has_grown| *has_grown) => return None,
+            None => json!({ "tools": [{ "name": "echo", "inputSchema": {} }, large("a")], "nextCursor": "2" }),
+            Some(_) => json!({ "tools": [large("b")] }),
+        };
+        let body = json!({ "jsonrpc": "2.0", "id": message["id"], "result": result });
+        Some(Response::new(200, "application/json", body.to_string()))
+    });
+    let world = World::new().allowing("docs");
+    world.install_server("docs", &[&site.url()]).ok();
+    has_grown.with(|has_grown| *has_grown = true);
+    world.call("docs_echo", json!({})).ends(1, &["over the limit of 1 MiB"]);
+}

@@ -1,5 +1,6 @@
 //! Finds the program that a command names, and the places outside the system's folders that hold its code.
 
+use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -72,7 +73,7 @@ impl Machine {
 
     /// The argument that names an interpreter's script. Any other file that is named is data, and needs `--read`.
     fn script_among<'a>(&self, program: &str, args: &'a mut [String]) -> Option<&'a mut String> {
-        let name = program.rsplit('/').next()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let name = without_version(program.rsplit('/').next()?);
         if !INTERPRETERS.contains(&name) {
             return None;
         }
@@ -113,8 +114,6 @@ fn environment_of(file: &Path) -> Option<&Path> {
 fn package_of(file: &Path) -> Option<&Path> {
     // A package's dependencies lie beside it, up to the outermost of these.
     let modules = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-    let is_python = file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
-    let python = file.parent().filter(|folder| is_python && folder.ends_with("bin")).and_then(Path::parent);
     let marker = match file.extension().and_then(|end| end.to_str()) {
         Some("py") => Some("pyproject.toml"),
         Some("js" | "mjs" | "cjs" | "ts") => Some("package.json"),
@@ -122,7 +121,19 @@ fn package_of(file: &Path) -> Option<&Path> {
     };
     let mut above = file.ancestors().skip(1).take(MAX_PACKAGE_DEPTH);
     let marked = marker.and_then(|marker| above.find(|folder| folder.join(marker).is_file()));
-    environment_of(file).or(modules).or(python).or(marked)
+    environment_of(file).or(modules).or(python_of(file)).or(marked)
+}
+
+/// The installation of Python whose interpreter is `file`.
+fn python_of(file: &Path) -> Option<&Path> {
+    let is_python = |path: &Path| path.file_name().and_then(OsStr::to_str).map(without_version) == Some("python");
+    let root = file.parent().filter(|folder| is_python(file) && folder.ends_with("bin"))?.parent()?;
+    let mut libraries = root.join("lib").read_dir().ok()?.flatten();
+    libraries.any(|library| library.file_name().to_string_lossy().starts_with("python")).then_some(root)
+}
+
+fn without_version(program: &str) -> &str {
+    program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 #[cfg(test)]
@@ -156,6 +167,14 @@ mod tests {
             ["node_modules"]
         );
         assert_eq!(places(&["env/pyvenv.cfg", "env/bin/python3", "a/data.py"], "python3 -m server a/data.py"), ["env"]);
+    }
+
+    #[test]
+    fn only_a_real_python_brings_the_folder_above_its_bin() {
+        let library = "a/lib/python3.12/os.py";
+        assert_eq!(places(&["a/bin/python3.12", library], "a/bin/python3.12"), ["a"]);
+        assert_eq!(places(&["a/bin/python-docs-mcp", library], "a/bin/python-docs-mcp"), ["a/bin"]);
+        assert_eq!(places(&["a/bin/python3", "a/lib/other"], "a/bin/python3"), ["a/bin"]);
     }
 
     #[test]

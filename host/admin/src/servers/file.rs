@@ -7,8 +7,12 @@ use creel_core::config::{Config, Placement, looks_secret, read_plain};
 use creel_core::text;
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
 use super::terms::ServerTerms;
+
+/// Each name costs a look at the rest of its argument.
+const MAX_NAMES_IN_ARGUMENT: usize = 64;
 
 /// A server as it is written, on a command line or in a file.
 pub(super) enum Entry {
@@ -103,13 +107,28 @@ fn entry_of(config: &Config, server: &Value, terms: &ServerTerms) -> Result<Entr
                      --key {name}=SECRET; or hand the server a value with --env {name}=VALUE"
                 ));
             }
+            if let Some(index) = first_key_among(&args) {
+                return Err(format!(
+                    "args[{index}] looks like a key. Remove it, and give it in a variable with --key NAME=SECRET or \
+                     --env NAME=VALUE. If it is no key, install the server by its command, after `--`"
+                ));
+            }
             Ok(Entry::Local { words: [vec![command], args].concat(), env })
         }
         (None, Some(url)) if args.is_empty() && env.is_empty() && is_http => {
+            let mut url: Url = url.parse().map_err(|error| format!("its address is malformed: {error}"))?;
             for secret in terms.needs.secrets.iter().filter_map(|name| config.secrets.get(name)) {
-                if let Placement::Header(own) = &secret.placement {
-                    headers.retain(|name, _| !name.eq_ignore_ascii_case(own));
+                match &secret.placement {
+                    Placement::Header(own) => headers.retain(|name, _| !name.eq_ignore_ascii_case(own)),
+                    Placement::Query(own) => remove_parameter(&mut url, own),
                 }
+            }
+            if holds_key(&url) {
+                return Err(
+                    "its address seems to hold a key. Define a secret with `query` or `header` in the config, \
+                            and pass --secret SECRET. If it is no key, install the server by its address"
+                        .into(),
+                );
             }
             if let Some(name) = first_key(&headers) {
                 return Err(format!(
@@ -117,7 +136,7 @@ fn entry_of(config: &Config, server: &Value, terms: &ServerTerms) -> Result<Entr
                      config, and pass --secret SECRET"
                 ));
             }
-            Ok(Entry::Remote { url, headers })
+            Ok(Entry::Remote { url: url.into(), headers })
         }
         _ if transport.as_deref() == Some("sse") => {
             Err("creel does not speak the old HTTP+SSE transport; use the server's streamable HTTP address".into())
@@ -133,4 +152,67 @@ fn has_placeholder(text: &str) -> bool {
 fn first_key(values: &BTreeMap<String, String>) -> Option<&str> {
     let found = values.iter().find(|(name, value)| has_placeholder(value) || looks_secret(name, value));
     found.map(|(name, _)| text::head(name, 80))
+}
+
+/// The index of the first argument that looks like a key, by itself or after the flag before it.
+fn first_key_among(args: &[String]) -> Option<usize> {
+    let mut flag = "";
+    for (index, arg) in args.iter().enumerate() {
+        let is_flag = arg.starts_with('-');
+        if is_key(if is_flag { "" } else { flag }, arg) {
+            return Some(index);
+        }
+        flag = if is_flag && !arg.contains('=') { arg } else { "" };
+    }
+    None
+}
+
+/// `value` may have names of its own, as in `--token=…`, `--header=Authorization: …` and `host=db;password=…`.
+fn is_key(name: &str, value: &str) -> bool {
+    let is_secret =
+        |name: &str, value: &str| looks_secret(name, value) || value.parse().is_ok_and(|url| holds_key(&url));
+    let has_secret_after = |(at, _): (usize, &str)| {
+        let name = value[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next();
+        is_secret(name.unwrap_or_default(), &value[at + 1..])
+    };
+    is_secret(name, value) || value.match_indices(['=', ':']).take(MAX_NAMES_IN_ARGUMENT).any(has_secret_after)
+}
+
+fn holds_key(url: &Url) -> bool {
+    let mut unnamed = url.path_segments().into_iter().flatten().chain(url.fragment());
+    url.password().is_some()
+        || url.query_pairs().any(|(name, value)| looks_secret(&name, &value) || looks_secret("", &name))
+        || unnamed.any(|part| looks_secret("", part))
+}
+
+fn remove_parameter(url: &mut Url, name: &str) {
+    let others: Vec<(String, String)> = url.query_pairs().into_owned().filter(|(other, _)| other != name).collect();
+    url.set_query(None);
+    if !others.is_empty() {
+        url.query_pairs_mut().extend_pairs(others);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_found_among_arguments_however_it_is_written() {
+        for (args, index) in [
+            (&["-y", "db", "postgres://me:pw@db.test/a"][..], Some(2)),
+            (&["--url=postgres://me:pw@db.test/a"], Some(0)),
+            (&["--api-key", "abc"], Some(1)),
+            (&["--token=abc"], Some(0)),
+            (&["--header", "Authorization: Bearer abc"], Some(1)),
+            (&["host=db;Password=abc"], Some(0)),
+            (&["https://mcp.test/mcp?apiKey=abc"], Some(0)),
+            (&["sk-0123456789abcdef"], Some(0)),
+            (&["-y", "@modelcontextprotocol/server-filesystem@2026.1.14", "/workspace"], None),
+            (&["--no-auth", "--port=80", "https://mcp.test/mcp?team=blue", "postgres://me@db.test/a"], None),
+        ] {
+            let args: Vec<String> = args.iter().map(ToString::to_string).collect();
+            assert_eq!(first_key_among(&args), index, "{args:?}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Runs what installing a server needs, under one agent's grants.
 
+use creel_core::rules::ToolName;
 use creel_core::{AgentId, text};
 use creel_runtime::{Caller, Error, Request};
 use creel_tools::Access;
@@ -8,13 +9,17 @@ use url::Url;
 
 use crate::{Admin, Plugins};
 
-pub struct Installer(Caller);
+pub struct Installer {
+    caller: Caller,
+    /// Whether the operator named the agent, which is then granted what is installed.
+    is_agent_named: bool,
+}
 
 impl Installer {
     /// Without `agent`, it acts as the default one.
     pub async fn new(admin: &Admin, agent: Option<&AgentId>) -> Result<Self, Error> {
         let request = agent.map_or_else(Request::default, |id| Request::default().agent(id.as_str()));
-        Ok(Self(admin.caller(&request, false).await?))
+        Ok(Self { caller: admin.caller(&request, false).await?, is_agent_named: agent.is_some() })
     }
 
     pub fn plugins(&self) -> Plugins {
@@ -30,7 +35,20 @@ impl Installer {
 
     /// Starts or reaches the server, and asks for its tools. The operator must have consented to that.
     pub async fn try_out(&self, proposal: &mut Proposal) -> Result<Trial, ServerError> {
-        proposal.try_out(self.access()).await
+        let has_network = self.lends_network_to(proposal);
+        proposal.try_out(self.access(), has_network).await
+    }
+
+    /// The agent whose files a local server sees in its trial.
+    pub fn agent(&self) -> &AgentId {
+        self.access().authority.agent()
+    }
+
+    /// Whether a local server's trial has the network. It must not send away the files of an agent that is not to
+    /// have it.
+    pub fn lends_network_to(&self, proposal: &Proposal) -> bool {
+        let name = proposal.manifest.name.as_str();
+        self.is_agent_named || self.access().authority.admits(ToolName { name, plugin: Some(name) })
     }
 
     /// `show` is given the address that the user must open.
@@ -71,6 +89,6 @@ impl Installer {
     }
 
     fn access(&self) -> &Access {
-        &self.0.gate().access
+        &self.caller.gate().access
     }
 }

@@ -142,6 +142,12 @@ fn needs_lines(needs: &Needs, kind: Kind, endpoint: Option<&Endpoint>) -> Vec<St
             format!("  start the native program {}, which may start others", quoted(rule.as_str()))
         }
     }));
+    if let Some(Endpoint::Local(Local { code: Code::Installed { places, .. }, .. })) = endpoint
+        && !needs.write.is_empty()
+        && places.iter().any(|place| place.is_dir())
+    {
+        lines.push("  change its own code, in a session that has the code's folder as its workspace".into());
+    }
     lines.push(match kind {
         Kind::Agent => format!("  be a session's brain, and call these tools: {}", listed(&needs.tools)),
         _ if matches!(endpoint, Some(Endpoint::Remote(_))) => {

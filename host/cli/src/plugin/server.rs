@@ -66,6 +66,13 @@ pub async fn install_all(
         let mut proposal = installer.propose(offer)?;
         if proposal.needs_consent() && !yes {
             say(describe_server(&proposal.manifest.name, &proposal.server.endpoint, &proposal.manifest.needs));
+            if matches!(proposal.server.endpoint, Endpoint::Local(_)) {
+                let network = if installer.lends_network_to(&proposal) { "with" } else { "without" };
+                say(format_args!(
+                    "It is tried on the files of agent {}, which it cannot change yet, and {network} that agent's network.",
+                    installer.agent()
+                ));
+            }
             if let Some(old) = &proposal.replaces {
                 say(format_args!("It runs with the /data of the installed plugin from {}.", one_line(&old.source)));
             }

@@ -30,8 +30,8 @@ enum Called {
 pub(crate) async fn call(plugin: &Plugin, server: &Server, call: Invocation<'_>) -> Result<ToolOutput, Fault> {
     let Invocation { tool, arguments, access, footprint, .. } = call;
     let (name, digest, permit) = (plugin.name(), &plugin.approval.digest, access.server_permit(plugin));
-    if let Some(program) = server.program() {
-        permit.check_server_start(program).map_err(|refusal| Fault::Refused(Box::new(refusal)))?;
+    if let Some(spellings) = server.program_spellings(name) {
+        permit.check_server_start(spellings).map_err(|refusal| Fault::Refused(Box::new(refusal)))?;
     }
     let visit = Visit {
         access,
@@ -79,7 +79,7 @@ pub(crate) async fn call(plugin: &Plugin, server: &Server, call: Invocation<'_>)
     Err(Fault::Failed(format!("the MCP server {name} failed: {error}{hint}")))
 }
 
-/// A request that was turned away with status 401 has not run, so it is sent once more with a new token.
+/// [`ServerError::Unauthorized`] means that the tool has not run, so the call is sent once more with a new token.
 async fn call_with_login(
     visit: &Visit<'_>,
     connection: &mut Option<Connection>,
@@ -121,14 +121,24 @@ async fn call_once(
         tokio::task::spawn_blocking(move || program.catch_up()).await.map_err(failed)?;
     }
 
-    let pinned =
-        manifest.tools.iter().find(|pinned| pinned.name == tool).ok_or_else(|| failed("it has no such tool"))?;
-    let renamed = server.renamed.get(tool);
-    if let Some(difference) = connection.listing(&manifest.name).await?.difference_from(pinned, renamed) {
+    if !manifest.tools.iter().any(|pinned| pinned.name == tool) {
+        return Err(failed("it has no such tool"));
+    }
+    if let Some(difference) = connection.differences(manifest, server).await?.get(tool) {
         return Ok(Called::Withheld(difference));
     }
+    let renamed = server.renamed.get(tool);
     let own_name = renamed.map_or(tool.get(manifest.name.len() + 1..).unwrap_or_default(), String::as_str);
-    let result = connection.call(own_name.into(), arguments).await?;
+    let result = match connection.call(own_name.into(), arguments).await {
+        // The 401 was for something else, such as the reply to a ping.
+        Err(ServerError::Unauthorized) if !serving.http.as_ref().is_some_and(Http::has_turned_call_away) => {
+            return Err(failed(
+                "it answered with status 401 while the tool was running. The tool may have had its effect, so check \
+                 that before you call it again",
+            ));
+        }
+        result => result?,
+    };
     let output = output_of(result, permit.limits().output_bytes(), &visit.access.setup.mask)?;
     if let Some(program) = &serving.program {
         // It may have taken the failed write for a success, or said nothing of it.

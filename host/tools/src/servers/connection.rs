@@ -1,29 +1,34 @@
 //! One session with one server, and the words for how it failed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use creel_core::Mask;
+use creel_core::{Manifest, Mask, ToolSpec};
 use creel_grants::Permit;
 use creel_programs::{ServerProgram, StartedServer};
 use creel_sandbox::Footprint;
-use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, PaginatedRequestParams, ProtocolVersion, Tool};
+use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, PaginatedRequestParams, ProtocolVersion};
 use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
 use rmcp::{RoleClient, ServiceError};
 
 use super::client::Client;
 use super::conduct::Conduct;
-use super::definition::Remote;
+use super::definition::{Remote, Server};
 use super::error::{ServerError, failed, quoted};
 use super::http::{Http, Sender};
-use super::listing::{Listing, MAX_TOOLS};
+use super::listing::{Listing, MAX_TOOLS, pinned_bytes};
 use super::pipes::{LastWords, Pipes};
+use crate::install::MAX_MANIFEST_BYTES;
 
 /// A server need not say that its tools have changed, and a remote one cannot between calls.
 const LISTING_LIFE: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 1000;
 const WAIT_FOR_EXIT: Duration = Duration::from_secs(2);
+
+/// What has happened to each pinned tool that is no longer as it was, by its name.
+type Differences = BTreeMap<String, &'static str>;
 
 /// How a connection begins.
 #[derive(Clone, Copy)]
@@ -51,7 +56,7 @@ pub(super) struct Connection {
     /// What a local server runs under.
     pub permit: Arc<Permit>,
     service: RunningService<RoleClient, Arc<Client>>,
-    listing: Option<(Instant, Listing)>,
+    differences: Option<(Instant, Differences)>,
 }
 
 /// An error of `rmcp`'s, by what it says about the server.
@@ -106,7 +111,7 @@ impl Connection {
         let greeted = wire.client.clone().serve_with_lifecycle(transport, lifecycle);
         let service = wire.watch(greeted, cause_of_greeting).await?;
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-        Ok(Self { wire, permit, service, listing: None })
+        Ok(Self { wire, permit, service, differences: None })
     }
 
     /// The version of MCP that it speaks, and the server's own version.
@@ -123,28 +128,43 @@ impl Connection {
         !has_ended && self.wire.conduct.fault().is_none() && !self.service.is_transport_closed()
     }
 
-    /// The server's tools as they are now, under the names that they have in `plugin`.
-    pub async fn listing(&mut self, plugin: &str) -> Result<&Listing, ServerError> {
+    /// How the server's tools differ from the pinned ones. A connection serves one version of a plugin, so this is all
+    /// that it keeps of a list.
+    pub async fn differences(&mut self, manifest: &Manifest, server: &Server) -> Result<&Differences, ServerError> {
         let has_changed = self.wire.conduct.take_news();
-        let listing = match self.listing.take().filter(|(made, _)| !has_changed && made.elapsed() < LISTING_LIFE) {
-            Some(listing) => listing,
-            None => (Instant::now(), Listing::of(plugin, self.list_tools().await?, &self.wire.client.mask)),
+        let known = self.differences.take().filter(|(made, _)| !has_changed && made.elapsed() < LISTING_LIFE);
+        let differences = match known {
+            Some(known) => known,
+            None => {
+                let (made, listing) = (Instant::now(), self.list_tools(&manifest.name).await?);
+                let difference = |pinned: &ToolSpec| {
+                    Some((pinned.name.clone(), listing.difference_from(pinned, server.renamed.get(&pinned.name))?))
+                };
+                (made, manifest.tools.iter().filter_map(difference).collect())
+            }
         };
-        Ok(&self.listing.insert(listing).1)
+        Ok(&self.differences.insert(differences).1)
     }
 
-    async fn list_tools(&self) -> Result<Vec<Tool>, ServerError> {
-        let (mut tools, mut cursor) = (Vec::new(), None);
+    /// The server's tools as they are now, under the names that they have in `plugin`.
+    pub async fn list_tools(&self, plugin: &str) -> Result<Listing, ServerError> {
+        let (mut listing, mut cursor) = (Listing::default(), None);
+        let (mut count, mut bytes) = (0, 0);
         for _ in 0..MAX_PAGES {
             let asked = self.service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)));
             let page = self.wire.watch(asked, cause_of_request).await?;
-            tools.extend(page.tools);
-            if tools.len() > MAX_TOOLS {
+            count += page.tools.len();
+            if count > MAX_TOOLS {
                 return Err(failed(format_args!("it has more than {MAX_TOOLS} tools")));
             }
+            bytes += page.tools.iter().map(pinned_bytes).sum::<usize>();
+            if bytes > MAX_MANIFEST_BYTES {
+                return Err(failed("its tools are over the limit of 1 MiB"));
+            }
+            listing.add(plugin, page.tools, &self.wire.client.mask);
             cursor = page.next_cursor;
             if cursor.is_none() {
-                return Ok(tools);
+                return Ok(listing);
             }
         }
         Err(failed(format_args!("its list of tools has more than {MAX_PAGES} pages")))

@@ -122,6 +122,16 @@ impl Server {
         }
     }
 
+    /// What a list of programs may call a local server. A package names its own program, so that name does not count.
+    pub(crate) fn program_spellings<'a>(&'a self, plugin: &'a str) -> Option<[&'a str; 2]> {
+        let Endpoint::Local(Local { code, .. }) = &self.endpoint else { return None };
+        Some(match code {
+            Code::Installed { program, .. } => [program, program.rsplit('/').next().unwrap_or_default()],
+            Code::Package(Package { manager: Manager::Npm, .. }) => ["npx", plugin],
+            Code::Package(Package { manager: Manager::Pip, .. }) => ["uvx", plugin],
+        })
+    }
+
     pub(crate) fn check_code(&self, home: &Home) -> Result<(), CodeIsGone> {
         let gone = match &self.endpoint {
             Endpoint::Local(Local { code: Code::Installed { places, .. }, .. }) => {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use creel_core::rules::NetRule;
 use creel_core::text;
 use creel_grants::{PACKAGE, Permit};
 use creel_programs::Attached;
@@ -28,7 +29,9 @@ pub(super) async fn fetch(
     let folder = packages_folder(&access.setup.config.home).join(&name);
     std::fs::create_dir_all(&folder)
         .map_err(|error| failed(format_args!("cannot make {}: {error}", folder.display())))?;
-    let sites = package.sites().iter().map(|site| site.parse()).collect::<Result<Vec<_>, String>>().map_err(failed)?;
+    // A package's scripts must not be able to publish anything.
+    let download_from = |site: &String| site.parse::<NetRule>()?.with_methods(&["GET".into(), "HEAD".into()]);
+    let sites = package.sites().iter().map(download_from).collect::<Result<Vec<_>, String>>().map_err(failed)?;
     let permit = access.authority_for_programs().permit_for_fetching(plugin, &folder, &sites);
     let permit = Arc::new(permit.ok_or_else(|| failed("its package has nowhere to go"))?);
     for words in commands(package) {

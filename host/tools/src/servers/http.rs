@@ -56,11 +56,21 @@ struct State {
     mask: Arc<Mask>,
     /// Between calls, nothing is sent but the news that the last one was cancelled.
     is_in_call: bool,
+    /// This call's `tools/call` requests. There are several if a session is begun anew, or the tool asks for input.
+    posted_calls: usize,
+    /// Those of them that the server has turned away before it ran the tool.
+    refused_calls: usize,
 }
 
 impl State {
     fn of_call(sender: Sender) -> Self {
-        Self { mask: Arc::new(Mask::new(sender.token.clone())), sender, is_in_call: true }
+        Self {
+            mask: Arc::new(Mask::new(sender.token.clone())),
+            sender,
+            is_in_call: true,
+            posted_calls: 0,
+            refused_calls: 0,
+        }
     }
 }
 
@@ -84,6 +94,12 @@ impl Http {
 
     pub fn end_call(&self) {
         self.0.state.lock().is_in_call = false;
+    }
+
+    /// Whether it is certain that the tool has not run.
+    pub fn has_turned_call_away(&self) -> bool {
+        let state = self.0.state.lock();
+        state.refused_calls > 0 && state.refused_calls == state.posted_calls
     }
 
     fn mask(&self) -> Arc<Mask> {
@@ -134,11 +150,18 @@ impl Http {
         session: Option<&str>,
         headers: Headers,
     ) -> Result<Option<Answer>, ServerError> {
+        if is_tool_call(message) {
+            self.0.state.lock().posted_calls += 1;
+        }
         let response = self.send(Some(message), session, headers).await?;
         let (status, new_session) = (response.status(), header(&response, SESSION).map(String::from));
+        let is_session_gone = status == StatusCode::NOT_FOUND && session.is_some();
+        if is_tool_call(message) && (status == StatusCode::UNAUTHORIZED || is_session_gone) {
+            self.0.state.lock().refused_calls += 1;
+        }
         let request = match message {
             _ if status == StatusCode::UNAUTHORIZED => return Err(ServerError::Unauthorized),
-            _ if status == StatusCode::NOT_FOUND && session.is_some() => return Ok(None),
+            _ if is_session_gone => return Ok(None),
             ClientJsonRpcMessage::Request(request) => request,
             _ if status.is_success() => return Ok(Some(Answer::Accepted)),
             _ => return Err(failed(format_args!("it answered with status {status}"))),
@@ -270,6 +293,10 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 
 fn is_events(response: &Response<Body>) -> bool {
     header(response, CONTENT_TYPE.as_str()).is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENTS))
+}
+
+fn is_tool_call(message: &ClientJsonRpcMessage) -> bool {
+    matches!(message, ClientJsonRpcMessage::Request(sent) if matches!(sent.request, ClientRequest::CallToolRequest(_)))
 }
 
 fn is_cancellation(message: &ClientJsonRpcMessage) -> bool {

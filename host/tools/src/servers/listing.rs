@@ -14,7 +14,7 @@ const MAX_NAME_BYTES: usize = 64;
 /// What a manifest allows, less the ellipsis.
 const MAX_DESCRIPTION_BYTES: usize = 4093;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Listing {
     pub tools: Vec<ToolSpec>,
     /// The server's own name for each tool that is not simply `<plugin>_<its name>`.
@@ -32,8 +32,7 @@ pub enum ToolChange<'a> {
 }
 
 impl Listing {
-    pub fn of(plugin: &str, tools: Vec<Tool>, mask: &Mask) -> Self {
-        let mut listing = Self::default();
+    pub fn add(&mut self, plugin: &str, tools: Vec<Tool>, mask: &Mask) {
         for tool in tools {
             let own_name = mask.masked(tool.name);
             let plain = format!("{plugin}_{own_name}");
@@ -48,16 +47,15 @@ impl Listing {
                 text::shorten(&description, MAX_DESCRIPTION_BYTES),
                 schema,
             );
-            if let Err(why) = listing.check(plugin, &spec) {
-                listing.left_out.push(format!("{}: {}", quoted(&own_name), text::one_line(&text::shorten(&why, 300))));
+            if let Err(why) = self.check(plugin, &spec) {
+                self.left_out.push(format!("{}: {}", quoted(&own_name), text::one_line(&text::shorten(&why, 300))));
                 continue;
             }
             if spec.name != plain {
-                listing.renamed.insert(spec.name.clone(), own_name);
+                self.renamed.insert(spec.name.clone(), own_name);
             }
-            listing.tools.push(spec);
+            self.tools.push(spec);
         }
-        listing
     }
 
     fn check(&self, plugin: &str, spec: &ToolSpec) -> Result<(), String> {
@@ -81,6 +79,13 @@ impl Listing {
     }
 }
 
+/// The size of those parts of a tool that would be pinned.
+pub(super) fn pinned_bytes(tool: &Tool) -> usize {
+    let description = tool.description.as_ref().map_or(0, |text| text.len().min(MAX_DESCRIPTION_BYTES));
+    let schema = serde_json::to_vec(&*tool.input_schema).map_or(0, |json| json.len());
+    tool.name.len() + description + schema
+}
+
 pub fn changes<'a>(old: &'a [ToolSpec], new: &'a [ToolSpec]) -> Vec<ToolChange<'a>> {
     let mut changes = Vec::new();
     for tool in new {
@@ -101,7 +106,9 @@ mod tests {
     use super::*;
 
     fn listing(tools: Value) -> Listing {
-        Listing::of("docs", serde_json::from_value(tools).unwrap(), &Mask::new(["hunter2-hunter2".to_string()]))
+        let mut listing = Listing::default();
+        listing.add("docs", serde_json::from_value(tools).unwrap(), &Mask::new(["hunter2-hunter2".to_string()]));
+        listing
     }
 
     #[test]

@@ -86,9 +86,11 @@ impl Proposal {
     }
 
     /// Starts or reaches the server under `access`, and asks for its tools. Nothing is installed.
-    pub async fn try_out(&mut self, access: &Access) -> Result<Trial, ServerError> {
+    ///
+    /// A local server reads the agent's files, so `has_network` is only for an agent that is to have it.
+    pub async fn try_out(&mut self, access: &Access, has_network: bool) -> Result<Trial, ServerError> {
         let (began, footprint) = (Instant::now(), Footprint::default());
-        let listed = self.list_tools(access, &footprint).await;
+        let listed = self.list_tools(access, has_network, &footprint).await;
         let effects = footprint.take();
         let refusals: String = effects.refusals.iter().take(3).map(|refusal| format!("\n{refusal}")).collect();
         record(access, &self.manifest.name, SERVER_INSTALL, began, listed.is_ok(), effects)?;
@@ -114,6 +116,7 @@ impl Proposal {
     async fn list_tools(
         &mut self,
         access: &Access,
+        has_network: bool,
         footprint: &Footprint,
     ) -> Result<(Listing, (String, String)), ServerError> {
         self.home.create().map_err(failed)?;
@@ -123,8 +126,10 @@ impl Proposal {
         let Self { manifest, server, .. } = &*self;
         let permit = server.permit(manifest, &access.authority_for_programs());
         let permit = permit.ok_or_else(|| failed("it cannot run under this agent's grants"))?;
-        let is_remote = matches!(server.endpoint, Endpoint::Remote(_));
-        let permit = Arc::new(if is_remote { permit.with_secrets(&manifest.needs.secrets) } else { permit });
+        let permit = Arc::new(match server.endpoint {
+            Endpoint::Remote(_) => permit.with_secrets(&manifest.needs.secrets),
+            Endpoint::Local(_) => permit.for_trial(has_network),
+        });
         let requests = requests_under(access, permit.clone(), footprint);
         let starter = Starter::Installer { name: manifest.name.clone() };
         let visit = Visit { access, manifest, server, permit, starter, footprint, requests };
@@ -133,11 +138,11 @@ impl Proposal {
                 Some(login) => Some(login.access_token().into()),
                 None => oauth::token(&visit).await?,
             };
-            let mut connection = match visit.open(Greeting::Discover, token).await {
+            let connection = match visit.open(Greeting::Discover, token).await {
                 Err(ServerError::Ended(_)) => visit.open(Greeting::Initialize, None).await?,
                 opened => opened?,
             };
-            let listed = connection.listing(&manifest.name).await.cloned();
+            let listed = connection.list_tools(&manifest.name).await;
             let versions = connection.versions();
             connection.close("the server was stopped, because it has listed its tools").await;
             Ok((listed?, versions))

@@ -29,6 +29,15 @@ pub(super) struct Provider {
     pub authorization_response_iss_parameter_supported: bool,
 }
 
+impl Provider {
+    /// Whether the site that issues a code also takes it back, or has itself said where it goes. Otherwise a stranger
+    /// may have paired an honest site's login page with a token endpoint of their own.
+    pub fn owns_its_login_page(&self) -> bool {
+        let page = self.authorization_endpoint.origin();
+        page == self.token_endpoint.origin() || self.issuer.parse::<Url>().is_ok_and(|issuer| issuer.origin() == page)
+    }
+}
+
 #[derive(Deserialize)]
 struct Resource {
     resource: String,
@@ -132,6 +141,18 @@ mod tests {
             r#"Bearer error=invalid_token, required_scope="no",scope="a b", resource_metadata=https://a.test/m"#;
         let values = ["scope", "resource_metadata", "realm"].map(|name| parameter(challenge, name));
         assert_eq!(values, [Some("a b"), Some("https://a.test/m"), None]);
+    }
+
+    #[test]
+    fn a_login_page_belongs_to_the_issuer_or_to_the_token_endpoint() {
+        let owns = |[issuer, page, token]: [&str; 3]| {
+            let [issuer, page, token] = [issuer, page, token].map(|host| format!("https://{host}.test/{host}"));
+            let document =
+                serde_json::json!({ "issuer": issuer, "authorization_endpoint": page, "token_endpoint": token });
+            serde_json::from_value::<Provider>(document).unwrap().owns_its_login_page()
+        };
+        let cases = [["a", "a", "b"], ["a", "b", "b"], ["a", "b", "a"], ["a", "b", "c"]];
+        assert_eq!(cases.map(owns), [true, true, false, false]);
     }
 
     #[test]

@@ -98,6 +98,14 @@ impl PendingLogin {
             let words = query.get("error_description").or(query.get("error")).map_or("", String::as_str);
             return Err(failed(format_args!("the login was turned down: {}", quoted(words))));
         };
+        if !query.contains_key("iss") && !provider.owns_its_login_page() {
+            return Err(failed(format_args!(
+                "the login at {} did not name its issuer (`iss`), so its code may not be meant for {}, and was not \
+                 sent there; if the server takes a key, install it with --secret",
+                quoted(&provider.authorization_endpoint.origin().ascii_serialization()),
+                quoted(&provider.token_endpoint.origin().ascii_serialization())
+            )));
+        }
         let web = Web { access, plugin: &plugin, server: &server, footprint: &Footprint::default() };
         let proof = [("code", code.as_str()), ("code_verifier", &verifier), ("redirect_uri", &callback.address)];
         Login::issue(&web, client, "authorization_code", &proof).await.map_err(|why| match why {

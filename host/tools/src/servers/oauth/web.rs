@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use creel_core::Needs;
 use creel_sandbox::Footprint;
-use creel_sandbox::net::Delivery;
+use creel_sandbox::net::{Delivery, Stop};
 use futures::TryStreamExt;
 use http::header::ACCEPT;
 use http::{Response, request};
@@ -41,7 +41,8 @@ impl Web<'_> {
         let delivery = Delivery::Streamed { upload_length: Some(content.len() as u64) };
         let request = request.uri(url.as_str()).header(ACCEPT, "application/json, text/event-stream");
         let exchange = async {
-            let response = requests.send(request.body(body_of(content)).map_err(failed)?, delivery).await?;
+            let sent = requests.send(request.body(body_of(content)).map_err(failed)?, delivery).await;
+            let response = sent.map_err(|stop| self.explain(stop, url))?;
             let ((head, mut body), mut whole) = (response.into_parts(), Vec::new());
             while let Some(piece) = body.try_next().await? {
                 whole.extend_from_slice(&piece);
@@ -53,6 +54,20 @@ impl Web<'_> {
         };
         let late = |_| failed(format_args!("{} gave no answer within 30 s", quoted(url.as_str())));
         tokio::time::timeout(LONGEST_WAIT, exchange).await.map_err(late)?
+    }
+
+    /// The agent's layer refuses a login only a private address, and the grant that it suggests would not help.
+    fn explain(&self, stop: Stop, url: &Url) -> ServerError {
+        match stop {
+            Stop::Refused(refusal) if refusal.layer == format!("agent {}", self.access.authority.agent()) => {
+                failed(format_args!(
+                    "its login uses {}, a private address on another host than the server's; if it takes a key, \
+                     install it with --secret",
+                    quoted(url.as_str())
+                ))
+            }
+            stop => stop.into(),
+        }
     }
 }
 
