@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::child::{self, Child};
 use crate::environment::{HOST_NAME, USER_ID};
-use crate::namespaces::{EMPTY, Namespaces, VIEW};
+use crate::namespaces::{BARE_VIEW, EMPTY, Namespaces, VIEW};
 use crate::seccomp;
 
 /// Programs run at a lower priority than creel, which serves their files and must be able to stop them.
@@ -61,7 +61,7 @@ fn covers_in_system_folders(permit: &Permit) -> Vec<OsString> {
     places.dedup_by(|inner, outer| within(inner, outer));
     let mut options = Vec::new();
     for place in places {
-        let in_view = Path::new(VIEW).join(place.strip_prefix("/").unwrap_or(&place));
+        let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
         let holds_mount = permit.mounts().iter().flat_map(|mount| mount.spellings()).any(|path| within(path, &place));
         let cover: Vec<OsString> = if holds_mount {
             vec!["--bind".into(), in_view.into(), place.into()]

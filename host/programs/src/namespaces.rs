@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 use creel_core::path::SYSTEM_FOLDERS;
 use creel_core::text;
 use rustix::fs::{Gid, Mode, OFlags, Uid};
-use rustix::mount::{MountFlags, mount, mount_bind_recursive};
+use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::move_into_link_name_space;
 
@@ -24,6 +24,8 @@ use crate::environment::TMPDIR;
 
 /// Where the view is mounted in the compartment's mount namespace. Each program gets it as `/`.
 pub(crate) const VIEW: &str = "/view";
+/// The view again, without the system folders that are bound over it.
+pub(crate) const BARE_VIEW: &str = "/bare-view";
 pub(crate) const EMPTY: &str = "/empty";
 const MEMORY: &str = "/memory";
 const SHARED_TMP: &str = "/memory/tmp";
@@ -134,6 +136,7 @@ impl Namespaces {
         binds.push((SHARED_TMP, in_view(TMPDIR)));
         let bind_all = || {
             self.enter()?;
+            mount_bind(VIEW, BARE_VIEW)?;
             for (source, target) in &binds {
                 mount_bind_recursive(*source, target)?;
             }
@@ -189,19 +192,8 @@ fn holder_command(bubblewrap: &Path, is_root: bool) -> Command {
     }
     // A writable `/dev` would be a tmpfs with no limit.
     command.args(["--bind", "/proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"]);
-    command.args([
-        "--dir",
-        "/tmp",
-        "--dir",
-        VIEW,
-        "--dir",
-        EMPTY,
-        "--dir",
-        MEMORY,
-        "/bin/sh",
-        "-c",
-        "echo $$; read -r _",
-    ]);
+    command.args(["/tmp", VIEW, BARE_VIEW, EMPTY, MEMORY].into_iter().flat_map(|folder| ["--dir", folder]));
+    command.args(["/bin/sh", "-c", "echo $$; read -r _"]);
     command.env_clear().current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     if is_root {
         command.uid(STAND_IN_FOR_ROOT).gid(STAND_IN_FOR_ROOT);

@@ -166,6 +166,21 @@ fn a_handle_on_gits_config_stays_guarded_when_its_old_name_goes_to_another_file(
 }
 
 #[test]
+fn a_workspace_inside_a_system_folder_keeps_its_rules_under_that_name() {
+    let Ok(folder) = tempfile::tempdir_in("/usr/local") else {
+        return eprintln!("Skipped: only root can make a folder in /usr/local.");
+    };
+    std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::write(folder.path().join(".env"), "hidden text").unwrap();
+    std::fs::write(folder.path().join("notes"), "open text").unwrap();
+    let world =
+        World::new().programs(&["*"]).defaults(json!({ "workspace": folder.path(), "grants": { "hide": [".env"] } }));
+    let printed = world.exec(&format!("cd {}; cat notes .env; echo new > made", folder.path().display())).text;
+    assert!(printed.contains("open text") && !printed.contains("hidden text"), "{printed}");
+    assert!(folder.path().join("made").exists());
+}
+
+#[test]
 fn a_call_that_is_under_way_starts_no_program_once_the_grant_is_revoked() {
     let world = World::new().programs(&["python3"]);
     let script = r#"for name in first second; do

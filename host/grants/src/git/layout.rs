@@ -67,6 +67,7 @@ fn names_in_git(path: &str) -> Option<Vec<&str>> {
 fn in_git_folder(names: &[&str]) -> Entry {
     match names {
         ["modules", rest @ ..] => in_modules(rest),
+        ["worktrees", name, ..] if !makes_no_repository(&[], name) => Entry::Refused,
         ["worktrees", _] => Entry::Data,
         ["worktrees", _, "worktrees", ..] => Entry::Refused,
         ["worktrees", _, rest @ ..] => in_git_folder(rest),

@@ -86,3 +86,11 @@ fn only_gits_own_test_of_links_counts_as_that() {
         assert!(!is_test(&programs, link, target), "{link}");
     }
 }
+
+#[test]
+fn the_folder_of_work_trees_cannot_become_a_repository() {
+    let may_write = |path| change(&programs(), path, "", "").is_ok();
+    let paths =
+        [".git/worktrees/topic", ".git/worktrees/objects", ".git/worktrees/objects/head", ".git/worktrees/commondir"];
+    assert_eq!(paths.map(may_write), [true, false, false, false]);
+}
