@@ -1,6 +1,6 @@
 //! A real Chromium, through chromedriver.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -14,15 +14,21 @@ pub struct Browser {
     session: String,
 }
 
+/// `None` if it exits instead. It finds a free port for one IP version, and another test may hold that for the other.
+fn start_driver(world: &World) -> Option<(Running, u16)> {
+    let mut driver =
+        Running::of(Command::new("chromedriver").arg("--port=0").env("HOME", world.path("")).stdout(Stdio::piped()));
+    let mut log = BufReader::new(driver.child().stdout.take().unwrap());
+    let port_in = |line: String| line.split_once("successfully on port ")?.1.trim_end_matches('.').parse().ok();
+    let port = (&mut log).lines().map_while(Result::ok).find_map(port_in)?;
+    // The driver must not block on a full pipe.
+    collect(log);
+    Some((driver, port))
+}
+
 impl Browser {
     pub fn start(world: &World) -> Self {
-        let mut driver = Running::of(
-            Command::new("chromedriver").arg("--port=0").env("HOME", world.path("")).stdout(Stdio::piped()),
-        );
-        let log = collect(driver.child().stdout.take().unwrap());
-        log.wait(|log| log.contains("successfully on port"));
-        let port = log
-            .with(|log| log.split("successfully on port ").nth(1).unwrap().split('.').next().unwrap().parse().unwrap());
+        let (driver, port) = (0..10).find_map(|_| start_driver(world)).expect("chromedriver does not start");
         let mut browser = Self { _driver: driver, port, session: "/session".into() };
         // No name resolves, so Chromium can reach nothing but the gateway.
         let args = [
@@ -46,7 +52,7 @@ impl Browser {
             self.session,
             body.len()
         )?;
-        read_reply(std::io::BufReader::new(stream))
+        read_reply(BufReader::new(stream))
     }
 
     #[track_caller]
