@@ -182,13 +182,52 @@ fn a_guarded_file_only_grows_and_is_never_written_under_another_name_or_none() {
     assert_eq!(std::io::read_to_string(config).unwrap(), before);
 
     for (move_away, moved) in
-        [("mv .git/config .git/config.lock", ".git/config.lock"), ("rm .git/HEAD; mv .git old", "old/config")]
+        [("mv .git/config .git/description", ".git/description"), ("rm .git/HEAD; mv .git old", "old/config")]
     {
         outside(&world, "rm -rf .git; git init -q --template=").ok();
         let config = std::fs::File::open(world.path("ws/.git/config")).unwrap();
         world.exec(&format!("{move_away} && echo '[core] pager = x' >> {moved}")).ok();
         assert!(!std::io::read_to_string(config).unwrap().contains("pager"), "{move_away}");
     }
+}
+
+#[test]
+fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
+    let world = world();
+    outside(&world, "git init -q --template= repo; cd repo; commit a one; mkdir .git/rebase-merge").ok();
+    for name in ["config.lock", "index.lock", "rebase-merge/git-rebase-todo.lock", "next-index-7.lock", "sharedindex_a"]
+    {
+        let lock = format!("repo/.git/{name}");
+        world.write(&format!("ws/{lock}"), "the operator's");
+        for script in ["echo x >> LOCK", "echo x > LOCK", "truncate -s 0 LOCK", "rm LOCK", "mv LOCK away"] {
+            world.exec(&script.replace("LOCK", &lock)).fails(&["a git outside the sandbox may hold this lock"]);
+        }
+        world.exec(&format!("echo x > mine; mv mine {lock}")).fails(&["only be made as a new file"]);
+        world.exec("mv repo away").fails(&["git holds a lock in it"]);
+        assert_eq!(world.read(&format!("ws/{lock}")).unwrap(), "the operator's");
+        std::fs::remove_file(world.path(&format!("ws/{lock}"))).unwrap();
+
+        // Git outside could take the lock at the instant before any of these took its name.
+        world.exec(&format!("ln mine {lock}")).fails(&["only be made as a new file"]);
+        world.exec(&format!("echo x > {lock}; mv repo away; rm {lock}; false")).fails(&["git holds a lock in it"]);
+        let own = format!("echo x > {lock}; echo y > {lock}; echo z >> {lock}; xargs < {lock}; rm {lock}");
+        assert_eq!(works(&world, &own), "y z");
+    }
+}
+
+#[test]
+fn a_lock_that_is_left_in_a_draft_is_not_merged() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q").ok();
+    let in_the_draft = |command: &str| {
+        world.creel(&["run", "--draft", "--session", "a", &json!([["exec", { "command": command }]]).to_string()]).ok()
+    };
+    in_the_draft("echo '[core] pager = x' > .git/config.lock; echo new > a");
+    world.creel(&["merge", "a"]).ends(1, &["config.lock", "remove it first"]);
+    in_the_draft("rm .git/config.lock");
+    world.creel(&["merge", "a"]).ok();
+    assert_eq!(world.read("ws/a").unwrap(), "new\n");
 }
 
 #[test]

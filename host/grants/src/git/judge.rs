@@ -19,6 +19,14 @@ impl Permit {
         self.guard_of(host).map(|(kind, ..)| kind)
     }
 
+    /// Whether `host` is where git writes a guarded file's next content, such as `config.lock`.
+    pub fn is_git_lock(&self, host: &Path) -> bool {
+        let name = fold(Path::new(host.file_name().unwrap_or_default()));
+        let kind = layout::locked_by(&name).and_then(|locked| self.guarded(&host.with_file_name(locked)));
+        // These two are guarded in any folder, and no content of theirs is run.
+        kind.is_some_and(|kind| !matches!(kind, Guarded::Head | Guarded::GitFile))
+    }
+
     /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.
     pub fn check_content(
         &self,

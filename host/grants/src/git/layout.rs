@@ -23,7 +23,9 @@ const DATA_FILES: &str = "head description packed-refs packed-refs.new shallow g
     merge_msg merge_mode merge_autostash squash_msg edit_description notes_merge_partial notes_merge_ref \
     rebased-patches add_edit.patch addp-hunk-edit.diff replace_editobj maintenance";
 /// The starts of names that end in a process id or in random letters.
-const TEMPORARY_FILES: &str = "index.stash. next-index- sharedindex_ shallow_ fast_import_crash_";
+const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_";
+/// The starts of the names of indexes that git keeps beside its own.
+const OTHER_INDEXES: &str = "sharedindex. index.stash. next-index-";
 const INFO_FILES: &str = "exclude attributes sparse-checkout grafts refs";
 const LFS_FOLDERS: &str = "objects tmp cache logs incomplete bad";
 const SEQUENCER_FILES: &str = "head abort-safety";
@@ -103,7 +105,7 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "commondir") => Guarded::CommonDir,
         ([], "gitdir") => Guarded::WorkTreeLink,
         ([], "index") => Guarded::Index,
-        ([], _) if name.starts_with("sharedindex.") => Guarded::Index,
+        ([], _) if starts_with_one_of(OTHER_INDEXES, name) && !name.ends_with(".lock") => Guarded::Index,
         ([], "merge_rr") => Guarded::ConflictList,
         (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
         (["rebase-merge"], "git-rebase-todo") | (["sequencer"], "todo") => Guarded::Todo,
@@ -115,7 +117,7 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
 }
 
 fn is_data(folder: &[&str], name: &str) -> bool {
-    // Git writes `NAME.lock` and renames it. It never reads a lock.
+    // Git writes `NAME.lock` and renames it. A lock is judged then, and only its maker may change it meanwhile.
     if let Some(locked) = name.strip_suffix(".lock").filter(|locked| !locked.ends_with(".lock")) {
         return guard(folder, locked).is_some() || is_data(folder, locked);
     }
@@ -145,7 +147,16 @@ fn is_passing_state(name: &str) -> bool {
         || name.ends_with("_editmsg")
         || name.starts_with("bisect_")
         || is_link_test(name)
-        || TEMPORARY_FILES.split(' ').any(|start| name.starts_with(start))
+        || starts_with_one_of(TEMPORARY_FILES, name)
+}
+
+fn starts_with_one_of(list: &str, name: &str) -> bool {
+    list.split(' ').any(|start| name.starts_with(start))
+}
+
+/// The name that git will give to a file which it is writing under `name`.
+pub(super) fn locked_by(name: &str) -> Option<&str> {
+    name.strip_suffix(".lock").or_else(|| name.starts_with("sharedindex_").then_some("sharedindex.0"))
 }
 
 fn lists(list: &str, name: &str) -> bool {

@@ -112,6 +112,9 @@ impl Files {
 
     /// Judges taking the name `host` away from its file.
     pub(super) fn check_removal(&self, host: &Path, asked: &GuestPath) -> Result {
+        if self.is_git_lock(host) {
+            return self.check_own_lock(self.stat_unjudged(host).as_ref(), asked);
+        }
         let Some(kind) = self.permit.guarded(host) else { return Ok(()) };
         self.check_content(kind, host, asked, &self.content_at(host, kind)?, &Content::default())
     }

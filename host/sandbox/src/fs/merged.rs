@@ -41,6 +41,9 @@ impl Files {
         if let Content::Link(target) = &after.content {
             self.check_link_at(mount, host, target, &asked)?;
         }
+        if self.permit.is_git_lock(host) {
+            return Err(self.refuse_lock_name(&asked));
+        }
         if let Some(kind) = self.permit.guarded(host) {
             if after.kind() == Kind::File && after.size() <= kind.judged_bytes() as u64 {
                 *after = after.holding(after.bytes()?);

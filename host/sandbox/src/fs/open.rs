@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
+use super::git_lock::note_own_lock;
 use super::hold::Purpose;
 use super::resolve::{Location, Place};
 use crate::disk::{is_procfs, plain_mode};
@@ -76,6 +77,9 @@ impl Files {
             return Err(if how.exclusive { Errno::EXIST } else { Errno::ISDIR }.into());
         }
         self.check_kind(&location, path, how)?;
+        if self.is_git_lock(&location.host) {
+            return self.open_git_lock(&location, path, how);
+        }
         // An exclusive create replaces nothing, and others must see it at once: programs use it as a lock.
         let file = if how.truncate && !how.exclusive {
             self.begin_replacement(&location, path, how.write)?
@@ -93,6 +97,25 @@ impl Files {
             self.publish(&file)?;
         }
         Ok(file)
+    }
+
+    /// Makes a new lock, or opens one that was made through this process.
+    fn open_git_lock(&self, location: &Location<'_>, path: &GuestPath, how: Open) -> Result<Arc<File>> {
+        if location.found.is_none() || (how.create && how.exclusive) {
+            let make = || self.open_in_place(location, path, Open { exclusive: true, ..how });
+            let lock = self.with_new_entry(&location.host, make)?;
+            note_own_lock(lock.handle())?;
+            self.changing.add(&lock);
+            return Ok(lock);
+        }
+        // It is judged once it is open, since its name may have gone to another lock since it was looked up.
+        let lock = self.open_in_place(location, path, Open { create: false, ..how })?;
+        self.check_own_lock(Some(&Metadata::from_file(lock.handle())?), path)?;
+        self.changing.add(&lock);
+        if how.truncate {
+            self.set_size(&lock, 0)?;
+        }
+        Ok(lock)
     }
 
     /// Fails unless `location` is a regular file, or a name that `how` may create.

@@ -26,6 +26,7 @@ use crate::layers::Extent;
 use crate::limits::MAX_PATH_BYTES;
 
 const COPIED_BETWEEN_STOPS: u64 = 16 << 20;
+const HOLDS_A_LOCK: &str = "git holds a lock in it, such as .git/index.lock; move it when git has finished";
 
 impl Files {
     pub fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
@@ -36,12 +37,16 @@ impl Files {
         let folders = [old.parent()?, new.parent()?];
         self.check_same_storage(&old, &new)?;
         self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
+        if self.is_git_lock(&new.host) {
+            return Err(self.refuse_lock_name(to));
+        }
         let mut contents_bytes = 0;
+        let mut holds_a_repository = false;
         if kind.is_symlink() {
             // A moved link is a new link.
             self.check_link(&new, &old.parent()?.read_link_contents(old.name())?, to)?;
         } else if kind.is_dir() {
-            self.check_contents(&old, &new, from)?;
+            holds_a_repository = self.check_contents(&old, &new, from)?;
             // Counted before the folders are locked, so that writes beside this one do not wait for the count.
             if self.changes_usage(&old, &new) {
                 contents_bytes = size_of_contents(&old.host, &self.control)?;
@@ -58,6 +63,13 @@ impl Files {
         self.move_entry(&old, &new, to, contents_bytes)?;
         self.record_written(&old.host);
         self.record_written(&new.host);
+        // A git outside may have taken a lock since the folder was inspected. It will rename whatever has that name, so
+        // the name must not be left free.
+        if holds_a_repository && self.has_moved_a_git_lock(&old.host, &new.host).unwrap_or(true) {
+            let [moved, back] = [self.changeable(to, FileOp::Write)?, self.changeable(from, FileOp::Write)?];
+            self.move_entry(&moved, &back, from, contents_bytes)?;
+            return Err(self.forbid(format_args!("move {from}"), HOLDS_A_LOCK));
+        }
         Ok(())
     }
 
@@ -191,9 +203,12 @@ impl Files {
     }
 
     /// Moving a folder writes everything in it twice: at its old path and at its new one.
-    fn check_contents(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
+    ///
+    /// Returns whether git could be at work in it.
+    fn check_contents(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result<bool> {
         let forbid = |reason| Err(self.forbid(format_args!("move {asked}"), reason));
         self.check_tree_claims(old, new, asked)?;
+        let mut holds_a_repository = is_in_git_folder(&old.host);
         let mut pending = vec![PathBuf::new()];
         while let Some(inside) = pending.pop() {
             for entry in self.entries_of(&join(&old.host, &inside))? {
@@ -210,6 +225,10 @@ impl Files {
                 // The refusal names the folder, so that it does not give a hidden name away.
                 self.judge_host(FileOp::Write, old.mount, &was, asked)?;
                 self.judge_host(FileOp::Write, new.mount, &will_be, asked)?;
+                holds_a_repository |= is_in_git_folder(&was) || self.permit.guarded(&was).is_some();
+                if !kind.is_dir() && (self.is_git_lock(&was) || self.is_git_lock(&will_be)) {
+                    return forbid(HOLDS_A_LOCK);
+                }
                 if kind.is_symlink() {
                     let target = self.view(&was).link_target(&was)?.ok_or(Errno::BUSY)?;
                     let leads_to = |link: &Path| join(link.parent().unwrap_or(link), &target);
@@ -231,7 +250,7 @@ impl Files {
                 }
             }
         }
-        Ok(())
+        Ok(holds_a_repository)
     }
 }
 
@@ -245,24 +264,40 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_claim_that_is_made_while_a_folder_is_inspected_stops_its_move() {
+    /// Programs' files in a new workspace that holds the folder `old`. From the second time that a claim on `old` would
+    /// matter, which is after a move has inspected it, `late` runs and says whether there is one.
+    fn files_with(late: impl Fn(&Path) -> bool + Send + Sync + 'static) -> (tempfile::TempDir, PathBuf, Files) {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let (home, workspace) = (Home::new(root.join("home"), root.join("home")), root.join("workspace"));
-        std::fs::create_dir_all(workspace.join("old")).unwrap();
+        let old = workspace.join("old");
+        std::fs::create_dir_all(old.join(".git")).unwrap();
         let config = Arc::new(Config::parse(home.clone(), &home.config(), "{}").unwrap());
         let chain = Chain::root(AgentId::main(), Some(workspace.clone()), home.scratch("tmp"));
-        let permit = Authority::resolve(&config, &chain, crate::fs::DISK).unwrap().file_tools_permit();
-        // The claim exists from the second time that it would matter.
-        let (claim, exists) = (Claim::Path(workspace.join("old/notes")), AtomicBool::new(false));
+        let mut authority = Authority::resolve(&config, &chain, crate::fs::DISK).unwrap();
+        authority.keep_program_files_in(home.scratch("programs"));
+        let permit = authority.permit_for_programs(&authority.file_tools_permit(), "shell").unwrap();
+        let (claim, was_asked) = (Claim::Path(old.join("notes")), AtomicBool::new(false));
         let claims: crate::Claims = Arc::new(move |test| {
-            Ok((test(&claim) && exists.swap(true, Ordering::SeqCst)).then(|| SessionKey::main(&AgentId::main())))
+            let is_claimed = test(&claim) && was_asked.swap(true, Ordering::SeqCst) && late(&old);
+            Ok(is_claimed.then(|| SessionKey::main(&AgentId::main())))
         });
+        (scratch, workspace, Files::new(Arc::new(permit), claims, crate::Footprint::default()))
+    }
 
-        let files = Files::new(Arc::new(permit), claims, crate::Footprint::default());
+    #[test]
+    fn a_claim_that_is_made_while_a_folder_is_inspected_stops_its_move() {
+        let (_scratch, workspace, files) = files_with(|_| true);
         let refusal = files.rename(&GuestPath::new("old"), &GuestPath::new("new")).unwrap_err();
         assert!(refusal.to_string().contains("it is claimed by"), "{refusal}");
         assert!(workspace.join("old").exists());
+    }
+
+    #[test]
+    fn a_lock_that_git_takes_while_its_repository_is_inspected_keeps_its_name() {
+        let (_scratch, workspace, files) = files_with(|old| std::fs::write(old.join(".git/config.lock"), "").is_err());
+        let refusal = files.rename(&GuestPath::new("old"), &GuestPath::new("new")).unwrap_err();
+        assert!(refusal.to_string().contains("git holds a lock"), "{refusal}");
+        assert!(workspace.join("old/.git/config.lock").exists() && !workspace.join("new").exists());
     }
 }

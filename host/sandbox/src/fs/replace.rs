@@ -37,6 +37,9 @@ impl Files {
         writable: bool,
     ) -> Result<Arc<File>> {
         let folder = location.parent()?;
+        if self.is_git_lock(&location.host) {
+            return Err(self.refuse_lock_name(path));
+        }
         self.check_unchanged(path, &location.host, location.found.as_ref())?;
         // A rename would get past the file's own mode, so the kernel is asked what an open would be told.
         let unnamed = if location.found.is_some() {

@@ -1,0 +1,79 @@
+//! Lock files of git, such as `.git/config.lock`, which only their maker may change.
+//!
+//! A git outside the sandbox makes a lock, fills it, and renames it by name to a guarded file. creel does not see that
+//! rename. So from the first step to the last, nothing inside may write to that lock or give its name to another file.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use cap_std::fs::{Metadata, MetadataExt};
+use creel_core::path::GuestPath;
+use parking_lot::Mutex;
+use rustix::io::Errno;
+
+use super::error::{Error, Result};
+use super::file::is_same_file;
+use super::files::Files;
+
+/// Past this, the oldest lock counts as somebody else's.
+const MAX_OWN_LOCKS: usize = 128;
+
+/// The locks that were made through this process. Each is kept open, so that no new file can get its inode number.
+static OWN_LOCKS: Mutex<VecDeque<std::fs::File>> = Mutex::new(VecDeque::new());
+
+pub(super) fn note_own_lock(lock: &std::fs::File) -> Result {
+    let handle = lock.try_clone()?;
+    close_removed_locks();
+    let mut locks = OWN_LOCKS.lock();
+    if locks.len() == MAX_OWN_LOCKS {
+        locks.pop_front();
+    }
+    locks.push_back(handle);
+    Ok(())
+}
+
+fn close_removed_locks() {
+    OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
+}
+
+impl Files {
+    /// Whether these rules hold for `host`. In a draft they do not, since no git outside works there.
+    pub(super) fn is_git_lock(&self, host: &Path) -> bool {
+        self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty()
+    }
+
+    /// Fails unless `found`, which has a lock's name, was made through this process.
+    pub(super) fn check_own_lock(&self, found: Option<&Metadata>, asked: &GuestPath) -> Result {
+        let found = found.ok_or(Errno::NOENT)?;
+        let is_it = |lock: &std::fs::File| Metadata::from_file(lock).is_ok_and(|open| is_same_file(&open, found));
+        if !found.is_file() || OWN_LOCKS.lock().iter().any(is_it) {
+            return Ok(());
+        }
+        let reason = "a git outside the sandbox may hold this lock; if none is running, an owner can remove the file";
+        Err(self.forbid(format_args!("write {asked}"), reason))
+    }
+
+    /// The refusal of whatever would put a finished file in a lock's place.
+    pub(super) fn refuse_lock_name(&self, asked: &GuestPath) -> Error {
+        let reason =
+            "a lock of git's can only be made as a new file, and never moved, linked or merged; remove it first";
+        self.forbid(format_args!("write {asked}"), reason)
+    }
+
+    /// Whether there is a lock anywhere in the folder that has just moved from `was` to `host`.
+    pub(super) fn has_moved_a_git_lock(&self, was: &Path, host: &Path) -> Result<bool> {
+        let mut pending = vec![(was.to_owned(), host.to_owned())];
+        while let Some((was, host)) = pending.pop() {
+            for entry in self.entries_of(&host)? {
+                let (name, kind, _) = entry?;
+                let (was, host) = (was.join(&name), host.join(&name));
+                if kind.is_dir() {
+                    pending.push((was, host));
+                } else if self.is_git_lock(&was) || self.is_git_lock(&host) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
