@@ -1,5 +1,7 @@
 //! The commands around a run: the config, grants, the audit log and stored sessions.
 
+mod env_file;
+mod leftovers;
 mod looking;
 mod revoke;
 

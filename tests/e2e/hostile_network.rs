@@ -177,6 +177,28 @@ fn a_missing_or_ungranted_secret_fails_before_anything_is_sent() {
 }
 
 #[test]
+fn the_advised_grant_gives_a_secret_to_one_plugin_and_goes_with_it() {
+    let server = Server::start(|request| {
+        Response::new(200, "text/plain", if request.headers.contains_key("authorization") { "keyed" } else { "bare" })
+    });
+    let world = with_secret(&server, &server, header()).defaults(json!({ "grants": { "secrets": [] } }));
+    let world = world.hostile(json!({ "net": ["*"], "secrets": ["api"] }));
+    let get = format!("http GET http {} /", server.authority());
+    let advice = "creel grant --agent main secret api --plugin raw";
+    holds(&world.attempt(&[], &get), &[advice]);
+    world.creel(&["audit", "--suggest"]).ends(0, &[advice]);
+    world.creel(&["grant", "secret", "api", "--plugin", "row"]).ends(2, &["no plugin `row`"]);
+    world.creel(&advice.split(' ').skip(1).collect::<Vec<_>>()).ok();
+
+    world.attempt(&[], &get);
+    assert!(server.last().headers.contains_key("authorization"));
+    holds(&world.call("exec", json!({ "command": format!("curl -s {}", server.url()) })).ok(), &["bare"]);
+    world.creel(&["revoke", "secret", "api"]).ends(2, &["holds no such grant"]);
+    world.creel(&["plugin", "remove", "raw"]).ends(0, &["its grants"]);
+    assert!(!world.read("home/creel.json5").unwrap().contains("raw"));
+}
+
+#[test]
 fn a_guest_has_no_environment_arguments_or_stdin() {
     let (server, other) = (site(), site());
     let world = with_secret(&server, &other, header())

@@ -296,3 +296,66 @@ fn the_import_opens_no_route_and_reaches_no_service_that_openclaw_did_not() {
     assert_eq!(config["models"]["providers"]["groq"], json!({ "baseUrl": "https://left-out.invalid" }));
     assert_eq!(config["gateway"]["http"]["endpoints"]["responses"]["enabled"], false);
 }
+
+#[test]
+fn each_agent_keeps_its_model_and_one_that_cannot_be_reached_is_named_and_not_swapped() {
+    let model = Model::start(|seen| say(&seen.model));
+    let local = json!({ "api": "ollama", "baseUrl": model.server.url(), "models": [{ "id": "listed" }] });
+    let choice = |model: Value| json!({ "model": model });
+    let world = moving(json!({
+        "models": { "providers": { "local": local, "aws": { "api": "bedrock-converse-stream" } } },
+        "agents": {
+            "defaults": {
+                "model": { "primary": "Fast", "fallbacks": ["github-copilot/a", "Z.AI/glm"] },
+                "models": { "local/unlisted": { "alias": "fast" } },
+            },
+            "entries": {
+                "main": {},
+                "moon": choice(json!("moonshot/kimi")),
+                "short": choice(json!("opus-4.6")),
+                "hosted": choice(json!("together/org/m")),
+                "login": choice(json!("openai-codex/gpt")),
+                "cloud": choice(json!("aws/m")),
+                "spare": choice(json!({ "fallbacks": ["groq/m"] })),
+            },
+        },
+    }));
+    import(&world).ends(0, &["the fallback github-copilot/a", "the provider of openai-codex/gpt", "TOGETHER_API_KEY"]);
+    let agents = world.creel(&["agents", "list", "--json"]).json();
+    let models: Vec<&Value> = agents.as_array().unwrap().iter().map(|agent| &agent["model"]).collect();
+    let kept =
+        "local/unlisted moonshot/kimi anthropic/claude-opus-4-6 together/org/m openai-codex/gpt aws/m local/unlisted";
+    assert_eq!(json!(models), json!(kept.split(' ').collect::<Vec<_>>()));
+    assert_eq!(written(&world)["agents"]["defaults"]["model"]["fallbacks"], json!(["zai/glm"]));
+    world.creel(&["check"]).ends(0, &["providers.openai-codex could not be imported", "providers.aws could not be"]);
+    assert_eq!(world.run("hello").ok(), "unlisted\n");
+}
+
+#[test]
+fn searches_go_to_the_service_that_they_went_to_or_to_none() {
+    let plugins =
+        json!({ "entries": { "searxng": { "config": { "webSearch": { "baseUrl": "http://127.0.0.1:1" } } } } });
+    for (search, expected) in [
+        (json!({ "provider": "duckduckgo" }), Value::Null),
+        (json!({ "perplexity": { "apiKey": "k" } }), Value::Null),
+        (json!({ "provider": "searxng" }), json!({ "provider": "searxng", "baseUrl": "http://127.0.0.1:1" })),
+        (json!({ "apiKey": "${KEY}", "maxResults": 3 }), json!({ "apiKey": "${KEY}" })),
+    ] {
+        let world = moving(json!({ "tools": { "web": { "search": search } }, "plugins": plugins }));
+        import(&world).ok();
+        assert_eq!(written(&world)["tools"]["web"]["search"], expected, "{search}");
+    }
+}
+
+#[test]
+fn variables_come_over_to_a_file_that_only_its_owner_can_read() {
+    use std::os::unix::fs::PermissionsExt;
+    let agents = json!({ "list": [{ "id": "main", "description": "${A} ${B} ${C}" }] });
+    let world = moving(json!({ "env": { "A": "it's", "vars": { "B": "config" }, "shellEnv": {} }, "agents": agents }));
+    world.write(".openclaw/.env", "B=file\r\nC=#\r\nC=last\r\n");
+    for _ in 0..2 {
+        assert!(!import(&world).ends(0, &["env.shellEnv"]).out.contains("by hand"));
+    }
+    assert_eq!(world.creel(&["agents", "list", "--json"]).json()[0]["description"], "it's file last");
+    assert_eq!(world.path("home/.env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

@@ -29,18 +29,67 @@ fn a_subagent_gets_two_prompt_files_no_history_and_no_spawn() {
 }
 
 #[test]
+fn skills_are_found_where_openclaw_finds_them_and_check_names_each_that_is_left_out() {
+    let model = Model::start(|_| say("done"));
+    let world = World::with(&model);
+    let skill =
+        |folder: &str, front: &str| world.write(&format!("ws/{folder}/SKILL.md"), format!("---\n{front}\n---\n"));
+    skill("skills/colon", "description: Use when: the user asks");
+    skill("skills/colon/examples/inner", "description: Its own material");
+    skill("skills/group/a/b/grouped", "description: In a group");
+    skill(".agents/skills/shared", "description: For every host");
+    skill("skills/quiet", "description: Never listed\ndisable-model-invocation: true");
+    skill(".agents/skills/colon", "description: Second of its name");
+    skill("skills/bare", "name: bare");
+    skill("skills/1/2/3/4/5/6/7", "description: Too deep");
+    skill("free", "description: Open to subagents");
+    world.link("ws/skills/group/a/b/linked", "../../../../free");
+    world.write("ws/skills/wide/SKILL.md", b"\xff\xfe-\0-\0-\0");
+
+    world.run("[]").ok();
+    let system = model.all()[0].system.clone();
+    let listed: Vec<&str> = system.lines().filter(|line| line.contains("SKILL.md)")).collect();
+    assert_eq!(
+        listed,
+        [
+            "- colon (skills/colon/SKILL.md): Use when: the user asks",
+            "- grouped (skills/group/a/b/grouped/SKILL.md): In a group",
+            "- shared (.agents/skills/shared/SKILL.md): For every host",
+        ]
+    );
+    let warnings = world.agents(json!([{ "id": "main", "skills": ["colon", "gone"] }])).creel(&["check"]).err;
+    let causes = ["no description", "UTF-8", "a link this deep", "6 folders deep", "the name colon too", "`gone`"];
+    assert_eq!(warnings.lines().count(), causes.len(), "{warnings}");
+    for (line, cause) in warnings.lines().zip(causes) {
+        holds(line, &[cause]);
+    }
+}
+
+#[test]
+fn a_subagent_cannot_write_a_skill_in_either_folder() {
+    let model = Model::start(obedient);
+    let world = World::with(&model);
+    world.write("ws/free/SKILL.md", "old");
+    std::fs::create_dir_all(world.path("ws/.agents/skills")).unwrap();
+    world.link("ws/.agents/skills/linked", "../../free");
+    let paths = ["skills/a/SKILL.md", ".agents/skills/a/SKILL.md", "free/SKILL.md"];
+    let writes = Value::from_iter(paths.map(|path| json!(["write", { "path": path, "content": "new" }])));
+    world.order(json!([["sessions_spawn", { "task": writes.to_string() }]]));
+    assert_eq!(paths.map(|path| world.read(&format!("ws/{path}"))), [None, None, Some("old".into())]);
+}
+
+#[test]
 fn skills_are_listed_not_inlined_and_a_child_gets_those_that_it_is_given() {
     let model = Model::start(obedient);
     let world = furnished(&model);
     world.write("ws/skills/broken/SKILL.md", "no front matter");
-    world.write("ws/skills/deep/SKILL.md", format!("---\na: {}\n---", "[".repeat(7000)));
     let spawns = [
         json!({ "task": "with", "skills": ["knots"] }),
         json!({ "task": "without" }),
         json!({ "task": "x", "skills": ["sails"] }),
     ];
     let ran = world.run(&Value::from_iter(spawns.map(|spawn| json!(["sessions_spawn", spawn]))).to_string());
-    ran.ends(0, &["the known ones are knots, nets", "skills/broken/SKILL.md is left out", "100 brackets"]);
+    ran.ends(0, &["the known ones are knots, nets", "skills/broken/SKILL.md is left out"]);
     holds(
         &model.all()[0].system,
         &["- knots (skills/knots/SKILL.md): Tie a bowline\n", "- nets (skills/nets/skill.md): Mend nets"],

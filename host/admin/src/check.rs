@@ -6,10 +6,12 @@ use std::sync::Arc;
 use creel_core::config::{Account, Agent, ChatAccess, Config, DmPolicy, DmScope};
 use creel_core::rules::{ToolPattern, ToolPolicy};
 use creel_core::text;
-use creel_runtime::internal::Models;
+use creel_runtime::internal::{Models, Skills};
+use creel_sandbox::fs::Files;
 use creel_tools::{Registry, Setup, Toolbox};
 
-use crate::check_programs;
+use crate::check_programs::{self, NO_SESSION};
+use crate::import::NOWHERE;
 
 /// Each on one line, and none twice.
 pub(crate) fn warnings(toolbox: &Arc<Toolbox>, models: &Models) -> Vec<String> {
@@ -21,6 +23,10 @@ pub(crate) fn warnings(toolbox: &Arc<Toolbox>, models: &Models) -> Vec<String> {
         if let Err(error) = models.check(setup, model) {
             warnings.push(error.to_string());
         }
+    }
+    for (name, _) in config.providers.iter().filter(|(_, provider)| provider.base_url.as_str().starts_with(NOWHERE)) {
+        warnings
+            .push(format!("models.providers.{name} could not be imported; give its baseUrl, or choose another model"));
     }
     for agent in &config.agents {
         let own = agent_warnings(registry, agent);
@@ -67,6 +73,7 @@ fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
     for name in agent.grants.plugins.keys().filter(|name| plugins.named(name).is_none()) {
         warnings.push(format!("grants.plugins.{name} is for a plugin that is not installed"));
     }
+    warnings.extend(skill_warnings(&registry.setup, agent));
     if agent.budget.usd.is_some() {
         for name in agent.model.iter().chain(&agent.subagents.model).flat_map(|choice| &choice.0) {
             if creel_models::Model::find(config, name).is_ok_and(|model| model.price().is_none()) {
@@ -75,6 +82,16 @@ fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
         }
     }
     warnings
+}
+
+fn skill_warnings(setup: &Setup, agent: &Agent) -> Vec<String> {
+    // An agent that cannot be resolved has a warning of its own at its first run.
+    let Ok(authority) = setup.authority(&setup.root_chain(&agent.id, None, NO_SESSION)) else { return Vec::new() };
+    let Skills { listed, mut left_out } = Skills::find(&Files::for_host(authority.host_permit()));
+    for name in agent.skills.iter().flatten().filter(|name| listed.iter().all(|skill| skill.name != **name)) {
+        left_out.push(format!("its skills name `{name}`, which its workspace does not offer"));
+    }
+    left_out
 }
 
 fn unknown_tools(registry: &Registry, policy: &ToolPolicy) -> Vec<String> {

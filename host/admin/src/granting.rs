@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use creel_core::config::{Access, Config, Grant};
+use creel_core::config::{Access, Config, Editor, Grant, SecretGrant};
 use creel_core::rules::{NetRule, ProgramRule, ToolPattern};
-use creel_core::{AgentId, text};
+use creel_core::{AgentId, Manifest, text};
 use creel_runtime::{Error, Options, Request, Runtime};
 use creel_tools::Registry;
 
@@ -20,7 +20,11 @@ pub enum Subject {
         rule: NetRule,
         methods: Option<Vec<String>>,
     },
-    Secret(String),
+    /// With `plugin`, no other tool gets the secret.
+    Secret {
+        name: String,
+        plugin: Option<String>,
+    },
     Program(ProgramRule),
     Plugin(String),
     Tool(String),
@@ -44,7 +48,10 @@ impl AgentGrant {
             Subject::Net { rule, methods: Some(methods) } => {
                 (Grant::Net(rule.with_methods(&methods).map_err(Error::Usage)?), None)
             }
-            Subject::Secret(name) => (Grant::Secret(name), None),
+            Subject::Secret { name, plugin } => {
+                let plugin = plugin.map(|plugin| installed(&admin.plugins(), &plugin)).transpose()?;
+                (Grant::Secret(SecretGrant { name, plugin: plugin.map(|plugin| plugin.name) }), None)
+            }
             Subject::Program(rule) => (Grant::Program(rule), None),
             Subject::Plugin(name) => plugin_grant(&admin.plugins(), &name)?,
             Subject::Tool(name) => {
@@ -118,12 +125,47 @@ fn tool_grant(registry: &Registry, name: String) -> Result<(Grant, Option<String
 
 /// The grant of an installed plugin, and its first tool.
 fn plugin_grant(plugins: &Plugins, name: &str) -> Result<(Grant, Option<String>), Error> {
+    let Manifest { name, tools, .. } = installed(plugins, name)?;
+    Ok((Grant::Tool(name), tools.first().map(|tool| tool.name.clone())))
+}
+
+fn installed(plugins: &Plugins, name: &str) -> Result<Manifest, Error> {
     let mut installed = plugins.list();
     installed.retain(|plugin| !plugin.is_built_in());
     let Some(plugin) = installed.iter().find(|plugin| plugin.manifest.name.eq_ignore_ascii_case(name)) else {
         let known = text::listed(installed.iter().map(|plugin| &plugin.manifest.name));
         return Err(Error::Usage(format!("no plugin `{name}` is installed; the installed ones are {known}")));
     };
-    let first_tool = plugin.manifest.tools.first().map(|tool| tool.name.clone());
-    Ok((Grant::Tool(plugin.manifest.name.clone()), first_tool))
+    Ok(plugin.manifest.clone())
+}
+
+/// Takes out of the config whatever is granted to a plugin that is no longer installed. Returns whether there was any.
+pub fn forget_plugin(admin: &Admin, options: &Options, name: &str) -> Result<bool, Error> {
+    let plugins = admin.plugins();
+    let is_taken = admin.registry().tool(name).is_some() || installed(&plugins, name).is_ok();
+    if is_taken || !text::is_name(name) {
+        return Ok(false);
+    }
+    forget(options, name, &[name.into()])
+}
+
+/// Removes a plugin, with its grants. Returns whether the config had any.
+pub fn remove_plugin(admin: &Admin, options: &Options, name: &str) -> Result<bool, Error> {
+    let plugins = admin.plugins();
+    let manifest = installed(&plugins, name).ok();
+    plugins.remove(name)?;
+    let Some(Manifest { name, tools, .. }) = manifest else { return Ok(false) };
+    let names: Vec<String> = tools.into_iter().map(|tool| tool.name).chain([name.clone()]).collect();
+    forget(options, &name, &names)
+}
+
+fn forget(options: &Options, plugin: &str, names: &[String]) -> Result<bool, Error> {
+    let (home, file) = options.locate()?;
+    let editor = Editor::open(home, &file)?;
+    // A config that names no such plugin is not written, and need not exist.
+    let has_changed = editor.forget_plugin(plugin, names);
+    if has_changed {
+        editor.save()?;
+    }
+    Ok(has_changed)
 }

@@ -55,7 +55,7 @@ pub use creel_tools::install::{Candidate, Offer};
 pub use creel_tools::{Approval, AuditQuery, AuditRecord, Kind, MAX_COMPONENT_BYTES, read_component};
 pub use explain::{Question, Verdict, explain, preflight};
 pub use export::{Export, ExportedMessage, SearchHit};
-pub use granting::{AgentGrant, Subject};
+pub use granting::{AgentGrant, Subject, forget_plugin, remove_plugin};
 pub use jobs::{Jobs, NewJob};
 pub use messages::{Messages, NothingToSteer, SessionMessage};
 pub use models::{Culprit, ModelInfo, ModelTest, Problem, Usable, model_to_test, test_model, usable_models};

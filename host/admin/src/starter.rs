@@ -56,7 +56,7 @@ impl Starter {
 
     /// Adds the server that `OLLAMA_HOST` names, if it is set.
     pub fn add_ollama(&mut self) -> Result<(), Error> {
-        match std::env::var("OLLAMA_HOST").unwrap_or_default().trim() {
+        match creel_core::config::variable("OLLAMA_HOST").unwrap_or_default().trim() {
             "" => Ok(()),
             address => self.add_server("ollama", &ollama_url(address)),
         }

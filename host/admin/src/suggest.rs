@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use creel_core::config::{Access, Agent, Config};
+use creel_core::config::{Access, Agent, Config, SecretGrant};
 use creel_core::path::within;
 use creel_core::rules::{METHODS, NetRule, ToolName};
 use creel_core::text::shell_word;
 use creel_grants::approvals::Wanted;
-use creel_grants::{Authority, Chain, MissingGrant, Refusal};
+use creel_grants::{Authority, Chain, MissingGrant, NetworkUse, Refusal};
 use creel_runtime::Error;
 use creel_sandbox::fs::trail;
 use creel_tools::{AuditQuery, AuditRecord, Registry};
@@ -46,6 +46,11 @@ impl Advice {
         let command = format!("creel {verb} --agent {agent} {kind} {}", shell_word(subject));
         Self { agent_id: agent.into(), kind: kind.into(), subject: subject.into(), command }
     }
+
+    fn for_plugin(mut self, plugin: Option<&str>) -> Self {
+        self.command.extend(plugin.map(|name| format!(" --plugin {}", shell_word(name))));
+        self
+    }
 }
 
 impl Audit {
@@ -72,8 +77,8 @@ impl Audit {
 
 impl GrantAdvice {
     fn add_missing<'a>(&mut self, registry: &Registry, refusals: impl Iterator<Item = &'a Refusal>) {
-        // By agent, kind and subject. A site has the methods that were tried.
-        let mut wanted: BTreeMap<(&str, &str, String), BTreeSet<&str>> = BTreeMap::new();
+        // By agent, kind, subject and plugin. A site has the methods that were tried.
+        let mut wanted: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
         let mut seen = BTreeSet::new();
         for refusal in refusals.filter(|refusal| seen.insert((&refusal.tried, &refusal.layer, &refusal.fix))) {
             let first_word = refusal.tried.split(' ').next().unwrap_or_default();
@@ -89,21 +94,21 @@ impl GrantAdvice {
                 }
                 Ok(None) => {}
                 Ok(Some(subject)) => {
-                    let methods = wanted.entry((missing.agent, missing.kind, subject)).or_default();
+                    let methods = wanted.entry((missing.agent, missing.kind, subject, missing.plugin)).or_default();
                     methods.extend((missing.kind == "net").then_some(first_word));
                 }
             }
         }
-        for ((agent, kind, subject), methods) in &wanted {
+        for ((agent, kind, subject, plugin), methods) in &wanted {
             let is_path = matches!(*kind, "read" | "write");
             let has = |wider: &'a str, path: &Path| {
                 (wider, path) != (*kind, Path::new(subject))
-                    && wanted.contains_key(&(agent, wider, path.to_string_lossy().into()))
+                    && wanted.contains_key(&(*agent, wider, path.to_string_lossy().into(), None))
             };
             if is_path && Path::new(subject).ancestors().any(|path| has("write", path) || has(kind, path)) {
                 continue;
             }
-            let mut advice = Advice::new("grant", agent, kind, subject);
+            let mut advice = Advice::new("grant", agent, kind, subject).for_plugin(*plugin);
             if !methods.is_empty() {
                 advice.command += &format!(" --methods {}", Vec::from_iter(methods.iter().copied()).join(","));
             }
@@ -152,10 +157,12 @@ fn parse_request(request: &str) -> Option<(&str, Url)> {
 fn has_by_name(
     registry: &Registry,
     authority: &Authority,
-    MissingGrant { kind, subject, .. }: &MissingGrant<'_>,
+    MissingGrant { kind, subject, plugin, .. }: &MissingGrant<'_>,
 ) -> bool {
     match *kind {
-        "secret" => authority.file_tools_permit().check_secret(subject).is_ok(),
+        "secret" => {
+            authority.permit(plugin.unwrap_or("files"), NetworkUse::Granted, None).check_secret(subject).is_ok()
+        }
         "plugin" => authority.admits(ToolName { name: subject, plugin: Some(subject) }),
         _ => registry.tool(subject).is_some_and(|tool| authority.admits(tool.policy_name())),
     }
@@ -184,12 +191,6 @@ fn unused(registry: &Registry, agent: &Agent, records: &[&AuditRecord]) -> Vec<A
     }
     let is_used = |rule: &NetRule| requests.iter().any(|(method, url)| rule.allows(method, url));
     agent.grants.net.iter().filter(|rule| !is_used(rule)).for_each(|rule| add("net", &rule.url()));
-    for name in &agent.grants.secrets {
-        if config.secrets.get(name).is_some_and(|secret| requests.iter().all(|(_, url)| url.origin() != secret.send_to))
-        {
-            add("secret", name);
-        }
-    }
     let file_name = |program: &str| program.rsplit('/').next().unwrap_or_default().to_owned();
     for rule in &agent.grants.programs {
         if !started.iter().any(|program| rule.is_any() || file_name(program) == file_name(rule.as_str())) {
@@ -202,6 +203,12 @@ fn unused(registry: &Registry, agent: &Agent, records: &[&AuditRecord]) -> Vec<A
             && agent.tools.admits(ToolName { name, plugin: Some(name) });
         if is_granted && records.iter().all(|record| record.plugin.as_deref() != Some(name)) {
             add("plugin", name);
+        }
+    }
+    for SecretGrant { name, plugin } in &agent.grants.secrets {
+        if config.secrets.get(name).is_some_and(|secret| requests.iter().all(|(_, url)| url.origin() != secret.send_to))
+        {
+            unused.push(Advice::new("revoke", agent.id.as_str(), "secret", name).for_plugin(plugin.as_deref()));
         }
     }
     unused

@@ -118,7 +118,12 @@ enum What {
         methods: Option<Vec<String>>,
     },
     /// A secret that the config defines.
-    Secret { name: String },
+    Secret {
+        name: String,
+        /// For this installed plugin alone, and no other tool.
+        #[arg(long, value_name = "NAME")]
+        plugin: Option<String>,
+    },
     /// A native program: a name on PATH, a whole path, or '*' for any.
     Program {
         #[arg(value_parser = |text: &str| ProgramRule::try_from(text.to_string()))]
@@ -136,7 +141,7 @@ impl From<What> for Subject {
             What::Read { path } => Self::Path(path, Access::Read),
             What::Write { path } => Self::Path(path, Access::Write),
             What::Net { rule, methods } => Self::Net { rule, methods },
-            What::Secret { name } => Self::Secret(name),
+            What::Secret { name, plugin } => Self::Secret { name, plugin },
             What::Program { name } => Self::Program(name),
             What::Plugin { name } => Self::Plugin(name),
             What::Tool { name } => Self::Tool(name),
@@ -155,6 +160,12 @@ pub async fn grant(admin: &Admin, options: &Options, Change { agent, what }: Cha
 }
 
 pub async fn revoke(admin: &Admin, options: &Options, Change { agent, what }: Change) -> Result {
+    if let What::Plugin { name } = &what
+        && creel_admin::forget_plugin(admin, options, name)?
+    {
+        say(format_args!("The plugin {name} is not installed, so its grants are revoked from every agent"));
+        return Ok(exit(true));
+    }
     let grant = AgentGrant::new(admin, agent, what.into()).await?;
     let revoked = grant.revoke(options);
     if revoked.is_ok() {

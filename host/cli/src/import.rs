@@ -34,7 +34,9 @@ pub async fn import(options: &Options, Import::Openclaw { dir, json }: Import) -
 
 fn print(Report { config, files, sessions, left_out, changed }: &Report) {
     say(format_args!("Config: {}\nNew files: {files}\nNew sessions: {sessions}", config.display()));
-    for (title, remarks) in [("Left out", left_out), ("Changed, so that no agent may do more than before", changed)] {
+    for (title, remarks) in
+        [("Left out", left_out), ("Changed, so that agents work as before and may do no more", changed)]
+    {
         let lines: String =
             remarks.iter().map(|Remark { what, why }| format!("\n  {}: {}", one_line(what), one_line(why))).collect();
         if !lines.is_empty() {

@@ -147,6 +147,10 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, options: Options) -> Result {
+    // A command that needs the home says so itself, if there is none.
+    if let Ok((home, _)) = options.places() {
+        creel_core::config::read_env_file(&home)?;
+    }
     let driving = || open(options.clone());
     let editing = || open(options.clone().editing());
     // For every command that checks, lists, shows or explains.

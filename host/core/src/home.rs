@@ -49,12 +49,16 @@ impl Home {
     /// Everything that creel keeps here. The operator may have linked any of it to another disk.
     pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
         let folders = ["audit", "cache", "data", "drafts", "owners", "plugins", "scratch", "undo", "workspaces"];
-        let files = ["creel.json5", "creel.sqlite", "gateway-token"];
+        let files = [".env", "creel.json5", "creel.sqlite", "gateway-token"];
         folders.into_iter().chain(files).map(|name| self.root.join(name))
     }
 
     pub fn config(&self) -> PathBuf {
         self.root.join("creel.json5")
+    }
+
+    pub fn env_file(&self) -> PathBuf {
+        self.root.join(".env")
     }
 
     pub fn store(&self) -> PathBuf {

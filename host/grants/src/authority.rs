@@ -12,7 +12,9 @@ use creel_core::{AgentId, Home, text};
 use crate::approvals::ExtraGrant;
 use crate::chain::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
-use crate::protected::{Block, Cover, PRIVATE_FILES, Roots, SHARED_PROMPT_FILES, cover_link_targets};
+use crate::protected::{
+    Block, Cover, PRIVATE_FILES, PROTECTED_LINK_LEVELS, Roots, SHARED_PROMPT_FILES, cover_link_targets,
+};
 use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};
 
 /// What a session may do. Every layer must allow a call; they are never merged, so each refusal knows its layer.
@@ -222,10 +224,10 @@ impl Authority {
                 private.into_iter().chain(shared).map(|(name, hides, why)| Block::tree(&root.join(name), hides, why)),
             );
             cover_link_targets(&mut blocks, (self.disk.links_in)(root, 1), self.disk);
-            let folders = ["memory", "skills"].map(|name| (self.disk.trail)(&root.join(name)).real);
+            let folders = ["memory", "skills", ".agents"].map(|name| (self.disk.trail)(&root.join(name)).real);
             cover_link_targets(
                 &mut blocks,
-                folders.iter().flat_map(|folder| (self.disk.links_in)(folder, 3)),
+                folders.iter().flat_map(|folder| (self.disk.links_in)(folder, PROTECTED_LINK_LEVELS)),
                 self.disk,
             );
         }
@@ -349,13 +351,14 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
         let fix = source.fix("write", &host.to_string_lossy());
         blocks.push(Block { fix, ..Block::tree_except(&host, inner, false, "it is granted for reading only") });
     }
+    let for_every_tool = grants.secrets.iter().filter(|secret| secret.plugin.is_none());
     Layer {
         tools: agent.tools.clone(),
         read: Some(hosts(Access::Read).collect()),
         write: Some(hosts(Access::Write).collect()),
         blocks,
         net: Some(grants.net.clone()),
-        secrets: Some(grants.secrets.clone()),
+        secrets: Some(for_every_tool.map(|secret| secret.name.clone()).collect()),
         programs: Some(grants.programs.clone()),
         ..Layer::new(source)
     }

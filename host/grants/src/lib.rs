@@ -38,7 +38,7 @@ pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};
 pub use permit::{Egress, NetworkUse, Permit};
-pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
+pub use protected::{PRIVATE_FILES, PROTECTED_LINK_LEVELS, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
 pub use refusal::{MissingGrant, Refusal};
 pub use servers::{PACKAGE, ServerCode};
 

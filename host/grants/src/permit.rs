@@ -14,6 +14,7 @@ use crate::authority::bind_lists;
 use crate::chain::Drafts;
 use crate::layer::{Layer, Source};
 use crate::protected::{Block, Cover};
+use crate::refusal::FOR_PLUGIN;
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
 
 const WRITING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
@@ -70,6 +71,11 @@ impl Authority {
             layer.write.get_or_insert_default().extend(data.clone());
             layer.net.get_or_insert_default().extend(search.map(|search| search.rule.clone()));
             layer.secrets.get_or_insert_default().extend(search.map(|_| WebSearch::SECRET.into()));
+            if let Source::Agent(id) = &layer.source {
+                let granted = self.config.agent(id).into_iter().flat_map(|agent| &agent.grants.secrets);
+                let for_this_plugin = granted.filter(|secret| secret.is_for(plugin));
+                layer.secrets.get_or_insert_default().extend(for_this_plugin.map(|secret| secret.name.clone()));
+            }
         }
         let mut added = self.effects(network, &permit.mounts);
         let bound = |read, write| bind_lists(&permit.mounts, read, write, self.disk);
@@ -359,7 +365,14 @@ impl Permit {
             let fix = format!("define secrets.{name}: {{ value, sendTo, header }} in the config");
             return Err(Refusal::new(tried, Source::Host, "the config has no such secret", Some(fix)));
         }
-        let refuser = self.layers.iter().find(|layer| !layer.admits_secret(name));
-        refuser.map_or(Ok(()), |layer| Err(layer.source.refuse(tried, "it is not granted".into(), "secret", name)))
+        let Some(layer) = self.layers.iter().find(|layer| !layer.admits_secret(name)) else { return Ok(()) };
+        let mut refusal = layer.source.refuse(tried, "it is not granted".into(), "secret", name);
+        // The plain grant would let `exec` and every other tool use the secret too.
+        for other in self.layers.iter().filter(|_| matches!(layer.source, Source::Agent(_))) {
+            if let (Source::PluginNeeds(plugin), Some(fix)) = (&other.source, &mut refusal.fix) {
+                fix.extend([FOR_PLUGIN, plugin]);
+            }
+        }
+        Err(refusal)
     }
 }

@@ -10,7 +10,9 @@ use crate::{Disk, Mount, Mounts, Trail, git};
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
 /// Read-only for subagents and third-party plugins, because they end up in the parent's prompt.
-pub const SHARED_PROMPT_FILES: [&str; 3] = ["AGENTS.md", "TOOLS.md", "skills"];
+pub const SHARED_PROMPT_FILES: [&str; 4] = ["AGENTS.md", "TOOLS.md", "skills", ".agents"];
+/// How many levels into a folder of skills or memories a link still protects its target.
+pub const PROTECTED_LINK_LEVELS: u32 = 3;
 /// Git, coding agents and editors run what these hold, outside any sandbox.
 const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
 

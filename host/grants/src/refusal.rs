@@ -5,6 +5,9 @@ use std::fmt;
 use creel_core::text::{one_line, shorten};
 use serde::{Deserialize, Serialize};
 
+/// What follows the subject of `creel grant`, where the grant is for one plugin.
+pub(crate) const FOR_PLUGIN: &str = " --plugin ";
+
 /// What was tried, which layer refused it, and what would allow it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema, thiserror::Error)]
 #[non_exhaustive]
@@ -26,6 +29,8 @@ pub struct MissingGrant<'a> {
     /// Such as `read` or `net`.
     pub kind: &'a str,
     pub subject: String,
+    /// The one plugin that a secret is to be granted to.
+    pub plugin: Option<&'a str>,
 }
 
 impl Refusal {
@@ -44,11 +49,13 @@ impl Refusal {
     pub fn missing_grant(&self) -> Option<MissingGrant<'_>> {
         let (agent, rest) = self.fix.as_deref()?.strip_prefix("creel grant --agent ")?.split_once(' ')?;
         let (kind, word) = rest.split_once(' ')?;
+        let for_plugin = word.split_once(FOR_PLUGIN).filter(|_| kind == "secret");
+        let (word, plugin) = for_plugin.map_or((word, None), |(word, plugin)| (word, Some(plugin)));
         let subject = match word.strip_prefix('\'') {
             Some(quoted) => quoted.strip_suffix('\'')?.replace(r"'\''", "'"),
             None => word.into(),
         };
-        (!subject.ends_with('…')).then_some(MissingGrant { agent, kind, subject })
+        (!subject.ends_with('…')).then_some(MissingGrant { agent, kind, subject, plugin })
     }
 }
 

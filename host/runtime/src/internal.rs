@@ -17,5 +17,6 @@ pub use crate::responses::Responses;
 pub use crate::scratch::ScratchCleaner;
 pub use crate::session_tools::{find_child, status_card};
 pub use crate::signals::Signals;
+pub use crate::skills::Skills;
 pub use crate::target::Target;
 pub use creel_grants::approvals::{Answer, Decision, Question};

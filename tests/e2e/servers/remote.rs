@@ -30,8 +30,8 @@ fn a_server_on_the_python_sdk_works_with_a_bearer_secret_in_each_version() {
         let (mut world, url) = (world.secret_for(&origin).allowing("docs"), format!("{origin}/mcp"));
         world.install_server("docs", &[&url, "--secret", "api"]).ends(0, &[&url, "use the secret api"]);
         assert_eq!(world.pinned("docs")["server"]["protocol"], version);
-        world.call("docs_token", json!({})).ends(1, &["creel grant --agent main secret api"]);
-        world.creel(&["grant", "secret", "api"]).ok();
+        world.call("docs_token", json!({})).ends(1, &["creel grant --agent main secret api --plugin docs"]);
+        world.creel(&["grant", "secret", "api", "--plugin", "docs"]).ok();
 
         let mut session = world.session(&[]);
         assert_eq!(session.call("docs_add", json!({ "a": 2, "b": 3 })).text, "5");

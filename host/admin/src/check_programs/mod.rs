@@ -14,7 +14,7 @@ use creel_tools::{Gate, Identity, Registry, Toolbox};
 use crate::explain::SHELL;
 
 /// Stands for a session's scratch folder, which is never made.
-const NO_SESSION: &str = "check";
+pub(crate) const NO_SESSION: &str = "check";
 
 pub(crate) fn warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>) -> Vec<String> {
     let config = &registry.setup.config;

@@ -11,12 +11,11 @@ use serde_json::{Value, json};
 
 use super::chats::{self, close, close_all};
 use super::limits;
+use super::models::{self, NOWHERE, provider_entry};
 use super::report::Report;
 use super::settings::{entry, pointer, take};
 
 const MAX_LEFT_OUT: usize = 2000;
-/// A name that is reserved never to resolve.
-const NOWHERE: &str = "https://left-out.invalid";
 /// Keys of a channel that change only how replies look or travel.
 const COSMETIC: &str = "name streaming streamMode blockStreaming blockStreamingCoalesce draftChunk textChunkLimit chunkMode \
     maxLinesPerMessage linkPreview markdown renderMode replyToMode historyLimit dmHistoryLimit retry timeoutSeconds \
@@ -65,7 +64,9 @@ pub fn respell(settings: &mut Value, report: &mut Report) {
 
 /// The text of creel's config, which is to stand in `file`.
 pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Report) -> Result<String, Error> {
+    models::carry_over(&mut settings, report);
     limits::carry_over(&mut settings, report);
+    models::carry_over_search(&mut settings, report);
     chats::carry_over(&mut settings, report);
     for _ in 0..MAX_LEFT_OUT {
         let text = format!("// Imported from OpenClaw.\n{settings:#}\n");
@@ -87,11 +88,12 @@ pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Rep
 /// Fills the place of what was removed, where creel's default would give more.
 fn stand_in(settings: &mut Value, removed: &[&str], report: &mut Report) {
     let (path, value, why) = match removed {
-        ["models", "providers", name] if Preset::named(name).is_some() => (
-            format!("models.providers.{name}.baseUrl"),
-            json!(NOWHERE),
-            "it leads nowhere; give the provider's address",
-        ),
+        // Without an entry, its models would go to a public service of that name, or give way to the default model.
+        ["models", "providers", name] if !name.is_empty() && !name.contains('/') && *name != "wasm" => {
+            *provider_entry(settings, name) = json!({ "baseUrl": NOWHERE });
+            let why = "it leads nowhere; give the provider's address";
+            return report.change(format!("models.providers.{name}.baseUrl"), why);
+        }
         // The public service's key must not go to another address.
         ["models", "providers", name, "apiKey"]
             if Preset::named(name).is_some_and(|preset| !preset.key_variables.is_empty()) =>
@@ -112,6 +114,7 @@ fn part_to_remove<'a>(settings: &Value, path: &'a [&'a str]) -> Option<&'a [&'a 
     let length = match path {
         ["bindings", _, ..] => 2,
         ["models", "providers", _, "api" | "baseUrl"] | ["agents", "list", _, "id"] => 3,
+        ["tools", "web", "search", "provider" | "baseUrl"] => 3,
         _ => path.len(),
     };
     (1..=length).rev().map(|length| &path[..length]).find(|path| settings.pointer(&pointer(path)).is_some())

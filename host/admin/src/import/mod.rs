@@ -4,12 +4,15 @@ mod chats;
 mod config;
 mod include;
 mod limits;
+mod models;
 mod report;
 mod sessions;
 mod settings;
 mod steps;
 mod transcript;
+mod variables;
 mod workspaces;
 
+pub(crate) use models::NOWHERE;
 pub use report::{Remark, Report};
 pub use steps::openclaw;

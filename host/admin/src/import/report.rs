@@ -12,7 +12,7 @@ pub struct Report {
     pub files: usize,
     pub sessions: usize,
     pub left_out: Vec<Remark>,
-    /// What was added or changed, so that no agent may do more than before.
+    /// What was added or changed, so that agents work as before and may do no more.
     pub changed: Vec<Remark>,
 }
 

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use creel_runtime::{Error, Options, Runtime};
 
 use super::report::{Report, cannot_use};
-use super::{config, include, limits, sessions, workspaces};
+use super::{config, include, limits, sessions, variables, workspaces};
 use crate::Admin;
 
 /// What OpenClaw's folder may hold that is never imported, each with what to do about it.
-const NOT_IMPORTED: [(&str, &str); 2] = [
+const NOT_IMPORTED: [(&str, &str); 3] = [
+    ("skills", "copy each shared skill into the `skills` folder of a workspace"),
     ("cron/jobs.json", "add each job with `creel cron add`"),
-    ("credentials", "logins and pairings are not read; keys go in the config"),
+    ("credentials", "logins and pairings are not read; keys go in the home's .env"),
 ];
 
 /// `named` is OpenClaw's state folder, or its config file.
@@ -24,6 +25,7 @@ pub async fn openclaw(options: &Options, named: &Path) -> Result<Report, Error> 
     let (home, file) = options.locate()?;
     let mut report = Report::default();
     let mut settings = include::read(&home, &source)?;
+    variables::carry_over(&mut settings, dir, &home, &mut report)?;
     config::respell(&mut settings, &mut report);
     limits::carry_over_approvals(&mut settings, &dir.join("exec-approvals.json"), &mut report);
     let copies = workspaces::relocate(&mut settings, dir, &home);

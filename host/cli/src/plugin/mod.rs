@@ -201,8 +201,8 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
             output::listing(&plugins, json, ["NAME", "VERSION", "KIND", "SOURCE", "TOOLS", "PROGRAMS"], Summary::row);
         }
         Plugin::Remove { name } => {
-            admin.plugins().remove(&name)?;
-            say(format_args!("Removed {name}"));
+            let had_grants = creel_admin::remove_plugin(admin, options, &name)?;
+            say(format_args!("Removed {name}{}", if had_grants { ", and its grants from the config" } else { "" }));
         }
         Plugin::Push { file, reference } => {
             let wasm = read_component(&file)?;

@@ -73,7 +73,7 @@ impl Reference {
         let mut base = base.filter(|_| repository.split('/').chain([tag]).all(is_word)).ok_or_else(usage)?;
         let is_local = is_loopback(&base) && base.set_scheme("http").is_ok();
         // The login names its registry, so that it is not offered to whichever one a reference points at.
-        let login = std::env::var("CREEL_REGISTRY_LOGIN").unwrap_or_default();
+        let login = creel_core::config::variable("CREEL_REGISTRY_LOGIN").unwrap_or_default();
         let login = login.strip_suffix(&format!("@{registry}")).and_then(|login| login.split_once(':'));
         Ok(Self {
             name: format!("{registry}/{repository}"),

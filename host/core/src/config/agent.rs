@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::jobs::Heartbeat;
 use super::limits::Limits;
@@ -174,7 +175,7 @@ pub struct Grants {
     /// Exceptions to the protection of files that run code outside the sandbox.
     pub writable: Vec<FilePattern>,
     pub net: Vec<NetRule>,
-    pub secrets: Vec<String>,
+    pub secrets: Vec<SecretGrant>,
     /// The native programs that may be started.
     pub programs: Vec<ProgramRule>,
     /// The variables of those programs, beside the defaults.
@@ -202,6 +203,38 @@ impl Grants {
             all.plugins.insert(name, own.or(default));
         }
         all
+    }
+}
+
+/// The use of a secret: by all of an agent's tools, or by one plugin.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct SecretGrant {
+    pub name: String,
+    pub plugin: Option<String>,
+}
+
+impl SecretGrant {
+    pub fn is_for(&self, plugin: &str) -> bool {
+        self.plugin.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(plugin))
+    }
+}
+
+impl TryFrom<Value> for SecretGrant {
+    type Error = serde_json::Error;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "a secret's name or { name, plugin }")]
+        struct ForPlugin {
+            name: String,
+            plugin: String,
+        }
+        if let Value::String(name) = value {
+            return Ok(Self { name, plugin: None });
+        }
+        let ForPlugin { name, plugin } = serde_json::from_value(value)?;
+        Ok(Self { name, plugin: Some(plugin) })
     }
 }
 

@@ -166,7 +166,7 @@ impl AgentResolver<'_> {
             grant.guest = Some(guest);
         }
         let of_plugins = grants.plugins.values().flat_map(|plugin| plugin.secrets.iter().flatten());
-        for name in grants.secrets.iter().chain(of_plugins) {
+        for name in grants.secrets.iter().map(|secret| &secret.name).chain(of_plugins) {
             let message =
                 format_args!("there is no secret `{name}`; the secrets are {}", text::listed(self.secrets.keys()));
             at.key("secrets").require(self.secrets.contains_key(name), message)?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::agent_entries::absolute;
 use super::lock::EditLock;
-use super::{Access, Config, ConfigError, env, source};
+use super::{Access, Config, ConfigError, SecretGrant, env, source};
 use crate::rules::{NetRule, ProgramRule, ToolPattern};
 use crate::{AgentId, Home, text};
 
@@ -17,7 +17,7 @@ use crate::{AgentId, Home, text};
 pub enum Grant {
     Path(PathBuf, Access),
     Net(NetRule),
-    Secret(String),
+    Secret(SecretGrant),
     Program(ProgramRule),
     /// A third-party plugin or a tool, by name.
     Tool(String),
@@ -33,7 +33,8 @@ impl Grant {
             }
             Self::Net(rule) => rule.clone().into(),
             Self::Program(rule) => env::escape(rule.as_str()).into(),
-            Self::Secret(name) | Self::Tool(name) => name.as_str().into(),
+            Self::Secret(SecretGrant { name, plugin: Some(plugin) }) => json!({ "name": name, "plugin": plugin }),
+            Self::Secret(SecretGrant { name, .. }) | Self::Tool(name) => name.as_str().into(),
         }
     }
 }
@@ -148,6 +149,48 @@ impl Editor {
         Ok(())
     }
 
+    /// Takes out what admits a plugin that has been removed, so that no later one of its name inherits that. `names` are
+    /// the plugin's and its tools'. Returns whether anything changed.
+    pub fn forget_plugin(&self, plugin: &str, names: &[String]) -> bool {
+        let root = self.root.object_value_or_set();
+        let agents = root.object_value("agents");
+        let inside = |key| agents.as_ref().and_then(|agents| agents.object_value(key));
+        let listed = agents.iter().filter_map(|agents| agents.array_value("list")).flat_map(|list| list.elements());
+        let keyed = inside("entries").into_iter().flat_map(|entries| entries.properties());
+        let mut holders: Vec<CstObject> =
+            listed.chain(keyed.filter_map(|entry| entry.value())).filter_map(|entry| entry.as_object()).collect();
+        holders.extend(inside("defaults"));
+        holders.extend(root.object_value("tools").and_then(|tools| tools.object_value("subagents")));
+        holders.push(root);
+
+        let mut changed = false;
+        for holder in holders {
+            let policy = |key| holder.object_value("tools").and_then(|tools| tools.array_value(key));
+            for name in names {
+                let grant = Grant::Tool(name.clone());
+                changed |= policy("alsoAllow").is_some_and(|list| self.remove_from(&list, &grant));
+                for list in [policy("allow"), holder.array_value("permissions")].into_iter().flatten() {
+                    if self.remove_from(&list, &grant) {
+                        changed = true;
+                        // Without an allow list, every tool would be admitted.
+                        if list.elements().is_empty() {
+                            list.remove();
+                            holder.object_value_or_set("tools").array_value_or_set("deny").append("*".into());
+                        }
+                    }
+                }
+            }
+            let Some(secrets) = holder.object_value("grants").and_then(|grants| grants.array_value("secrets")) else {
+                continue;
+            };
+            for name in self.config.secrets.keys() {
+                let grant = SecretGrant { name: name.clone(), plugin: Some(plugin.into()) };
+                changed |= self.remove_from(&secrets, &Grant::Secret(grant));
+            }
+        }
+        changed
+    }
+
     /// Takes `name` out of a policy's `ask` list.
     pub fn stop_asking(&self, policy: &PolicyOf, name: &ToolPattern) -> Result<(), ConfigError> {
         let root = self.root.object_value_or_set();
@@ -228,12 +271,15 @@ impl Editor {
 
     /// Whether `item` names the same path, site, secret, program or tool as `grant`.
     fn is_about(&self, item: &Value, grant: &Grant) -> bool {
-        let written = item.as_str().or(item["host"].as_str()).or(item["url"].as_str());
+        let written = item.as_str().or(item["host"].as_str()).or(item["url"].as_str()).or(item["name"].as_str());
         let subject = expanded(written.unwrap_or_default());
         match grant {
             Grant::Path(path, _) => absolute(Path::new(&subject), &self.config.file).is_ok_and(|host| host == *path),
             Grant::Net(rule) => subject.parse::<NetRule>().is_ok_and(|other| other.url() == rule.url()),
-            Grant::Secret(name) => subject == *name,
+            Grant::Secret(secret) => match item["plugin"].as_str() {
+                Some(plugin) => subject == secret.name && secret.is_for(&expanded(plugin)),
+                None => subject == secret.name && secret.plugin.is_none(),
+            },
             Grant::Program(rule) => ProgramRule::try_from(subject).is_ok_and(|other| other == *rule),
             Grant::Tool(name) => subject.eq_ignore_ascii_case(name),
         }

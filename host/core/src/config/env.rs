@@ -1,6 +1,22 @@
 //! `${NAME}` in config strings.
 
+use std::collections::BTreeMap;
+use std::sync::{PoisonError, RwLock};
+
 use serde::Deserialize;
+
+use super::env_file;
+use super::error::ConfigError;
+use crate::Home;
+
+/// The variables of the home's `.env`. They stay out of the process's environment, so no program inherits them.
+static FROM_FILE: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
+
+/// Lets the home's `.env` stand in for variables that are not set, throughout this process.
+pub fn read_env_file(home: &Home) -> Result<(), ConfigError> {
+    *FROM_FILE.write().unwrap_or_else(PoisonError::into_inner) = env_file::read(&home.env_file())?;
+    Ok(())
+}
 
 /// A key or token. Its variables are read when it is needed, so a missing one fails only the work that uses it.
 #[derive(Clone, PartialEq, Deserialize)]
@@ -34,9 +50,10 @@ impl std::fmt::Debug for Credential {
     }
 }
 
-/// The value of an environment variable. One that is blank counts as unset.
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+/// The value of a variable, from the environment or else the home's `.env`. One that is blank counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    let is_set = |value: &String| !value.trim().is_empty();
+    std::env::var(name).ok().filter(is_set).or_else(|| FROM_FILE.read().ok()?.get(name).cloned().filter(is_set))
 }
 
 #[derive(Debug, thiserror::Error)]

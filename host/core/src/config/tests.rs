@@ -157,11 +157,12 @@ fn an_edit_does_not_overwrite_what_a_text_editor_saved_meanwhile() {
 fn secrets_whose_names_differ_in_letter_case_are_granted_apart() {
     let secret = "{ value: 'v', sendTo: 'https://a.example', header: 'K' }";
     let (_folder, _, editor) = editor(&format!("{{ secrets: {{ key: {secret}, KEY: {secret} }} }}"));
+    let secret = |name: &str| SecretGrant { name: name.into(), plugin: None };
     for name in ["key", "KEY"] {
-        assert!(editor.grant(&AgentId::main(), &Grant::Secret(name.into())).unwrap());
+        assert!(editor.grant(&AgentId::main(), &Grant::Secret(secret(name))).unwrap());
     }
-    editor.revoke(&AgentId::main(), &Grant::Secret("key".into())).unwrap();
-    assert_eq!(editor.save().unwrap().default_agent().grants.secrets, ["KEY"]);
+    editor.revoke(&AgentId::main(), &Grant::Secret(secret("key"))).unwrap();
+    assert_eq!(editor.save().unwrap().default_agent().grants.secrets, [secret("KEY")]);
 }
 
 #[test]

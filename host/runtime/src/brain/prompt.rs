@@ -11,7 +11,7 @@ use creel_grants::prompt::{PromptFile, chain_for_character};
 use creel_sandbox::fs::Files;
 use creel_tools::Gate;
 
-use crate::skills;
+use crate::skills::Skills;
 use crate::turn::TurnContext;
 use crate::workspace_text::read_any_case;
 
@@ -112,7 +112,7 @@ fn file_sections(context: TurnContext<'_>, files: &Files) -> Vec<(PromptFile, St
         }
         let files = character_files.as_ref().filter(|_| file.is_character()).unwrap_or(files);
         let (name, most) = (file.name(), room.min(defaults.bootstrap_max_chars));
-        let Some(content) = read_any_case(files, "", name, most).filter(|content| !content.trim().is_empty()) else {
+        let Some(content) = read_any_case(files, name, most).filter(|content| !content.trim().is_empty()) else {
             continue;
         };
         let kept: String = content.chars().take(most).collect();
@@ -136,7 +136,12 @@ fn skills_section(context: TurnContext<'_>, files: &Files) -> String {
     if !may_read || wanted.is_some_and(<[String]>::is_empty) {
         return String::new();
     }
-    let listed = skills::find(files).into_iter().filter(|skill| wanted.is_none_or(|names| names.contains(&skill.name)));
+    let skills = Skills::find(files);
+    if let Some(first) = skills.left_out.first() {
+        let others = if skills.left_out.len() > 1 { "; `creel check` names the others" } else { "" };
+        tracing::warn!("{first}{others}");
+    }
+    let listed = skills.listed.into_iter().filter(|skill| wanted.is_none_or(|names| names.contains(&skill.name)));
     let lines: String =
         listed.map(|skill| format!("- {} ({}): {}\n", skill.name, skill.path, skill.description)).collect();
     if lines.is_empty() {

@@ -46,7 +46,7 @@ pub(super) fn has_work(setup: &Setup, Job { name, spec, .. }: &Job, now: Millis)
 
 fn checklist(setup: &Setup, spec: &JobSpec) -> Option<String> {
     let authority = setup.authority(&setup.root_chain(&spec.agent, None, HEARTBEAT)).ok()?;
-    read_any_case(&Files::for_host(authority.host_permit()), "", "HEARTBEAT.md", MAX_CHECKLIST_CHARS)
+    read_any_case(&Files::for_host(authority.host_permit()), "HEARTBEAT.md", MAX_CHECKLIST_CHARS)
 }
 
 /// The request for one run. It has the authority of the job's maker. A session that is the `asker` of this run binds it

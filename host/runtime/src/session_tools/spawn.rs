@@ -19,7 +19,8 @@ use super::children::find_child;
 use super::definition::{REPEATABLE, SessionTool};
 use super::spawn_arguments::{Cleanup, Mode, Spawn, Workspace};
 use super::spawn_files;
-use crate::{acp, skills};
+use crate::acp;
+use crate::skills::Skills;
 
 const THREAD_GREETING: &str = "A subagent works in this thread. What you write here goes to it.";
 /// The arguments that decide a child's work, as opposed to its name and limits.
@@ -270,7 +271,7 @@ fn check_skills(authority: &Authority, agent: &Agent, asked: &[String]) -> Resul
     if asked.is_empty() {
         return Ok(());
     }
-    let found = skills::find(&Files::for_host(authority.host_permit()));
+    let found = Skills::find(&Files::for_host(authority.host_permit())).listed;
     let mut known: Vec<String> = found.into_iter().map(|skill| skill.name).collect();
     known.retain(|name| agent.skills.as_ref().is_none_or(|own| own.contains(name)));
     match asked.iter().find(|name| !known.contains(name)) {
