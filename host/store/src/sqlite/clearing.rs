@@ -2,9 +2,10 @@
 
 use creel_core::{Outcome, Status};
 
+use super::endings::Ended;
 use super::rows;
 use super::transaction::Tx;
-use crate::{ExchangeId, MailId, RequestId, Result, SessionId, TurnId};
+use crate::{EntryId, ExchangeId, MailId, RequestId, Result, SessionId};
 
 /// Which of a session's turn and mail to drop.
 #[derive(Clone, Copy)]
@@ -31,11 +32,16 @@ impl Tx<'_> {
             )?);
             let sql = "DELETE FROM exchanges WHERE sender = ? RETURNING id, target";
             for (exchange, target) in self.all(sql, [id], |row| row.try_into())? {
-                self.drop_work(target, Work::OfExchange(exchange))?;
+                self.drop_work(
+                    target,
+                    Work::OfExchange(exchange),
+                    Status::Cancelled,
+                    "the session that asked has ended",
+                )?;
             }
         }
         for id in sessions {
-            self.drop_work(*id, Work::All)?;
+            self.drop_work(*id, Work::All, status, reason)?;
             for exchange in self.column("SELECT id FROM exchanges WHERE target = ?", [id])? {
                 self.relay(exchange, *id, &Outcome::failed(reason))?;
             }
@@ -45,7 +51,8 @@ impl Tx<'_> {
         Ok(requests)
     }
 
-    pub(super) fn drop_work(&mut self, session: SessionId, work: Work) -> Result {
+    /// The turn and each message get an ending with `status` and `reason`.
+    pub(super) fn drop_work(&mut self, session: SessionId, work: Work, status: Status, reason: &str) -> Result {
         macro_rules! picked {
             ($start:literal, $end:literal) => {
                 concat!(
@@ -60,19 +67,22 @@ impl Tx<'_> {
             Work::OfExchange(exchange) => (session, Some(exchange), None),
             Work::OfRequest(request) => (session, None, Some(request)),
         };
-        if let Some(turn) = self.column::<TurnId>(picked!("DELETE FROM turns", "RETURNING id"), params)?.pop() {
+        let sql = picked!("DELETE FROM turns", "RETURNING id, request, after");
+        if let Some((turn, request, after)) = self.all(sql, params, |row| row.try_into())?.pop() {
             self.close_calls(session)?;
+            self.add_ending(&Ended { session, turn: Some(turn), request, after }, status, Some(reason))?;
             self.clear_root_deadline(session)?;
             self.changes.stopped.push((session, turn));
         }
-        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING id, message"), params, |row| {
-            Ok((row.get::<_, MailId>("id")?, rows::message_or_notice(row)?))
+        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING id, request, message"), params, |row| {
+            Ok((row.get::<_, MailId>("id")?, row.get("request")?, rows::message_or_notice(row)?))
         })?;
-        mail.sort_by_key(|(id, _)| *id);
+        mail.sort_by_key(|(id, ..)| *id);
         // If another turn is writing the transcript, the sender's own still holds what it sent.
         if !self.exists("SELECT 1 FROM turns WHERE session = ?", [session])? {
-            for (_, message) in mail {
-                self.add_entry(session, &message)?;
+            for (_, request, message) in mail {
+                let after = EntryId(self.add_entry(session, &message)?.0 - 1);
+                self.add_ending(&Ended { session, turn: None, request, after }, status, Some(reason))?;
             }
         }
         self.touched.push(session);
