@@ -3,6 +3,7 @@
 
 mod bindfs;
 mod calls;
+mod cluster;
 mod drafts;
 mod first_call;
 mod limits;
@@ -20,7 +21,7 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 16] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
@@ -33,6 +34,8 @@ const PARTS: [(&str, fn()); 14] = [
     ("turns", turns::run),
     ("busy", turns::beside_spinning_guests),
     ("scale", scale::growth),
+    ("cluster", cluster::run),
+    ("waiting", cluster::waiting_children),
     ("leaks", scale::leaks),
     ("limits", limits::run),
 ];

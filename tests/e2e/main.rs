@@ -9,6 +9,7 @@ mod changes;
 mod channels;
 mod chat;
 mod chat_access;
+mod cluster;
 mod commands;
 mod compat;
 mod console;

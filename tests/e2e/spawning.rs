@@ -359,3 +359,24 @@ fn the_same_task_with_another_attachment_is_other_work() {
     });
     World::with(&model).run("root").ends(0, &[r#""killed":2"#]);
 }
+
+#[test]
+fn more_children_than_wait_in_memory_all_run_once() {
+    let go_on = Latch::default();
+    let waiting = go_on.clone();
+    let model = Model::start(move |seen| match (seen.task(), seen.step()) {
+        ("begin", 0) => spawn((0..110).map(|number| json!({ "task": format!("{number:03}") }))),
+        ("begin", _) => {
+            waiting.open();
+            say(seen.results().len().to_string())
+        }
+        (task, _) => {
+            waiting.pass();
+            say(task)
+        }
+    });
+    let subagents = json!({ "maxConcurrent": 1, "maxChildrenPerAgent": 110 });
+    let world = World::with(&model).defaults(json!({ "subagents": subagents, "budget": { "modelCalls": 400 } }));
+    assert_eq!(world.run("begin").ok(), "110\n");
+    assert_eq!(model.all().iter().filter(|seen| seen.task() != "begin").count(), 110);
+}

@@ -162,7 +162,7 @@ impl Chats<'_> {
     }
 
     /// A value that a channel keeps across restarts.
-    pub async fn value<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
+    pub async fn value<T: DeserializeOwned + Send + 'static>(&self, name: &str) -> Result<Option<T>, Error> {
         Ok(self.store.value(name).await?)
     }
 

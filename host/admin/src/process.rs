@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use creel_runtime::Error;
 use creel_runtime::internal::{Lanes, ModelCounts, Models, Signals};
-use creel_store::{LiveCounts, Store};
+use creel_store::{Destination, LiveCounts, Node, Standing, Store};
 use creel_tools::{CallCounts, Toolbox};
 use tokio::sync::watch;
 
@@ -39,16 +39,51 @@ impl Process<'_> {
 
     /// Takes over the trees that no living process drives.
     pub async fn adopt_orphans(&self) -> Result<(), Error> {
-        for tree in self.store.live_trees().await? {
+        for tree in self.store.foreign_trees().await? {
             self.store.adopt(tree).await?;
         }
         Ok(())
     }
 
-    /// Lets no more tool calls start, and gives those under way `patience` to end. What is left resumes at the next start.
+    /// Lets no more tool calls start, and gives those under way `patience` to end. What is left resumes at the next start,
+    /// or at once on another node.
     pub async fn drain(&self, patience: Duration) {
+        if self.store.is_clustered() {
+            // Without the database, the lease runs out by itself.
+            let _ = self.store.stop_taking_work().await;
+            self.lanes.hand_over();
+        }
         self.lanes.drain(patience).await;
         self.flush().await;
+    }
+
+    /// Whether this process does what only one may: schedules and chat connections.
+    pub(crate) fn leads(&self) -> bool {
+        self.store.standing() == Standing::Leads
+    }
+
+    /// The processes that drive sessions in a cluster, oldest first.
+    pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
+        Ok(self.store.nodes().await?)
+    }
+
+    /// Copies the store into an empty one: `postgres://…`, or `sqlite:FILE`. Returns how many rows it has.
+    pub async fn copy_store(&self, url: &str) -> Result<u64, Error> {
+        let destination = match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Destination::Postgres(url.into()),
+            Some(("sqlite", file)) if !file.is_empty() => Destination::File(file.into()),
+            _ => {
+                return Err(Error::Usage("name the new store as postgres://USER@HOST/DATABASE, or sqlite:FILE".into()));
+            }
+        };
+        Ok(self.store.copy_to(destination).await?)
+    }
+
+    /// Frees whatever this process holds in a cluster, before it exits. It blocks.
+    pub fn leave(&self) {
+        if let Err(error) = self.store.leave() {
+            tracing::warn!("this node's sessions are free once its lease has run out, because {error}");
+        }
     }
 
     /// Whether any native program is running, apart from MCP servers.
@@ -75,7 +110,10 @@ impl Process<'_> {
 
     /// Fails if the store cannot be read, or has stopped work.
     pub async fn check_health(&self) -> Result<(), Error> {
-        self.store.version().await?;
+        self.store.journal_span().await?;
+        if !matches!(self.store.standing(), Standing::Leads | Standing::Works) {
+            return Err(Error::Unavailable("this node takes no work; `creel nodes` says why".into()));
+        }
         self.signals.check_stall()
     }
 

@@ -13,10 +13,11 @@ use crate::Admin;
 const TICK: Duration = Duration::from_millis(200);
 const TICKS_PER_ADOPTION: u64 = 10;
 
-/// Never returns. `follow_config` is called at the start, and after each edit of the config or the plugins.
-pub async fn keep_up(admin: Admin, follow_config: impl FnMut()) {
-    let mut upkeep =
-        Upkeep { first_address: address(&admin.config()), admin, follow_config, known_edits: 0, is_stale: true };
+/// Never returns. `connect_chats` is told whether this gateway is the one to connect them: at the start, when that
+/// changes, and after each edit of the config or the plugins.
+pub async fn keep_up(admin: Admin, connect_chats: impl FnMut(bool)) {
+    let first_address = address(&admin.config());
+    let mut upkeep = Upkeep { first_address, admin, connect_chats, known_edits: 0, is_stale: true, leads: false };
     let mut last_error = None;
     for number in 1_u64.. {
         upkeep.reload();
@@ -38,15 +39,16 @@ pub async fn keep_up(admin: Admin, follow_config: impl FnMut()) {
 
 struct Upkeep<F> {
     admin: Admin,
-    follow_config: F,
+    connect_chats: F,
     /// What the config said at the start. The gateway stays there.
     first_address: SocketAddr,
+    leads: bool,
     known_edits: u64,
     /// Whether the channels and the stored jobs have yet to be brought in line with the config.
     is_stale: bool,
 }
 
-impl<F: FnMut()> Upkeep<F> {
+impl<F: FnMut(bool)> Upkeep<F> {
     fn reload(&mut self) {
         // Edits are counted, because a request or a tool call may have been the first to take one up.
         let edits = self.admin.process().reload();
@@ -63,15 +65,19 @@ impl<F: FnMut()> Upkeep<F> {
     }
 
     async fn work(&mut self, tick: u64) -> Result<(), Error> {
+        let leads = self.admin.process().leads();
+        self.is_stale |= leads != std::mem::replace(&mut self.leads, leads);
         if self.is_stale {
-            (self.follow_config)();
-            self.admin.jobs().sync().await?;
+            (self.connect_chats)(leads);
+            if leads {
+                self.admin.jobs().sync().await?;
+            }
             self.is_stale = false;
         }
         if tick.is_multiple_of(TICKS_PER_ADOPTION) {
             self.admin.process().adopt_orphans().await?;
         }
-        self.admin.jobs().run_due().await
+        if leads { self.admin.jobs().run_due().await } else { Ok(()) }
     }
 }
 

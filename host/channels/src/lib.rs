@@ -45,7 +45,11 @@ impl Channels {
     }
 
     /// Connects the config's accounts, and disconnects others. A change of access alone needs no new connection.
-    pub fn follow_config(&mut self) {
+    /// Without `connects`, all are disconnected: another node of the cluster has them.
+    pub fn follow_config(&mut self, connects: bool) {
+        if !connects {
+            return self.running.clear();
+        }
         let config = self.admin.config();
         let accounts = &config.channels;
         self.running.retain(|(channel, id), (login, _)| {

@@ -6,6 +6,7 @@ mod call;
 mod changes;
 mod chat;
 mod chats;
+mod cluster;
 mod config;
 mod cron;
 mod explain;
@@ -104,6 +105,15 @@ enum Command {
     Mcp(call::Who),
     /// Run the gateway: the HTTP API, the web console, schedules and chat channels.
     Serve(serve::Serve),
+    /// List the nodes of a cluster.
+    Nodes {
+        /// Print JSON.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Move the store between SQLite and PostgreSQL.
+    #[command(subcommand)]
+    Store(cluster::Store),
     /// List, add, remove and run scheduled jobs.
     #[command(subcommand)]
     Cron(cron::Cron),
@@ -185,6 +195,8 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
         Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
+        Command::Nodes { json } => cluster::nodes(&looking()?, json).await,
+        Command::Store(command) => cluster::store(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,
         Command::Cron(command) => cron::cron(&editing()?, command).await,

@@ -81,6 +81,11 @@ impl Home {
         self.root.join("owners")
     }
 
+    /// A regular file that serves as a lock. Network disks lock files among machines, and folders only within one.
+    pub fn lock_file(&self, name: &str) -> PathBuf {
+        self.owners().join("locks").join(name)
+    }
+
     pub fn plugins(&self) -> PathBuf {
         self.root.join("plugins")
     }

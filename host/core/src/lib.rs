@@ -30,6 +30,12 @@ pub use outcome::{NO_REPLY, Outcome, Stop};
 pub use plugin::{Manifest, Needs, ToolSpec};
 pub use usage::{Budget, Price, Usage};
 
+/// This machine's name, with only letters, digits, `_` and `-`.
+pub fn host_name() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("unknown".into());
+    name.trim().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-")
+}
+
 /// Whether `value` nests at most 64 deep. What comes from outside is held to that, so that the store, which wraps it
 /// in a few more levels, can always read it back within serde's limit of 128.
 pub fn is_shallow(value: &serde_json::Value) -> bool {

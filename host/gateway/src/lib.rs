@@ -43,14 +43,15 @@ pub struct Gateway {
     state: Arc<State>,
     listener: TcpListener,
     address: SocketAddr,
-    lock: GatewayLock,
+    /// A cluster has any number of gateways.
+    lock: Option<GatewayLock>,
 }
 
 impl Gateway {
     /// `port` goes before the config's; 0 is any free one.
     pub fn bind(admin: Admin, port: Option<u16>) -> Result<Self, Error> {
         let config = admin.config();
-        let lock = GatewayLock::take(&config.home)?;
+        let lock = config.cluster.is_none().then(|| GatewayLock::take(&config.home)).transpose()?;
         let wanted = SocketAddr::new(config.gateway.bind.0, port.unwrap_or(config.gateway.port));
         let (listener, address) = listen(wanted).map_err(|error| {
             Error::Failed(format!("cannot listen on {wanted}: {error}; set gateway.port, or pass --port"))
@@ -74,7 +75,7 @@ impl Gateway {
         let Self { state, listener, lock: _lock, .. } = self;
         state.admin.process().adopt_orphans().await?;
         let mut channels = Channels::new(state.admin.clone());
-        let upkeep = creel_admin::keep_up(state.admin.clone(), move || channels.follow_config());
+        let upkeep = creel_admin::keep_up(state.admin.clone(), move |connects| channels.follow_config(connects));
         let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
         let server = Server { app: routes::app(state.clone()), patience: PATIENCE, stopping: state.stopping.clone() };
         let admin = state.admin.clone();
@@ -92,6 +93,7 @@ impl Gateway {
         drop(upkeep);
         state.stopping.cancel();
         state.admin.process().drain(DRAIN).await;
+        state.admin.process().leave();
         let _ = tokio::time::timeout(LAST_READ, server).await;
         Ok(())
     }

@@ -134,6 +134,9 @@ async fn ready(Extract(state): Shared) -> Result<Json<Value>> {
     match health {
         Ok(Ok(())) if !state.stopping.is_cancelled() => Ok(Json(json!({ "ok": true }))),
         // Anyone may ask, so the cause is not given.
-        _ => Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the gateway is stopping, or its store has failed")),
+        _ => Err(Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the gateway is stopping, takes no work, or cannot use its store",
+        )),
     }
 }

@@ -264,6 +264,11 @@ impl Permit {
         &self.mounts
     }
 
+    /// The home, if processes on other machines work on the same files.
+    pub fn shared_home(&self) -> Option<&creel_core::Home> {
+        self.config.cluster.as_ref().map(|_| &self.config.home)
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.limits
     }

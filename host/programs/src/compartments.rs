@@ -53,6 +53,13 @@ impl Compartments {
         self.running().iter().any(|program| program.kind != Kind::Server)
     }
 
+    /// As [`Self::has_commands`], for one session.
+    pub fn has_commands_of(&self, session: &str) -> bool {
+        let open = self.open.lock();
+        let own = open.iter().filter(|(_, compartment)| compartment.session == session);
+        own.flat_map(|(_, compartment)| compartment.running()).any(|program| program.kind != Kind::Server)
+    }
+
     fn running(&self) -> Vec<Arc<Program>> {
         self.open.lock().iter().flat_map(|(_, compartment)| compartment.running()).collect()
     }

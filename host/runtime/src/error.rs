@@ -14,6 +14,9 @@ pub enum Error {
     /// Too much is waiting already. The same request may succeed later.
     #[error("{0}")]
     Busy(String),
+    /// The database is away, or this node of a cluster takes no work. The same request may succeed later, or elsewhere.
+    #[error("{0}")]
+    Unavailable(String),
     /// A merge, an undo or an answer changed nothing, because somebody else came first or work is under way.
     #[error("{0}")]
     Conflict(String),
@@ -36,7 +39,11 @@ impl From<creel_core::NameError> for Error {
 
 impl From<creel_store::Error> for Error {
     fn from(error: creel_store::Error) -> Self {
-        Self::Failed(error.to_string())
+        use creel_store::Error::{StandsBy, Unavailable};
+        match error {
+            Unavailable(_) | StandsBy(_) => Self::Unavailable(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use creel_tools::Toolbox;
 use tokio::runtime::Handle;
 
 use crate::approvals::Owners;
+use crate::cluster::open_store;
 use crate::intake::Intake;
 use crate::jobs::Jobs;
 use crate::keepers::{Keepers, recover_or_warn};
@@ -41,7 +42,7 @@ impl Foundations {
         let toolbox = Arc::new(options.open_toolbox()?);
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let ids: Arc<dyn Ids> = Arc::new(RandomIds);
-        let store = Store::open(&toolbox.setup().config.home, options.role, clock.clone(), ids.clone())?;
+        let store = open_store(&toolbox.setup().config, options.role, options.is_gateway, clock.clone(), ids.clone())?;
         Ok(Self { store, toolbox, models, clock, ids, role: options.role, logs_failures: options.is_gateway })
     }
 }
@@ -78,7 +79,7 @@ impl Parts {
         let tokio = Handle::try_current()
             .map_err(|_| Error::Usage("Runtime::open must be called within a Tokio runtime".into()))?;
         let signals = Arc::new(Signals::default());
-        let subscribers = Arc::new(Subscribers::new());
+        let subscribers = Arc::new(Subscribers::new(&store, logs_failures));
         let lanes = Arc::new(Lanes::default());
         let drivers = Arc::new(Drivers::default());
         let home = toolbox.setup().config.home.clone();
@@ -119,6 +120,7 @@ impl Parts {
             drives: role == Role::Drive,
             foreign_trees: Default::default(),
             request_spans: Default::default(),
+            with_programs: Default::default(),
         });
         scheduler::start(&scheduler);
         let intake = Intake {
@@ -129,7 +131,13 @@ impl Parts {
             clock: clock.clone(),
             ids: ids.clone(),
         };
-        let responses = Responses { store: store.clone(), signals: signals.clone(), drivers, scratch: scratch.clone() };
+        let responses = Responses {
+            store: store.clone(),
+            subscribers: subscribers.clone(),
+            signals: signals.clone(),
+            drivers,
+            scratch: scratch.clone(),
+        };
         Ok(Self {
             owners: Owners { store: store.clone(), toolbox: toolbox.clone() },
             store,

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use creel_core::Status;
 use creel_core::routing::AnnounceTo;
-use creel_store::Store;
+use creel_store::{RequestId, Store};
 
 use crate::scheduler::Drivers;
 use crate::scratch::ScratchCleaner;
 use crate::signals::Signals;
+use crate::subscribers::Subscribers;
 use crate::{Error, Response, SubagentResult, Ticket};
 
 #[derive(Clone)]
 #[doc(hidden)]
 pub struct Responses {
     pub(crate) store: Store,
+    pub(crate) subscribers: Arc<Subscribers>,
     pub(crate) signals: Arc<Signals>,
     pub(crate) drivers: Arc<Drivers>,
     pub(crate) scratch: Arc<ScratchCleaner>,
@@ -24,15 +26,29 @@ pub struct Responses {
 impl Responses {
     /// Waits until nothing that follows from the request is left to do.
     pub async fn wait(&self, ticket: &Ticket) -> Result<Response, Error> {
-        let mut watcher = self.signals.watch();
+        let request = ticket.request;
+        let mut watcher =
+            if self.store.is_clustered() { self.signals.watch_request(request) } else { self.signals.watch() };
         // After its last commit a turn still has an event to send, and one that was stopped has tokens to count.
-        while !self.store.request(ticket.request).await?.is_finished || self.drivers.has_turn_for(ticket.request) {
+        while !self.is_finished(request).await? || self.drivers.has_turn_for(request) {
             watcher.changed().await?;
+        }
+        // Another node's last words may still be on their way.
+        if self.subscribers.has_follower(request) {
+            self.store.hear_all().await?;
         }
         // A stop or a timeout may be what ended it.
         self.scratch.end_stopped_programs().await;
         self.scratch.finish().await;
         self.so_far(ticket).await
+    }
+
+    /// A database that is away will be back, and the work goes on then.
+    async fn is_finished(&self, request: RequestId) -> creel_store::Result<bool> {
+        match self.store.request(request).await {
+            Err(creel_store::Error::Unavailable(_)) => Ok(false),
+            state => Ok(state?.is_finished),
+        }
     }
 
     /// Waits until this process drives no tree that has work left.

@@ -1,5 +1,8 @@
 //! Tells whoever waits that the store may have changed.
 
+use std::collections::HashMap;
+
+use creel_store::RequestId;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -10,6 +13,8 @@ use crate::Error;
 pub struct Signals {
     progress: watch::Sender<()>,
     activity: watch::Sender<()>,
+    /// For those who wait for one request in a cluster, where each look at the store is a round trip.
+    by_request: Mutex<HashMap<RequestId, watch::Sender<()>>>,
     /// Why the store stopped some work, until that is tried again.
     stall: Mutex<Option<String>>,
 }
@@ -23,6 +28,25 @@ pub(crate) struct Watcher<'a> {
 impl Signals {
     pub(crate) fn watch(&self) -> Watcher<'_> {
         Watcher { signals: self, progress: self.progress.subscribe() }
+    }
+
+    /// It changes only with [`Self::notify_requests`] and [`Self::notify_everyone`].
+    pub(crate) fn watch_request(&self, request: RequestId) -> Watcher<'_> {
+        Watcher { signals: self, progress: self.by_request.lock().entry(request).or_default().subscribe() }
+    }
+
+    pub(crate) fn notify_requests(&self, requests: &[RequestId]) {
+        let by_request = self.by_request.lock();
+        for watched in requests.iter().filter_map(|request| by_request.get(request)) {
+            watched.send_replace(());
+        }
+    }
+
+    /// Says that anything may have changed.
+    pub(crate) fn notify_everyone(&self) {
+        self.by_request.lock().retain(|_, watched| watched.send(()).is_ok());
+        self.notify_progress();
+        self.notify_activity();
     }
 
     /// Says that a status has changed, mail has come or a turn has ended.
@@ -41,7 +65,7 @@ impl Signals {
 
     pub(crate) fn report_stall(&self, cause: &creel_store::Error) {
         *self.stall.lock() = Some(cause.to_string());
-        self.notify_progress();
+        self.notify_everyone();
     }
 
     /// Returns whether there was one.

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use creel_store::{RequestId, SessionId};
+use creel_store::{RequestId, SessionId, Store};
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc};
 
+use crate::cluster::Relayed;
 use crate::{Event, Events};
 
 /// How many events a subscriber to everything may fall behind before it misses some.
@@ -27,11 +28,17 @@ pub(crate) struct Subscribers {
     /// Those whose request is being stored, by its tag.
     expected: Mutex<HashMap<u64, Follower>>,
     next_tag: AtomicU64,
+    /// Set if the other nodes of a cluster get the events of turns too.
+    cluster: Option<Store>,
+    /// Whether this is a gateway. Any other process shows only its own turns.
+    hears_others: bool,
 }
 
 impl Subscribers {
-    pub fn new() -> Self {
+    pub fn new(store: &Store, hears_others: bool) -> Self {
         Self {
+            cluster: store.is_clustered().then(|| store.clone()),
+            hears_others,
             to_everything: broadcast::Sender::new(BACKLOG),
             by_request: Mutex::default(),
             expected: Mutex::default(),
@@ -73,6 +80,26 @@ impl Subscribers {
 
     /// As [`Self::emit`], and to whoever follows the request that a turn of `from` works for.
     pub fn emit_in(&self, request: RequestId, from: SessionId, event: impl FnOnce() -> Event) {
+        let Some(cluster) = &self.cluster else { return self.emit_here(request, from, event) };
+        let event = event();
+        cluster.broadcast(|| serde_json::to_string(&Relayed::of(request, from, event.clone())?).ok());
+        self.emit_here(request, from, || event);
+    }
+
+    /// Takes what another node has broadcast.
+    pub fn emit_relayed(&self, broadcast: &str) {
+        if let Ok(relayed) = serde_json::from_str::<Relayed>(broadcast)
+            && (self.hears_others || self.has_follower(relayed.request))
+        {
+            self.emit_here(relayed.request, relayed.from, || relayed.into_event());
+        }
+    }
+
+    pub fn has_follower(&self, request: RequestId) -> bool {
+        self.by_request.lock().contains_key(&request)
+    }
+
+    fn emit_here(&self, request: RequestId, from: SessionId, event: impl FnOnce() -> Event) {
         let follower = match self.by_request.lock().get(&request) {
             Some((session, follower)) if follower.wants_whole_tree || *session == from => Some(follower.events.clone()),
             _ => None,

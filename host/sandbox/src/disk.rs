@@ -124,6 +124,15 @@ fn start_of(file: &Path) -> Option<Vec<u8>> {
     Some(start[..length].into())
 }
 
+/// The name of the lock that keeps a cluster's moves, merges and undos apart from its other changes.
+pub const CLUSTER_FILES: &str = "files";
+
+/// Makes it if need be. A network disk needs it open for reading to share its lock, and for writing to have it alone.
+pub fn open_lock_file(path: &Path) -> io::Result<std::fs::File> {
+    let open = || std::fs::File::options().read(true).append(true).create(true).open(path);
+    open().or_else(|_| std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))
+}
+
 /// It follows no link, and does not wait for a FIFO.
 pub fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> io::Result<std::fs::File> {
     Ok(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC, mode)?.into())

@@ -7,6 +7,11 @@ pub enum Error {
     /// The database itself failed. The text names the cause and the fix.
     #[error("the store failed: {0}")]
     Database(String),
+    /// The database cannot be reached at present. A change that was being committed may have been made all the same.
+    #[error("the database is away: {0}")]
+    Unavailable(String),
+    #[error("this node takes no work: {0}")]
+    StandsBy(String),
     /// One row cannot be read. The rest of the store is sound.
     #[error("a row of the store is damaged: {0}")]
     Damaged(String),

@@ -53,6 +53,13 @@ impl Workers {
             }
         }
     }
+
+    /// As [`Self::run`], for a caller that cannot await.
+    pub fn wait_for<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let (sender, result) = mpsc::channel();
+        drop(self.run(move || Ok(sender.send(job()).is_ok())));
+        result.recv().unwrap_or_else(|_| Err(Error::Database("its thread has ended".into())))
+    }
 }
 
 fn work(jobs: &Mutex<mpsc::Receiver<Job>>) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::Home;
-use creel_core::config::{Config, ConfigError};
+use creel_core::config::{Cluster, Config, ConfigError};
 use parking_lot::Mutex;
 
 use crate::registry::HostTools;
@@ -43,10 +43,18 @@ impl ConfigSource {
     }
 
     fn load_edited(&self, old: &Config) -> Result<Config, BadEdit> {
-        let config = self.load()?;
+        let mut config = self.load()?;
         // An editor may empty or remove the file on its way to saving it, and no config at all admits every tool.
         if config.is_blank && !old.is_blank {
             return Err(BadEdit::Blank(self.file.clone()));
+        }
+        let store = |config: &Config| config.cluster.as_ref().map(|cluster| (cluster.url.clone(), cluster.lease));
+        if store(&config) != store(old) {
+            tracing::warn!("the config's `store` has changed, which takes effect at the next start");
+            config.cluster = match (config.cluster, old.cluster.clone()) {
+                (Some(new), Some(old)) => Some(Cluster { url: old.url, lease: old.lease, ..new }),
+                (_, old) => old,
+            };
         }
         if self.needs_gateway_token {
             config.gateway.auth.reveal().map_err(BadEdit::Token)?;

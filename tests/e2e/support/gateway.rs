@@ -78,7 +78,11 @@ pub fn collect(stream: impl Read + Send + 'static) -> Watched<String> {
 
 impl Gateway {
     pub fn start(world: &World) -> Self {
-        let mut process = world.start(&["serve", "--verbose", "--port", "0"]);
+        Self::start_with(world, &[])
+    }
+
+    pub fn start_with(world: &World, flags: &[&str]) -> Self {
+        let mut process = world.start(&[&["serve", "--verbose", "--port", "0"], flags].concat());
         let log = collect(process.child().stderr.take().unwrap());
         log.wait(|log| log.contains("Listening on") || log.contains("error"));
         let line = log.with(|log| {

@@ -4,6 +4,8 @@ pub mod browser;
 pub mod gateway;
 mod guests;
 pub mod model;
+#[path = "../../postgres.rs"]
+pub mod postgres;
 pub mod server;
 pub mod wire;
 
@@ -55,6 +57,11 @@ impl Ran {
         holds(&format!("{}{}", self.out, self.err), words);
         self
     }
+}
+
+/// `scripts/test` runs the tests of the tree a second time in this way.
+pub fn is_on_postgres() -> bool {
+    std::env::var("CREEL_TEST_STORE").is_ok_and(|store| store == "postgres")
 }
 
 #[track_caller]
@@ -129,7 +136,13 @@ impl World {
         }
         // One compile cache for all tests.
         symlink(scratch.join("cache"), world.path("home/cache")).unwrap();
-        world.config(json!({ "agents": { "defaults": { "workspace": "../ws" } } }))
+        let world = world.config(json!({ "agents": { "defaults": { "workspace": "../ws" } } }));
+        if is_on_postgres() { world.on(&postgres::Postgres::shared().new_store()) } else { world }
+    }
+
+    /// With its store at this URL.
+    pub fn on(self, url: &str) -> Self {
+        self.config(json!({ "store": { "url": url } }))
     }
 
     /// With the providers `mock` (chat completions), `gpt` (Responses) and `claude` (Anthropic's API), and the default model `mock/big`.

@@ -169,12 +169,15 @@ impl Editor {
             for name in names {
                 let grant = Grant::Tool(name.clone());
                 changed |= policy("alsoAllow").is_some_and(|list| self.remove_from(&list, &grant));
-                for list in [policy("allow"), holder.array_value("permissions")].into_iter().flatten() {
-                    if self.remove_from(&list, &grant) {
+                let allow = holder.object_value("tools").and_then(|tools| tools.get("allow"));
+                for setting in [allow, holder.get("permissions")].into_iter().flatten() {
+                    if let Some(list) = setting.array_value()
+                        && self.remove_from(&list, &grant)
+                    {
                         changed = true;
                         // Without an allow list, every tool would be admitted.
                         if list.elements().is_empty() {
-                            list.remove();
+                            setting.remove();
                             holder.object_value_or_set("tools").array_value_or_set("deny").append("*".into());
                         }
                     }

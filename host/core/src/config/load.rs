@@ -18,6 +18,7 @@ use super::models::{self, Choices, Models};
 use super::program_variables;
 use super::settings::{Approvals, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
 use super::source::{self, Source};
+use super::store::StoreEntry;
 use super::{Config, ConfigError};
 use crate::{AgentId, Channel, Home, text};
 
@@ -35,6 +36,7 @@ struct File {
     network: Network,
     plugins: Plugins,
     gateway: Gateway,
+    store: StoreEntry,
     /// Keyed by text, since an error below an enum key loses that key from its path.
     channels: BTreeMap<String, AccountEntry>,
     bindings: Vec<Binding>,
@@ -76,6 +78,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         network,
         plugins,
         gateway,
+        store,
         channels,
         bindings,
         acp,
@@ -128,7 +131,9 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
     let has_variables = agents.iter().any(|agent| !agent.grants.env.is_empty());
     let program_variables =
         if has_variables { program_variables::written_in(&source.written_value()["agents"]) } else { Vec::new() };
+    let cluster = store.resolve(|| source.value(), &home, &agents, &root.key("store"))?;
     Ok(Config {
+        cluster,
         file: source.file.into(),
         home,
         is_blank: source.is_blank(),

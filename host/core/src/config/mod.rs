@@ -20,6 +20,7 @@ mod program_variables;
 mod sensitive;
 mod settings;
 mod source;
+mod store;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -40,6 +41,7 @@ pub use models::{Api, ModelChoice, ModelEntry, Provider};
 pub use sensitive::looks_secret;
 pub use settings::{Network, Placement, SearchProvider, Secret, Visibility, WebSearch};
 pub use source::read_plain;
+pub use store::Cluster;
 
 use self::program_variables::ProgramVariable;
 use self::sensitive::Role;
@@ -67,6 +69,8 @@ pub struct Config {
     pub network: Network,
     pub plugins: settings::Plugins,
     pub gateway: Gateway,
+    /// Set if the store is a PostgreSQL database.
+    pub cluster: Option<Cluster>,
     pub channels: channels::Channels,
     pub bindings: Vec<Binding>,
     pub acp: acp::Acp,
@@ -121,6 +125,9 @@ impl Config {
         if let Some(token) = &self.gateway.auth.token {
             all.push(("gateway.auth.token".into(), Role::Key, token));
         }
+        if let Some(cluster) = &self.cluster {
+            all.push(("store.url".into(), Role::Key, &cluster.url));
+        }
         for account in &self.channels.0 {
             for credential in account.login.credentials() {
                 all.push((format!("channels.{} ({})", account.channel, account.id), Role::Key, credential));
@@ -147,6 +154,8 @@ impl Config {
             secrets.extend(sensitive::parts(credential.template(), role, env::variable));
         }
         secrets.extend(self.program_variables.iter().flat_map(ProgramVariable::secret_parts));
+        let passwords = self.cluster.iter().flat_map(Cluster::passwords);
+        secrets.extend(passwords.filter(|password| password.len() >= sensitive::MIN_KEY_BYTES));
         Mask::new(secrets)
     }
 }

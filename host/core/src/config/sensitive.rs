@@ -10,7 +10,7 @@ use url::Url;
 use super::env;
 
 /// A shorter key is a dummy, such as `ollama`, and masking that word would mangle text.
-const MIN_KEY_BYTES: usize = 8;
+pub(super) const MIN_KEY_BYTES: usize = 8;
 /// Longer dummies, which are commonly given to servers that need no key.
 const DUMMY_KEYS: &str = "lm-studio lmstudio not-needed ollama-local placeholder sk-no-key-required";
 

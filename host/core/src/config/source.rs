@@ -168,7 +168,7 @@ fn is_credential(path: &[String]) -> bool {
     match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["models", "providers", _, "apiKey"] | ["models", "providers", _, "headers", _] => true,
         ["secrets", _] | ["secrets", _, "value"] | ["tools", "web", "search", "apiKey"] => true,
-        ["gateway", "auth", "token"] | ["acp", "agents", _, "env", _] => true,
+        ["gateway", "auth", "token"] | ["store"] | ["store", "url"] | ["acp", "agents", _, "env", _] => true,
         ["channels", _, key] | ["channels", _, "accounts", _, key] => LOGIN_KEYS.contains(&key),
         _ => false,
     }

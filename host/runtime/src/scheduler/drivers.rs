@@ -76,17 +76,17 @@ impl Drivers {
         running
     }
 
-    /// Returns whether the session's turn was the last one that ran for its request.
-    pub(super) fn end_turn(&self, session: SessionId) -> bool {
+    /// Returns the turn's request, if no other turn runs for it here.
+    pub(super) fn end_turn(&self, session: SessionId) -> Option<RequestId> {
         let mut state = self.0.lock();
-        let Some(turn) = state.by_session.get_mut(&session).and_then(|driver| driver.turn.take()) else { return false };
+        let turn = state.by_session.get_mut(&session)?.turn.take()?;
         let count = state.turns_by_request.entry(turn.request).or_insert(1);
         *count -= 1;
         let was_last = *count == 0;
         if was_last {
             state.turns_by_request.remove(&turn.request);
         }
-        was_last
+        was_last.then_some(turn.request)
     }
 
     pub(super) fn turn_of(&self, session: SessionId) -> Option<Arc<RunningTurn>> {

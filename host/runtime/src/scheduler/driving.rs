@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use creel_core::text;
-use creel_store::{BegunTurn, Changes, Error, Result, Session, SessionId, Store, Work};
+use creel_store::{BegunTurn, Changes, Error, News, Result, Session, SessionId, Store, Work};
 use creel_tools::Toolbox;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ const STORE_TRIES: u32 = 3;
 const STORE_PATIENCE: Duration = Duration::from_secs(3);
 /// Between two tries.
 const STORE_PAUSE: Duration = Duration::from_millis(100);
+/// Before a session that could not be claimed is looked at again.
+const CLAIM_PAUSE: Duration = Duration::from_millis(5);
 
 pub(crate) struct Scheduler {
     pub store: Store,
@@ -48,6 +50,8 @@ pub(crate) struct Scheduler {
     /// The trees that another process drives, and that this one takes over if that process dies.
     pub foreign_trees: Mutex<HashMap<SessionId, WaitingMail>>,
     pub request_spans: RequestSpans,
+    /// The uuid of each session that this node has run a turn of, and keeps for as long as it has programs here.
+    pub with_programs: Mutex<HashMap<SessionId, String>>,
 }
 
 /// A message that this process stored in a tree of another.
@@ -68,11 +72,11 @@ enum Next {
 impl Scheduler {
     /// Acts on a commit of this process. It runs on the store's writing thread.
     pub(super) fn apply(self: &Arc<Self>, changes: Changes) {
-        let Changes { tagged, woken, stopped, statuses, delivered, archived, logged } = changes;
+        let Changes { tagged, woken, stopped, requests, statuses, delivered, archived, logged } = changes;
         if let Some((tag, request, session)) = tagged {
             self.subscribers.follow(tag, request, session);
         }
-        let has_progress = !statuses.is_empty() || !woken.is_empty();
+        let has_new_status = !statuses.is_empty();
         for Session { key, parent, label, depth, status, .. } in statuses {
             self.subscribers.emit(|| {
                 let parent = parent.map(|(_, key)| key.to_string());
@@ -83,6 +87,15 @@ impl Scheduler {
             self.subscribers.emit(|| Event::Delivered(SubagentResult::new(run, true)));
         }
         self.scratch.clear_archived(&archived);
+        self.follow_up(News { woken, stopped, requests, has_new_status, logged, broadcasts: Vec::new() });
+    }
+
+    /// Acts on a commit of any process.
+    pub(super) fn follow_up(self: &Arc<Self>, news: News) {
+        let News { woken, stopped, requests, has_new_status, logged, broadcasts } = news;
+        for broadcast in &broadcasts {
+            self.subscribers.emit_relayed(broadcast);
+        }
         for (session, turn) in stopped {
             if let Some(running) = self.drivers.turn_of(session)
                 && running.id == turn
@@ -93,9 +106,11 @@ impl Scheduler {
         if logged {
             self.signals.notify_activity();
         }
-        if has_progress {
+        // An owner's answer changes no status, and is logged.
+        if has_new_status || !woken.is_empty() || (logged && self.store.is_clustered()) {
             self.signals.notify_progress();
         }
+        self.signals.notify_requests(&requests);
         for session in woken {
             self.wake(session);
         }
@@ -126,7 +141,8 @@ impl Scheduler {
                     failures = 0;
                     continue;
                 }
-                Ok(Next::Rest) => {}
+                // In a cluster, the poll wakes the session again once the database is back.
+                Ok(Next::Rest) | Err(Error::Unavailable(_)) => {}
                 Err(error) => {
                     if failures == 0 {
                         first_failure = Instant::now();
@@ -155,10 +171,26 @@ impl Scheduler {
             Ok(result) => result,
             Err(panic) => self.fail(session, format!("creel met a bug of its own: {panic}")).await,
         };
-        if self.drivers.end_turn(session) {
+        if let Some(request) = self.drivers.end_turn(session) {
             self.signals.notify_progress();
+            self.signals.notify_requests(&[request]);
         }
-        result
+        let released = self.release_unless_it_has_programs(session).await;
+        result.and_then(|next| released.map(|()| next))
+    }
+
+    /// A program that runs in the background can be reached only from its own node.
+    async fn release_unless_it_has_programs(&self, session: SessionId) -> Result {
+        if !self.has_programs(session) {
+            self.store.release(session).await?;
+            self.with_programs.lock().remove(&session);
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_programs(&self, session: SessionId) -> bool {
+        let uuid = self.with_programs.lock().get(&session).cloned();
+        uuid.is_some_and(|uuid| self.toolbox.programs.has_commands_of(&uuid))
     }
 
     async fn next_turn(&self, id: SessionId) -> Result<Next> {
@@ -172,10 +204,22 @@ impl Scheduler {
             }
         };
         let slot = self.lanes.slot(&self.toolbox.setup().config, &session, is_for_another_session);
-        slot.take().await;
+        if !self.lanes.wait_in_line(&session, &slot).await {
+            return Ok(Next::Rest);
+        }
         let registry = self.toolbox.refresh();
         let begun = self.store.begin_turn(id, root_timeout(&registry.setup.config)).await?;
-        let Some(BegunTurn { turn, is_resumed }) = begun else { return Ok(Next::LookAgain) };
+        let Some(BegunTurn { turn, is_resumed }) = begun else {
+            // A commit has the session's row, or another node has the session.
+            if self.store.is_clustered() {
+                drop(slot);
+                tokio::time::sleep(CLAIM_PAUSE).await;
+            }
+            return Ok(Next::LookAgain);
+        };
+        if self.store.is_clustered() {
+            self.with_programs.lock().insert(id, session.uuid.clone());
+        }
         let running = self.drivers.begin_turn(&turn);
         // A stop may have come before there was anything to cancel.
         self.cancel_if_stopped(&running).await;
@@ -183,9 +227,15 @@ impl Scheduler {
         let request_span = self.request_spans.of(turn.scope.request);
         let span =
             tracing::info_span!(parent: &request_span, "turn", session = %text::one_line(&session.key.to_string()));
+        let handed_over = slot.until_handed_over();
         let work = self.turns.run(registry, &session, &turn, is_resumed, slot, &running.progress);
         // Boxed, so that a session which only waits for its lane stays small.
-        match running.cancel.run_until_cancelled(Box::pin(work.instrument(span))).await {
+        let ended = tokio::select! {
+            biased;
+            ended = running.cancel.run_until_cancelled(Box::pin(work.instrument(span))) => ended,
+            () = handed_over => None,
+        };
+        match ended {
             Some(result) => result?,
             // Cancelling a model call queues a write of the tokens that it used, so wait for that.
             None => self.store.flush().await?,

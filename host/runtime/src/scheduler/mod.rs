@@ -20,6 +20,12 @@ pub(crate) fn start(scheduler: &Arc<Scheduler>) {
             scheduler.apply(changes);
         }
     });
+    let listener = Arc::downgrade(scheduler);
+    scheduler.store.on_news(move |news| {
+        if let Some(scheduler) = listener.upgrade() {
+            scheduler.follow_up(news);
+        }
+    });
     if scheduler.drives {
         block_on(upkeep::archive_expired(scheduler));
         scheduler.scratch.clear_abandoned();

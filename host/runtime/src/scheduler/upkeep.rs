@@ -4,10 +4,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use creel_core::Millis;
-use creel_store::{Result, Retention, SessionId, Store, Work};
+use creel_store::{Result, Retention, SessionId, Standing, Store, Work};
 use tokio::time::Instant;
 
 use super::driving::{Scheduler, WaitingMail, catch_panic};
+use crate::cluster::setting_of;
 use crate::keepers::{prune_or_warn, recover_or_warn};
 
 /// How soon a deadline, or another process's message or stop, is noticed.
@@ -31,11 +32,15 @@ pub(super) async fn run(scheduler: Weak<Scheduler>) {
 async fn tick(scheduler: &Arc<Scheduler>, number: u64, known_version: &mut i64) -> Result {
     scheduler.subscribers.forget_closed();
     scheduler.request_spans.close_finished(&scheduler.store).await;
+    keep_to_the_lease(scheduler);
     let version = scheduler.store.version().await?;
     let retries_stalled_work = number.is_multiple_of(TICKS_PER_RETRY) && scheduler.signals.clear_stall();
     if version != *known_version || retries_stalled_work {
         catch_up(scheduler).await?;
         *known_version = version;
+    }
+    for session in scheduler.lanes.refill_line(&scheduler.store).await? {
+        scheduler.wake(session);
     }
     time_out_overdue(scheduler).await?;
     watch_foreign_trees(scheduler).await?;
@@ -53,16 +58,30 @@ async fn tick(scheduler: &Arc<Scheduler>, number: u64, known_version: &mut i64) 
     Ok(())
 }
 
+/// A node that has lost its lease stops its turns, since another may have taken them over.
+fn keep_to_the_lease(scheduler: &Scheduler) {
+    if let Some(cluster) = &scheduler.toolbox.setup().config.cluster {
+        scheduler.store.follow_config(setting_of(cluster));
+    }
+    if scheduler.store.standing() == Standing::CutOff {
+        for turn in scheduler.drivers.turns() {
+            turn.cancel.cancel();
+        }
+    }
+}
+
 /// Takes in whatever another process may have done.
 async fn catch_up(scheduler: &Arc<Scheduler>) -> Result {
     for turn in scheduler.drivers.turns() {
         scheduler.cancel_if_stopped(&turn).await;
     }
-    for session in scheduler.store.runnable().await? {
+    let mut sessions = scheduler.store.runnable_up_to(scheduler.lanes.last_in_line()).await?;
+    // A driver releases its session. These may have none, since their programs have ended or the database was away.
+    sessions.extend(scheduler.store.held().into_iter().filter(|session| !scheduler.has_programs(*session)));
+    for session in sessions {
         scheduler.wake(session);
     }
-    scheduler.signals.notify_progress();
-    scheduler.signals.notify_activity();
+    scheduler.signals.notify_everyone();
     scheduler.scratch.catch_up(&scheduler.store).await
 }
 
@@ -100,7 +119,15 @@ async fn explain_wait(store: &Store, session: SessionId) -> Result {
         return Ok(());
     }
     let key = store.session(session).await?.key;
-    let process = store.process_of(tree).await?.map(|id| format!(" (pid {id})")).unwrap_or_default();
+    let process = store.process_of(tree).await?;
+    if process.is_none() && store.is_clustered() {
+        tracing::warn!(
+            "the message to {key} waits for the gateways, or for `creel resume` with the config that its session's work \
+             was begun under. `creel sessions stop` ends that work"
+        );
+        return Ok(());
+    }
+    let process = process.map(|id| format!(" (pid {id})")).unwrap_or_default();
     tracing::warn!(
         "the message to {key} waits for another creel process{process}, which drives that session. If that one is \
          suspended, resume it; if it ends, this one takes over"

@@ -17,6 +17,7 @@ use super::error::{Result, at};
 use super::plan::{Finish, Plan};
 use super::staging::{Replacement, Staging};
 use crate::disk::make_private_folder;
+use crate::disk::{CLUSTER_FILES, open_lock_file};
 use crate::layers::log::StoredPath;
 use crate::layers::{Author, Extent, Outcome, Stamp};
 
@@ -33,7 +34,7 @@ pub(super) type Placed = HashMap<PathBuf, Stamp>;
 /// The right to merge or undo in a home. One process has it at a time.
 pub(super) struct Transaction {
     folder: PathBuf,
-    _lock: fs::File,
+    _locks: Vec<fs::File>,
 }
 
 /// Whether a merge or an undo is under way, or was cut off.
@@ -52,9 +53,15 @@ impl Transaction {
     pub fn begin(home: &Home) -> Result<Self> {
         let folder = home.undo();
         make_private_folder(&folder).map_err(at(&folder))?;
-        let lock = fs::File::open(&folder)?;
-        lock.lock()?;
-        let transaction = Self { folder, _lock: lock };
+        // Only a cluster has the second.
+        let (own, of_cluster) = (home.lock_file("merge"), home.lock_file(CLUSTER_FILES));
+        let mut locks = Vec::new();
+        for path in [own].into_iter().chain(Some(of_cluster).filter(|path| path.exists())) {
+            let lock = open_lock_file(&path).map_err(at(&path))?;
+            lock.lock()?;
+            locks.push(lock);
+        }
+        let transaction = Self { folder, _locks: locks };
         transaction.finish_or_roll_back()?;
         Ok(transaction)
     }

@@ -3,14 +3,17 @@
 //! A rename changes what paths mean. Without a hold, a file could be judged in one folder and made after that folder
 //! had moved, or slip into a folder that has been inspected for a move. Changes elsewhere do not wait.
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use creel_core::path::{fold, within};
+use creel_grants::Permit;
 use parking_lot::{Condvar, Mutex};
 
 use super::error::{Error, Result};
+use super::lock::lock_cluster_files;
 use crate::control::Control;
 
 /// How often a waiting call looks whether it must stop.
@@ -25,6 +28,8 @@ pub enum Purpose {
     Change,
     /// A rename holds its two paths, and all below them, alone.
     Rename,
+    /// As a rename. In a cluster it also keeps out every change of other processes.
+    MoveFolder,
 }
 
 struct Paths {
@@ -36,7 +41,7 @@ struct Paths {
 impl Paths {
     fn moves_any_of(&self, other: &Self) -> bool {
         let is_moved = |path: &PathBuf| self.hosts.iter().any(|moved| within(path, moved));
-        self.purpose == Purpose::Rename && other.hosts.iter().any(is_moved)
+        self.purpose != Purpose::Change && other.hosts.iter().any(is_moved)
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
@@ -45,17 +50,28 @@ impl Paths {
 }
 
 /// Lasts from before a change is judged until it is made.
-pub struct Hold(Arc<Paths>);
+pub struct Hold {
+    paths: Arc<Paths>,
+    in_cluster: Option<OwnedFd>,
+}
 
 impl Hold {
     /// Waits until nothing that conflicts is held.
-    pub fn take(purpose: Purpose, hosts: &[impl AsRef<Path>], control: &Control) -> Result<Self> {
+    pub fn take(purpose: Purpose, hosts: &[impl AsRef<Path>], permit: &Permit, control: &Control) -> Result<Self> {
+        let mut hold = Self::take_in_process(purpose, hosts, control)?;
+        if let Some(home) = permit.shared_home() {
+            hold.in_cluster = Some(lock_cluster_files(home, purpose == Purpose::MoveFolder, control)?);
+        }
+        Ok(hold)
+    }
+
+    fn take_in_process(purpose: Purpose, hosts: &[impl AsRef<Path>], control: &Control) -> Result<Self> {
         let wanted = Arc::new(Paths { purpose, hosts: hosts.iter().map(|host| fold(host).into()).collect() });
         let mut held = HELD.lock();
         while !control.must_stop() {
             if !held.iter().any(|other| other.conflicts_with(&wanted)) {
                 held.push(wanted.clone());
-                return Ok(Self(wanted));
+                return Ok(Self { paths: wanted, in_cluster: None });
             }
             RELEASED.wait_for(&mut held, STOP_CHECK);
         }
@@ -65,7 +81,7 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        HELD.lock().retain(|paths| !Arc::ptr_eq(paths, &self.0));
+        HELD.lock().retain(|paths| !Arc::ptr_eq(paths, &self.paths));
         RELEASED.notify_all();
     }
 }

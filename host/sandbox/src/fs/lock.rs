@@ -4,11 +4,13 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use cap_std::fs::Dir;
+use creel_core::Home;
 use rustix::fs::{FlockOperation, Mode, OFlags, flock, fstat, openat};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
 use crate::control::Control;
+use crate::disk::{CLUSTER_FILES, open_lock_file};
 use crate::limits::LONGEST_LOCK_WAIT;
 
 /// Advisory locks on folders. They need no file, and end with the process.
@@ -34,15 +36,33 @@ pub fn lock(folders: &[&Dir], control: &Control) -> Result<FolderLocks> {
     opened.dedup_by_key(|(identity, _)| *identity);
     let began = Instant::now();
     for (_, folder) in &opened {
-        while flock(folder, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
-            if control.must_stop() {
-                return Err(Error::Stopped);
-            }
-            if began.elapsed() > LONGEST_LOCK_WAIT {
-                return Err(Error::Locked);
-            }
-            std::thread::sleep(Duration::from_micros(200));
-        }
+        let _unless_it_has_no_locks = wait_for(folder, FlockOperation::NonBlockingLockExclusive, began, control)?;
     }
     Ok(FolderLocks { _held: opened.into_iter().map(|(_, folder)| folder).collect() })
+}
+
+/// In a cluster, each change to a file shares this lock. A move of a folder, a merge and an undo have it `alone`.
+pub fn lock_cluster_files(home: &Home, alone: bool, control: &Control) -> Result<OwnedFd> {
+    let file = open_lock_file(&home.lock_file(CLUSTER_FILES))?.into();
+    let operation =
+        if alone { FlockOperation::NonBlockingLockExclusive } else { FlockOperation::NonBlockingLockShared };
+    wait_for(&file, operation, Instant::now(), control)??;
+    Ok(file)
+}
+
+/// The inner error is that of a disk which cannot lock.
+fn wait_for(
+    file: &OwnedFd,
+    operation: FlockOperation,
+    began: Instant,
+    control: &Control,
+) -> Result<rustix::io::Result<()>> {
+    loop {
+        match flock(file, operation) {
+            Err(Errno::WOULDBLOCK) if control.must_stop() => return Err(Error::Stopped),
+            Err(Errno::WOULDBLOCK) if began.elapsed() > LONGEST_LOCK_WAIT => return Err(Error::Locked),
+            Err(Errno::WOULDBLOCK) => std::thread::sleep(Duration::from_micros(200)),
+            locked => return Ok(locked),
+        }
+    }
 }

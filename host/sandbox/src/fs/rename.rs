@@ -32,7 +32,11 @@ impl Files {
     pub fn rename(&self, from: &GuestPath, to: &GuestPath) -> Result {
         self.publish_at(from, true)?;
         let find = || Ok([self.changeable(from, FileOp::Write)?, self.changeable(to, FileOp::Write)?]);
-        let (_hold, [old, new]) = self.hold(Purpose::Rename, [from, to], find)?;
+        let (mut _hold, [mut old, mut new]) = self.hold(Purpose::Rename, [from, to], find)?;
+        if old.is_folder() && self.permit.shared_home().is_some() {
+            drop(_hold);
+            (_hold, [old, new]) = self.hold(Purpose::MoveFolder, [from, to], find)?;
+        }
         let kind = old.found.as_ref().ok_or(Errno::NOENT)?.file_type();
         let folders = [old.parent()?, new.parent()?];
         self.check_same_storage(&old, &new)?;

@@ -19,7 +19,7 @@ use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
 use super::guard::{Content, one_change_at_a_time};
-use super::hold::{Hold, Purpose};
+use super::hold::Purpose;
 use super::resolve::{Location, Place};
 use super::usage::{ENTRY_BYTES, release, size_of_entry};
 use crate::disk::{NEW_FILE_MODE, open_in};
@@ -113,7 +113,7 @@ impl Files {
     }
 
     fn take_name(&self, file: &File, status: &Status) -> Result {
-        let _hold = Hold::take(Purpose::Change, &[&status.host], &self.control)?;
+        let _hold = self.take_hold(Purpose::Change, &[&status.host])?;
         // The path is judged again, since a folder may have moved or been claimed while the guest was writing.
         let location = match self.resolve(&file.path, FileOp::Write, true)? {
             Place::Real(location) if location.host == status.host && location.parent.is_some() => location,

@@ -66,6 +66,11 @@ impl Files {
         }
     }
 
+    pub(super) fn take_hold(&self, purpose: Purpose, hosts: &[impl AsRef<Path>]) -> Result<Hold> {
+        let hold = Hold::take(purpose, hosts, &self.permit, &self.control);
+        hold.map_err(|error| if matches!(error, Error::Locked) { self.noted(error) } else { error })
+    }
+
     /// Runs `find`, which resolves `paths`, while holding the host paths that it finds.
     pub(super) fn hold<'a, const N: usize>(
         &self,
@@ -79,7 +84,7 @@ impl Files {
             None => path.as_path().to_owned(),
         });
         for _ in 0..MAX_HOLD_ATTEMPTS {
-            let hold = Hold::take(purpose, &expected, &self.control)?;
+            let hold = self.take_hold(purpose, &expected)?;
             let locations = find()?;
             let found = locations.each_ref().map(|location| location.host.clone());
             if found == expected {

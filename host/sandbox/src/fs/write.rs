@@ -13,7 +13,7 @@ use super::error::{Error, Result};
 use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::guard::{Edit, one_change_at_a_time};
-use super::hold::{Hold, Purpose};
+use super::hold::Purpose;
 use super::lock::FolderLocks;
 use super::usage::release;
 
@@ -75,7 +75,7 @@ impl Files {
         }
         // What a guarded file's content means depends on where it is, so it must stay there until it has changed.
         let needs_judging = status.was_guarded || self.permit.guarded(&status.host).is_some();
-        let _hold = needs_judging.then(|| Hold::take(Purpose::Change, &[&status.host], &self.control)).transpose()?;
+        let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
         let act = |status: &Status, size| {
             let _alone = needs_judging.then(one_change_at_a_time);
             if needs_judging {

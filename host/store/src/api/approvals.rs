@@ -14,16 +14,17 @@ impl Store {
 
     /// Oldest first.
     pub async fn open_approvals(&self) -> Result<Vec<Approval>> {
-        self.database.lookup(|db| db.open_approvals())
+        self.database.lookup(move |db| db.open_approvals()).await
     }
 
     pub async fn approval(&self, id: &str) -> Result<Option<Approval>> {
-        self.database.lookup(|db| db.approval(id))
+        let id = id.to_string();
+        self.database.lookup(move |db| db.approval(&id)).await
     }
 
     /// The question that the turn's next call has asked, with its answer if it has one.
     pub async fn awaited_approval(&self, turn: TurnId) -> Result<Option<Approval>> {
-        self.database.lookup(|db| db.awaited_approval(turn))
+        self.database.lookup(move |db| db.awaited_approval(turn)).await
     }
 
     /// Only the first answer counts.
@@ -45,11 +46,11 @@ impl Store {
 
     /// The accesses that the session was allowed for this request alone, oldest first.
     pub async fn approved_grants(&self, session: SessionId, request: RequestId) -> Result<Vec<ExtraGrant>> {
-        self.database.lookup(|db| db.approved_grants(session, request))
+        self.database.lookup(move |db| db.approved_grants(session, request)).await
     }
 
     /// Whether an access has run out that the programs of this turn may have had.
     pub async fn has_outlived_a_grant(&self, session: SessionId, turn: TurnId, request: RequestId) -> Result<bool> {
-        self.database.lookup(|db| db.has_outlived_a_grant(session, turn, request))
+        self.database.lookup(move |db| db.has_outlived_a_grant(session, turn, request)).await
     }
 }

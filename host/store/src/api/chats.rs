@@ -10,7 +10,8 @@ use crate::{CallResult, ChatMessage, Error, Outgoing, Pairing, PairingRequest, R
 impl Store {
     /// `Some` if a message with this id has been taken, with the request that it began.
     pub async fn seen(&self, id: &str) -> Result<Option<Option<RequestId>>> {
-        self.database.lookup(|db| db.seen(id))
+        let id = id.to_string();
+        self.database.lookup(move |db| db.seen(&id)).await
     }
 
     /// Remembers a message that begins no request, and returns whether its id is new. Only then is `answer` queued.
@@ -26,8 +27,9 @@ impl Store {
     }
 
     /// A small value that belongs to no session, such as where a channel's stream stands.
-    pub async fn value<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.database.lookup(|db| db.value(name))
+    pub async fn value<T: DeserializeOwned + Send + 'static>(&self, name: &str) -> Result<Option<T>> {
+        let name = name.to_string();
+        self.database.lookup(move |db| db.value(&name)).await
     }
 
     pub async fn save_value(&self, name: &str, value: &(impl Serialize + Sync)) -> Result {
@@ -38,7 +40,8 @@ impl Store {
 
     /// Whether the operator has approved `sender` on `chat`'s account.
     pub async fn is_paired(&self, chat: &Chat, sender: &str) -> Result<bool> {
-        self.database.lookup(|db| db.is_paired(chat, sender))
+        let (chat, sender) = (chat.clone(), sender.to_string());
+        self.database.lookup(move |db| db.is_paired(&chat, &sender)).await
     }
 
     /// Those that are approved, and those whose code is younger than `code_lasts`. Oldest first.
@@ -74,7 +77,8 @@ impl Store {
 
     /// The oldest waiting message of each of an account's chats. It fails if one of those is damaged.
     pub async fn outbox_heads(&self, channel: Channel, account: &str) -> Result<Vec<Outgoing>> {
-        self.database.lookup(|db| db.outbox_heads(channel, account))
+        let account = account.to_string();
+        self.database.lookup(move |db| db.outbox_heads(channel, &account)).await
     }
 
     /// Everything that is waiting or was refused and is not damaged, oldest first.
@@ -118,12 +122,13 @@ impl Store {
 
     /// The subagent that is bound to this thread, unless it has been archived.
     pub async fn bound_to(&self, chat: &Chat) -> Result<Option<Session>> {
-        self.database.lookup(|db| db.bound_to(chat))
+        let chat = chat.clone();
+        self.database.lookup(move |db| db.bound_to(&chat)).await
     }
 
     /// A bound subagent's chat. Its thread is `None` until one is open, and `has_threads` false if none can be.
     pub async fn thread_of(&self, session: SessionId) -> Result<Option<Chat>> {
-        self.database.lookup(|db| db.thread_of(session))
+        self.database.lookup(move |db| db.thread_of(session)).await
     }
 
     /// Binds the subagent of the message `first` to `chat`, and stores that message's text as it now stands.

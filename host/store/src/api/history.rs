@@ -13,7 +13,7 @@ impl Store {
 
     /// The session's first message, and its last `count`, newest first. The results of calls are left out.
     pub async fn first_and_latest(&self, session: SessionId, count: usize) -> Result<(Option<Entry>, Vec<Entry>)> {
-        self.database.lookup(|db| db.first_and_latest(session, count))
+        self.database.lookup(move |db| db.first_and_latest(session, count)).await
     }
 
     /// Oldest first. Turns that ended before the store had its fourth format have none.
@@ -22,7 +22,7 @@ impl Store {
     }
 
     pub async fn ending(&self, session: SessionId, id: EndingId) -> Result<Option<Ending>> {
-        self.database.lookup(|db| db.ending(session, id))
+        self.database.lookup(move |db| db.ending(session, id)).await
     }
 
     /// Every session of the tree with this root, archived ones too. Oldest first.

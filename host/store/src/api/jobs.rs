@@ -16,12 +16,13 @@ impl Store {
     }
 
     pub async fn job(&self, agent: &AgentId, name: &str) -> Result<Option<Job>> {
-        self.database.lookup(|db| db.job(agent, name))
+        let (agent, name) = (agent.clone(), name.to_string());
+        self.database.lookup(move |db| db.job(&agent, &name)).await
     }
 
     /// Soonest first, without the damaged ones.
     pub async fn due_jobs(&self, now: Millis) -> Result<Vec<Job>> {
-        self.database.lookup(|db| db.due_jobs(now))
+        self.database.lookup(move |db| db.due_jobs(now)).await
     }
 
     /// Newest first. They are forgotten with the job.

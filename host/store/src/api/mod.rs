@@ -6,6 +6,8 @@
 
 mod approvals;
 mod chats;
+mod cluster;
+mod copying;
 mod handle;
 mod history;
 mod jobs;
@@ -16,4 +18,5 @@ mod transcripts;
 mod trees;
 mod turns;
 
+pub use copying::Destination;
 pub use handle::Store;

@@ -18,7 +18,7 @@ impl Store {
     }
 
     pub async fn request(&self, id: RequestId) -> Result<RequestState> {
-        self.database.lookup(|db| db.request(id))
+        self.database.lookup(move |db| db.request(id)).await
     }
 
     /// The requests that have a turn or mail left, oldest first, each with the session that it was sent to.

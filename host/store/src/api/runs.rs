@@ -17,17 +17,18 @@ impl Store {
     }
 
     pub async fn run(&self, id: RunId) -> Result<Option<Run>> {
-        self.database.lookup(|db| db.run(id))
+        self.database.lookup(move |db| db.run(id)).await
     }
 
     /// The session's own newest run.
     pub async fn last_run(&self, session: SessionId) -> Result<Option<Run>> {
-        self.database.lookup(|db| db.last_run(session))
+        self.database.lookup(move |db| db.last_run(session)).await
     }
 
     /// The newest run of a child of `parent` with this label, run id or session key.
     pub async fn find_run(&self, parent: SessionId, name: &str) -> Result<Option<Run>> {
-        self.database.lookup(|db| db.find_run(parent, name))
+        let name = name.to_string();
+        self.database.lookup(move |db| db.find_run(parent, &name)).await
     }
 
     /// Every run that `parent` started, oldest first.
@@ -41,7 +42,7 @@ impl Store {
     }
 
     pub async fn live_run_count(&self, parent: SessionId) -> Result<u32> {
-        self.database.lookup(|db| db.live_run_count(parent))
+        self.database.lookup(move |db| db.live_run_count(parent)).await
     }
 
     /// Every run that a request caused, at any depth and oldest first, each with whom its spawn asked to have told.
@@ -51,7 +52,7 @@ impl Store {
 
     /// Whether a child's result waits in the session's mailbox.
     pub async fn has_announce(&self, session: SessionId) -> Result<bool> {
-        self.database.lookup(|db| db.has_announce(session))
+        self.database.lookup(move |db| db.has_announce(session)).await
     }
 
     /// Stops one of the turn's children, or all of them, with no announce. Returns the runs that were still live.
@@ -100,7 +101,7 @@ impl Store {
 
     /// The answer to a send, if it has come. It stays in the sender's mailbox.
     pub async fn answer(&self, sender: SessionId, pending: Pending) -> Result<Option<Answer>> {
-        self.database.lookup(|db| db.answer(sender, pending))
+        self.database.lookup(move |db| db.answer(sender, pending)).await
     }
 
     /// Removes an answer from the mailbox, because `result` holds it. That ends its exchange.
@@ -112,11 +113,11 @@ impl Store {
     ///
     /// It blocks, since a guest asks from within a synchronous call.
     pub fn claim_holder(&self, session: Option<SessionId>, test: &dyn Fn(&Claim) -> bool) -> Result<Option<Run>> {
-        let held = self.database.lookup(|db| db.claims(session))?;
+        let held = self.database.lookup_blocking(move |db| db.claims(session))?;
         let holders: Vec<RunId> = held.iter().filter(|held| held.may_match(test)).map(|held| held.run).collect();
         if holders.is_empty() {
             return Ok(None);
         }
-        self.database.lookup(|db| db.first_binding(&holders, session, &[]))
+        self.database.lookup_blocking(move |db| db.first_binding(&holders, session, &[]))
     }
 }

@@ -13,17 +13,19 @@ const ARCHIVE_BATCH: usize = 500;
 
 impl Store {
     pub async fn session(&self, id: SessionId) -> Result<Session> {
-        self.database.lookup(|db| db.session(id))
+        self.database.lookup(move |db| db.session(id)).await
     }
 
     /// The session with this key or uuid. Of several with one key, the one not archived, or else the newest.
     pub async fn find_session(&self, key_or_uuid: &str) -> Result<Option<Session>> {
-        self.database.lookup(|db| db.find(key_or_uuid))
+        let name = key_or_uuid.to_string();
+        self.database.lookup(move |db| db.find(&name)).await
     }
 
     /// The session with this key that is not archived.
     pub async fn current_session(&self, key: &SessionKey) -> Result<Option<Session>> {
-        self.database.lookup(|db| db.current(key))
+        let key = key.clone();
+        self.database.lookup(move |db| db.current(&key)).await
     }
 
     /// Most recently active first.
@@ -47,7 +49,7 @@ impl Store {
 
     /// The session and its ancestors.
     pub async fn lineage(&self, id: SessionId) -> Result<Vec<SessionId>> {
-        self.database.lookup(|db| db.lineage(id))
+        self.database.lookup(move |db| db.lineage(id)).await
     }
 
     pub async fn live_counts(&self) -> Result<LiveCounts> {
@@ -55,7 +57,7 @@ impl Store {
     }
 
     pub async fn note<T: Note>(&self, id: SessionId) -> Result<Option<T>> {
-        self.database.lookup(|db| db.note(id))
+        self.database.lookup(move |db| db.note(id)).await
     }
 
     /// Makes the session if it is new.
@@ -91,7 +93,7 @@ impl Store {
     /// Archives the sessions that have been kept long enough, unless something below them has work left. It takes
     /// several transactions.
     pub async fn archive_expired(&self, keep: Retention) -> Result {
-        let expired = self.database.lookup(|db| db.expired(keep))?;
+        let expired = self.database.lookup(move |db| db.expired(keep)).await?;
         for batch in expired.chunks(ARCHIVE_BATCH) {
             let batch = batch.to_vec();
             self.database.write(move |tx| tx.archive_if_any(&batch)).await?;

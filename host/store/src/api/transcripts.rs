@@ -42,7 +42,7 @@ impl Store {
 
     /// The lowest cursor that the journal can still be read from, and the newest event's id.
     pub async fn journal_span(&self) -> Result<(i64, i64)> {
-        self.database.lookup(|db| db.journal_span())
+        self.database.lookup(move |db| db.journal_span()).await
     }
 
     /// Up to `limit` events after `cursor`, and the cursor to go on from. Deleted sessions' events are left out.

@@ -3,28 +3,34 @@
 use creel_core::{Millis, Reply};
 
 use super::Store;
-use crate::{BegunTurn, CallResult, EntryId, NewReply, NoteValue, Result, SessionId, Turn, TurnEnd, TurnId, Work};
+use crate::{
+    BegunTurn, CallResult, EntryId, Error, NewReply, NoteValue, Result, SessionId, Turn, TurnEnd, TurnId, Work,
+};
 
 impl Store {
     pub async fn next_work(&self, session: SessionId) -> Result<Work> {
-        self.database.lookup(|db| db.next_work(session))
+        self.database.lookup(move |db| db.next_work(session)).await
     }
 
     pub async fn mail_count(&self, session: SessionId) -> Result<usize> {
-        self.database.lookup(|db| db.mail_count(session))
+        self.database.lookup(move |db| db.mail_count(session)).await
     }
 
     pub async fn open_turn(&self, session: SessionId) -> Result<Option<Turn>> {
-        self.database.lookup(|db| db.open_turn(session))
+        self.database.lookup(move |db| db.open_turn(session)).await
     }
 
     pub async fn is_open(&self, turn: TurnId) -> Result<bool> {
-        self.database.lookup(|db| db.is_open(turn))
+        self.database.lookup(move |db| db.is_open(turn)).await
     }
 
     /// Moves the oldest mail, and all with the same scope, into the transcript, and opens a turn for it; or goes on with
-    /// the turn that a crash left open. `root_timeout` is for a session that is not a subagent.
+    /// the turn that a crash left open. `root_timeout` is for a session that is not a subagent. In a cluster, this node
+    /// holds the session from here until [`Self::release`].
     pub async fn begin_turn(&self, session: SessionId, root_timeout: Millis) -> Result<Option<BegunTurn>> {
+        if !self.claim(session).await? {
+            return Ok(None);
+        }
         self.database.write(move |tx| tx.begin_turn(session, root_timeout)).await
     }
 
@@ -62,7 +68,7 @@ impl Store {
 
     /// Whether mail is waiting that [`Self::take_steering`] might take.
     pub async fn has_steering(&self, session: SessionId) -> Result<bool> {
-        self.database.lookup(|db| db.has_steering(session))
+        self.database.lookup(move |db| db.has_steering(session)).await
     }
 
     /// Between two steps of a turn: moves steering into the transcript, and children's results if `announces_too`.
@@ -98,6 +104,9 @@ impl Store {
     /// Fails the session's turn, or its waiting mail if no turn can be read, whichever of its rows are damaged. Its
     /// children go on.
     pub async fn fail(&self, session: SessionId, cause: String) -> Result {
+        if !self.claim(session).await? {
+            return Err(Error::Stopped);
+        }
         self.database.write(move |tx| tx.fail(session, &cause)).await
     }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod calls;
 mod chats;
+mod cluster;
 mod history;
 mod ids;
 mod jobs;
@@ -16,6 +17,7 @@ mod turns;
 pub use approvals::{Approval, Asked, NewApproval, NotAnswered};
 pub use calls::{CallResult, CallState, ReplyCalls, StoredCall};
 pub use chats::{ChatMessage, Outgoing, Pairing, PairingRequest};
+pub use cluster::{Membership, News, Node, Setting, Standing};
 pub use history::{Ending, Spending, TranscriptPart, TreeMember, WaitingMessage, Window};
 pub use ids::{BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
 pub use jobs::{ConfigJob, DamagedJob, Job, JobRun, Maker, NotAdded};

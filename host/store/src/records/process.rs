@@ -23,6 +23,8 @@ pub struct Changes {
     pub woken: Vec<SessionId>,
     /// Turns that were ended from outside.
     pub stopped: Vec<(SessionId, TurnId)>,
+    /// Requests that have less work left, and may have finished. Not every such one is named.
+    pub requests: Vec<RequestId>,
     /// Sessions whose status changed.
     pub statuses: Vec<Session>,
     /// Runs that ended and report to the user instead of a parent.

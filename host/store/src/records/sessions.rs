@@ -147,7 +147,7 @@ pub enum Cutoff {
 }
 
 /// A value that is kept with a session, one of each type.
-pub trait Note: Serialize + DeserializeOwned {
+pub trait Note: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &str;
 }
 

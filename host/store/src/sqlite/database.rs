@@ -5,22 +5,20 @@ use std::time::{Duration, Instant};
 
 use creel_core::{Clock, Home, Ids};
 use futures::future::BoxFuture;
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode};
 
 use super::connections::{Connections, MemoryDatabase};
-use super::deadlines::Moment;
 use super::open::{self, BUSY_TIMEOUT};
-use super::owner::Owner;
-use super::transaction::{Db, Tx};
+use crate::commits::{Changed, Commits};
+use crate::owner::Owner;
+use crate::tables::{Db, Process, Tx};
 use crate::workers::Workers;
-use crate::{Changes, Result, Role};
+use crate::{Result, Role};
 
 /// Between two tries for a lock that another process holds.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 const READING_THREADS: usize = 2;
-
-type Listener = Box<dyn Fn(Changes) + Send + Sync>;
 
 pub(crate) struct Database {
     /// `None` where there is only one connection. Everything then runs on its caller's thread.
@@ -36,13 +34,9 @@ struct Threads {
 struct Shared {
     connections: Connections,
     owner: Owner,
-    clock: Arc<dyn Clock>,
-    ids: Arc<dyn Ids>,
-    /// The reading of the wall clock that this process's deadlines agree with.
-    agreed_time: Mutex<Moment>,
+    commits: Commits,
     /// Since when another process has held the write lock.
     locked_since: Mutex<Option<Instant>>,
-    listeners: RwLock<Vec<Listener>>,
 }
 
 impl Database {
@@ -60,6 +54,13 @@ impl Database {
         Ok(Self::new(Some(threads), connections, owner, clock, ids))
     }
 
+    /// Reads as empty, and refuses every write.
+    pub fn empty(clock: Arc<dyn Clock>, ids: Arc<dyn Ids>) -> Result<Self> {
+        let connection = open::in_memory()?;
+        connection.pragma_update(None, "query_only", true)?;
+        Ok(Self::new(None, Connections::Single(Mutex::new(connection)), Owner::alone(String::new()), clock, ids))
+    }
+
     pub fn in_memory(database: &MemoryDatabase, clock: Arc<dyn Clock>, ids: Arc<dyn Ids>) -> Self {
         let owner = Owner::alone(ids.uuid().to_string());
         Self::new(None, Connections::to_memory(database), owner, clock, ids)
@@ -72,21 +73,12 @@ impl Database {
         clock: Arc<dyn Clock>,
         ids: Arc<dyn Ids>,
     ) -> Self {
-        let agreed_time = Mutex::new(Moment::on(&*clock));
-        let shared = Shared {
-            connections,
-            owner,
-            clock,
-            ids,
-            agreed_time,
-            locked_since: Mutex::default(),
-            listeners: RwLock::default(),
-        };
+        let shared = Shared { connections, owner, commits: Commits::new(clock, ids), locked_since: Mutex::default() };
         Self { threads, shared: Arc::new(shared) }
     }
 
-    pub fn listen(&self, listener: Listener) {
-        self.shared.listeners.write().push(listener);
+    pub fn commits(&self) -> &Commits {
+        &self.shared.commits
     }
 
     /// A read of a few rows by an index. It runs on the caller's thread, since it takes less time than waking another.
@@ -112,8 +104,6 @@ impl Database {
         }
     }
 
-    /// Commits `change` and all that follows from it, or nothing. It is queued for the writing thread at once, and goes
-    /// ahead even if the future is dropped.
     pub fn write<T, F>(&self, change: F) -> BoxFuture<'static, Result<T>>
     where
         T: Send + 'static,
@@ -150,13 +140,7 @@ impl Database {
         self.on_writer(move || read(&*shared.connections.main()?)).await
     }
 
-    /// Whether the wall clock has been moved since the last write. The next one moves the deadlines to match.
-    pub fn clock_has_jumped(&self) -> bool {
-        Moment::on(&*self.shared.clock).jump_since(*self.shared.agreed_time.lock()).is_some()
-    }
-
-    /// Repeats `fill` while it returns `true`. It changes only what can be made again from other rows, so it runs even
-    /// in a process that only looks. Where such a process cannot write the store, it goes on with a private copy.
+    /// Where a process that only looks cannot write the store, it goes on with a private copy.
     pub async fn fill_cache(&self, fill: fn(&mut Tx<'_>) -> Result<bool>) -> Result {
         let Connections::Single(connection) = &self.shared.connections else {
             while self.write(fill).await? {}
@@ -181,40 +165,19 @@ impl Shared {
     fn read<T>(&self, connection: &Connection, query: impl FnOnce(&Db<'_>) -> Result<T>) -> Result<T> {
         run(connection, "BEGIN")?;
         let _rollback = Rollback(connection);
-        query(&Db { connection, owner: &self.owner, now: self.clock.now() })
+        self.commits.read(connection, Process::OnFile(&self.owner), query)
     }
 
     fn write<T>(&self, asked_at: Instant, change: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
-        let (value, changes) = self.commit(&*self.begin_writing(asked_at)?, change)?;
-        if let Some((last, others)) = self.listeners.read().split_last() {
-            for listener in others {
-                listener(changes.clone());
-            }
-            last(changes);
-        }
-        Ok(value)
+        let changed = self.commit(&*self.begin_writing(asked_at)?, change)?;
+        Ok(self.commits.committed(changed))
     }
 
-    fn commit<T>(
-        &self,
-        connection: &Connection,
-        change: impl FnOnce(&mut Tx<'_>) -> Result<T>,
-    ) -> Result<(T, Changes)> {
+    fn commit<T>(&self, connection: &Connection, change: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<Changed<T>> {
         let _rollback = Rollback(connection);
-        let now = Moment::on(&*self.clock);
-        let db = Db { connection, owner: &self.owner, now: now.wall };
-        let mut tx = Tx { db, ids: &*self.ids, touched: Vec::new(), changes: Changes::default() };
-        let jump = now.jump_since(*self.agreed_time.lock());
-        if let Some(jump) = jump {
-            tx.move_deadlines(jump)?;
-        }
-        let value = change(&mut tx)?;
-        tx.derive_statuses()?;
+        let changed = self.commits.change(connection, Process::OnFile(&self.owner), change)?;
         run(connection, "COMMIT")?;
-        if jump.is_some() {
-            *self.agreed_time.lock() = now;
-        }
-        Ok((value, tx.changes))
+        Ok(changed)
     }
 
     /// Takes the write lock. Writes that queue up behind another process's lock each wait their own 5 s, side by side.

@@ -1,41 +1,10 @@
-//! The store on SQLite. `Db` has the queries and `Tx` the changes; `Database` runs them.
+//! The store in one SQLite file, for the processes of one machine.
 
-mod announce;
-mod approval_rows;
-mod approvals;
-mod archive;
-mod budgets;
-mod claims;
-mod clearing;
-mod columns;
 mod connections;
-mod cutoffs;
 mod database;
-mod deadlines;
-mod endings;
-mod exchanges;
-mod fence;
-mod history;
-mod inbox;
-mod jobs;
-mod journal;
-mod mail;
 mod open;
-mod outbox;
-mod owner;
-mod requests;
-mod rows;
-mod runs;
-mod search;
-mod sessions;
-mod spawning;
-mod spending;
-mod status;
-mod stopping;
-mod transaction;
-mod transcript;
-mod trees;
-mod turns;
+mod statements;
 
 pub use connections::MemoryDatabase;
 pub(crate) use database::Database;
+pub(crate) use open::{in_memory, open_to_fill};

@@ -1,6 +1,7 @@
 //! Opening the store's file, and bringing its format up to date.
 
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,17 +9,17 @@ use creel_core::Home;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::owner::{self, Owner};
+use crate::owner::{self, Owner};
 use crate::{Error, Result, Role};
 
 /// How long a connection waits for another process's lock.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Entry `n` takes the store from version `n` to `n + 1`. A released entry is never edited.
 const MIGRATIONS: [&str; 4] = [
-    include_str!("../migrations/001.sql"),
-    include_str!("../migrations/002.sql"),
-    include_str!("../migrations/003.sql"),
-    include_str!("../migrations/004.sql"),
+    include_str!("../migrations/sqlite/001.sql"),
+    include_str!("../migrations/sqlite/002.sql"),
+    include_str!("../migrations/sqlite/003.sql"),
+    include_str!("../migrations/sqlite/004.sql"),
 ];
 /// Each write empties the cache of every other connection, so a spare one has little use for it.
 const SPARE_CACHE_KIB: i32 = 256;
@@ -51,6 +52,22 @@ pub fn spare(path: &Path) -> Result<Connection> {
     connection.pragma_update(None, "query_only", true)?;
     // A negative size is in KiB.
     connection.pragma_update(None, "cache_size", -SPARE_CACHE_KIB)?;
+    Ok(connection)
+}
+
+/// The store in `file`, which is made if need be, with its write lock taken.
+pub fn open_to_fill(file: &Path) -> Result<Connection> {
+    // It will hold every conversation, wherever it lies.
+    let made = std::fs::File::options().append(true).create(true).mode(0o600).open(file);
+    drop(made.map_err(|error| Error::Io(file.into(), error))?);
+    let mut connection = Connection::open(file)?;
+    configure(&connection)?;
+    let found = known_version(&connection, file)?;
+    if found == 0 {
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+    }
+    migrate(&mut connection, found)?;
+    connection.execute_batch("BEGIN IMMEDIATE")?;
     Ok(connection)
 }
 

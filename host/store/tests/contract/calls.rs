@@ -38,6 +38,8 @@ fn calls_that_start_together_stay_started_across_a_crash_and_only_for_their_repl
         let first = store.record_reply(&turn, reply("", &["a", "b", "c"])).succeeds();
         store.start_calls(&turn, first, 2).succeeds();
         store.restart();
+        store.adopt(turn.session).succeeds();
+        store.begin(turn.session);
         // A smaller group takes nothing back.
         store.start_calls(&turn, first, 1).succeeds();
         assert_eq!(states(store, turn.session), [Started, Started, Proposed]);

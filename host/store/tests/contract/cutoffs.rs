@@ -3,7 +3,7 @@
 use creel_core::Stop;
 use creel_store::{Cutoff, Role, Store, Turn};
 
-use crate::fixture::{Fixture, ROOT_TIMEOUT, Wait, on_each_backend};
+use crate::fixture::{Fixture, ROOT_TIMEOUT, Wait, on_each_backend, on_each_shared_backend};
 use crate::samples::*;
 
 fn cutoff(store: &Store, turn: &Turn) -> Option<Cutoff> {
@@ -71,9 +71,10 @@ fn a_timeout_archiving_and_deleting_cut_off_and_restoring_does_not_undo_that() {
 
 #[test]
 fn another_process_can_cut_off_an_idle_session() {
-    let store = Fixture::on_file();
-    let turn = store.root("main");
-    store.finish(&turn, "done");
-    store.another_process(Role::Edit).stop(turn.session, Stop::ByUser).succeeds();
-    assert_eq!(cutoff(&store, &turn), Some(Cutoff::Stopped));
+    on_each_shared_backend(|store| {
+        let turn = store.root("main");
+        store.finish(&turn, "done");
+        store.another_process(Role::Edit).stop(turn.session, Stop::ByUser).succeeds();
+        assert_eq!(cutoff(store, &turn), Some(Cutoff::Stopped));
+    });
 }

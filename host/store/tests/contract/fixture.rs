@@ -1,20 +1,22 @@
 //! A store on each backend, with a clock and ids that a test controls, and the steps that many tests share.
 
 use std::fmt::Debug;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use creel_core::{Announce, Chat, Clock, Home, Ids, Message, Millis, Status};
 use creel_store::{
-    BrainState, Changes, ChildSpec, Error, MemoryDatabase, NewChild, NewRequest, Posted, RequestId, Role, Run, Session,
-    SessionFilter, SessionId, Store, Turn,
+    BrainState, Changes, ChildSpec, Error, Membership, MemoryDatabase, NewChild, NewRequest, Posted, RequestId, Role,
+    Run, Session, SessionFilter, SessionId, Setting, Store, Turn,
 };
 use futures::executor::block_on;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use uuid::Uuid;
 
+use crate::postgres::Postgres;
 use crate::samples::{HOUR, MINUTE, answer, request, result};
 
 /// The time of day at which each test begins.
@@ -25,8 +27,15 @@ pub const ROOT_TIMEOUT: Millis = MINUTE;
 pub fn on_each_backend(test: impl Fn(&mut Fixture)) {
     println!("in memory");
     test(&mut Fixture::new(Backend::Memory(MemoryDatabase::new().unwrap())));
+    on_each_shared_backend(test);
+}
+
+/// Those on which two processes can be alive.
+pub fn on_each_shared_backend(test: impl Fn(&mut Fixture)) {
     println!("on a file");
     test(&mut Fixture::on_file());
+    println!("on PostgreSQL");
+    test(&mut Fixture::on_postgres());
 }
 
 /// Waits for an operation of the store.
@@ -97,18 +106,27 @@ impl Ids for CountingIds {
 enum Backend {
     File(TempDir),
     Memory(MemoryDatabase),
+    Postgres(TempDir, String),
 }
 
 impl Backend {
     fn open(&self, role: Role, clock: Arc<TestClock>, ids: Arc<CountingIds>) -> Store {
         match self {
-            Self::File(folder) => {
-                let home = Home::new(folder.path().into(), folder.path().into());
-                Store::open(&home, role, clock, ids).unwrap()
+            Self::File(folder) => Store::open(&home_in(folder.path()), role, clock, ids).unwrap(),
+            Self::Postgres(folder, url) => {
+                Store::join(&home_in(folder.path()), &membership(url), role, clock, ids).unwrap()
             }
             Self::Memory(database) => Store::in_memory(database, clock, ids),
         }
     }
+}
+
+pub fn home_in(folder: &Path) -> Home {
+    Home::new(folder.into(), folder.into())
+}
+
+pub fn membership(url: &str) -> Membership {
+    Membership { url: url.into(), lease: Duration::from_secs(60), serves: false, setting: Setting::default() }
 }
 
 /// One process that drives. It derefs to its store.
@@ -131,6 +149,24 @@ impl std::ops::Deref for Fixture {
 impl Fixture {
     pub fn on_file() -> Self {
         Self::new(Backend::File(tempfile::tempdir().unwrap()))
+    }
+
+    pub fn on_postgres() -> Self {
+        Self::on_postgres_at(Postgres::shared().new_store())
+    }
+
+    pub fn on_postgres_at(url: String) -> Self {
+        Self::new(Backend::Postgres(tempfile::tempdir().unwrap(), url))
+    }
+
+    /// On the `creel.sqlite` in `folder`.
+    pub fn in_folder(folder: TempDir) -> Self {
+        Self::new(Backend::File(folder))
+    }
+
+    /// The process ends, and one that only looks opens the store.
+    pub fn stop_driving(&mut self) {
+        self.store = self.another_process(Role::Look);
     }
 
     fn new(backend: Backend) -> Self {
@@ -187,7 +223,7 @@ impl Fixture {
         value
     }
 
-    fn everything(&self) -> Vec<String> {
+    pub fn everything(&self) -> Vec<String> {
         let mut all = Vec::new();
         let mut add = |part: &dyn Debug| all.push(format!("{part:?}"));
         for session in self.sessions(SessionFilter { archived_too: true, ..SessionFilter::default() }).succeeds() {

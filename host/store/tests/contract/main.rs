@@ -9,6 +9,8 @@ mod calls;
 mod chats;
 mod children;
 mod claims;
+mod cluster;
+mod copying;
 mod cutoffs;
 mod deadlines;
 mod exchanges;
@@ -16,6 +18,9 @@ mod fence;
 mod fixture;
 mod history;
 mod jobs;
+#[path = "../../../../tests/postgres.rs"]
+#[allow(dead_code, reason = "the end-to-end tests use the rest")]
+mod postgres;
 mod processes;
 mod samples;
 mod sessions;

@@ -1,10 +1,10 @@
-//! Several processes on one store. Only a file can have two that are alive.
+//! Several processes on one store.
 
 use creel_core::{Status, Stop};
 use creel_store::{Error, Role, Work};
 use futures::FutureExt;
 
-use crate::fixture::{Fixture, ROOT_TIMEOUT, Wait, on_each_backend};
+use crate::fixture::{Fixture, ROOT_TIMEOUT, Wait, on_each_backend, on_each_shared_backend};
 use crate::samples::*;
 
 #[test]
@@ -47,43 +47,46 @@ fn a_tree_is_owned_just_while_it_has_work() {
 
 #[test]
 fn a_living_owners_tree_is_not_adopted_and_can_be_stopped_by_anyone() {
-    let store = Fixture::on_file();
-    let turn = store.root("main");
-    let other = store.another_process(Role::Drive);
-    assert!(!store.unchanged_by(|| other.adopt(turn.session).succeeds()));
-    assert_eq!(other.process_of(turn.session).succeeds(), Some(std::process::id()));
-    assert!(!other.is_driving().succeeds());
-    assert_eq!(other.stop(turn.session, Stop::ByUser).succeeds(), 1);
-    store.record_result(result(&turn)).fails_with(Error::Stopped);
-    assert_eq!(other.process_of(turn.session).succeeds(), None);
+    on_each_shared_backend(|store| {
+        let turn = store.root("main");
+        let other = store.another_process(Role::Drive);
+        assert!(!store.unchanged_by(|| other.adopt(turn.session).succeeds()));
+        assert_eq!(other.process_of(turn.session).succeeds(), Some(std::process::id()));
+        assert!(!other.is_driving().succeeds());
+        assert_eq!(other.stop(turn.session, Stop::ByUser).succeeds(), 1);
+        store.record_result(result(&turn)).fails_with(Error::Stopped);
+        assert_eq!(other.process_of(turn.session).succeeds(), None);
+    });
 }
 
 #[test]
 fn a_process_that_edits_leaves_its_work_to_one_that_drives() {
-    let store = Fixture::on_file();
-    let editor = store.another_process(Role::Edit);
-    editor.post_request(request("main", "hello")).succeeds();
-    let [main] = store.live_trees().succeeds().try_into().unwrap();
-    assert!(editor.begin_turn(main, ROOT_TIMEOUT).succeeds().is_none());
-    assert_eq!([editor.adopt(main).succeeds(), store.adopt(main).succeeds()], [false, true]);
-    assert_eq!(store.runnable().succeeds(), [main]);
+    on_each_shared_backend(|store| {
+        let editor = store.another_process(Role::Edit);
+        editor.post_request(request("main", "hello")).succeeds();
+        let [main] = store.live_trees().succeeds().try_into().unwrap();
+        assert!(editor.begin_turn(main, ROOT_TIMEOUT).succeeds().is_none());
+        assert_eq!([editor.adopt(main).succeeds(), store.adopt(main).succeeds()], [false, true]);
+        assert_eq!(store.runnable().succeeds(), [main]);
+    });
 }
 
 #[test]
 fn a_process_that_looks_cannot_write_even_after_a_search() {
-    let store = Fixture::on_file();
-    let turn = store.root("main");
-    let looker = store.another_process(Role::Look);
-    let try_writing = || {
-        looker.save_value("name", &1).fails();
-        looker.post_request(request("new", "hello")).fails();
-        looker.stop(turn.session, Stop::ByUser).fails();
-        looker.delete(turn.session).fails();
-    };
-    store.unchanged_by(|| {
-        try_writing();
-        assert_eq!(looker.search(words("hello", 10)).succeeds().len(), 1);
-        try_writing();
+    on_each_shared_backend(|store| {
+        let turn = store.root("main");
+        let looker = store.another_process(Role::Look);
+        let try_writing = || {
+            looker.save_value("name", &1).fails();
+            looker.post_request(request("new", "hello")).fails();
+            looker.stop(turn.session, Stop::ByUser).fails();
+            looker.delete(turn.session).fails();
+        };
+        store.unchanged_by(|| {
+            try_writing();
+            assert_eq!(looker.search(words("hello", 10)).succeeds().len(), 1);
+            try_writing();
+        });
     });
 }
 
@@ -100,20 +103,21 @@ fn the_version_changes_for_another_processs_commit_and_not_for_ones_own() {
 
 #[test]
 fn an_operation_that_is_dropped_after_its_first_poll_commits_and_reaches_the_listener() {
-    let store = Fixture::on_file();
-    let other = store.another_process(Role::Drive);
-    let (go_on, may_go_on) = std::sync::mpsc::channel();
-    let may_go_on = parking_lot::Mutex::new(may_go_on);
-    let (tell, told) = std::sync::mpsc::channel();
-    other.on_commit(move |changes| {
-        // This holds up the writer until `go_on` is dropped.
-        let _: Result<(), _> = may_go_on.lock().recv();
-        tell.send(changes.statuses.into_iter().map(|session| session.key).collect::<Vec<_>>()).unwrap();
+    on_each_shared_backend(|store| {
+        let other = store.another_process(Role::Drive);
+        let (go_on, may_go_on) = std::sync::mpsc::channel();
+        let may_go_on = parking_lot::Mutex::new(may_go_on);
+        let (tell, told) = std::sync::mpsc::channel();
+        other.on_commit(move |changes| {
+            // This holds up the writer until `go_on` is dropped.
+            let _: Result<(), _> = may_go_on.lock().recv();
+            tell.send(changes.statuses.into_iter().map(|session| session.key).collect::<Vec<_>>()).unwrap();
+        });
+        let polls = ["first", "second"].map(|name| other.post_request(request(name, "hello")).now_or_never().is_some());
+        drop(go_on);
+        other.flush().succeeds();
+        assert_eq!(polls, [false, false]);
+        assert_eq!(told.try_iter().collect::<Vec<_>>(), [[key("first")], [key("second")]]);
+        assert_eq!(store.live_counts().succeeds().queued, 2);
     });
-    let polls = ["first", "second"].map(|name| other.post_request(request(name, "hello")).now_or_never().is_some());
-    drop(go_on);
-    other.flush().succeeds();
-    assert_eq!(polls, [false, false]);
-    assert_eq!(told.try_iter().collect::<Vec<_>>(), [[key("first")], [key("second")]]);
-    assert_eq!(store.live_counts().succeeds().queued, 2);
 }

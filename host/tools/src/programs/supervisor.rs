@@ -74,6 +74,11 @@ impl Supervisor {
         self.compartments.has_commands()
     }
 
+    /// As [`Self::has_commands`], for the caller whose scratch folder has this name.
+    pub fn has_commands_of(&self, scratch_name: &str) -> bool {
+        self.compartments.has_commands_of(scratch_name)
+    }
+
     /// Whether programs of this process have used the scratch folder with this name, since [`Self::end_for`] it.
     pub fn has_used(&self, scratch_name: &str) -> bool {
         self.in_use.owners.lock().contains_key(scratch_name)

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -17,13 +17,27 @@ static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(||
 
 /// The authority's certificate. creel trusts it if `SSL_CERT_FILE` names a file that holds it.
 pub fn authority_pem() -> String {
-    let lines: Vec<String> = AUTHORITY.der().chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
-    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    pem("CERTIFICATE", AUTHORITY.der())
+}
+
+/// A certificate for `name`, and its key, for a server of another program's.
+pub fn identity_pem(name: &str) -> [String; 2] {
+    let (certificate, key) = issue(name);
+    [pem("CERTIFICATE", certificate.der()), pem("PRIVATE KEY", &key.serialize_der())]
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+}
+
+fn issue(name: &str) -> (Certificate, KeyPair) {
+    let key = KeyPair::generate().unwrap();
+    (CertificateParams::new([name.to_string()]).unwrap().signed_by(&key, &AUTHORITY).unwrap(), key)
 }
 
 pub(super) fn identity(name: &str) -> Arc<ServerConfig> {
-    let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new([name.to_string()]).unwrap().signed_by(&key, &AUTHORITY).unwrap();
+    let (certificate, key) = issue(name);
     let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
         .unwrap()

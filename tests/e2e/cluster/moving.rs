@@ -1,0 +1,43 @@
+//! `creel store copy`.
+
+use super::*;
+
+fn exports(world: &World) -> Vec<Value> {
+    let export = |session: &Value| world.creel(&["sessions", "export", session["sessionId"].as_str().unwrap()]).json();
+    let mut exports: Vec<Value> = world.sessions().iter().map(export).collect();
+    for run in exports.iter_mut().flat_map(|export| export["subagentResults"].as_array_mut().unwrap()) {
+        // The time of a run that has not ended counts on.
+        if ["queued", "running", "waiting"].contains(&run["status"].as_str().unwrap()) {
+            run["runtime"].take();
+        }
+    }
+    exports
+}
+
+#[test]
+fn a_home_of_the_first_release_goes_to_postgres_and_back_and_exports_the_same() {
+    let mut world = World::new().config(json!({ "store": {} }));
+    world.store().execute_batch(include_str!("../../compat/store-2.sql")).unwrap();
+    let before = exports(&world);
+    assert!(before.len() > 1);
+    let url = Postgres::shared().new_store();
+    world.env.push(("NEW_STORE", url.clone()));
+    world.creel(&["store", "copy", "${NEW_STORE}"]).ends(0, &["Copied and checked", "set store.url"]);
+    world.creel(&["store", "copy", "${NEW_STORE}"]).ends(1, &["not empty"]);
+
+    std::fs::remove_file(world.path("home/creel.sqlite")).unwrap();
+    let world = world.on(&url);
+    assert_eq!(exports(&world), before);
+    world.creel(&["store", "copy", "sqlite:home/creel.sqlite"]).ok();
+    let world = world.config(json!({ "store": { "url": null } }));
+    assert_eq!(exports(&world), before);
+}
+
+#[test]
+fn a_store_that_a_node_is_using_is_not_copied() {
+    let world = clustered(&Model::start(|_| say("done")), 60);
+    world.run("hello").ok();
+    world.creel(&["store", "copy", "sqlite:after-a-run"]).ok();
+    let _gateway = Gateway::start(&world);
+    world.creel(&["store", "copy", "sqlite:meanwhile"]).ends(1, &["is using it"]);
+}
