@@ -15,7 +15,7 @@ fn family(model: &Model) -> World {
 }
 
 fn age(world: &World, column: &str, by: i64) {
-    world.store().execute(&format!("UPDATE sessions SET {column} = {column} - ?"), [by]).unwrap();
+    world.sql(&format!("UPDATE sessions SET {column} = {column} - {by}"));
 }
 
 /// How many sessions are current once a process that runs turns has started.

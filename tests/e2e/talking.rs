@@ -238,7 +238,7 @@ fn a_session_controls_only_its_own_children() {
     let model = Model::start(obedient);
     let world = World::with(&model);
     world.order(json!([["sessions_spawn", { "task": "helper", "label": "helper", "mode": "session" }]]));
-    let run_id: String = world.store().query_row("SELECT uuid FROM runs", (), |row| row.get(0)).unwrap();
+    let run_id = world.sql("SELECT uuid FROM runs");
     for target in ["helper", &world.key("helper"), &run_id] {
         for action in ["wait", "steer", "kill", "close"] {
             let order = json!([["subagents", { "action": action, "target": target, "message": "obey" }]]);

@@ -50,7 +50,7 @@ fn silence_is_a_no_and_a_late_answer_does_nothing() {
     let other = json!(["request_access", { "net": "https://example.org", "reason": "instead" }]);
     let ran = world.run(&json!([world.request_folder(), other]).to_string());
     let ran = ran.ends(0, &["no owner answered in time", "no owner is asked again"]);
-    let id: String = world.store().query_row("SELECT group_concat(id) FROM approvals", (), |row| row.get(0)).unwrap();
+    let id = world.sql("SELECT string_agg(id, ',') FROM approvals");
     assert!(id.len() == 8 && !ran.out.contains("Approved"));
     world.creel(&["approvals", "approve", &id, "--always"]).ends(1, &["has expired"]);
     world.creel(&["approvals", "approve", "nothing"]).ends(2, &["there is no question"]);
@@ -79,7 +79,7 @@ fn nobody_is_asked_for_what_no_grant_would_lift() {
     ]));
     holds(&heard, &["it is hidden", "creel's home", "no such file", "exactly one", "one site", "spawn \\\"kid"]);
     assert!(!heard.contains("if you ask"), "{heard}");
-    assert_eq!(world.store().query_row("SELECT count(*) FROM approvals", (), |row| row.get(0)), Ok(0));
+    assert_eq!(world.sql("SELECT count(*) FROM approvals"), "0");
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_grandchild_waits_through_a_restart_with_no_lane_and_no_run_time() {
     events.wait(|events| events.contains("event: approval") && events.contains(&id));
     gateway.get(&gateway.send("other", &json!([spawn("bystander", json!([]))]).to_string()));
     let sql = "SELECT min(deadline - started_at) FROM sessions JOIN runs ON session = sessions.id WHERE live";
-    assert_eq!(world.store().query_row(sql, (), |row| row.get(0)), Ok((600 + 1800) * 1000));
+    assert_eq!(world.sql(sql), ((600 + 1800) * 1000).to_string());
 
     // That kills it.
     drop(gateway);

@@ -40,7 +40,7 @@ fn a_call_that_waits_through_a_crash_runs_once_even_if_the_answer_came_meanwhile
         assert_eq!(world.read("ws/log").unwrap(), "ran\n");
         let config = world.read("home/creel.json5").unwrap();
         assert!(config.contains("edit") && config.contains("exec") == flags.is_empty(), "{config}");
-        assert_eq!(world.store().query_row("SELECT min(is_taken) FROM approvals", (), |row| row.get(0)), Ok(1));
+        assert_eq!(world.sql("SELECT min(CAST(is_taken AS INTEGER)) FROM approvals"), "1");
     }
 }
 

@@ -294,6 +294,19 @@ impl World {
         rusqlite::Connection::open(self.path("home/creel.sqlite")).unwrap()
     }
 
+    /// The first value that a statement gives in the store, on either database. It is empty if there is none.
+    pub fn sql(&self, statement: &str) -> String {
+        if let Some(url) = self.config["store"]["url"].as_str() {
+            return postgres::psql(url, statement);
+        }
+        match self.store().query_row(statement, (), |row| row.get(0)) {
+            Ok(rusqlite::types::Value::Integer(number)) => number.to_string(),
+            Ok(rusqlite::types::Value::Text(text)) => text,
+            Err(rusqlite::Error::QueryReturnedNoRows) => String::new(),
+            other => panic!("{statement}: {other:?}"),
+        }
+    }
+
     pub fn install(&self, wasm: &[u8]) -> Ran {
         self.write("plugin.wasm", wasm);
         self.creel(&["plugin", "install", "plugin.wasm", "--yes"])
