@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use creel_core::AgentId;
 use creel_core::config::Config;
-use creel_runtime::internal::Parts;
+use creel_runtime::internal::{self, Compacted, Parts};
 use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::{Registry, Setup};
 
@@ -47,6 +47,16 @@ impl Admin {
     /// A caller with the agent, session, model and workspace of `scope`, whose message is unused.
     pub async fn caller(&self, scope: &Request, as_subagent: bool) -> Result<Caller, Error> {
         Caller::for_request(self.parts(), scope, as_subagent).await
+    }
+
+    /// Has the model summarise the conversation of `scope`, whose message is unused, and go on from that summary.
+    pub async fn compact(&self, scope: &Request) -> Result<Compacted, Error> {
+        internal::compact(self.parts(), scope).await
+    }
+
+    /// Takes up any edit of the config or the plugins.
+    pub fn refresh(&self) {
+        self.parts().toolbox.refresh();
     }
 
     /// Fails if there is no such agent, or its grants cannot be worked out.

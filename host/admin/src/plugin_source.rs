@@ -14,7 +14,7 @@ pub use creel_tools::servers::is_loopback;
 pub struct Terms {
     /// What its bytes must hash to.
     pub digest: Option<Digest>,
-    /// With the next two, for a component that cannot describe itself.
+    /// With `policy`, only for a component that cannot describe itself.
     pub name: Option<String>,
     pub needs: Needs,
     /// The text of a Wassette policy.

@@ -1,12 +1,9 @@
 //! `creel call`.
 
-use std::io::IsTerminal;
-
 use clap::Args;
 use creel_admin::{Admin, Review, tally};
 use creel_core::FileChange;
 use creel_runtime::{Caller, Error, Request, ToolOutput};
-use indicatif::MultiProgress;
 use serde::Serialize;
 
 use crate::approvals::{AtTerminal, OpenQuestions, ask_forever};
@@ -14,6 +11,7 @@ use crate::changes::print_diff;
 use crate::live;
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
+use crate::terminal::region::Stream;
 
 /// Whose grants apply.
 #[derive(Args)]
@@ -31,7 +29,7 @@ impl Who {
         self.caller_for(admin, Request::default()).await
     }
 
-    async fn caller_for(&self, admin: &Admin, mut scope: Request) -> Result<Caller> {
+    pub async fn caller_for(&self, admin: &Admin, mut scope: Request) -> Result<Caller> {
         if let Some(agent) = &self.agent {
             scope = scope.agent(agent);
         }
@@ -69,15 +67,15 @@ pub async fn call(admin: &Admin, Call { who, json, draft, tool, arguments }: Cal
     let mut interrupts = live::interrupts()?;
     let work = async {
         let call = caller.call_asking(&tool, arguments.trim_start_matches('\u{feff}'), &AtTerminal);
-        let is_watched = !json && std::io::stderr().is_terminal();
+        let is_watched = !json && Stream::Err.can_draw();
         let result = if is_watched { live::show_output(admin.runtime().events(), call).await } else { call.await };
         report(&result, draft.then(|| caller.review_draft()).transpose()?, json)?;
         // A session tool may have started work.
-        let (questions, no_bars) = (OpenQuestions::new(admin, vec![caller.session_key()]), MultiProgress::new());
+        let questions = OpenQuestions::new(admin, vec![caller.session_key()]);
         tokio::select! {
             biased;
             settled = admin.runtime().settle() => settled.map(|()| exit(!result.is_error)),
-            Err(error) = ask_forever(questions, &no_bars) => Err(error),
+            Err(error) = ask_forever(questions) => Err(error),
         }
     };
     tokio::select! {

@@ -1,24 +1,25 @@
-//! The tree of sessions on stderr, while work goes on.
+//! Shows on stderr what goes on while a command waits for work.
 
-use std::collections::HashMap;
-use std::io::IsTerminal;
-use std::time::Duration;
+use std::time::Instant;
 
 use creel_admin::{Admin, short_name};
-use creel_core::text::{one_line, shorten};
+use creel_core::text::one_line;
 use creel_runtime::{Error, Event, Events, Status, SubagentResult};
 use futures::FutureExt;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{Interval, MissedTickBehavior};
 
+use crate::activity::{Activity, TICK, spinner};
 use crate::approvals::{OpenQuestions, ask_forever};
 use crate::outcome::Result;
 use crate::output::note;
 use crate::progress::LatestLine;
+use crate::terminal::line::{DIM, Line};
+use crate::terminal::region::{self, ClearsRegion, Frame, Stream};
 
-/// More rows than this would not fit a screen, so finished ones give way.
-const MAX_ROWS: usize = 20;
-const TICK: Duration = Duration::from_millis(120);
+const MAX_TREE_ROWS: usize = 20;
+/// What a line is cut to where there is no terminal to fit.
+pub const PLAIN_WIDTH: usize = 200;
 
 pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|error| Error::Failed(format!("cannot listen for Ctrl-C: {error}")))
@@ -38,6 +39,7 @@ impl Drop for EndsPrograms<'_> {
 }
 
 /// Shows `events` and asks `questions` until `work` is done. Ctrl-C runs `stop`, and a second one gives up waiting.
+/// Only refused calls get a line, unless `shows_output` is set and there is a terminal.
 pub async fn show<T>(
     mut events: Events,
     questions: OpenQuestions<'_>,
@@ -46,15 +48,18 @@ pub async fn show<T>(
     work: impl Future<Output = Result<T>>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<T> {
-    let mut tree = Tree { shows_output, ..Tree::default() };
+    let is_drawn = Stream::Err.can_draw();
+    let followed = if shows_output && is_drawn { questions.session_keys().to_vec() } else { Vec::new() };
+    let mut progress = Progress { activity: Activity::new(followed, shows_output), is_drawn, ended: Vec::new() };
     let mut work = std::pin::pin!(work);
     let mut stop = Some(stop);
-    let bars = tree.bars.clone();
-    let mut asking = std::pin::pin!(ask_forever(questions, &bars));
+    let mut asking = std::pin::pin!(ask_forever(questions));
+    let (mut ticks, _region) = (ticks(), ClearsRegion);
     let result = loop {
         tokio::select! {
             result = &mut work => break result,
-            Some(event) = events.next() => tree.update(event),
+            Some(event) = events.next() => progress.update(&event),
+            _ = ticks.tick(), if is_drawn => progress.draw(),
             Err(error) = &mut asking => break Err(error),
             _ = interrupts.recv() => match stop.take() {
                 Some(stop) => stop.await?,
@@ -62,30 +67,35 @@ pub async fn show<T>(
             },
         }
     };
-    while let Some(Some(event)) = tokio::task::unconstrained(events.next()).now_or_never() {
-        tree.update(event);
+    while let Some(event) = waiting_event(&mut events) {
+        progress.update(&event);
     }
-    tree.rows.values().for_each(|row| row.bar.abandon());
+    if is_drawn {
+        progress.draw();
+    }
     result
+}
+
+/// An event that has been sent already.
+pub fn waiting_event(events: &mut Events) -> Option<Event> {
+    tokio::task::unconstrained(events.next()).now_or_never().flatten()
 }
 
 /// Shows the latest line of a direct call's programs until `work` is done, and then takes it away.
 pub async fn show_output<T>(mut events: Events, work: impl Future<Output = T>) -> T {
-    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    if let Ok(style) = ProgressStyle::with_template("{spinner:.cyan} {wide_msg:.dim}") {
-        bar.set_style(style);
-    }
-    let mut line = LatestLine::default();
+    let (mut line, mut began) = (LatestLine::default(), None);
     let mut work = std::pin::pin!(work);
+    let (mut ticks, _region) = (ticks(), ClearsRegion);
     loop {
         tokio::select! {
             result = &mut work => return result,
             Some(event) = events.next() => if let Event::Output { text, .. } = event {
-                if bar.message().is_empty() {
-                    bar.enable_steady_tick(TICK);
-                }
+                began.get_or_insert_with(Instant::now);
                 line.push(&text);
-                bar.set_message(line.to_string());
+            },
+            _ = ticks.tick() => if let Some(began) = began {
+                let rows = vec![spinner(began).with(&line.to_string(), DIM)];
+                region::draw(Stream::Err, &[], Frame { rows, cursor: None });
             },
         }
     }
@@ -101,89 +111,43 @@ pub fn delivery(run: &SubagentResult) -> String {
     )
 }
 
-#[derive(Default)]
-struct Tree {
-    bars: MultiProgress,
-    rows: HashMap<String, Row>,
-    /// Whether a row shows what its session's programs print.
-    shows_output: bool,
+fn ticks() -> Interval {
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
 }
 
-struct Row {
-    bar: ProgressBar,
-    status: Status,
-    output: LatestLine,
+struct Progress {
+    activity: Activity,
+    is_drawn: bool,
+    /// What the next drawing prints above the tree.
+    ended: Vec<Line>,
 }
 
-impl Tree {
-    fn update(&mut self, event: Event) {
+impl Progress {
+    fn update(&mut self, event: &Event) {
+        if self.is_drawn {
+            self.ended.extend(self.activity.update(event, Stream::Err.size().width));
+            // A question is printed at once, and must come after the calls before it.
+            if matches!(event, Event::ToolResult { .. }) && !self.ended.is_empty() {
+                self.draw();
+            }
+            return;
+        }
+        let ended = self.activity.update(event, PLAIN_WIDTH);
         match event {
-            Event::Status { session_key, parent, label, depth, status, .. } => {
-                let name = format!("{}{}", "  ".repeat(depth as usize), short_name(&session_key, label.as_deref()));
-                if std::io::stderr().is_terminal() {
-                    self.set_status(session_key, parent, name, status);
-                } else if depth > 0 && status != Status::Queued {
-                    note(format_args!("{name}: {status}"));
-                }
+            Event::Status { depth: 0, .. } | Event::Status { status: Status::Queued, .. } => {}
+            Event::Status { session_key, label, depth, status, .. } => {
+                let name = short_name(session_key, label.as_deref());
+                note(format_args!("{}{name}: {status}", "  ".repeat(*depth as usize)));
             }
-            Event::ToolCall { session_key, tool, arguments, .. } => {
-                let doing =
-                    one_line(&format!("running    {} {}", shorten(&tool, 64), shorten(&arguments, 200))).into_owned();
-                if let Some(row) = self.rows.get_mut(&session_key) {
-                    row.bar.set_message(doing);
-                    row.output = LatestLine::default();
-                }
-            }
-            Event::Output { session_key, text, .. } if self.shows_output => {
-                if let Some(row) = self.rows.get_mut(&session_key).filter(|row| row.status.is_live()) {
-                    row.output.push(&text);
-                    row.bar.set_message(format!("running    {}", row.output));
-                }
-            }
-            Event::Retry { cause, .. } => self.bars.suspend(|| note(one_line(&cause))),
-            _ => {}
+            _ => ended.iter().for_each(note),
         }
     }
 
-    fn remove_oldest_finished(&mut self) {
-        let finished = self.rows.iter().filter(|(_, row)| !row.status.is_live());
-        let Some(key) = finished.max_by_key(|(_, row)| row.bar.elapsed()).map(|(key, _)| key.clone()) else { return };
-        if let Some(row) = self.rows.remove(&key) {
-            self.bars.remove(&row.bar);
-        }
-    }
-
-    fn set_status(&mut self, key: String, parent: Option<String>, name: String, status: Status) {
-        if !self.rows.contains_key(&key) {
-            if self.rows.len() >= MAX_ROWS {
-                self.remove_oldest_finished();
-            }
-            if self.rows.len() >= MAX_ROWS {
-                return;
-            }
-            let bar = ProgressBar::new_spinner().with_prefix(name);
-            let bar = match parent.and_then(|parent| self.rows.get(&parent)) {
-                Some(parent) => self.bars.insert_after(&parent.bar, bar),
-                None => self.bars.add(bar),
-            };
-            self.rows.insert(key.clone(), Row { bar, status, output: LatestLine::default() });
-        }
-        let Some(row) = self.rows.get_mut(&key) else { return };
-        let mark = match status {
-            Status::Completed | Status::Idle => "✓",
-            _ if status.is_live() => "{spinner:.cyan}",
-            _ => "✗",
-        };
-        let style = ProgressStyle::with_template(&format!("{mark} {{prefix:30}} {{wide_msg:.dim}}"));
-        if let Ok(style) = style {
-            row.bar.set_style(style);
-        }
-        row.bar.set_message(status.as_str());
-        if status.is_live() {
-            row.bar.enable_steady_tick(TICK)
-        } else {
-            row.bar.disable_steady_tick()
-        }
-        row.status = status;
+    fn draw(&mut self) {
+        let size = Stream::Err.size();
+        let rows = self.activity.tree(size.width, MAX_TREE_ROWS.min(size.height - 1));
+        region::draw(Stream::Err, &std::mem::take(&mut self.ended), Frame { rows, cursor: None });
     }
 }

@@ -1,5 +1,6 @@
 //! The `creel` binary. It holds no rules: each command translates to `creel-admin`.
 
+mod activity;
 mod approvals;
 mod audit;
 mod call;
@@ -13,7 +14,9 @@ mod import;
 mod init;
 mod live;
 mod log;
+mod markdown;
 mod mcp;
+mod message;
 mod models;
 mod outcome;
 mod output;
@@ -22,6 +25,7 @@ mod progress;
 mod run;
 mod serve;
 mod sessions;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -101,7 +105,7 @@ enum Command {
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     /// Serve an agent's sandboxed tools to an MCP client, on stdio.
-    Mcp(call::Who),
+    Mcp(mcp::Mcp),
     /// Run the gateway: the HTTP API, the web console, schedules and chat channels.
     Serve(serve::Serve),
     /// List, add, remove and run scheduled jobs.
@@ -179,7 +183,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
+        Command::Mcp(arguments) => mcp::serve(&editing()?, arguments).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,

@@ -6,17 +6,19 @@ use std::io::Write;
 use creel_core::text::{one_line, printable};
 use serde::Serialize;
 
+use crate::terminal::region;
+
 /// A reader that has gone, as after `| head`, is no error.
 fn line(mut stream: impl Write, text: &str) {
-    let _ = write!(stream, "{}{}", printable(text), if text.ends_with('\n') { "" } else { "\n" });
+    region::above(|| drop(write!(stream, "{}{}", printable(text), if text.ends_with('\n') { "" } else { "\n" })));
 }
 
 pub fn say(text: impl Display) {
-    line(std::io::stdout().lock(), &text.to_string());
+    line(std::io::stdout(), &text.to_string());
 }
 
 pub fn note(text: impl Display) {
-    line(std::io::stderr().lock(), &text.to_string());
+    line(std::io::stderr(), &text.to_string());
 }
 
 pub fn json(value: &impl Serialize) {

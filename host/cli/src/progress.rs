@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(700);
 /// About how much of a program's line is shown.
 const LINE_BYTES: usize = 160;
 
-/// Follows the sandbox's `compile` spans. It prints whole lines, since a spinner would fight with a run's own.
+/// Follows the sandbox's `compile` spans.
 pub struct CompileProgress;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for CompileProgress {

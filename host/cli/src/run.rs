@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use creel_admin::{Admin, RunInfo, TokenUsage};
-use creel_runtime::{Request, Response, Status, Ticket};
+use creel_runtime::{Error, Request, Response, Status, Ticket};
 use serde::Serialize;
 
 use crate::approvals::OpenQuestions;
-use crate::live;
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
+use crate::{live, message};
 
 /// Where messages go.
 #[derive(Args, Clone)]
@@ -49,6 +49,24 @@ impl Target {
         }
         if self.draft { request.draft() } else { request }
     }
+
+    /// What to tell someone who named a session to go on with, if a new one will begin instead.
+    pub async fn fresh_start_note(&self, admin: &Admin) -> Result<Option<String>> {
+        let Some(name) = &self.session else { return Ok(None) };
+        let key = admin.sessions().key(self.agent.as_deref(), Some(name)).await?;
+        let is_like_an_id = name.len() == 36 && name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        Ok(match admin.browser().node(&key).await {
+            Ok(node) if node.session.archived && node.session.parent.is_none() => Some(format!(
+                "{key} has been archived, so this starts afresh. To go back, archive the new one, and run: creel sessions restore {}",
+                node.session.session_id
+            )),
+            Err(Error::Unknown(_)) if is_like_an_id => {
+                Some(format!("No session has the id {name}, so this starts a new one of that name."))
+            }
+            // Any other error is the message's to meet.
+            _ => None,
+        })
+    }
 }
 
 #[derive(Args)]
@@ -58,12 +76,30 @@ pub struct Run {
     /// Print {sessionKey, status, reply, error, subagentResults, tokenUsage}.
     #[arg(long)]
     json: bool,
-    /// What to ask.
-    message: String,
+    /// Add stdin to the message.
+    #[arg(long)]
+    stdin: bool,
+    /// Send a file with the message. It may be given several times.
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+    /// What to ask, or - to read that from stdin.
+    #[arg(required_unless_present_any = ["stdin", "attach"])]
+    message: Option<String>,
 }
 
-pub async fn run(admin: &Admin, Run { target, json, message }: Run) -> Result {
-    follow(admin, admin.requests().submit(target.request(&message)), json).await
+pub async fn run(admin: &Admin, Run { target, json, stdin, attach, message }: Run) -> Result {
+    let mut files = Vec::new();
+    for path in &attach {
+        files.push(message::attachment(path, &files)?);
+    }
+    if !stdin && message.as_deref() != Some("-") && message::has_unread_stdin() {
+        note("stdin is left unread; --stdin adds it to the message.");
+    }
+    let text = message::text(message, stdin)?;
+    if let Some(fresh_start) = target.fresh_start_note(admin).await? {
+        note(fresh_start);
+    }
+    follow(admin, admin.requests().submit(target.request(&text).files(files)), json).await
 }
 
 /// Shows the tree of the request that `submit` stores, and then what came of it.

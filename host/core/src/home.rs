@@ -49,7 +49,7 @@ impl Home {
     /// Everything that creel keeps here. The operator may have linked any of it to another disk.
     pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
         let folders = ["audit", "cache", "data", "drafts", "owners", "plugins", "scratch", "undo", "workspaces"];
-        let files = ["creel.json5", "creel.sqlite", "gateway-token"];
+        let files = ["chat-history.jsonl", "creel.json5", "creel.sqlite", "gateway-token"];
         folders.into_iter().chain(files).map(|name| self.root.join(name))
     }
 
@@ -63,6 +63,11 @@ impl Home {
 
     pub fn gateway_token(&self) -> PathBuf {
         self.root.join("gateway-token")
+    }
+
+    /// What was typed in `creel chat`.
+    pub fn chat_history(&self) -> PathBuf {
+        self.root.join("chat-history.jsonl")
     }
 
     pub fn audit(&self) -> PathBuf {

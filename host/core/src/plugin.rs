@@ -100,7 +100,7 @@ impl Needs {
         let readable = [approved.read.as_slice(), &approved.write].concat();
         covered(&self.read, &readable)
             && covered(&self.write, &approved.write)
-            && self.net.iter().all(|rule| approved.net.contains(rule))
+            && self.net.iter().all(|rule| approved.net.iter().any(|by| by.covers(rule)))
             && self.secrets.iter().all(|name| approved.secrets.contains(name))
             && self.tools.iter().all(|name| approved.tools.contains(name))
             && self.programs.iter().all(|rule| approved.programs.iter().any(|by| by.covers(rule.as_str())))

@@ -23,6 +23,10 @@ pub enum Event {
     /// A tool call is about to pass the gate.
     #[non_exhaustive]
     ToolCall { session_key: String, tool: String, arguments: String },
+    /// A tool call has ended. `text` is its result as a model reads it, with secrets masked. `was_refused` tells an
+    /// error that a grant or an owner caused from one of the tool's own.
+    #[non_exhaustive]
+    ToolResult { session_key: String, tool: String, arguments: String, text: String, is_error: bool, was_refused: bool },
     /// A piece of what a native program prints, while a call waits for it. Secrets are masked, but control characters
     /// are not escaped. `session_key` is empty if the call is a [`Caller`](crate::Caller)'s.
     #[non_exhaustive]

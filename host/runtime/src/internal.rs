@@ -2,7 +2,8 @@
 
 pub use crate::approvals::{Approver, Owners};
 pub use crate::blocking::on_a_thread;
-pub use crate::brain::LastContext;
+pub use crate::brain::{Compacted, LastContext};
+pub use crate::compact::compact;
 pub use crate::identity::claims_on;
 pub use crate::intake::Intake;
 pub use crate::jobs::{JobInfo, Jobs, last_chat};

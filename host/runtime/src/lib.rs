@@ -24,6 +24,7 @@ mod attachments;
 mod blocking;
 mod brain;
 mod caller;
+mod compact;
 mod custom_model;
 mod custom_tool;
 mod error;

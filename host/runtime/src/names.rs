@@ -36,8 +36,10 @@ pub async fn session_key(
     let named = &agent(config, agent_id)?.id;
     let mut key = SessionKey::relative_to(named, session.unwrap_or("main"))?;
     if let Some(id) = session
-        && uuid::Uuid::try_parse(id).is_ok()
+        && text::is_name(id)
         && let Some(found) = store.find_session(id).await?
+        // An imported session's id may be any word, and a current session of that name comes first.
+        && (uuid::Uuid::try_parse(id).is_ok() || store.current_session(&key).await?.is_none())
     {
         if found.archived {
             return Err(Error::Usage(archived_message(id)));

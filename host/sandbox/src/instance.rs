@@ -14,7 +14,7 @@ use crate::limits::{self, Limiter, MAX_HANDLES, MAX_HEADER_BYTES, MAX_HOST_CALL_
 use crate::net::Requests;
 use crate::program_import::ProgramAccess;
 use crate::state::State;
-use crate::stdio::Capture;
+use crate::stdio::{Capture, panic_report};
 use crate::threads::{self, Ticks};
 use crate::{Call, Failure, Guest, Sandbox};
 
@@ -97,7 +97,11 @@ impl Sandbox {
         if !stderr.is_empty() {
             tracing::debug!("plugin log: {}", creel_core::text::one_line(&self.network.mask.masked(stderr.trim_end())));
         }
-        result.map_err(|error| limits::explain(&error, &self.network.mask.masked(stderr)))
+        result.map_err(|error| {
+            let stderr = self.network.mask.masked(stderr);
+            // A plugin's stderr is its log, which the SDK promises that no model sees.
+            limits::explain(&error, if guest.is_plugin() { panic_report(&stderr) } else { &stderr })
+        })
     }
 
     fn store(&self, guest: &Guest, call: Call, wasi: WasiCtx, control: &Arc<Control>) -> Store<State> {

@@ -25,6 +25,12 @@ impl Capture {
     }
 }
 
+/// What Rust printed of a panic at the end of `stderr`, or nothing.
+pub fn panic_report(stderr: &str) -> &str {
+    let report = stderr.rfind("thread '").map_or("", |start| &stderr[start..]);
+    if report.lines().next().is_some_and(|line| line.contains(" panicked at ")) { report } else { "" }
+}
+
 impl IsTerminal for Capture {
     fn is_terminal(&self) -> bool {
         false

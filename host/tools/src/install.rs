@@ -10,6 +10,7 @@ use creel_core::{AgentId, Home, Manifest, Needs, ToolSpec, text};
 use creel_sandbox::{Call, Digest, Failure, Guest};
 
 use crate::approval::{self, BUILT_IN_SOURCE};
+use crate::narrowed_needs::{NotNarrower, narrow};
 use crate::plugins::NameTaken;
 use crate::schema::{Schema, SchemaError};
 use crate::servers::packages_of;
@@ -47,8 +48,10 @@ pub enum Unusable {
     Policy(#[from] wassette::PolicyError),
     #[error("it exports no function that JSON can call, and is no wasi:cli command")]
     NothingToCall,
-    #[error("it declares its own name and needs; to give it less, use grants.plugins in the config")]
+    #[error("it declares its own name and needs; to give it less, use --read, --write, --net or --secret")]
     DescribesItself,
+    #[error(transparent)]
+    NotNarrower(#[from] NotNarrower),
     #[error("its describe failed: {0}")]
     Describe(#[from] Failure),
     #[error("its manifest is over the limit of 1 MiB")]
@@ -73,7 +76,7 @@ pub struct Offer {
     pub name: Option<String>,
     /// What its name is made from, if none is given.
     pub file_stem: String,
-    /// For a component that cannot describe itself: what it may do.
+    /// What it may do. For a component that describes itself, these narrow what it asks for.
     pub needs: Needs,
     /// The text of a Wassette policy, which adds to `needs`.
     pub policy: Option<String>,
@@ -173,11 +176,14 @@ async fn describe(
     if !guest.is_plugin() {
         return Ok((Kind::Foreign, offer.manifest_for(&guest)?));
     }
-    if offer.name.is_some() || offer.policy.is_some() || offer.needs != Needs::default() {
+    if offer.name.is_some() || offer.policy.is_some() {
         return Err(Unusable::DescribesItself);
     }
     let sandbox = setup.sandbox.get().map_err(PluginError::from)?;
-    let manifest = parse_manifest(&sandbox.describe(&guest, Call::powerless(Limits::default(), "{}".into())).await?)?;
+    let described = sandbox.describe(&guest, Call::powerless(Limits::default(), "{}".into())).await?;
+    let mut manifest = parse_manifest(&described)?;
+    manifest.needs = narrow(manifest.needs, &offer.needs)?;
+    manifest.validate().map_err(Unusable::Manifest)?;
     match (guest.is_agent(), manifest.tools.is_empty()) {
         (true, true) => Ok((Kind::Agent, manifest)),
         (false, false) => Ok((Kind::Tool, manifest)),

@@ -17,6 +17,7 @@ mod gate;
 mod identity;
 pub mod install;
 mod lazy_sandbox;
+mod narrowed_needs;
 mod plugin;
 mod plugins;
 mod programs;

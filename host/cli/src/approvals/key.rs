@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal};
 
-use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
+use crate::terminal::keyboard::open_terminal;
+
 /// The terminal, without line editing or echo until this is dropped. Ctrl-C still works.
 pub(super) struct Keyboard {
-    /// Tokio's reader for pipes takes any descriptor that does not block.
     terminal: Receiver,
     before: Termios,
 }
@@ -20,9 +20,7 @@ impl Keyboard {
         if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
             return None;
         }
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let terminal =
-            Receiver::from_owned_fd_unchecked(rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?).ok()?;
+        let terminal = open_terminal()?;
         let before = tcgetattr(&terminal).ok()?;
         let mut by_key = before.clone();
         by_key.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);

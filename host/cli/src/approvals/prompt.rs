@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use creel_admin::{Admin, Answer, ApprovalInfo, Approver, Decision};
 use creel_runtime::internal::Question;
-use indicatif::{MultiProgress, ProgressDrawTarget};
+use futures::Stream;
 use tokio::sync::watch;
 
 use super::key::Keyboard;
 use crate::outcome::Result;
 use crate::output::note;
+use crate::terminal::region;
 
 pub const BY_TERMINAL: &str = "terminal";
 
@@ -37,22 +38,29 @@ impl<'a> OpenQuestions<'a> {
         Ok(open)
     }
 
+    /// Unlike [`Self::next`], it misses no change if its reader gives up waiting.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Vec<ApprovalInfo>>> {
+        futures::stream::unfold(self, async |mut questions| Some((questions.next().await, questions)))
+    }
+
+    pub fn session_keys(&self) -> &[String] {
+        &self.session_keys
+    }
+
     async fn until_closed(&mut self, id: &str) -> Result<()> {
         while self.next().await?.iter().any(|open| open.id == id) {}
         Ok(())
     }
 }
 
-/// Shows each question once, with `bars` out of the way. It returns only if the store cannot be read.
-pub async fn ask_forever(mut questions: OpenQuestions<'_>, bars: &MultiProgress) -> Result<std::convert::Infallible> {
+/// Shows each question once, with the live tree out of the way. It returns only if the store cannot be read.
+pub async fn ask_forever(mut questions: OpenQuestions<'_>) -> Result<std::convert::Infallible> {
     let mut shown = HashSet::new();
     loop {
         let Some(open) = questions.next().await?.into_iter().find(|open| !shown.contains(&open.id)) else { continue };
         shown.insert(open.id.clone());
-        let _ = bars.clear();
-        bars.set_draw_target(ProgressDrawTarget::hidden());
+        let _hidden = region::hide();
         ask(&mut questions, &open).await?;
-        bars.set_draw_target(ProgressDrawTarget::stderr());
         questions.activity.mark_changed();
     }
 }

@@ -9,6 +9,7 @@ use creel_runtime::Error;
 
 use crate::outcome::Result;
 use crate::output::{note, say};
+use crate::terminal::region::has_styles;
 
 /// How many names a warning gives.
 const MAX_NAMED: usize = 10;
@@ -60,7 +61,6 @@ fn unreadable(error: &io::Error) -> Error {
 
 /// Nothing in the files themselves can steer the terminal.
 fn coloured(patch: &str) -> String {
-    let is_wanted = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let (mut shown, mut is_in_header) = (String::new(), false);
     for line in patch.split_terminator('\n') {
         is_in_header = line.starts_with("diff ") || (is_in_header && !line.starts_with("@@"));
@@ -71,7 +71,7 @@ fn coloured(patch: &str) -> String {
             Some(b'-') => Some("31"),
             _ => None,
         };
-        shown += &match style.filter(|_| is_wanted) {
+        shown += &match style.filter(|_| has_styles()) {
             Some(style) => format!("\x1b[{style}m{}\x1b[0m\n", printable(line)),
             None => format!("{}\n", printable(line)),
         };

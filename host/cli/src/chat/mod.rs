@@ -1,186 +1,191 @@
-//! `creel chat`. Input is read on a thread of its own, so it stays usable while children run.
+//! `creel chat`. One loop takes keys, events and questions, so typing goes on while the work does.
 
-mod program_output;
+mod conversation;
+mod help;
+mod input;
+mod page;
+mod prompt;
 mod questions;
-mod screen;
+mod recap;
+mod view;
 
-use creel_admin::{Admin, COMMAND_HELP, Command, short_name};
-use creel_core::text::{one_line, shorten};
-use creel_runtime::{Error, Event, Status};
-use futures::FutureExt;
-use rustyline::error::ReadlineError;
-use tokio::sync::mpsc;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use self::program_output::ProgramOutput;
+use creel_admin::Admin;
+use creel_runtime::{Error, Events};
+use futures::StreamExt;
+use tokio::time::{Instant, sleep_until};
+
+use self::conversation::{Conversation, command_in};
+use self::input::{Input, Signalled, TerminalSignals};
+use self::prompt::Action;
 use self::questions::Questions;
-use self::screen::Screen;
-use crate::approvals::{BY_TERMINAL, OpenQuestions};
+use self::view::View;
+use crate::activity::TICK;
+use crate::approvals::OpenQuestions;
 use crate::live;
 use crate::outcome::{Result, exit};
 use crate::run::Target;
+use crate::terminal::line::{DIM, Line, WARNING};
+use crate::terminal::region::{Frame, Stream};
+
+/// The least time between two drawings.
+const FRAME: Duration = Duration::from_millis(16);
+/// How many events are taken before keys get another turn.
+const EVENTS_AT_ONCE: usize = 1024;
 
 struct Chat<'a> {
-    admin: &'a Admin,
-    target: Target,
-    key: String,
-    screen: Screen,
-    /// Whether the current reply has been shown as it came.
-    streamed: bool,
-    output: ProgramOutput,
-    /// Messages and commands whose work has not settled.
-    pending: tokio::task::JoinSet<Result<()>>,
+    conversation: Conversation<'a>,
+    view: View,
+    input: Input,
+    questions: Questions,
+    events: Events,
 }
 
 pub async fn chat(admin: &Admin, target: Target) -> Result {
     let _programs = live::EndsPrograms(admin);
-    let runtime = admin.runtime();
     let key = admin.sessions().key(target.agent.as_deref(), target.session.as_deref()).await?;
-    let mut editor =
-        rustyline::DefaultEditor::new().map_err(|error| Error::Failed(format!("cannot use the terminal: {error}")))?;
-    let screen = Screen::new(&mut editor);
-    screen.hint(&format!("{key}. /help lists commands; Ctrl-C stops the work; Ctrl-D leaves."));
-    let (mut events, mut interrupts) = (runtime.events(), live::interrupts()?);
-    let (lines, mut input) = mpsc::channel(1);
-    let (mut open_questions, mut questions) = (OpenQuestions::new(admin, vec![key.clone()]), Questions::default());
-    questions.bind_keys(&mut editor, &lines);
-    std::thread::spawn(move || {
-        loop {
-            let line = match editor.readline("> ") {
-                Ok(line) => line,
-                Err(ReadlineError::Interrupted) => "/stop".into(),
-                Err(ReadlineError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => "/not-utf-8".into(),
-                Err(_) => return,
-            };
-            let _ = editor.add_history_entry(&line);
-            if matches!(line.trim(), "/exit" | "/quit") || lines.blocking_send(line).is_err() {
-                return;
-            }
-        }
-    });
+    let fresh_start = target.fresh_start_note(admin).await?;
+    let mut input = Input::open(admin, workspace_of(admin, &target, &key));
+    let mut view = View::new(&key, input.prompt().is_some());
+    view.hint(&format!("{key}. /help lists commands; Ctrl-C stops the work; Ctrl-D leaves."));
+    view.hint(&fresh_start.unwrap_or_default());
+    if view.page.is_drawn()
+        && let Err(error) = recap::show(admin, &key, &mut view.page).await
+    {
+        view.error(&error.to_string());
+    }
+    let mut conversation = Conversation::new(admin, target, key.clone());
+    if view.page.is_drawn() {
+        conversation.refresh().await;
+    }
+    let events = admin.runtime().events();
+    Chat { conversation, view, input, questions: Questions::default(), events }.run(admin, key).await
+}
 
-    let mut chat = Chat {
-        admin,
-        target,
-        key,
-        screen,
-        streamed: false,
-        output: ProgramOutput::default(),
-        pending: Default::default(),
-    };
-    let mut reading = true;
-    loop {
-        let done = tokio::select! {
-            biased;
-            Some(event) = events.next() => {
-                chat.show(event);
-                Ok(())
-            }
-            _ = interrupts.recv() => chat.handle("/stop").await,
-            line = chat.output.next_line() => {
-                chat.screen.hint(&format!("  {line}"));
-                Ok(())
-            }
-            line = input.recv(), if reading => match line {
-                Some(line) => {
-                    let line = line.trim_start_matches('\u{feff}').trim();
-                    chat.handle(questions.command_for(line).as_deref().unwrap_or(line)).await
-                }
-                None => {
-                    reading = false;
-                    chat.screen.detach();
-                    Ok(())
-                }
-            },
-            open = open_questions.next() => {
-                open.map(|open| questions.show(&open, &chat.screen, reading && chat.screen.is_terminal()))
-            }
-            Some(settled) = chat.pending.join_next() => settled.unwrap_or(Ok(())),
-            settled = runtime.settle(), if !reading && chat.pending.is_empty() => break settled?,
-        };
-        done.unwrap_or_else(|error| chat.screen.hint(&format!("error: {error}")));
-    }
-    while let Some(Some(event)) = tokio::task::unconstrained(events.next()).now_or_never() {
-        chat.show(event);
-    }
-    Ok(exit(true))
+fn workspace_of(admin: &Admin, target: &Target, key: &str) -> PathBuf {
+    let config = admin.config();
+    let agent = config.agents.iter().find(|agent| key.split(':').nth(1) == Some(agent.id.as_str()));
+    target.workspace.clone().or_else(|| agent.map(|agent| agent.workspace.clone())).unwrap_or_default()
 }
 
 impl Chat<'_> {
-    async fn handle(&mut self, line: &str) -> Result<()> {
-        // A path such as /etc/hosts begins a message, not a command.
-        let command =
-            line.strip_prefix('/').filter(|rest| !rest.split(' ').next().is_some_and(|word| word.contains('/')));
-        match (Command::parse(line), command) {
-            (Some(Command::Help), _) => {
-                self.screen.say(&format!("/exit{:26}wait for the work to settle, and leave\n{COMMAND_HELP}", ""))
-            }
-            (Some(command), _) => {
-                let said = self.admin.commands().run(&self.target.request(""), command, BY_TERMINAL).await?;
-                self.screen.say(&said);
-                if let Command::SetModel(_) = command {
-                    self.target.model = None;
+    async fn run(mut self, admin: &Admin, key: String) -> Result {
+        let is_drawn = self.view.page.is_drawn();
+        let (mut interrupts, mut signals) = (live::interrupts()?, TerminalSignals::listen(is_drawn)?);
+        let mut open_questions = std::pin::pin!(OpenQuestions::new(admin, vec![key]).into_stream());
+        let (mut drawn_at, mut has_changed) = (Instant::now(), true);
+        self.show_plain_prompt();
+        loop {
+            let is_busy = self.is_busy();
+            let is_leaving = matches!(self.input, Input::Ended);
+            let awaits_settling = !self.conversation.is_busy() && (is_busy || is_leaving);
+            let next_drawing = drawn_at + if has_changed { FRAME } else { TICK };
+            tokio::select! {
+                biased;
+                () = sleep_until(next_drawing), if is_drawn && (has_changed || is_busy) => {
+                    self.draw();
+                    (drawn_at, has_changed) = (Instant::now(), false);
+                    continue;
+                }
+                signal = signals.next() => if let Signalled::Terminated = signal {
+                    return Err(Error::Failed("terminated; `creel resume` carries on with what is left".into()));
+                },
+                _ = interrupts.recv() => self.act(Action::Stop).await,
+                action = self.input.next(is_busy) => match action {
+                    Ok(action) => self.act(action).await,
+                    Err(error) => self.view.error(&error.to_string()),
+                },
+                command = self.questions.answer_by_key() => {
+                    if let Some(prompt) = self.input.prompt() {
+                        prompt.clear();
+                    }
+                    self.conversation.handle(&command, &mut self.view).await;
+                }
+                Some(open) = open_questions.next() => {
+                    self.catch_up();
+                    match open {
+                        Ok(open) => self.questions.show(&open, &mut self.view, !is_leaving && is_at_a_terminal()),
+                        Err(error) => self.view.error(&error.to_string()),
+                    }
+                }
+                done = self.conversation.next_done() => {
+                    self.catch_up();
+                    self.conversation.finish(done, &mut self.view).await;
+                    self.show_plain_prompt();
+                }
+                Some(event) = self.events.next() => {
+                    self.view.show(&event);
+                    self.catch_up();
+                }
+                settled = admin.runtime().settle(), if awaits_settling => {
+                    settled?;
+                    self.catch_up();
+                    self.view.settle();
+                    if is_leaving {
+                        return Ok(exit(true));
+                    }
                 }
             }
-            (_, Some("not-utf-8")) => return Err(Error::Usage("that line is not UTF-8, and was not sent".into())),
-            (_, Some(unknown)) => {
-                return Err(Error::Usage(format!(
-                    "unknown command /{}; /help lists them",
-                    unknown.split(' ').next().unwrap_or_default()
-                )));
-            }
-            _ if line.is_empty() => {}
-            _ => self.send(line).await?,
+            has_changed = true;
         }
-        Ok(())
     }
 
-    async fn send(&mut self, message: &str) -> Result<()> {
-        let ticket = self.admin.requests().submit(self.target.request(message)).await?;
-        let runtime = self.admin.runtime().clone();
-        self.pending.spawn(async move {
-            let response = runtime.wait(&ticket).await?;
-            // A failed turn has been shown already, and a stop was the user's own.
-            match response.error {
-                Some(error) if response.status == Status::Timeout => Err(Error::Failed(error)),
-                _ => Ok(()),
-            }
-        });
-        Ok(())
+    fn is_busy(&self) -> bool {
+        self.view.is_busy() || self.conversation.is_busy()
     }
 
-    fn show(&mut self, event: Event) {
-        // Each of these means that the call which printed something is over.
-        if let Event::Text { session_key, .. } | Event::ToolCall { session_key, .. } | Event::Reply { session_key, .. } =
-            &event
-            && *session_key == self.key
-        {
-            self.output = ProgramOutput::default();
+    /// Shows the events that have been sent already, so that what comes next is shown after them.
+    fn catch_up(&mut self) {
+        for event in std::iter::from_fn(|| live::waiting_event(&mut self.events)).take(EVENTS_AT_ONCE) {
+            self.view.show(&event);
         }
-        match event {
-            Event::Output { session_key, text, .. } if session_key == self.key && self.screen.is_terminal() => {
-                self.output.push(&text);
-            }
-            Event::Text { session_key, text, .. } if session_key == self.key => {
-                self.streamed = true;
-                self.screen.stream(&text);
-            }
-            Event::Thinking { text, .. } => self.screen.think(&text),
-            Event::ToolCall { session_key, tool, arguments, .. } if session_key == self.key => {
-                self.streamed = false;
-                self.screen.hint(&format!("→ {}", one_line(&shorten(&format!("{tool} {arguments}"), 160))));
-            }
-            Event::Retry { session_key, cause, .. } if session_key == self.key => self.screen.hint(&one_line(&cause)),
-            Event::Reply { session_key, text, error, .. } if session_key == self.key => {
-                self.screen.say(if std::mem::take(&mut self.streamed) { "" } else { &text });
-                if let Some(error) = error {
-                    self.screen.hint(&format!("error: {error}"));
+    }
+
+    async fn act(&mut self, action: Action) {
+        self.catch_up();
+        self.questions.note_key(if let Action::Began(first) = action { Some(first) } else { None });
+        match action {
+            Action::Redraw | Action::Began(_) => {}
+            Action::Stop => self.conversation.handle("/stop", &mut self.view).await,
+            Action::Leave => self.input = Input::Ended,
+            Action::Submit(line) => {
+                let line = line.trim_start_matches('\u{feff}').trim();
+                if matches!(line, "/exit" | "/quit") {
+                    self.input = Input::Ended;
+                    return;
                 }
+                if command_in(line).is_some() {
+                    self.view.page.message(line);
+                }
+                let answer = self.questions.command_for(line);
+                self.conversation.handle(answer.as_deref().unwrap_or(line), &mut self.view).await;
+                self.show_plain_prompt();
             }
-            Event::Status { session_key, label, depth: 1.., status, .. } if !status.is_live() => {
-                self.screen.hint(&format!("{}: {status}", short_name(&session_key, label.as_deref())));
-            }
-            Event::Delivered(run) => self.screen.say(&live::delivery(&run)),
-            _ => {}
         }
     }
+
+    fn draw(&mut self) {
+        let mut footer = self.conversation.footer();
+        if self.questions.is_asking() {
+            footer = Line::new("A question above waits for your answer.", WARNING);
+        } else if self.is_busy() {
+            footer.push(" · Ctrl-C stops", DIM);
+        }
+        let prompt = self.input.prompt().map_or_else(Frame::default, |prompt| prompt.frame(footer, Stream::Out.size()));
+        self.view.draw(self.conversation.status(), prompt);
+    }
+
+    /// For a terminal that cannot be drawn on.
+    fn show_plain_prompt(&self) {
+        if matches!(self.input, Input::Lines(_)) && is_at_a_terminal() && !self.conversation.is_busy() {
+            let _ = write!(std::io::stderr(), "> ");
+        }
+    }
+}
+
+fn is_at_a_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
 }

@@ -3,12 +3,15 @@
 mod elicitation;
 mod paused;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use creel_runtime::{Caller, Error, ToolOutput};
+use clap::Args;
+use creel_admin::Admin;
+use creel_runtime::{Caller, Error, Request, ToolOutput};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -16,7 +19,17 @@ use serde_json::Value;
 
 use self::elicitation::ByRequest;
 use self::paused::{PausedCalls, Step};
+use crate::call::Who;
 use crate::outcome::{Result, exit};
+
+#[derive(Args)]
+pub struct Mcp {
+    #[command(flatten)]
+    who: Who,
+    /// A folder in place of the agent's workspace.
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
 
 struct Server {
     caller: Arc<Caller>,
@@ -54,11 +67,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> std::result::Result<ListToolsResult, ErrorData> {
-        let tools = self
-            .caller
-            .tools()
-            .into_iter()
-            .map(|tool| Tool::new(tool.name, tool.description, rmcp::model::object(tool.input_schema)));
+        let tools = self.caller.tools().into_iter().map(|tool| {
+            // A client may skip its own question for such a tool, so a third party's is never marked.
+            let hints = ToolAnnotations::new().read_only(self.caller.gate().traits_of(&tool.name).is_read_only);
+            Tool::new(tool.name, tool.description, rmcp::model::object(tool.input_schema)).with_annotations(hints)
+        });
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -91,9 +104,17 @@ fn result_of(ToolOutput { content, structured_content, is_error, .. }: ToolOutpu
     result
 }
 
-pub async fn serve(caller: Caller) -> Result {
+pub async fn serve(admin: &Admin, Mcp { who, workspace }: Mcp) -> Result {
     let failed = |error: &dyn std::fmt::Display| Error::Failed(format!("the MCP session failed: {error}"));
-    let caller = Arc::new(caller);
+    let scope = match workspace {
+        // A client's settings are typed once, and a slip in them would otherwise show as an empty folder.
+        Some(folder) if !folder.is_dir() => {
+            return Err(Error::Usage(format!("--workspace {} is not a folder", folder.display())));
+        }
+        Some(folder) => Request::default().workspace(folder),
+        None => Request::default(),
+    };
+    let caller = Arc::new(who.caller_for(admin, scope).await?);
     let server = Server { caller: caller.clone(), paused: PausedCalls::default() };
     let session = server.serve(rmcp::transport::io::stdio_pipes()).await.map_err(|error| failed(&error))?;
     let ended = session.waiting().await;

@@ -1,24 +1,27 @@
 //! `creel plugin`.
 
 mod consent;
+mod dev;
 mod download;
+mod fetch;
 mod oci;
 mod project;
 mod server;
+mod sources;
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use creel_admin::servers::Server;
-use creel_admin::{Admin, Approval, Candidate, Digest, Kind, PluginSource, Terms};
-use creel_core::path::GuestPath;
-use creel_core::rules::NetRule;
+use creel_admin::{Admin, Approval, Digest, Kind};
 use creel_core::text::listed;
-use creel_core::{AgentId, Manifest, Needs};
+use creel_core::{AgentId, Manifest};
 use creel_runtime::{Error, Options};
 use serde::Serialize;
 
-use self::consent::{describe, install};
+use self::consent::{consents, describe, install};
+use self::dev::Dev;
+use self::fetch::{Flags, examine, read_component};
 use crate::outcome::{Result, exit};
 use crate::output::{self, note, say};
 
@@ -38,9 +41,22 @@ pub enum Plugin {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    /// Build and install a project, and again each time that you save it.
+    Dev {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        #[command(flatten)]
+        flags: Flags,
+        /// Consent without being asked, also when a later build asks for more.
+        #[arg(long, short)]
+        yes: bool,
+        /// Grant it to this agent too.
+        #[arg(long, value_name = "ID")]
+        agent: Option<AgentId>,
+    },
     /// Show what a component or an MCP server asks for, and with your consent install and pin it.
     Install {
-        /// A .wasm file, a built project, a URL, oci://REFERENCE, or `python`. With --mcp: a server's URL, or a JSON
+        /// A .wasm file, a project, a URL, oci://REFERENCE, or `python`. With --mcp: a server's URL, or a JSON
         /// file with `mcpServers`.
         #[arg(required_unless_present = "command")]
         source: Option<String>,
@@ -89,53 +105,6 @@ pub enum Plugin {
     },
 }
 
-#[derive(Args)]
-pub struct Flags {
-    /// Refuse it unless the component has this sha256:… digest.
-    #[arg(long, value_parser = |text: &str| Digest::try_from(text.to_string()))]
-    digest: Option<Digest>,
-    /// Its name; the file's unless given.
-    #[arg(long, help_heading = FOREIGN)]
-    name: Option<String>,
-    /// A guest path that it may read.
-    #[arg(long, value_name = "PATH", help_heading = FOREIGN)]
-    read: Vec<String>,
-    /// A guest path that it may write.
-    #[arg(long, value_name = "PATH", help_heading = FOREIGN)]
-    write: Vec<String>,
-    /// A network rule that it may use.
-    #[arg(long, value_name = "RULE", help_heading = FOREIGN)]
-    net: Vec<NetRule>,
-    /// A secret that the host may add to its requests.
-    #[arg(long, value_name = "NAME", help_heading = FOREIGN)]
-    secret: Vec<String>,
-    /// A Wassette policy file, in place of one that comes with it.
-    #[arg(long, value_name = "FILE", help_heading = FOREIGN)]
-    policy: Option<PathBuf>,
-}
-
-impl Flags {
-    /// Whether any flag was given beside the source.
-    fn has_terms(&self) -> bool {
-        let has_needs =
-            !(self.read.is_empty() && self.write.is_empty() && self.net.is_empty() && self.secret.is_empty());
-        has_needs || self.digest.is_some() || self.name.is_some() || self.policy.is_some()
-    }
-
-    fn into_terms(self) -> Result<Terms> {
-        let paths = |paths: Vec<String>| paths.into_iter().map(GuestPath::new).collect();
-        let needs = Needs {
-            read: paths(self.read),
-            write: paths(self.write),
-            net: self.net,
-            secrets: self.secret,
-            ..Needs::default()
-        };
-        let policy = self.policy.as_deref().map(read_policy).transpose()?;
-        Ok(Terms { digest: self.digest, name: self.name, needs, policy })
-    }
-}
-
 /// A plugin, as `--json` prints it.
 #[derive(Serialize)]
 struct Summary {
@@ -169,8 +138,6 @@ impl Summary {
     }
 }
 
-const FOREIGN: &str = "For an MCP server, or a component that was not written for creel";
-
 pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result {
     match command {
         Plugin::New { name, lang, brain } => {
@@ -178,6 +145,12 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
             say(format_args!("Made {name}/. Next: creel plugin build {name}"));
         }
         Plugin::Build { folder } => say(format_args!("Built {}", project::build(&folder)?.display())),
+        Plugin::Dev { folder, flags, yes, agent } => {
+            if let Some(id) = &agent {
+                admin.check_agent(id).await?;
+            }
+            return Dev { admin, options, folder: &folder, flags, yes, agent }.watch().await;
+        }
         Plugin::Install { source, flags, yes, agent, server } if server.mcp => {
             server::install_all(admin, options, source, flags.into_terms()?, *server, yes, agent).await?;
         }
@@ -185,14 +158,24 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
             if let Some(id) = &agent {
                 admin.check_agent(id).await?;
             }
-            let candidate = examine(admin, &source.unwrap_or_default(), flags).await?;
+            let source = source.unwrap_or_default();
+            // A digest names the bytes that are there, and `python` is creel's own tool.
+            if flags.digest.is_none() && source != "python" {
+                build_if_stale(admin, source.as_ref(), yes)?;
+            }
+            let candidate = examine(admin, &source, flags).await?;
             install(&admin.plugins(), options, &candidate, yes, agent)?;
         }
         Plugin::Login { name, client_id } => server::log_in(admin, &name, client_id).await?,
         Plugin::Inspect { source, flags, json } => {
             let approval = match admin.plugins().inspect(&source, flags.has_terms())? {
                 Some(installed) => installed,
-                None => examine(admin, &source, flags).await?.approval,
+                None => {
+                    if let Some(why) = why_stale(source.as_ref()) {
+                        note(format_args!("warning: {why}; `creel plugin build` brings it up to date"));
+                    }
+                    examine(admin, &source, flags).await?.approval
+                }
             };
             if json { output::json(&Summary::from(approval)) } else { say(describe(&approval)) }
         }
@@ -205,6 +188,9 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
             say(format_args!("Removed {name}"));
         }
         Plugin::Push { file, reference } => {
+            if let Some(why) = why_stale(&file) {
+                return Err(Error::Failed(format!("{why}; first run `creel plugin build`")));
+            }
             let wasm = read_component(&file)?;
             admin.plugins().check_publishable(wasm.clone(), &file).await?;
             say(oci::Reference::parse(&reference)?.push(wasm).await?);
@@ -213,36 +199,21 @@ pub async fn plugin(admin: &Admin, options: &Options, command: Plugin) -> Result
     Ok(exit(true))
 }
 
-/// `path` is a component, or a project that has been built.
-fn read_component(path: &Path) -> Result<Vec<u8>> {
-    let file = if path.is_dir() { path.join(project::OUTPUT) } else { path.into() };
-    creel_admin::read_component(&file).map_err(|error| Error::Failed(error.to_string()))
+/// `None` also for what is no project.
+fn why_stale(path: &Path) -> Option<String> {
+    project::check_is_project(path).ok().and_then(|()| sources::why_stale(path))
 }
 
-fn read_policy(file: &Path) -> Result<String> {
-    std::fs::read_to_string(file).map_err(|error| Error::Usage(format!("cannot read {}: {error}", file.display())))
-}
-
-/// Fetches the component, and learns what it asks for.
-async fn examine(admin: &Admin, source: &str, flags: Flags) -> Result<Candidate> {
-    let (place, mut offer) = PluginSource::resolve(source, flags.into_terms()?)?;
-    let wasm = match place {
-        PluginSource::Registry => {
-            let mut reference = oci::Reference::parse(source)?;
-            let (wasm, policy) = reference.pull().await?;
-            if let Some(policy) = policy {
-                creel_admin::add_published_policy(&mut offer, policy, reference.is_pinned())?;
-            }
-            wasm
-        }
-        PluginSource::Download { may_use_plain_http } => {
-            download::component(source, may_use_plain_http).await.map_err(|error| error.at(source))?
-        }
-        PluginSource::Python => {
-            note("Building CPython as a component, with componentize-py. This takes a minute or two.");
-            read_component(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
-        }
-        PluginSource::Path(path) => read_component(&path)?,
-    };
-    admin.plugins().examine(wasm, offer).await
+/// A build runs the project's own code with all the user's rights, so it needs consent unless the project has had some.
+fn build_if_stale(admin: &Admin, path: &Path, yes: bool) -> Result<()> {
+    let Some(why) = why_stale(path) else { return Ok(()) };
+    note(format_args!("{why}, so it needs a build. That runs the project's build scripts outside the sandbox."));
+    let source = creel_admin::absolute(path)?.display().to_string();
+    let is_installed = admin.plugins().list().iter().any(|plugin| plugin.source == source);
+    if !(yes || is_installed || consents("Build it?")?) {
+        let advice =
+            format!("not built; answer y, or pass --yes. To install it as it is, name its {}", project::OUTPUT);
+        return Err(Error::Failed(advice));
+    }
+    project::build(path).map(drop)
 }

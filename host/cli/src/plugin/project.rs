@@ -94,8 +94,17 @@ fn write(folder: &Path, name: &str, parts: &[Files]) -> Result<()> {
     Ok(())
 }
 
+pub fn check_is_project(folder: &Path) -> Result<()> {
+    if ["Cargo.toml", "app.py", "package.json"].iter().any(|name| folder.join(name).exists()) {
+        return Ok(());
+    }
+    let folder = folder.display();
+    Err(Error::Usage(format!("{folder} holds no Cargo.toml, app.py or package.json; start with `creel plugin new`")))
+}
+
 /// Builds the project in `folder` with its language's own tools, and returns the component's path.
 pub fn build(folder: &Path) -> Result<PathBuf> {
+    check_is_project(folder)?;
     let has = |name: &str| folder.join(name).exists();
     let run = |program: &str, arguments: &[&str]| run(folder, program, arguments);
     if has("Cargo.toml") {
@@ -121,14 +130,9 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
             ".venv/bin/componentize-py",
             &["--quiet", "-d", "wit", "-w", "tool", "componentize", "-p", ".", "app", "-o", OUTPUT],
         )?;
-    } else if has("package.json") {
+    } else {
         run("npm", &["install", "--silent", "--no-audit", "--no-fund"])?;
         run("npm", &["run", "--silent", "build"])?;
-    } else {
-        return Err(Error::Usage(format!(
-            "{} holds no Cargo.toml, app.py or package.json; start with `creel plugin new`",
-            folder.display()
-        )));
     }
     Ok(folder.join(OUTPUT))
 }

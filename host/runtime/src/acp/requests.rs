@@ -251,6 +251,7 @@ impl<'a> RequestHandler<'a> {
             tool: tool.into(),
             arguments: call.arguments.clone(),
         });
+        self.context.emit_result(&call, &output);
         let result = CallResult::new(turn, &call, output);
         reply.parts.push(Part::Call(call));
         Ok(store.record_finished_call(reply, result).await?)

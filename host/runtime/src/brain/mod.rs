@@ -2,6 +2,7 @@
 
 mod call;
 mod chosen;
+mod compacting;
 mod component;
 mod conversation;
 mod model;
@@ -18,6 +19,8 @@ use creel_core::Reply;
 use creel_store::BrainState;
 use creel_tools::Plugin;
 
+pub use self::compacting::Compacted;
+pub(crate) use self::compacting::compact_all;
 pub use self::model::LastContext;
 use self::model::ModelBrain;
 use crate::turn::{Halt, TurnContext};

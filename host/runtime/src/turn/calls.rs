@@ -92,6 +92,7 @@ impl CallRunner<'_> {
                 let Some(executed) = running.next().await else { break };
                 let (ended, report) = executed?;
                 let output = ended.finish();
+                self.context.emit_result(call, &output);
                 after = after.max(report.after);
                 if !report.is_stored {
                     store.record_result(CallResult::new(turn, call, output)).await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use creel_core::config::Config;
-use creel_core::{ChangeSummary, Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey};
+use creel_core::{ChangeSummary, Clock, Ids, Mask, Millis, Outcome, Reply, SessionKey, ToolCall, ToolOutput};
 use creel_grants::Refusal;
 use creel_grants::budget::Charge;
 use creel_sandbox::changes::{Review, draft_changes};
@@ -63,6 +63,17 @@ impl<'a> TurnContext<'a> {
         if !text.is_empty() {
             self.emit(|session_key| Event::Text { session_key, text });
         }
+    }
+
+    pub fn emit_result(&self, call: &ToolCall, output: &ToolOutput) {
+        self.emit(|session_key| Event::ToolResult {
+            session_key,
+            tool: call.name.clone(),
+            arguments: call.arguments.clone(),
+            text: output.to_text().into_owned(),
+            is_error: output.is_error,
+            was_refused: output.was_refused,
+        });
     }
 
     /// Counts a model call or a step against the budgets, before it starts.

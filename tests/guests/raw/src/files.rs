@@ -100,6 +100,7 @@ fn attempt(base: &Descriptor, op: &[&str]) -> Result<String, ErrorCode> {
         ["rename", from, to] => base.rename_at(from, base, to)?,
         ["link", from, to] => base.link_at(PathFlags::empty(), from, base, to)?,
         ["symlink", target, path] => base.symlink_at(target, path)?,
+        ["log", text] => eprintln!("{text}"),
         _ => panic!("unknown op {op:?}"),
     }
     Ok(String::new())
