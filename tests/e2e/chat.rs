@@ -1,4 +1,9 @@
-//! `creel chat`, driven through a pipe.
+//! `creel chat`: here through a pipe, and in the modules also on a terminal.
+
+mod compacting;
+mod picture;
+mod showing;
+mod typing;
 
 use crate::support::*;
 

@@ -36,6 +36,7 @@ mod properties;
 mod providers;
 mod rejections;
 mod replies;
+mod run_input;
 mod schedules;
 mod servers;
 mod services;

@@ -56,3 +56,27 @@ fn the_official_client_lists_and_calls_tools_and_gets_a_refusal_as_a_tool_error(
     let [python, client] = python("mcp_client.py");
     Running::of(world.command(&python).args([&client, env!("CARGO_BIN_EXE_creel")])).finish().ok();
 }
+
+#[test]
+fn it_serves_the_given_workspace_and_marks_only_creels_own_read_only_tools() {
+    let world = World::new().hostile(json!({}));
+    world.write("project/a", "the project's");
+    world.creel(&["mcp", "--workspace", "absent"]).ends(2, &["absent is not a folder"]);
+    let mut server = world.start(&["mcp", "--workspace", "project"]);
+    let mut output = BufReader::new(server.child().stdout.take().unwrap()).lines();
+    let mut ask = |method: &str, params: Value| {
+        server.send(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string());
+        output.next().unwrap().unwrap().parse::<Value>().unwrap()["result"].take()
+    };
+    let client = json!({ "name": "test", "version": "1" });
+    ask("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }));
+    let tools = ask("tools/list", json!({}))["tools"].take();
+    let hint = |name: &str| {
+        tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["annotations"]["readOnlyHint"]
+            .as_bool()
+    };
+    assert_eq!(["read", "grep", "web_fetch"].map(hint), [Some(true); 3]);
+    assert_eq!(["write", "exec", "attempt"].map(hint), [Some(false); 3]);
+    let read = ask("tools/call", json!({ "name": "read", "arguments": { "path": "a" } }));
+    assert_eq!(read["content"][0]["text"], "the project's");
+}

@@ -1,5 +1,7 @@
 //! Installing strangers' plugins, and what they may then do.
 
+mod developing;
+
 use crate::support::*;
 
 fn with_words() -> World {

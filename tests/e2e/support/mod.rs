@@ -5,6 +5,7 @@ pub mod gateway;
 mod guests;
 pub mod model;
 pub mod server;
+pub mod terminal;
 pub mod wire;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ pub use guests::guest;
 pub use model::{Answer, Model, Seen, call, calls, obedient, say, spawn, stall};
 pub use serde_json::{Value, json};
 pub use server::{Latch, Response, Server, Watched};
+pub use terminal::Terminal;
 
 pub const PROVIDER_KEY: &str = "sk-marker-0123456789";
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use creel_admin::{Admin, Command, Compacted, SessionInfo, Upload};
+use creel_core::Usage;
 use creel_core::text::{counted, listed};
 use creel_runtime::{Error, Response, Status};
 use tokio::task::{AbortHandle, JoinSet};
@@ -22,7 +23,6 @@ pub enum Done {
     /// `turns_before` is how many turns the view had seen end when the message was sent.
     Request {
         response: Result<Box<Response>>,
-        began: Instant,
         turns_before: u64,
     },
     Compaction(Result<Compacted>),
@@ -38,6 +38,8 @@ pub struct Conversation<'a> {
     compaction: Option<(AbortHandle, Instant)>,
     /// Lines that wait for the compaction.
     held: VecDeque<String>,
+    /// When the requests under way began, and what those that have ended used.
+    spent: Option<(Instant, Usage)>,
     /// The model, and what the session has used.
     standing: String,
 }
@@ -52,6 +54,7 @@ impl<'a> Conversation<'a> {
             pending: JoinSet::new(),
             compaction: None,
             held: VecDeque::new(),
+            spent: None,
             standing: String::new(),
         }
     }
@@ -120,8 +123,11 @@ impl<'a> Conversation<'a> {
 
     pub async fn finish(&mut self, done: Done, view: &mut View) {
         match done {
-            Done::Request { response: Ok(response), began, turns_before } => {
-                report(&response, began, turns_before, view)
+            Done::Request { response: Ok(response), turns_before } => {
+                report(&response, turns_before, view);
+                if let Some((_, usage)) = &mut self.spent {
+                    *usage += response.usage;
+                }
             }
             Done::Request { response: Err(error), .. } => view.error(&error.to_string()),
             Done::Compaction(compacted) => {
@@ -134,6 +140,11 @@ impl<'a> Conversation<'a> {
                     self.handle(&line, view).await;
                 }
             }
+        }
+        if let Some((began, usage)) = self.spent.take_if(|_| self.pending.is_empty())
+            && usage.total() > 0
+        {
+            view.hint(&format!("{} · {}", figures::time(began.elapsed()), figures::usage(usage.total(), usage.usd)));
         }
         if view.page.is_drawn() {
             self.refresh().await;
@@ -161,7 +172,12 @@ impl<'a> Conversation<'a> {
                 view.say(&format!("Dropped {}", counted(std::mem::take(&mut self.attachments).len(), "attachment")))
             }
             (_, "attach", typed) => {
-                let file = attachment(&message::typed_path(typed), &self.attachments)?;
+                let path = message::typed_path(typed);
+                // Reading a pipe or a device could hold up the chat for ever.
+                if path.exists() && !path.is_file() {
+                    return Err(Error::Usage(format!("cannot attach {}: it is not a file", path.display())));
+                }
+                let file = attachment(&path, &self.attachments)?;
                 view.say(&format!("{} goes with your next message", creel_core::text::one_line(&file.name)));
                 self.attachments.push(file);
             }
@@ -179,14 +195,14 @@ impl<'a> Conversation<'a> {
 
     async fn send(&mut self, text: &str, view: &mut View) -> Result<()> {
         let request = self.target.request(text).files(self.attachments.clone());
-        let submitted = self.admin.requests().submit(request).await;
-        view.sent(&self.admin.masked(text));
-        let ticket = submitted?;
+        let shown = self.admin.masked(text);
+        let ticket = self.admin.requests().submit(request).await.inspect_err(|_| view.page.message(&shown))?;
+        view.sent(&shown);
         self.attachments.clear();
-        let (runtime, began, turns_before) = (self.admin.runtime().clone(), Instant::now(), view.turns_ended());
-        self.pending.spawn(async move {
-            Done::Request { response: runtime.wait(&ticket).await.map(Box::new), began, turns_before }
-        });
+        self.spent.get_or_insert_with(|| (Instant::now(), Usage::default()));
+        let (runtime, turns_before) = (self.admin.runtime().clone(), view.turns_ended());
+        self.pending
+            .spawn(async move { Done::Request { response: runtime.wait(&ticket).await.map(Box::new), turns_before } });
         Ok(())
     }
 
@@ -207,7 +223,7 @@ pub fn command_in(line: &str) -> Option<(&str, &str)> {
     (!name.contains(['/', '*'])).then_some((name, rest.trim()))
 }
 
-fn report(response: &Response, began: Instant, turns_before: u64, view: &mut View) {
+fn report(response: &Response, turns_before: u64, view: &mut View) {
     // Another process, such as the gateway, may have run the turn. Then no event has told of it.
     let is_news = view.turns_ended() == turns_before;
     if is_news {
@@ -216,10 +232,6 @@ fn report(response: &Response, began: Instant, turns_before: u64, view: &mut Vie
     // A failed turn has been shown already, and a stop was the user's own.
     if let Some(error) = response.error.as_ref().filter(|_| is_news || response.status == Status::Timeout) {
         view.error(error);
-    }
-    if response.usage.total() > 0 && !view.is_busy() {
-        let usage = figures::usage(response.usage.total(), response.usage.usd);
-        view.hint(&format!("{} · {usage}", figures::time(began.elapsed())));
     }
 }
 
