@@ -53,7 +53,7 @@ fn input_that_cannot_be_sent_whole_is_refused_before_anything_is_stored() {
 
 #[test]
 fn attached_files_reach_the_agent() {
-    let model = Model::start(|seen| match seen.last().split_once("/tmp/attachments-") {
+    let model = Model::start(|seen| match seen.task().split_once("/tmp/attachments-") {
         Some((_, rest)) if !seen.after_tool() => {
             call("read", json!({ "path": format!("/tmp/attachments-{}/1-notes.txt", &rest[..8]) }))
         }

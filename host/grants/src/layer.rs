@@ -71,7 +71,7 @@ impl Source {
                 "name it in the `tools` or `grants` of that sessions_spawn".into()
             }
             Self::Narrower(Narrower::Brain { plugin, .. }) | Self::PluginNeeds(plugin) => {
-                format!("install a version of {plugin} that declares this need")
+                format!("install a version of {plugin} that declares this need, with no flag that narrows it")
             }
             Self::PluginGrants(id, plugin) => format!("widen grants.plugins.{plugin} of agent {id} in the config"),
         })

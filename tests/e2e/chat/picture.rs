@@ -20,7 +20,7 @@ fn script(seen: &Seen) -> Answer {
         (TASK, 0) => calls([
             ("grep", json!({ "pattern": "round" })),
             ("edit", json!({ "path": "invoice.py", "oldText": with_heading(old), "newText": with_heading(new) })),
-            ("web_fetch", json!({ "url": "https://docs.example.org/" })),
+            ("write", json!({ "path": "ledger.csv", "content": "" })),
         ]),
         (TASK, 1) => spawn([
             json!({ "task": "Review the change.", "label": "review" }),
@@ -45,7 +45,7 @@ fn the_readmes_picture_is_what_chat_shows() {
     let world = World::with(&model)
         .programs(&["bash"])
         .config(json!({ "models": { "providers": { "mock": { "models": models } } } }))
-        .defaults(json!({ "model": "mock/scripted", "subagents": { "maxSpawnDepth": 2 } }));
+        .defaults(json!({ "model": "mock/scripted", "grants": { "readOnly": ["ledger.csv"] }, "subagents": { "maxSpawnDepth": 2 } }));
     world.write("ws/invoice.py", "def total(lines):\n    return sum(round(line, 2) for line in lines)\n");
     world.write("ws/check.sh", "echo Checking *.py; sleep 60");
     let mut chat = Terminal::chat(&world, COLUMNS, 40);
@@ -57,6 +57,7 @@ fn the_readmes_picture_is_what_chat_shows() {
         "callers  thinking",
         "docs  writing",
         "Checking invoice.py",
+        " tokens",
         "> Also check the tax",
     ];
     chat.wait_until(|text| wanted.iter().all(|words| text.contains(words)));

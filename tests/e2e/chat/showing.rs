@@ -5,6 +5,10 @@ use crate::support::*;
 const MARKDOWN: &str = "# Findings\n\nThe **parser** drops `\\r`, and 这一行会在两个汉字之间换行，不会错位。\n\n\
     - first point, which is long enough to wrap\n\n| 文件 | Lines |\n|---|--:|\n| a.rs | 7 |\n\n```rust\nlet a = *b * *c;\n```\nStill going";
 
+fn with_a_frozen_file(model: &Model) -> World {
+    World::with(model).defaults(json!({ "grants": { "readOnly": ["frozen"] } }))
+}
+
 #[test]
 fn markdown_is_laid_out_while_it_streams_and_stays_after_a_stop() {
     let model = Model::start(|_| Answer::Stall(MARKDOWN.into()));
@@ -24,18 +28,19 @@ fn markdown_is_laid_out_while_it_streams_and_stays_after_a_stop() {
 #[test]
 fn each_call_shows_its_outcome_diff_or_refusal_in_chat_and_in_run() {
     let model = Model::start(|seen| if seen.after_tool() { say("Done.") } else { obedient(seen) });
-    let world = World::with(&model);
+    let world = with_a_frozen_file(&model);
     let order = json!([
         ["write", { "path": "a", "content": "one\ntwo\n" }],
         ["edit", { "path": "a", "oldText": "one\ntwo", "newText": "one\n2" }],
         ["read", { "path": "a" }],
         ["read", { "path": "absent" }],
-        ["write", { "path": "/etc/motd", "content": "x" }],
+        ["write", { "path": "frozen", "content": "x" }],
     ]);
     let wanted = [
         "✓ write a · 2 lines\n    one\n    two\n✓ edit a · +1 -1\n     one\n    -two\n    +2\n✓ read a · 2 lines\n✗ read absent · failed\n",
-        "✗ write /etc/motd · refused\n",
-        "    refused: write /etc/motd [layer: ",
+        "✗ write frozen · refused\n",
+        "    refused: write /workspace/frozen [layer: ",
+        "\n    To allow it: ",
     ];
     let mut chat = Terminal::chat(&world, 100, 30);
     chat.enter(&order);
@@ -134,15 +139,15 @@ fn no_color_keeps_the_marks_and_a_dumb_terminal_gets_no_escape_at_all() {
 #[test]
 fn a_resumed_session_shows_its_last_exchanges() {
     let model = Model::start(|seen| match seen.last() {
-        "four" => call("write", json!({ "path": "/etc/motd", "content": "" })),
+        "four" => call("write", json!({ "path": "frozen", "content": "" })),
         _ => say(format!("Reply **{}**", seen.step() + 1)),
     });
-    let world = World::with(&model);
+    let world = with_a_frozen_file(&model);
     ["one", "two", "three", "four"].into_iter().for_each(|message| drop(world.run(message).ok()));
     let screen = Terminal::chat(&world, 80, 40).wait_for("mock/big · 550 tokens");
     holds(
         &screen,
-        &["leaves.\n\n> two\n\n  Reply 2\n\n> three\n", "> four\n\n✗ write /etc/motd · refused\n\n  Reply 5\n"],
+        &["leaves.\n\n> two\n\n  Reply 2\n\n> three\n", "> four\n\n✗ write frozen · refused\n\n  Reply 5\n"],
     );
 }
 

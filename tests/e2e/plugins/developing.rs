@@ -88,7 +88,7 @@ fn dev_installs_each_save_outlives_a_failed_build_and_asks_before_it_allows_more
 
 #[test]
 fn flags_narrow_what_a_creel_plugin_asks_for() {
-    let [named, other] = [(); 2].map(|()| Server::start(|_| Response::new(200, "text/plain", "reached")));
+    let [named, other] = [(); 2].map(|()| Server::start(|_| Response::new(200, "text/plain", "")));
     let world = World::new()
         .config(json!({ "tools": { "alsoAllow": ["raw"] } }))
         .defaults(json!({ "grants": { "net": [named.url(), other.url()] } }));
@@ -99,8 +99,8 @@ fn flags_narrow_what_a_creel_plugin_asks_for() {
     install(&["--net", &named.url()]).ends(0, &[&format!("send requests to {}", named.url()), "nothing new"]);
     let answer =
         world.attempt(&[], &format!("http GET http {} /; http GET http {} /", named.authority(), other.authority()));
-    holds(&answer, &["reached", "[layer: plugin raw]"]);
-    assert_eq!(other.connections(), 0);
+    holds(&answer, &["[layer: plugin raw]", "no flag that narrows it"]);
+    assert_eq!([named.connections(), other.connections()], [1, 0]);
     install(&[]).ends(1, &["MORE", "not installed"]);
 }
 

@@ -13,8 +13,10 @@ const OUTPUT_LINES: usize = 5;
 const ERROR_LINES: usize = 8;
 /// A result of one line up to this long is its own outcome.
 const SHORT_RESULT_BYTES: usize = 40;
+const MAX_REFUSAL_BYTES: usize = 2000;
 const INDENT: usize = 4;
 const REFUSAL: &str = "refused: ";
+const ADVICE: &str = "To allow it: ";
 
 pub struct FinishedCall<'a> {
     pub tool: &'a str,
@@ -104,7 +106,6 @@ fn first_lines<'a>(
     shown
 }
 
-/// A refusal is neither cut nor wrapped, so that its advice can be copied.
 fn last_lines(text: &str, most: usize, width: usize) -> Vec<Line> {
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(most));
@@ -112,12 +113,20 @@ fn last_lines(text: &str, most: usize, width: usize) -> Vec<Line> {
     let mut shown: Vec<Line> = left_out(earlier.len(), "earlier line").into_iter().collect();
     for line in last {
         if line.starts_with(REFUSAL) {
-            shown.push(Line::new(&shorten(line, 2000), WARNING));
+            shown.extend(refusal(&shorten(line, MAX_REFUSAL_BYTES), width));
         } else {
             shown.extend(Line::new(line, DIM).cut(rows_for_each * width).wrap(width));
         }
     }
     shown
+}
+
+/// The advice has a line of its own, which is not wrapped, so that its command can be copied.
+fn refusal(text: &str, width: usize) -> Vec<Line> {
+    let (cause, advice) = text.split_at(text.rfind(ADVICE).unwrap_or(text.len()));
+    let mut lines = Line::new(cause.trim_end(), WARNING).wrap(width);
+    lines.extend((!advice.is_empty()).then(|| Line::new(advice, WARNING)));
+    lines
 }
 
 fn left_out(count: usize, noun: &str) -> Option<Line> {

@@ -21,7 +21,8 @@ pub fn usage(token_count: u64, usd: f64) -> String {
 
 pub fn time(elapsed: Duration) -> String {
     match elapsed.as_secs() {
-        seconds @ 0..60 => format!("{seconds} s"),
+        0..10 => format!("{:.1} s", elapsed.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds} s"),
         seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     }
 }

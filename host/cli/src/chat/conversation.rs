@@ -1,7 +1,7 @@
 //! Acts on the user's lines: sends messages, runs commands, and follows the work that they start.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use creel_admin::{Admin, Command, Compacted, SessionInfo, Upload};
 use creel_core::Usage;
@@ -17,6 +17,9 @@ use crate::message::{self, attachment};
 use crate::outcome::Result;
 use crate::run::Target;
 use crate::terminal::line::{ACCENT, DIM, Line, PLAIN};
+
+/// How old the footer's cost may get while work goes on.
+const FOOTER_AGE: Duration = Duration::from_secs(1);
 
 /// Work that has ended.
 pub enum Done {
@@ -42,6 +45,7 @@ pub struct Conversation<'a> {
     spent: Option<(Instant, Usage)>,
     /// The model, and what the session has used.
     standing: String,
+    refreshed: Instant,
 }
 
 impl<'a> Conversation<'a> {
@@ -56,6 +60,7 @@ impl<'a> Conversation<'a> {
             held: VecDeque::new(),
             spent: None,
             standing: String::new(),
+            refreshed: Instant::now(),
         }
     }
 
@@ -101,6 +106,13 @@ impl<'a> Conversation<'a> {
             (tokens > 0).then(|| figures::usage(tokens, usd)),
         ];
         self.standing = parts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        self.refreshed = Instant::now();
+    }
+
+    pub async fn keep_footer_fresh(&mut self) {
+        if self.is_busy() && self.refreshed.elapsed() > FOOTER_AGE {
+            self.refresh().await;
+        }
     }
 
     /// Shows any error itself.
@@ -156,6 +168,8 @@ impl<'a> Conversation<'a> {
             (Some(Command::Help), ..) => view.say(&help::text(view.page.is_drawn())),
             (Some(command), ..) => {
                 let said = self.admin.commands().run(&self.target.request(""), command, BY_TERMINAL).await?;
+                // A stop ends the reply that is streaming in.
+                view.catch_up();
                 if command == Command::Changes {
                     view.say_diff(&said)
                 } else {

@@ -13,7 +13,7 @@ const TERMINAL_COMMANDS: &str = "\
 const KEYS: &str = "\
 Alt-Enter, or \\ and Enter      start a new line
 Tab                            complete a command or a path
-Up, Down, Ctrl-R               recall what you typed; Ctrl-R looks for the text so far
+Up, Down, Ctrl-R               recall what you typed, or search for it
 Ctrl-C                         stop the work, or else clear the line";
 
 pub fn text(has_keys: bool) -> String {

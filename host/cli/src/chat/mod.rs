@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use creel_admin::Admin;
-use creel_runtime::{Error, Events};
+use creel_runtime::Error;
 use futures::StreamExt;
 use tokio::time::{Instant, sleep_until};
 
@@ -33,15 +33,12 @@ use crate::terminal::region::{Frame, Stream};
 
 /// The least time between two drawings.
 const FRAME: Duration = Duration::from_millis(16);
-/// How many events are taken before keys get another turn.
-const EVENTS_AT_ONCE: usize = 1024;
 
 struct Chat<'a> {
     conversation: Conversation<'a>,
     view: View,
     input: Input,
     questions: Questions,
-    events: Events,
 }
 
 pub async fn chat(admin: &Admin, target: Target) -> Result {
@@ -49,7 +46,7 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
     let key = admin.sessions().key(target.agent.as_deref(), target.session.as_deref()).await?;
     let fresh_start = target.fresh_start_note(admin).await?;
     let mut input = Input::open(admin, workspace_of(admin, &target, &key));
-    let mut view = View::new(&key, input.prompt().is_some());
+    let mut view = View::new(admin.runtime().events(), &key, input.prompt().is_some());
     view.hint(&format!("{key}. /help lists commands; Ctrl-C stops the work; Ctrl-D leaves."));
     view.hint(&fresh_start.unwrap_or_default());
     if view.page.is_drawn()
@@ -61,8 +58,7 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
     if view.page.is_drawn() {
         conversation.refresh().await;
     }
-    let events = admin.runtime().events();
-    Chat { conversation, view, input, questions: Questions::default(), events }.run(admin, key).await
+    Chat { conversation, view, input, questions: Questions::default() }.run(admin, key).await
 }
 
 fn workspace_of(admin: &Admin, target: &Target, key: &str) -> PathBuf {
@@ -86,6 +82,7 @@ impl Chat<'_> {
             tokio::select! {
                 biased;
                 () = sleep_until(next_drawing), if is_drawn && (has_changed || is_busy) => {
+                    self.conversation.keep_footer_fresh().await;
                     self.draw();
                     (drawn_at, has_changed) = (Instant::now(), false);
                     continue;
@@ -105,24 +102,21 @@ impl Chat<'_> {
                     self.conversation.handle(&command, &mut self.view).await;
                 }
                 Some(open) = open_questions.next() => {
-                    self.catch_up();
+                    self.view.catch_up();
                     match open {
                         Ok(open) => self.questions.show(&open, &mut self.view, !is_leaving && is_at_a_terminal()),
                         Err(error) => self.view.error(&error.to_string()),
                     }
                 }
                 done = self.conversation.next_done() => {
-                    self.catch_up();
+                    self.view.catch_up();
                     self.conversation.finish(done, &mut self.view).await;
                     self.show_plain_prompt();
                 }
-                Some(event) = self.events.next() => {
-                    self.view.show(&event);
-                    self.catch_up();
-                }
+                () = self.view.show_next() => {}
                 settled = admin.runtime().settle(), if awaits_settling => {
                     settled?;
-                    self.catch_up();
+                    self.view.catch_up();
                     self.view.settle();
                     if is_leaving {
                         return Ok(exit(true));
@@ -137,15 +131,8 @@ impl Chat<'_> {
         self.view.is_busy() || self.conversation.is_busy()
     }
 
-    /// Shows the events that have been sent already, so that what comes next is shown after them.
-    fn catch_up(&mut self) {
-        for event in std::iter::from_fn(|| live::waiting_event(&mut self.events)).take(EVENTS_AT_ONCE) {
-            self.view.show(&event);
-        }
-    }
-
     async fn act(&mut self, action: Action) {
-        self.catch_up();
+        self.view.catch_up();
         self.questions.note_key(if let Action::Began(first) = action { Some(first) } else { None });
         match action {
             Action::Redraw | Action::Began(_) => {}

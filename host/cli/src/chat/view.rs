@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use creel_runtime::{Event, Status};
+use creel_runtime::{Event, Events, Status};
 
 use super::page::{Kind, Page};
 use crate::activity::{Activity, diff_style};
@@ -12,9 +12,12 @@ use crate::terminal::region::{Frame, Stream};
 
 const MAX_TREE_ROWS: usize = 16;
 const MAX_QUEUED_ROWS: usize = 3;
+/// How many events are taken before keys get another turn.
+const EVENTS_AT_ONCE: usize = 1024;
 
 pub struct View {
     pub page: Page,
+    events: Events,
     key: String,
     activity: Activity,
     /// The text of the latest step that had any.
@@ -29,9 +32,10 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(key: &str, is_drawn: bool) -> Self {
+    pub fn new(events: Events, key: &str, is_drawn: bool) -> Self {
         Self {
             page: Page::new(is_drawn),
+            events,
             key: key.into(),
             activity: Activity::new(vec![key.into()], is_drawn),
             streamed: String::new(),
@@ -92,7 +96,42 @@ impl View {
         }
     }
 
-    pub fn show(&mut self, event: &Event) {
+    /// `status` is a row for work that is not a session's.
+    pub fn draw(&mut self, status: Option<Line>, prompt: Frame) {
+        let size = Stream::Out.size();
+        let queued = self.queued.iter().take(MAX_QUEUED_ROWS);
+        let queued: Vec<Line> = queued.map(|text| Line::new(&format!("queued: {}", first_line(text)), DIM)).collect();
+        let room = size.height.saturating_sub(prompt.rows.len() + queued.len() + 3).min(size.height / 2);
+        let work = [self.activity.tree(size.width, room.min(MAX_TREE_ROWS)), Vec::from_iter(status), queued].concat();
+        let mut rows = Vec::new();
+        if !work.is_empty() {
+            rows.push(Line::default());
+            rows.extend(work);
+        }
+        if !prompt.rows.is_empty() {
+            rows.push(Line::default());
+        }
+        let cursor = prompt.cursor.map(|(row, column)| (rows.len() + row, column));
+        rows.extend(prompt.rows);
+        self.page.draw(Frame { rows, cursor });
+    }
+
+    /// Waits for events, and shows them. Dropping the future loses none.
+    pub async fn show_next(&mut self) {
+        let Some(event) = self.events.next().await else { return std::future::pending().await };
+        self.show(&event);
+        self.catch_up();
+    }
+
+    /// Shows the events that have been sent already, so that what comes next is shown after them.
+    pub fn catch_up(&mut self) {
+        for _ in 0..EVENTS_AT_ONCE {
+            let Some(event) = live::waiting_event(&mut self.events) else { return };
+            self.show(&event);
+        }
+    }
+
+    fn show(&mut self, event: &Event) {
         let ended = self.activity.update(event, self.page.width());
         match event {
             Event::Text { session_key, text, .. } if *session_key == self.key => {
@@ -126,26 +165,6 @@ impl View {
         } else {
             self.page.add(Kind::Activity, ended);
         }
-    }
-
-    /// `status` is a row for work that is not a session's.
-    pub fn draw(&mut self, status: Option<Line>, prompt: Frame) {
-        let size = Stream::Out.size();
-        let queued = self.queued.iter().take(MAX_QUEUED_ROWS);
-        let queued: Vec<Line> = queued.map(|text| Line::new(&format!("queued: {}", first_line(text)), DIM)).collect();
-        let room = size.height.saturating_sub(prompt.rows.len() + queued.len() + 3).min(size.height / 2);
-        let work = [self.activity.tree(size.width, room.min(MAX_TREE_ROWS)), Vec::from_iter(status), queued].concat();
-        let mut rows = Vec::new();
-        if !work.is_empty() {
-            rows.push(Line::default());
-            rows.extend(work);
-        }
-        if !prompt.rows.is_empty() {
-            rows.push(Line::default());
-        }
-        let cursor = prompt.cursor.map(|(row, column)| (rows.len() + row, column));
-        rows.extend(prompt.rows);
-        self.page.draw(Frame { rows, cursor });
     }
 
     fn end_turn(&mut self, reply: &str, error: Option<&str>) {
