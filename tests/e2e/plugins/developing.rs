@@ -6,12 +6,15 @@ use std::time::{Duration, SystemTime};
 use crate::support::gateway::collect;
 use crate::support::*;
 
-/// A Python project whose compiler copies `source.wasm`. `scripts/check-plugins` uses the real ones.
+/// A Python project whose compiler copies `source.wasm`, and touches a source as npm does its lock file.
+/// `scripts/check-plugins` uses the real ones.
 fn project() -> World {
     let world = World::new();
     let compiler = "project/.venv/bin/componentize-py";
-    world
-        .write(compiler, "#!/bin/sh\necho built >> ../builds\n! grep -q broken app.py && cp source.wasm plugin.wasm\n");
+    world.write(
+        compiler,
+        "#!/bin/sh\necho built >> ../builds\ntouch app.py\n! grep -q broken app.py && cp source.wasm plugin.wasm\n",
+    );
     std::fs::set_permissions(world.path(compiler), std::fs::Permissions::from_mode(0o755)).unwrap();
     world.write("project/app.py", "");
     save(&world, json!({ "version": "1" }));

@@ -117,6 +117,9 @@ impl<'a> Conversation<'a> {
 
     /// Shows any error itself.
     pub async fn handle(&mut self, line: &str, view: &mut View) {
+        if line.is_empty() {
+            return;
+        }
         if let Some((compaction, _)) = &self.compaction {
             if Command::parse(line) == Some(Command::Stop) {
                 return compaction.abort();
@@ -125,7 +128,6 @@ impl<'a> Conversation<'a> {
         }
         let handled = match command_in(line) {
             Some((name, rest)) => self.command(line, name, rest, view).await,
-            None if line.is_empty() => Ok(()),
             None => self.send(line, view).await,
         };
         if let Err(error) = handled {

@@ -34,13 +34,13 @@ impl Dev<'_> {
         let mut installed = None;
         loop {
             // Taken before the build, so that a save during it is not missed.
-            let sources = Sources::of(self.folder);
+            let built = Sources::of(self.folder).fingerprint();
             match self.build_and_install(installed.as_ref()).await {
                 Ok(digest) => installed = Some(digest),
                 Err(error) => note(format_args!("error: {error}")),
             }
             note(format_args!("Watching {} for changes. Ctrl-C stops.", self.folder.display()));
-            wait_for_change(self.folder, sources).await;
+            wait_for_change(self.folder, built).await;
         }
     }
 
@@ -62,15 +62,20 @@ impl Dev<'_> {
     }
 }
 
-/// Returns once the sources differ from `known` and are at rest, since one save may write several files.
-async fn wait_for_change(folder: &Path, known: Sources) {
-    let mut last = Sources::of(folder);
+/// Returns once the sources are at rest, since one save may write several files, and no longer have the fingerprint
+/// `built`. Their times alone would not do: a build may write a file, such as a lock file, anew each time.
+async fn wait_for_change(folder: &Path, built: u64) {
+    let (mut last, mut is_compared) = (Sources::of(folder), false);
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
         let now = Sources::of(folder);
-        if now != known && now == last {
-            return;
+        if now != last {
+            (last, is_compared) = (now, false);
+        } else if !is_compared {
+            if now.fingerprint() != built {
+                return;
+            }
+            is_compared = true;
         }
-        last = now;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -31,6 +32,15 @@ impl Sources {
             }
         }
         Self(files)
+    }
+
+    /// Of the names and contents, as they are now.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for path in self.0.keys() {
+            (path, std::fs::read(path).ok()).hash(&mut hasher);
+        }
+        hasher.finish()
     }
 }
 
