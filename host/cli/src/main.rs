@@ -1,5 +1,6 @@
 //! The `creel` binary. It holds no rules: each command translates to `creel-admin`.
 
+mod activity;
 mod approvals;
 mod audit;
 mod call;
@@ -14,7 +15,9 @@ mod import;
 mod init;
 mod live;
 mod log;
+mod markdown;
 mod mcp;
+mod message;
 mod models;
 mod outcome;
 mod output;
@@ -23,6 +26,7 @@ mod progress;
 mod run;
 mod serve;
 mod sessions;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -102,7 +106,7 @@ enum Command {
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     /// Serve an agent's sandboxed tools to an MCP client, on stdio.
-    Mcp(call::Who),
+    Mcp(mcp::Mcp),
     /// Run the gateway: the HTTP API, the web console, schedules and chat channels.
     Serve(serve::Serve),
     /// List the nodes of a cluster.
@@ -193,7 +197,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
-        Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
+        Command::Mcp(arguments) => mcp::serve(&editing()?, arguments).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Nodes { json } => cluster::nodes(&looking()?, json).await,
         Command::Store(command) => cluster::store(&looking()?, command).await,

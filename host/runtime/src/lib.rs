@@ -25,6 +25,7 @@ mod blocking;
 mod brain;
 mod caller;
 mod cluster;
+mod compact;
 mod custom_model;
 mod custom_tool;
 mod error;

@@ -7,6 +7,7 @@ pub mod model;
 #[path = "../../postgres.rs"]
 pub mod postgres;
 pub mod server;
+pub mod terminal;
 pub mod wire;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub use guests::guest;
 pub use model::{Answer, Model, Seen, call, calls, obedient, say, spawn, stall};
 pub use serde_json::{Value, json};
 pub use server::{Latch, Response, Server, Watched};
+pub use terminal::Terminal;
 
 pub const PROVIDER_KEY: &str = "sk-marker-0123456789";
 

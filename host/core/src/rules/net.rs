@@ -1,5 +1,7 @@
 //! Network rules: scheme, host, port, path and method.
 
+mod covering;
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -93,6 +93,7 @@ impl CallRunner<'_> {
                 let (ended, report) = executed?;
                 let place = CallPlace { session_id: session.uuid.clone(), message_id: open.reply.0, position };
                 let output = ended.at(place).finish();
+                self.context.emit_result(call, &output);
                 after = after.max(report.after);
                 if !report.is_stored {
                     store.record_result(CallResult::new(turn, call, output)).await?;
