@@ -44,6 +44,9 @@ fn skills_are_found_where_openclaw_finds_them_and_check_names_each_that_is_left_
     skill("skills/1/2/3/4/5/6/7", "description: Too deep");
     skill("free", "description: Open to subagents");
     world.link("ws/skills/group/a/b/linked", "../../../../free");
+    std::fs::create_dir(world.path("ws/linked")).unwrap();
+    world.link("ws/skills/linked", "../linked");
+    world.link("ws/linked/inner", "../free");
     world.write("ws/skills/wide/SKILL.md", b"\xff\xfe-\0-\0-\0");
 
     world.run("[]").ok();
@@ -58,7 +61,7 @@ fn skills_are_found_where_openclaw_finds_them_and_check_names_each_that_is_left_
         ]
     );
     let warnings = world.agents(json!([{ "id": "main", "skills": ["colon", "gone"] }])).creel(&["check"]).err;
-    let causes = ["no description", "UTF-8", "a link this deep", "6 folders deep", "the name colon too", "`gone`"];
+    let causes = ["no description", "UTF-8", "linked/inner is left", "a link this deep", "6 folders deep", "the name colon too", "`gone`"];
     assert_eq!(warnings.lines().count(), causes.len(), "{warnings}");
     for (line, cause) in warnings.lines().zip(causes) {
         holds(line, &[cause]);

@@ -129,7 +129,7 @@ impl Chats<'_> {
                 }
                 Ok(Some(ticket))
             }
-            Err(error @ Error::Failed(_)) => Err(error),
+            Err(error @ (Error::Failed(_) | Error::Unavailable(_))) => Err(error),
             Err(error) => {
                 tracing::warn!("{}: {error}", text::one_line(&chat.address()));
                 let answer = admitted.answer(admitted.describe(&error));

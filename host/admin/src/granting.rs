@@ -152,11 +152,11 @@ pub fn forget_plugin(admin: &Admin, options: &Options, name: &str) -> Result<boo
 /// Removes a plugin, with its grants. Returns whether the config had any.
 pub fn remove_plugin(admin: &Admin, options: &Options, name: &str) -> Result<bool, Error> {
     let plugins = admin.plugins();
-    let manifest = installed(&plugins, name).ok();
+    // A damaged one has no manifest.
+    let tools = installed(&plugins, name).map(|manifest| manifest.tools).unwrap_or_default();
     plugins.remove(name)?;
-    let Some(Manifest { name, tools, .. }) = manifest else { return Ok(false) };
-    let names: Vec<String> = tools.into_iter().map(|tool| tool.name).chain([name.clone()]).collect();
-    forget(options, &name, &names)
+    let names: Vec<String> = tools.into_iter().map(|tool| tool.name).chain([name.into()]).collect();
+    forget(options, name, &names)
 }
 
 fn forget(options: &Options, plugin: &str, names: &[String]) -> Result<bool, Error> {

@@ -58,7 +58,7 @@ impl Process<'_> {
     }
 
     /// Whether this process does what only one may: schedules and chat connections.
-    pub(crate) fn leads(&self) -> bool {
+    pub fn leads(&self) -> bool {
         self.store.standing() == Standing::Leads
     }
 

@@ -69,6 +69,10 @@ async fn attempt(link: &Link, message: &mut Outgoing) -> Result {
     let parts = link.service.split(&text);
     for (index, part) in parts.iter().enumerate().skip(message.parts_sent) {
         let buttons = if index + 1 == parts.len() { message.buttons.as_slice() } else { &[] };
+        // A node that was frozen may wake here, after another has sent the message.
+        if !link.admin.process().leads() {
+            return Err(Fault::passing("another node has the chats now"));
+        }
         send_part(link, &chat, part, buttons, &format!("{}{index}", message.nonce)).await?;
         message.parts_sent = index + 1;
         if message.parts_sent < parts.len() {

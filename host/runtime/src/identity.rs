@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use creel_sandbox::{Claims, Keeper};
-use creel_store::{Cutoff, RequestId, Session, SessionId, Store, Turn, TurnId};
+use creel_store::{Cutoff, RequestId, Session, SessionId, Standing, Store, Turn, TurnId};
 use creel_tools::{Identity, Onlooker};
 
 use crate::Event;
@@ -94,6 +94,8 @@ impl Onlooker for TurnOnlooker {
         });
         match cause {
             Ok(cause) => cause.map(String::from),
+            // While the lease lasts, no other node has the session, and nobody can have stopped it.
+            Err(creel_store::Error::Unavailable(_)) if self.store.standing() != Standing::CutOff => None,
             Err(error) => Some(format!("the program was stopped, because its session cannot be read: {error}")),
         }
     }

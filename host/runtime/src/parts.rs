@@ -32,8 +32,8 @@ pub struct Foundations {
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
     pub role: Role,
-    /// Whether turns that fail or time out are logged, because nobody may be watching them.
-    pub logs_failures: bool,
+    /// A gateway logs turns that fail or time out, since nobody may be watching, and shows every node's events.
+    pub is_gateway: bool,
 }
 
 impl Foundations {
@@ -43,7 +43,7 @@ impl Foundations {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let ids: Arc<dyn Ids> = Arc::new(RandomIds);
         let store = open_store(&toolbox.setup().config, options.role, options.is_gateway, clock.clone(), ids.clone())?;
-        Ok(Self { store, toolbox, models, clock, ids, role: options.role, logs_failures: options.is_gateway })
+        Ok(Self { store, toolbox, models, clock, ids, role: options.role, is_gateway: options.is_gateway })
     }
 }
 
@@ -75,11 +75,11 @@ impl Parts {
     }
 
     pub(crate) fn assemble(foundations: Foundations) -> Result<Self, Error> {
-        let Foundations { store, toolbox, models, clock, ids, role, logs_failures } = foundations;
+        let Foundations { store, toolbox, models, clock, ids, role, is_gateway } = foundations;
         let tokio = Handle::try_current()
             .map_err(|_| Error::Usage("Runtime::open must be called within a Tokio runtime".into()))?;
         let signals = Arc::new(Signals::default());
-        let subscribers = Arc::new(Subscribers::new(&store, logs_failures));
+        let subscribers = Arc::new(Subscribers::new(&store, is_gateway));
         let lanes = Arc::new(Lanes::default());
         let drivers = Arc::new(Drivers::default());
         let home = toolbox.setup().config.home.clone();
@@ -105,7 +105,7 @@ impl Parts {
             keepers: keepers.clone(),
             clock: clock.clone(),
             ids: ids.clone(),
-            logs_failures,
+            logs_failures: is_gateway,
         };
         let scheduler = Arc::new(Scheduler {
             store: store.clone(),
@@ -120,7 +120,8 @@ impl Parts {
             drives: role == Role::Drive,
             foreign_trees: Default::default(),
             request_spans: Default::default(),
-            with_programs: Default::default(),
+            held: Default::default(),
+            posted_to: Default::default(),
         });
         scheduler::start(&scheduler);
         let intake = Intake {

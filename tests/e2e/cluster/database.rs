@@ -76,3 +76,40 @@ fn a_lease_needs_a_url_and_looking_makes_no_table() {
     assert_eq!((nodes(&world), world.sessions()), (vec![], vec![]));
     assert_eq!(psql(&url, "SELECT to_regclass('sessions')"), "");
 }
+
+#[test]
+fn a_short_absence_of_the_database_loses_no_program_and_no_chat_message() {
+    let (server, model, is_away) = (Postgres::start("fsync = off"), Model::start(obedient), Latch::default());
+    let (away, offered) = (is_away.clone(), Watched::<usize>::default());
+    let offers = offered.clone();
+    // Telegram offers a message again until a later poll names an offset past it.
+    let telegram = Server::start(move |request| {
+        let from = json!({ "id": 7, "first_name": "A" });
+        let message = json!({ "message_id": 1, "from": from, "chat": { "id": 7, "type": "private" }, "text": "in the dark" });
+        let is_taken = request.body.parse::<Value>().is_ok_and(|poll| poll["offset"].as_i64() > Some(5));
+        let result = match request.path.rsplit('/').next().unwrap() {
+            "getUpdates" if is_taken => return Response::new(500, "text/plain", "nothing more"),
+            "getUpdates" => {
+                away.pass();
+                offers.with(|count| *count += 1);
+                json!([{ "update_id": 5, "message": message }])
+            }
+            _ => json!({ "id": 1, "username": "bot", "message_id": 2 }),
+        };
+        Response::new(200, "application/json", json!({ "ok": true, "result": result }).to_string())
+    });
+    let channel = json!({ "botToken": "1:token", "apiRoot": telegram.url(), "allowFrom": [7] });
+    let world = clustered_on(&server, &model, 60).programs(&["*"]).config(json!({ "channels": { "telegram": channel } }));
+    let gateway = Gateway::start(&world);
+    let order = |call: Value| gateway.get(&gateway.send("main", &json!([call]).to_string()))["reply"].to_string();
+    order(json!(["exec", { "command": "sleep 600", "background": true }]));
+    telegram.requests.wait(|all| all.iter().any(|request| request.path.ends_with("getUpdates")));
+
+    server.crash();
+    is_away.open();
+    gateway.wait_for_log("the database is away", 2);
+    server.resume();
+    model.seen.wait(|all| all.iter().any(|seen| seen.last().contains("in the dark")));
+    holds(&order(json!(["process", { "action": "list" }])), &["running"]);
+    assert!(offered.with(|count| *count) > 1);
+}

@@ -104,6 +104,7 @@ fn a_session_stays_on_the_node_that_has_its_programs() {
     for _ in 0..3 {
         holds(&order(&second, "process", json!({ "action": "list" })), &["sleep 600"]);
     }
+    holds(&world.order(json!([["process", { "action": "list" }]])), &["sleep 600"]);
     order(&second, "process", json!({ "action": "kill", "sessionId": id }));
     eventually(|| nodes(&world)[0]["sessions"] == 0);
 }
@@ -159,4 +160,19 @@ fn a_folder_is_not_moved_while_another_node_changes_a_file_nor_a_file_changed_du
     lock.lock().unwrap();
     world.call("write", json!({ "path": "folder/a", "content": "new" })).ends(1, &["has held the lock"]);
     assert_eq!(world.read("ws/folder/a").unwrap(), "old");
+}
+
+#[test]
+fn a_command_that_only_stands_beside_a_tree_does_not_take_it_over() {
+    let model = Model::start(|seen| if seen.task() == "quick" { say("done") } else { stall() });
+    let world = clustered(&model, 60);
+    let _bystander = world.start(&["run", "--session", "beside", "wait"]);
+    model.seen.wait(|all| all.len() == 1);
+    let dying = world.start(&["run", "--session", "strict", "mine"]);
+    model.seen.wait(|all| all.len() == 2);
+    drop(dying);
+    eventually(|| nodes(&world).len() == 1);
+    world.creel(&["run", "--session", "later", "quick"]).ok();
+    holds(&world.sql("SELECT owner FROM sessions WHERE key = 'agent:main:strict'"), &["config:"]);
+    assert_eq!(model.of("mine").len(), 1);
 }

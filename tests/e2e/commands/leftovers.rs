@@ -40,3 +40,10 @@ fn the_grant_of_a_plugin_that_is_not_installed_can_be_revoked() {
     assert_eq!(world.creel(&["check"]).err, "");
     world.creel(&["revoke", "plugin", "gone"]).ends(2, &["no plugin `gone`"]);
 }
+
+#[test]
+fn a_damaged_plugin_takes_its_grants_along_too() {
+    let world = World::new().hostile(json!({}));
+    world.write("home/plugins/raw/plugin.json", "{");
+    world.creel(&["plugin", "remove", "raw"]).ends(0, &["and its grants"]);
+}

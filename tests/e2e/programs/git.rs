@@ -43,6 +43,7 @@ fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
         test "$(git config core.symlinks || echo unset)" = unset
         commit a one; git switch -qc config; commit a two; commit b three; git switch -q main; commit a four
         echo changed > a; echo new > c; git stash -qu; git stash pop -q; git commit -qm five a; rm c
+        echo picked > a; echo y | git commit -qp -m six; git reset -q --hard HEAD~
         git switch -qc merged; conflict git merge config; git commit -q --no-edit
         git config rerere.enabled false
         git switch -qc picked main; conflict git cherry-pick -x -Xpatience main..config; git cherry-pick --continue
@@ -195,7 +196,7 @@ fn a_guarded_file_only_grows_and_is_never_written_under_another_name_or_none() {
 fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
     let world = world();
     outside(&world, "git init -q --template= repo; cd repo; commit a one; mkdir .git/rebase-merge").ok();
-    for name in ["config.lock", "index.lock", "rebase-merge/git-rebase-todo.lock", "next-index-7.lock", "sharedindex_a"]
+    for name in ["config.lock", "index.lock", "index.lock.lock", "rebase-merge/git-rebase-todo.lock", "next-index-7.lock", "sharedindex_a"]
     {
         let lock = format!("repo/.git/{name}");
         world.write(&format!("ws/{lock}"), "the operator's");
@@ -213,6 +214,32 @@ fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
         let own = format!("echo x > {lock}; echo y > {lock}; echo z >> {lock}; xargs < {lock}; rm {lock}");
         assert_eq!(works(&world, &own), "y z");
     }
+}
+
+#[test]
+fn a_config_is_not_changed_while_git_outside_is_editing_it() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q --template=; git init -q --bare bare.git").ok();
+    let in_a_draft = json!([["exec", { "command": "git config user.name Draft" }]]).to_string();
+    world.creel(&["run", "--draft", &in_a_draft]).ok();
+    outside(&world, "touch .git/config.lock bare.git/HEAD.lock").ok();
+    let before = world.read("ws/.git/config");
+    for script in [
+        "echo '# more' >> .git/config",
+        "cp .git/config .git/description; mv .git/description .git/config",
+        "mv .git/config .git/description",
+        "rm .git/config",
+        "echo junk > bare.git/HEAD.lock",
+    ] {
+        world.exec(script).fails(&["a git outside the sandbox may hold this lock"]);
+    }
+    world.creel(&["merge"]).ends(1, &["may hold this lock"]);
+    assert_eq!(world.read("ws/.git/config"), before);
+
+    outside(&world, "rm .git/config.lock").ok();
+    world.creel(&["merge"]).ok();
+    works(&world, "echo '# more' >> .git/config; test ! -e .git/config.lock");
 }
 
 #[test]

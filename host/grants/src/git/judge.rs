@@ -23,8 +23,12 @@ impl Permit {
     pub fn is_git_lock(&self, host: &Path) -> bool {
         let name = fold(Path::new(host.file_name().unwrap_or_default()));
         let kind = layout::locked_by(&name).and_then(|locked| self.guarded(&host.with_file_name(locked)));
-        // These two are guarded in any folder, and no content of theirs is run.
-        kind.is_some_and(|kind| !matches!(kind, Guarded::Head | Guarded::GitFile))
+        match kind {
+            // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
+            Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),
+            Some(Guarded::GitFile) | None => false,
+            Some(_) => true,
+        }
     }
 
     /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.

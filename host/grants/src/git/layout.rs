@@ -118,7 +118,8 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
 
 fn is_data(folder: &[&str], name: &str) -> bool {
     // Git writes `NAME.lock` and renames it. A lock is judged then, and only its maker may change it meanwhile.
-    if let Some(locked) = name.strip_suffix(".lock").filter(|locked| !locked.ends_with(".lock")) {
+    if name.ends_with(".lock") {
+        let locked = name.trim_end_matches(".lock");
         return guard(folder, locked).is_some() || is_data(folder, locked);
     }
     // `sed -i`, the usual editor of a script, writes `sed` and six random letters beside the file, and renames that.
@@ -154,9 +155,12 @@ fn starts_with_one_of(list: &str, name: &str) -> bool {
     list.split(' ').any(|start| name.starts_with(start))
 }
 
-/// The name that git will give to a file which it is writing under `name`.
+/// The name that git will give to a file which it is writing under `name`. `git commit -p` locks a lock in its turn.
 pub(super) fn locked_by(name: &str) -> Option<&str> {
-    name.strip_suffix(".lock").or_else(|| name.starts_with("sharedindex_").then_some("sharedindex.0"))
+    if name.ends_with(".lock") {
+        return Some(name.trim_end_matches(".lock"));
+    }
+    name.starts_with("sharedindex_").then_some("sharedindex.0")
 }
 
 fn lists(list: &str, name: &str) -> bool {

@@ -157,7 +157,7 @@ impl Jobs {
                     unless_conflict(self.store.run_job(found, stays.then_some(job), request, None).await)?;
                     return Ok(());
                 }
-                Err(error @ Error::Failed(_)) => return Err(error),
+                Err(error @ (Error::Failed(_) | Error::Unavailable(_))) => return Err(error),
                 Err(error) => {
                     tracing::warn!("the job {:?} could not start: {error}", job.name);
                     job.error = Some(error.to_string());

@@ -1,7 +1,7 @@
 //! A session's driver: the task that runs its turns, one after the other, until it has no work left.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,8 +50,10 @@ pub(crate) struct Scheduler {
     /// The trees that another process drives, and that this one takes over if that process dies.
     pub foreign_trees: Mutex<HashMap<SessionId, WaitingMail>>,
     pub request_spans: RequestSpans,
-    /// The uuid of each session that this node has run a turn of, and keeps for as long as it has programs here.
-    pub with_programs: Mutex<HashMap<SessionId, String>>,
+    /// In a cluster, the uuid of each session that this node holds.
+    pub held: Mutex<HashMap<SessionId, String>>,
+    /// In a cluster, the sessions that this process's own commits have given work, until their drivers look.
+    pub posted_to: Mutex<HashSet<SessionId>>,
 }
 
 /// A message that this process stored in a tree of another.
@@ -72,7 +74,7 @@ enum Next {
 impl Scheduler {
     /// Acts on a commit of this process. It runs on the store's writing thread.
     pub(super) fn apply(self: &Arc<Self>, changes: Changes) {
-        let Changes { tagged, woken, stopped, requests, statuses, delivered, archived, logged } = changes;
+        let Changes { tagged, mut woken, freed, stopped, requests, statuses, delivered, archived, logged } = changes;
         if let Some((tag, request, session)) = tagged {
             self.subscribers.follow(tag, request, session);
         }
@@ -87,6 +89,10 @@ impl Scheduler {
             self.subscribers.emit(|| Event::Delivered(SubagentResult::new(run, true)));
         }
         self.scratch.clear_archived(&archived);
+        if self.drives && self.store.is_clustered() {
+            self.posted_to.lock().extend(&woken);
+        }
+        woken.extend(freed);
         self.follow_up(News { woken, stopped, requests, has_new_status, logged, broadcasts: Vec::new() });
     }
 
@@ -183,20 +189,23 @@ impl Scheduler {
     async fn release_unless_it_has_programs(&self, session: SessionId) -> Result {
         if !self.has_programs(session) {
             self.store.release(session).await?;
-            self.with_programs.lock().remove(&session);
+            self.held.lock().remove(&session);
         }
         Ok(())
     }
 
     pub(super) fn has_programs(&self, session: SessionId) -> bool {
-        let uuid = self.with_programs.lock().get(&session).cloned();
+        let uuid = self.held.lock().get(&session).cloned();
         uuid.is_some_and(|uuid| self.toolbox.programs.has_commands_of(&uuid))
     }
 
     async fn next_turn(&self, id: SessionId) -> Result<Next> {
+        let is_own_mail = !self.store.is_clustered() || self.posted_to.lock().remove(&id);
         let (session, is_for_another_session) = match self.store.next_work(id).await? {
             Work::Turn { session, is_for_another_session } => (session, is_for_another_session),
             Work::Nothing => return Ok(Next::Rest),
+            // Every node hears of all work. That is no reason to take a tree over, and run it under this config.
+            Work::Foreign(_) if !is_own_mail => return Ok(Next::Rest),
             Work::Foreign(tree) => {
                 let waiting = WaitingMail { session: id, explain_at: Some(Instant::now() + QUIET_WAIT) };
                 self.foreign_trees.lock().insert(tree, waiting);
@@ -218,7 +227,7 @@ impl Scheduler {
             return Ok(Next::LookAgain);
         };
         if self.store.is_clustered() {
-            self.with_programs.lock().insert(id, session.uuid.clone());
+            self.held.lock().insert(id, session.uuid.clone());
         }
         let running = self.drivers.begin_turn(&turn);
         // A stop may have come before there was anything to cancel.

@@ -34,53 +34,61 @@ pub struct Skills {
     pub left_out: Vec<String>,
 }
 
+/// A folder that is to be searched.
+struct Folder {
+    path: String,
+    /// Below its root.
+    depth: usize,
+    is_behind_a_link: bool,
+}
+
+impl Folder {
+    /// Otherwise a subagent could write to what a link here leads to, and so to its parent's prompt.
+    fn protects_link_targets(&self) -> bool {
+        !self.is_behind_a_link && self.path.split('/').count() <= PROTECTED_LINK_LEVELS as usize
+    }
+}
+
 impl Skills {
     /// The workspace's skills, by folder name. One that cannot be used does not keep the others out.
     pub fn find(files: &Files) -> Self {
         let mut skills = Self::default();
         for root in ROOTS {
-            let mut pending = VecDeque::from([(root.to_string(), 0)]);
+            let mut pending = VecDeque::from([Folder { path: root.into(), depth: 0, is_behind_a_link: false }]);
             for _ in 0..MAX_FOLDERS {
-                let Some((folder, depth)) = pending.pop_front() else { break };
-                for inner in skills.look_in(files, &folder, depth) {
-                    pending.push_back((inner, depth + 1));
-                }
+                let Some(folder) = pending.pop_front() else { break };
+                pending.extend(skills.look_in(files, &folder));
             }
-            if let Some((folder, _)) = pending.front() {
-                skills.leave_out(folder, format!("only the first {MAX_FOLDERS} folders of {root} are searched"));
+            if let Some(folder) = pending.front() {
+                skills.leave_out(&folder.path, format!("only the first {MAX_FOLDERS} folders of {root} are searched"));
             }
         }
         skills
     }
 
     /// Adds the skill that `folder` is. If it is none, returns the folders in it, which may be.
-    fn look_in(&mut self, files: &Files, folder: &str, depth: usize) -> Vec<String> {
-        let mut entries: Vec<Entry> = files.list(&GuestPath::new(folder)).into_iter().flatten().flatten().collect();
+    fn look_in(&mut self, files: &Files, folder: &Folder) -> Vec<Folder> {
+        let mut entries: Vec<Entry> = files.list(&GuestPath::new(&folder.path)).into_iter().flatten().flatten().collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let is_skill_file = |entry: &Entry| entry.name.eq_ignore_ascii_case(FILE_NAME);
-        entries.retain(|entry| {
-            is_skill_file(entry) || !(entry.is_file() || entry.name.starts_with('.') || entry.name == "node_modules")
-        });
-        // A subagent could write to what such a link leads to, and so to its parent's prompt.
-        let is_unprotected = |entry: &Entry| {
-            folder.split('/').count() > PROTECTED_LINK_LEVELS as usize
-                && entry.kind().is_some_and(|kind| kind.is_symlink())
+        let may_be_a_skill = |entry: &&Entry| {
+            !(entry.is_file() || is_skill_file(entry) || entry.name.starts_with('.') || entry.name == "node_modules")
         };
-        let path_of = |entry: &Entry| format!("{folder}/{}", entry.name);
         let own_file = entries.iter().find(|entry| is_skill_file(entry));
         // A root that is a skill itself may hold others too. Any other skill's folders are its own material.
-        let is_searched = depth == 0 || own_file.is_none();
-        let folders = entries.iter().filter(|entry| is_searched && !is_skill_file(entry));
+        let is_searched = folder.depth == 0 || own_file.is_none();
         let mut inner = Vec::new();
-        for entry in own_file.into_iter().chain(folders) {
-            if is_unprotected(entry) {
-                self.leave_out(&path_of(entry), "a link this deep is not followed; move it up, or copy its target");
+        for entry in own_file.into_iter().chain(entries.iter().filter(may_be_a_skill).filter(|_| is_searched)) {
+            let path = format!("{}/{}", folder.path, entry.name);
+            let is_link = entry.kind().is_some_and(|kind| kind.is_symlink());
+            if is_link && !folder.protects_link_targets() {
+                self.leave_out(&path, "a link this deep, or behind another, is not followed; link to it from `skills`");
             } else if is_skill_file(entry) {
-                self.add(files, folder, path_of(entry));
-            } else if depth == MAX_DEPTH {
-                self.leave_out(&path_of(entry), format!("a skill may be at most {MAX_DEPTH} folders deep"));
+                self.add(files, &folder.path, path);
+            } else if folder.depth == MAX_DEPTH {
+                self.leave_out(&path, format!("a skill may be at most {MAX_DEPTH} folders deep"));
             } else {
-                inner.push(path_of(entry));
+                inner.push(Folder { path, depth: folder.depth + 1, is_behind_a_link: folder.is_behind_a_link || is_link });
             }
         }
         inner

@@ -118,7 +118,7 @@ impl World {
             clock: clock.clone(),
             ids: self.ids.clone(),
             role: Role::Drive,
-            logs_failures: false,
+            is_gateway: false,
         })
         .unwrap();
         let work = async {

@@ -103,10 +103,11 @@ impl Merge<'_> {
             edits.add(host, current, merged)?;
         }
         let mut edits = edits.finish()?;
+        let mut git_locks = Vec::new();
         for (host, Change { before, after }) in &mut edits {
             // A draft's files all belong to creel's user, which says nothing about whose they should be.
             after.set_owner(None);
-            self.judge(|files| files.check_merged_content(host, before, after))?;
+            git_locks.extend(self.judge(|files| files.check_merged_content(host, before, after))?);
         }
 
         let finish = if changes.by_path.len() == all {
@@ -124,7 +125,7 @@ impl Merge<'_> {
         self.only.is_empty() || self.only.iter().any(|only| within(host, only) || (is_new_folder && within(only, host)))
     }
 
-    fn judge(&self, mut check: impl FnMut(&Files) -> fs::Result) -> fs::Result {
+    fn judge<T>(&self, mut check: impl FnMut(&Files) -> fs::Result<T>) -> fs::Result<T> {
         let mut verdict = Err(io::Error::other("no session that made these changes has an agent in the config").into());
         for files in self.judges {
             verdict = check(files);

@@ -17,6 +17,8 @@ use super::error::{Result, at};
 use super::plan::{Finish, Plan};
 use super::staging::{Replacement, Staging};
 use crate::disk::make_private_folder;
+use crate::control::Control;
+use crate::fs::lock_cluster_files;
 use crate::disk::{CLUSTER_FILES, open_lock_file};
 use crate::layers::log::StoredPath;
 use crate::layers::{Author, Extent, Outcome, Stamp};
@@ -34,7 +36,7 @@ pub(super) type Placed = HashMap<PathBuf, Stamp>;
 /// The right to merge or undo in a home. One process has it at a time.
 pub(super) struct Transaction {
     folder: PathBuf,
-    _locks: Vec<fs::File>,
+    _locks: (fs::File, Option<std::os::fd::OwnedFd>),
 }
 
 /// Whether a merge or an undo is under way, or was cut off.
@@ -53,15 +55,12 @@ impl Transaction {
     pub fn begin(home: &Home) -> Result<Self> {
         let folder = home.undo();
         make_private_folder(&folder).map_err(at(&folder))?;
-        // Only a cluster has the second.
-        let (own, of_cluster) = (home.lock_file("merge"), home.lock_file(CLUSTER_FILES));
-        let mut locks = Vec::new();
-        for path in [own].into_iter().chain(Some(of_cluster).filter(|path| path.exists())) {
-            let lock = open_lock_file(&path).map_err(at(&path))?;
-            lock.lock()?;
-            locks.push(lock);
-        }
-        let transaction = Self { folder, _locks: locks };
+        let path = home.lock_file("merge");
+        let lock = open_lock_file(&path).map_err(at(&path))?;
+        lock.lock()?;
+        let is_in_cluster = home.lock_file(CLUSTER_FILES).exists();
+        let in_cluster = is_in_cluster.then(|| lock_cluster_files(home, true, &Control::unlimited())).transpose()?;
+        let transaction = Self { folder, _locks: (lock, in_cluster) };
         transaction.finish_or_roll_back()?;
         Ok(transaction)
     }

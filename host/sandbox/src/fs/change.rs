@@ -54,6 +54,7 @@ impl Files {
         let usage = self.usage_of(&location.host);
         let _lock = self.lock_folders(&location.host, &[location.parent()?])?;
         let found = self.look_again(&location)?.ok_or(Errno::NOENT)?;
+        let _git_lock = self.lock_git_config(&location.host, path)?;
         if !folder {
             self.check_unchanged(path, &location.host, Some(&found))?;
             self.check_removal(&location.host, path)?;

@@ -4,16 +4,22 @@
 //! rename. So from the first step to the last, nothing inside may write to that lock or give its name to another file.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::Path;
 
-use cap_std::fs::{Metadata, MetadataExt};
+use cap_std::fs::{Dir, Metadata, MetadataExt};
 use creel_core::path::GuestPath;
+use creel_grants::git::Guarded;
 use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
 use super::file::is_same_file;
 use super::files::Files;
+use crate::disk::open_in;
+use crate::layers::View;
 
 /// Past this, the oldest lock counts as somebody else's.
 const MAX_OWN_LOCKS: usize = 128;
@@ -36,7 +42,41 @@ fn close_removed_locks() {
     OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
 }
 
+/// A `config.lock` that creel has made, to change the config as git does. Dropping it removes the file.
+pub(crate) struct ConfigLock {
+    folder: Dir,
+    name: OsString,
+}
+
+impl Drop for ConfigLock {
+    fn drop(&mut self) {
+        let _ = self.folder.remove_file(&self.name);
+    }
+}
+
 impl Files {
+    /// Keeps any git outside from editing the config at `host` while it is changed. That git would read the file twice,
+    /// and could join parts of two harmless versions into one that is not. The caller has locked the folder.
+    pub(super) fn lock_git_config(&self, host: &Path, asked: &GuestPath) -> Result<Option<ConfigLock>> {
+        if self.permit.drafts_over(host).is_empty() { self.lock_git_config_on_disk(host, asked) } else { Ok(None) }
+    }
+
+    pub(super) fn lock_git_config_on_disk(&self, host: &Path, asked: &GuestPath) -> Result<Option<ConfigLock>> {
+        if self.permit.guarded(host) != Some(Guarded::Config) {
+            return Ok(None);
+        }
+        let Some(folder) = View::new(&[]).folder(host.parent().unwrap_or(host))? else { return Ok(None) };
+        let folder = folder.topmost().try_clone()?;
+        let name = OsString::from_iter([host.file_name().unwrap_or_default(), ".lock".as_ref()]);
+        match open_in(&folder, &name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::from_raw_mode(0o600)) {
+            Ok(_) => Ok(Some(ConfigLock { folder, name })),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                self.check_own_lock(folder.symlink_metadata(&name).ok().as_ref(), asked).map(|()| None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Whether these rules hold for `host`. In a draft they do not, since no git outside works there.
     pub(super) fn is_git_lock(&self, host: &Path) -> bool {
         self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty()

@@ -1,4 +1,4 @@
-//! Keeps a rename apart from this process's other changes to the paths that it moves.
+//! Keeps a rename apart from other changes to the paths that it moves: this process's, and in a cluster every node's.
 //!
 //! A rename changes what paths mean. Without a hold, a file could be judged in one folder and made after that folder
 //! had moved, or slip into a folder that has been inspected for a move. Changes elsewhere do not wait.

@@ -7,6 +7,7 @@ use creel_grants::{FileOp, Mount, Refusal};
 
 use super::error::Result;
 use super::files::Files;
+use super::git_lock::ConfigLock;
 use super::guard;
 use crate::layers::{Content, Kind, Version};
 
@@ -34,8 +35,8 @@ impl Files {
     }
 
     /// Whether `host` may go from `before` to `after`. Content that had to be judged is then held in `after`, so that
-    /// what is written is what was judged.
-    pub(crate) fn check_merged_content(&self, host: &Path, before: &Version, after: &mut Version) -> Result {
+    /// what is written is what was judged. A lock that it returns must be kept until then.
+    pub(crate) fn check_merged_content(&self, host: &Path, before: &Version, after: &mut Version) -> Result<Option<ConfigLock>> {
         self.check_merged_path(host, before, after)?;
         let (mount, asked) = self.place_of(host)?;
         if let Content::Link(target) = &after.content {
@@ -52,7 +53,7 @@ impl Files {
             self.check_content(kind, host, &asked, &old?, &new?)?;
         }
         self.record_written(host);
-        Ok(())
+        self.lock_git_config_on_disk(host, &asked)
     }
 
     /// The refusal of a file that the session cannot see does not name it.

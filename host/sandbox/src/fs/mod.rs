@@ -38,6 +38,7 @@ pub use error::{Error, Result};
 pub use file::File;
 pub use files::Files;
 pub use link::visible_program;
+pub(crate) use lock::lock_cluster_files;
 pub use look::Entry;
 pub use native::OnDisk;
 pub use open::Open;

@@ -41,7 +41,8 @@ impl Files {
         let folders = [old.parent()?, new.parent()?];
         self.check_same_storage(&old, &new)?;
         self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
-        if self.is_git_lock(&new.host) {
+        // One lock may replace another, if both were made here. That is judged with their removal.
+        if self.is_git_lock(&new.host) && !self.is_git_lock(&old.host) {
             return Err(self.refuse_lock_name(to));
         }
         let mut contents_bytes = 0;
@@ -140,6 +141,7 @@ impl Files {
     /// Moves a file to or from a guarded name. The file itself could be written unjudged under its other name, while git
     /// has it open under the guarded one. `kind` is that of the new name.
     fn move_as_copy(&self, kind: Option<Guarded>, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
+        let _git_locks = (self.lock_git_config(&old.host, to)?, self.lock_git_config(&new.host, to)?);
         let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
         let mut copy = self.unnamed_file_for(new)?;
         let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);

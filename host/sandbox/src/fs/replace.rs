@@ -130,6 +130,7 @@ impl Files {
             return Err(self.noted(Error::Changed(file.path.clone())));
         }
         self.check_unchanged(&file.path, &location.host, old.as_ref())?;
+        let _git_lock = self.lock_git_config(&location.host, &file.path)?;
         // Its writes were judged as those to an empty file, and not as the end of the old one.
         let guarded = self.permit.guarded(&location.host);
         let _alone = guarded.map(|_| one_change_at_a_time());

@@ -78,8 +78,12 @@ impl Files {
         let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
         let act = |status: &Status, size| {
             let _alone = needs_judging.then(one_change_at_a_time);
+            let mut _git_lock = None;
             if needs_judging {
                 self.check_edit(file, status, edit)?;
+                if status.stage == Stage::Named {
+                    _git_lock = self.lock_git_config(&status.host, &file.path)?;
+                }
             }
             let _keeping =
                 if status.stage == Stage::Named { self.keep_open(file, status, edit.extent())? } else { None };

@@ -40,8 +40,8 @@ impl Address {
                     with %40 for an @ in the password, %2F for a / and %3F for a ?";
         let has_scheme = place.starts_with("postgres://") || place.starts_with("postgresql://");
         let mut config: Config = format!("{place}?{}", others.join("&")).parse().map_err(|_| invalid(form))?;
-        // With a second @, the rest of the password would be taken for the host, and be shown.
-        if !has_scheme || place.matches('@').count() > 1 || config.get_hosts().is_empty() {
+        // With another @, the rest of the password would be taken for the host, and be shown.
+        if !has_scheme || place.matches('@').count() > 1 || query.contains('@') || config.get_hosts().is_empty() {
             return Err(invalid(form));
         }
         let uses_tls = match mode {
@@ -125,6 +125,7 @@ mod tests {
             "host=a password=hunter",
             "mysql://a:hunter@b/c",
             "postgres://a:x@hunter@b/c",
+            "postgres://b/c?user=a&password=x@hunter",
             "postgres://a:x/hunter@b/c?hunter=1",
             "postgres://a:x?hunter@b/c",
             "postgres://a:hunter@b/c?sslmode=prefer",

@@ -1,32 +1,25 @@
-//! Runs transactions on threads of their own, and keeps this node's lease.
+//! One process's handle on the database. It hands each operation to a thread, since a connection blocks.
 
-use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use creel_core::{Clock, Home, Ids};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::address::Address;
-use super::connection::Postgres;
 use super::lease::{Lease, STOPPING};
 use super::listener::{Listener, NewsListener};
 use super::notices::Notice;
-use super::pool::{Pool, Transaction};
-use super::schema;
+use super::pool::Pool;
+use super::transactions::Shared;
 use crate::commits::Commits;
-use crate::tables::{Db, GATEWAYS, Member, Process, Tx};
+use crate::tables::{Db, Tx};
 use crate::workers::Workers;
-use crate::{Changes, Error, Membership, News, Result, Role, SessionId, Standing};
+use crate::{Error, Membership, Result, Role, SessionId, Standing};
 
 const READING_THREADS: usize = 4;
-/// Between two renewals of the lease, each of which is also the poll for work that no notice told of.
-const LONGEST_BEAT: Duration = Duration::from_secs(1);
-/// How long broadcasts are gathered.
-const BROADCAST_DELAY: Duration = Duration::from_millis(25);
-const PAUSE_WHILE_AWAY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Database {
     writer: Workers,
@@ -36,22 +29,6 @@ pub(crate) struct Database {
     /// Dropping it ends the thread that renews the lease.
     _keeps_lease: mpsc::Sender<()>,
     shared: Arc<Shared>,
-}
-
-struct Shared {
-    pool: Pool,
-    role: Role,
-    lease: Lease,
-    commits: Commits,
-    listener: Listener,
-    /// The sessions that this node may hold.
-    held: Mutex<HashSet<SessionId>>,
-    /// What is to go out with the next commit.
-    broadcasts: Mutex<Vec<String>>,
-    has_company: AtomicBool,
-    /// Held for each beat, and true once the node has left.
-    has_left: Mutex<bool>,
-    version: AtomicI64,
 }
 
 impl Database {
@@ -235,181 +212,3 @@ fn spawn(name: &str, shared: &Arc<Shared>, run: impl FnOnce(&Shared) + Send + 's
     thread.map(drop).map_err(|error| Error::Database(format!("cannot start a thread: {error}")))
 }
 
-impl Shared {
-    /// Returns whether there is a store.
-    fn start(&self, address: &Address) -> Result<bool> {
-        let found = self.pool.with(schema::known_format)?;
-        match (self.role, found) {
-            (_, Some(schema::FORMAT)) => {}
-            (Role::Look, None) => return Ok(false),
-            (Role::Look, Some(_)) => {
-                return Err(Error::Database("it has an older format; `creel resume` upgrades it".into()));
-            }
-            _ => drop(schema::migrate(address)?),
-        }
-        if self.role == Role::Drive {
-            self.beat()?;
-        }
-        Ok(true)
-    }
-
-    fn member(&self) -> Member<'_> {
-        let owner = if self.lease.serves { GATEWAYS } else { &self.lease.node };
-        let standing = self.lease.standing();
-        Member { owner: (self.role == Role::Drive).then_some(owner), config: self.lease.config(), standing }
-    }
-
-    fn read<T>(&self, connection: &Postgres, query: impl FnOnce(&Db<'_>) -> Result<T>) -> Result<T> {
-        self.commits.read(connection, Process::Node(&self.member()), query)
-    }
-
-    fn lookup<T>(&self, query: impl FnOnce(&Db<'_>) -> Result<T>) -> Result<T> {
-        self.pool.with(|connection| self.read(connection, query))
-    }
-
-    /// While the lease lasts, a write waits for a database that is away. A tool's result is then not lost to a restart.
-    fn begin_patiently(&self, asked_at: Instant) -> Result<Transaction<'_>> {
-        loop {
-            let has_time = self.lease.standing() != Standing::CutOff && asked_at.elapsed() < self.lease.length;
-            match self.pool.begin_writing() {
-                Err(Error::Unavailable(_)) if has_time => std::thread::sleep(PAUSE_WHILE_AWAY),
-                begun => return begun,
-            }
-        }
-    }
-
-    fn commit<T>(&self, transaction: Transaction<'_>, change: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
-        let changed = self.commits.change(&transaction.connection, Process::Node(&self.member()), change);
-        let told =
-            changed.and_then(|changed| self.tell_others(&transaction.connection, &changed.changes).map(|()| changed));
-        // A commit whose answer is lost may have happened, and then no listener hears of it.
-        let changed = transaction.end(told).inspect_err(|error| {
-            if matches!(error, Error::Unavailable(_)) {
-                self.poll();
-            }
-        })?;
-        Ok(self.commits.committed(changed))
-    }
-
-    /// The caller holds the write lock, which keeps broadcasts in order.
-    fn tell_others(&self, connection: &Postgres, changes: &Changes) -> Result {
-        let news = News {
-            woken: changes.woken.clone(),
-            stopped: changes.stopped.clone(),
-            requests: changes.requests.clone(),
-            has_new_status: !changes.statuses.is_empty(),
-            logged: changes.logged,
-            broadcasts: std::mem::take(&mut self.broadcasts.lock()),
-        };
-        if news == News::default() {
-            return Ok(());
-        }
-        Notice { from: self.lease.node.clone(), news, marker: None }.send(connection)
-    }
-
-    fn send_broadcasts(&self, wakes: &mpsc::Receiver<()>) {
-        while wakes.recv().is_ok() {
-            std::thread::sleep(BROADCAST_DELAY);
-            if self.broadcasts.lock().is_empty() {
-                continue;
-            }
-            let sent = self.pool.begin_writing().and_then(|transaction| {
-                let told = self.tell_others(&transaction.connection, &Changes::default());
-                transaction.end(told)
-            });
-            // They are only for display, and must not pile up.
-            if sent.is_err() {
-                self.broadcasts.lock().clear();
-            }
-        }
-    }
-
-    /// Makes whoever watches [`Database::version`] look at the store again.
-    fn poll(&self) {
-        self.version.fetch_add(1, Ordering::SeqCst);
-    }
-
-    fn keep_lease(&self, ending: &mpsc::Receiver<()>) {
-        let mut was_failing = false;
-        while ending.recv_timeout(LONGEST_BEAT.min(self.lease.length / 4)) == Err(mpsc::RecvTimeoutError::Timeout) {
-            let beaten = self.beat();
-            match &beaten {
-                Err(error) if !was_failing => tracing::warn!("{error}"),
-                Ok(()) if was_failing => tracing::warn!("the database is back"),
-                _ => {}
-            }
-            was_failing = beaten.is_err();
-            self.poll();
-        }
-    }
-
-    /// Renews the lease, or takes a new one; removes dead nodes; and works out this node's standing.
-    fn beat(&self) -> Result {
-        let has_left = self.has_left.lock();
-        if *has_left {
-            return Ok(());
-        }
-        let (lease, own, asked_at) = (&self.lease, self.lease.profile(), Instant::now());
-        let mut was_removed = false;
-        let mut renewal = loop {
-            if let Some(renewal) = self.lookup(|db| db.renew(&own, lease.length))? {
-                break renewal;
-            }
-            was_removed = true;
-            lease.lose();
-            // A newer creel may have upgraded the store while this one was gone.
-            self.pool.with(schema::known_format)?;
-            lease.leave_marker()?;
-            self.commit(self.pool.begin_writing()?, |tx| tx.join(&own, lease.serves, lease.length))?;
-        };
-        self.has_company.store(renewal.has_company, Ordering::Relaxed);
-        let dead: Vec<String> = renewal.neighbours.iter().filter(|node| lease.has_died(node)).cloned().collect();
-        if renewal.has_expired_nodes || !dead.is_empty() || (lease.serves && renewal.leader.is_none()) {
-            let is_stopping = lease.standing() == Standing::StandsBy(STOPPING.into());
-            let (removed, leader) = self.commit(self.pool.begin_writing()?, |tx| {
-                dead.iter().try_for_each(|node| tx.remove_node(node))?;
-                let mut removed = if renewal.has_expired_nodes { tx.remove_expired_nodes()? } else { Vec::new() };
-                removed.extend(dead);
-                // Under the write lock, so that two nodes cannot both take the lead.
-                if lease.serves && !is_stopping && tx.leader()?.is_none() {
-                    tx.set_standby(&own.id, None)?;
-                }
-                Ok((removed, tx.leader()?))
-            })?;
-            for node in removed {
-                tracing::info!("node {node} has died or lost its lease, and its sessions are free");
-                lease.remove_marker(&node);
-            }
-            renewal.leader = leader;
-        }
-        let standing = match renewal.leader.filter(|_| lease.serves) {
-            None => Standing::Works,
-            Some(leader) => match lease.reason_to_stand_by(&own, &leader) {
-                Some(reason) => Standing::StandsBy(reason),
-                None if leader.id == own.id => Standing::Leads,
-                None => Standing::Works,
-            },
-        };
-        if lease.serves && (was_removed || standing != lease.standing()) {
-            let reason = if let Standing::StandsBy(reason) = &standing { Some(reason.as_str()) } else { None };
-            self.lookup(|db| db.set_standby(&own.id, reason))?;
-            if let Some(reason) = reason {
-                tracing::warn!("this node takes no work: {reason}");
-            }
-        }
-        lease.renewed(asked_at, standing);
-        Ok(())
-    }
-
-    fn leave(&self) -> Result {
-        self.listener.end();
-        let mut has_left = self.has_left.lock();
-        if self.role != Role::Drive || std::mem::replace(&mut *has_left, true) {
-            return Ok(());
-        }
-        self.lease.lose();
-        self.commit(self.pool.begin_writing()?, |tx| tx.remove_node(&self.lease.node))?;
-        self.lease.remove_marker(&self.lease.node);
-        Ok(())
-    }
-}

@@ -32,6 +32,8 @@ struct State {
     ends_at: Instant,
     standing: Standing,
     differs_since: Option<Instant>,
+    /// Its config when it last stood by for a difference, and that difference.
+    stood_by_with: Option<(String, String)>,
     is_stopping: bool,
 }
 
@@ -42,6 +44,7 @@ impl Lease {
             ends_at: Instant::now(),
             standing: Standing::CutOff,
             differs_since: None,
+            stood_by_with: None,
             is_stopping: false,
         };
         let (length, serves, markers) = (membership.lease, membership.serves, home.owners().join("nodes"));
@@ -103,10 +106,26 @@ impl Lease {
         }
         let Some(difference) = difference else {
             state.differs_since = None;
+            state.stood_by_with = None;
             return None;
         };
         let is_in_grace = state.differs_since.get_or_insert_with(Instant::now).elapsed() < GRACE;
-        (!is_in_grace || !matches!(state.standing, Standing::Works | Standing::Leads)).then_some(difference)
+        if is_in_grace && matches!(state.standing, Standing::Works | Standing::Leads) {
+            return None;
+        }
+        state.stood_by_with = Some((own.config.clone(), difference.clone()));
+        Some(difference)
+    }
+
+    /// Why this gateway may not take the lead that nobody has. One that differed from the last leader would run the
+    /// cluster's trees under another config, unless its config has been edited since.
+    pub fn reason_not_to_lead(&self) -> Option<String> {
+        let state = self.state.lock();
+        match &state.stood_by_with {
+            _ if state.is_stopping => Some(STOPPING.into()),
+            Some((config, difference)) if *config == state.setting.config => Some(difference.clone()),
+            _ => None,
+        }
     }
 
     fn difference(&self, own: &Profile, leader: &Profile) -> Option<String> {

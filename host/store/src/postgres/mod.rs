@@ -11,7 +11,9 @@ mod listener;
 mod nodes;
 mod notices;
 mod pool;
+mod renewal;
 mod schema;
+mod transactions;
 mod translate;
 
 pub(crate) use connection::Postgres;

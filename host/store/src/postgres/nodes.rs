@@ -121,6 +121,8 @@ impl Tx<'_> {
             sql,
             (&own.id, &own.host, pid, version, serves, &own.config, Json(&own.folders), lease.as_secs_f64()),
         )?;
+        // A command that was only frozen gets its trees back, unless a gateway has taken them.
+        self.execute("UPDATE sessions SET owner = ?1 WHERE owner LIKE ?2 || '%:' || ?1", (&own.id, LEFT_UNDER_CONFIG))?;
         Ok(())
     }
 
@@ -140,8 +142,8 @@ impl Tx<'_> {
         let sql = "UPDATE sessions SET node = NULL, deadline = CASE WHEN parent IS NOT NULL THEN deadline END
                    WHERE node = ? RETURNING id";
         let freed = self.column::<SessionId>(sql, [node])?;
-        self.changes.woken.extend(freed);
-        let sql = "UPDATE sessions SET owner = ?2 || (SELECT config FROM nodes WHERE id = ?1) WHERE owner = ?1";
+        self.changes.freed.extend(freed);
+        let sql = "UPDATE sessions SET owner = ?2 || (SELECT config || ':' || id FROM nodes WHERE id = ?1) WHERE owner = ?1";
         self.execute(sql, (node, LEFT_UNDER_CONFIG))?;
         self.execute("DELETE FROM nodes WHERE id = ?", [node])?;
         Ok(())

@@ -21,6 +21,8 @@ pub struct Changes {
     pub tagged: Option<(u64, RequestId, SessionId)>,
     /// Sessions with work to take.
     pub woken: Vec<SessionId>,
+    /// Sessions that a node held until it was removed. They may have work too.
+    pub freed: Vec<SessionId>,
     /// Turns that were ended from outside.
     pub stopped: Vec<(SessionId, TurnId)>,
     /// Requests that have less work left, and may have finished. Not every such one is named.

@@ -2,7 +2,7 @@
 //! whose node has lost its lease.
 
 use super::rows;
-use super::transaction::Db;
+use super::transaction::{Db, Process};
 use crate::{Error, Result, SessionId, Turn, TurnId};
 
 impl Db<'_> {
@@ -31,8 +31,10 @@ impl Db<'_> {
 
     /// Whether `condition`, which is one of the two above, holds for the session.
     pub(super) fn session_meets(&self, session: SessionId, condition: &str) -> Result<bool> {
-        Ok(condition == "TRUE"
-            || self.exists(&format!("SELECT 1 FROM sessions s WHERE id = ? AND {condition}"), [session])?)
+        if matches!(self.process, Process::OnFile(_)) {
+            return Ok(true);
+        }
+        self.exists(&format!("SELECT 1 FROM sessions s WHERE id = ? AND {condition}"), [session])
     }
 
     pub(super) fn check_open(&self, turn: &Turn) -> Result {

@@ -85,7 +85,7 @@ impl Db<'_> {
     }
 
     /// Whether the session's run still waits for runs that it comes after.
-    pub(super) fn is_held(&self, session: SessionId) -> Result<bool> {
+    pub(super) fn awaits_prior_runs(&self, session: SessionId) -> Result<bool> {
         let sql = "SELECT 1 FROM runs JOIN waits ON waits.run = runs.id WHERE session = ? AND ended_at IS NULL LIMIT 1";
         self.exists(sql, [session])
     }

@@ -60,7 +60,7 @@ impl Tx<'_> {
     /// A tree is owned just while it has work, so that any process can take the next request.
     fn derive_owner(&mut self, tree: SessionId) -> Result {
         let owner = match (self.is_live(tree)?, self.owner_of(tree)?) {
-            (true, None) => self.owner(),
+            (true, None) => self.first_owner(tree)?,
             (false, Some(_)) => None,
             _ => return Ok(()),
         };

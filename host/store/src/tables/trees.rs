@@ -5,13 +5,24 @@ use crate::{Result, SessionId, Standing};
 
 /// The owner of the trees that a cluster's gateways share.
 pub const GATEWAYS: &str = "gateways";
-/// Before the digest of a config, this is the owner of a tree whose node has died.
+/// With the digest of its config and its id after it, this is the owner of a tree whose node has died.
 pub const LEFT_UNDER_CONFIG: &str = "config:";
-const HAS_WORK_TO_TAKE: &str = "(s.status = 'queued' OR EXISTS (SELECT 1 FROM turns WHERE session = s.id))";
+const HAS_WORK_TO_TAKE: &str = "(s.status = 'queued' OR EXISTS (SELECT 1 FROM turns WHERE session = s.id))
+    AND NOT EXISTS (SELECT 1 FROM runs JOIN waits ON waits.run = runs.id WHERE session = s.id AND ended_at IS NULL)";
 
 impl Db<'_> {
     pub(super) fn owner_of(&self, tree: SessionId) -> Result<Option<String>> {
         Ok(self.maybe("SELECT owner FROM sessions WHERE id = ?", [tree], |row| row.get(0))?.flatten())
+    }
+
+    /// Who is to own a tree that has just been given work. If a node keeps one of its sessions for that session's programs,
+    /// only that node can run it.
+    pub(super) fn first_owner(&self, tree: SessionId) -> Result<Option<String>> {
+        let own = self.owner().map(String::from);
+        let Process::Node(member) = self.process else { return Ok(own) };
+        let sql = "SELECT CASE WHEN serves THEN ?3 ELSE nodes.id END FROM sessions JOIN nodes ON nodes.id = node
+                   WHERE tree = ?1 AND live AND config = ?2 LIMIT 1";
+        Ok(self.maybe(sql, (tree, &member.config, GATEWAYS), |row| row.get(0))?.or(own))
     }
 
     pub(super) fn owns(&self, tree: SessionId) -> Result<bool> {
@@ -57,7 +68,9 @@ impl Db<'_> {
         match (self.process, owner.strip_prefix(LEFT_UNDER_CONFIG)) {
             (Process::OnFile(own), _) => Ok(!own.is_alive(&owner)),
             // A gateway takes trees over unasked, and its config may allow more than the one that was meant for them.
-            (Process::Node(member), Some(config)) => Ok(member.owner != Some(GATEWAYS) || member.config == config),
+            (Process::Node(member), Some(node)) => {
+                Ok(member.owner != Some(GATEWAYS) || node.split(':').next() == Some(&member.config))
+            }
             (Process::Node(_), None) => {
                 let sql = "SELECT 1 FROM nodes WHERE id = ?1 OR (serves AND ?1 = ?2) LIMIT 1";
                 Ok(!self.exists(sql, (owner, GATEWAYS))?)
@@ -80,6 +93,9 @@ impl Db<'_> {
     }
 
     pub fn runnable(&self, last_subagent: SessionId) -> Result<Vec<SessionId>> {
+        if self.reason_to_take_no_work().is_some() {
+            return Ok(Vec::new());
+        }
         let sql = format!(
             "SELECT s.id FROM sessions root JOIN sessions s INDEXED BY sessions_live ON s.tree = root.id AND s.live
              WHERE root.owner = ? AND (s.parent IS NULL OR s.id <= ?) AND {HAS_WORK_TO_TAKE} AND {} ORDER BY s.id",

@@ -25,7 +25,7 @@ impl Db<'_> {
         if let Some(damage) = session.damage {
             return Err(Error::Damaged(damage));
         }
-        Ok(if self.is_held(id)? { Work::Nothing } else { Work::Turn { session, is_for_another_session } })
+        Ok(if self.awaits_prior_runs(id)? { Work::Nothing } else { Work::Turn { session, is_for_another_session } })
     }
 
     /// Whether the turn's request was sent to its session, and did not come down the tree.

@@ -125,9 +125,11 @@ fn a_gateway_with_another_config_or_workspace_takes_no_work_and_never_the_lead()
         assert!(node.post_request(request("new", "hello")).fails().to_string().contains(cause));
         assert!(begin(node, main).is_none() && matches!(node.next_work(main).succeeds(), Work::Nothing));
     }
-    let second = cluster.join(true, with_workspace.clone());
     drop(first);
-    eventually(|| second.standing() == Standing::Leads);
+    let beats = other_config.version().succeeds();
+    eventually(|| other_config.version().succeeds() > beats + 2);
+    let second = cluster.join(true, with_workspace.clone());
+    assert_eq!(second.standing(), Standing::Leads);
     other_config.follow_config(with_workspace);
     eventually(|| other_config.standing() == Standing::Works);
 }
