@@ -22,7 +22,9 @@ pub struct Context {
     pub timeout_seconds: f64,
     /// The [native programs](crate::program) that this call may start: names, whole paths, or only `*` for any.
     pub programs: Vec<String>,
-    /// The `PATH` that those programs get, unless their command sets another.
+    /// The commands that start as programs do, but are components, such as `python3`. Only the built-in shell has any.
+    pub commands: Vec<String>,
+    /// The `PATH` that programs get, unless their command sets another.
     pub program_path: String,
     /// What takes the place of `write_bytes` once this call has started a program.
     pub program_write_bytes: u64,
@@ -41,6 +43,7 @@ impl Default for Context {
             write_bytes: 512 << 20,
             timeout_seconds: 60.0,
             programs: Vec::new(),
+            commands: Vec::new(),
             program_path: "/usr/local/bin:/usr/bin:/bin".into(),
             program_write_bytes: 4096 << 20,
             config: Value::Null,

@@ -10,12 +10,13 @@
 //! ```
 
 use std::io::{Read, Write};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::{Position, Url};
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{ErrorCode, Fields, Method, OutgoingBody, OutgoingRequest, Scheme};
+use wasip2::http::types::{ErrorCode, Fields, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme};
 
 use crate::Result;
 
@@ -29,6 +30,7 @@ pub struct Request {
     headers: Vec<(String, String)>,
     body: Vec<u8>,
     redirects: u32,
+    timeout: Option<Duration>,
 }
 
 /// A whole response.
@@ -58,7 +60,7 @@ pub fn post(url: impl Into<String>) -> Request {
 /// Begins a request with any method.
 pub fn request(method: &str, url: impl Into<String>) -> Request {
     let (query, headers, body) = Default::default();
-    Request { method: method.to_ascii_uppercase(), url: url.into(), query, headers, body, redirects: 10 }
+    Request { method: method.to_ascii_uppercase(), url: url.into(), query, headers, body, redirects: 10, timeout: None }
 }
 
 impl Request {
@@ -88,6 +90,12 @@ impl Request {
     /// How many redirects to follow; 10 unless set. With 0, a redirect is returned as it is.
     pub fn redirects(mut self, most: u32) -> Self {
         self.redirects = most;
+        self
+    }
+
+    /// How long to wait for each answer. Unless it is set, only the call's own time limit ends the wait.
+    pub fn timeout(mut self, patience: Duration) -> Self {
+        self.timeout = Some(patience);
         self
     }
 
@@ -136,7 +144,10 @@ impl Request {
             .and(request.set_path_with_query(Some(&url[Position::BeforePath..Position::AfterQuery])))
             .map_err(|()| "the method or URL is malformed")?;
         let body = request.body().map_err(|()| "the body is taken")?;
-        let pending = outgoing_handler::handle(request, None).map_err(explain)?;
+        let options = RequestOptions::new();
+        let nanoseconds = self.timeout.and_then(|patience| patience.as_nanos().try_into().ok());
+        options.set_first_byte_timeout(nanoseconds).map_err(|()| "the host takes no timeout")?;
+        let pending = outgoing_handler::handle(request, Some(options)).map_err(explain)?;
         // The host stops reading the body of a request that it refuses, and the response then says why.
         let _ = body.write().map(|mut stream| stream.write_all(&self.body).and_then(|()| Write::flush(&mut stream)));
         let _ = OutgoingBody::finish(body, None);
@@ -154,6 +165,7 @@ impl Request {
 fn explain(code: ErrorCode) -> String {
     match code {
         ErrorCode::HttpRequestDenied => "the host refused the request".into(),
+        ErrorCode::HttpResponseTimeout => "no answer came in time".into(),
         ErrorCode::InternalError(Some(cause)) => cause,
         other => format!("{other:?}"),
     }

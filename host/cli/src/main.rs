@@ -100,6 +100,9 @@ enum Command {
     /// Write, install and manage plugins.
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Add and remove the packages of the sandbox's Python.
+    #[command(subcommand)]
+    Python(plugin::python::Packages),
     /// Serve an agent's sandboxed tools to an MCP client, on stdio.
     Mcp(call::Who),
     /// Run the gateway: the HTTP API, the web console, schedules and chat channels.
@@ -179,6 +182,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
             plugin::plugin(&looking()?, &options, command).await
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
+        Command::Python(command) => plugin::python::packages(&looking()?, command),
         Command::Mcp(who) => mcp::serve(who.caller(&editing()?).await?).await,
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,

@@ -81,6 +81,11 @@ impl Home {
         self.root.join("plugins")
     }
 
+    /// What Python sees at [`PYTHON_LIBRARY`](crate::path::PYTHON_LIBRARY).
+    pub fn python_library(&self) -> PathBuf {
+        self.plugins().join("python/library")
+    }
+
     pub fn workspace(&self, agent: &AgentId) -> PathBuf {
         self.root.join("workspaces").join(agent.as_str())
     }

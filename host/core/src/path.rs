@@ -16,6 +16,8 @@ pub const DATA: &str = "/data";
 pub const PROGRAM_HOME: &str = "/run/creel/home";
 /// Where one session keeps the whole output of its commands.
 pub const OUTPUT: &str = "/run/creel/output";
+/// Python's own folder, which holds the packages that the operator has added.
+pub const PYTHON_LIBRARY: &str = "/python";
 /// The machine's programs and libraries, which native programs see read-only.
 pub const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 

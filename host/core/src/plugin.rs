@@ -20,6 +20,9 @@ pub struct Manifest {
     pub description: String,
     pub tools: Vec<ToolSpec>,
     pub needs: Needs,
+    /// The commands that it adds to the built-in shell. Only creel's own `python` is asked for them.
+    #[serde(rename = "shellCommands", skip_serializing_if = "Vec::is_empty")]
+    pub shell_commands: Vec<String>,
 }
 
 /// A tool as a model is told of it.

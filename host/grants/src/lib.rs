@@ -25,6 +25,7 @@ mod permit;
 mod programs;
 pub mod prompt;
 mod protected;
+mod python;
 mod refusal;
 mod servers;
 pub mod sessions;
@@ -39,6 +40,7 @@ pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};
 pub use permit::{Egress, NetworkUse, Permit};
 pub use protected::{PRIVATE_FILES, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
+pub use python::PYTHON;
 pub use refusal::{MissingGrant, Refusal};
 pub use servers::{PACKAGE, ServerCode};
 

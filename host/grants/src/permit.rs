@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use creel_core::config::{Access, Config, Limits, Secret, WebSearch};
+use creel_core::config::{Access, Config, Embedder, Limits, Secret, WebSearch};
 use creel_core::path::{DATA, GuestPath, OUTPUT, fold, within};
 use creel_core::rules::ToolName;
 use creel_core::{AgentId, Needs};
@@ -17,6 +17,8 @@ use crate::protected::{Block, Cover};
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
 
 const WRITING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
+/// /proc alone holds the host's environment, with every secret in it.
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 /// Answers the sandbox's questions during one tool's calls.
 #[derive(Debug, Clone)]
@@ -29,6 +31,8 @@ pub struct Permit {
     pub(crate) layers: Vec<Arc<Layer>>,
     pub(crate) limits: Limits,
     pub(crate) drafts: Drafts,
+    /// Set for [`NetworkUse::Embedder`].
+    pub(crate) embedder: Option<Arc<Embedder>>,
 }
 
 /// Who acts under a permit. The verdicts differ in one way: programs may change the data in a `.git`.
@@ -48,6 +52,8 @@ pub enum NetworkUse {
     AsWebFetch,
     /// It also reaches the search provider that the config names, with that provider's key.
     SearchProvider,
+    /// It also reaches the embedding model that the agent's `memorySearch` names, with that server's key.
+    Embedder,
 }
 
 /// How an allowed request is to be sent.
@@ -62,22 +68,23 @@ impl Authority {
     /// `needs` is what the operator approved for a third-party plugin; a built-in has whatever the session has.
     pub fn permit(&self, plugin: &str, network: NetworkUse, needs: Option<&Needs>) -> Permit {
         let mut permit = self.plain_permit(Some(plugin));
-        let data: Vec<PathBuf> =
-            permit.mounts.of_kind(MountKind::Data).map(|mount| mount.host.clone()).into_iter().collect();
+        let data = permit.data_folder();
+        let embedder = self.embedder().filter(|_| network == NetworkUse::Embedder);
+        permit.embedder = embedder.cloned();
         let search = self.config.tools.web.search.as_ref().filter(|_| network == NetworkUse::SearchProvider);
         for layer in permit.layers.iter_mut().filter(|layer| matches!(layer.source, Source::Agent(_))) {
             let layer = Arc::make_mut(layer);
             layer.write.get_or_insert_default().extend(data.clone());
             layer.net.get_or_insert_default().extend(search.map(|search| search.rule.clone()));
+            layer.net.get_or_insert_default().extend(embedder.map(|embedder| embedder.rule.clone()));
             layer.secrets.get_or_insert_default().extend(search.map(|_| WebSearch::SECRET.into()));
         }
         let mut added = self.effects(network, &permit.mounts);
-        let bound = |read, write| bind_lists(&permit.mounts, read, write, self.disk);
         if let Some(needs) = needs {
-            let (read, write) = bound(Some(&needs.read), Some(&needs.write));
+            let (read, write) = bind_lists(&permit.mounts, Some(&needs.read), Some(&needs.write), self.disk);
             added.push(Layer {
                 read,
-                write: write.map(|paths| [paths, data.clone()].concat()),
+                write: write.map(|paths| [paths, data].concat()),
                 blocks: self.prompt_file_blocks(),
                 net: Some(needs.net.clone()),
                 secrets: Some(needs.secrets.clone()),
@@ -85,6 +92,16 @@ impl Authority {
                 ..Layer::new(Source::PluginNeeds(plugin.into()))
             });
         }
+        permit.layers.extend(added.into_iter().map(Arc::new));
+        self.narrow_as(plugin, &mut permit);
+        if let Some(folder) = self.program_files.as_ref().filter(|_| needs.is_none()) {
+            permit.add_own_mount(MountKind::Output, OUTPUT, folder.join("output"));
+        }
+        permit
+    }
+
+    /// Adds what `grants.plugins` says of `plugin`, for each agent of the chain.
+    pub(crate) fn narrow_as(&self, plugin: &str, permit: &mut Permit) {
         let agents = self
             .layers
             .iter()
@@ -92,22 +109,23 @@ impl Authority {
         for agent in agents {
             for (_, only) in agent.grants.plugins.iter().filter(|(name, _)| name.eq_ignore_ascii_case(plugin)) {
                 permit.limits = permit.limits.min(only.limits.or(permit.limits));
-                let (read, write) = bound(only.read.as_deref(), only.write.as_deref());
-                added.push(Layer {
+                let (read, write) = bind_lists(&permit.mounts, only.read.as_deref(), only.write.as_deref(), self.disk);
+                let layer = Layer {
                     read,
-                    write: write.map(|paths| [paths, data.clone()].concat()),
+                    write: write.map(|paths| [paths, permit.data_folder()].concat()),
                     net: only.net.clone(),
                     secrets: only.secrets.clone(),
                     programs: only.programs.clone(),
                     ..Layer::new(Source::PluginGrants(agent.id.clone(), plugin.into()))
-                });
+                };
+                permit.layers.push(Arc::new(layer));
             }
         }
-        permit.layers.extend(added.into_iter().map(Arc::new));
-        if let Some(folder) = self.program_files.as_ref().filter(|_| needs.is_none()) {
-            permit.add_own_mount(MountKind::Output, OUTPUT, folder.join("output"));
-        }
-        permit
+    }
+
+    /// The model through which the agent's memory is searched by meaning.
+    pub fn embedder(&self) -> Option<&Arc<Embedder>> {
+        self.config.agent(&self.agent)?.embedder.as_ref()
     }
 
     /// Whether the tool policy admits a tool that writes. Without one, no tool may.
@@ -164,6 +182,7 @@ impl Authority {
             layers,
             limits: self.limits,
             drafts: self.drafts.clone(),
+            embedder: None,
         }
     }
 
@@ -189,10 +208,8 @@ impl Authority {
                 fix: None,
             },
         ];
-        // /proc alone holds the host's environment, with every secret in it.
         blocks.extend(
-            ["/proc", "/sys", "/dev"]
-                .map(|root| but_own(Path::new(root), "the kernel's own files are hidden from every guest")),
+            KERNEL_FOLDERS.map(|root| but_own(Path::new(root), "the kernel's own files are hidden from every guest")),
         );
         // Whoever could swap a link on the way could choose the next start's config, or its native code.
         let mut links = [config.links, trail(home.spelt()).links].concat();
@@ -252,6 +269,11 @@ impl Permit {
             }
         }
         self.mounts.0.push(Mount { kind, guest: guest.into(), host, spelt, access: Access::Write });
+    }
+
+    /// The host's folder for `/data`, as a list of one or none.
+    fn data_folder(&self) -> Vec<PathBuf> {
+        self.mounts.of_kind(MountKind::Data).map(|mount| mount.host.clone()).into_iter().collect()
     }
 
     pub fn mounts(&self) -> &Mounts {
@@ -328,7 +350,10 @@ impl Permit {
         let mounts = creel_core::text::listed(self.mounts.iter().map(|mount| mount.guest.display()));
         let how = if target == asked.as_path() { "it is" } else { "a link leads it" };
         let reason = format!("{how} outside the mounts ({mounts})");
-        self.agent_source().refuse(format_args!("{} {asked}", op.verb()), reason, op.verb(), &target.to_string_lossy())
+        let tried = format_args!("{} {asked}", op.verb());
+        let refusal = self.agent_source().refuse(tried, reason, op.verb(), &target.to_string_lossy());
+        let is_grantable = !KERNEL_FOLDERS.iter().any(|folder| within(target, Path::new(folder)));
+        Refusal { fix: refusal.fix.filter(|_| is_grantable), ..refusal }
     }
 
     pub fn check_request(&self, method: &str, url: &Url) -> Result<Egress<'_>, Refusal> {
@@ -349,7 +374,15 @@ impl Permit {
         let origin = url.origin();
         let bound = self.config.secrets.iter().filter(|(_, secret)| secret.send_to == origin);
         let secrets = bound.filter(|(name, _)| self.layers.iter().all(|layer| layer.admits_secret(name)));
-        Ok(Egress { if_private, secrets: secrets.map(|(name, secret)| (name.as_str(), secret)).collect() })
+        let mut secrets: Vec<_> = secrets.map(|(name, secret)| (name.as_str(), secret)).collect();
+        if let Some(embedder) = self.embedder.as_ref().filter(|embedder| embedder.endpoint == *url) {
+            // An agent needs no grant of them, but a narrower list of secrets still binds.
+            let narrowers = || self.layers.iter().filter(|layer| !matches!(layer.source, Source::Agent(_)));
+            let admitted =
+                embedder.secrets.iter().filter(|(name, _)| narrowers().all(|layer| layer.admits_secret(name)));
+            secrets.extend(admitted.map(|(name, secret)| (name.as_str(), secret)));
+        }
+        Ok(Egress { if_private, secrets })
     }
 
     /// Whether the host will add the secret `name` to requests for its origin.

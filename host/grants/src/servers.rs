@@ -155,7 +155,7 @@ impl Permit {
         self.layers.iter_mut().filter(|layer| consents(layer)).map(Arc::make_mut)
     }
 
-    fn add_host_block(&mut self, block: Block) {
+    pub(crate) fn add_host_block(&mut self, block: Block) {
         if let Some(host) = self.layers.iter_mut().find(|layer| matches!(layer.source, Source::Host)) {
             Arc::make_mut(host).blocks.push(block);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use creel_core::SessionKey;
 use creel_grants::{Claim, Permit, Refusal};
 
-use crate::programs::Launcher;
+use crate::programs::{Commands, Launcher};
 use crate::{Author, Footprint};
 
 /// Finds the holder of a claim that binds the caller and passes the test.
@@ -23,6 +23,8 @@ pub struct Call {
     pub footprint: Footprint,
     /// `None` is no native programs.
     pub launcher: Option<Arc<dyn Launcher>>,
+    /// The components that it can start as if they were programs.
+    pub commands: Option<Arc<Commands>>,
     /// Whose its changes to files are.
     pub author: Option<Arc<Author>>,
 }
@@ -31,7 +33,16 @@ impl Call {
     /// A call with no authority, for `describe` and a brain's steps.
     pub fn powerless(limits: creel_core::config::Limits, context: Arc<str>) -> Self {
         let claims = Arc::new(|_: &dyn Fn(&Claim) -> bool| Ok(None));
-        Self { permit: None, limits, claims, context, footprint: Footprint::default(), launcher: None, author: None }
+        Self {
+            permit: None,
+            limits,
+            claims,
+            context,
+            footprint: Footprint::default(),
+            launcher: None,
+            commands: None,
+            author: None,
+        }
     }
 }
 

@@ -7,17 +7,22 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use creel_core::config::Limits;
+use parking_lot::Mutex;
 
 use crate::Failure;
+use crate::versions::Versions;
 
 /// Once a call's programs have been stopped at the time limit, its guest has this long to return what they printed.
 const TIME_TO_REPORT: Duration = Duration::from_secs(3);
 
-/// The bytes that a call has used, through its guest and its programs together.
+/// What a call has used, through its guest, its commands and its programs together.
 #[derive(Default)]
 pub(crate) struct Spent {
     pub written: AtomicU64,
     pub network: AtomicU64,
+    pub requests: AtomicU64,
+    /// What its components hold now. Native programs are counted apart.
+    pub memory: AtomicU64,
 }
 
 pub struct Control {
@@ -26,6 +31,7 @@ pub struct Control {
     /// It is set when the call starts its first program.
     program_time_limit: OnceLock<Duration>,
     pub(crate) spent: Arc<Spent>,
+    pub(crate) versions: Arc<Mutex<Versions>>,
     is_cancelled: AtomicBool,
     wants_thread: AtomicBool,
     has_thread: AtomicBool,
@@ -39,6 +45,7 @@ impl Control {
             time_limit,
             program_time_limit: OnceLock::new(),
             spent: Arc::default(),
+            versions: Arc::default(),
             is_cancelled: AtomicBool::new(false),
             wants_thread: AtomicBool::new(false),
             has_thread: AtomicBool::new(false),
@@ -58,6 +65,18 @@ impl Control {
     /// For the programs of this call. They share its counts, and whoever runs them keeps their time.
     pub fn for_programs(&self) -> Self {
         Self { spent: self.spent.clone(), ..Self::for_background_programs() }
+    }
+
+    /// For a component that this call runs as a command, on a thread of its own. It shares the call's counts, and what
+    /// it changes is the call's own change.
+    pub(crate) fn for_command(&self, limits: &Limits) -> Self {
+        let control =
+            Self { spent: self.spent.clone(), versions: self.versions.clone(), ..Self::new(limits.timeout()) };
+        if self.has_program_limits() {
+            control.use_program_limits(limits);
+        }
+        control.set_has_thread();
+        control
     }
 
     /// From now on `limits.programs` replace the call's usual limits.

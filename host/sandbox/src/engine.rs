@@ -14,7 +14,10 @@ use crate::ticker::Ticker;
 use crate::{Digest, Network};
 
 /// Calls that run at once. More wait their turn.
-const SLOTS: u32 = 64;
+const CALL_SLOTS: u32 = 64;
+/// Commands that run at once. They have slots of their own, since the calls that wait for them may hold all the others.
+const COMMAND_SLOTS: u32 = 16;
+const SLOTS: u32 = CALL_SLOTS + COMMAND_SLOTS;
 
 /// What Cranelift would use beyond x86-64-v3. They serve only a few vector instructions, and without them the code that
 /// a release bundles runs on any processor with AVX2, wherever it was built.
@@ -52,6 +55,7 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) network: Arc<Network>,
     pub(crate) slots: Semaphore,
+    pub(crate) command_slots: Semaphore,
     pub(crate) ticker: Ticker,
     linker: Linker<State>,
     cache: Cache,
@@ -89,8 +93,15 @@ impl Sandbox {
             })?;
             let linker = state::linker(&engine)?;
             let ticker = Ticker::start(engine.clone())?;
-            let slots = Semaphore::new(SLOTS as usize);
-            Ok(Self { engine, network: Arc::new(network), slots, ticker, linker, cache: Cache { folder: cache } })
+            Ok(Self {
+                engine,
+                network: Arc::new(network),
+                slots: Semaphore::new(CALL_SLOTS as usize),
+                command_slots: Semaphore::new(COMMAND_SLOTS as usize),
+                ticker,
+                linker,
+                cache: Cache { folder: cache },
+            })
         };
         build().map_err(|error| LoadError::Engine(format!("{error:#}")))
     }

@@ -67,6 +67,12 @@ impl Footprint {
         self.0.lock().dropped += dropped;
     }
 
+    /// Forgets the probes that had nothing to do with a failure. `result` is the failure's text.
+    pub fn drop_harmless_probes(&self, result: &str, arguments: &str) {
+        let probes = &mut self.0.lock().probes;
+        *probes = crate::probes::that_mattered(std::mem::take(probes), result, arguments);
+    }
+
     /// The first of the refusals that the call's result will explain.
     pub fn shown_refusals(&self, has_failed: bool, most: usize) -> Vec<Refusal> {
         let effects = self.0.lock();

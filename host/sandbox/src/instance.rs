@@ -78,13 +78,32 @@ impl Sandbox {
         stderr: Capture,
         invoke: impl FnOnce(&mut Store<State>, Instance) -> Invocation<'_, T> + Send + 'static,
     ) -> Result<T, Failure> {
-        // Both outlive the store, which is gone when `threads::run` returns or is dropped.
+        // It outlives the store, as the ticker does.
         let _slot = self.slots.acquire().await;
-        let _ticking = self.ticker.run();
-        wasi.stderr(stderr.clone()).initial_cwd(creel_core::path::WORKSPACE).max_random_size(MAX_RANDOM_BYTES);
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi.stderr(stderr.clone());
         let control = Arc::new(Control::new(call.limits.timeout()));
-        let mut store = self.store(guest, call, wasi.build(), &control);
+        let result = self.run_under(&control, guest, call, wasi, invoke).await;
+        let stderr = stderr.text();
+        if !stderr.is_empty() {
+            tracing::debug!("plugin log: {}", creel_core::text::one_line(&self.network.mask.masked(stderr.trim_end())));
+        }
+        result.map_err(|error| limits::explain(&error, &self.network.mask.masked(stderr)))
+    }
+
+    /// As [`Self::run`], for a caller that holds a slot, and has given `wasi` its stderr.
+    pub(crate) async fn run_under<T: Send + 'static>(
+        &self,
+        control: &Arc<Control>,
+        guest: &Guest,
+        call: Call,
+        mut wasi: WasiCtxBuilder,
+        invoke: impl FnOnce(&mut Store<State>, Instance) -> Invocation<'_, T> + Send + 'static,
+    ) -> wasmtime::Result<T> {
+        // It outlives the store, which is gone when `threads::run` returns or is dropped.
+        let _ticking = self.ticker.run();
+        wasi.initial_cwd(creel_core::path::WORKSPACE).max_random_size(MAX_RANDOM_BYTES);
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        let mut store = self.store(guest, call, wasi.build(), control);
         let pre = guest.pre.clone();
         let work = async move {
             let instance = pre.instantiate_async(&mut store).await?;
@@ -92,12 +111,7 @@ impl Sandbox {
             store.data().filesystem.save_open_files()?;
             Ok(value)
         };
-        let result = threads::run(work, &control).await;
-        let stderr = stderr.text();
-        if !stderr.is_empty() {
-            tracing::debug!("plugin log: {}", creel_core::text::one_line(&self.network.mask.masked(stderr.trim_end())));
-        }
-        result.map_err(|error| limits::explain(&error, &self.network.mask.masked(stderr)))
+        threads::run(work, control).await
     }
 
     fn store(&self, guest: &Guest, call: Call, wasi: WasiCtx, control: &Arc<Control>) -> Store<State> {

@@ -1,6 +1,7 @@
 //! What one instance may hold. The operator sets time, memory, writes and output; the rest is fixed here.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use creel_core::config::Limits;
@@ -27,27 +28,58 @@ pub const MAX_CORE_INSTANCES: u32 = 100;
 /// A folder's lock is held for a few system calls, so a wait this long means that its holder is suspended or is not creel.
 pub const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(5);
 
-/// Caps the sum of a call's memories and tables. Wasmtime's own limiter caps each one alone.
-pub struct Limiter {
+/// One holder's part of the memory that a call may use. Dropping it gives that part back.
+pub struct MemoryShare {
     limits: Limits,
     control: Arc<Control>,
-    memory: u64,
+    bytes: u64,
+}
+
+impl MemoryShare {
+    pub fn new(limits: Limits, control: Arc<Control>) -> Self {
+        Self { limits, control, bytes: 0 }
+    }
+
+    pub fn grow(&mut self, more: usize) -> Result<(), Failure> {
+        let Self { limits, control, bytes } = self;
+        let limit = if control.has_program_limits() { limits.programs.memory_bytes() } else { limits.memory_bytes() };
+        let more = more as u64;
+        let within_limit = |held: u64| held.checked_add(more).filter(|total| *total <= limit);
+        if control.spent.memory.fetch_update(Relaxed, Relaxed, within_limit).is_err() {
+            return Err(Failure::Memory(limit >> 20, control.limits_key()));
+        }
+        *bytes += more;
+        Ok(())
+    }
+
+    pub fn give_back(&mut self) {
+        self.control.spent.memory.fetch_sub(std::mem::take(&mut self.bytes), Relaxed);
+    }
+}
+
+impl Drop for MemoryShare {
+    fn drop(&mut self) {
+        self.give_back();
+    }
+}
+
+/// Caps the sum of a call's memories and tables. Wasmtime's own limiter caps each one alone.
+pub struct Limiter {
+    memory: MemoryShare,
     table_elements: usize,
 }
 
 impl Limiter {
     pub fn new(limits: Limits, control: Arc<Control>) -> Self {
-        Self { limits, control, memory: 0, table_elements: 0 }
+        Self { memory: MemoryShare::new(limits, control), table_elements: 0 }
     }
 }
 
 // Growth past a limit traps instead of failing softly, so that the error can name the limit.
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
-        self.memory = self.memory.saturating_add(desired.saturating_sub(current) as u64);
-        let Self { limits, control, .. } = self;
-        let limit = if control.has_program_limits() { limits.programs.memory_bytes() } else { limits.memory_bytes() };
-        if self.memory > limit { Err(Failure::Memory(limit >> 20, self.control.limits_key()).into()) } else { Ok(true) }
+        self.memory.grow(desired.saturating_sub(current))?;
+        Ok(true)
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! The import `creel:plugin/programs`, through which a guest starts native programs.
+//! The import `creel:plugin/programs`, through which a guest starts native programs and commands.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,9 @@ use creel_core::text;
 use creel_grants::Permit;
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
-use crate::programs::{Command, Launcher, ProgramError, ProgramId, Programs, StartError, Stream};
+use crate::programs::{
+    Command, Commands, FIRST_COMMAND_ID, Launcher, ProgramError, ProgramId, Programs, StartError, Stream,
+};
 use crate::{Call, Control, Footprint};
 
 const MAX_READ_BYTES: u32 = 4 << 20;
@@ -39,6 +41,8 @@ enum NotStarted {
 pub(crate) struct ProgramAccess {
     programs: Option<Box<dyn Programs>>,
     launcher: Option<Arc<dyn Launcher>>,
+    commands: Option<Arc<Commands>>,
+    started_commands: Option<Box<dyn Programs>>,
     permit: Option<Arc<Permit>>,
     limits: Limits,
     footprint: Footprint,
@@ -50,6 +54,8 @@ impl ProgramAccess {
         Self {
             programs: None,
             launcher: call.launcher.clone(),
+            commands: call.commands.clone(),
+            started_commands: None,
             permit: call.permit.clone(),
             limits: call.limits,
             footprint: call.footprint.clone(),
@@ -68,21 +74,30 @@ impl ProgramAccess {
     }
 
     async fn holder_of(&mut self, id: ProgramId) -> Result<&mut Box<dyn Programs>, ProgramError> {
-        self.programs().await.ok_or(ProgramError::Unknown(id))
+        let holder = if id < FIRST_COMMAND_ID { self.programs().await } else { self.started_commands.as_mut() };
+        holder.ok_or(ProgramError::Unknown(id))
+    }
+
+    async fn start_any(&mut self, command: Command) -> Result<ProgramId, StartError> {
+        if let Some(commands) = self.commands.clone()
+            && let Some(name) = commands.name_of(&command.program)
+        {
+            self.control.move_to_own_thread().await;
+            let for_call = || commands.launcher.clone().for_call(self.footprint.clone(), self.control.clone());
+            let started = self.started_commands.get_or_insert_with(for_call);
+            return started.start(Command { program: name.clone(), ..command });
+        }
+        let Some(programs) = self.programs().await else { return Err(self.why_none(&command.program)) };
+        let id = programs.start(command)?;
+        self.control.use_program_limits(&self.limits);
+        Ok(id)
     }
 
     async fn start(&mut self, command: &str) -> Result<ProgramId, NotStarted> {
         let command: Command = serde_json::from_str(command)
             .map_err(|error| NotStarted::Failed(format!("the command is malformed: {error}")))?;
-        let started = match self.programs().await {
-            Some(programs) => programs.start(command),
-            None => Err(self.why_none(&command.program)),
-        };
-        match started {
-            Ok(id) => {
-                self.control.use_program_limits(&self.limits);
-                Ok(id)
-            }
+        match self.start_any(command).await {
+            Ok(id) => Ok(id),
             Err(StartError::NotFound(cause)) => Err(NotStarted::NotFound(cause)),
             Err(StartError::Failed(cause)) => Err(NotStarted::Failed(cause)),
             Err(StartError::Refused(refusal)) => {

@@ -1,4 +1,4 @@
-//! What a call can ask of native programs. `creel-programs` runs them.
+//! What a call can ask of programs. `creel-programs` runs the native ones, and `commands` those that are components.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +12,8 @@ use crate::{Control, Footprint};
 
 /// Tells the programs of one compartment apart.
 pub type ProgramId = u32;
+/// Ids from here on belong to [`Commands`].
+pub(crate) const FIRST_COMMAND_ID: ProgramId = 1 << 31;
 
 /// A program to start. Unknown fields are skipped, so that the envelope can grow.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -88,6 +90,20 @@ pub enum ProgramError {
 /// The way into one compartment.
 pub trait Launcher: Send + Sync {
     fn for_call(self: Arc<Self>, footprint: Footprint, control: Arc<Control>) -> Box<dyn Programs>;
+}
+
+/// A component that answers to the names of programs.
+pub struct Commands {
+    pub names: Vec<String>,
+    pub launcher: Arc<dyn Launcher>,
+}
+
+impl Commands {
+    /// The command that `program` stands for. A script's `#!` line may give the path that it has on most machines.
+    pub(crate) fn name_of(&self, program: &str) -> Option<&String> {
+        let name = ["/usr/local/bin/", "/usr/bin/", "/bin/"].iter().find_map(|folder| program.strip_prefix(folder));
+        self.names.iter().find(|known| *known == name.unwrap_or(program))
+    }
 }
 
 /// One call's programs, and its compartment's background ones. Dropping it ends the former, and waits for that.

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use creel_core::rules::ProgramRule;
+use creel_core::rules::{ProgramRule, ToolName};
 use creel_core::text;
-use creel_grants::{Authority, Chain, MountKind, NetworkUse, Permit, Refusal, sessions};
+use creel_grants::{Authority, Chain, MountKind, NetworkUse, PYTHON, Permit, Refusal, sessions};
 use creel_programs::{CompartmentLauncher, search_path};
-use creel_sandbox::programs::Launcher;
-use creel_sandbox::{Author, Call, Footprint};
+use creel_sandbox::commands::CommandLauncher;
+use creel_sandbox::programs::{Commands, Launcher};
+use creel_sandbox::{Author, Call, Digest, Footprint};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::programs::{NotingLauncher, Starter, program_files};
+use crate::programs::{NotingLauncher, SHELL, Starter, program_files};
 use crate::servers::{Endpoint, Server};
 use crate::{Identity, Plugin, Setup, Supervisor};
 
@@ -50,6 +51,8 @@ struct Prepared {
     context: Arc<str>,
     /// `None` if the plugin may start no program.
     programs: Option<ProgramAccess>,
+    /// Set for the shell, if it has creel's own Python.
+    commands: Option<Arc<Commands>>,
 }
 
 #[derive(Clone)]
@@ -106,16 +109,27 @@ impl Access {
 
     /// What the sandbox is given for a call of one of `plugin`'s tools. `explain` asks the same.
     pub fn sandbox_call(&self, plugin: &Plugin, network: NetworkUse, footprint: Footprint) -> Call {
-        let Prepared { permit, context, programs, .. } = self.prepare(plugin, network);
+        let Prepared { permit, context, programs, commands, .. } = self.prepare(plugin, network);
+        let launcher = programs.map(|programs| programs.launcher);
+        Call { footprint, launcher, commands, ..self.call_under(permit, context) }
+    }
+
+    fn call_under(&self, permit: Arc<Permit>, context: Arc<str>) -> Call {
         Call {
             limits: *permit.limits(),
             permit: Some(permit),
             claims: self.identity.claims.clone(),
             context,
-            footprint,
-            launcher: programs.map(|programs| programs.launcher),
+            footprint: Footprint::default(),
+            launcher: None,
+            commands: None,
             author: Some(self.author().clone()),
         }
+    }
+
+    /// Whether `plugin` is the shell, and can run creel's own Python.
+    pub(crate) fn runs_python(&self, plugin: &Plugin, network: NetworkUse) -> bool {
+        self.prepare(plugin, network).commands.is_some() && self.authority.admits(ToolName::built_in(PYTHON))
     }
 
     /// The permit of the programs that `plugin` starts; `None` if it may start none. It makes no folder.
@@ -181,10 +195,30 @@ impl Access {
     }
 
     fn prepare_component(&self, plugin: &Plugin, network: NetworkUse) -> Prepared {
-        let permit = Arc::new(self.authority.permit(plugin.name(), network, plugin.approved_needs()));
+        let permit = self.authority.permit(plugin.name(), network, plugin.approved_needs());
+        let permit = Arc::new(if plugin.is_own(PYTHON) { permit.with_python_library() } else { permit });
         let granted = if self.has_programs { permit.programs() } else { Vec::new() };
         let programs = if granted.is_empty() { None } else { self.program_access(plugin, network, &permit) };
-        Prepared { network, context: self.context(plugin, network, &permit, &granted), permit, programs }
+        let commands = if plugin.is_own(SHELL) { self.python_commands(&permit, &granted) } else { None };
+        let context = self.context(plugin, network, &permit, &granted, commands.as_deref());
+        Prepared { network, context, permit, programs, commands }
+    }
+
+    /// `None` if the installed Python has no commands, or a native one is `granted` in their place.
+    fn python_commands(&self, shell: &Permit, granted: &[ProgramRule]) -> Option<Arc<Commands>> {
+        let python = self.setup.plugins.named(PYTHON).filter(|plugin| plugin.is_own(PYTHON))?;
+        let names = python.manifest().shell_commands.clone();
+        let is_one_of_them = |rule: &ProgramRule| {
+            rule.is_any() || names.iter().any(|name| rule.as_str().rsplit('/').next() == Some(name.as_str()))
+        };
+        if names.is_empty() || granted.iter().any(is_one_of_them) {
+            return None;
+        }
+        let call = self.authority.permit_for_python_command(shell).map(|permit| {
+            let context = self.context(python, NetworkUse::AsWebFetch, &permit, &[], None);
+            self.call_under(Arc::new(permit), context)
+        });
+        Some(Arc::new(Commands { names, launcher: Arc::new(CommandLauncher { code: python.clone(), call }) }))
     }
 
     fn prepare_server(&self, plugin: &Plugin, server: &Server, network: NetworkUse) -> Prepared {
@@ -195,7 +229,7 @@ impl Access {
             let starter = Starter::Server { name: plugin.name().into(), digest: plugin.approval.digest.clone() };
             ProgramAccess { permit: permit.clone(), launcher: Arc::new(self.launcher(starter, permit.clone())) }
         });
-        Prepared { network, context: "".into(), permit, programs }
+        Prepared { network, context: "".into(), permit, programs, commands: None }
     }
 
     fn program_access(&self, plugin: &Plugin, network: NetworkUse, plugins_own: &Permit) -> Option<ProgramAccess> {
@@ -206,14 +240,31 @@ impl Access {
         Some(ProgramAccess { permit, launcher: Arc::new(launcher) })
     }
 
-    fn context(&self, plugin: &Plugin, network: NetworkUse, permit: &Permit, programs: &[ProgramRule]) -> Arc<str> {
-        let (config, limits) = (&self.setup.config, permit.limits());
-        let settings = match &config.tools.web.search {
-            Some(search) if network == NetworkUse::SearchProvider => {
+    /// The `config` of the plugin's context.
+    fn settings(&self, plugin: &Plugin, network: NetworkUse) -> Value {
+        let config = &self.setup.config;
+        match (network, &config.tools.web.search) {
+            (NetworkUse::SearchProvider, Some(search)) => {
                 json!({ "provider": search.provider, "endpoint": search.endpoint })
             }
+            (NetworkUse::Embedder, _) => self.authority.embedder().map_or(Value::Null, |embedder| {
+                // An agent has one `/data`, whichever workspace it is in.
+                let workspace = Digest::of(self.authority.workspace().as_os_str().as_encoded_bytes());
+                json!({ "model": embedder.model, "endpoint": embedder.endpoint, "workspaceId": workspace.hex() })
+            }),
             _ => config.plugins.entries.get(plugin.name()).map(|entry| entry.config.clone()).unwrap_or_default(),
-        };
+        }
+    }
+
+    fn context(
+        &self,
+        plugin: &Plugin,
+        network: NetworkUse,
+        permit: &Permit,
+        programs: &[ProgramRule],
+        commands: Option<&Commands>,
+    ) -> Arc<str> {
+        let (config, limits) = (&self.setup.config, permit.limits());
         let mut context = json!({
             "agentId": self.chain.agent,
             "sessionKey": self.identity.session_key,
@@ -222,8 +273,11 @@ impl Access {
             "outputBytes": limits.output_bytes(),
             "writeBytes": limits.write_bytes(),
             "timeoutSeconds": limits.timeout().as_secs_f64(),
-            "config": settings,
+            "config": self.settings(plugin, network),
         });
+        if let Some(commands) = commands {
+            context["commands"] = json!(commands.names);
+        }
         if !programs.is_empty() {
             context["programs"] = programs.iter().map(ProgramRule::as_str).collect();
             context["programPath"] = search_path(permit).into();

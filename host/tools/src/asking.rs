@@ -53,7 +53,8 @@ impl Access {
             Some(plugin) => Reaches::of_plugin(&plugin.manifest().needs),
             None => Reaches::of_built_in(&tool.spec.name, arguments),
         };
-        let entries = self.authority.ask_entries(tool.policy_name(), reaches);
+        let runs_python = tool.plugin.as_deref().is_some_and(|plugin| self.runs_python(plugin, tool.traits.network));
+        let entries = self.authority.ask_entries(tool.policy_name(), reaches.with_python(runs_python));
         let plugin = third_party.map(|plugin| (plugin.name().into(), plugin.approval.digest.to_string()));
         (!entries.is_empty())
             .then(|| self.question(&tool.spec.name, arguments.clone(), Subject::Call { plugin, entries }))

@@ -207,6 +207,7 @@ impl Gate {
             Ok(tool) => tool,
             Err(refused) => return Ok(recording.end(refused)),
         };
+        let written_arguments = arguments;
         let arguments = match arguments::check(tool, arguments) {
             Ok(arguments) => arguments,
             Err(wrong) => return Ok(recording.end(tool.failed(wrong.to_string()))),
@@ -237,6 +238,9 @@ impl Gate {
             Err(Fault::Refused(refusal)) => recording.refuse_tool(tool, *refusal),
             Err(Fault::Interrupted) => return Ok(recording.interrupt(tool.failed("the call was interrupted".into()))),
         };
+        if output.is_error {
+            recording.footprint.drop_harmless_probes(&output.to_text(), written_arguments);
+        }
         gate.access.hint_at_request_access(&recording.footprint, output.is_error);
         Ok(recording.end(output))
     }

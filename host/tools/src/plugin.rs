@@ -5,7 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use creel_core::{Manifest, Needs};
+use creel_sandbox::commands::CommandCode;
 use creel_sandbox::{Digest, Guest, LoadError, Sandbox};
 use tokio::sync::OnceCell;
 
@@ -72,6 +74,11 @@ impl Plugin {
         !self.approval.is_built_in()
     }
 
+    /// Whether it is creel's own plugin of this name.
+    pub(crate) fn is_own(&self, name: &str) -> bool {
+        !self.is_third_party() && self.name() == name
+    }
+
     /// Whether it lies in the home, and not in the binary.
     pub fn is_installed(&self) -> bool {
         matches!(self.code, Code::Installed(_))
@@ -107,6 +114,13 @@ impl Plugin {
     async fn load(&self) -> Result<Guest, PluginError> {
         let (sandbox, code, digest) = (self.sandbox.clone(), self.code.clone(), self.approval.digest.clone());
         tokio::task::spawn_blocking(move || Ok(sandbox.load(&digest, &code.read(&digest)?)?)).await?
+    }
+}
+
+#[async_trait]
+impl CommandCode for Plugin {
+    async fn component(&self) -> Result<(&Sandbox, &Guest), String> {
+        self.guest().await.map_err(|error| error.to_string())
     }
 }
 

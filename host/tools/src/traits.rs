@@ -43,7 +43,7 @@ const BUILT_IN: [(&str, Traits); 10] = [
     ("read", Traits::READS),
     ("ls", Traits::READS),
     ("grep", Traits::READS),
-    ("memory_search", Traits::READS),
+    ("memory_search", Traits { network: NetworkUse::Embedder, ..Traits::READS }),
     ("memory_get", Traits::READS),
     ("web_fetch", Traits::READS),
     (

@@ -1,5 +1,8 @@
 //! The memory tools: `MEMORY.md` and the Markdown files under `memory/`.
 
+mod embedder;
+mod index;
+mod meaning;
 mod rank;
 
 use std::io::ErrorKind;
@@ -7,7 +10,9 @@ use std::path::{Component, Path, PathBuf};
 
 use creel_sdk::{Result, Value, json};
 
-creel_sdk::plugin! { tools: [memory_search, memory_get], needs: [read("MEMORY.md"), read("memory")] }
+use crate::meaning::Coverage;
+
+creel_sdk::plugin! { tools: [memory_search, memory_get], needs: [read("MEMORY.md"), read("memory"), net("*")] }
 
 const MAX_PAGE_BYTES: usize = 20_000;
 
@@ -38,12 +43,23 @@ fn memory_search(
         }
     }
     files.sort();
-    let hits = rank::search(&files, &query).into_iter().filter(|hit| hit.score >= min_score.unwrap_or(0.0));
+    let mut hits = rank::by_keywords(&files, &query);
+    let (matched_by, note) = match meaning::add_to(&mut hits, &files, &query) {
+        Ok(Coverage::NoModel) => ("keywords", None),
+        Ok(Coverage::Whole) => ("meaning and keywords", None),
+        Ok(Coverage::Part(note)) => ("meaning and keywords", Some(note)),
+        Err(cause) => ("keywords", Some(format!("The embedding model could not be used: {cause}"))),
+    };
+    let hits = rank::best_first(hits).into_iter().filter(|hit| hit.score >= min_score.unwrap_or(0.0));
     let results = hits.take(max_results.unwrap_or(6)).map(|hit| {
         let score = (hit.score * 1000.0).round() / 1000.0;
         json!({ "path": hit.path, "startLine": hit.first_line, "endLine": hit.last_line, "score": score, "snippet": hit.text })
     });
-    Ok(json!({ "results": results.collect::<Vec<_>>() }))
+    let mut found = json!({ "results": results.collect::<Vec<_>>(), "matchedBy": matched_by });
+    if let Some(note) = note {
+        found["note"] = note.into();
+    }
+    Ok(found)
 }
 
 /// Read lines of MEMORY.md, or of a file under memory/.

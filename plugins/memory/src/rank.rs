@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-const MAX_PASSAGE_BYTES: usize = 700;
+pub const MAX_PASSAGE_BYTES: usize = 700;
 
 pub struct Hit<'a> {
     pub path: &'a str,
     pub first_line: usize,
     pub last_line: usize,
     pub text: String,
-    /// 1 if the passage holds every term of the query.
+    /// From 0 to 1. By keywords alone, it is 1 if the passage holds every term of the query.
     pub score: f64,
 }
 
-pub fn search<'a>(files: &'a [(String, String)], query: &str) -> Vec<Hit<'a>> {
+/// Every passage of the files, with its score.
+pub fn by_keywords<'a>(files: &'a [(String, String)], query: &str) -> Vec<Hit<'a>> {
     let wanted: BTreeSet<String> = terms(query).into_iter().collect();
     let mut hits: Vec<Hit<'a>> = files.iter().flat_map(|(path, text)| passages(path, text)).collect();
     let held: Vec<HashSet<String>> =
@@ -25,6 +26,13 @@ pub fn search<'a>(files: &'a [(String, String)], query: &str) -> Vec<Hit<'a>> {
     let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
     for (hit, terms) in hits.iter_mut().zip(&held) {
         hit.score = weights.iter().filter(|(term, _)| terms.contains(*term)).map(|(_, weight)| weight / total).sum();
+    }
+    hits
+}
+
+/// Those that match at all, best first, and cut to a length that a result can hold.
+pub fn best_first(mut hits: Vec<Hit<'_>>) -> Vec<Hit<'_>> {
+    for hit in &mut hits {
         if hit.text.len() > 3 * MAX_PASSAGE_BYTES {
             hit.text.truncate(hit.text.floor_char_boundary(3 * MAX_PASSAGE_BYTES));
             hit.text += "… [memory_get has the rest]";
@@ -73,7 +81,7 @@ mod tests {
     fn the_passage_with_the_rare_word_comes_first_in_any_script() {
         let files =
             [("a.md".into(), "The cat.\r\n\r\nThe LOBSTER pot.\r\n\r\n用户喜欢喝绿茶。\r\n\r\n绿色的茶几".to_string())];
-        let first = |query| search(&files, query).first().map(|hit| hit.first_line);
+        let first = |query| best_first(by_keywords(&files, query)).first().map(|hit| hit.first_line);
         assert_eq!((first("the lobster"), first("绿茶"), first("crab")), (Some(3), Some(5), None));
     }
 }

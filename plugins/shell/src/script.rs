@@ -15,7 +15,7 @@ use crate::request::Request;
 pub struct ScriptState {
     pub halt: Arc<Halt>,
     pub endless: Arc<Endless>,
-    /// `None` if no program is granted.
+    /// `None` if no program is granted, and the host has no command to offer.
     pub programs: Option<Programs>,
     /// Whether the next file to be read is a script that is about to run.
     expects_script: AtomicBool,
@@ -24,7 +24,7 @@ pub struct ScriptState {
 impl ScriptState {
     pub fn new(request: &Request, context: &Context) -> Self {
         let (halt, endless) = (Arc::<Halt>::default(), Arc::<Endless>::default());
-        let has_programs = !context.programs.is_empty();
+        let has_programs = !context.programs.is_empty() || !context.commands.is_empty();
         let programs = has_programs.then(|| Programs::new(halt.clone(), endless.clone(), request, context));
         Self { halt, endless, programs, expects_script: AtomicBool::new(false) }
     }

@@ -80,6 +80,7 @@ pub fn translate(mut settings: Value, home: &Home, file: &Path, report: &mut Rep
         report.leave_out(&what, why);
         make_up_for(&mut settings, removed, &value, &what, report);
         stand_in(&mut settings, removed, report);
+        super::memory::make_up_for(&mut settings, removed, report);
     }
     Err(Error::Config(format!("more than {MAX_LEFT_OUT} settings would be left out; is this an OpenClaw config?")))
 }

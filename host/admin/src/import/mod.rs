@@ -4,6 +4,7 @@ mod chats;
 mod config;
 mod include;
 mod limits;
+mod memory;
 mod report;
 mod sessions;
 mod settings;

@@ -4,6 +4,7 @@ mod consent;
 mod download;
 mod oci;
 mod project;
+pub mod python;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -240,7 +241,7 @@ async fn examine(admin: &Admin, source: &str, flags: Flags) -> Result<Candidate>
         }
         PluginSource::Python => {
             note("Building CPython as a component, with componentize-py. This takes a minute or two.");
-            read_component(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
+            read_component(&python::build(&admin.config().home)?)?
         }
         PluginSource::Path(path) => read_component(&path)?,
     };

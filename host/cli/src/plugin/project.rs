@@ -9,7 +9,7 @@ use creel_runtime::Error;
 use crate::outcome::Result;
 
 pub const OUTPUT: &str = "plugin.wasm";
-const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
+pub const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Language {
@@ -44,7 +44,6 @@ const RUST_TOOL: Files = files!["src/lib.rs" = "templates/rust/tool.rs"];
 const RUST_AGENT: Files = files!["src/lib.rs" = "templates/rust/agent.rs"];
 const PYTHON_SDK: Files = files!["creel.py" = "templates/python/creel.py"];
 const PYTHON: Files = files!["app.py" = "templates/python/app.py"];
-const PYTHON_TOOL: Files = files!["app.py" = "plugins/python/app.py"];
 const JS: Files = files![
     "app.js" = "templates/js/app.js",
     "creel.js" = "templates/js/creel.js",
@@ -70,12 +69,6 @@ pub fn create(name: &str, language: Language, agent: bool) -> Result<()> {
     };
     std::fs::create_dir(name).map_err(|error| Error::Failed(format!("cannot make the folder {name}: {error}")))?;
     write(Path::new(name), name, parts)
-}
-
-/// Builds the `python` tool, which is too large to embed.
-pub fn build_python_tool(folder: &Path) -> Result<PathBuf> {
-    write(folder, "python", &[WIT, PYTHON_SDK, PYTHON_TOOL])?;
-    build(folder)
 }
 
 fn write(folder: &Path, name: &str, parts: &[Files]) -> Result<()> {
@@ -134,7 +127,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
 }
 
 /// Returns its stdout. Its stderr is the user's.
-fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
+pub fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
     let path = if program.contains('/') { creel_admin::absolute(&folder.join(program))? } else { program.into() };
     let output = Command::new(path).args(arguments).current_dir(folder).stderr(std::process::Stdio::inherit()).output();
     match output

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
 use super::jobs::Heartbeat;
 use super::limits::Limits;
+use super::memory_search::{Embedder, MemorySearch};
 use super::models::ModelChoice;
 use crate::path::GuestPath;
 use crate::rules::{FilePattern, NetRule, ProgramRule, ToolPattern, ToolPolicy};
@@ -26,6 +28,8 @@ pub struct Agent {
     pub subagents: Delegation,
     /// The skills that its prompt lists; `None` is all.
     pub skills: Option<Vec<String>>,
+    /// `None` if its memory is searched by keywords alone.
+    pub embedder: Option<Arc<Embedder>>,
 }
 
 impl Agent {
@@ -61,6 +65,7 @@ pub(super) struct AgentEntry {
     pub subagents: Delegation,
     pub skills: Option<Vec<String>>,
     pub heartbeat: Option<Heartbeat>,
+    pub memory_search: MemorySearch,
 }
 
 #[derive(Debug, Deserialize)]
@@ -71,6 +76,7 @@ pub struct Defaults {
     pub(super) grants: Grants,
     pub(super) budget: Budget,
     pub(super) heartbeat: Option<Heartbeat>,
+    pub(super) memory_search: MemorySearch,
     /// The time zone of schedules. `None` is the machine's own.
     pub user_timezone: Option<String>,
     pub thinking_default: Option<Thinking>,
@@ -90,6 +96,7 @@ impl Default for Defaults {
             grants: Grants::default(),
             budget: Budget::default(),
             heartbeat: None,
+            memory_search: MemorySearch::default(),
             user_timezone: None,
             thinking_default: None,
             timeout_seconds: 600,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::agent::{Agent, AgentEntry, Defaults, Delegation, FsGrant, Grants};
 use super::error::Result;
@@ -82,6 +83,7 @@ impl AgentResolver<'_> {
             *path = self.workspace(path, at)?;
         }
         self.resolve_grants(&mut defaults.grants, &[], &at.key("grants"))?;
+        defaults.memory_search.resolve(self.choices.providers, &at.key("memorySearch"))?;
         Ok(defaults)
     }
 
@@ -104,6 +106,8 @@ impl AgentResolver<'_> {
             (None, Some(shared)) => shared.clone(),
             (None, None) => self.home.workspace(&id),
         };
+        let memory_search = entry.memory_search.or(&defaults.memory_search);
+        let embedder = memory_search.resolve(self.choices.providers, &at.key("memorySearch"))?;
         Ok(Agent {
             id,
             name: entry.name,
@@ -115,6 +119,7 @@ impl AgentResolver<'_> {
             budget: entry.budget.or(defaults.budget),
             subagents: entry.subagents.or(defaults.subagents.delegation()),
             skills: entry.skills,
+            embedder: embedder.map(Arc::new),
         })
     }
 

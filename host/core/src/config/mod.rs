@@ -14,6 +14,7 @@ mod limits;
 mod load;
 mod location;
 mod lock;
+mod memory_search;
 pub mod models;
 mod program_variables;
 mod sensitive;
@@ -34,6 +35,7 @@ pub use gateway::{Bind, Gateway};
 pub use jobs::check_job_name;
 pub use limits::{Limits, ProgramLimits};
 pub use lock::create;
+pub use memory_search::Embedder;
 pub use models::{Api, ModelChoice, ModelEntry, Provider};
 pub use sensitive::looks_secret;
 pub use settings::{Network, Placement, SearchProvider, Secret, Visibility, WebSearch};
@@ -104,7 +106,7 @@ impl Config {
     }
 
     fn credentials_by_role(&self) -> Vec<(String, Role<'_>, &Credential)> {
-        let mut all = Vec::new();
+        let mut all: Vec<(String, Role<'_>, &Credential)> = Vec::new();
         for (id, provider) in &self.providers {
             if let Some(key) = &provider.api_key {
                 all.push((format!("models.providers.{id}.apiKey"), Role::Key, key));
@@ -115,6 +117,16 @@ impl Config {
         }
         for (name, secret) in &self.secrets {
             all.push((format!("secrets.{name}.value"), Role::Secret, &secret.value));
+        }
+        let embedders = self.agents.iter().filter_map(|agent| agent.embedder.as_ref());
+        for (name, Secret { value, placement, prefix, .. }) in embedders.flat_map(|embedder| &embedder.secrets) {
+            let role = match placement {
+                Placement::Header(header) if prefix.is_empty() => Role::Named(header),
+                _ => Role::Key,
+            };
+            if !all.iter().any(|(known, _, credential)| known == name && *credential == value) {
+                all.push((name.clone(), role, value));
+            }
         }
         if let Some(token) = &self.gateway.auth.token {
             all.push(("gateway.auth.token".into(), Role::Key, token));

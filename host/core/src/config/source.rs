@@ -169,6 +169,9 @@ fn is_credential(path: &[String]) -> bool {
         ["models", "providers", _, "apiKey"] | ["models", "providers", _, "headers", _] => true,
         ["secrets", _] | ["secrets", _, "value"] | ["tools", "web", "search", "apiKey"] => true,
         ["gateway", "auth", "token"] | ["acp", "agents", _, "env", _] => true,
+        ["agents", .., "memorySearch", "remote", "apiKey"] | ["agents", .., "memorySearch", "remote", "headers", _] => {
+            true
+        }
         ["channels", _, key] | ["channels", _, "accounts", _, key] => LOGIN_KEYS.contains(&key),
         _ => false,
     }

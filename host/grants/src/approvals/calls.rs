@@ -24,10 +24,11 @@ pub struct Reaches {
     writes: bool,
     network: bool,
     programs: bool,
+    python: bool,
 }
 
 impl Reaches {
-    const ALL: Self = Self { reads: true, writes: true, network: true, programs: true };
+    const ALL: Self = Self { reads: true, writes: true, network: true, programs: true, python: false };
 
     pub fn of_built_in(tool: &str, arguments: &Value) -> Self {
         let nothing = Self::default();
@@ -49,7 +50,14 @@ impl Reaches {
             writes: !needs.write.is_empty(),
             network: !needs.net.is_empty(),
             programs: !needs.programs.is_empty(),
+            python: false,
         }
+    }
+
+    /// `python` is whether the call can run creel's own Python, as the shell can.
+    #[must_use]
+    pub fn with_python(self, python: bool) -> Self {
+        Self { python, ..self }
     }
 }
 
@@ -74,6 +82,7 @@ impl Authority {
             ("write", reaches.writes && self.may_write()),
             ("web_fetch", reaches.network && has_network),
             ("exec", reaches.programs),
+            ("python", reaches.python),
         ];
         let stands_for = effects.into_iter().filter(|(_, has)| *has).map(|(name, _)| ToolName::built_in(name));
         let names: Vec<ToolName<'_>> = stands_for.chain([tool]).collect();

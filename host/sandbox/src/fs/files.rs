@@ -12,9 +12,9 @@ use super::error::{Error, Result};
 use super::file::Changing;
 use super::lock::{FolderLocks, lock};
 use super::usage::Quota;
-use super::versions::Versions;
 use crate::control::Control;
 use crate::layers::View;
+use crate::versions::Versions;
 use crate::{Author, Claims, Footprint};
 
 /// One call's view of the disk. Its operations block: one that changes a file may wait seconds for a lock.
@@ -24,7 +24,7 @@ pub struct Files {
     pub(super) footprint: Footprint,
     pub(super) control: Arc<Control>,
     pub(super) quota: Quota,
-    pub(super) versions: Mutex<Versions>,
+    pub(super) versions: Arc<Mutex<Versions>>,
     pub(super) changing: Changing,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
@@ -43,14 +43,18 @@ impl Files {
     /// Once `control` says to stop, no change by a path begins, and every wait ends.
     pub fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
         // Programs share files by locking them, and expect a write to succeed whoever wrote before.
-        let versions = if permit.is_for_programs() { Versions::forgetful() } else { Versions::default() };
+        let versions = if permit.is_for_programs() {
+            Arc::new(Mutex::new(Versions::forgetful()))
+        } else {
+            control.versions.clone()
+        };
         Self {
             permit,
             claims,
             footprint,
             control,
             quota: Quota::default(),
-            versions: Mutex::new(versions),
+            versions,
             changing: Changing::default(),
             author: None,
         }

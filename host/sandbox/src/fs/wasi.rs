@@ -15,6 +15,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream,
     ErrorCode, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
 };
+use wasmtime_wasi::p2::pipe::{ClosedInputStream, SinkOutputStream};
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult, IoError};
 
 use super::convert::{descriptor_stat, descriptor_type, error_code, file_identity, identity, timestamps};
@@ -22,6 +23,7 @@ use super::error::Error;
 use super::file::{Counted, File};
 use super::files::Files;
 use super::look::Entry;
+use super::null;
 use super::open::{Open, Opened};
 use super::recent::Recent;
 use super::streams::{Reader, Writer, read_at};
@@ -86,6 +88,7 @@ pub fn replace_in<T: Send>(linker: &mut Linker<T>, view: fn(&mut T) -> Filesyste
 enum Node {
     Folder(GuestPath),
     File(Arc<Counted<Arc<File>>>),
+    Null,
 }
 
 type Listing = (GuestPath, Counted<Box<dyn Iterator<Item = std::io::Result<Entry>> + Send>>);
@@ -121,7 +124,12 @@ impl FilesystemView<'_> {
         match self.node(fd)? {
             Node::File(file) => Ok(file),
             Node::Folder(_) => Err(ErrorCode::IsDirectory.into()),
+            Node::Null => Err(ErrorCode::Invalid.into()),
         }
+    }
+
+    fn is_null(&self, fd: &Fd) -> bool {
+        matches!(self.node(fd), Ok(Node::Null))
     }
 
     fn path(&mut self, fd: &Fd, path: &str) -> FsResult<GuestPath> {
@@ -141,6 +149,10 @@ impl FilesystemView<'_> {
     fn look<T>(&mut self, fd: &Fd, path: &str, follow: bool, half: fn(&mut Recent) -> Option<T>) -> FsResult<T> {
         let recent = self.own.recent.take();
         let path = self.path(fd, path)?;
+        if null::is_at(&path) {
+            let mut known = Recent { path, is_link: false, stat: Some(null::stat()), hash: Some(null::hash()) };
+            return Ok(half(&mut known).ok_or(ErrorCode::Io)?);
+        }
         if let Some(mut recent) = recent
             && recent.answers(&path, follow)
             && let Some(known) = half(&mut recent)
@@ -164,6 +176,9 @@ impl FilesystemView<'_> {
     }
 
     fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+        if self.is_null(fd) {
+            return Ok(self.table.push::<DynOutputStream>(Box::new(SinkOutputStream))?);
+        }
         let (files, file) = (self.disk()?.clone(), self.file(fd)?.clone());
         if !file.inner.writable {
             return Err(ErrorCode::BadDescriptor.into());
@@ -227,6 +242,9 @@ impl types::HostDescriptor for FilesystemView<'_> {
             self.own.control.move_to_own_thread().await;
         }
         let path = self.path(&fd, &path)?;
+        if null::is_at(&path) && !how.folder && !how.exclusive {
+            return Ok(retype(&self.table.push(Node::Null)?));
+        }
         let node = match self.disk()?.open(&path, how)? {
             Opened::File(file) => Node::File(Arc::new(self.own.count(file)?)),
             Opened::Folder => Node::Folder(path),
@@ -244,6 +262,9 @@ impl types::HostDescriptor for FilesystemView<'_> {
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
+        if self.is_null(&fd) {
+            return Ok(self.table.push::<DynInputStream>(Box::new(ClosedInputStream))?);
+        }
         let file = self.file(&fd)?.clone();
         Ok(self.table.push::<DynInputStream>(Box::new(Reader { file, offset }))?)
     }
@@ -257,13 +278,18 @@ impl types::HostDescriptor for FilesystemView<'_> {
     }
 
     async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+        if self.is_null(&fd) {
+            return Ok((Vec::new(), true));
+        }
         let bytes = read_at(self.file(&fd)?.inner.handle(), usize::try_from(length).unwrap_or(usize::MAX), offset)?;
         let at_end = bytes.is_empty() && length > 0;
         Ok((bytes, at_end))
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.disk()?.write_at(&self.file(&fd)?.inner, &bytes, Some(offset))?;
+        if !self.is_null(&fd) {
+            self.disk()?.write_at(&self.file(&fd)?.inner, &bytes, Some(offset))?;
+        }
         Ok(bytes.len() as u64)
     }
 
@@ -280,6 +306,7 @@ impl types::HostDescriptor for FilesystemView<'_> {
             // The kernel would let an owner do this through a read-only descriptor, so the path is judged instead.
             Node::File(file) => Ok(self.disk()?.set_times(&file.inner.path, true, &times)?),
             Node::Folder(path) => Ok(self.disk()?.set_times(path, true, &times)?),
+            Node::Null => Ok(()),
         }
     }
 
@@ -351,6 +378,7 @@ impl types::HostDescriptor for FilesystemView<'_> {
         match self.node(&fd)? {
             Node::File(file) => Ok(descriptor_stat(Some(&Metadata::from_file(file.inner.handle())?))),
             Node::Folder(_) => self.look(&fd, ".", true, |recent| recent.stat.take()),
+            Node::Null => Ok(null::stat()),
         }
     }
 
@@ -362,6 +390,7 @@ impl types::HostDescriptor for FilesystemView<'_> {
         match self.node(&fd)? {
             Node::File(file) => Ok(file_identity(&Metadata::from_file(file.inner.handle())?)),
             Node::Folder(_) => self.look(&fd, ".", true, |recent| recent.hash.take()),
+            Node::Null => Ok(null::hash()),
         }
     }
 
@@ -376,13 +405,18 @@ impl types::HostDescriptor for FilesystemView<'_> {
     }
 
     async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
-        Ok(if let Node::File(_) = self.node(&fd)? { DescriptorType::RegularFile } else { DescriptorType::Directory })
+        Ok(match self.node(&fd)? {
+            Node::File(_) => DescriptorType::RegularFile,
+            Node::Folder(_) => DescriptorType::Directory,
+            Node::Null => DescriptorType::CharacterDevice,
+        })
     }
 
     async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
         Ok(match self.node(&fd)? {
             Node::File(file) if file.inner.writable => DescriptorFlags::READ | DescriptorFlags::WRITE,
             Node::File(_) => DescriptorFlags::READ,
+            Node::Null => DescriptorFlags::READ | DescriptorFlags::WRITE,
             Node::Folder(_) => DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY,
         })
     }

@@ -46,7 +46,6 @@ struct Shared {
     control: Arc<Control>,
     connections: Arc<Semaphore>,
     program_connections: Arc<Semaphore>,
-    count: AtomicU64,
 }
 
 impl Requests {
@@ -57,7 +56,6 @@ impl Requests {
             control,
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             program_connections: Arc::new(Semaphore::new(MAX_PROGRAM_CONNECTIONS)),
-            count: AtomicU64::new(0),
         }))
     }
 
@@ -128,7 +126,7 @@ impl Requests {
         } else {
             (MAX_REQUESTS, &self.0.connections)
         };
-        if self.0.count.fetch_add(1, Relaxed) >= most {
+        if self.0.control.spent.requests.fetch_add(1, Relaxed) >= most {
             return Err(Stop::Noted(format!("the call reached the limit of {most} requests")));
         }
         connections.clone().acquire_owned().await.map_err(|error| Stop::Failed(error.to_string()))

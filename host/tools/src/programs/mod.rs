@@ -8,6 +8,6 @@ mod supervisor;
 mod tests;
 
 pub use caller_marks::AbandonedScratch;
-pub(crate) use starter::{Starter, program_files};
+pub(crate) use starter::{SHELL, Starter, program_files};
 pub(crate) use supervisor::NotingLauncher;
 pub use supervisor::Supervisor;

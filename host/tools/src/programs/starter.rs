@@ -9,8 +9,8 @@ use creel_sandbox::Digest;
 
 use crate::{Identity, Setup};
 
-/// The built-in plugin whose kind of permit an outside agent gets.
-const SHELL: &str = "shell";
+/// The built-in plugin that has `exec`. An outside agent gets its kind of permit.
+pub(crate) const SHELL: &str = "shell";
 const DIGEST_LENGTH: usize = 32;
 
 #[derive(Clone)]

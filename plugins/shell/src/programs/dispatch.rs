@@ -51,7 +51,7 @@ impl Programs {
         for name in &self.list.names {
             builder = builder.builtin(name, Box::new(self.command(name)));
         }
-        builder.command_resolver(Arc::new(self.clone()))
+        if self.list.has_entries() { builder.command_resolver(Arc::new(self.clone())) } else { builder }
     }
 
     pub fn register(&self, command: &str) {

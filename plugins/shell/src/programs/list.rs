@@ -23,8 +23,14 @@ pub struct List {
 impl List {
     pub fn new(context: &Context) -> Self {
         let names = context.programs.iter().filter_map(|program| name_on(&context.program_path, program));
+        let names = names.chain(context.commands.iter().map(String::as_str));
         let names = names.filter(|name| !SHELLS_OWN.split(' ').any(|own| own == *name)).map(String::from).collect();
         Self { entries: context.programs.clone(), names, built_in_names: OnceLock::new() }
+    }
+
+    /// Whether any native program is granted.
+    pub fn has_entries(&self) -> bool {
+        !self.entries.is_empty()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
