@@ -105,6 +105,9 @@ enum Command {
     /// Write, install and manage plugins.
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Add and remove the packages of the sandbox's Python.
+    #[command(subcommand)]
+    Python(plugin::python::Packages),
     /// Serve an agent's sandboxed tools to an MCP client, on stdio.
     Mcp(mcp::Mcp),
     /// Run the gateway: the HTTP API, the web console, schedules and chat channels.
@@ -198,6 +201,7 @@ async fn dispatch(command: Command, options: Options) -> Result {
         }
         Command::Plugin(command) => plugin::plugin(&editing()?, &options, command).await,
         Command::Mcp(arguments) => mcp::serve(&editing()?, arguments).await,
+        Command::Python(command) => plugin::python::packages(&looking()?, command),
         Command::Serve(arguments) => serve::serve(&open(options.clone().serving())?, arguments).await,
         Command::Nodes { json } => cluster::nodes(&looking()?, json).await,
         Command::Store(command) => cluster::store(&looking()?, command).await,

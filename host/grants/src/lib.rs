@@ -26,6 +26,7 @@ mod permit;
 mod programs;
 pub mod prompt;
 mod protected;
+mod python;
 mod refusal;
 mod servers;
 pub mod sessions;
@@ -40,6 +41,7 @@ pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};
 pub use permit::{Egress, NetworkUse, Permit};
 pub use protected::{PRIVATE_FILES, PROTECTED_LINK_LEVELS, REPLACEMENT_NAME, SHARED_PROMPT_FILES};
+pub use python::PYTHON;
 pub use refusal::{MissingGrant, Refusal};
 pub use servers::{PACKAGE, ServerCode};
 

@@ -5,6 +5,7 @@ mod config;
 mod include;
 mod limits;
 mod models;
+mod memory;
 mod report;
 mod sessions;
 mod settings;

@@ -9,7 +9,7 @@ use creel_core::path::GuestPath;
 use creel_core::rules::NetRule;
 use creel_runtime::Error;
 
-use super::{download, oci, project};
+use super::{download, oci, project, python};
 use crate::outcome::Result;
 use crate::output::note;
 
@@ -90,7 +90,7 @@ pub async fn examine(admin: &Admin, source: &str, flags: Flags) -> Result<Candid
         }
         PluginSource::Python => {
             note("Building CPython as a component, with componentize-py. This takes a minute or two.");
-            read_component(&project::build_python_tool(&admin.config().home.cache().join("python"))?)?
+            read_component(&python::build(&admin.config().home)?)?
         }
         PluginSource::Path(path) => read_component(&path)?,
     };

@@ -6,6 +6,7 @@ mod download;
 mod fetch;
 mod oci;
 mod project;
+pub mod python;
 mod server;
 mod sources;
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::jobs::Heartbeat;
 use super::limits::Limits;
+use super::memory_search::{Embedder, MemorySearch};
 use super::models::ModelChoice;
 use crate::path::GuestPath;
 use crate::rules::{FilePattern, NetRule, ProgramRule, ToolPattern, ToolPolicy};
@@ -27,6 +29,8 @@ pub struct Agent {
     pub subagents: Delegation,
     /// The skills that its prompt lists; `None` is all.
     pub skills: Option<Vec<String>>,
+    /// `None` if its memory is searched by keywords alone.
+    pub embedder: Option<Arc<Embedder>>,
 }
 
 impl Agent {
@@ -62,6 +66,7 @@ pub(super) struct AgentEntry {
     pub subagents: Delegation,
     pub skills: Option<Vec<String>>,
     pub heartbeat: Option<Heartbeat>,
+    pub memory_search: MemorySearch,
 }
 
 #[derive(Debug, Deserialize)]
@@ -72,6 +77,7 @@ pub struct Defaults {
     pub(super) grants: Grants,
     pub(super) budget: Budget,
     pub(super) heartbeat: Option<Heartbeat>,
+    pub(super) memory_search: MemorySearch,
     /// The time zone of schedules. `None` is the machine's own.
     pub user_timezone: Option<String>,
     pub thinking_default: Option<Thinking>,
@@ -91,6 +97,7 @@ impl Default for Defaults {
             grants: Grants::default(),
             budget: Budget::default(),
             heartbeat: None,
+            memory_search: MemorySearch::default(),
             user_timezone: None,
             thinking_default: None,
             timeout_seconds: 600,
