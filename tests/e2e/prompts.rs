@@ -61,7 +61,15 @@ fn skills_are_found_where_openclaw_finds_them_and_check_names_each_that_is_left_
         ]
     );
     let warnings = world.agents(json!([{ "id": "main", "skills": ["colon", "gone"] }])).creel(&["check"]).err;
-    let causes = ["no description", "UTF-8", "linked/inner is left", "a link this deep", "6 folders deep", "the name colon too", "`gone`"];
+    let causes = [
+        "no description",
+        "UTF-8",
+        "linked/inner is left",
+        "a link this deep",
+        "6 folders deep",
+        "the name colon too",
+        "`gone`",
+    ];
     assert_eq!(warnings.lines().count(), causes.len(), "{warnings}");
     for (line, cause) in warnings.lines().zip(causes) {
         holds(line, &[cause]);

@@ -106,7 +106,9 @@ impl Inbox {
         let incoming = Incoming { envelope, id, sender_name, text: std::mem::take(&mut content.text) };
         let admitted = match self.chats().screen(incoming).await {
             Ok(Some(admitted)) => admitted,
-            Err(error @ (creel_runtime::Error::Failed(_) | creel_runtime::Error::Unavailable(_))) => return Err(error.into()),
+            Err(error @ (creel_runtime::Error::Failed(_) | creel_runtime::Error::Unavailable(_))) => {
+                return Err(error.into());
+            }
             Ok(None) => return Ok(()),
             // Offering it again would change nothing, and would hold up every later message.
             Err(error) => {

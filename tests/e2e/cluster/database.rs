@@ -85,7 +85,8 @@ fn a_short_absence_of_the_database_loses_no_program_and_no_chat_message() {
     // Telegram offers a message again until a later poll names an offset past it.
     let telegram = Server::start(move |request| {
         let from = json!({ "id": 7, "first_name": "A" });
-        let message = json!({ "message_id": 1, "from": from, "chat": { "id": 7, "type": "private" }, "text": "in the dark" });
+        let message =
+            json!({ "message_id": 1, "from": from, "chat": { "id": 7, "type": "private" }, "text": "in the dark" });
         let is_taken = request.body.parse::<Value>().is_ok_and(|poll| poll["offset"].as_i64() > Some(5));
         let result = match request.path.rsplit('/').next().unwrap() {
             "getUpdates" if is_taken => return Response::new(500, "text/plain", "nothing more"),
@@ -99,7 +100,8 @@ fn a_short_absence_of_the_database_loses_no_program_and_no_chat_message() {
         Response::new(200, "application/json", json!({ "ok": true, "result": result }).to_string())
     });
     let channel = json!({ "botToken": "1:token", "apiRoot": telegram.url(), "allowFrom": [7] });
-    let world = clustered_on(&server, &model, 60).programs(&["*"]).config(json!({ "channels": { "telegram": channel } }));
+    let world =
+        clustered_on(&server, &model, 60).programs(&["*"]).config(json!({ "channels": { "telegram": channel } }));
     let gateway = Gateway::start(&world);
     let order = |call: Value| gateway.get(&gateway.send("main", &json!([call]).to_string()))["reply"].to_string();
     order(json!(["exec", { "command": "sleep 600", "background": true }]));

@@ -196,8 +196,14 @@ fn a_guarded_file_only_grows_and_is_never_written_under_another_name_or_none() {
 fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
     let world = world();
     outside(&world, "git init -q --template= repo; cd repo; commit a one; mkdir .git/rebase-merge").ok();
-    for name in ["config.lock", "index.lock", "index.lock.lock", "rebase-merge/git-rebase-todo.lock", "next-index-7.lock", "sharedindex_a"]
-    {
+    for name in [
+        "config.lock",
+        "index.lock",
+        "index.lock.lock",
+        "rebase-merge/git-rebase-todo.lock",
+        "next-index-7.lock",
+        "sharedindex_a",
+    ] {
         let lock = format!("repo/.git/{name}");
         world.write(&format!("ws/{lock}"), "the operator's");
         for script in ["echo x >> LOCK", "echo x > LOCK", "truncate -s 0 LOCK", "rm LOCK", "mv LOCK away"] {

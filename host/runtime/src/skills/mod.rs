@@ -68,7 +68,8 @@ impl Skills {
 
     /// Adds the skill that `folder` is. If it is none, returns the folders in it, which may be.
     fn look_in(&mut self, files: &Files, folder: &Folder) -> Vec<Folder> {
-        let mut entries: Vec<Entry> = files.list(&GuestPath::new(&folder.path)).into_iter().flatten().flatten().collect();
+        let mut entries: Vec<Entry> =
+            files.list(&GuestPath::new(&folder.path)).into_iter().flatten().flatten().collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let is_skill_file = |entry: &Entry| entry.name.eq_ignore_ascii_case(FILE_NAME);
         let may_be_a_skill = |entry: &&Entry| {
@@ -88,7 +89,11 @@ impl Skills {
             } else if folder.depth == MAX_DEPTH {
                 self.leave_out(&path, format!("a skill may be at most {MAX_DEPTH} folders deep"));
             } else {
-                inner.push(Folder { path, depth: folder.depth + 1, is_behind_a_link: folder.is_behind_a_link || is_link });
+                inner.push(Folder {
+                    path,
+                    depth: folder.depth + 1,
+                    is_behind_a_link: folder.is_behind_a_link || is_link,
+                });
             }
         }
         inner

@@ -16,10 +16,10 @@ use super::entries::remove_entry;
 use super::error::{Result, at};
 use super::plan::{Finish, Plan};
 use super::staging::{Replacement, Staging};
-use crate::disk::make_private_folder;
 use crate::control::Control;
-use crate::fs::lock_cluster_files;
+use crate::disk::make_private_folder;
 use crate::disk::{CLUSTER_FILES, open_lock_file};
+use crate::fs::lock_cluster_files;
 use crate::layers::log::StoredPath;
 use crate::layers::{Author, Extent, Outcome, Stamp};
 

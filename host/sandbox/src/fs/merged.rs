@@ -36,7 +36,12 @@ impl Files {
 
     /// Whether `host` may go from `before` to `after`. Content that had to be judged is then held in `after`, so that
     /// what is written is what was judged. A lock that it returns must be kept until then.
-    pub(crate) fn check_merged_content(&self, host: &Path, before: &Version, after: &mut Version) -> Result<Option<ConfigLock>> {
+    pub(crate) fn check_merged_content(
+        &self,
+        host: &Path,
+        before: &Version,
+        after: &mut Version,
+    ) -> Result<Option<ConfigLock>> {
         self.check_merged_path(host, before, after)?;
         let (mount, asked) = self.place_of(host)?;
         if let Content::Link(target) = &after.content {

@@ -211,4 +211,3 @@ fn spawn(name: &str, shared: &Arc<Shared>, run: impl FnOnce(&Shared) + Send + 's
     let thread = std::thread::Builder::new().name(name.into()).spawn(move || run(&shared));
     thread.map(drop).map_err(|error| Error::Database(format!("cannot start a thread: {error}")))
 }
-

@@ -143,7 +143,8 @@ impl Tx<'_> {
                    WHERE node = ? RETURNING id";
         let freed = self.column::<SessionId>(sql, [node])?;
         self.changes.freed.extend(freed);
-        let sql = "UPDATE sessions SET owner = ?2 || (SELECT config || ':' || id FROM nodes WHERE id = ?1) WHERE owner = ?1";
+        let sql =
+            "UPDATE sessions SET owner = ?2 || (SELECT config || ':' || id FROM nodes WHERE id = ?1) WHERE owner = ?1";
         self.execute(sql, (node, LEFT_UNDER_CONFIG))?;
         self.execute("DELETE FROM nodes WHERE id = ?", [node])?;
         Ok(())
