@@ -3,6 +3,7 @@
 
 mod bindfs;
 mod calls;
+mod console;
 mod drafts;
 mod first_call;
 mod limits;
@@ -20,7 +21,7 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
@@ -35,6 +36,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("scale", scale::growth),
     ("leaks", scale::leaks),
     ("limits", limits::run),
+    ("console", console::run),
 ];
 
 fn main() {

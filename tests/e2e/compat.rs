@@ -94,6 +94,38 @@ fn a_store_of_the_third_format_keeps_its_questions_and_their_answers() {
 }
 
 #[test]
+fn what_an_older_store_had_spent_is_counted_by_model_even_beside_a_damaged_reply() {
+    let world = World::new();
+    world.store().execute_batch(&include_str!("../compat/store-2.sql").replace("{root}/", &world.host(""))).unwrap();
+    let damage = r#"DELETE FROM turns; DELETE FROM mail; DELETE FROM jobs;
+        UPDATE entries SET message = '{"type":"assistant", torn' WHERE id = (
+            SELECT min(id) FROM entries WHERE message LIKE '{"type":"assistant"%')"#;
+    world.store().execute_batch(damage).unwrap();
+    let stored: u64 = world.sessions().iter().map(|session| session["tokenUsage"]["total"].as_u64().unwrap()).sum();
+    let spent = Gateway::start(&world).get("/api/usage?days=365&last=2027-01-31")["total"].take();
+    assert_eq!(spent["tokenUsage"]["total"], stored);
+    let models: Vec<_> = spent["models"].as_array().unwrap().iter().map(|model| &model["name"]).collect();
+    assert_eq!(models, ["mock/big", "(not recorded)"]);
+}
+
+/// A job ran once. Then a turn of `main` was stopped in mid-reply, with a message waiting.
+#[test]
+fn a_store_of_the_fourth_format_keeps_its_endings_runs_and_spending() {
+    let kept = json!({ "pruneAfter": "36500d", "maxAge": "36500d" });
+    let world = World::new().config(json!({ "session": { "maintenance": kept } }));
+    world.store().execute_batch(&include_str!("../compat/store-4.sql").replace("{root}/", &world.host(""))).unwrap();
+    let shown = ["  Half a reply", "■ turn cancelled: it was stopped", "■ never ran: it was stopped"];
+    world.creel(&["sessions", "show", "main"]).ends(0, &shown);
+    let gateway = Gateway::start(&world);
+    has_fields(
+        &gateway.get("/api/jobs/main/digest/runs")["items"][0],
+        json!({ "status": "completed", "messageId": 1 }),
+    );
+    let spent = gateway.get("/api/usage?days=365&last=2027-01-31");
+    has_fields(&spent["total"]["models"][0], json!({ "name": "lab/large" }));
+}
+
+#[test]
 fn a_store_is_not_upgraded_under_an_older_process() {
     let world = World::new();
     world.store().execute_batch(include_str!("../compat/store-1.sql")).unwrap();
@@ -105,7 +137,7 @@ fn a_store_is_not_upgraded_under_an_older_process() {
     assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
     older.unlock().unwrap();
     world.creel(&["outbox", "retry"]).ok();
-    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(3));
+    assert_eq!(world.store().pragma_query_value(None, "user_version", |row| row.get(0)), Ok(4));
 }
 
 #[test]
@@ -140,6 +172,14 @@ fn audit_logs_with_and_without_start_lines_give_one_record_for_each_call() {
         "arguments": r#"{"path":"a"}"#, "outcome": "ok", "micros": 388, "read": ["/ws/a"],
     }));
     assert_eq!(world.creel(&["audit", "--json"]).json(), Value::from(expected));
+}
+
+#[test]
+fn an_audit_record_keeps_its_place_in_a_transcript() {
+    let (world, line) = (World::new(), include_str!("../compat/audit-1-place.jsonl"));
+    world.write("home/audit/2026-01-01.jsonl", line);
+    let place = json!({ "sessionId": "5f0c2a9e-7b1d-4c3a-9e58-0d6b7a1c2f34", "messageId": 2, "position": 1 });
+    has_fields(&world.creel(&["audit", "--json"]).json()[0], json!({ "tool": "read", "place": place }));
 }
 
 /// A request changed `poem`, removed `removed`, moved `old-name` and made `made/file`. Then a draft changed `poem`, removed

@@ -18,11 +18,11 @@ fn every_route_but_the_probes_and_the_console_needs_the_token() {
     assert!(gateway.token.len() == 64 && !gateway.log.with(|log| log.contains(&gateway.token)));
     let document = gateway.get("/api/openapi.json");
     let paths = document["paths"].as_object().unwrap();
-    assert!(paths.len() == 25 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
+    assert!(paths.len() == 38 && document["components"]["schemas"]["Node"]["properties"]["runtimeMs"].is_object());
     let almost = format!("Bearer {}", &gateway.token[1..]);
     for path in paths
         .keys()
-        .map(|path| path.replace("{key}", "main").replace("{id}", "1"))
+        .map(|path| path.replace("{key}", "main").replace("{id}", "1").replace(['{', '}'], ""))
         .chain(["/api/openapi.json".into(), "/unknown".into()])
     {
         for (offered, body) in [("", ""), ("Bearer ", "{}"), (&almost, ""), (&gateway.token, "{}")] {
@@ -78,6 +78,9 @@ fn bad_input_gets_the_fitting_status_and_a_json_error_and_reaches_no_model() {
         body[key] = value;
         body.to_string()
     };
+    let with_files = |count, data: &str| {
+        json!({ "message": "hi", "files": vec![json!({ "name": "a", "data": data }); count] }).to_string()
+    };
     for (path, body, status, words) in [
         ("/v1/chat/completions", "{".into(), 400, "JSON"),
         ("/v1/chat/completions", "[".repeat(100_000), 400, "JSON"),
@@ -95,6 +98,15 @@ fn bad_input_gets_the_fitting_status_and_a_json_error_and_reaches_no_model() {
         ("/api/sessions/none/tree", String::new(), 404, "no session"),
         ("/api/sessions?limit=0", String::new(), 400, "limit"),
         ("/api/sessions?cursor=x", String::new(), 400, "cursor"),
+        ("/api/sessions?status=asleep", String::new(), 400, "unknown variant"),
+        ("/api/search?q=a&since=yesterday", String::new(), 400, "since"),
+        ("/api/usage?days=0", String::new(), 400, "from 1 to"),
+        ("/api/usage?last=9999-12-31", String::new(), 400, "no such days"),
+        ("/api/sessions/main/conversation?before=1&from=1", String::new(), 400, "not both"),
+        ("/api/sessions/main/explain?question=why", String::new(), 400, "read PATH"),
+        ("/api/sessions/main/messages", with_files(1, "not base64"), 400, "base64"),
+        ("/api/sessions/main/messages", with_files(9, ""), 400, "at most 8"),
+        ("/api/jobs/main/none/runs", "{}".into(), 404, "no job"),
         ("/api/requests/9", String::new(), 404, "no request"),
         ("/api/agents", "{}".into(), 405, "no such route"),
         ("/nowhere", String::new(), 404, "no such route"),
@@ -102,6 +114,7 @@ fn bad_input_gets_the_fitting_status_and_a_json_error_and_reaches_no_model() {
         gateway.ask(path, &[], &body).refused(status, words);
     }
     gateway.ask("/tools/invoke", &[("content-length", "9999999999")], "{").refused(413, "2 MiB");
+    gateway.ask("/api/sessions/main/messages", &[("content-length", "9999999999")], "{").refused(413, "24 MiB");
     let headers = [("x-openclaw-agent-id", "b"), ("x-openclaw-session-key", "agent:main:x")];
     gateway.ask("/v1/chat/completions", &headers, &completion("hi").to_string()).refused(400, "does not belong");
     assert!(model.all().is_empty());

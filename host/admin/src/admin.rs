@@ -9,8 +9,8 @@ use creel_runtime::{Caller, Error, Request, Runtime};
 use creel_tools::{Registry, Setup};
 
 use crate::{
-    Approvals, Audit, Browser, Changes, Chats, Commands, Jobs, Messages, Outbox, Pairings, Plugins, Process, Requests,
-    Sessions, check,
+    Approvals, Audit, Browser, Changes, Chats, Commands, Days, Jobs, Messages, Outbox, Pairings, Plugins, Process,
+    Requests, Sessions, UsageReport, check, usage,
 };
 
 /// The operator's handle on a runtime. Clones share it.
@@ -63,8 +63,8 @@ impl Admin {
     }
 
     pub fn browser(&self) -> Browser<'_> {
-        let Parts { store, toolbox, models, .. } = &**self.parts();
-        Browser { registry: toolbox.current(), store, toolbox, models }
+        let parts = self.parts();
+        Browser { registry: self.registry(), store: &parts.store, parts }
     }
 
     pub fn changes(&self) -> Changes<'_> {
@@ -119,6 +119,11 @@ impl Admin {
     pub fn sessions(&self) -> Sessions<'_> {
         let Parts { store, models, scratch, clock, ids, .. } = &**self.parts();
         Sessions { setup: self.setup(), store, models, scratch, clock: &**clock, ids: &**ids }
+    }
+
+    /// What was spent on each of the `days`.
+    pub async fn usage(&self, days: Days) -> Result<UsageReport, Error> {
+        usage::report(&self.config(), &self.parts().store, self.parts().clock.now(), days).await
     }
 
     pub(crate) fn registry(&self) -> Arc<Registry> {

@@ -30,7 +30,6 @@ pub struct ApprovalInfo {
     #[serde(skip)]
     pub question: Question,
     /// The key of the session that its request was sent to.
-    #[serde(skip)]
     pub requested_of: String,
 }
 

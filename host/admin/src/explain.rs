@@ -10,6 +10,7 @@ use creel_sandbox::fs::{self, Files, trail};
 use creel_sandbox::programs::StartError;
 use creel_sandbox::{Call, Footprint};
 use creel_tools::{Gate, Tool};
+use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
 
@@ -22,7 +23,26 @@ pub enum Question {
     Program(ProgramRule),
 }
 
-#[derive(Debug, Serialize)]
+impl Question {
+    /// `verb` is `read`, `write`, `program` or an HTTP method. A refusal's `start` stands for `program`.
+    pub fn parse(verb: &str, subject: String) -> Result<Self, Error> {
+        Ok(match verb.to_ascii_lowercase().as_str() {
+            "read" => Self::Read(subject),
+            "write" => Self::Write(subject),
+            "program" | "start" => Self::Program(subject.try_into().map_err(Error::Usage)?),
+            _ => {
+                let usage = |why| {
+                    Error::Usage(format!(
+                        "{subject:?} is not a URL ({why}); ask `read PATH`, `write PATH`, `program NAME` or `GET https://example.org/`"
+                    ))
+                };
+                Self::Request(verb.to_ascii_uppercase(), subject.parse().map_err(usage)?)
+            }
+        })
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Verdict {
     pub allowed: bool,
     /// The tool that the verdict is about.

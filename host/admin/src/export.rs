@@ -6,7 +6,7 @@ use creel_store::{Entry, Hit, Session};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{RunInfo, SessionInfo};
+use crate::{EndingInfo, RunInfo, SessionInfo};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,8 @@ pub struct Export {
     pub(crate) channel: Origin,
     pub(crate) context: LastContext,
     pub(crate) messages: Vec<ExportedMessage>,
+    /// How each turn ended, oldest first.
+    pub(crate) endings: Vec<EndingInfo>,
     pub(crate) subagent_results: Vec<RunInfo>,
 }
 
@@ -28,9 +30,21 @@ impl Export {
             out += &format!("\n{} {}{tool}\n", text::clock(&message.timestamp), message.role);
             out.extend(message.content.lines().map(|line| format!("  {line}\n")));
             out.extend(message.tool_calls.iter().map(|call| format!("→ {}\n", text::one_line(&call.to_string()))));
+            let later = &self.endings[self.endings.partition_point(|ending| ending.message_id < message.id)..];
+            out.extend(later.iter().take_while(|ending| ending.message_id == message.id).map(ending_text));
         }
         out
     }
+}
+
+fn ending_text(EndingInfo { time, ran, status, error, unfinished, .. }: &EndingInfo) -> String {
+    let mut out = String::new();
+    if let Some(unfinished) = unfinished {
+        out += &format!("\n{} assistant, unfinished\n", text::clock(time));
+        out.extend(unfinished.lines().map(|line| format!("  {line}\n")));
+    }
+    let cause = error.as_ref().map(|cause| format!(": {}", text::one_line(cause))).unwrap_or_default();
+    out + &if *ran { format!("■ turn {status}{cause}\n") } else { format!("■ never ran{cause}\n") }
 }
 
 /// Where a session's messages come from, as far as its key tells.
@@ -106,7 +120,7 @@ impl From<Entry> for ExportedMessage {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchHit {
     pub session_key: String,

@@ -3,11 +3,33 @@
 use std::sync::Arc;
 
 use creel_core::schedule::{Delivery, Destination, JobSpec, When};
-use creel_core::{AgentId, Clock};
+use creel_core::{AgentId, Clock, Status, rfc3339, text};
 use creel_runtime::internal::{self, JobInfo};
 use creel_runtime::{Error, Ticket};
-use creel_store::{Job, Maker, Store};
+use creel_store::{Job, JobRun, Maker, RequestId, Store};
 use creel_tools::Setup;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::TokenUsage;
+use crate::page::{Page, parse_cursor};
+
+/// One run of a job.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobRunInfo {
+    pub request_id: i64,
+    pub time: String,
+    /// `running` until its whole tree has settled.
+    pub status: Status,
+    /// The start of the reply.
+    pub reply: String,
+    pub error: Option<String>,
+    pub token_usage: TokenUsage,
+    pub session_id: String,
+    /// Its message in that session, once its first turn has ended.
+    pub message_id: Option<i64>,
+}
 
 pub struct NewJob {
     pub name: String,
@@ -29,7 +51,7 @@ impl Jobs<'_> {
     pub async fn list(&self) -> Result<Vec<JobInfo>, Error> {
         let mut jobs = Vec::new();
         for job in self.jobs.planned(&self.setup.config).await? {
-            jobs.push(JobInfo::new(self.store, job).await);
+            jobs.push(JobInfo::new(&self.setup.config, self.store, job).await);
         }
         jobs.extend(self.store.damaged_jobs().await?.into_iter().map(JobInfo::damaged));
         jobs.sort_by(|a, b| (&a.agent_id, &a.name).cmp(&(&b.agent_id, &b.name)));
@@ -53,7 +75,7 @@ impl Jobs<'_> {
         };
         let job = self.jobs.prepare(&self.setup, new.name, spec, Maker::Operator)?;
         self.jobs.add(job.clone(), None).await?;
-        Ok(JobInfo::new(self.store, job).await)
+        Ok(JobInfo::new(&self.setup.config, self.store, job).await)
     }
 
     pub async fn remove(&self, agent: Option<&str>, name: &str) -> Result<(), Error> {
@@ -73,6 +95,34 @@ impl Jobs<'_> {
     pub async fn run(&self, agent: Option<&str>, name: &str) -> Result<Ticket, Error> {
         let agent = self.agent_id(agent)?;
         self.jobs.run_by_name(&self.setup, &agent, name).await?.ok_or_else(|| unknown(&agent, name))
+    }
+
+    /// Newest first.
+    pub async fn runs(
+        &self,
+        agent: &str,
+        name: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<JobRunInfo>, Error> {
+        let before = parse_cursor(cursor)?.map(|[id]| RequestId(id));
+        let found = self.store.job_runs(agent.parse()?, name.into(), before, limit + 1).await?;
+        let page = Page::of(found, limit, |last| last.request.0.to_string());
+        page.try_map(|run| self.run_info(run)).await
+    }
+
+    async fn run_info(&self, JobRun { request, at, opening }: JobRun) -> Result<JobRunInfo, Error> {
+        let state = self.store.request(request).await?;
+        Ok(JobRunInfo {
+            request_id: request.0,
+            time: rfc3339(at),
+            status: if state.is_finished { state.status } else { Status::Running },
+            reply: text::shorten(&state.reply, 500).into(),
+            error: state.error,
+            token_usage: state.usage.into(),
+            session_id: self.store.session(state.session).await?.uuid,
+            message_id: opening.map(|entry| entry.0),
+        })
     }
 
     /// Brings the config's jobs into the store.

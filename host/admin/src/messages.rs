@@ -1,12 +1,15 @@
 //! Messages that a client of the API sends to a session that it names.
 
-use creel_core::Status;
-use creel_runtime::internal::Intake;
+use creel_core::{Message, Sender, Status};
+use creel_runtime::internal::{Intake, Upload};
 use creel_runtime::{Error, Request, Ticket};
+use creel_store::{ChildSpec, Ending, EndingId, Window};
 
 use crate::Sessions;
 
 const MAX_ID_BYTES: usize = 200;
+/// What is sent again in place of a subagent's result.
+const GO_ON: &str = "Your last turn was cut short. Go on from where it stopped.";
 
 pub struct SessionMessage {
     pub text: String,
@@ -15,6 +18,7 @@ pub struct SessionMessage {
     /// A later message with the same id to the same session stores nothing, and gets this one's ticket.
     pub id: Option<String>,
     pub is_draft: bool,
+    pub files: Vec<Upload>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,13 +45,42 @@ impl Messages<'_> {
         self.intake.submit(request).await.map(Ok)
     }
 
+    /// Sends the message that began a turn once more, with its model, workspace and draft. A second retry of that turn
+    /// stores nothing.
+    pub async fn retry(&self, session: &str, ending: i64) -> Result<Ticket, Error> {
+        let (store, found) = (self.sessions.store, self.sessions.find(session).await?);
+        let unknown = || Error::Unknown(format!("no turn of {} that was cut short has the ending {ending}", found.key));
+        let Some(Ending { opening, scope: Some(scope), .. }) = store.ending(found.id, EndingId(ending)).await? else {
+            return Err(unknown());
+        };
+        let spawned = store.note::<ChildSpec>(found.id).await?.map(|spec| spec.chain);
+        // A retry has the operator's authority, which a guest's or another session's words must not gain.
+        if spawned.as_ref().map_or(!scope.chain.steps.is_empty(), |own| *own != scope.chain) {
+            let why = "that turn had less authority than a message from you has, so it is not retried; write your own";
+            return Err(Error::Conflict(why.into()));
+        }
+        let entries = store.transcript_part(found.id, Window::From(opening), 1).await?.entries;
+        let text = match entries.into_iter().next().map(|entry| entry.message) {
+            Some(Message::User { text, sender: Sender::Requester, .. }) => text,
+            _ => GO_ON.into(),
+        };
+        let (id, is_draft) = (Some(format!("retry {ending}")), !scope.chain.drafts.is_empty());
+        let message = SessionMessage { text, model: scope.model, id, is_draft, files: Vec::new() };
+        let request = self.request(&found.uuid, message).await?;
+        let request = match scope.chain.workspace.filter(|_| spawned.is_none()) {
+            Some(folder) => request.workspace(folder),
+            None => request,
+        };
+        self.intake.submit(request).await
+    }
+
     async fn request(
         &self,
         session: &str,
-        SessionMessage { text, model, id, is_draft }: SessionMessage,
+        SessionMessage { text, model, id, is_draft, files }: SessionMessage,
     ) -> Result<Request, Error> {
         let key = self.sessions.resolve(session).await?;
-        let mut request = Request::new(text).session(&key);
+        let mut request = Request::new(text).session(&key).files(files);
         if let Some(id) = id {
             if id.is_empty() || id.len() > MAX_ID_BYTES {
                 return Err(Error::Usage(format!("an id must have from 1 to {MAX_ID_BYTES} bytes")));

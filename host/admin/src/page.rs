@@ -26,6 +26,18 @@ impl<T> Page<T> {
         Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
     }
 
+    /// As [`Self::map`], for a conversion that reads the store.
+    pub(crate) async fn try_map<U, F>(self, convert: impl Fn(T) -> F) -> Result<Page<U>, Error>
+    where
+        F: Future<Output = Result<U, Error>>,
+    {
+        let mut items = Vec::new();
+        for item in self.items {
+            items.push(convert(item).await?);
+        }
+        Ok(Page { items, next: self.next })
+    }
+
     /// A page of a list that is short enough to be made whole.
     pub fn slice(all: Vec<T>, cursor: Option<&str>, limit: usize) -> Result<Self, Error> {
         let start = parse_cursor(cursor)?.map_or(0, |[start]| start.unsigned_abs() as usize).min(all.len());

@@ -4,8 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use creel_runtime::Error;
+use creel_runtime::internal::on_a_thread;
 use creel_tools::install::{self, Candidate, Offer};
 use creel_tools::{Approval, Setup};
+
+use crate::plugin_report::{self, PluginInfo};
 
 pub struct Plugins {
     pub(crate) setup: Arc<Setup>,
@@ -15,6 +18,12 @@ impl Plugins {
     /// The built-in ones, and then the installed ones.
     pub fn list(&self) -> Vec<Approval> {
         self.setup.plugins.all().map(|plugin| plugin.approval.clone()).collect()
+    }
+
+    /// As [`Self::list`], with each one's users and health, and with those that are damaged.
+    pub async fn report(&self) -> Result<Vec<PluginInfo>, Error> {
+        let setup = self.setup.clone();
+        on_a_thread(move || plugin_report::report(&setup)).await
     }
 
     /// Compiles a component and learns what it asks for. Nothing is installed.

@@ -1,12 +1,22 @@
 //! A list of all that one caller can reach.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use creel_core::config::{Access, ProgramLimits};
 use creel_core::path::GuestPath;
 use creel_core::rules::ToolName;
 use creel_grants::{FileOp, LayerSummary, Mount, MountKind, NetworkUse, Permit};
+use creel_sandbox::Footprint;
 use creel_tools::Gate;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+/// The built-in tools through which a caller reads, writes and makes requests.
+const READERS: [&str; 3] = ["read", "exec", "python"];
+const WRITERS: [&str; 5] = ["write", "edit", "apply_patch", "exec", "python"];
+const REQUESTERS: [&str; 4] = ["web_fetch", "web_search", "exec", "python"];
 
 /// All that an agent can reach.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -14,6 +24,11 @@ use serde::Serialize;
 pub struct Reach {
     pub agent_id: String,
     pub tools: Vec<String>,
+    /// With the next three: what every layer allows one of its tools. A layer may still hide or protect files in these.
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
+    pub network: Vec<String>,
+    pub secrets: Vec<String>,
     pub mounts: Vec<MountReach>,
     pub layers: Vec<LayerSummary>,
     pub limits: String,
@@ -66,7 +81,16 @@ impl Reach {
             startable.partition(|name| acp.agents.get(name).is_some_and(|agent| agent.confined));
         let programs: Vec<String> = authority.programs().iter().map(ToString::to_string).collect();
         let runs_programs = !programs.is_empty() || !confined_agents.is_empty();
+        let requesters = permits_of(gate, &REQUESTERS);
+        let network: BTreeSet<String> =
+            requesters.iter().flat_map(|permit| permit.network()).map(|rule| rule.to_string()).collect();
+        let mut secrets: Vec<String> = gate.access.setup.config.secrets.keys().cloned().collect();
+        secrets.retain(|name| requesters.iter().any(|permit| permit.check_secret(name).is_ok()));
         Self {
+            reads: places(&permits_of(gate, &READERS), FileOp::Read),
+            writes: places(&permits_of(gate, &WRITERS), FileOp::Write),
+            network: network.into_iter().collect(),
+            secrets,
             agent_id: authority.agent().to_string(),
             tools: gate.offered().map(|tool| tool.spec.name.clone()).collect(),
             mounts: authority.mounts().iter().map(|mount| MountReach::of(mount, &permit)).collect(),
@@ -78,6 +102,25 @@ impl Reach {
             confined_agents,
         }
     }
+}
+
+/// The permits of those of the `built_in` tools, and of the third-party ones, that the gate admits.
+fn permits_of(gate: &Gate, built_in: &[&str]) -> Vec<Arc<Permit>> {
+    let mut permits = Vec::new();
+    for tool in gate.offered().filter(|tool| gate.check(tool).is_ok()) {
+        if let Some(plugin) = &tool.plugin
+            && (plugin.is_third_party() || built_in.contains(&tool.spec.name.as_str()))
+        {
+            permits.extend(gate.access.sandbox_call(plugin, tool.traits.network, Footprint::default()).permit);
+        }
+    }
+    permits.dedup_by(|one, other| Arc::ptr_eq(one, other));
+    permits
+}
+
+fn places(permits: &[Arc<Permit>], op: FileOp) -> Vec<String> {
+    let all: BTreeSet<PathBuf> = permits.iter().flat_map(|permit| permit.places(op)).collect();
+    all.iter().map(|path| path.display().to_string()).collect()
 }
 
 impl MountReach {

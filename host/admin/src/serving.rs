@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use creel_core::Home;
 use creel_core::config::Config;
@@ -27,24 +27,29 @@ impl GatewayLock {
     }
 }
 
-/// The config's token, or else one that is made at the first start and kept in the home.
+/// The config's token, or else the one in the home, which is made at the first start.
 #[derive(Default)]
 pub struct GatewayToken {
-    from_home: OnceLock<String>,
+    /// What the file held when it was last read.
+    from_home: Mutex<Option<String>>,
 }
 
 impl GatewayToken {
+    /// A new token in the file holds at once. A file that is empty or gone, as while it is replaced, changes nothing.
     pub fn get(&self, config: &Config) -> Result<String, Error> {
         if let Some(token) = config.gateway.auth.reveal().map_err(Error::Config)? {
             return Ok(token);
         }
-        if let Some(token) = self.from_home.get() {
-            return Ok(token.clone());
-        }
         let file = config.home.gateway_token();
-        let token =
-            read_or_make(&file).map_err(|error| Error::Failed(format!("cannot use {}: {error}", file.display())))?;
-        Ok(self.from_home.get_or_init(|| token).clone())
+        let mut known = self.from_home.lock().unwrap_or_else(PoisonError::into_inner);
+        let token = match (known.take(), std::fs::read_to_string(&file)) {
+            (Some(_), Ok(text)) if !text.trim().is_empty() => text.trim().into(),
+            (Some(token), _) => token,
+            (None, _) => {
+                read_or_make(&file).map_err(|error| Error::Failed(format!("cannot use {}: {error}", file.display())))?
+            }
+        };
+        Ok(known.insert(token).clone())
     }
 }
 

@@ -6,7 +6,7 @@ use creel_core::{Clock, Ids, Message, Millis, SessionKey, Stop, text};
 use creel_runtime::internal::{self, LastContext, Models, ScratchCleaner, Target};
 use creel_runtime::{Error, Request, SubagentResult};
 use creel_store::{
-    ImportedSession, Restored, Run, Session, SessionFilter, SessionRef, Store, unless_conflict, unless_damaged,
+    ImportedSession, Restored, Run, Search, Session, SessionFilter, SessionRef, Store, unless_conflict, unless_damaged,
 };
 use creel_tools::Setup;
 
@@ -73,7 +73,9 @@ impl Sessions<'_> {
         });
         let entries = self.store.transcript(session.id).await?;
         let runs = self.store.runs_of(session.id).await?;
+        let endings = self.store.endings(session.id).await?;
         Ok(Export {
+            endings: endings.into_iter().map(Into::into).collect(),
             channel: Origin::of(&session),
             session: self.info(session),
             context,
@@ -84,7 +86,8 @@ impl Sessions<'_> {
 
     /// The messages that hold every word of `query`, newest first.
     pub async fn search(&self, query: &str, limit: usize) -> Result<Vec<SearchHit>, Error> {
-        Ok(self.store.search(query, limit).await?.into_iter().map(|hit| SearchHit::new(hit, query)).collect())
+        let search = Search { query: query.into(), limit, ..Search::default() };
+        Ok(self.store.search(search).await?.into_iter().map(|hit| SearchHit::new(hit, query)).collect())
     }
 
     /// Cancels the work of a session and its descendants, in whichever process. Returns how many had any.
@@ -113,7 +116,7 @@ impl Sessions<'_> {
         if !is_archived {
             let key = session.key.to_string();
             let key = text::shell_word(&key);
-            return Err(Error::Failed(format!("{key} still has work; first run: creel sessions stop {key}")));
+            return Err(Error::Conflict(format!("{key} still has work; first run: creel sessions stop {key}")));
         }
         self.scratch.finish().await;
         Ok(())
@@ -130,11 +133,11 @@ impl Sessions<'_> {
         }
         match self.store.restore(session.id).await? {
             Restored::Sessions(count) => Ok(count),
-            Restored::KeyTaken(current) => Err(Error::Failed(format!(
+            Restored::KeyTaken(current) => Err(Error::Conflict(format!(
                 "{key} has a newer session; run: creel sessions archive {} && creel sessions restore {id}",
                 text::shell_word(&current.uuid)
             ))),
-            Restored::ParentArchived(parent) => Err(Error::Failed(format!(
+            Restored::ParentArchived(parent) => Err(Error::Conflict(format!(
                 "the parent of {key} is archived too; first run: creel sessions restore {}",
                 text::shell_word(&parent.uuid)
             ))),

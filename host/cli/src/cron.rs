@@ -76,7 +76,8 @@ pub async fn cron(admin: &Admin, command: Cron) -> Result {
                 |job| {
                     let last =
                         job.error.clone().or(job.last_status.map(|status| status.to_string())).unwrap_or_default();
-                    let next = clock(job.next_run.as_deref().unwrap_or_default());
+                    let next =
+                        if job.enabled { clock(job.next_run.as_deref().unwrap_or_default()) } else { "off".into() };
                     [job.agent_id.clone(), job.name.clone(), job.schedule.clone(), next, last, job.made_by.into()]
                 },
             );

@@ -1,9 +1,8 @@
 //! `creel explain`.
 
 use clap::Args;
-use creel_admin::{Admin, Question, Reach};
+use creel_admin::{Admin, Gate, Question, Reach};
 use creel_core::text::listed;
-use creel_runtime::Error;
 
 use crate::call::Who;
 use crate::outcome::{Result, exit};
@@ -13,6 +12,9 @@ use crate::output::{self, say};
 pub struct Explain {
     #[command(flatten)]
     who: Who,
+    /// Ask about a session, with all that its parents have narrowed, in place of an agent.
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["agent", "as_subagent"])]
+    session: Option<String>,
     /// Ask about this tool, or about what it may do.
     #[arg(long, value_name = "T")]
     tool: Option<String>,
@@ -26,25 +28,31 @@ pub struct Explain {
     subject: Option<String>,
 }
 
-pub async fn explain(admin: &Admin, Explain { who, tool, json, verb, subject }: Explain) -> Result {
-    let caller = who.caller(admin).await?;
-    let question = verb.zip(subject).map(|(verb, subject)| question(&verb, subject)).transpose()?;
+pub async fn explain(admin: &Admin, asked: Explain) -> Result {
+    match &asked.session {
+        Some(key) => answer(&admin.browser().gate(key).await?, asked).await,
+        None => answer(asked.who.caller(admin).await?.gate(), asked).await,
+    }
+}
+
+async fn answer(gate: &Gate, Explain { tool, json, verb, subject, .. }: Explain) -> Result {
+    let question = verb.zip(subject).map(|(verb, subject)| Question::parse(&verb, subject)).transpose()?;
     if tool.is_none() && question.is_none() {
         if json {
-            output::json(&Reach::of(caller.gate()))
+            output::json(&Reach::of(gate))
         } else {
-            describe(&Reach::of(caller.gate()))
+            describe(&Reach::of(gate))
         }
         return Ok(exit(true));
     }
-    let verdict = creel_admin::explain(caller.gate(), tool.as_deref(), question.as_ref()).await?;
+    let verdict = creel_admin::explain(gate, tool.as_deref(), question.as_ref()).await?;
     match &verdict.refusal {
         _ if json => output::json(&verdict),
         Some(refusal) => say(refusal),
         None => say(format_args!(
             "allowed for {} by every layer: {}",
             verdict.tool,
-            listed(Reach::of(caller.gate()).layers.iter().map(|layer| &layer.layer))
+            listed(Reach::of(gate).layers.iter().map(|layer| &layer.layer))
         )),
     }
     if let Some(condition) = verdict.condition.as_ref().filter(|_| !json) {
@@ -53,30 +61,25 @@ pub async fn explain(admin: &Admin, Explain { who, tool, json, verb, subject }: 
     Ok(exit(verdict.allowed))
 }
 
-fn question(verb: &str, subject: String) -> Result<Question> {
-    Ok(match verb.to_ascii_lowercase().as_str() {
-        "read" => Question::Read(subject),
-        "write" => Question::Write(subject),
-        "program" => Question::Program(subject.try_into().map_err(Error::Usage)?),
-        _ => {
-            let usage = |why| {
-                Error::Usage(format!(
-                    "{subject:?} is not a URL ({why}); ask `read PATH`, `write PATH`, `program NAME` or `GET https://example.org/`"
-                ))
-            };
-            Question::Request(verb.to_ascii_uppercase(), subject.parse().map_err(usage)?)
-        }
-    })
-}
-
 fn describe(reach: &Reach) {
-    let Reach { agent_id, tools, mounts, layers, limits, programs, program_limits, outside_agents, confined_agents } =
-        reach;
-    say(format_args!(
-        "Agent {agent_id}\nTools: {}\nPrograms: {}\nEach call: {limits}",
-        listed(tools),
-        listed(programs)
-    ));
+    let Reach {
+        agent_id,
+        tools,
+        mounts,
+        layers,
+        limits,
+        programs,
+        program_limits,
+        outside_agents,
+        confined_agents,
+        ..
+    } = reach;
+    say(format_args!("Agent {agent_id}\nTools: {}", listed(tools)));
+    let Reach { reads, writes, network, secrets, .. } = reach;
+    for (title, list) in [("Reads", reads), ("Writes", writes), ("Network", network), ("Secrets", secrets)] {
+        say(format_args!("{title}: {}", listed(list)));
+    }
+    say(format_args!("Programs: {}\nEach call: {limits}", listed(programs)));
     if let Some(limits) = program_limits {
         say(format_args!("Each call that starts a program: {limits}"));
     }

@@ -1,167 +1,141 @@
-// Which session is shown, and what the controls do.
+// The frame around every view: signing in, navigation, and the state of the connection.
 
-import { about, call, follow } from "./api.js";
-import * as approvals from "./approvals.js";
-import { $, badge, el, isLive, nameOf, syncButtons } from "./dom.js";
-import * as inspector from "./inspector.js";
-import { LISTS, load } from "./lists.js";
-import * as transcript from "./transcript.js";
-import * as tree from "./tree.js";
-
-/** @typedef {import("./api.js").Session} Session */
-
-const REFRESH_MS = 150;
-const MAX_PAGE = 1000;
-
-/** The root of the tree that is shown, and the session within it. */
-let root = "";
-let selected = "";
-let listed = 50;
-/** @type {{ items: Session[], next: string | null }} */
-let nodes = { items: [], next: null };
-let readAt = 0;
-let stale = false;
-let approvalsStale = false;
+import { h, render } from "preact";
+import { useEffect, useErrorBoundary, useLayoutEffect } from "preact/hooks";
+import { account, signOut } from "./lib/api.js";
+import { el } from "./lib/dom.js";
+import { follow, link } from "./lib/events.js";
+import { counted, recent } from "./lib/format.js";
+import { isPoll, useLive } from "./lib/live.js";
+import { href, readLocation, route } from "./lib/router.js";
+import { useShared } from "./lib/shared.js";
+import { Sessions } from "./sessions/sessions.js";
+import { forgetAllUnsent } from "./sessions/unsent.js";
+import { icon } from "./ui/icon.js";
+import { empty, iconButton, page, problem } from "./ui/parts.js";
+import { Audit } from "./views/audit.js";
+import { Cost } from "./views/cost.js";
+import { Inbox } from "./views/inbox.js";
+import { Plugins } from "./views/plugins.js";
+import { Schedules } from "./views/schedules.js";
+import { SignIn } from "./views/sign-in.js";
 
 /**
- * Runs `action`, and shows why if it fails.
- * @param {() => Promise<unknown>} action
+ * What every view is given.
+ * @typedef {import("./lib/router.js").Route & { agents: Api.Agent[], questions: Api.Question[] }} ViewProps
+ * @typedef {import("preact").FunctionComponent<ViewProps>} View
  */
-async function attempt(action) {
-  try {
-    await action();
-  } catch (error) {
-    $("problem").textContent = error instanceof Error ? error.message : String(error);
-    $("problem").hidden = false;
-  }
+
+/** @type {{ path: string, name: string, symbol: import("./ui/icon.js").IconName, View: View }[]} */
+const VIEWS = [
+  { path: "sessions", name: "Sessions", symbol: "chat", View: Sessions },
+  { path: "inbox", name: "Inbox", symbol: "inbox", View: Inbox },
+  { path: "audit", name: "Audit", symbol: "audit", View: Audit },
+  { path: "schedules", name: "Schedules", symbol: "clock", View: Schedules },
+  { path: "plugins", name: "Plugins", symbol: "plugin", View: Plugins },
+  { path: "cost", name: "Cost", symbol: "cost", View: Cost },
+];
+
+function App() {
+  const { token, problem } = useShared(account);
+  return token ? h(Console, { key: token }) : h(SignIn, { cause: problem });
 }
 
-/** @param {string} view */
-async function show(view) {
-  document.body.dataset.view = view;
-  $("problem").hidden = $("answered").hidden = true;
-  for (const button of document.querySelectorAll("nav button")) button.ariaCurrent = String(button.getAttribute("data-view") === view);
-  if (view in LISTS) await load(view, false);
-}
-
-/**
- * @param {string} newRoot
- * @param {string} key
- */
-async function select(newRoot, key) {
-  [root, selected] = [newRoot, key];
-  sessionStorage.setItem("root", root);
-  await Promise.all([transcript.open(key), refresh()]);
-}
-
-async function refresh() {
-  const asked = selected;
-  const [sessions, page, reach] = await Promise.all([
-    call(`sessions?roots=true&limit=${listed}`),
-    about(root, `/tree?limit=${MAX_PAGE}`),
-    // Its agent may be gone from the config.
-    about(selected, "/grants").catch(() => null),
-  ]);
-  if (asked !== selected) return;
-  [nodes, readAt] = [page ?? { items: [], next: null }, performance.now()];
-  syncButtons($("session-list"), /** @type {Session[]} */ (sessions.items), (session) => session.sessionKey, (session, button) => {
-    if (button.dataset.status !== session.status) button.replaceChildren(el("span.name", nameOf(session)), el("span.hint", session.agentId), badge(session.status));
-    button.dataset.status = session.status;
-    button.ariaCurrent = String(session.sessionKey === root);
+function Console() {
+  const { path, query } = useShared(route);
+  const { state, lostAt } = useShared(link);
+  useLayoutEffect(follow, []);
+  /** @type {Api.Agent[]} */
+  const agents = useLive("agents?limit=1000", { on: isPoll }).data?.items ?? [];
+  /** @type {import("./lib/live.js").Live<Api.Question[]>} */
+  const approvals = useLive("approvals", { whileHidden: true });
+  const questions = approvals.data ?? [];
+  const view = VIEWS.find((view) => view.path === path[0]);
+  useEffect(() => {
+    document.title = `${questions.length ? `(${questions.length}) ` : ""}${view ? `${view.name} · ` : ""}creel`;
   });
-  $("more-sessions").hidden = !sessions.next || listed === MAX_PAGE;
-  const node = nodes.items.find((node) => node.sessionKey === selected);
-  $("chat-title").textContent = nameOf(node ?? { sessionKey: selected });
-  $("stop").textContent = selected === root ? "Stop" : "Kill";
-  $("stop").hidden = !node || !isLive(node.status);
-  $("steer").hidden = node?.status !== "running";
-  tree.render(nodes, 0, selected);
-  inspector.render(node, reach);
-}
+  // The link that was followed may have gone with its view.
+  useEffect(() => {
+    if (!document.activeElement?.matches("#app *") || !document.activeElement.checkVisibility()) focusContent();
+  }, [path.join("/")]);
 
-/** Reads the questions and the tree again if they have changed, and otherwise moves the bars of live runs on. */
-async function tick() {
-  if (approvalsStale) {
-    approvalsStale = false;
-    await attempt(approvals.refresh);
-  }
-  if (stale && root && !document.hidden) {
-    stale = false;
-    await attempt(refresh);
-  } else if (nodes.items.some((node) => isLive(node.status))) {
-    tree.render(nodes, performance.now() - readAt, selected);
-  }
-  setTimeout(tick, REFRESH_MS);
-}
-
-async function connected() {
-  const { items } = await call(`agents?limit=${MAX_PAGE}`);
-  $("agent").replaceChildren(...items.map((/** @type {{ id: string }} */ agent) => new Option(agent.id)));
-  root ||= sessionStorage.getItem("root") ?? `agent:${items[0].id}:main`;
-  await Promise.all([select(root, selected || root), show(document.body.dataset.view ?? "chat")]);
+  const lost =
+    lostAt && `Offline since ${recent(lostAt)}. What you see is from then, and what you type is kept. Reconnecting…`;
+  return el(
+    "div.console",
+    { "data-link": state },
+    el("button.skip", { onClick: focusContent }, "Skip to the content"),
+    rail(path[0], questions.length, state),
+    el(
+      "div.stage",
+      lost && el("p.offline", { role: "alert" }, lost),
+      problem(approvals.failure?.status ? `The open approvals cannot be read: ${approvals.failure.message}` : null),
+      h(Guarded, { key: path[0] }, view ? h(view.View, { path, query, agents, questions }) : notFound()),
+    ),
+  );
 }
 
 /**
- * @param {string} route
- * @param {object} body
+ * Keeps a bug in one view from blanking the page.
+ * @param {{ children?: import("preact").ComponentChildren }} props
  */
-const post = (route, body) => call(`sessions/${encodeURIComponent(selected)}/${route}`, body);
-
-/** @param {Event} event */
-const keyAt = (event) => /** @type {HTMLElement} */ (event.target).closest("li")?.dataset.key;
-
-for (const button of document.querySelectorAll("nav button")) {
-  button.addEventListener("click", () => attempt(() => show(button.getAttribute("data-view") ?? "chat")));
+function Guarded({ children }) {
+  const [error] = useErrorBoundary(reportError);
+  return error
+    ? page("Something went wrong", null, problem(`The console met a bug of its own: ${error}. Reload the page.`))
+    : children;
 }
-$("session-list").onclick = (event) => {
-  const key = keyAt(event);
-  if (key) attempt(() => Promise.all([select(key, key), show("chat")]));
-};
-$("nodes").onclick = (event) => {
-  const key = keyAt(event);
-  if (key) attempt(() => select(root, key));
-};
-$("fresh").onsubmit = (event) => {
-  event.preventDefault();
-  const key = `agent:${$("agent").value}:console:${Date.now().toString(36)}`;
-  attempt(() => Promise.all([select(key, key), show("chat")]).then(() => $("message").focus()));
-};
-$("compose").onsubmit = (event) => {
-  event.preventDefault();
-  const message = $("message").value;
-  if (!message.trim()) return;
-  $("problem").hidden = true;
-  $("message").value = "";
-  const sending = post(event.submitter?.id === "steer" ? "steer" : "messages", { message });
-  // What was typed is not lost.
-  sending.catch(() => $("message").setRangeText(message, 0, 0));
-  attempt(() => sending);
-};
-$("message").onkeydown = (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  $("send").click();
-};
-$("questions").onsubmit = (event) => {
-  event.preventDefault();
-  $("problem").hidden = $("answered").hidden = true;
-  attempt(() => approvals.answer(event)).then(() => {
-    approvalsStale = true;
-  });
-};
-$("stop").onclick = () => attempt(() => post("stop", {}).then(() => $("message").focus()));
-$("earlier").onclick = () => attempt(transcript.loadEarlier);
-$("more-cards").onclick = () => attempt(() => load(document.body.dataset.view ?? "", true));
-$("more-sessions").onclick = () => {
-  listed = Math.min(MAX_PAGE, listed * 4);
-  stale = true;
-};
 
-follow((name, event) => {
-  if (name === "open" || name === "closed") $("link").textContent = $("link").dataset.status = name === "open" ? "live" : "offline";
-  if (name === "open" || name === "reset") attempt(connected);
-  stale ||= name === "status" || name === "message";
-  approvalsStale ||= ["open", "reset", "approval", "status"].includes(name);
-  transcript.update(name, event);
-});
-tick();
+const notFound = () => page("Not found", null, empty("search", "The console has no such page"));
+
+const focusContent = () => document.getElementById("content")?.focus({ preventScroll: true });
+
+/**
+ * @param {string} current
+ * @param {number} waiting How many questions are open.
+ * @param {string} state
+ */
+function rail(current, waiting, state) {
+  const links = VIEWS.map(({ path, name, symbol }) => {
+    const count = path === "inbox" && waiting > 0 && el("span.count", waiting);
+    return el(
+      "a",
+      { href: href([path]), "aria-current": path === current ? "page" : undefined },
+      icon(symbol),
+      el("span", name),
+      count,
+    );
+  });
+  const leave = () => {
+    forgetAllUnsent();
+    signOut();
+  };
+  return el(
+    "header.rail",
+    el("p.brand", el("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), el("span", "creel")),
+    el("nav", { "aria-label": "Views" }, links),
+    el("p.unseen-text", { role: "status" }, waiting > 0 && `${counted(waiting, "question")} for you in the inbox`),
+    el(
+      "div.rail-end",
+      el("p.link", state),
+      iconButton("theme", "Switch between light and dark", { onClick: switchTheme }),
+      iconButton("leave", "Sign out", { onClick: leave }),
+    ),
+  );
+}
+
+/** Switching back to the system's theme follows the system again. */
+function switchTheme() {
+  if (localStorage.getItem("theme")) localStorage.removeItem("theme");
+  else localStorage.setItem("theme", matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark");
+  applyTheme();
+}
+
+function applyTheme() {
+  document.documentElement.style.colorScheme = localStorage.getItem("theme") ?? "";
+}
+
+applyTheme();
+readLocation();
+addEventListener("hashchange", readLocation);
+render(h(App, null), /** @type {HTMLElement} */ (document.getElementById("app")));

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use axum::Json;
-use axum::extract::{Path, State as Extract};
-use creel_admin::{ChangeReport, PatchFor, SessionReview, on_a_thread};
+use axum::extract::{Path, Query, State as Extract};
+use creel_admin::{ChangeReport, FileDiffs, ListedSession, PatchFor, SessionReview, on_a_thread};
 use creel_core::FileChange;
 use creel_runtime::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::Key;
+use crate::api::parameters::{Key, Listing, Paging, size};
 use crate::error::Result;
 use crate::state::Shared;
 
@@ -38,6 +38,18 @@ pub async fn list(Extract(state): Shared, Path(Key { key }): Path<Key>) -> Resul
     };
     let diff = on_a_thread(write).await??.map(|diff| state.admin.masked(diff));
     Ok(Json(ChangeList { draft: is_draft, files, diff }))
+}
+
+pub async fn diffs(
+    Extract(state): Shared,
+    Path(Key { key }): Path<Key>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<FileDiffs>> {
+    Ok(Json(state.admin.changes().diffs(&key, paging.cursor, size(paging.limit)?).await?))
+}
+
+pub async fn drafts(Extract(state): Shared, Query(paging): Query<Paging>) -> Listing<ListedSession> {
+    paging.slice(state.admin.browser().drafts().await?)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -15,7 +15,21 @@ macro_rules! files {
 }
 
 pub fn routes() -> Router<Arc<State>> {
-    let files = files!("index.html" "style.css" "icon.svg" "api.js" "approvals.js" "dom.js" "inspector.js" "lists.js" "main.js" "transcript.js" "tree.js");
+    let files = files! {
+        "index.html" "icon.svg" "main.js"
+        "lib/api.js" "lib/dom.js" "lib/events.js" "lib/format.js"
+        "lib/live.js" "lib/router.js" "lib/shared.js"
+        "sessions/access.js" "sessions/call.js" "sessions/changes.js" "sessions/composer.js"
+        "sessions/conversation.js" "sessions/list.js" "sessions/new.js" "sessions/scrolling.js" "sessions/session.js"
+        "sessions/sessions.js" "sessions/step.js" "sessions/transcript.js" "sessions/tree.js"
+        "sessions/unsent.js"
+        "styles/base.css" "styles/conversation.css" "styles/shell.css" "styles/views.css"
+        "ui/effects.js" "ui/filters.js" "ui/icon.js" "ui/markdown.js"
+        "ui/parts.js" "ui/questions.js"
+        "vendor/hooks.js" "vendor/marked.js" "vendor/preact.js"
+        "views/audit.js" "views/cost.js" "views/inbox.js" "views/plugins.js"
+        "views/schedules.js" "views/sign-in.js"
+    };
     let mut router = Router::new();
     for (name, content) in files {
         let (path, kind) = match name.rsplit('.').next() {

@@ -1,5 +1,6 @@
 //! `/api/events`. `status`, `message` and `approval` events come from the store and have ids. `text` events are a reply as it is
 //! being written, and `output` events what a program prints; they have none, and a slow reader misses some.
+//! `changed` says that the store holds something new which has no event of its own, such as a queued message.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -66,14 +67,18 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
         let _ = out.send(event).await;
     };
     send("open", Some(cursor), json!({})).await;
+    let mut has_changed = false;
     loop {
-        activity.mark_unchanged();
+        has_changed |= activity.borrow_and_update().has_changed();
         let (oldest, newest) = state.admin.browser().journal_span().await?;
         if !(oldest..=newest).contains(&cursor) {
             cursor = newest;
             send("reset", Some(cursor), json!({ "reason": "events were missed; read the lists again" })).await;
         }
         let (events, next) = state.admin.browser().journal(cursor, BATCH).await?;
+        if std::mem::take(&mut has_changed) && events.is_empty() {
+            send("changed", None, json!({})).await;
+        }
         for event in events {
             send(event.kind(), Some(event.id), json!(event)).await;
         }
@@ -83,17 +88,20 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
         }
         loop {
             tokio::select! {
-                // Text first, so that no piece of a reply comes after the whole of it.
-                biased;
-                Some(event) = live.next() => match event {
-                    Event::Text { session_key, text, .. } => send("text", None, json!({ "sessionKey": session_key, "text": text })).await,
-                    Event::Output { session_key, text, .. } if !session_key.is_empty() => send("output", None, json!({ "sessionKey": session_key, "text": text })).await,
-                    Event::Retry { session_key, cause, .. } => send("retry", None, json!({ "sessionKey": session_key, "cause": cause })).await,
-                    Event::Reply { session_key, error: Some(error), .. } => send("failure", None, json!({ "sessionKey": session_key, "cause": error })).await,
-                    _ => break,
-                },
-                _ = activity.changed() => break,
+                           // Text first, so that no piece of a reply comes after the whole of it.
+                           biased;
+                           Some(event) = live.next() => match event {
+                               Event::Text { session_key, text, .. } => send("text", None, json!({ "sessionKey": session_key, "text": text })).await,
+                               Event::Output { session_key, text, .. } if !session_key.is_empty() => send("output", None, json!({ "sessionKey": session_key, "text": text })).await,
+                               Event::Retry { session_key, cause, .. } => send("retry", None, json!({ "sessionKey": session_key, "cause": cause })).await,
+                               Event::Reply { session_key, error: Some(error), .. } => send("failure", None, json!({ "sessionKey": session_key, "cause": error })).await,
+                               _ => break,
+                           },
+                           _ = activity.changed() => {
+            has_changed = true;
+            break;
             }
+                       }
         }
     }
 }

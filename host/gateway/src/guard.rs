@@ -22,8 +22,14 @@ use crate::state::{Shared, State};
 const MAX_BODY_BYTES: usize = 2 << 20;
 /// A request to OpenAI's routes carries its whole conversation, and pictures.
 const MAX_COMPLETION_BYTES: usize = 8 << 20;
+/// A message may carry files.
+const MAX_MESSAGE_BYTES: usize = 24 << 20;
+/// How soon a stream ends once its token is no longer the gateway's.
+const TOKEN_CHECK: Duration = Duration::from_millis(500);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+/// The hash is that of the import map in the console's `index.html`. A `data:` picture is one from a transcript.
+const POLICY: &str = "default-src 'self'; script-src 'self' 'sha256-rOxocLbetisORCD02nnlfpO7N2wPxFM0gVnPjX0enmY='; \
+    img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 /// Checks `Host` and `Origin`, and gives every response its fixed headers.
 pub async fn every_route(Extract(state): Shared, request: Request, next: Next) -> Response {
@@ -71,13 +77,18 @@ pub async fn private_route(Extract(state): Shared, request: Request, next: Next)
     let offered = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let offered = offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
     let token = state.token().inspect_err(|error| tracing::debug!("{error}")).ok();
-    if !offered.zip(token).is_some_and(|(offered, token)| offered.as_bytes().ct_eq(token.as_bytes()).into()) {
+    let is_offered = |token: &String| offered.is_some_and(|offered| offered.as_bytes().ct_eq(token.as_bytes()).into());
+    let Some(token) = token.filter(is_offered) else {
         let how =
             "send `Authorization: Bearer <token>`, with gateway.auth.token or the file gateway-token in creel's home";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, how));
-    }
+    };
     let open = OpenRequest::take(&state)?;
-    let most = if request.uri().path().starts_with("/v1/") { MAX_COMPLETION_BYTES } else { MAX_BODY_BYTES };
+    let most = match request.uri().path() {
+        path if path.starts_with("/v1/") => MAX_COMPLETION_BYTES,
+        path if path.ends_with("/messages") || path.ends_with("/steer") => MAX_MESSAGE_BYTES,
+        _ => MAX_BODY_BYTES,
+    };
     let (parts, body) = request.into_parts();
     let request = Request::from_parts(parts, read(body, most).await?);
     let handling = AbortOnDropHandle::new(state.workers.spawn(next.run(request)));
@@ -87,7 +98,18 @@ pub async fn private_route(Extract(state): Shared, request: Request, next: Next)
         return Ok(response);
     }
     // A stream counts as open until it ends.
-    Ok(response.map(|body| Body::from_stream(body.into_data_stream().inspect(move |_| _ = &open))))
+    let guarded = |body: Body| body.into_data_stream().take_until(revoked(state, token)).inspect(move |_| _ = &open);
+    Ok(response.map(|body| Body::from_stream(guarded(body))))
+}
+
+/// Returns once `token` is no longer the gateway's.
+async fn revoked(state: Arc<State>, token: String) {
+    loop {
+        tokio::time::sleep(TOKEN_CHECK).await;
+        if !state.token().is_ok_and(|current| current == token) {
+            return;
+        }
+    }
 }
 
 async fn read(body: Body, most: usize) -> Result<Body> {

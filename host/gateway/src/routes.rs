@@ -10,10 +10,11 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use crate::api::{conversation, messages, oversight, sessions};
 use crate::error::{Failure, Result};
 use crate::openapi::{Describe, Described, Document};
 use crate::state::{Shared, State};
-use crate::{api, approvals, changes, completions, console, events, guard, invoke, metrics};
+use crate::{approvals, changes, completions, console, events, guard, invoke, metrics};
 
 /// A route that needs the token, and that the OpenAPI document lists.
 struct Route {
@@ -50,30 +51,56 @@ fn documented() -> Vec<Route> {
         Route::post("/v1/responses", completions::responses::respond, "The same, through the Responses API"),
         Route::get("/v1/models", completions::models, "List the agents, as models"),
         Route::post("/tools/invoke", invoke::invoke, "Call one tool under an agent's grants"),
-        Route::get("/api/agents", api::agents, "List agents"),
-        Route::get("/api/sessions", api::sessions, "List sessions, most recently active first"),
-        Route::get("/api/sessions/{key}", api::session, "Show a session"),
-        Route::get("/api/sessions/{key}/tree", api::tree, "List the tree that a session belongs to, newest first"),
-        Route::get("/api/sessions/{key}/grants", api::grants, "Show all that a session can reach"),
-        Route::get("/api/sessions/{key}/messages", api::messages, "List a session's messages, newest first"),
-        Route::post("/api/sessions/{key}/messages", api::send, "Store a message, and return at once"),
-        Route::post("/api/sessions/{key}/spawn", api::spawn, "Start a subagent; the body is that of sessions_spawn"),
-        Route::post("/api/sessions/{key}/steer", api::steer, "Put a message into the turn that is under way"),
-        Route::post("/api/sessions/{key}/stop", api::stop, "Cancel the work of a session and its descendants"),
+        Route::get("/api/agents", oversight::agents, "List agents"),
+        Route::get("/api/sessions", sessions::list, "List sessions, most recently active first"),
+        Route::get("/api/search", sessions::search, "Find messages in all transcripts, newest first"),
+        Route::get("/api/sessions/{key}", sessions::show, "Show a session"),
+        Route::get("/api/sessions/{key}/tree", sessions::tree, "List the tree that a session belongs to, newest first"),
+        Route::get(
+            "/api/sessions/{key}/outline",
+            sessions::outline,
+            "Show that tree in reading order, with its totals",
+        ),
+        Route::get("/api/sessions/{key}/grants", sessions::grants, "Show all that a session can reach"),
+        Route::get("/api/sessions/{key}/explain", sessions::explain, "Ask a session's gate what it would allow"),
+        Route::get(
+            "/api/sessions/{key}/conversation",
+            conversation::show,
+            "Show steps, how turns ended, and what is under way",
+        ),
+        Route::get("/api/sessions/{key}/messages/{id}/calls/{position}", conversation::call, "Show all of a tool call"),
+        Route::get("/api/sessions/{key}/messages/{id}/pictures", conversation::pictures, "List a message's pictures"),
+        Route::get("/api/sessions/{key}/messages", sessions::messages, "List a session's messages, newest first"),
+        Route::post("/api/sessions/{key}/messages", messages::send, "Store a message, and return at once"),
+        Route::post("/api/sessions/{key}/retry", messages::retry, "Send the message that began a turn once more"),
+        Route::post(
+            "/api/sessions/{key}/spawn",
+            messages::spawn,
+            "Start a subagent; the body is that of sessions_spawn",
+        ),
+        Route::post("/api/sessions/{key}/steer", messages::steer, "Put a message into the turn that is under way"),
+        Route::post("/api/sessions/{key}/stop", sessions::stop, "Cancel the work of a session and its descendants"),
+        Route::post("/api/sessions/{key}/archive", sessions::archive, "Put a session and its subagents away"),
+        Route::post("/api/sessions/{key}/restore", sessions::restore, "Bring an archived session back"),
+        Route::get("/api/drafts", changes::drafts, "List the sessions with an unmerged draft"),
         Route::get(
             "/api/sessions/{key}/changes",
             changes::list,
             "Show a draft, or the last request's changes to files",
         ),
+        Route::get("/api/sessions/{key}/diffs", changes::diffs, "The same file by file, for reading"),
         Route::post("/api/sessions/{key}/merge", changes::merge, "Apply a draft, wholly or not at all"),
         Route::post("/api/sessions/{key}/discard", changes::discard, "Drop a draft"),
         Route::post("/api/sessions/{key}/undo", changes::undo, "Take back the last requests' changes to files"),
-        Route::get("/api/requests/{id}", api::request, "Show what has come of a message"),
+        Route::get("/api/requests/{id}", messages::request, "Show what has come of a message"),
         Route::get("/api/approvals", approvals::list, "List the questions that wait for an owner, oldest first"),
         Route::post("/api/approvals/{id}", approvals::answer, "Answer one; only the first answer counts"),
-        Route::get("/api/audit", api::audit, "List tool calls, newest first"),
-        Route::get("/api/plugins", api::plugins, "List plugins"),
-        Route::get("/api/jobs", api::jobs, "List cron jobs and heartbeats"),
+        Route::get("/api/audit", oversight::audit, "List tool calls, newest first"),
+        Route::get("/api/plugins", oversight::plugins, "List plugins"),
+        Route::get("/api/jobs", oversight::jobs, "List cron jobs and heartbeats"),
+        Route::get("/api/jobs/{agent}/{name}/runs", oversight::job_runs, "List a job's runs, newest first"),
+        Route::post("/api/jobs/{agent}/{name}/runs", oversight::run_job, "Run a job now"),
+        Route::get("/api/usage", oversight::usage, "Show cost by day, agent and model"),
         Route::get("/api/events", events::stream, "Follow statuses and messages, as server-sent events"),
         Route::get("/metrics", metrics::report, "Metrics for Prometheus"),
     ]

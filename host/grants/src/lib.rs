@@ -16,6 +16,7 @@ pub mod chat;
 mod claim;
 mod disk;
 mod drafts;
+mod extent;
 pub mod git;
 mod layer;
 mod mounts;

@@ -1,6 +1,6 @@
 //! What `creel-admin` and this crate's simulation need beyond the library. It may change in any release.
 
-pub use crate::approvals::{Approver, Owners};
+pub use crate::approvals::{Approver, Owners, approved_for};
 pub use crate::blocking::on_a_thread;
 pub use crate::brain::LastContext;
 pub use crate::identity::claims_on;
@@ -12,6 +12,7 @@ pub use crate::models::{ModelCounts, Models, models_for};
 pub use crate::names::{agent, archived_message, find_session, session_key};
 pub use crate::options::absolute;
 pub use crate::parts::{Foundations, Parts};
+pub use crate::progress::Progress;
 pub use crate::request::Upload;
 pub use crate::responses::Responses;
 pub use crate::scratch::ScratchCleaner;

@@ -40,6 +40,7 @@ mod models;
 mod names;
 mod options;
 mod parts;
+mod progress;
 mod request;
 mod response;
 mod responses;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use creel_core::{Clock, Ids, RandomIds, SystemClock};
-use creel_store::{Role, Store};
+use creel_store::{Role, SessionId, Store, TurnId};
 use creel_tools::Toolbox;
 use tokio::runtime::Handle;
 
@@ -13,6 +13,7 @@ use crate::jobs::Jobs;
 use crate::keepers::{Keepers, recover_or_warn};
 use crate::lanes::Lanes;
 use crate::models::Models;
+use crate::progress::Progress;
 use crate::responses::Responses;
 use crate::scheduler::{self, Drivers, Scheduler};
 use crate::scratch::ScratchCleaner;
@@ -63,10 +64,15 @@ pub struct Parts {
     pub(crate) subscribers: Arc<Subscribers>,
     pub(crate) session_tools: Arc<session_tools::Services>,
     /// It drives sessions for as long as it is held, here or by a turn.
-    _scheduler: Arc<Scheduler>,
+    scheduler: Arc<Scheduler>,
 }
 
 impl Parts {
+    /// `None` unless this process runs a turn of the session.
+    pub fn progress_of(&self, session: SessionId) -> Option<(TurnId, Progress)> {
+        self.scheduler.drivers.progress_of(session)
+    }
+
     pub(crate) fn assemble(foundations: Foundations) -> Result<Self, Error> {
         let Foundations { store, toolbox, models, clock, ids, role, logs_failures } = foundations;
         let tokio = Handle::try_current()
@@ -140,7 +146,7 @@ impl Parts {
             keepers,
             subscribers,
             session_tools,
-            _scheduler: scheduler,
+            scheduler,
         })
     }
 }

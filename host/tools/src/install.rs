@@ -248,7 +248,7 @@ fn write_files(folder: &Path, Candidate { approval, files, .. }: &Candidate) -> 
 pub fn remove(setup: &Setup, name: &str) -> Result<(), InstallError> {
     let (name, home) = (name.to_ascii_lowercase(), &setup.config.home);
     let usable = setup.plugins.all().filter(|plugin| plugin.is_installed()).map(|plugin| plugin.name().to_string());
-    let installed: Vec<String> = usable.chain(setup.plugins.damaged.clone()).collect();
+    let installed: Vec<String> = usable.chain(setup.plugins.damaged.keys().cloned()).collect();
     if !installed.contains(&name) {
         return Err(InstallError::NotInstalled { name, installed });
     }

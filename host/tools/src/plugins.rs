@@ -1,5 +1,6 @@
 //! The plugins that exist: those in the binary, and those that the operator has installed.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,8 +32,8 @@ pub struct DamagedBuiltIn(String);
 
 pub struct Plugins {
     usable: Vec<Arc<Plugin>>,
-    /// The names of installed plugins that cannot be used.
-    pub(crate) damaged: Vec<String>,
+    /// The installed plugins that cannot be used, by name, each with the cause.
+    pub damaged: BTreeMap<String, String>,
     /// The names of the tools that run in the host.
     host_tools: Vec<String>,
 }
@@ -44,7 +45,7 @@ impl Plugins {
         sandbox: &Arc<LazySandbox>,
         host_tools: Vec<String>,
     ) -> Result<Self, DamagedBuiltIn> {
-        let mut plugins = Self { usable: Vec::new(), damaged: Vec::new(), host_tools };
+        let mut plugins = Self { usable: Vec::new(), damaged: BTreeMap::new(), host_tools };
         for built_in in creel_builtins::ALL {
             plugins.usable.push(Plugin::new(approval_of(built_in)?, Code::Embedded(built_in.wasm), sandbox.clone()));
         }
@@ -63,7 +64,7 @@ impl Plugins {
             tracing::warn!(
                 "the plugin {name} is left out: {fault}. Install it again, or run: creel plugin remove {name}"
             );
-            plugins.damaged.push(name);
+            plugins.damaged.insert(name, fault);
         }
         Ok(plugins)
     }

@@ -9,7 +9,7 @@ use creel_sandbox::{Effects, Footprint};
 use parking_lot::Mutex;
 
 use crate::audit::Started;
-use crate::{Access, AuditError, AuditLog, AuditRecord, CallOutcome, Tool};
+use crate::{Access, AuditError, AuditLog, AuditRecord, CallOutcome, CallPlace, Tool};
 
 /// How many refusals a result spells out. The audit log has the rest.
 const SHOWN_REFUSALS: usize = 5;
@@ -48,6 +48,13 @@ pub struct EndedCall<'a> {
 }
 
 impl EndedCall<'_> {
+    pub fn at(mut self, place: CallPlace) -> Self {
+        if let Some(recording) = &mut self.recording {
+            recording.record.place = Some(place);
+        }
+        self
+    }
+
     /// See [`Recording::finish`].
     pub fn finish(self) -> ToolOutput {
         match self.recording {

@@ -1,18 +1,37 @@
 //! A real Chromium, through chromedriver.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::gateway::{collect, read_reply};
 use super::server::PATIENCE;
-use super::{Running, Value, World, holds, json};
+use super::{Gateway, Running, Value, World, eventually, holds, json};
 
 pub struct Browser {
     _driver: Running,
     port: u16,
     session: String,
+    size: Cell<Size>,
 }
+
+/// A laptop is worked by its keyboard, and a phone by touch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Size {
+    Laptop,
+    Phone,
+}
+
+pub const ENTER: &str = "\u{e007}";
+
+/// The first control in view whose name begins with `arguments[0]`. An open dialog hides the others.
+const FIND_CONTROL: &str = "
+    const nameOf = (control) => (control.ariaLabel ?? control.textContent).trim();
+    const control = [...(document.querySelector('dialog[open]') ?? document).querySelectorAll(arguments[1])]
+        .find((control) => control.checkVisibility() && !control.disabled && nameOf(control).startsWith(arguments[0]));
+    control?.scrollIntoView({ block: 'center' });
+    return control";
 
 /// `None` if it exits instead. It finds a free port for one IP version, and another test may hold that for the other.
 fn start_driver(world: &World) -> Option<(Running, u16)> {
@@ -27,9 +46,10 @@ fn start_driver(world: &World) -> Option<(Running, u16)> {
 }
 
 impl Browser {
+    /// Its profile lies in `world`.
     pub fn start(world: &World) -> Self {
         let (driver, port) = (0..10).find_map(|_| start_driver(world)).expect("chromedriver does not start");
-        let mut browser = Self { _driver: driver, port, session: "/session".into() };
+        let mut browser = Self { _driver: driver, port, session: "/session".into(), size: Cell::new(Size::Laptop) };
         // No name resolves, so Chromium can reach nothing but the gateway.
         let args = [
             "--headless",
@@ -81,35 +101,92 @@ impl Browser {
     }
 
     #[track_caller]
-    fn element(&self, xpath: &str) -> String {
-        let found = self.post("/element", json!({ "using": "xpath", "value": xpath }));
-        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    pub fn wait_until(&self, condition: &str) {
+        eventually(|| self.script(&format!("return Boolean({condition})")) == true);
     }
 
-    /// Presses Enter on the button that begins with `label`.
+    pub fn count(&self, selector: &str) -> u64 {
+        self.script(&format!("return document.querySelectorAll({selector:?}).length")).as_u64().unwrap()
+    }
+
+    /// Waits for the control, and tries again if the page replaces or covers it meanwhile.
     #[track_caller]
-    pub fn press(&self, label: &str) {
-        self.post(
-            &(self.element(&format!("//button[starts-with(., '{label}')]")) + "/value"),
-            json!({ "text": "\u{e007}" }),
-        );
+    fn act_on(&self, selector: &str, name: &str, action: &str, body: Value) {
+        let began = Instant::now();
+        loop {
+            let found = self.post("/execute/sync", json!({ "script": FIND_CONTROL, "args": [name, selector] }));
+            let id = found.as_object().and_then(|element| element.values().next()?.as_str());
+            let reply = id.map(|id| self.send("POST", &format!("/element/{id}/{action}"), &body.to_string()).unwrap());
+            if reply.as_ref().is_some_and(|reply| reply.status == 200) {
+                return;
+            }
+            assert!(began.elapsed() < PATIENCE, "no {selector} {name:?}: {reply:?} in {}", self.text("body"));
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
-    /// Types into a field, and presses Enter.
+    /// Works the link, button or line whose name begins with `name`.
     #[track_caller]
-    pub fn enter(&self, id: &str, text: &str) {
-        self.post(
-            &(self.element(&format!("//*[@id='{id}']")) + "/value"),
-            json!({ "text": format!("{text}\u{e007}") }),
-        );
+    pub fn press(&self, name: &str) {
+        self.press_in("", name);
     }
 
-    pub fn emulate(&self, width: u32, height: u32, scheme: &str) {
-        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600 });
+    /// As [`Self::press`], within the element that `scope` selects.
+    #[track_caller]
+    pub fn press_in(&self, scope: &str, name: &str) {
+        let controls = format!("{scope} :is(a, button, summary)");
+        match self.size.get() {
+            Size::Laptop => self.act_on(&controls, name, "value", json!({ "text": ENTER })),
+            Size::Phone => self.act_on(&controls, name, "click", json!({})),
+        }
+    }
+
+    #[track_caller]
+    pub fn type_into(&self, selector: &str, keys: &str) {
+        self.act_on(selector, "", "value", json!({ "text": keys }));
+    }
+
+    /// Presses each key, wherever the focus is.
+    pub fn keys(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
+        self.post("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    /// Chooses a file in an input that a button stands for.
+    pub fn choose_file(&self, selector: &str, path: &str) {
+        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
+        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.post(&format!("/element/{id}/value"), json!({ "text": path }));
+    }
+
+    /// Opens the console by the link that `creel serve` prints.
+    pub fn sign_in(&self, gateway: &Gateway) {
+        self.post("/url", json!({ "url": format!("{}/#token={}", gateway.url(), gateway.token) }));
+        self.wait_until("document.querySelector('[data-link=live]')");
+    }
+
+    /// Goes to a place in the console, such as `sessions/main`.
+    pub fn visit(&self, place: &str) {
+        self.script(&format!("location.hash = {:?}", format!("#/{place}")));
+    }
+
+    pub fn size(&self) -> Size {
+        self.size.get()
+    }
+
+    pub fn emulate(&self, size: Size, scheme: &str) {
+        self.size.set(size);
+        let is_phone = size == Size::Phone;
+        let (width, height) = if is_phone { (390, 780) } else { (1360, 800) };
+        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone });
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        for (command, params) in
-            [("Emulation.setDeviceMetricsOverride", metrics), ("Emulation.setEmulatedMedia", media)]
-        {
+        for (command, params) in [
+            ("Emulation.setDeviceMetricsOverride", metrics),
+            ("Emulation.setTouchEmulationEnabled", json!({ "enabled": is_phone })),
+            ("Emulation.setEmulatedMedia", media),
+        ] {
             self.post("/goog/cdp/execute", json!({ "cmd": command, "params": params }));
         }
     }

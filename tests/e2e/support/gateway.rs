@@ -78,7 +78,11 @@ pub fn collect(stream: impl Read + Send + 'static) -> Watched<String> {
 
 impl Gateway {
     pub fn start(world: &World) -> Self {
-        let mut process = world.start(&["serve", "--verbose", "--port", "0"]);
+        Self::start_on(world, 0)
+    }
+
+    pub fn start_on(world: &World, port: u16) -> Self {
+        let mut process = world.start(&["serve", "--verbose", "--port", &port.to_string()]);
         let log = collect(process.child().stderr.take().unwrap());
         log.wait(|log| log.contains("Listening on") || log.contains("error"));
         let line = log.with(|log| {

@@ -5,6 +5,7 @@ pub mod gateway;
 mod guests;
 pub mod model;
 pub mod server;
+pub mod stored;
 pub mod wire;
 
 use std::collections::BTreeMap;

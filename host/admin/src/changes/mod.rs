@@ -1,5 +1,6 @@
 //! The operator's review of what a session has changed, and the three ways to settle it: merge, discard and undo.
 
+mod diffs;
 mod subject;
 mod wording;
 
@@ -19,6 +20,7 @@ use creel_store::Session;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::diffs::FileDiffs;
 use self::subject::ReviewedSession;
 pub use self::wording::tally;
 use crate::Sessions;
@@ -51,6 +53,13 @@ impl Changes<'_> {
             subject.check_has_requests()?;
         }
         Ok(SessionReview { review: subject.review(None).await?, is_draft })
+    }
+
+    /// A page of [`Self::review`], with each file's diff.
+    pub async fn diffs(&self, name: &str, cursor: Option<String>, limit: usize) -> Result<FileDiffs, Error> {
+        let SessionReview { review, is_draft } = self.review(name).await?;
+        let mask = self.sessions.setup.mask.clone();
+        on_a_thread(move || FileDiffs::of(&review, is_draft, &mask, cursor.as_deref(), limit)).await?
     }
 
     /// A line on what a request that has finished changed, and one on its subagents' unmerged drafts. It also

@@ -70,6 +70,27 @@ impl NetRule {
         same_host && a.same_service(&b.url) && (reaches(a, b) || reaches(b, a))
     }
 
+    /// The rule for what both allow; `None` if that is nothing. Of two paths where neither holds the other, it has this one's.
+    pub fn shared_with(&self, other: &Self) -> Option<Self> {
+        let methods = match (&self.methods[..], &other.methods[..]) {
+            ([], only) | (only, []) => only.to_vec(),
+            (ours, theirs) => {
+                let shared: Vec<String> = ours.iter().filter(|method| theirs.contains(method)).cloned().collect();
+                Some(shared).filter(|shared| !shared.is_empty())?
+            }
+        };
+        let site = match (&self.site, &other.site) {
+            _ if !self.overlaps(other) => return None,
+            (None, only) | (only, None) => only.clone(),
+            (Some(ours), Some(theirs)) => {
+                let mut site = if ours.covers_host(&theirs.url) { theirs.clone() } else { ours.clone() };
+                site.url.set_path(if ours.covers_path(theirs.url.path()) { theirs } else { ours }.url.path());
+                Some(site)
+            }
+        };
+        Some(Self { site, methods })
+    }
+
     /// The rule without its methods.
     pub fn url(&self) -> String {
         let Some(Site { url, subdomains }) = &self.site else { return "*".into() };
@@ -227,6 +248,29 @@ impl fmt::Display for NetRule {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_two_rules_share_has_the_narrower_host_path_and_methods() {
+        let rule = |text: &str| match text.split_once(' ') {
+            Some((methods, url)) => {
+                let methods: Vec<String> = methods.split('/').map(String::from).collect();
+                url.parse::<NetRule>().unwrap().with_methods(&methods).unwrap()
+            }
+            None => text.parse().unwrap(),
+        };
+        for (one, other, shared) in [
+            ("*", "GET https://a.org", Some("GET https://a.org")),
+            ("https://*.a.org/api/**", "https://x.a.org", Some("https://x.a.org/api/**")),
+            ("https://*.a.org", "https://*.x.a.org/v1", Some("https://*.x.a.org/v1")),
+            ("GET/PUT https://a.org/api/**", "PUT https://a.org/api/v1", Some("PUT https://a.org/api/v1")),
+            ("GET https://a.org", "PUT https://a.org", None),
+            ("https://a.org", "https://b.org", None),
+        ] {
+            for (one, other) in [(one, other), (other, one)] {
+                assert_eq!(rule(one).shared_with(&rule(other)).map(|rule| rule.to_string()).as_deref(), shared);
+            }
+        }
+    }
 
     fn allows(rule: &str, url: &str) -> bool {
         rule.parse::<NetRule>().unwrap().allows("GET", &url.parse().unwrap())

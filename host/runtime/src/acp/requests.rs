@@ -143,10 +143,10 @@ impl<'a> RequestHandler<'a> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 let ContentBlock::Text(piece) = chunk.content else { return Ok(()) };
-                if self.context.streamed.lock().len() + piece.text.len() > MAX_REPLY_BYTES {
+                if self.context.progress.lock().text.len() + piece.text.len() > MAX_REPLY_BYTES {
                     return Err(Halt::failed("the outside agent's reply passed the limit of 8 MiB"));
                 }
-                self.context.streamed.lock().push_str(&piece.text);
+                self.context.progress.lock().text.push_str(&piece.text);
                 self.context.emit_text(self.context.mask().stream(&mut self.held_text, &piece.text));
             }
             SessionUpdate::ToolCall(call) => {
@@ -260,7 +260,7 @@ impl<'a> RequestHandler<'a> {
     fn take_reply(&mut self) -> Reply {
         let mask = self.context.mask();
         self.context.emit_text(mask.masked(std::mem::take(&mut self.held_text)));
-        let text = mask.masked(std::mem::take(&mut *self.context.streamed.lock()));
+        let text = mask.masked(std::mem::take(&mut self.context.progress.lock().text));
         let mut reply = Reply { model: format!("acp/{}", self.view.agent), ..Reply::default() };
         if !text.trim().is_empty() {
             self.said.clone_from(&text);

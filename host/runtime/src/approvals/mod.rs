@@ -8,3 +8,4 @@ pub use answering::Owners;
 pub use direct::Approver;
 pub(crate) use direct::DirectApprover;
 pub(crate) use waiting::Waiter;
+pub use waiting::approved_for;

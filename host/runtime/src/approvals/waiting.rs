@@ -56,12 +56,7 @@ impl Waiter {
 
     /// What an owner has allowed the session for this request.
     pub async fn approved(&self, setup: &Setup) -> Result<Vec<ExtraGrant>> {
-        if !setup.config.approvals.enabled {
-            return Ok(Vec::new());
-        }
-        let mut approved = self.store.approved_grants(self.session.id, self.turn.scope.request).await?;
-        approved.retain(|grant| grant.path().is_none_or(std::path::Path::exists));
-        Ok(approved)
+        approved_for(setup, &self.store, &self.turn).await
     }
 
     /// Before a call that waited through a crash goes on. If the config no longer makes it ask, its question is closed
@@ -154,4 +149,15 @@ impl Waiter {
             tracing::error!("a question to an owner could not be audited: {error}");
         }
     }
+}
+
+/// What an owner has allowed the turn's session for its request.
+#[doc(hidden)]
+pub async fn approved_for(setup: &Setup, store: &Store, turn: &Turn) -> Result<Vec<ExtraGrant>> {
+    if !setup.config.approvals.enabled {
+        return Ok(Vec::new());
+    }
+    let mut approved = store.approved_grants(turn.session, turn.scope.request).await?;
+    approved.retain(|grant| grant.path().is_none_or(std::path::Path::exists));
+    Ok(approved)
 }

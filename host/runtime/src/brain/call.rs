@@ -69,6 +69,7 @@ impl ModelCalls<'_> {
                 error.message += &format!(" (it asks to wait {} s)", wait.as_secs());
                 return Ok(Err(error));
             }
+            note_setback(self.context, self.model.name(), &error);
             tokio::time::sleep(wait).await;
             retries += 1;
         }
@@ -76,13 +77,14 @@ impl ModelCalls<'_> {
 
     /// Stores the usage of a completion that does not become a reply in the transcript.
     pub async fn pay(&self, usage: Usage) -> Result<(), Halt> {
-        Ok(self.context.store.add_usage(self.context.turn, usage).await?)
+        Ok(self.context.store.add_usage(self.context.turn, self.model.name(), usage).await?)
     }
 
     async fn attempt(&self, request: &Request<'_>, audience: Audience) -> Result<Completion, Error> {
         let context = self.context;
         let mask = context.mask();
-        context.streamed.lock().clear();
+        context.progress.lock().text.clear();
+        context.progress.lock().asked = Some((self.model.name().into(), context.clock.now()));
         let show_thinking = |text: String| {
             if !text.is_empty() {
                 context.emit(|session_key| Event::Thinking { session_key, text });
@@ -93,7 +95,7 @@ impl ModelCalls<'_> {
         let mut sink = |delta: Delta<'_>| match delta {
             Delta::Text(piece) if audience == Audience::User => {
                 show_thinking(mask.masked(std::mem::take(&mut held_thinking)));
-                context.streamed.lock().push_str(piece);
+                context.progress.lock().text.push_str(piece);
                 context.emit_text(mask.stream(&mut held_text, piece));
             }
             Delta::Thinking(piece) if request.thinking == Some(Thinking::Stream) => {
@@ -102,9 +104,11 @@ impl ModelCalls<'_> {
             _ => {}
         };
 
-        let mut unpaid = Unpaid { context, usage: Usage::default() };
+        let mut unpaid = Unpaid { context, model: self.model.name(), usage: Usage::default() };
         let result = self.model.complete(context, request, &mut sink, &mut unpaid.usage).await;
         context.models.counts.lock().calls += 1;
+        context.progress.lock().asked = None;
+        context.progress.lock().setback = None;
         match &result {
             Ok(completion) => {
                 unpaid.usage = Usage::default();
@@ -123,10 +127,18 @@ pub(super) fn report(context: TurnContext<'_>, model: &str, error: &Error) {
     context.emit(|session_key| Event::Retry { session_key, cause: format!("{model}: {error}") });
 }
 
+/// Notes that another request follows the one to `model`, which failed.
+pub(super) fn note_setback(context: TurnContext<'_>, model: &str, error: &Error) {
+    let mut progress = context.progress.lock();
+    progress.text.clear();
+    progress.setback = Some(format!("{model}: {error}"));
+}
+
 /// What an attempt has used so far. If the attempt fails or is stopped, dropping this charges it to the budgets, ahead
 /// of any later change of the store.
 struct Unpaid<'a> {
     context: TurnContext<'a>,
+    model: &'a str,
     usage: Usage,
 }
 
@@ -137,7 +149,7 @@ impl Drop for Unpaid<'_> {
             return;
         }
         models.counts.lock().usage += self.usage;
-        let (counted, key) = (store.add_usage(turn, self.usage), session.key.clone());
+        let (counted, key) = (store.add_usage(turn, self.model, self.usage), session.key.clone());
         if let Ok(tokio) = tokio::runtime::Handle::try_current() {
             tokio.spawn(async move {
                 if let Err(error) = counted.await {

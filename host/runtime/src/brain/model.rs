@@ -96,7 +96,12 @@ impl<'a> ModelBrain<'a> {
             match asked {
                 Ok(reply) => return Ok(reply),
                 Err(Setback::Unfinished(reply, stop)) => return Err(unfinished(*reply, &stop, context.mask())),
-                Err(Setback::Error(error)) => failures.push(format!("{name}: {error}")),
+                Err(Setback::Error(error)) => {
+                    if !fallbacks.is_empty() {
+                        call::note_setback(context, name, &error);
+                    }
+                    failures.push(format!("{name}: {error}"));
+                }
             }
             self.model = None;
             self.names = fallbacks;

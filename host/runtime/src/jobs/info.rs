@@ -1,9 +1,12 @@
 //! A job, as the operator and the `cron` tool are shown it.
 
+use creel_core::config::Config;
 use creel_core::{Status, rfc3339, text};
 use creel_store::{DamagedJob, Job, Maker, Store};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use super::running::is_enabled;
 
 #[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
@@ -15,6 +18,8 @@ pub struct JobInfo {
     pub message: String,
     /// `config`, `operator` or `session`; `unknown` if the job is damaged.
     pub made_by: &'static str,
+    /// `false` while `cron.enabled` keeps it from running. It then has no next run.
+    pub enabled: bool,
     pub next_run: Option<String>,
     pub last_run: Option<String>,
     pub last_status: Option<Status>,
@@ -22,7 +27,8 @@ pub struct JobInfo {
 }
 
 impl JobInfo {
-    pub async fn new(store: &Store, job: Job) -> Self {
+    pub async fn new(config: &Config, store: &Store, job: Job) -> Self {
+        let enabled = is_enabled(config, &job);
         let last = match job.last_request {
             Some(request) => store.request(request).await.ok(),
             None => None,
@@ -37,7 +43,8 @@ impl JobInfo {
                 Maker::Operator => "operator",
                 Maker::Session(_) => "session",
             },
-            next_run: job.next_at.map(rfc3339),
+            enabled,
+            next_run: job.next_at.filter(|_| enabled).map(rfc3339),
             last_run: job.last_at.map(rfc3339),
             last_status: last.as_ref().map(|last| if last.is_finished { last.status } else { Status::Running }),
             error: job.error.or(last.and_then(|last| last.error)),
@@ -51,6 +58,7 @@ impl JobInfo {
             schedule: String::new(),
             message: String::new(),
             made_by: "unknown",
+            enabled: false,
             next_run: None,
             last_run: None,
             last_status: None,

@@ -8,12 +8,13 @@ use creel_store::{RequestId, SessionId, Turn, TurnId};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::progress::Progress;
+
 /// What others may know and do about a turn under way.
 pub(super) struct RunningTurn {
     pub id: TurnId,
     pub request: RequestId,
-    /// What the model has streamed of its current reply.
-    pub streamed: Mutex<String>,
+    pub progress: Mutex<Progress>,
     pub cancel: CancellationToken,
 }
 
@@ -66,7 +67,7 @@ impl Drivers {
         let running = Arc::new(RunningTurn {
             id: turn.id,
             request,
-            streamed: Mutex::default(),
+            progress: Mutex::default(),
             cancel: CancellationToken::new(),
         });
         let mut state = self.0.lock();
@@ -94,6 +95,11 @@ impl Drivers {
 
     pub(super) fn turns(&self) -> Vec<Arc<RunningTurn>> {
         self.0.lock().by_session.values().filter_map(|driver| driver.turn.clone()).collect()
+    }
+
+    /// `None` unless this process runs a turn of the session.
+    pub fn progress_of(&self, session: SessionId) -> Option<(TurnId, Progress)> {
+        self.turn_of(session).map(|turn| (turn.id, turn.progress.lock().clone()))
     }
 
     pub fn has_turn_for(&self, request: RequestId) -> bool {

@@ -183,12 +183,16 @@ impl Scheduler {
         let request_span = self.request_spans.of(turn.scope.request);
         let span =
             tracing::info_span!(parent: &request_span, "turn", session = %text::one_line(&session.key.to_string()));
-        let work = self.turns.run(registry, &session, &turn, is_resumed, slot, &running.streamed);
+        let work = self.turns.run(registry, &session, &turn, is_resumed, slot, &running.progress);
         // Boxed, so that a session which only waits for its lane stays small.
         match running.cancel.run_until_cancelled(Box::pin(work.instrument(span))).await {
             Some(result) => result?,
             // Cancelling a model call queues a write of the tokens that it used, so wait for that.
             None => self.store.flush().await?,
+        }
+        let unfinished = running.progress.lock().shown_text(&self.toolbox.setup().mask);
+        if !unfinished.trim().is_empty() {
+            self.store.keep_unfinished(&turn, unfinished).await?;
         }
         Ok(Next::LookAgain)
     }

@@ -69,7 +69,7 @@ async fn catch_up(scheduler: &Arc<Scheduler>) -> Result {
 async fn time_out_overdue(scheduler: &Scheduler) -> Result {
     let store = &scheduler.store;
     for session in store.overdue().await? {
-        let streamed = scheduler.drivers.turn_of(session).map(|turn| turn.streamed.lock().clone());
+        let streamed = scheduler.drivers.turn_of(session).map(|turn| turn.progress.lock().text.clone());
         let partial = scheduler.toolbox.setup().mask.masked(streamed.unwrap_or_default());
         if store.time_out(session, partial).await? && scheduler.turns.logs_failures {
             let key = store.session(session).await?.key;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use creel_core::{ToolCall, ToolOutput};
 use creel_store::{CallResult, CallState, EntryId, Error, Result};
-use creel_tools::{CallContext, EndedCall};
+use creel_tools::{CallContext, CallPlace, EndedCall};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 
@@ -68,7 +68,7 @@ impl CallRunner<'_> {
     }
 
     pub async fn run(&self, open: &OpenCalls) -> Result<AfterCalls> {
-        let TurnContext { store, turn, .. } = self.context;
+        let TurnContext { store, session, turn, .. } = self.context;
         let mut after = AfterCalls::GoOn;
         let mut started = open.done;
         let mut rest = &open.calls[..];
@@ -88,10 +88,11 @@ impl CallRunner<'_> {
             for call in group {
                 running.push_back(self.execute(open.reply, call));
             }
-            for call in group {
+            for (call, position) in group.iter().zip(started - group.len()..) {
                 let Some(executed) = running.next().await else { break };
                 let (ended, report) = executed?;
-                let output = ended.finish();
+                let place = CallPlace { session_id: session.uuid.clone(), message_id: open.reply.0, position };
+                let output = ended.at(place).finish();
                 after = after.max(report.after);
                 if !report.is_stored {
                     store.record_result(CallResult::new(turn, call, output)).await?;

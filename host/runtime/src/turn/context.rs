@@ -15,6 +15,7 @@ use crate::Event;
 use crate::approvals::Waiter;
 use crate::blocking::on_a_thread;
 use crate::models::{ChoiceError, Models};
+use crate::progress::Progress;
 use crate::subscribers::Subscribers;
 
 /// The reply of a job that has nothing to tell.
@@ -31,8 +32,7 @@ pub(crate) struct TurnContext<'a> {
     pub turn: &'a Turn,
     pub gate: &'a Gate,
     pub waiter: &'a Arc<Waiter>,
-    /// What the brain has streamed of its current reply.
-    pub streamed: &'a Mutex<String>,
+    pub progress: &'a Mutex<Progress>,
     pub store: &'a Store,
     pub models: &'a Models,
     pub subscribers: &'a Subscribers,

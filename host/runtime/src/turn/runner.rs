@@ -16,6 +16,7 @@ use crate::brain::Brain;
 use crate::keepers::{Keepers, seal};
 use crate::lanes::Slot;
 use crate::models::{Models, component_of, models_for};
+use crate::progress::Progress;
 use crate::session_tools::{self, AfterCalls};
 use crate::subscribers::Subscribers;
 use crate::{Event, acp, identity};
@@ -41,11 +42,11 @@ impl TurnRunner {
         turn: &Turn,
         is_resumed: bool,
         slot: Slot,
-        streamed: &Mutex<String>,
+        progress: &Mutex<Progress>,
     ) -> creel_store::Result {
         let (mask, config) = (registry.setup.mask.clone(), registry.setup.config.clone());
         let keeper = self.keepers.of(turn.scope.request).await?;
-        let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), streamed).await {
+        let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), progress).await {
             Ok(outcome) => outcome,
             Err(halt) => {
                 let (cause, text, kept) = match halt {
@@ -57,6 +58,7 @@ impl TurnRunner {
                 let end = ending(&session.key, &turn.scope, outcome.clone());
                 if let Some(mut reply) = kept {
                     mask.reply(&mut reply);
+                    progress.lock().text.clear();
                     self.store
                         .record_reply(turn, NewReply { reply: *reply, brain_state: None, end: Some(end) })
                         .await?;
@@ -90,7 +92,7 @@ impl TurnRunner {
         turn: &Turn,
         is_resumed: bool,
         slot: Arc<Slot>,
-        streamed: &Mutex<String>,
+        progress: &Mutex<Progress>,
     ) -> Result<Outcome, Halt> {
         let setup = registry.setup.clone();
         let spec = if session.parent.is_some() { self.store.note::<ChildSpec>(session.id).await? } else { None };
@@ -124,7 +126,7 @@ impl TurnRunner {
             turn,
             gate: &gate,
             waiter: &waiter,
-            streamed,
+            progress,
             store: &self.store,
             models: &self.models,
             subscribers: &self.subscribers,
@@ -165,11 +167,12 @@ async fn converse(mut brain: Brain<'_>, calls: &CallRunner<'_>, is_resumed: bool
             let outcome = Outcome { reply: said, data: reply.data.clone(), error: None };
             let end = Some(context.ending(outcome.clone()));
             store.record_reply(turn, NewReply { reply, brain_state, end }).await?;
+            context.progress.lock().text.clear();
             return Ok(outcome);
         }
         slot.delay_shutdown().await;
         let entry = store.record_reply(turn, NewReply { reply, brain_state, end: None }).await?;
-        context.streamed.lock().clear();
+        context.progress.lock().text.clear();
         let after = calls.run(&OpenCalls { reply: entry, done: 0, calls: asked_for }).await?;
         if let Some(outcome) = between_steps(context, after, said).await? {
             return Ok(outcome);

@@ -46,6 +46,11 @@ impl ChangedFile {
         Ok(counts.map(|(added, removed)| LineCounts { added, removed }))
     }
 
+    /// Its part of the diff for reading. A folder has none.
+    pub fn write_patch(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.is_folder() { Ok(()) } else { patch::write(&self.path, &self.change, PatchFor::Reading, out).map(drop) }
+    }
+
     fn is_readable(&self, permit: &Permit) -> bool {
         let mount = permit.mounts().holding(&self.host);
         mount.is_some_and(|mount| {

@@ -3,7 +3,7 @@
 use creel_core::{AgentId, Millis, SessionKey};
 
 use super::Store;
-use crate::{CallResult, ConfigJob, DamagedJob, Job, NewRequest, NotAdded, RequestId, Result};
+use crate::{CallResult, ConfigJob, DamagedJob, Job, JobRun, NewRequest, NotAdded, RequestId, Result};
 
 impl Store {
     /// One agent's or everyone's, by agent and name, without the damaged ones.
@@ -22,6 +22,17 @@ impl Store {
     /// Soonest first, without the damaged ones.
     pub async fn due_jobs(&self, now: Millis) -> Result<Vec<Job>> {
         self.database.lookup(|db| db.due_jobs(now))
+    }
+
+    /// Newest first. They are forgotten with the job.
+    pub async fn job_runs(
+        &self,
+        agent: AgentId,
+        name: String,
+        before: Option<RequestId>,
+        limit: usize,
+    ) -> Result<Vec<JobRun>> {
+        self.database.scan(move |db| db.job_runs(&agent, &name, before, limit)).await
     }
 
     /// Adds a job, and archives any earlier session that has the key of its `session`. `max_jobs` is for its agent, and

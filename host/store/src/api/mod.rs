@@ -7,6 +7,7 @@
 mod approvals;
 mod chats;
 mod handle;
+mod history;
 mod jobs;
 mod requests;
 mod runs;

@@ -41,8 +41,8 @@ impl Store {
 
     /// Counts tokens that no stored reply holds, even for a turn that has been stopped. The change is queued at once, so
     /// that a destructor can ask for it; [`Self::flush`] then waits for it.
-    pub fn add_usage(&self, turn: &Turn, used: Usage) -> impl Future<Output = Result> + use<> {
-        let turn = turn.clone();
-        self.database.write(move |tx| tx.add_usage(&turn, used))
+    pub fn add_usage(&self, turn: &Turn, model: &str, used: Usage) -> impl Future<Output = Result> + use<> {
+        let (turn, model) = (turn.clone(), model.to_string());
+        self.database.write(move |tx| tx.add_usage(&turn, &model, used))
     }
 }

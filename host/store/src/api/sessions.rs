@@ -35,9 +35,9 @@ impl Store {
         self.database.scan(move |db| db.session_page(&page)).await
     }
 
-    /// The sessions of `member`'s whole tree, newest first. Archived ones are listed only if `member` is one.
-    pub async fn tree_page(&self, member: Session, before: Option<SessionId>, limit: usize) -> Result<Vec<Session>> {
-        self.database.scan(move |db| db.tree_page(&member, before, limit)).await
+    /// The sessions of the tree with this root, archived ones too. Newest first.
+    pub async fn tree_page(&self, tree: SessionId, before: Option<SessionId>, limit: usize) -> Result<Vec<Session>> {
+        self.database.scan(move |db| db.tree_page(tree, before, limit)).await
     }
 
     /// The session and its descendants, each before its children.

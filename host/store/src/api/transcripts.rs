@@ -1,7 +1,7 @@
 //! What sessions have said. A reader gets a notice in place of a damaged entry; a brain gets an error.
 
 use super::Store;
-use crate::{Entry, EntryId, Hit, Logged, ReplyCalls, Result, SessionId};
+use crate::{Entry, EntryId, Hit, Logged, ReplyCalls, Result, Search, SessionId};
 
 impl Store {
     /// Every entry, for a reader. Oldest first.
@@ -34,11 +34,10 @@ impl Store {
         self.database.write(move |tx| tx.add_notice(session, text)).await
     }
 
-    /// The entries that hold every word of `query`, newest first. It first brings the index up to date.
-    pub async fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>> {
+    /// It first brings the index up to date.
+    pub async fn search(&self, search: Search) -> Result<Vec<Hit>> {
         self.database.fill_cache(|tx| tx.index_some()).await?;
-        let query = query.to_string();
-        self.database.scan(move |db| db.search(&query, limit)).await
+        self.database.scan(move |db| db.search(&search)).await
     }
 
     /// The lowest cursor that the journal can still be read from, and the newest event's id.

@@ -89,6 +89,12 @@ impl Store {
         self.database.write(move |tx| tx.end_turn(&turn, &end)).await
     }
 
+    /// Adds what the model had written of its reply to the ending of a turn that failed or was stopped.
+    pub async fn keep_unfinished(&self, turn: &Turn, text: String) -> Result {
+        let (turn, request) = (turn.id, turn.scope.request);
+        self.database.write(move |tx| tx.keep_unfinished(turn, request, &text)).await
+    }
+
     /// Fails the session's turn, or its waiting mail if no turn can be read, whichever of its rows are damaged. Its
     /// children go on.
     pub async fn fail(&self, session: SessionId, cause: String) -> Result {

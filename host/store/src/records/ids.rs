@@ -9,7 +9,7 @@ macro_rules! id {
     )*};
 }
 
-id!(BudgetId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId);
+id!(BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId);
 
 impl RequestId {
     /// Each request has a budget, under the same number.

@@ -5,7 +5,7 @@ use creel_core::{Millis, SessionKey};
 use creel_grants::Chain;
 use serde::{Deserialize, Serialize};
 
-use super::RequestId;
+use super::{EntryId, RequestId};
 
 /// Who made a job, which decides its authority.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,14 @@ pub struct Job {
     pub last_request: Option<RequestId>,
     /// Why the last run could not start.
     pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobRun {
+    pub request: RequestId,
+    pub at: Millis,
+    /// Its message in the transcript, once its first turn has ended.
+    pub opening: Option<EntryId>,
 }
 
 /// A job whose row cannot be read. It does not run.

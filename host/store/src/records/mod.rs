@@ -3,6 +3,7 @@
 mod approvals;
 mod calls;
 mod chats;
+mod history;
 mod ids;
 mod jobs;
 mod process;
@@ -15,14 +16,15 @@ mod turns;
 pub use approvals::{Approval, Asked, NewApproval, NotAnswered};
 pub use calls::{CallResult, CallState, ReplyCalls, StoredCall};
 pub use chats::{ChatMessage, Outgoing, Pairing, PairingRequest};
-pub use ids::{BudgetId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
-pub use jobs::{ConfigJob, DamagedJob, Job, Maker, NotAdded};
+pub use history::{Ending, Spending, TranscriptPart, TreeMember, WaitingMessage, Window};
+pub use ids::{BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
+pub use jobs::{ConfigJob, DamagedJob, Job, JobRun, Maker, NotAdded};
 pub use process::{Changes, Role};
 pub use requests::{NewRequest, Posted, RequestState};
 pub use runs::{AcpSpec, Answer, ChildSpec, NewChild, NewSend, NotSent, NotSpawned, Pending, Run};
 pub use sessions::{
     Cutoff, ImportedSession, LiveCounts, Note, NoteValue, Restored, Retention, Session, SessionFilter, SessionPage,
-    SessionRef,
+    SessionRef, SessionTraits,
 };
-pub use transcript::{Entry, Happened, Hit, Logged, searchable};
+pub use transcript::{Entry, Happened, Hit, Logged, Search, searchable};
 pub use turns::{BegunTurn, BrainState, NewReply, Turn, TurnEnd, TurnScope, Work};

@@ -29,6 +29,6 @@ pub struct Changes {
     pub delivered: Vec<Run>,
     /// The uuids of the sessions that were archived.
     pub archived: Vec<String>,
-    /// Whether the journal or the outbox grew.
+    /// Whether a reader has something new to see: in the journal, the outbox, a mailbox or the archive.
     pub logged: bool,
 }

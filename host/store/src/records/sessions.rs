@@ -87,10 +87,21 @@ pub struct SessionFilter {
     pub archived_too: bool,
 }
 
+/// What the sessions of a page or a search must have.
+#[derive(Debug, Clone, Default)]
+pub struct SessionTraits {
+    pub agent: Option<AgentId>,
+    pub status: Option<Status>,
+    /// The earliest time: of a session's last activity, or of an entry that is searched for.
+    pub since: Option<Millis>,
+    /// The time is before this one.
+    pub until: Option<Millis>,
+}
+
 /// One page of the most recently active sessions.
 #[derive(Debug, Clone)]
 pub struct SessionPage {
-    pub agent: Option<AgentId>,
+    pub only: SessionTraits,
     pub roots_only: bool,
     pub archived: bool,
     /// The last activity and the id of the session before the page.

@@ -2,13 +2,22 @@
 
 use creel_core::{Message, Millis, Status};
 
-use super::{Approval, EntryId, Session};
+use super::{Approval, EntryId, Session, SessionTraits};
 
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub id: EntryId,
     pub at: Millis,
     pub message: Message,
+}
+
+/// One page of the entries that hold every word of `query`, newest first.
+#[derive(Debug, Clone, Default)]
+pub struct Search {
+    pub query: String,
+    pub only: SessionTraits,
+    pub before: Option<EntryId>,
+    pub limit: usize,
 }
 
 /// An entry that a search found.

@@ -69,6 +69,7 @@ impl Tx<'_> {
         }
         // Another process may not have noticed yet that it was archived.
         self.cut_off(id, Cutoff::Archived)?;
+        self.changes.logged = true;
         Ok(Restored::Sessions(restored))
     }
 

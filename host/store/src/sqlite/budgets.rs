@@ -68,7 +68,7 @@ impl Tx<'_> {
         Ok(Ok(()))
     }
 
-    pub fn add_usage(&mut self, turn: &Turn, used: Usage) -> Result {
+    pub fn add_usage(&mut self, turn: &Turn, model: &str, used: Usage) -> Result {
         macro_rules! add_to {
             ($table:literal, $filter:literal) => {
                 concat!("UPDATE ", $table, " SET input = input + ?, output = output + ?, usd = usd + ? WHERE ", $filter)
@@ -83,7 +83,7 @@ impl Tx<'_> {
         for id in turn.scope.all_budgets() {
             self.execute(add_to!("budgets", "id = ?"), (input, output, usd, id))?;
         }
-        Ok(())
+        self.add_spending(turn.session, model, used)
     }
 
     /// Fails a request for which an answer cannot be delivered, whatever its session says later.

@@ -2,9 +2,11 @@
 
 use creel_core::{Outcome, Status};
 
+use super::columns::Salvage;
+use super::endings::Ended;
 use super::rows;
 use super::transaction::Tx;
-use crate::{ExchangeId, MailId, RequestId, Result, SessionId, TurnId};
+use crate::{EntryId, ExchangeId, MailId, RequestId, Result, SessionId, TurnScope};
 
 /// Which of a session's turn and mail to drop.
 #[derive(Clone, Copy)]
@@ -31,11 +33,16 @@ impl Tx<'_> {
             )?);
             let sql = "DELETE FROM exchanges WHERE sender = ? RETURNING id, target";
             for (exchange, target) in self.all(sql, [id], |row| row.try_into())? {
-                self.drop_work(target, Work::OfExchange(exchange))?;
+                self.drop_work(
+                    target,
+                    Work::OfExchange(exchange),
+                    Status::Cancelled,
+                    "the session that asked has ended",
+                )?;
             }
         }
         for id in sessions {
-            self.drop_work(*id, Work::All)?;
+            self.drop_work(*id, Work::All, status, reason)?;
             for exchange in self.column("SELECT id FROM exchanges WHERE target = ?", [id])? {
                 self.relay(exchange, *id, &Outcome::failed(reason))?;
             }
@@ -45,7 +52,8 @@ impl Tx<'_> {
         Ok(requests)
     }
 
-    pub(super) fn drop_work(&mut self, session: SessionId, work: Work) -> Result {
+    /// The turn and each message get an ending with `status` and `reason`.
+    pub(super) fn drop_work(&mut self, session: SessionId, work: Work, status: Status, reason: &str) -> Result {
         macro_rules! picked {
             ($start:literal, $end:literal) => {
                 concat!(
@@ -60,22 +68,34 @@ impl Tx<'_> {
             Work::OfExchange(exchange) => (session, Some(exchange), None),
             Work::OfRequest(request) => (session, None, Some(request)),
         };
-        if let Some(turn) = self.column::<TurnId>(picked!("DELETE FROM turns", "RETURNING id"), params)?.pop() {
+        let turns = self.all(picked!("DELETE FROM turns", "RETURNING *"), params, |row| {
+            Ok((row.get("id")?, row.get("request")?, scope_unless_damaged(row)?, row.get("after")?))
+        })?;
+        for (turn, request, scope, after) in turns {
             self.close_calls(session)?;
+            let ended = Ended { session, turn: Some(turn), request, scope: scope.as_ref(), after };
+            self.add_ending(&ended, status, Some(reason))?;
             self.clear_root_deadline(session)?;
             self.changes.stopped.push((session, turn));
         }
-        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING id, message"), params, |row| {
-            Ok((row.get::<_, MailId>("id")?, rows::message_or_notice(row)?))
+        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING *"), params, |row| {
+            let id: MailId = row.get("id")?;
+            Ok((id, row.get("request")?, scope_unless_damaged(row)?, rows::message_or_notice(row)?))
         })?;
-        mail.sort_by_key(|(id, _)| *id);
+        mail.sort_by_key(|(id, ..)| *id);
         // If another turn is writing the transcript, the sender's own still holds what it sent.
         if !self.exists("SELECT 1 FROM turns WHERE session = ?", [session])? {
-            for (_, message) in mail {
-                self.add_entry(session, &message)?;
+            for (_, request, scope, message) in mail {
+                let after = EntryId(self.add_entry(session, &message)?.0 - 1);
+                let ended = Ended { session, turn: None, request, scope: scope.as_ref(), after };
+                self.add_ending(&ended, status, Some(reason))?;
             }
         }
         self.touched.push(session);
         Ok(())
     }
+}
+
+fn scope_unless_damaged(row: &rusqlite::Row<'_>) -> rusqlite::Result<Option<TurnScope>> {
+    Salvage::new(row).json("stack")
 }

@@ -6,7 +6,7 @@ use rusqlite::{ErrorCode, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{BudgetId, EntryId, Error, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
+use crate::{BudgetId, EndingId, EntryId, Error, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
 
 macro_rules! integer_column {
     ($($id:ident),*) => {$(
@@ -24,7 +24,7 @@ macro_rules! integer_column {
     )*};
 }
 
-integer_column!(BudgetId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId);
+integer_column!(BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId);
 
 /// A value in a JSON column.
 pub struct Json<T>(pub T);

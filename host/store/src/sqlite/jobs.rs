@@ -6,7 +6,7 @@ use super::columns::{Json, damage};
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
-    CallResult, ConfigJob, DamagedJob, Error, Job, Maker, NewRequest, NotAdded, Posted, RequestId, Result,
+    CallResult, ConfigJob, DamagedJob, Error, Job, JobRun, Maker, NewRequest, NotAdded, Posted, RequestId, Result,
     unless_damaged,
 };
 
@@ -30,6 +30,20 @@ impl Db<'_> {
 
     pub fn due_jobs(&self, now: Millis) -> Result<Vec<Job>> {
         self.all_sound("SELECT * FROM jobs WHERE next_at <= ? ORDER BY next_at", [now], rows::job)
+    }
+
+    pub fn job_runs(
+        &self,
+        agent: &AgentId,
+        name: &str,
+        before: Option<RequestId>,
+        limit: usize,
+    ) -> Result<Vec<JobRun>> {
+        let sql = "SELECT r.request, r.at, (SELECT min(opening) FROM endings WHERE request = r.request) FROM job_runs r
+                   WHERE agent = ? AND name = ? AND r.request < ? ORDER BY r.request DESC LIMIT ?";
+        self.all(sql, (agent.as_str(), name, before.unwrap_or(RequestId(i64::MAX)), limit), |row| {
+            Ok(JobRun { request: row.get(0)?, at: row.get(1)?, opening: row.get(2)? })
+        })
     }
 
     /// Fails unless what has `job`'s name is still what the caller `found` there.
@@ -68,6 +82,8 @@ impl Tx<'_> {
             return Ok(false);
         }
         if let (Some(found), Some(name)) = (put.found, put.new_name_for_found) {
+            let sql = "UPDATE job_runs SET name = ? WHERE agent = ? AND name = ?";
+            self.execute(sql, (&name, found.spec.agent.as_str(), &found.name))?;
             self.save_job(&Job { name, ..found })?;
         }
         self.save_job(&put.job)?;
@@ -90,6 +106,8 @@ impl Tx<'_> {
         result: Option<CallResult>,
     ) -> Result<RequestId> {
         let Posted::New { request, .. } = self.post_request(request)? else { return Err(Error::Conflict) };
+        let run = (request, found.spec.agent.as_str(), &found.name, self.now);
+        self.execute("INSERT INTO job_runs VALUES (?, ?, ?, ?)", run)?;
         let updated =
             updated.map(|job| Job { last_at: Some(self.now), last_request: Some(request), error: None, ..job });
         self.update_job(found, updated.as_ref())?;
@@ -99,6 +117,7 @@ impl Tx<'_> {
 
     pub fn remove_job(&mut self, agent: &AgentId, name: &str) -> Result {
         self.execute("DELETE FROM jobs WHERE agent = ? AND name = ?", (agent.as_str(), name))?;
+        self.execute("DELETE FROM job_runs WHERE agent = ? AND name = ?", (agent.as_str(), name))?;
         Ok(())
     }
 

@@ -63,6 +63,7 @@ impl Tx<'_> {
         self.touched.push(to);
         // Even a session that seems busy is woken: its driver may be a process that has died.
         self.changes.woken.push(to);
+        self.changes.logged = true;
         Ok(())
     }
 

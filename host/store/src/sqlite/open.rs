@@ -14,10 +14,11 @@ use crate::{Error, Result, Role};
 /// How long a connection waits for another process's lock.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Entry `n` takes the store from version `n` to `n + 1`. A released entry is never edited.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/001.sql"),
     include_str!("../migrations/002.sql"),
     include_str!("../migrations/003.sql"),
+    include_str!("../migrations/004.sql"),
 ];
 /// Each write empties the cache of every other connection, so a spare one has little use for it.
 const SPARE_CACHE_KIB: i32 = 256;

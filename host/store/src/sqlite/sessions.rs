@@ -5,7 +5,10 @@ use creel_core::{AgentId, Millis, SessionKey, Status};
 use super::columns::json;
 use super::rows;
 use super::transaction::{Db, Tx};
-use crate::{Error, LiveCounts, Note, NoteValue, Result, Session, SessionFilter, SessionId, SessionPage, SessionRef};
+use crate::{
+    Error, LiveCounts, Note, NoteValue, Result, Session, SessionFilter, SessionId, SessionPage, SessionRef,
+    SessionTraits,
+};
 
 macro_rules! select {
     ($rest:expr) => {
@@ -55,19 +58,23 @@ impl Db<'_> {
                 select!(concat!(
                     "WHERE s.archived_at ",
                     $archived,
-                    " AND (s.active_at, s.id) < (?1, ?2) AND (?3 IS NULL OR s.agent = ?3)
-                     AND (NOT ?4 OR s.parent IS NULL) ORDER BY s.active_at DESC, s.id DESC LIMIT ?5"
+                    " AND (s.active_at, s.id) < (?1, ?2) AND s.active_at >= ?3 AND (?4 IS NULL OR s.agent = ?4)
+                     AND (?5 IS NULL OR s.status = ?5) AND (NOT ?6 OR s.parent IS NULL)
+                     ORDER BY s.active_at DESC, s.id DESC LIMIT ?7"
                 ))
             };
         }
-        let (active_at, id) = page.after.unwrap_or((Millis::MAX, SessionId(0)));
-        let params = (active_at, id, page.agent.as_ref().map(AgentId::as_str), page.roots_only, page.limit);
+        let SessionTraits { agent, status, since, until } = &page.only;
+        let end = (until.unwrap_or(Millis::MAX), SessionId(0));
+        let (active_at, id) = page.after.map_or(end, |after| after.min(end));
+        let (agent, status) = (agent.as_ref().map(AgentId::as_str), status.map(Status::as_str));
+        let params = (active_at, id, since.unwrap_or(Millis::MIN), agent, status, page.roots_only, page.limit);
         self.all(if page.archived { page!("IS NOT NULL") } else { page!("IS NULL") }, params, rows::session)
     }
 
-    pub fn tree_page(&self, member: &Session, before: Option<SessionId>, limit: usize) -> Result<Vec<Session>> {
-        let sql = select!("WHERE s.tree = ? AND s.id < ? AND (? OR s.archived_at IS NULL) ORDER BY s.id DESC LIMIT ?");
-        self.all(sql, (member.tree, before.unwrap_or(SessionId(i64::MAX)), member.archived, limit), rows::session)
+    pub fn tree_page(&self, tree: SessionId, before: Option<SessionId>, limit: usize) -> Result<Vec<Session>> {
+        let sql = select!("WHERE s.tree = ? AND s.id < ? ORDER BY s.id DESC LIMIT ?");
+        self.all(sql, (tree, before.unwrap_or(SessionId(i64::MAX)), limit), rows::session)
     }
 
     pub fn live_counts(&self) -> Result<LiveCounts> {
@@ -151,6 +158,7 @@ impl Tx<'_> {
             if !session.archived {
                 self.execute("UPDATE sessions SET archived_at = ? WHERE id = ?", (self.now, session.id))?;
                 self.changes.archived.push(session.uuid);
+                self.changes.logged = true;
             }
         }
         Ok(())

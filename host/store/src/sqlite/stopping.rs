@@ -183,7 +183,7 @@ impl Tx<'_> {
         }
         let sql = "SELECT session FROM turns WHERE request = ?1 UNION SELECT session FROM mail WHERE request = ?1";
         for session in self.column(sql, [request])? {
-            self.drop_work(session, Work::OfRequest(request))?;
+            self.drop_work(session, Work::OfRequest(request), Status::Cancelled, "its request was stopped")?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use creel_core::{Message, Millis};
 
 use super::columns::Json;
+use super::endings::Ended;
 use super::rows;
 use super::transaction::{Db, Tx};
 use crate::{
@@ -86,7 +87,7 @@ impl Tx<'_> {
 
     pub fn record_reply(&mut self, turn: &Turn, NewReply { reply, brain_state, end }: NewReply) -> Result<EntryId> {
         self.check_open(turn)?;
-        self.add_usage(turn, reply.usage)?;
+        self.add_usage(turn, &reply.model, reply.usage)?;
         let entry = self.add_entry(turn.session, &Message::Assistant(reply))?;
         if let Some(state) = brain_state {
             self.set_note(turn.session, &NoteValue::of(&BrainState { seen: entry, ..state })?)?;
@@ -131,6 +132,9 @@ impl Tx<'_> {
             self.close_calls(id)?;
         }
         self.execute("DELETE FROM turns WHERE id = ?", [turn.id])?;
+        let (request, scope) = (turn.scope.request, Some(&*turn.scope));
+        let ended = Ended { session: id, turn: Some(turn.id), request, scope, after: turn.after };
+        self.add_ending(&ended, status, outcome.error.as_deref())?;
         self.clear_root_deadline(id)?;
         if !self.answers_third_party(turn)? {
             self.set_outcome(id, status)?;

@@ -67,7 +67,7 @@ fn tokens_that_a_stopped_turn_used_still_count() {
         store.stop(turn.session, Stop::ByUser).succeeds();
         let used = Usage { input: 3, output: 4, usd: 0.5 };
         // A destructor cannot poll.
-        drop(store.add_usage(&turn, used));
+        drop(store.add_usage(&turn, "model", used));
         store.flush().succeeds();
         assert_eq!(store.session(turn.session).succeeds().usage, used);
         assert_eq!(store.request(turn.scope.request).succeeds().usage, used);

@@ -195,7 +195,7 @@ impl Fixture {
             add(&(session, self.transcript(id).succeeds(), self.last_calls(id).succeeds()));
             add(&(self.mail_count(id).succeeds(), self.open_turn(id).succeeds(), self.last_run(id).succeeds()));
             add(&(self.note::<ChildSpec>(id).succeeds(), self.note::<BrainState>(id).succeeds()));
-            add(&self.thread_of(id).succeeds());
+            add(&(self.thread_of(id).succeeds(), self.endings(id).succeeds()));
         }
         for (id, _) in self.open_requests().succeeds() {
             add(&(id, self.request(id).succeeds()));

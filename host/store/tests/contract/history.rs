@@ -19,7 +19,7 @@ fn events(logged: Vec<Logged>) -> Vec<String> {
 }
 
 fn search(store: &Fixture, query: &str, limit: usize) -> Vec<String> {
-    texts(store.search(query, limit).succeeds().into_iter().map(|hit| hit.entry))
+    texts(store.search(words(query, limit)).succeeds().into_iter().map(|hit| hit.entry))
 }
 
 #[test]

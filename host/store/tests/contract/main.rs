@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
 mod approvals;
+mod browsing;
 mod budgets;
 mod calls;
 mod chats;

@@ -82,7 +82,7 @@ fn a_process_that_looks_cannot_write_even_after_a_search() {
     };
     store.unchanged_by(|| {
         try_writing();
-        assert_eq!(looker.search("hello", 10).succeeds().len(), 1);
+        assert_eq!(looker.search(words("hello", 10)).succeeds().len(), 1);
         try_writing();
     });
 }

@@ -7,8 +7,8 @@ use creel_grants::Chain;
 use creel_grants::budget::Ceiling;
 use creel_grants::spawning::ChildLimit;
 use creel_store::{
-    CallResult, ChatMessage, ChildSpec, EntryId, Job, Maker, NewChild, NewReply, NewRequest, NewSend, SessionId,
-    SessionRef, Turn, TurnEnd, TurnScope,
+    CallResult, ChatMessage, ChildSpec, EntryId, Job, Maker, NewChild, NewReply, NewRequest, NewSend, Search,
+    SessionId, SessionRef, Turn, TurnEnd, TurnScope,
 };
 
 pub const SECOND: Millis = 1000;
@@ -128,4 +128,8 @@ pub fn job(name: &str) -> Job {
     };
     let maker = Maker::Operator;
     Job { name: name.into(), spec, maker, next_at: Some(HOUR), last_at: None, last_request: None, error: None }
+}
+
+pub fn words(query: &str, limit: usize) -> Search {
+    Search { query: query.into(), limit, ..Search::default() }
 }

@@ -4,6 +4,7 @@ use creel_core::{AgentId, Message, Status};
 use creel_grants::budget::Ceiling;
 use creel_store::{
     Error, ImportedSession, NewRequest, Restored, Retention, SessionFilter, SessionId, SessionPage, SessionRef,
+    SessionTraits,
 };
 
 use crate::fixture::{Fixture, START, Wait, ids, on_each_backend};
@@ -89,13 +90,27 @@ fn sessions_are_listed_by_last_activity_filtered_and_paged() {
         assert_eq!(list(SessionFilter { label: Some("child".into()), ..any() }), [labelled]);
 
         let page = |page| ids(store.session_page(page).succeeds());
-        let first = || SessionPage { agent: None, roots_only: false, archived: false, after: None, limit: 2 };
+        let first = || SessionPage {
+            only: SessionTraits::default(),
+            roots_only: false,
+            archived: false,
+            after: None,
+            limit: 2,
+        };
         assert_eq!(page(first()), [main, others]);
         assert_eq!(page(SessionPage { after: Some((START + 3, others)), ..first() }), [labelled]);
-        assert_eq!(page(SessionPage { agent: Some(AgentId::main()), roots_only: true, ..first() }), [main]);
+        let only = |only| page(SessionPage { only, limit: 5, ..first() });
+        let own = || SessionTraits { agent: Some(AgentId::main()), ..SessionTraits::default() };
+        assert_eq!(page(SessionPage { only: own(), roots_only: true, ..first() }), [main]);
+        assert_eq!(only(SessionTraits { status: Some(Status::Cancelled), ..own() }), []);
+        assert_eq!(only(SessionTraits { status: Some(store.status(labelled)), ..own() }), [labelled]);
+        assert_eq!(
+            only(SessionTraits { since: Some(START + 3), until: Some(START + 4), ..Default::default() }),
+            [others]
+        );
         assert_eq!(page(SessionPage { archived: true, ..first() }), [archived]);
 
-        let tree = |before, limit| ids(store.tree_page(store.session(labelled).succeeds(), before, limit).succeeds());
+        let tree = |before, limit| ids(store.tree_page(main, before, limit).succeeds());
         assert_eq!([tree(None, 1), tree(Some(labelled), 5)], [[labelled], [main]]);
     });
 }

@@ -16,4 +16,4 @@ mod writers;
 
 pub(crate) use log::Started;
 pub use log::{AuditError, AuditLog};
-pub use record::{ApprovalRecord, AuditQuery, AuditRecord, CallOutcome};
+pub use record::{ApprovalRecord, AuditQuery, AuditRecord, CallOutcome, CallPlace};

@@ -111,7 +111,7 @@ struct Start {
 
 impl<'a> Reader<'a> {
     fn new(query: &'a AuditQuery, live_writers: HashSet<String>) -> Self {
-        let names = [&query.session, &query.plugin, &query.agent].into_iter().flatten();
+        let names = [&query.session, &query.plugin, &query.tool, &query.agent].into_iter().flatten();
         let mut needles: Vec<String> = names.map(|name| serde_json::Value::from(name.as_str()).to_string()).collect();
         if query.refused {
             // Either `"refused"` or `"refusals"`.

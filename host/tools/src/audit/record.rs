@@ -76,6 +76,21 @@ pub struct AuditRecord {
     /// Set if this is no call, but a question to an owner or its answer. `tool` is then `owner's approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalRecord>,
+    /// Where the call stands in a transcript. A direct call has no place, nor has one that was cut off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<CallPlace>,
+}
+
+/// A call's place in a transcript.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CallPlace {
+    /// The session's id, which outlasts its key.
+    pub session_id: String,
+    /// The id of the reply that asked for the call.
+    pub message_id: i64,
+    /// Its position among that reply's calls, from 0.
+    pub position: usize,
 }
 
 /// A question to an owner. It has one record when it is asked, and one when it is answered.
@@ -117,6 +132,10 @@ pub struct AuditQuery {
     pub session: Option<String>,
     /// Only this plugin's calls.
     pub plugin: Option<String>,
+    /// Only this tool's calls.
+    pub tool: Option<String>,
+    /// Only calls that ended in this way.
+    pub outcome: Option<CallOutcome>,
     /// Only calls that ended at or after this time, in milliseconds since the Unix epoch.
     pub since: Option<Millis>,
     /// Only calls that ended at or before this time.
@@ -137,6 +156,8 @@ impl AuditQuery {
         same(&self.agent, Some(&record.agent_id))
             && same(&self.session, record.session_key.as_ref())
             && same(&self.plugin, record.plugin.as_ref())
+            && same(&self.tool, Some(&record.tool))
+            && self.outcome.is_none_or(|outcome| outcome == record.outcome)
             && self.covers(record.time)
             && (!self.refused || record.outcome == CallOutcome::Refused || !record.refusals.is_empty())
     }
