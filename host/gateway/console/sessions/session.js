@@ -35,7 +35,12 @@ export function Session({ name, live, tab, query, questions }) {
     return [
       h(Heading, { key: `heading ${key}`, name, session, tab: isChat ? "" : tab }),
       isChat &&
-        h(Conversation, { key: `${key} ${query.at}`, session, at: Number(query.at) || undefined, call: query.call }),
+        h(Conversation, {
+          key: `${key} ${query.at} ${query.call}`,
+          session,
+          at: Number(query.at) || undefined,
+          call: query.call,
+        }),
       isChat && h(Foot, { key: `foot ${key}`, session, questions }),
       tab === "tree" && el("div.tab-body", { tabIndex: 0 }, h(Tree, { key, name, selected: key, isBeside: false })),
       tab === "changes" && el("div.tab-body", { tabIndex: 0 }, h(Changes, { key, session })),

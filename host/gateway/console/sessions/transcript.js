@@ -11,6 +11,8 @@ const CONTEXT = 10;
 /** So many of the last steps are read again after a change, since a result or an ending may have joined them. */
 const UNSETTLED = 20;
 const PAUSE_MS = 60;
+/** A reply is read and drawn whole each time, so a long one is read less often. */
+const PAUSE_MS_PER_CHAR = 0.01;
 
 /** Set to a session's key when the user has sent it a message. */
 export const sentOwn = new Shared("");
@@ -21,7 +23,8 @@ export const sentOwn = new Shared("");
  * @param {number | undefined} at
  */
 export function useTranscript({ sessionId, sessionKey }, at) {
-  const due = useRef({ earlier: false, later: false, unsettled: false, isAtWork: false });
+  const due = useRef({ earlier: false, later: false, unsettled: false });
+  const activity = useRef(/** @type {Api.Activity | null | undefined} */ (null));
   /** @type {(query: import("../lib/api.js").Query) => Promise<Api.Conversation>} */
   const read = (query) => get(sessionPath(sessionId, "conversation"), { limit: PAGE, ...query });
 
@@ -48,11 +51,12 @@ export function useTranscript({ sessionId, sessionKey }, at) {
   const on = (cue) => {
     if (cue.sessionKey && cue.sessionKey !== sessionKey) return false;
     due.current.unsettled ||= isStored(cue);
-    return isStored(cue) || ["text", "retry"].includes(cue.name) || (cue.name === "tick" && due.current.isAtWork);
+    return isStored(cue) || ["text", "retry"].includes(cue.name) || (cue.name === "tick" && Boolean(activity.current));
   };
 
-  const { data, failure, reload } = useReader(sessionId, update, { on, pauseMs: PAUSE_MS });
-  due.current.isAtWork = Boolean(data?.activity);
+  const pauseMs = PAUSE_MS + PAUSE_MS_PER_CHAR * (activity.current?.text.length ?? 0);
+  const { data, failure, reload } = useReader(sessionId, update, { on, pauseMs });
+  activity.current = data?.activity;
   /** @param {"earlier" | "later"} side */
   const extend = (side) => {
     due.current[side] = true;
