@@ -21,7 +21,9 @@ fn search_and_filters_reach_every_session_and_message_and_back_returns() {
             gateway.get(&gateway.send(session, message));
         }
         gateway.post("/api/sessions/past/archive", json!({})).json(200);
-        world.store_sessions(1050);
+        // More than the gateway gives in one page takes a while, and once is enough.
+        let stored = if browser.size() == Size::Laptop { 1010 } else { 110 };
+        world.store_sessions(stored);
         world.store_messages(200);
         browser.sign_in(&gateway);
         browser.wait_for(".session-list li:nth-child(2)", "Answer 200 has bold and code.");
@@ -32,7 +34,7 @@ fn search_and_filters_reach_every_session_and_message_and_back_returns() {
             "const more = document.querySelector('.session-list .more'); more?.click(); more?.click(); return !more";
         eventually(|| browser.script(more) == true);
         let distinct = format!("return new Set([...document.querySelectorAll({ROWS:?})].map((row) => row.href)).size");
-        assert_eq!((browser.count(ROWS), browser.script(&distinct)), (1052, json!(1052)));
+        assert_eq!(json!([browser.count(ROWS), browser.script(&distinct)]), json!([stored + 2, stored + 2]));
 
         let only = |words: &str| {
             eventually(|| browser.count(ROWS) == 1);
