@@ -87,21 +87,32 @@ async fn follow(state: &Arc<State>, mut cursor: i64, out: &mpsc::Sender<Sent>) -
             continue;
         }
         loop {
-            tokio::select! {
-                           // Text first, so that no piece of a reply comes after the whole of it.
-                           biased;
-                           Some(event) = live.next() => match event {
-                               Event::Text { session_key, text, .. } => send("text", None, json!({ "sessionKey": session_key, "text": text })).await,
-                               Event::Output { session_key, text, .. } if !session_key.is_empty() => send("output", None, json!({ "sessionKey": session_key, "text": text })).await,
-                               Event::Retry { session_key, cause, .. } => send("retry", None, json!({ "sessionKey": session_key, "cause": cause })).await,
-                               Event::Reply { session_key, error: Some(error), .. } => send("failure", None, json!({ "sessionKey": session_key, "cause": error })).await,
-                               _ => break,
-                           },
-                           _ = activity.changed() => {
-            has_changed = true;
-            break;
-            }
-                       }
+            let event = tokio::select! {
+                // Text first, so that no piece of a reply comes after the whole of it.
+                biased;
+                Some(event) = live.next() => event,
+                _ = activity.changed() => {
+                    has_changed = true;
+                    break;
+                }
+            };
+            let Some((name, data)) = live_only(event) else { break };
+            send(name, None, data).await;
         }
     }
+}
+
+/// The name and data of an event that the store does not hold.
+fn live_only(event: Event) -> Option<(&'static str, serde_json::Value)> {
+    Some(match event {
+        Event::Text { session_key, text, .. } => ("text", json!({ "sessionKey": session_key, "text": text })),
+        Event::Output { session_key, text, .. } if !session_key.is_empty() => {
+            ("output", json!({ "sessionKey": session_key, "text": text }))
+        }
+        Event::Retry { session_key, cause, .. } => ("retry", json!({ "sessionKey": session_key, "cause": cause })),
+        Event::Reply { session_key, error: Some(error), .. } => {
+            ("failure", json!({ "sessionKey": session_key, "cause": error }))
+        }
+        _ => return None,
+    })
 }
