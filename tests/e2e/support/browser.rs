@@ -54,6 +54,7 @@ impl Browser {
         let args = [
             "--headless",
             "--no-sandbox",
+            "--disable-gpu",
             "--disable-dev-shm-usage",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -181,7 +182,9 @@ impl Browser {
         let is_phone = size == Size::Phone;
         let (width, height) = if is_phone { (390, 780) } else { (1360, 800) };
         let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone });
-        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        // Drawing an animation would take much of a core.
+        let wishes = [("prefers-color-scheme", scheme), ("prefers-reduced-motion", "reduce")];
+        let media = json!({ "features": wishes.map(|(name, value)| json!({ "name": name, "value": value })) });
         for (command, params) in [
             ("Emulation.setDeviceMetricsOverride", metrics),
             ("Emulation.setTouchEmulationEnabled", json!({ "enabled": is_phone })),
