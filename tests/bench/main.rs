@@ -4,6 +4,7 @@
 mod bindfs;
 mod calls;
 mod cluster;
+mod console;
 mod drafts;
 mod first_call;
 mod limits;
@@ -21,7 +22,7 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 16] = [
+const PARTS: [(&str, fn()); 17] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
@@ -38,6 +39,7 @@ const PARTS: [(&str, fn()); 16] = [
     ("waiting", cluster::waiting_children),
     ("leaks", scale::leaks),
     ("limits", limits::run),
+    ("console", console::run),
 ];
 
 fn main() {

@@ -24,11 +24,11 @@ pub struct ListedCall {
 
 impl From<AuditRecord> for ListedCall {
     fn from(record: AuditRecord) -> Self {
-        let summary = match (&record.approval, record.arguments.parse()) {
-            (Some(approval), _) => approval.action.clone(),
-            (None, Ok(arguments)) => summarize(&record.tool, &arguments),
-            // The log keeps only the start of long arguments.
-            (None, Err(_)) => format!("{} {}", record.tool, record.arguments),
+        // The log keeps only the start of long arguments, which is then no JSON.
+        let arguments = record.arguments.parse().unwrap_or_else(|_| record.arguments.as_str().into());
+        let summary = match &record.approval {
+            Some(approval) => approval.action.clone(),
+            None => summarize(&record.tool, &arguments),
         };
         Self { record, summary }
     }

@@ -6,6 +6,7 @@ use creel_store::{Session, Store};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::attachments::split_attachments;
 use crate::short_name;
 
 /// How far back words are looked for, past replies that only call tools.
@@ -39,7 +40,7 @@ impl Gist {
 /// On one line, without the commonest marks of Markdown. `None` if the message says nothing.
 fn start_of(message: &Message, bytes: usize) -> Option<String> {
     let said = match message {
-        Message::User { text, .. } => text.into(),
+        Message::User { text, .. } => split_attachments(text).0.into(),
         Message::Announce(announce) => announce.error.as_ref().unwrap_or(&announce.reply).into(),
         message => message.text(),
     };

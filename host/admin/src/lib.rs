@@ -7,6 +7,7 @@
 
 mod admin;
 mod approvals;
+mod attachments;
 mod audit;
 mod browse;
 pub mod call_summary;

@@ -3,15 +3,14 @@
 use creel_core::{Message, Sender, Status};
 use creel_runtime::internal::{Intake, Upload};
 use creel_runtime::{Error, Request, Ticket};
-use creel_store::{EndingId, Window};
+use creel_store::{ChildSpec, Ending, EndingId, Window};
 
 use crate::Sessions;
 
 const MAX_ID_BYTES: usize = 200;
-/// What is sent again in place of a subagent's result or another session's message.
+/// What is sent again in place of a subagent's result.
 const GO_ON: &str = "Your last turn was cut short. Go on from where it stopped.";
 
-#[derive(Default)]
 pub struct SessionMessage {
     pub text: String,
     /// For this message only.
@@ -46,18 +45,33 @@ impl Messages<'_> {
         self.intake.submit(request).await.map(Ok)
     }
 
-    /// Sends the message that began a turn once more. A second retry of that turn stores nothing.
+    /// Sends the message that began a turn once more, with its model, workspace and draft. A second retry of that turn
+    /// stores nothing.
     pub async fn retry(&self, session: &str, ending: i64) -> Result<Ticket, Error> {
         let (store, found) = (self.sessions.store, self.sessions.find(session).await?);
-        let unknown = || Error::Unknown(format!("no turn of {} has the ending {ending}", found.key));
-        let opening = store.ending(found.id, EndingId(ending)).await?.ok_or_else(unknown)?.opening;
+        let unknown = || Error::Unknown(format!("no turn of {} that was cut short has the ending {ending}", found.key));
+        let Some(Ending { opening, scope: Some(scope), .. }) = store.ending(found.id, EndingId(ending)).await? else {
+            return Err(unknown());
+        };
+        let spawned = store.note::<ChildSpec>(found.id).await?.map(|spec| spec.chain);
+        // A retry has the operator's authority, which a guest's or another session's words must not gain.
+        if spawned.as_ref().map_or(!scope.chain.steps.is_empty(), |own| *own != scope.chain) {
+            let why = "that turn had less authority than a message from you has, so it is not retried; write your own";
+            return Err(Error::Conflict(why.into()));
+        }
         let entries = store.transcript_part(found.id, Window::From(opening), 1).await?.entries;
         let text = match entries.into_iter().next().map(|entry| entry.message) {
             Some(Message::User { text, sender: Sender::Requester, .. }) => text,
             _ => GO_ON.into(),
         };
-        let id = Some(format!("retry {ending}"));
-        self.send(&found.uuid, SessionMessage { text, id, ..SessionMessage::default() }).await
+        let (id, is_draft) = (Some(format!("retry {ending}")), !scope.chain.drafts.is_empty());
+        let message = SessionMessage { text, model: scope.model, id, is_draft, files: Vec::new() };
+        let request = self.request(&found.uuid, message).await?;
+        let request = match scope.chain.workspace.filter(|_| spawned.is_none()) {
+            Some(folder) => request.workspace(folder),
+            None => request,
+        };
+        self.intake.submit(request).await
     }
 
     async fn request(

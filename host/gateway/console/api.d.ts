@@ -53,6 +53,7 @@ declare namespace Api {
     snippet: string;
   }
 
+  type Attachment = { path: string; note: string };
   type Result = {
     kind: "result";
     text: string;
@@ -63,7 +64,7 @@ declare namespace Api {
     runtimeMs: number;
   };
   type Said =
-    | { kind: "user"; text: string; attachments: string[]; pictures: number }
+    | { kind: "user"; text: string; attachments: Attachment[]; pictures: number }
     | { kind: "peer"; text: string; sessionKey: string }
     | { kind: "notice"; text: string }
     | { kind: "reply"; text: string; model: string; tokenUsage: TokenUsage }

@@ -23,9 +23,10 @@ import { SignIn } from "./views/sign-in.js";
 /**
  * What every view is given.
  * @typedef {import("./lib/router.js").Route & { agents: Api.Agent[], questions: Api.Question[] }} ViewProps
+ * @typedef {import("preact").FunctionComponent<ViewProps>} View
  */
 
-/** @type {{ path: string, name: string, symbol: import("./ui/icon.js").IconName, View: import("preact").FunctionComponent<ViewProps> }[]} */
+/** @type {{ path: string, name: string, symbol: import("./ui/icon.js").IconName, View: View }[]} */
 const VIEWS = [
   { path: "sessions", name: "Sessions", symbol: "chat", View: Sessions },
   { path: "inbox", name: "Inbox", symbol: "inbox", View: Inbox },
@@ -58,7 +59,8 @@ function Console() {
     if (!document.activeElement?.matches("#app *") || !document.activeElement.checkVisibility()) focusContent();
   }, [path.join("/")]);
 
-  const lost = lostAt && `Offline since ${recent(lostAt)}. What you see is from then, and what you type is kept. Reconnecting…`;
+  const lost =
+    lostAt && `Offline since ${recent(lostAt)}. What you see is from then, and what you type is kept. Reconnecting…`;
   return el(
     "div.console",
     { "data-link": state },
@@ -73,10 +75,15 @@ function Console() {
   );
 }
 
-/** Keeps a bug in one view from blanking the page. @param {{ children?: import("preact").ComponentChildren }} props */
+/**
+ * Keeps a bug in one view from blanking the page.
+ * @param {{ children?: import("preact").ComponentChildren }} props
+ */
 function Guarded({ children }) {
   const [error] = useErrorBoundary(reportError);
-  return error ? page("Something went wrong", null, problem(`The console met a bug of its own: ${error}. Reload the page.`)) : children;
+  return error
+    ? page("Something went wrong", null, problem(`The console met a bug of its own: ${error}. Reload the page.`))
+    : children;
 }
 
 const notFound = () => page("Not found", null, empty("search", "The console has no such page"));
@@ -91,7 +98,13 @@ const focusContent = () => document.getElementById("content")?.focus({ preventSc
 function rail(current, waiting, state) {
   const links = VIEWS.map(({ path, name, symbol }) => {
     const count = path === "inbox" && waiting > 0 && el("span.count", waiting);
-    return el("a", { href: href([path]), "aria-current": path === current ? "page" : undefined }, icon(symbol), el("span", name), count);
+    return el(
+      "a",
+      { href: href([path]), "aria-current": path === current ? "page" : undefined },
+      icon(symbol),
+      el("span", name),
+      count,
+    );
   });
   const leave = () => {
     forgetAllUnsent();

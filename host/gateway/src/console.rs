@@ -20,7 +20,7 @@ pub fn routes() -> Router<Arc<State>> {
         "lib/api.js" "lib/dom.js" "lib/events.js" "lib/format.js"
         "lib/live.js" "lib/router.js" "lib/shared.js"
         "sessions/access.js" "sessions/call.js" "sessions/changes.js" "sessions/composer.js"
-        "sessions/conversation.js" "sessions/list.js" "sessions/new.js" "sessions/session.js"
+        "sessions/conversation.js" "sessions/list.js" "sessions/new.js" "sessions/scrolling.js" "sessions/session.js"
         "sessions/sessions.js" "sessions/step.js" "sessions/transcript.js" "sessions/tree.js"
         "sessions/unsent.js"
         "styles/base.css" "styles/conversation.css" "styles/shell.css" "styles/views.css"

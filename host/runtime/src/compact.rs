@@ -56,7 +56,7 @@ pub async fn compact(parts: &Parts, scope: &Request) -> Result<Compacted, Error>
         turn: &turn,
         gate: &gate,
         waiter: &waiter,
-        streamed: &Mutex::default(),
+        progress: &Mutex::default(),
         store,
         models,
         subscribers,

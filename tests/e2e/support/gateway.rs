@@ -82,7 +82,15 @@ impl Gateway {
     }
 
     pub fn start_with(world: &World, flags: &[&str]) -> Self {
-        let mut process = world.start(&[&["serve", "--verbose", "--port", "0"], flags].concat());
+        Self::launch(world, 0, flags)
+    }
+
+    pub fn start_on(world: &World, port: u16) -> Self {
+        Self::launch(world, port, &[])
+    }
+
+    fn launch(world: &World, port: u16, flags: &[&str]) -> Self {
+        let mut process = world.start(&[&["serve", "--verbose", "--port", &port.to_string()], flags].concat());
         let log = collect(process.child().stderr.take().unwrap());
         log.wait(|log| log.contains("Listening on") || log.contains("error"));
         let line = log.with(|log| {

@@ -8,6 +8,7 @@ pub mod model;
 pub mod postgres;
 pub mod server;
 pub mod terminal;
+pub mod stored;
 pub mod wire;
 
 use std::collections::BTreeMap;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::TokenUsage;
+use crate::attachments::{Attachment, split_attachments};
 use crate::call_summary::summarize;
 
 const PROBLEM_BYTES: usize = 600;
@@ -30,7 +31,7 @@ pub struct Step {
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Said {
     /// From a person, or the parent that gave the task. `pictures` is how many it has.
-    User { text: String, attachments: Vec<String>, pictures: usize },
+    User { text: String, attachments: Vec<Attachment>, pictures: usize },
     /// From another session.
     Peer { text: String, session_key: String },
     /// From creel itself.
@@ -78,19 +79,6 @@ impl From<&Message> for Said {
     }
 }
 
-/// The text without the lines at its end that name attached files, and the paths in those lines.
-fn split_attachments(mut text: &str) -> (&str, Vec<String>) {
-    let mut paths = Vec::new();
-    loop {
-        let (rest, last) = text.rsplit_once('\n').unwrap_or(("", text));
-        let Some(path) = last.strip_prefix("[Attached: ").and_then(|line| line.strip_suffix(']')) else { break };
-        paths.push(path.into());
-        text = rest;
-    }
-    paths.reverse();
-    (text, paths)
-}
-
 /// A tool call on one line.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CallLine {
@@ -114,7 +102,8 @@ pub enum CallState {
 
 impl CallLine {
     fn new(call: &ToolCall) -> Self {
-        let summary = summarize(&call.name, &call.arguments.parse().unwrap_or_default());
+        let arguments = call.arguments.parse().unwrap_or_else(|_| call.arguments.as_str().into());
+        let summary = summarize(&call.name, &arguments);
         Self { tool: call.name.clone(), summary, outcome: CallState::Open, problem: None }
     }
 

@@ -78,7 +78,9 @@ async function read(ended) {
 /** @param {string} event */
 function announce(event) {
   const lines = event.split("\n");
-  const [name, data] = ["event: ", "data: "].map((start) => lines.find((line) => line.startsWith(start))?.slice(start.length));
+  const [name, data] = ["event: ", "data: "].map((start) =>
+    lines.find((line) => line.startsWith(start))?.slice(start.length),
+  );
   if (!name || !data) return;
   if (name === "open") link.set({ state: "live" });
   const { sessionKey, text } = JSON.parse(data);

@@ -6,14 +6,24 @@ const WEEKDAY = new Intl.DateTimeFormat([], { weekday: "short" });
 const DAY = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium" });
 const MOMENT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
-const RECENT = new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit" });
+const RECENT = new Intl.DateTimeFormat([], {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  second: "2-digit",
+});
 const WHOLE = new Intl.NumberFormat("en-US");
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const CENTS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 
-/** No cost is rounded down to nothing. @param {number} usd */
-export const money = (usd) => `$${(usd > 0 && usd < 0.1 && !/^0\.\d\d?$/.test(SMALL.format(usd)) ? SMALL : CENTS).format(usd)}`;
+/**
+ * No cost is rounded down to nothing.
+ * @param {number} usd
+ */
+export const money = (usd) =>
+  `$${(usd > 0 && usd < 0.1 && !/^0\.\d\d?$/.test(SMALL.format(usd)) ? SMALL : CENTS).format(usd)}`;
 
 /** @param {number} number */
 export const whole = (number) => WHOLE.format(number);
@@ -43,8 +53,12 @@ export function duration(ms) {
 /** @param {Time} time */
 export const moment = (time) => MOMENT.format(new Date(time));
 
-/** As `moment`, without the year if it is this one. @param {Time} time */
-export const recent = (time) => (new Date(time).getFullYear() === new Date().getFullYear() ? RECENT : MOMENT).format(new Date(time));
+/**
+ * As `moment`, without the year if it is this one.
+ * @param {Time} time
+ */
+export const recent = (time) =>
+  (new Date(time).getFullYear() === new Date().getFullYear() ? RECENT : MOMENT).format(new Date(time));
 
 /** @param {Time} time */
 export const clock = (time) => CLOCK.format(new Date(time));
@@ -55,7 +69,10 @@ export const date = (time) => DATE.format(new Date(time));
 /** @param {string} day Such as `2026-03-01`. */
 export const dayName = (day) => DAY.format(new Date(`${day}T00:00`));
 
-/** The time of day for today, and else the day. @param {Time} time */
+/**
+ * The time of day for today, and else the day.
+ * @param {Time} time
+ */
 export function brief(time) {
   const [then, today] = [new Date(time), new Date().setHours(0, 0, 0, 0)];
   const age = today - then.getTime();
@@ -74,7 +91,10 @@ export function period({ from, to }) {
   return { since: since.toJSON(), until: until.toJSON() };
 }
 
-/** JSON with an indent, or the text as it is if it is not JSON. @param {string} text */
+/**
+ * JSON with an indent, or the text as it is if it is not JSON.
+ * @param {string} text
+ */
 export function pretty(text) {
   try {
     return JSON.stringify(JSON.parse(text), null, 2);

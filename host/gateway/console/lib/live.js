@@ -14,7 +14,7 @@ import { cues } from "./events.js";
  */
 
 const PAUSE_MS = 250;
-/** A slow read is followed by a longer pause, so that a large view leaves the page and the gateway most of their time. */
+/** A slow read is followed by a longer pause, so that a large view takes little of the page's time. */
 const PAUSE_PER_READ = 3;
 const MAX_PAUSE_MS = 5000;
 const FIRST_PAGE = 50;
@@ -23,7 +23,10 @@ const MAX_PAGE = 1000;
 /** @param {Cue} cue */
 export const isStored = ({ name }) => !["text", "output", "retry", "tick"].includes(name);
 
-/** For what no event tells of. @param {Cue} cue */
+/**
+ * For what no event tells of.
+ * @param {Cue} cue
+ */
 export const isPoll = ({ name }) => ["poll", "open"].includes(name);
 
 /**
@@ -79,7 +82,8 @@ export function useReader(key, read, options = {}) {
     };
   }, [key]);
 
-  const { data, failure } = state.key === key ? state : { data: options.keeps ? state.data : undefined, failure: undefined };
+  const { data, failure } =
+    state.key === key ? state : { data: options.keeps ? state.data : undefined, failure: undefined };
   return { data, failure, reload: () => latest.current.reload() };
 }
 

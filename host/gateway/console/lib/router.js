@@ -40,7 +40,10 @@ export function readLocation() {
   }
   const [path, ...query] = location.hash.slice(1).split("?");
   const parts = path.split("/").filter(Boolean).map(decoded);
-  route.set({ path: parts.length ? parts : ["sessions"], query: Object.fromEntries(new URLSearchParams(query.join("?"))) });
+  route.set({
+    path: parts.length ? parts : ["sessions"],
+    query: Object.fromEntries(new URLSearchParams(query.join("?"))),
+  });
 }
 
 /**
@@ -65,5 +68,8 @@ export const hrefWith = (changes) => href(route.value.path, { ...route.value.que
  */
 export function sessionHref(path, query = {}) {
   const current = route.value.path[0] === "sessions" ? route.value.query : {};
-  return href(["sessions", ...path], { ...Object.fromEntries(LIST_FILTERS.map((name) => [name, current[name]])), ...query });
+  return href(["sessions", ...path], {
+    ...Object.fromEntries(LIST_FILTERS.map((name) => [name, current[name]])),
+    ...query,
+  });
 }

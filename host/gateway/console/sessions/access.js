@@ -10,11 +10,12 @@ import { refusal } from "../ui/effects.js";
 import { Fold, badge, chips, facts, loaded, spelt } from "../ui/parts.js";
 
 const EXAMPLES = ["write notes.md", "read /etc/hosts", "GET https://example.org/", "program git", "tool exec"];
+const PAUSE_MS = 1000;
 
 /** @param {{ session: Api.Node, ask: string | undefined }} props */
 export function Access({ session: { sessionId, task }, ask }) {
   /** @type {import("../lib/live.js").Live<Api.Reach>} */
-  const reach = useLive(sessionPath(sessionId, "grants"));
+  const reach = useLive(sessionPath(sessionId, "grants"), { pauseMs: PAUSE_MS });
   const field = useRef(/** @type {HTMLInputElement | null} */ (null));
   return [
     el(
@@ -26,28 +27,54 @@ export function Access({ session: { sessionId, task }, ask }) {
         h(Question, { ask, field }),
         el("button.primary", "Ask"),
       ),
-      el("p.examples", EXAMPLES.map((example) => el("a", { href: hrefWith({ ask: example }) }, example))),
-      el("div", { role: "status" }, ask && h(Verdict, { path: withQuery(sessionPath(sessionId, "explain"), { question: ask }) })),
+      el(
+        "p.examples",
+        EXAMPLES.map((example) => el("a", { href: hrefWith({ ask: example }) }, example)),
+      ),
+      el(
+        "div",
+        { role: "status" },
+        ask && h(Verdict, { path: withQuery(sessionPath(sessionId, "explain"), { question: ask }) }),
+      ),
     ),
     loaded(reach, (reach) => [
-      el("section.card.reach", el("h2", "What every layer allows"), allowed(reach, task)),
-      el("section.card.layers", el("h2", "Its layers"), el("p.hint", "A layer may still hide or protect files within the places above."), reach.layers.map(layer)),
+      el(
+        "section.card.reach",
+        el("h2", "What every layer allows"),
+        el("p.hint", "For the turn that is under way, or else for a message from you."),
+        allowed(reach, task),
+      ),
+      el(
+        "section.card.layers",
+        el("h2", "Its layers"),
+        el("p.hint", "A layer may still hide or protect files within the places above."),
+        reach.layers.map(layer),
+      ),
     ]),
   ];
 }
 
-/** What is being typed stays, until the URL asks something else. @param {{ ask: string | undefined, field: import("preact").RefObject<HTMLInputElement | null> }} props */
+/**
+ * What is being typed stays, until the URL asks something else.
+ * @param {{ ask: string | undefined, field: import("preact").RefObject<HTMLInputElement | null> }} props
+ */
 function Question({ ask, field }) {
   useLayoutEffect(() => {
     if (field.current) field.current.value = ask ?? "";
   }, [ask]);
-  return el("input", { id: "ask", ref: field, placeholder: "read PATH, write PATH, program NAME, tool NAME or GET URL", autocomplete: "off", autocapitalize: "off" });
+  return el("input", {
+    id: "ask",
+    ref: field,
+    placeholder: "read PATH, write PATH, program NAME, tool NAME or GET URL",
+    autocomplete: "off",
+    autocapitalize: "off",
+  });
 }
 
 /** @param {{ path: string }} props */
 function Verdict({ path }) {
   /** @type {import("../lib/live.js").Live<Api.Verdict>} */
-  const live = useLive(path);
+  const live = useLive(path, { pauseMs: PAUSE_MS });
   return loaded(live, (verdict) =>
     verdict.allowed
       ? el("p.verdict", badge("allowed"), ` Every layer allows it, with the tool ${verdict.tool}. `, verdict.condition)
@@ -59,7 +86,10 @@ function Verdict({ path }) {
  * @param {Api.Reach} reach
  * @param {string | null} task
  */
-function allowed({ tools, reads, writes, network, secrets, programs, mounts, limits, programLimits, confinedAgents, outsideAgents }, task) {
+function allowed(
+  { tools, reads, writes, network, secrets, programs, mounts, limits, programLimits, confinedAgents, outsideAgents },
+  task,
+) {
   return facts([
     ["Task", task],
     ["Tools", chips(tools)],
@@ -72,7 +102,10 @@ function allowed({ tools, reads, writes, network, secrets, programs, mounts, lim
     ["Unsandboxed agents", outsideAgents.length > 0 && chips(outsideAgents)],
     ["Each call", limits],
     ["With programs", programLimits],
-    ["Mounts", mounts.map(({ guest, host }) => el("p", el("code", spelt(guest)), el("span.hint", " is ", spelt(host))))],
+    [
+      "Mounts",
+      mounts.map(({ guest, host }) => el("p", el("code", spelt(guest)), el("span.hint", " is ", spelt(host)))),
+    ],
   ]);
 }
 
@@ -89,6 +122,9 @@ function layer({ layer, read, write, net, secrets, programs, hidden, readOnly, a
     ["Programs", programs],
     ["Asks before", ask],
   ];
-  const body = () => (lists.some(([, list]) => list) ? facts(lists.map(([name, list]) => [name, list && chips(list)])) : el("p.hint", "It limits only tools."));
+  const body = () =>
+    lists.some(([, list]) => list)
+      ? facts(lists.map(([name, list]) => [name, list && chips(list)]))
+      : el("p.hint", "It limits only tools.");
   return h(Fold, { spec: "line-fold", summary: spelt(layer), body });
 }

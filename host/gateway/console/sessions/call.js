@@ -9,12 +9,16 @@ import { Fold, badge, block, loaded, spelt } from "../ui/parts.js";
 
 /** The formats that hold nothing but pixels. */
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
-/** What is stored never changes. */
-const ONCE = { on: () => false };
+/** What is stored never changes, but a read may have failed while the connection was lost. */
+const ONCE = { on: (/** @type {{ name: string }} */ cue) => cue.name === "open" };
 
 /** @param {{ line: Api.CallLine, path: string, startsOpen: boolean }} props */
 export function Call({ line: { summary, outcome, problem }, path, startsOpen }) {
-  const line = [el("code.clip", spelt(summary)), badge(outcome === "open" ? "pending" : outcome), problem && el("span.cause", spelt(problem))];
+  const line = [
+    el("code.clip", spelt(summary)),
+    badge(outcome === "open" ? "pending" : outcome),
+    problem && el("span.cause", spelt(problem)),
+  ];
   return h(Fold, { spec: "line-fold.call", summary: line, startsOpen, body: () => h(Detail, { key: outcome, path }) });
 }
 
@@ -30,11 +34,17 @@ function Detail({ path }) {
   ]);
 }
 
-/** The pictures that came with a message. @param {{ path: string }} props */
+/**
+ * The pictures that came with a message.
+ * @param {{ path: string }} props
+ */
 export function Pictures({ path }) {
   /** @type {import("../lib/live.js").Live<Api.Content[]>} */
   const pictures = useLive(path, ONCE);
-  return el("div.pictures", loaded(pictures, (all) => all.map(content)));
+  return el(
+    "div.pictures",
+    loaded(pictures, (all) => all.map(content)),
+  );
 }
 
 /** @param {Api.Content} part */

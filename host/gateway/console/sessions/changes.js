@@ -34,30 +34,63 @@ export function Changes({ session: { sessionId, status } }) {
 
   /** @param {Api.FileDiffs} changes */
   const draw = ({ items, draft, summary }) => {
-    if (!items.length && !draft) return empty("file", "No changes to review", "A draft, or the last request that changed files, is shown here.");
+    if (!items.length && !draft)
+      return empty("file", "No changes to review", "A draft, or the last request that changed files, is shown here.");
     const chosen = items.map(({ path }) => path).filter((path) => !leftOut.includes(path));
     const isWhole = chosen.length === items.length;
     const isBlocked = isLive(status) || (!isWhole && !chosen.length);
     const merge = () => act("merge", { paths: isWhole ? [] : chosen });
     const actions = draft
       ? [
-          h(Confirm, { key: "discard", label: "Discard", question: "Discard this draft?", detail: `Its changes to ${summary} are gone for good.`, disabled: isLive(status), onConfirm: () => act("discard") }),
-          el("button.primary", { disabled: isBlocked, onClick: merge }, isWhole ? "Merge" : `Merge ${counted(chosen.length, "file")}`),
+          h(Confirm, {
+            key: "discard",
+            label: "Discard",
+            question: "Discard this draft?",
+            detail: `Its changes to ${summary} are gone for good.`,
+            disabled: isLive(status),
+            onConfirm: () => act("discard"),
+          }),
+          el(
+            "button.primary",
+            { disabled: isBlocked, onClick: merge },
+            isWhole ? "Merge" : `Merge ${counted(chosen.length, "file")}`,
+          ),
         ]
-      : h(Confirm, { key: "undo", label: "Undo", question: "Undo this request?", detail: "Its files go back to what they were, apart from any that you have unticked.", disabled: isBlocked, onConfirm: () => act("undo", { except: leftOut }) });
+      : h(Confirm, {
+          key: "undo",
+          label: "Undo",
+          question: "Undo this request?",
+          detail: "Its files go back to what they were, apart from any that you have unticked.",
+          disabled: isBlocked,
+          onConfirm: () => act("undo", { except: leftOut }),
+        });
     /** @param {string} path */
-    const toggle = (path) => setLeftOut(leftOut.includes(path) ? leftOut.filter((other) => other !== path) : [...leftOut, path]);
+    const toggle = (path) =>
+      setLeftOut(leftOut.includes(path) ? leftOut.filter((other) => other !== path) : [...leftOut, path]);
     const files = items.map((file, index) =>
       el(
         "li.card.file",
         { key: file.path },
-        el("input", { type: "checkbox", checked: !leftOut.includes(file.path), "aria-label": `Include ${file.path}`, onChange: () => toggle(file.path) }),
+        el("input", {
+          type: "checkbox",
+          checked: !leftOut.includes(file.path),
+          "aria-label": `Include ${file.path}`,
+          onChange: () => toggle(file.path),
+        }),
         fileFold(file, index < OPEN_FILES),
       ),
     );
-    const note = isLive(status) ? ". The session is still at work." : draft ? ". Nothing has changed outside it yet." : "";
+    const note = isLive(status)
+      ? ". The session is still at work."
+      : draft
+        ? ". Nothing has changed outside it yet."
+        : "";
     return [
-      el("div.line.changes-head", el("div", el("h2", draft ? "Its draft" : "Its last request that changed files"), el("p.hint", summary, note)), el("div.actions", actions)),
+      el(
+        "div.line.changes-head",
+        el("div", el("h2", draft ? "Its draft" : "Its last request that changed files"), el("p.hint", summary, note)),
+        el("div.actions", actions),
+      ),
       el("ul.stack", files),
     ];
   };
@@ -71,9 +104,18 @@ export function Changes({ session: { sessionId, status } }) {
  * @param {boolean} isEarly
  */
 function fileFold({ path, change, added, removed, diff }, isEarly) {
-  const counts = added !== null && el("span.counts", el("ins", `+${whole(added)}`), el("del", `−${whole(removed ?? 0)}`));
-  const body = () => (diff === null ? el("p.hint.diff-note", "This diff is too long to show. See it with: creel changes") : h(Diff, { diff }));
-  return h(Fold, { spec: "file-fold", summary: [el("code.path", spelt(path)), tag(change), counts], body, startsOpen: isEarly && (diff?.length ?? 0) <= OPEN_CHARS });
+  const counts =
+    added !== null && el("span.counts", el("ins", `+${whole(added)}`), el("del", `−${whole(removed ?? 0)}`));
+  const body = () =>
+    diff === null
+      ? el("p.hint.diff-note", "This diff is too long to show. See it with: creel changes")
+      : h(Diff, { diff });
+  return h(Fold, {
+    spec: "file-fold",
+    summary: [el("code.path", spelt(path)), tag(change), counts],
+    body,
+    startsOpen: isEarly && (diff?.length ?? 0) <= OPEN_CHARS,
+  });
 }
 
 /** A unified diff of one file, with line numbers. */
@@ -86,8 +128,12 @@ const Diff = memo((/** @type {{ diff: string }} */ { diff }) => {
     if (line.startsWith("diff --git")) isInHunk = false;
     const kind = isInHunk && { " ": "same", "+": "added", "-": "removed" }[line[0]];
     if (kind) {
-      const numbers = [kind === "added" ? "" : before++, kind === "removed" ? "" : after++].map((number) => el("span.number", number));
-      rows.push(el(`div.${kind}`, numbers, el("span.mark", line[0]), el("code", spelt(line.slice(1).replace(/\r$/, ""), "\t"))));
+      const numbers = [kind === "added" ? "" : before++, kind === "removed" ? "" : after++].map((number) =>
+        el("span.number", number),
+      );
+      rows.push(
+        el(`div.${kind}`, numbers, el("span.mark", line[0]), el("code", spelt(line.slice(1).replace(/\r$/, ""), "\t"))),
+      );
     } else if (line && !/^(diff --git|--- |\+\+\+ |\w+ file mode 100644)/.test(line)) {
       rows.push(el("div.hunk", spelt(line)));
     }

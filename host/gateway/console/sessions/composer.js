@@ -69,22 +69,37 @@ export function Composer({ name, target, onSent, canSteer, draft, extra }) {
   };
 
   const chosen = files.map((file) =>
-    el("li.attachment", icon("file"), el("span.clip", file.name), iconButton("close", `Remove ${file.name}`, { onClick: () => setFiles(files.filter((other) => other !== file)) })),
+    el(
+      "li.attachment",
+      icon("file"),
+      el("span.clip", file.name),
+      iconButton("close", `Remove ${file.name}`, { onClick: () => setFiles(files.filter((other) => other !== file)) }),
+    ),
   );
   const draftSwitch = el(
     "label.switch",
     { title: "Changes to files wait for you to merge them" },
-    el("input", { type: "checkbox", checked: draft === "on" || wantsDraft, disabled: draft === "on", onChange: () => setWantsDraft(!wantsDraft) }),
+    el("input", {
+      type: "checkbox",
+      checked: draft === "on" || wantsDraft,
+      disabled: draft === "on",
+      onChange: () => setWantsDraft(!wantsDraft),
+    }),
     "In a draft",
   );
   return el(
     "form.composer",
     {
       onSubmit: submitting(() => send("messages")),
-      onDragOver: (/** @type {DragEvent} */ event) => event.dataTransfer?.types.includes("Files") && event.preventDefault(),
+      onDragOver: (/** @type {DragEvent} */ event) =>
+        event.dataTransfer?.types.includes("Files") && event.preventDefault(),
       onDrop: (/** @type {DragEvent} */ event) => attach(event, event.dataTransfer?.files),
     },
-    problem(failure?.status === 0 ? "No answer came, so the message is still here. Send it again: it will run only once." : failure?.message),
+    problem(
+      failure?.status === 0
+        ? "No answer came, so the message is still here. Send it again: it will run only once."
+        : failure?.message,
+    ),
     el(
       "div.composer-box",
       chosen.length > 0 && el("ul.attachments", chosen),
@@ -98,17 +113,34 @@ export function Composer({ name, target, onSent, canSteer, draft, extra }) {
         onInput: (/** @type {Event} */ event) => unsent.set({ ...unsent.value, text: typed(event) }),
         onKeyDown,
         // A spreadsheet puts a picture of the copied cells beside their text.
-        onPaste: (/** @type {ClipboardEvent} */ event) => event.clipboardData?.getData("text") || attach(event, event.clipboardData?.files),
+        onPaste: (/** @type {ClipboardEvent} */ event) =>
+          event.clipboardData?.getData("text") || attach(event, event.clipboardData?.files),
       }),
       el(
         "div.line",
         iconButton("attach", "Attach files", { onClick: () => picker.current?.click() }),
-        el("input", { id: "files", ref: picker, type: "file", multiple: true, hidden: true, onChange: (/** @type {Event} */ event) => attach(event, picker.current?.files) }),
+        el("input", {
+          id: "files",
+          ref: picker,
+          type: "file",
+          multiple: true,
+          hidden: true,
+          onChange: (/** @type {Event} */ event) => attach(event, picker.current?.files),
+        }),
         extra,
         draft && draftSwitch,
         el(
           "div.actions",
-          canSteer && el("button", { type: "button", title: "Put it into the turn that is under way (Ctrl+Enter)", onClick: () => send("steer") }, "Steer"),
+          canSteer &&
+            el(
+              "button",
+              {
+                type: "button",
+                title: "Put it into the turn that is under way (Ctrl+Enter)",
+                onClick: () => send("steer"),
+              },
+              "Steer",
+            ),
           el("button.primary", { "aria-busy": Boolean(isBusy) }, icon("send"), "Send"),
         ),
       ),

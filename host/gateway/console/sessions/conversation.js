@@ -1,7 +1,7 @@
 // A conversation: its steps, the reply that is being written, and the messages that wait.
 
 import { h } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { el } from "../lib/dom.js";
 import { cues, link } from "../lib/events.js";
 import { duration, isLive } from "../lib/format.js";
@@ -10,21 +10,23 @@ import { useShared } from "../lib/shared.js";
 import { icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { block, empty, loaded } from "../ui/parts.js";
+import { useScrolling } from "./scrolling.js";
 import { Step, said } from "./step.js";
 import { sentOwn, useTranscript } from "./transcript.js";
 
-/** A reader this close to the end follows it. */
-const NEAR_END_PX = 60;
 /** A shorter wait for a model is not worth a figure. */
 const LONG_WAIT_MS = 3000;
 const OUTPUT_LINES = 8;
 const OUTPUT_CHARS = 2000;
 
-/** @param {{ session: Api.Node, at: number | undefined, call: string | undefined }} props `at` and `call` are what a link points to. */
+/**
+ * `at` and `call` are the message and the call that a link points to.
+ * @param {{ session: Api.Node, at: number | undefined, call: string | undefined }} props
+ */
 export function Conversation({ session, at, call }) {
   const transcript = useTranscript(session, at);
-  const { scroller, onScroll, isAtEnd, toEnd } = useScrolling(transcript.data, at);
-  const toLatest = () => (at ? go(hrefWith({ at: null, call: null })) : toEnd());
+  const { attributes, isAtEnd, toEnd } = useScrolling(transcript.data, at);
+  const toLatest = () => (at ? go(hrefWith({ at: null, call: null }), { replaces: true }) : toEnd());
   useLayoutEffect(() => sentOwn.watch(toLatest));
 
   /** @param {Api.Conversation} conversation */
@@ -40,11 +42,13 @@ export function Conversation({ session, at, call }) {
         session: session.sessionId,
         previousTime: steps[index - 1]?.time,
         isTarget: step === target,
-        openCall: step === target ? Number(call ?? (at ?? 0) - step.id - 1) : -1,
+        openCall: step === target && call ? Number(call) : undefined,
         mayRetry: mayRetry && step.id >= lastTurn,
       }),
     );
-    const waiting = queued.map((message) => el("li.queued", said(message), el("p.hint", message.steers ? "Queued, to steer this turn" : "Queued")));
+    const waiting = queued.map((message) =>
+      el("li.queued", said(message), el("p.hint", message.steers ? "Queued, to steer this turn" : "Queued")),
+    );
     return [
       earlier && el("button.more", { onClick: () => transcript.extend("earlier") }, "Show earlier messages"),
       !steps.length && !queued.length && empty("chat", "No messages yet"),
@@ -54,50 +58,11 @@ export function Conversation({ session, at, call }) {
       !later && waiting.length > 0 && el("ol.steps", { "aria-label": "Queued messages" }, waiting),
     ];
   };
-  const isAway = transcript.data && (transcript.data.later || !isAtEnd);
   return el(
     "div.conversation",
-    el("div.scroller", { ref: scroller, onScroll, tabIndex: 0 }, el("div.column", loaded(transcript, draw))),
-    isAway && el("button.to-end", { onClick: toLatest }, icon("down"), "Latest"),
+    el("div.scroller", { ...attributes, tabIndex: 0 }, el("div.column", loaded(transcript, draw))),
+    !isAtEnd && el("button.to-end", { onClick: toLatest }, icon("down"), "Latest"),
   );
-}
-
-/**
- * Follows the end for a reader who is there, and keeps anyone else's place when earlier steps are added.
- * @param {Api.Conversation | undefined} conversation
- * @param {number | undefined} at
- */
-function useScrolling(conversation, at) {
-  const scroller = useRef(/** @type {HTMLElement | null} */ (null));
-  const place = useRef({ follows: !at, top: 0, fromEnd: 0, hasSteps: false });
-  const [isAtEnd, setAtEnd] = useState(true);
-  const toEnd = () => scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-  const onScroll = () => {
-    if (!scroller.current) return;
-    const { scrollHeight, scrollTop: top, clientHeight } = scroller.current;
-    const isNear = scrollHeight - top - clientHeight < NEAR_END_PX;
-    // Content that has just grown leaves a follower far from the end too, so only scrolling up stops the following.
-    const follows = !conversation?.later && (isNear || (place.current.follows && top >= place.current.top));
-    Object.assign(place.current, { follows, top, fromEnd: scrollHeight - top });
-    setAtEnd(follows);
-  };
-
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => (place.current.follows ? toEnd() : null));
-    for (const box of [scroller.current, scroller.current?.firstElementChild]) if (box) observer.observe(box);
-    return () => observer.disconnect();
-  }, []);
-  useLayoutEffect(() => {
-    const box = scroller.current;
-    if (!box || !conversation?.steps.length) return;
-    if (place.current.hasSteps) box.scrollTop = box.scrollHeight - place.current.fromEnd;
-    else if (at) box.querySelector(".target")?.scrollIntoView({ block: "start" });
-    else toEnd();
-    place.current.hasSteps = true;
-    onScroll();
-  }, [conversation?.steps[0]?.id]);
-  if (scroller.current) place.current.fromEnd = scroller.current.scrollHeight - scroller.current.scrollTop;
-  return { scroller, onScroll, isAtEnd, toEnd };
 }
 
 /** @param {{ activity: Api.Activity, sessionKey: string }} props */

@@ -4,8 +4,8 @@ import { h } from "preact";
 import { useState } from "preact/hooks";
 import { el, typed } from "../lib/dom.js";
 import { go, sessionHref } from "../lib/router.js";
-import { icon } from "../ui/icon.js";
 import { Composer } from "./composer.js";
+import { backLink } from "./list.js";
 
 /** @param {{ agents: Api.Agent[] }} props */
 export function NewSession({ agents }) {
@@ -28,11 +28,18 @@ export function NewSession({ agents }) {
   return el(
     "main.new-session",
     { id: "content", tabIndex: -1 },
-    el("a.back", { href: sessionHref([]), "aria-label": "All sessions" }, icon("back")),
+    backLink(),
     el(
       "div.column",
       el("h1", "New conversation"),
-      agent && [el("p.hint", `With ${agent.name ?? agent.id}${agent.model ? ` on ${agent.model}` : ""}, in `, el("code", agent.workspace)), composer],
+      agent && [
+        el(
+          "p.hint",
+          `With ${agent.name ?? agent.id}${agent.model ? ` on ${agent.model}` : ""}, in `,
+          el("code", agent.workspace),
+        ),
+        composer,
+      ],
     ),
   );
 }

@@ -2,7 +2,9 @@
 
 import { h } from "preact";
 import { useEffect } from "preact/hooks";
+import { get, sessionPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
+import { useReader } from "../lib/live.js";
 import { SessionList } from "./list.js";
 import { NewSession } from "./new.js";
 import { Session } from "./session.js";
@@ -13,12 +15,14 @@ export function Sessions({ path: [, name, tab = ""], query, agents, questions })
     addEventListener("keydown", searchOnSlash);
     return () => removeEventListener("keydown", searchOnSlash);
   }, []);
-  const isNew = name ? false : Boolean(query.new);
+  /** @type {import("../lib/live.js").Live<Api.Node>} */
+  const live = useReader(name ?? "", async () => (name ? get(sessionPath(name)) : undefined));
+  const selected = live.data?.sessionId ?? name;
   return el(
     "div.sessions",
-    { "data-shows": name || isNew ? "session" : "list" },
-    h(SessionList, { selected: name, query, agents }),
-    name ? h(Session, { name, tab, query, questions }) : h(NewSession, { agents }),
+    { "data-shows": name || query.new ? "session" : "list" },
+    h(SessionList, { selected, query, agents }),
+    name ? h(Session, { name, live, tab, query, questions }) : h(NewSession, { agents }),
   );
 }
 

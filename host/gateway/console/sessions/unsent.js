@@ -1,4 +1,4 @@
-// What has been typed and not sent, for each session. The text outlasts a reload; chosen files last as long as the page.
+// What has been typed and not sent, for each session. The text outlasts a reload, and chosen files do not.
 
 import { Shared } from "../lib/shared.js";
 
@@ -55,5 +55,8 @@ export function beginAttempt(unsent) {
  */
 export function confirm(unsent, sent) {
   const { text, files } = unsent.value;
-  unsent.set({ text: text.startsWith(sent.text) ? text.slice(sent.text.length) : text, files: files.filter((file) => !sent.files.includes(file)) });
+  unsent.set({
+    text: text.startsWith(sent.text) ? text.slice(sent.text.length) : text,
+    files: files.filter((file) => !sent.files.includes(file)),
+  });
 }

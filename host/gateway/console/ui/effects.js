@@ -27,13 +27,19 @@ export function refusal({ tried = "", layer = "", reason = "", fix }, session) {
   return el(
     "div.refusal",
     facts([
-      ["Tried", [el("code", spelt(tried)), again]],
+      ["Tried", [el("code", spelt(tried)), " ", again]],
       ["Refused by", spelt(layer)],
       ["Because", spelt(reason)],
-      ["To allow it", fix ? el("span.fix", el("code", spelt(fix)), copyButton(fix)) : "No grant lifts this."],
+      [
+        "To allow it",
+        fix?.startsWith("creel ")
+          ? el("span.fix", el("code", spelt(fix)), copyButton(fix))
+          : spelt(fix ?? "No grant lifts this."),
+      ],
     ]),
   );
 }
 
 /** @param {Api.AuditRecord} record */
-export const refusals = (record) => record.refusals?.map((refused) => refusal(refused, record.place?.sessionId ?? record.sessionKey));
+export const refusals = (record) =>
+  record.refusals?.map((refused) => refusal(refused, record.place?.sessionId ?? record.sessionKey));

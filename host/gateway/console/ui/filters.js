@@ -20,7 +20,9 @@ const field = (label, control) => el("label.field", el("span", label), control);
  */
 export function choiceFilter(label, name, choices) {
   const value = route.value.query[name] ?? "";
-  const options = [...new Set(["", ...choices, value])].map((choice) => el("option", { value: choice }, choice || "Any"));
+  const options = [...new Set(["", ...choices, value])].map((choice) =>
+    el("option", { value: choice }, choice || "Any"),
+  );
   const onChange = (/** @type {Event} */ event) => go(hrefWith({ [name]: typed(event) }));
   return field(label, el("select", { name, value, onChange }, options));
 }
@@ -49,5 +51,10 @@ export function Typed(attributes) {
     const timer = setTimeout(() => go(hrefWith({ [name]: value }), { replaces: inUrl !== "" }), TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [value, inUrl]);
-  return el("input", { ...attributes, value, autocomplete: "off", onInput: (/** @type {Event} */ event) => setValue(typed(event)) });
+  return el("input", {
+    ...attributes,
+    value,
+    autocomplete: "off",
+    onInput: (/** @type {Event} */ event) => setValue(typed(event)),
+  });
 }

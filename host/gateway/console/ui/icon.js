@@ -26,7 +26,7 @@ const PATHS = {
   retry: "M19 12a7 7 0 1 1-2.5-5.4M17 3v4h-4",
   search: "M11 5a6 6 0 1 0 0 12 6 6 0 0 0 0-12zM20 20l-4.5-4.5",
   send: "M12 19V5M6 11l6-6 6 6",
-  stop: "M7 7h10v10H7z",
+  stop: "M6 6h12v12H6z",
   theme: "M20 14.5A8 8 0 0 1 9.5 4a8 8 0 1 0 10.5 10.5z",
   tree: "M6 4v11a2 2 0 0 0 2 2h10M6 9h12",
 };
@@ -34,4 +34,5 @@ const PATHS = {
 /** @typedef {keyof typeof PATHS} IconName */
 
 /** @param {IconName} name */
-export const icon = (name) => el(`svg.icon.icon-${name}`, { viewBox: "0 0 24 24", "aria-hidden": true }, el("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  el(`svg.icon.icon-${name}`, { viewBox: "0 0 24 24", "aria-hidden": true }, el("path", { d: PATHS[name] }));

@@ -12,7 +12,18 @@ const MAX_DEPTH = 32;
 const LINK = /^(https?:\/\/|mailto:)/i;
 /** Marked decodes numbered entities, and leaves named ones to a browser's HTML parser. */
 const ENTITIES = new Map(
-  Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", copy: "©", mdash: "—", ndash: "–", hellip: "…" }),
+  Object.entries({
+    amp: "&",
+    lt: "<",
+    gt: ">",
+    quot: '"',
+    apos: "'",
+    nbsp: "\u00a0",
+    copy: "©",
+    mdash: "—",
+    ndash: "–",
+    hellip: "…",
+  }),
 );
 
 /** @param {string} text */
@@ -33,7 +44,9 @@ export const Markdown = memo((/** @type {{ text: string }} */ { text }) => {
  * @returns {Children}
  */
 function nodes(tokens, depth) {
-  return tokens.map((token) => (depth > MAX_DEPTH ? token.raw : node(/** @type {import("marked").MarkedToken} */ (token), depth + 1)));
+  return tokens.map((token) =>
+    depth > MAX_DEPTH ? token.raw : node(/** @type {import("marked").MarkedToken} */ (token), depth + 1),
+  );
 }
 
 /**
@@ -68,11 +81,20 @@ function node(token, depth) {
     case "code":
       return el("div.code", el("div.code-head", el("span", token.lang), copyButton(token.text)), block(token.text));
     case "list":
-      return el(token.ordered ? "ol" : "ul", { start: token.start === "" ? undefined : token.start }, nodes(token.items, depth));
+      return el(
+        token.ordered ? "ol" : "ul",
+        { start: token.start === "" ? undefined : token.start },
+        nodes(token.items, depth),
+      );
     case "list_item":
       return el(token.task ? "li.task" : "li", nodes(token.tokens, depth));
     case "checkbox":
-      return el("input", { type: "checkbox", checked: token.checked, disabled: true, "aria-label": token.checked ? "Done" : "To do" });
+      return el("input", {
+        type: "checkbox",
+        checked: token.checked,
+        disabled: true,
+        "aria-label": token.checked ? "Done" : "To do",
+      });
     case "table":
       return table(token, depth);
     case "link":
@@ -90,7 +112,9 @@ function node(token, depth) {
  */
 function link(target, words) {
   const href = decoded(target);
-  return LINK.test(href) ? el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, words) : el("span", { title: href }, words);
+  return LINK.test(href)
+    ? el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, words)
+    : el("span", { title: href }, words);
 }
 
 /**
@@ -100,6 +124,11 @@ function link(target, words) {
 function table({ header, rows }, depth) {
   /** @param {import("marked").Tokens.TableCell[]} cells */
   const row = (cells) =>
-    el("tr", cells.map((cell) => el(cell.header ? "th" : "td", { style: { textAlign: cell.align } }, nodes(cell.tokens, depth))));
+    el(
+      "tr",
+      cells.map((cell) =>
+        el(cell.header ? "th" : "td", { style: { textAlign: cell.align } }, nodes(cell.tokens, depth)),
+      ),
+    );
   return el("div.table", { tabIndex: 0 }, el("table", el("thead", row(header)), el("tbody", rows.map(row))));
 }

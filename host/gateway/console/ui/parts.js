@@ -29,17 +29,30 @@ export const tag = (word) => el("span.tag", word);
 
 /** @param {string[]} words */
 export function chips(words) {
-  return words.length ? el("span.chips", words.map((word) => el("code", spelt(word)))) : el("span.hint", "none");
+  return words.length
+    ? el(
+        "span.chips",
+        words.map((word) => el("code", spelt(word))),
+      )
+    : el("span.hint", "none");
 }
 
-/** Pairs with no value are left out. @param {[string, Children][]} pairs */
-export const facts = (pairs) => el("dl.facts", pairs.map(([name, value]) => (value ? [el("dt", name), el("dd", value)] : null)));
+/**
+ * Pairs with no value are left out.
+ * @param {[string, Children][]} pairs
+ */
+export const facts = (pairs) =>
+  el(
+    "dl.facts",
+    pairs.map(([name, value]) => (value ? [el("dt", name), el("dd", value)] : null)),
+  );
 
 /**
  * @param {string | number} when
  * @param {(when: string | number) => string} format
  */
-export const time = (when, format = brief) => el("time", { dateTime: new Date(when).toJSON(), title: moment(when) }, format(when));
+export const time = (when, format = brief) =>
+  el("time", { dateTime: new Date(when).toJSON(), title: moment(when) }, format(when));
 
 /**
  * @param {import("./icon.js").IconName} name
@@ -81,7 +94,9 @@ export function iconButton(name, label, attributes) {
  * @param {{ name: Children, href: string, isCurrent: boolean }[]} choices
  */
 export function linkRow(spec, label, choices) {
-  const links = choices.map(({ name, href, isCurrent }) => el("a", { href, "aria-current": isCurrent ? "true" : undefined }, name));
+  const links = choices.map(({ name, href, isCurrent }) =>
+    el("a", { href, "aria-current": isCurrent ? "true" : undefined }, name),
+  );
   return el(`nav.${spec}`, { "aria-label": label }, links);
 }
 
@@ -96,7 +111,10 @@ export function page(title, controls, ...content) {
   return el("main.page", { id: "content", tabIndex: 0 }, el("div.page-body", head, content));
 }
 
-/** A browser offers no clipboard to a page that came over plain HTTP from another machine. @param {{ text: string }} props */
+/**
+ * A browser offers no clipboard to a page that came over plain HTTP from another machine.
+ * @param {{ text: string }} props
+ */
 function CopyButton({ text }) {
   const [isCopied, setCopied] = useState(false);
   useEffect(() => {
@@ -110,7 +128,10 @@ function CopyButton({ text }) {
 /** @param {string} text */
 export const copyButton = (text) => h(CopyButton, { text });
 
-/** Long text scrolls, so the keyboard must be able to reach it. @param {Children} text */
+/**
+ * Long text scrolls, so the keyboard must be able to reach it.
+ * @param {Children} text
+ */
 export const block = (text) => el("pre", { tabIndex: 0 }, text);
 
 /**
@@ -120,7 +141,12 @@ export const block = (text) => el("pre", { tabIndex: 0 }, text);
 export function Fold({ spec, summary, body, startsOpen = false }) {
   const [open, setOpen] = useState(startsOpen);
   const onToggle = (/** @type {ToggleEvent} */ event) => setOpen(event.newState === "open");
-  return el(`details.fold.${spec}`, { open, onToggle }, el("summary", icon("chevron"), summary), open && el("div.fold-body", body()));
+  return el(
+    `details.fold.${spec}`,
+    { open, onToggle },
+    el("summary", icon("chevron"), summary),
+    open && el("div.fold-body", body()),
+  );
 }
 
 /**
@@ -140,7 +166,11 @@ export function Confirm({ label, question, detail, disabled, onConfirm }) {
       { ref: dialog, "aria-labelledby": id },
       el("h2", { id }, question),
       el("p", detail),
-      el("div.actions", el("button", { onClick: () => dialog.current?.close() }, "Cancel"), el("button.danger", { onClick: confirm }, label)),
+      el(
+        "div.actions",
+        el("button", { onClick: () => dialog.current?.close() }, "Cancel"),
+        el("button.danger", { onClick: confirm }, label),
+      ),
     ),
   ];
 }

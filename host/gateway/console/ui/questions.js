@@ -1,7 +1,7 @@
 // The questions that wait for an owner.
 
 import { h } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { post } from "../lib/api.js";
 import { el, submitting, typed } from "../lib/dom.js";
 import { recent } from "../lib/format.js";
@@ -9,18 +9,21 @@ import { useAction } from "../lib/live.js";
 import { sessionHref } from "../lib/router.js";
 import { block, problem, spelt, time } from "./parts.js";
 
-/** How long nothing can be allowed after the list has changed, since a click may have been aimed at another question. */
+/** How long nothing can be allowed after the list changes, since a click may have been aimed at another question. */
 const HOLD_MS = 600;
 
 /** @param {{ questions: Api.Question[], onAnswer?: (message: string) => void }} props */
 export function Questions({ questions, onAnswer }) {
-  const ids = questions.map(({ id }) => id).join();
-  const [settled, setSettled] = useState("");
+  // It is new after each change, also one that brings an earlier list back.
+  const list = useMemo(() => Symbol("list"), [questions.map(({ id }) => id).join()]);
+  const [settled, setSettled] = useState(Symbol("none"));
   useEffect(() => {
-    const timer = setTimeout(() => setSettled(ids), HOLD_MS);
+    const timer = setTimeout(() => setSettled(list), HOLD_MS);
     return () => clearTimeout(timer);
-  }, [ids]);
-  const cards = questions.map((question) => h(Question, { key: question.id, question, isHeld: settled !== ids, onAnswer }));
+  }, [list]);
+  const cards = questions.map((question) =>
+    h(Question, { key: question.id, question, isHeld: settled !== list, onAnswer }),
+  );
   return cards.length > 0 && el("ul.questions", { "aria-label": "Waiting for your approval" }, cards);
 }
 
@@ -29,7 +32,8 @@ export function Questions({ questions, onAnswer }) {
  * @param {string} caption
  * @param {string} words
  */
-const quoted = (spec, caption, words) => el(`figure.${spec}`, el("figcaption.hint", caption), block(spelt(words, "\n")));
+const quoted = (spec, caption, words) =>
+  el(`figure.${spec}`, el("figcaption.hint", caption), block(spelt(words, "\n")));
 
 /** @param {{ question: Api.Question, isHeld: boolean, onAnswer?: (message: string) => void }} props */
 function Question({ question, isHeld, onAnswer }) {
@@ -55,7 +59,8 @@ function Question({ question, isHeld, onAnswer }) {
     el(
       "div.actions",
       el("button.allow.primary", { disabled: isHeld, onClick: () => send({ decision: "allow-once" }) }, "Allow once"),
-      always !== null && el("button.allow", { disabled: isHeld, onClick: () => send({ decision: "allow-always" }) }, "Allow always"),
+      always !== null &&
+        el("button.allow", { disabled: isHeld, onClick: () => send({ decision: "allow-always" }) }, "Allow always"),
       el(
         "form",
         { onSubmit: submitting(() => send({ decision: "deny", reason: why.trim() || undefined })) },

@@ -26,9 +26,16 @@ export function Cost({ query: { days = "30", by = "models", measure = "cost" } }
   /** @param {Api.Usage} report */
   const draw = (report) => {
     const { total, timeZone, unpricedModels } = report;
-    if (!total.tokenUsage.total) return el("div.card", empty("cost", "Nothing was spent in these days", "Every request to a model is counted here."));
-    const unpriced = unpricedModels.length > 0 && ` These count as free, for want of a price: ${unpricedModels.join(", ")}.`;
-    const byDay = report.days.filter((day) => day.tokenUsage.total).map(({ day, tokenUsage }) => ({ name: dayName(day), tokenUsage }));
+    if (!total.tokenUsage.total)
+      return el(
+        "div.card",
+        empty("cost", "Nothing was spent in these days", "Every request to a model is counted here."),
+      );
+    const unpriced =
+      unpricedModels.length > 0 && ` These count as free, for want of a price: ${unpricedModels.join(", ")}.`;
+    const byDay = report.days
+      .filter((day) => day.tokenUsage.total)
+      .map(({ day, tokenUsage }) => ({ name: dayName(day), tokenUsage }));
     return [
       figures(total.tokenUsage),
       el(
@@ -36,13 +43,29 @@ export function Cost({ query: { days = "30", by = "models", measure = "cost" } }
         el(
           "div.line",
           el("h2", "By day"),
-          el("div.actions", choices("measure", measure, { cost: "Cost", tokens: "Tokens" }), choices("by", part, { models: "Models", agents: "Agents" })),
+          el(
+            "div.actions",
+            choices("measure", measure, { cost: "Cost", tokens: "Tokens" }),
+            choices("by", part, { models: "Models", agents: "Agents" }),
+          ),
         ),
         chart(report, part, measure === "tokens" ? TOKENS : COST),
-        h(Fold, { spec: "by-day", summary: "The figures for each day", body: () => table("Day", byDay.toReversed(), false) }),
+        h(Fold, {
+          spec: "by-day",
+          summary: "The figures for each day",
+          body: () => table("Day", byDay.toReversed(), false),
+        }),
       ),
-      el("div.cards", el("div.card", table("Model", total.models, part === "models")), el("div.card", table("Agent", total.agents, part === "agents"))),
-      el("p.hint", `Estimated from each model's price, with archived sessions. Days are those of ${timeZone}.`, unpriced),
+      el(
+        "div.cards",
+        el("div.card", table("Model", total.models, part === "models")),
+        el("div.card", table("Agent", total.agents, part === "agents")),
+      ),
+      el(
+        "p.hint",
+        `Estimated from each model's price, with archived sessions. Days are those of ${timeZone}.`,
+        unpriced,
+      ),
     ];
   };
   return page("Cost", choices("days", days, { 7: "7 days", 30: "30 days", 90: "90 days" }), loaded(usage, draw));
@@ -54,20 +77,30 @@ export function Cost({ query: { days = "30", by = "models", measure = "cost" } }
  * @param {Record<string, string>} names By value.
  */
 function choices(parameter, current, names) {
-  const links = Object.entries(names).map(([value, name]) => ({ name, href: hrefWith({ [parameter]: value }), isCurrent: value === current }));
+  const links = Object.entries(names).map(([value, name]) => ({
+    name,
+    href: hrefWith({ [parameter]: value }),
+    isCurrent: value === current,
+  }));
   return linkRow("segments", Object.values(names).join(" or "), links);
 }
 
 /** @param {Api.TokenUsage} usage */
 function figures({ estimatedCost, input, output }) {
   const all = { Cost: money(estimatedCost), "Tokens in": compact(input), "Tokens out": compact(output) };
-  return el("dl.figures", Object.entries(all).map(([name, value]) => el("div.card", el("dt", name), el("dd", value))));
+  return el(
+    "dl.figures",
+    Object.entries(all).map(([name, value]) => el("div.card", el("dt", name), el("dd", value))),
+  );
 }
 
 /** @param {number} rank */
 const colour = (rank) => `var(--series-${Math.min(rank, COLOURS)})`;
 
-/** A round number that is not below `highest`. @param {number} highest */
+/**
+ * A round number that is not below `highest`.
+ * @param {number} highest
+ */
 function ceiling(highest) {
   const magnitude = 10 ** Math.floor(Math.log10(highest || 1));
   return magnitude * ([1, 2, 3, 4, 6, 8].find((step) => step * magnitude >= highest) ?? 10);
@@ -85,16 +118,29 @@ function chart({ days, total }, part, measure) {
   const labelled = Math.ceil(days.length / DAY_LABELS);
   const bars = days.map((day, index) => {
     const shares = day[part].toSorted((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
-    const title = [`${dayName(day.day)}: ${spent(day.tokenUsage)}`, ...shares.map((share) => `${share.name}: ${spent(share.tokenUsage)}`)].join("\n");
+    const title = [
+      `${dayName(day.day)}: ${spent(day.tokenUsage)}`,
+      ...shares.map((share) => `${share.name}: ${spent(share.tokenUsage)}`),
+    ].join("\n");
     const pieces = shares.map(({ name, tokenUsage }) =>
-      el("i", { style: { height: `${(100 * measure.of(tokenUsage)) / top}%`, background: colour(names.indexOf(name)) } }),
+      el("i", {
+        style: { height: `${(100 * measure.of(tokenUsage)) / top}%`, background: colour(names.indexOf(name)) },
+      }),
     );
     return el("div.bar", { title }, pieces, (days.length - 1 - index) % labelled === 0 && el("span", dayName(day.day)));
   });
-  const scale = el("div.scale", [top, top / 2, 0].map((amount) => el("span", measure.format(amount))));
+  const scale = el(
+    "div.scale",
+    [top, top / 2, 0].map((amount) => el("span", measure.format(amount))),
+  );
   const legend = names.slice(0, COLOURS).map((name, rank) => el("li", swatch(rank), name));
   return [
-    el("div.chart", { role: "img", "aria-label": "A bar for each day. The same figures follow as a table." }, scale, el("div.bars", bars)),
+    el(
+      "div.chart",
+      { role: "img", "aria-label": "A bar for each day. The same figures follow as a table." },
+      scale,
+      el("div.bars", bars),
+    ),
     el("ul.legend", legend, names.length > COLOURS && el("li", swatch(COLOURS), "others")),
   ];
 }
@@ -109,7 +155,22 @@ const swatch = (rank) => el("i.swatch", { style: { background: colour(rank) } })
  */
 function table(heading, shares, isCharted) {
   const rows = shares.map(({ name, tokenUsage }, rank) =>
-    el("tr", el("td", isCharted && swatch(rank), name), el("td", whole(tokenUsage.total)), el("td", money(tokenUsage.estimatedCost))),
+    el(
+      "tr",
+      el("td", isCharted && swatch(rank), name),
+      el("td", whole(tokenUsage.total)),
+      el("td", money(tokenUsage.estimatedCost)),
+    ),
   );
-  return el("table.sums", el("thead", el("tr", [heading, "Tokens", "Cost"].map((name) => el("th", name)))), el("tbody", rows));
+  return el(
+    "table.sums",
+    el(
+      "thead",
+      el(
+        "tr",
+        [heading, "Tokens", "Cost"].map((name) => el("th", name)),
+      ),
+    ),
+    el("tbody", rows),
+  );
 }

@@ -18,10 +18,20 @@ export function Inbox({ questions }) {
     el("p.done", { role: "status" }, spelt(answered)),
     el("h2", "Approvals"),
     h(Questions, { questions, onAnswer: setAnswered }),
-    !questions.length && el("div.card", empty("inbox", "Nothing waits for your approval", "An agent asks here for a folder, a site or a program that it lacks.")),
+    !questions.length &&
+      el(
+        "div.card",
+        empty(
+          "inbox",
+          "Nothing waits for your approval",
+          "An agent asks here for a folder, a site or a program that it lacks.",
+        ),
+      ),
     el("h2", "Drafts to review"),
     loaded(drafts, ({ items }) =>
-      items.length ? el("ul.card.rows", items.map(draft)) : el("div.card", empty("file", "No draft is waiting", "Work in a draft changes no file until you merge it.")),
+      items.length
+        ? el("ul.card.rows", items.map(draft))
+        : el("div.card", empty("file", "No draft is waiting", "Work in a draft changes no file until you merge it.")),
     ),
     showMore(drafts),
   );
@@ -35,7 +45,14 @@ function draft({ sessionId, title, preview, agentId, status, archived, lastActiv
     el(
       "a.session-row",
       { href: sessionHref([sessionId, "changes"]) },
-      el("span.line", el("b.clip", title), tag(agentId), archived && tag("archived"), badge(status), time(lastActivityTime)),
+      el(
+        "span.line",
+        el("b.clip", title),
+        tag(agentId),
+        archived && tag("archived"),
+        badge(status),
+        time(lastActivityTime),
+      ),
       el("span.clip.hint", preview),
     ),
   );

@@ -14,7 +14,9 @@ export function Plugins() {
   return page(
     "Plugins",
     el("p.hint", "Add one with ", el("code", "creel plugin install")),
-    loaded(plugins, ({ items }) => el("ul.cards", items.toSorted((a, b) => Number(!a.problem) - Number(!b.problem)).map(card))),
+    loaded(plugins, ({ items }) =>
+      el("ul.cards", items.toSorted((a, b) => Number(!a.problem) - Number(!b.problem)).map(card)),
+    ),
     showMore(plugins),
   );
 }
@@ -38,10 +40,16 @@ function card({ name, version, description, digest, source, kind, tools, needs, 
   return el(
     "li.card.plugin",
     { key: name },
-    el("div.line", el("h2.clip", spelt(name)), el("span.clip.hint", spelt(version)), kind && tag(kind), badge(cause ? "damaged" : "ready")),
+    el(
+      "div.line",
+      el("h2.clip", spelt(name)),
+      el("span.clip.hint", spelt(version)),
+      kind && tag(kind),
+      el("a.hint", { href: href(["audit"], { plugin: name }) }, "Its calls"),
+      badge(cause ? "damaged" : "ready"),
+    ),
     description && el("p.hint", spelt(description, "\n")),
     problem(cause),
     kind && about,
-    el("p.card-end", el("a", { href: href(["audit"], { plugin: name }) }, "Its calls")),
   );
 }

@@ -13,8 +13,15 @@ import { badge, empty, facts, loaded, page, problem, showMore, tag, time } from 
 export function Schedules({ path: [, agent, name] }) {
   /** @type {import("../lib/live.js").Pages<Api.Page<Api.Job>>} */
   const jobs = usePages("jobs");
-  const card = (/** @type {Api.Job} */ job) => h(Job, { key: `${job.agentId} ${job.name}`, job, isOpen: job.agentId === agent && job.name === name });
-  const none = empty("clock", "Nothing is scheduled", "Add a job with ", el("code", "creel cron add"), ", or ask an agent to.");
+  const card = (/** @type {Api.Job} */ job) =>
+    h(Job, { key: `${job.agentId} ${job.name}`, job, isOpen: job.agentId === agent && job.name === name });
+  const none = empty(
+    "clock",
+    "Nothing is scheduled",
+    "Add a job with ",
+    el("code", "creel cron add"),
+    ", or ask an agent to.",
+  );
   return page(
     "Schedules",
     null,
@@ -45,7 +52,7 @@ function Job({ job, isOpen }) {
       ),
     ),
     facts([
-      ["Schedule", schedule && [el("code", schedule), el("span.hint", ` made by the ${madeBy}`)]],
+      ["Schedule", schedule && [el("code", schedule), el("span.hint", ` · made by the ${madeBy}`)]],
       ["Message", message],
       ["Next run", nextRun ? time(nextRun, recent) : enabled ? "None" : off],
       ["Last run", lastRun ? el("span.line", time(lastRun, recent), lastStatus && badge(lastStatus)) : "Never"],
@@ -73,5 +80,9 @@ function History({ path }) {
         el("span.figure", money(tokenUsage.estimatedCost)),
       ),
     );
-  return el("div.history", loaded(runs, ({ items }) => (items.length ? el("ul.rows", items.map(row)) : el("p.hint", "It has not run yet."))), showMore(runs));
+  return el(
+    "div.history",
+    loaded(runs, ({ items }) => (items.length ? el("ul.rows", items.map(row)) : el("p.hint", "It has not run yet."))),
+    showMore(runs),
+  );
 }

@@ -2,7 +2,7 @@
 
 use creel_core::{Message, Millis, Status, Usage};
 
-use super::{EndingId, Entry, EntryId, RequestId, SessionId, TurnId};
+use super::{EndingId, Entry, EntryId, RequestId, SessionId, TurnId, TurnScope};
 
 /// How a turn ended, or that a message was dropped before it had one.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,8 @@ pub struct Ending {
     pub at: Millis,
     pub status: Status,
     pub error: Option<String>,
+    /// What it ran under, or would have. It is not kept for a turn that completed.
+    pub scope: Option<TurnScope>,
     /// What the model had written of a reply that is not in the transcript.
     pub unfinished: Option<String>,
 }

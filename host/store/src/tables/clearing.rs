@@ -2,10 +2,12 @@
 
 use creel_core::{Outcome, Status};
 
+use super::columns::Salvage;
 use super::endings::Ended;
 use super::rows;
 use super::transaction::Tx;
-use crate::{EntryId, ExchangeId, MailId, RequestId, Result, SessionId};
+use crate::sql::Row;
+use crate::{EntryId, ExchangeId, MailId, RequestId, Result, SessionId, TurnScope};
 
 /// Which of a session's turn and mail to drop.
 #[derive(Clone, Copy)]
@@ -67,25 +69,34 @@ impl Tx<'_> {
             Work::OfExchange(exchange) => (session, Some(exchange), None),
             Work::OfRequest(request) => (session, None, Some(request)),
         };
-        let sql = picked!("DELETE FROM turns", "RETURNING id, request, after");
-        if let Some((turn, request, after)) = self.all(sql, params, |row| row.try_into())?.pop() {
+        let turns = self.all(picked!("DELETE FROM turns", "RETURNING *"), params, |row| {
+            Ok((row.get("id")?, row.get("request")?, scope_unless_damaged(row)?, row.get("after")?))
+        })?;
+        for (turn, request, scope, after) in turns {
             self.close_calls(session)?;
-            self.add_ending(&Ended { session, turn: Some(turn), request, after }, status, Some(reason))?;
+            let ended = Ended { session, turn: Some(turn), request, scope: scope.as_ref(), after };
+            self.add_ending(&ended, status, Some(reason))?;
             self.clear_root_deadline(session)?;
             self.changes.stopped.push((session, turn));
         }
-        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING id, request, message"), params, |row| {
-            Ok((row.get::<MailId>("id")?, row.get("request")?, rows::message_or_notice(row)?))
+        let mut mail = self.all(picked!("DELETE FROM mail", "RETURNING *"), params, |row| {
+            let id: MailId = row.get("id")?;
+            Ok((id, row.get("request")?, scope_unless_damaged(row)?, rows::message_or_notice(row)?))
         })?;
         mail.sort_by_key(|(id, ..)| *id);
         // If another turn is writing the transcript, the sender's own still holds what it sent.
         if !self.exists("SELECT 1 FROM turns WHERE session = ?", [session])? {
-            for (_, request, message) in mail {
+            for (_, request, scope, message) in mail {
                 let after = EntryId(self.add_entry(session, &message)?.0 - 1);
-                self.add_ending(&Ended { session, turn: None, request, after }, status, Some(reason))?;
+                let ended = Ended { session, turn: None, request, scope: scope.as_ref(), after };
+                self.add_ending(&ended, status, Some(reason))?;
             }
         }
         self.touched.push(session);
         Ok(())
     }
+}
+
+fn scope_unless_damaged(row: &Row<'_>) -> Result<Option<TurnScope>> {
+    Salvage::new(row).json("stack")
 }

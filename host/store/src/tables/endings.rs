@@ -2,16 +2,18 @@
 
 use creel_core::Status;
 
-use super::columns::Salvage;
+use super::columns::{Json, Salvage};
 use super::transaction::{Db, Tx};
 use crate::sql::Row;
-use crate::{Ending, EndingId, EntryId, RequestId, Result, SessionId, TurnId};
+use crate::{Ending, EndingId, EntryId, RequestId, Result, SessionId, TurnId, TurnScope};
 
 /// What has ended: a turn, or a message that had none.
-pub struct Ended {
+pub struct Ended<'a> {
     pub session: SessionId,
     pub turn: Option<TurnId>,
     pub request: RequestId,
+    /// `None` if it is damaged.
+    pub scope: Option<&'a TurnScope>,
     /// The entry before its first.
     pub after: EntryId,
 }
@@ -26,6 +28,7 @@ fn ending(row: &Row<'_>) -> Result<Ending> {
         at: row.get("at")?,
         status: salvage.status("status")?,
         error: salvage.get("error")?,
+        scope: salvage.json("stack")?,
         unfinished: salvage.get("unfinished")?,
     })
 }
@@ -44,11 +47,13 @@ impl Db<'_> {
 
 impl Tx<'_> {
     /// It closes with the session's newest entry.
-    pub(super) fn add_ending(&mut self, ended: &Ended, status: Status, error: Option<&str>) -> Result {
-        let sql = "INSERT INTO endings (session, turn, request, opening, closing, at, status, error) VALUES (
+    pub(super) fn add_ending(&mut self, ended: &Ended<'_>, status: Status, error: Option<&str>) -> Result {
+        let sql = "INSERT INTO endings (session, turn, request, opening, closing, at, status, error, stack) VALUES (
                        ?1, ?2, ?3, coalesce((SELECT min(id) FROM entries WHERE session = ?1 AND id > ?4), ?4),
-                       coalesce((SELECT max(id) FROM entries WHERE session = ?1), ?4), ?5, ?6, ?7)";
-        self.execute(sql, (ended.session, ended.turn, ended.request, ended.after, self.now, status.as_str(), error))?;
+                       coalesce((SELECT max(id) FROM entries WHERE session = ?1), ?4), ?5, ?6, ?7, ?8)";
+        let Ended { session, turn, request, scope, after } = *ended;
+        let scope = scope.filter(|_| status != Status::Completed).map(Json);
+        self.execute(sql, (session, turn, request, after, self.now, status.as_str(), error, scope))?;
         self.changes.logged = true;
         self.changes.requests.push(ended.request);
         Ok(())

@@ -138,7 +138,8 @@ impl Tx<'_> {
             self.close_calls(id)?;
         }
         self.execute("DELETE FROM turns WHERE id = ?", [turn.id])?;
-        let ended = Ended { session: id, turn: Some(turn.id), request: turn.scope.request, after: turn.after };
+        let (request, scope) = (turn.scope.request, Some(&*turn.scope));
+        let ended = Ended { session: id, turn: Some(turn.id), request, scope, after: turn.after };
         self.add_ending(&ended, status, outcome.error.as_deref())?;
         self.clear_root_deadline(id)?;
         if !self.answers_third_party(turn)? {

@@ -50,7 +50,9 @@ fn every_turn_and_every_dropped_message_has_an_ending_that_outlasts_a_restart() 
                 r#"turn five..five timeout Some("it ran past its time limit (agents.defaults.timeoutSeconds)") None"#,
             ]
         );
-        let first = store.endings(main).succeeds().remove(0);
+        let all = store.endings(main).succeeds();
+        assert_eq!([&all[0].scope, &all[2].scope], [&None, &Some(scope(&stopped))]);
+        let first = all[0].clone();
         let other = store.idle("other");
         assert_eq!(store.ending(main, first.id).succeeds(), Some(first.clone()));
         assert_eq!(

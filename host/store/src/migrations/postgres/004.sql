@@ -289,6 +289,7 @@ CREATE TABLE endings (
     at         BIGINT NOT NULL,
     status     TEXT NOT NULL,
     error      TEXT,
+    stack      TEXT,
     unfinished TEXT
 );
 CREATE INDEX endings_session ON endings (session, closing);

@@ -9,6 +9,7 @@ CREATE TABLE endings (
     at      INTEGER NOT NULL,
     status  TEXT NOT NULL,
     error   TEXT,
+    stack   TEXT,                  -- JSON: what it ran under, unless it completed
     unfinished TEXT                -- what the model had written of a reply that is not in the transcript
 ) STRICT;
 CREATE INDEX endings_session ON endings (session, closing);
