@@ -16,6 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sources = GUESTS.map(|name| format!("plugins/{name}"));
     for path in sources.iter().map(String::as_str).chain([
+        "plugins/documents",
+        "plugins/handover",
         "plugins/Cargo.toml",
         "plugins/Cargo.lock",
         "sdk/src",
@@ -46,16 +48,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the guests in plugins/ did not build".into());
     }
 
+    // Gives a guest's digest and code, as expressions.
+    let embed = |name: &str| -> std::io::Result<(String, String)> {
+        let wasm = fs::read(target_dir.join(format!("{TARGET}/{folder}/{name}.wasm")))?;
+        let copy = out.join(format!("{name}.wasm"));
+        fs::write(&copy, &wasm)?;
+        Ok((format!("\"sha256:{:x}\"", Sha256::digest(&wasm)), format!("include_bytes!({copy:?})")))
+    };
+    let (digest, wasm) = embed("documents")?;
+    fs::write(out.join("documents.rs"), format!("({digest}, {wasm})"))?;
     let mut table = String::from("[");
     for name in GUESTS {
-        let (wasm, copy) =
-            (fs::read(target_dir.join(format!("{TARGET}/{folder}/{name}.wasm")))?, out.join(format!("{name}.wasm")));
-        fs::write(&copy, &wasm)?;
-        let (digest, manifest) = (Sha256::digest(&wasm), root.join(format!("plugins/{name}/manifest.json")));
-        writeln!(
-            table,
-            "BuiltIn {{ digest: \"sha256:{digest:x}\", wasm: include_bytes!({copy:?}), manifest: include_str!({manifest:?}) }},"
-        )?;
+        let ((digest, wasm), manifest) = (embed(name)?, root.join(format!("plugins/{name}/manifest.json")));
+        writeln!(table, "BuiltIn {{ digest: {digest}, wasm: {wasm}, manifest: include_str!({manifest:?}) }},")?;
     }
     Ok(fs::write(out.join("built_in.rs"), table + "]")?)
 }

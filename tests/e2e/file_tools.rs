@@ -1,5 +1,8 @@
 //! `read`, `write`, `edit`, `apply_patch`, `ls`, `grep`, and the memory tools.
 
+mod encodings;
+mod finding;
+mod moves;
 mod updates;
 
 use std::os::unix::fs::PermissionsExt;
@@ -29,11 +32,14 @@ fn following_the_notes_of_read_gives_the_whole_file() {
 #[test]
 fn read_names_the_cause_when_it_cannot_show_a_file() {
     let world = World::new();
-    world.write("ws/utf16.txt", b"\xff\xfea\0");
+    world.write("ws/utf16.txt", b"a\0");
+    world.write("ws/utf32.txt", b"\xff\xfe\0\0a\0\0\0");
     world.write("ws/fake.png", "text");
     world.write("ws/a/b.txt", "1\n2\n3\n");
     for (arguments, cause) in [
-        (json!({ "path": "utf16.txt" }), "UTF-16"),
+        (json!({ "path": "utf16.txt" }), "encoding=utf-16le"),
+        (json!({ "path": "utf32.txt" }), "UTF-32"),
+        (json!({ "path": "a/b.txt", "page": 2 }), "no document with pages"),
         (json!({ "path": "fake.png" }), "is not image/png"),
         (json!({ "path": "a" }), "list it with ls"),
         (json!({ "path": "gone" }), "gone: No such file"),

@@ -15,6 +15,7 @@ mod console;
 mod context;
 mod crash;
 mod dialects;
+mod documents;
 mod examples;
 mod file_tools;
 mod foreign;

@@ -269,7 +269,7 @@ fn an_image_reaches_each_api() {
     let model =
         Model::start(|seen| if seen.step() == 0 { call("read", json!({ "path": "a.png" })) } else { say("seen") });
     let world = World::with(&model);
-    world.write("ws/a.png", b"\x89PNG\r\n");
+    world.write("ws/a.png", png(1, 1));
     for (provider, form) in [
         ("mock", "data:image/png;base64,iVBORw0K"),
         ("gpt", r#""type":"input_image","image_url":"data:image/png;base64,iVBORw0K""#),

@@ -5,12 +5,6 @@ use base64::Engine;
 use crate::support::wire::{Ending, Format, error};
 use crate::support::*;
 
-fn png(width: u32, height: u32) -> Vec<u8> {
-    let mut bytes = std::io::Cursor::new(Vec::new());
-    image::DynamicImage::new_luma8(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
-    bytes.into_inner()
-}
-
 /// The PNG in a request, in any format.
 fn sent_png(seen: &Seen) -> Option<Vec<u8>> {
     let conversation = seen.conversation();
@@ -29,8 +23,8 @@ fn a_picture_is_scaled_to_what_providers_take() {
         let world = world(&model, format);
         world.write("ws/tall.png", png(128, 9000));
         holds(&world.order(json!([["read", { "path": "tall.png" }]])), &["128×9000 pixels was scaled down"]);
-        let sent = image::load_from_memory(&sent_png(&model.all()[1]).unwrap()).unwrap();
-        assert_eq!((sent.width(), sent.height()), (28, 2000));
+        let sent = imagesize::blob_size(&sent_png(&model.all()[1]).unwrap()).unwrap();
+        assert_eq!((sent.width, sent.height), (28, 2000));
     }
 }
 

@@ -1,5 +1,7 @@
 //! `web_fetch` and `web_search`.
 
+mod bodies;
+
 use crate::support::*;
 
 fn granted(server: &Server) -> World {

@@ -13,5 +13,8 @@ pub struct BuiltIn {
     pub manifest: &'static str,
 }
 
-/// Every built-in guest.
+/// Every built-in plugin.
 pub static ALL: &[BuiltIn] = &include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+/// The digest and code of the guest that reads documents and pictures. It is no plugin: only the host calls it.
+pub static DOCUMENTS: (&str, &[u8]) = include!(concat!(env!("OUT_DIR"), "/documents.rs"));

@@ -13,13 +13,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::http::{self, Http};
 use crate::listing::Listings;
 use crate::reply::Sink;
-use crate::{Assembler, Completion, Error, ErrorKind, Model, Pictures, Request, StopReason, events, pictures, wire};
+use crate::{Assembler, Completion, Error, ErrorKind, Model, Request, StopReason, events, pictures, wire};
 
 #[derive(Default)]
 pub struct Client {
     pub(crate) http: Http,
     pub(crate) listings: Listings,
-    pub pictures: Pictures,
 }
 
 impl Client {

@@ -27,7 +27,7 @@ pub use error::{Error, ErrorKind, Suspect};
 pub use listing::Listed;
 pub use model::Model;
 pub use offer::Offer;
-pub use pictures::{Pictures, limit_pictures};
+pub use pictures::limit_pictures;
 pub use reply::{Completion, Delta, StopReason};
 pub use request::Request;
 pub use stream::Assembler;

@@ -63,7 +63,7 @@ impl Intake {
         let chain = target.with_origin(recipient.chain.clone());
         self.check_answerable(setup, &recipient, &chain, target.model.as_deref())?;
         let text = setup.mask.masked(&request.message);
-        let (message, attached) = uploads::attach(setup, &recipient.chain, &*self.ids, text, &request.files)?;
+        let (message, attached) = uploads::attach(setup, &recipient.chain, &*self.ids, text, &request.files).await?;
         if target.is_draft
             && let [draft] = &chain.drafts[..]
         {

@@ -1,6 +1,7 @@
 //! What one call is given.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use creel_core::SessionKey;
 use creel_grants::{Claim, Permit, Refusal};
@@ -25,13 +26,24 @@ pub struct Call {
     pub launcher: Option<Arc<dyn Launcher>>,
     /// Whose its changes to files are.
     pub author: Option<Arc<Author>>,
+    /// What an earlier guest of the same call has used of its time limit.
+    pub time_used: Duration,
 }
 
 impl Call {
     /// A call with no authority, for `describe` and a brain's steps.
     pub fn powerless(limits: creel_core::config::Limits, context: Arc<str>) -> Self {
         let claims = Arc::new(|_: &dyn Fn(&Claim) -> bool| Ok(None));
-        Self { permit: None, limits, claims, context, footprint: Footprint::default(), launcher: None, author: None }
+        Self {
+            permit: None,
+            limits,
+            claims,
+            context,
+            footprint: Footprint::default(),
+            launcher: None,
+            author: None,
+            time_used: Duration::ZERO,
+        }
     }
 }
 

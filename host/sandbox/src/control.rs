@@ -45,6 +45,12 @@ impl Control {
         }
     }
 
+    /// As if it had begun so long ago.
+    #[must_use]
+    pub fn after(self, time_used: Duration) -> Self {
+        Self { began: self.began.checked_sub(time_used).unwrap_or(self.began), ..self }
+    }
+
     /// For the host's own work, which nothing stops.
     pub fn unlimited() -> Self {
         Self::new(Duration::MAX)

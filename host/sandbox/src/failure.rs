@@ -12,6 +12,8 @@ pub enum Failure {
     Memory(u64, &'static str),
     #[error("the call was stopped at its output limit of {0} KiB (grants.limits.outputKb)")]
     Output(usize),
+    #[error("a document or picture may have at most {0} MiB, half of grants.limits.memoryMb")]
+    HandOver(u64),
     #[error("the call was stopped at the limit of {0}")]
     Fixed(&'static str),
     #[error("the call was stopped, because a file that it wrote could not be saved: {0}")]

@@ -3,8 +3,10 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower, ResourceTable};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder};
 use wasmtime_wasi_http::WasiHttpCtx;
 
@@ -21,10 +23,17 @@ use crate::{Call, Failure, Guest, Sandbox};
 /// The call of an export, which borrows the store.
 type Invocation<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
 
+/// Without these, a guest has no input, and what it prints is its log.
+#[derive(Default)]
+struct Pipes {
+    stdin: Option<Bytes>,
+    stdout: Option<Capture>,
+}
+
 impl Sandbox {
     /// The guest's manifest, as JSON.
     pub async fn describe(&self, guest: &Guest, call: Call) -> Result<String, Failure> {
-        let (manifest,): (String,) = self.export(guest, guest.describe, call, ()).await?;
+        let (manifest,): (String,) = self.export(guest, guest.describe, call, Pipes::default(), ()).await?;
         Ok(manifest)
     }
 
@@ -33,16 +42,55 @@ impl Sandbox {
     /// Dropping the future stops the guest and frees all that the call held. The drop waits for the guest's thread, so
     /// `call.claims` must not wait for anything that the dropping thread holds or would have to do.
     pub async fn call(&self, guest: &Guest, call: Call, tool: &str, arguments: &str) -> Result<String, Failure> {
+        self.call_with(guest, call, tool, arguments, Pipes::default()).await
+    }
+
+    /// As [`Self::call`], and also returns what the guest wrote to its stdout, to be handed to another guest.
+    pub async fn call_for_bytes(
+        &self,
+        guest: &Guest,
+        call: Call,
+        tool: &str,
+        arguments: &str,
+    ) -> Result<(String, Bytes), Failure> {
+        // The other guest must hold the bytes, and have room to work on them.
+        let limit = call.limits.memory_bytes() / 2;
+        let stdout = Capture::failing_with(limit as usize, Failure::HandOver(limit >> 20));
+        let pipes = Pipes { stdin: None, stdout: Some(stdout.clone()) };
+        Ok((self.call_with(guest, call, tool, arguments, pipes).await?, stdout.take()))
+    }
+
+    /// As [`Self::call`], with `bytes` on the guest's stdin.
+    pub async fn call_on_bytes(
+        &self,
+        guest: &Guest,
+        call: Call,
+        tool: &str,
+        arguments: &str,
+        bytes: Bytes,
+    ) -> Result<String, Failure> {
+        self.call_with(guest, call, tool, arguments, Pipes { stdin: Some(bytes), stdout: None }).await
+    }
+
+    async fn call_with(
+        &self,
+        guest: &Guest,
+        call: Call,
+        tool: &str,
+        arguments: &str,
+        pipes: Pipes,
+    ) -> Result<String, Failure> {
         let limit = call.limits.output_bytes();
         let params = (tool.to_owned(), arguments.to_owned());
-        let (result,): (Result<String, String>,) = self.export(guest, guest.call, call, params).await?;
+        let (result,): (Result<String, String>,) = self.export(guest, guest.call, call, pipes, params).await?;
         let (Ok(text) | Err(text)) = &result;
         if text.len() > limit { Err(Failure::Output(limit >> 10)) } else { result.map_err(Failure::Guest) }
     }
 
     /// Runs one step of a brain.
     pub async fn step(&self, guest: &Guest, call: Call, input: &str) -> Result<String, Failure> {
-        let (result,): (Result<String, String>,) = self.export(guest, guest.step, call, (input.to_owned(),)).await?;
+        let (result,): (Result<String, String>,) =
+            self.export(guest, guest.step, call, Pipes::default(), (input.to_owned(),)).await?;
         result.map_err(Failure::Guest)
     }
 
@@ -51,6 +99,7 @@ impl Sandbox {
         guest: &Guest,
         export: Option<ComponentExportIndex>,
         call: Call,
+        pipes: Pipes,
         params: P,
     ) -> Result<R, Failure>
     where
@@ -60,7 +109,10 @@ impl Sandbox {
         let export = export.ok_or_else(|| Failure::Trap("it lacks the export that this call needs".into()))?;
         let log = Capture::new(call.limits.output_bytes());
         let mut wasi = WasiCtx::builder();
-        wasi.stdout(log.clone());
+        wasi.stdout(pipes.stdout.unwrap_or_else(|| log.clone()));
+        if let Some(bytes) = pipes.stdin {
+            wasi.stdin(MemoryInputPipe::new(bytes));
+        }
         self.run(guest, call, wasi, log, move |store, instance| {
             Box::pin(
                 async move { instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(store, params).await },
@@ -83,7 +135,7 @@ impl Sandbox {
         let _ticking = self.ticker.run();
         wasi.stderr(stderr.clone()).initial_cwd(creel_core::path::WORKSPACE).max_random_size(MAX_RANDOM_BYTES);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        let control = Arc::new(Control::new(call.limits.timeout()));
+        let control = Arc::new(Control::new(call.limits.timeout()).after(call.time_used));
         let mut store = self.store(guest, call, wasi.build(), &control);
         let pre = guest.pre.clone();
         let work = async move {

@@ -13,11 +13,20 @@ use crate::Failure;
 pub struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
     limit: usize,
+    if_over: Failure,
 }
 
 impl Capture {
     pub fn new(limit: usize) -> Self {
-        Self { bytes: Arc::default(), limit }
+        Self::failing_with(limit, Failure::Output(limit >> 10))
+    }
+
+    pub fn failing_with(limit: usize, if_over: Failure) -> Self {
+        Self { bytes: Arc::default(), limit, if_over }
+    }
+
+    pub fn take(&self) -> Bytes {
+        std::mem::take(&mut *self.bytes.lock()).into()
     }
 
     pub fn text(&self) -> String {
@@ -51,7 +60,7 @@ impl OutputStream for Capture {
     fn write(&mut self, more: Bytes) -> StreamResult<()> {
         let mut bytes = self.bytes.lock();
         if bytes.len() + more.len() > self.limit {
-            return Err(StreamError::Trap(Failure::Output(self.limit >> 10).into()));
+            return Err(StreamError::Trap(self.if_over.clone().into()));
         }
         bytes.extend_from_slice(&more);
         Ok(())

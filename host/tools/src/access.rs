@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use creel_core::rules::ProgramRule;
 use creel_core::text;
@@ -115,6 +116,7 @@ impl Access {
             footprint,
             launcher: programs.map(|programs| programs.launcher),
             author: Some(self.author().clone()),
+            time_used: Duration::ZERO,
         }
     }
 

@@ -1,10 +1,12 @@
 //! Runs a plugin's tools in the sandbox, or hands them to its MCP server.
 
+use std::time::Instant;
+
 use async_trait::async_trait;
-use creel_core::ToolOutput;
+use creel_core::{ToolOutput, text};
 use creel_sandbox::Failure;
 
-use crate::executor::BadOutput;
+use crate::executor::parse_output;
 use crate::{Executor, Fault, Invocation, Kind, Plugin, check_output, servers};
 
 #[async_trait]
@@ -19,8 +21,19 @@ impl Executor for Plugin {
         let returned = if self.approval.kind == Kind::Foreign {
             // Boxed, since it is much larger than the usual call.
             Box::pin(sandbox.call_foreign(guest, call, self.name(), tool, &arguments)).await.map(check_output)
+        } else if traits.hands_over_documents {
+            let (limits, began) = (call.limits, Instant::now());
+            let returned = sandbox.call_for_bytes(guest, call, tool, &arguments.to_string()).await;
+            match returned.map(|(envelope, bytes)| (parse_output(&envelope), bytes)) {
+                Ok((Ok(ToolOutput { structured_content: Some(wanted), .. }), bytes)) if !bytes.is_empty() => {
+                    let name = text::shorten(wanted["name"].as_str().unwrap_or_default(), 500);
+                    let converting = access.setup.documents.convert(bytes, &wanted, limits, began.elapsed());
+                    return converting.await.map_err(|cause| Fault::Failed(format!("{name}: {cause}")));
+                }
+                returned => returned.map(|(output, _)| output),
+            }
         } else {
-            sandbox.call(guest, call, tool, &arguments.to_string()).await.map(|envelope| parse(&envelope))
+            sandbox.call(guest, call, tool, &arguments.to_string()).await.map(|envelope| parse_output(&envelope))
         };
         let cause = match returned {
             Ok(Ok(output)) => return Ok(output),
@@ -30,8 +43,4 @@ impl Executor for Plugin {
         };
         Err(Fault::Failed(cause))
     }
-}
-
-fn parse(envelope: &str) -> Result<ToolOutput, BadOutput> {
-    check_output(serde_json::from_str(envelope)?)
 }

@@ -53,6 +53,11 @@ pub enum BadOutput {
     Json(#[from] serde_json::Error),
 }
 
+/// The result in a guest's envelope.
+pub(crate) fn parse_output(envelope: &str) -> Result<ToolOutput, BadOutput> {
+    check_output(serde_json::from_str(envelope)?)
+}
+
 /// Checks a result that creel's own code did not make. A picture that providers reject would fail every later request
 /// of the session, and data that nests too deep could not be read back from the store.
 pub fn check_output(output: ToolOutput) -> Result<ToolOutput, BadOutput> {

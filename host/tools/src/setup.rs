@@ -12,12 +12,13 @@ use creel_sandbox::fs::DISK;
 
 use crate::lazy_sandbox::LazySandbox;
 use crate::plugins::DamagedBuiltIn;
-use crate::{Identity, Plugin, Plugins};
+use crate::{Documents, Identity, Plugin, Plugins};
 
 pub struct Setup {
     pub config: Arc<Config>,
     pub mask: Arc<Mask>,
     pub plugins: Plugins,
+    pub documents: Documents,
     pub(crate) sandbox: Arc<LazySandbox>,
     network_for_programs: OnceLock<Arc<Network>>,
 }
@@ -28,7 +29,8 @@ impl Setup {
         let mask = Arc::new(config.mask());
         let sandbox = Arc::new(LazySandbox::new(config.clone(), mask.clone()));
         let plugins = Plugins::load(&config.home, &sandbox, host_tools)?;
-        Ok(Self { config, mask, plugins, sandbox, network_for_programs: OnceLock::new() })
+        let documents = Documents::new(sandbox.clone());
+        Ok(Self { config, mask, plugins, documents, sandbox, network_for_programs: OnceLock::new() })
     }
 
     pub fn network(&self) -> Network {

@@ -13,6 +13,8 @@ pub struct Traits {
     /// JSON pointers into its schema, to the parameters that a brain is told of only where programs are granted.
     pub program_parameters: &'static [&'static str],
     pub network: NetworkUse,
+    /// What it writes to its stdout is a document or picture, and the documents guest makes the call's result of it.
+    pub hands_over_documents: bool,
     /// It is part of the host's control surface. It needs its caller's state, checks its own arguments more exactly
     /// than a schema can, and reports a failure as JSON.
     pub controls_host: bool,
@@ -26,9 +28,11 @@ impl Traits {
         is_offered: |_| true,
         program_parameters: &[],
         network: NetworkUse::Granted,
+        hands_over_documents: false,
         controls_host: false,
     };
     const READS: Self = Self { is_read_only: true, ..Self::PLAIN };
+    const READS_DOCUMENTS: Self = Self { hands_over_documents: true, ..Self::READS };
     const RUNS_CODE: Self = Self { network: NetworkUse::AsWebFetch, ..Self::PLAIN };
 
     /// Those of a tool of creel's own plugins.
@@ -40,12 +44,12 @@ impl Traits {
 
 /// The built-in plugins' tools that are not [`Traits::PLAIN`].
 const BUILT_IN: [(&str, Traits); 10] = [
-    ("read", Traits::READS),
+    ("read", Traits::READS_DOCUMENTS),
     ("ls", Traits::READS),
     ("grep", Traits::READS),
     ("memory_search", Traits::READS),
     ("memory_get", Traits::READS),
-    ("web_fetch", Traits::READS),
+    ("web_fetch", Traits::READS_DOCUMENTS),
     (
         "web_search",
         Traits {

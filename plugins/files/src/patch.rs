@@ -1,5 +1,7 @@
 //! The `*** Begin Patch` envelope: parsing it, and applying its hunks to a text.
 
+use crate::lookalike::{Folded, keep_own_characters};
+
 #[derive(Debug, PartialEq)]
 pub enum Change<'a> {
     Add { path: &'a str, content: String },
@@ -13,6 +15,13 @@ pub struct Hunk<'a> {
     anchors: Vec<&'a str>,
     lines: Vec<(Mark, &'a str)>,
     at_end: bool,
+}
+
+impl Hunk<'_> {
+    /// Whether it is only the empty lines between two files of a patch.
+    pub fn is_blank(&self) -> bool {
+        self.anchors.is_empty() && self.lines.iter().all(|line| *line == (Mark::Keep, ""))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -92,13 +101,25 @@ pub fn apply(text: &str, hunks: &[Hunk<'_>]) -> Result<String, String> {
         let (start, lines) = locate(&old, done, hunk)?;
         old[done..start].iter().for_each(|line| push(line));
         done = start;
-        for (mark, line) in lines {
-            match mark {
-                Mark::Add => push(line),
-                Mark::Keep => push(old[done]),
-                Mark::Remove => {}
+        for run in lines.chunk_by(|(a, _), (b, _)| *a != Mark::Keep && *b != Mark::Keep) {
+            if run[0].0 == Mark::Keep {
+                push(old[done]);
+                done += 1;
+                continue;
             }
-            done += usize::from(*mark != Mark::Add);
+            let joined = |wanted| {
+                String::from_iter(run.iter().filter(|(mark, _)| *mark == wanted).flat_map(|(_, line)| [line, "\n"]))
+            };
+            let count = run.iter().filter(|(mark, _)| *mark == Mark::Remove).count();
+            let actual = String::from_iter(
+                old[done..done + count].iter().flat_map(|line| [line.trim_end_matches(['\r', '\n']), "\n"]),
+            );
+            let (removed, mut added) = (joined(Mark::Remove), joined(Mark::Add));
+            if actual != removed && !added.is_empty() {
+                added = keep_own_characters(&actual, &removed, &added);
+            }
+            added.split_terminator('\n').for_each(&mut push);
+            done += count;
         }
     }
     old[done..].iter().for_each(|line| push(line));
@@ -116,6 +137,10 @@ fn locate<'h, 'a>(old: &[&str], mut from: usize, hunk: &'h Hunk<'a>) -> Result<(
         let start = after_anchor.unwrap_or(from);
         let whole = || old[start..].iter().position(|line| line.trim() == *anchor);
         let found = whole().or_else(|| old[start..].iter().position(|line| line.contains(anchor)));
+        let found = found.or_else(|| {
+            let anchor = looks(anchor);
+            old[start..].iter().position(|line| looks(line).contains(&anchor))
+        });
         from = start + found.ok_or(format!("no line matches \"@@ {anchor}\""))?;
         after_anchor = Some(from + 1);
     }
@@ -138,7 +163,24 @@ fn locate<'h, 'a>(old: &[&str], mut from: usize, hunk: &'h Hunk<'a>) -> Result<(
         }
     }
     let first = hunk.lines.iter().find(|(mark, _)| *mark != Mark::Add).map_or("", |(_, line)| line);
+    let rest: Vec<String> = old[from..].iter().map(|line| looks(line)).collect();
+    for lines in [&hunk.lines[..], bare] {
+        let wanted: Vec<String> =
+            lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, line)| looks(line)).collect();
+        let fits =
+            |start: &usize| rest[*start..].starts_with(&wanted) && (!hunk.at_end || start + wanted.len() == rest.len());
+        match Vec::from_iter((0..rest.len()).filter(fits).take(2))[..] {
+            [] => {}
+            [start] => return Ok((from + start, lines)),
+            _ => return Err(format!("the hunk that begins {first:?} looks like more than one place; add context")),
+        }
+    }
     Err(format!("the hunk that begins {first:?} does not match the file; read it again, and keep hunks in order"))
+}
+
+/// What a line has in common with those that look like it.
+fn looks(line: &str) -> String {
+    Folded::new(line).text.trim().into()
 }
 
 #[cfg(test)]
@@ -161,6 +203,14 @@ mod tests {
     #[test]
     fn endings_the_mark_and_untouched_spaces_stay() {
         assert_eq!(patched("\u{feff}a  \r\nb\r\nc", " a\n-b\n+é\n\n@@\n c\n+d").unwrap(), "\u{feff}a  \r\né\r\nc\r\nd");
+    }
+
+    #[test]
+    fn a_retyped_hunk_is_found_and_the_files_own_characters_stay() {
+        let text = "# It’s\r\n“a” – 1\r\nend…\r\n";
+        let hunk = "@@ # It's\n-\"a\" - 1\n+\"a\" - 2\n end...";
+        assert_eq!(patched(text, hunk).unwrap(), "# It’s\r\n“a” – 2\r\nend…\r\n");
+        assert!(patched("‘a’\n’a’\n", "-'a'").unwrap_err().contains("more than one place"));
     }
 
     #[test]

@@ -84,7 +84,8 @@ impl Survey {
 
     fn grep(&self, folder: &str) -> (String, Value) {
         let depth = (folder == TOP_LEVEL).then_some(1);
-        ("grep".into(), json!({ "pattern": self.pattern, "path": folder, "count": true, "maxDepth": depth }))
+        let arguments = json!({ "pattern": self.pattern, "path": folder, "count": true, "maxDepth": depth, "includeIgnored": true });
+        ("grep".into(), arguments)
     }
 
     fn take_result(&mut self, result: ToolResult, calls: &mut Calls) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The web tools. They check no permissions and hold no keys: the host does both.
 
 mod brave;
+mod charset;
 mod fetch;
+mod html;
 mod search;
 mod user_agent;
 

@@ -4,6 +4,7 @@ pub mod browser;
 pub mod gateway;
 mod guests;
 pub mod model;
+mod picture;
 pub mod server;
 pub mod wire;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use gateway::Gateway;
 pub use guests::guest;
 pub use model::{Answer, Model, Seen, call, calls, obedient, say, spawn, stall};
+pub use picture::png;
 pub use serde_json::{Value, json};
 pub use server::{Latch, Response, Server, Watched};
 

@@ -1,6 +1,10 @@
 //! A file's text, an empty line, then a patch. Applying it never panics, and keeps the byte-order mark.
 #![no_main]
 
+#[allow(dead_code, reason = "the rest serves other tools")]
+#[path = "../../../plugins/files/src/lookalike.rs"]
+mod lookalike;
+#[allow(dead_code, reason = "the rest serves the tool")]
 #[path = "../../../plugins/files/src/patch.rs"]
 mod patch;
 

@@ -58,12 +58,12 @@ impl Conversation {
     }
 
     /// Reads the entries that were stored since the last time.
-    pub async fn catch_up(&mut self, TurnContext { store, models, session, .. }: TurnContext<'_>) -> Result<(), Halt> {
+    pub async fn catch_up(&mut self, TurnContext { store, gate, session, .. }: TurnContext<'_>) -> Result<(), Halt> {
         let known = self.history.last().map_or(self.left_out.compaction.upto, |entry| entry.id);
         for mut entry in store.entries_after(session.id, known).await? {
             self.left_out.withheld.apply(&mut entry);
             if entry.message.pictures().next().is_some() {
-                Box::pin(models.client.pictures.fit(&mut entry.message)).await;
+                Box::pin(gate.access.setup.documents.fit_pictures(&mut entry.message)).await;
             }
             self.history.push(entry);
         }

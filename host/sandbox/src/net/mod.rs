@@ -8,6 +8,7 @@ mod masking;
 mod network;
 mod pool;
 mod requests;
+mod unpacking;
 mod wasi;
 
 pub use body::{Body, Delivery, Stop};

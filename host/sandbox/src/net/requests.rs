@@ -16,6 +16,7 @@ use super::address::Private;
 use super::body::{self, Body, Delivery, Stop};
 use super::masking;
 use super::network::{Network, judge};
+use super::unpacking::{self, Coding};
 use crate::limits::{MAX_CONNECTIONS, MAX_REQUESTS};
 use crate::{Call, Control, Footprint};
 
@@ -89,6 +90,7 @@ impl Requests {
             headers.remove(name);
         }
         let stated_length = headers.remove(CONTENT_LENGTH).is_some();
+        let must_unpack = delivery == Delivery::Whole && unpacking::is_asked_for(&headers);
         egress.secrets.iter().try_for_each(|(name, secret)| attach(name, secret, &mut url, &mut headers))?;
         // The client does not always hand back the error of a body that it was sending.
         let upload_stop = Arc::new(OnceLock::new());
@@ -108,17 +110,18 @@ impl Requests {
         call.footprint.add(|effects| &mut effects.requests, || text::shorten(&address, 400).into_owned());
         let is_head = method == Method::HEAD;
         let sent = client.request(method, url).headers(headers).body(payload).send().await;
-        let response = sent.map_err(|error| match &egress.if_private {
+        let mut response = sent.map_err(|error| match &egress.if_private {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
+        let coding = if must_unpack && !is_head { unpacking::take_coding(response.headers_mut())? } else { None };
         if !egress.secrets.is_empty() && is_compressed(response.headers()) {
             let reason = "the answer to a request with a secret is compressed, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
         self.count_head("", response.headers(), delivery)?;
         let length = if is_head { Some(0) } else { response.content_length() };
-        self.answer(response, length, delivery, connection).await
+        self.answer(response, length, coding, delivery, connection).await
     }
 
     /// Counts a request, and waits until few enough others are under way.
@@ -157,11 +160,12 @@ impl Requests {
         )
     }
 
-    /// `length` is that of the body before it is masked.
+    /// `length` is that of the body before it is masked. Only a whole answer has a `coding` to unpack.
     async fn answer(
         &self,
         response: reqwest::Response,
         length: Option<u64>,
+        coding: Option<Coding>,
         delivery: Delivery,
         connection: OwnedSemaphorePermit,
     ) -> Result<Response<Body>, Stop> {
@@ -170,7 +174,12 @@ impl Requests {
         let mut received = self.counted(response.bytes_stream().map_err(failure).boxed());
         if delivery == Delivery::Whole || length.is_some_and(|length| length <= MAX_MEASURED_BYTES) {
             match body::collect(received).await {
-                Ok(whole) => return Ok(masking::whole(mask, head, whole)),
+                Ok(mut whole) => {
+                    if let Some(coding) = coding {
+                        whole = unpacking::unpack(coding, &whole, |bytes| self.count(bytes)).await?;
+                    }
+                    return Ok(masking::whole(mask, head, whole));
+                }
                 Err(stop) if delivery == Delivery::Whole => return Err(stop),
                 Err(stop) => received = body::once(Err(stop)),
             }
