@@ -71,7 +71,9 @@ def libreoffice_cases() -> Iterator[Case]:
 
     texts = [LATIN[0], CHINESE[0], LATIN[1]]
     frame = '<draw:frame svg:x="1cm" svg:y="1cm" svg:width="20cm" svg:height="9cm"><draw:text-box>'
-    slides = "".join(f"<draw:page>{frame}<text:p>{text}</text:p></draw:text-box></draw:frame></draw:page>" for text in texts)
+    slides = "".join(
+        f"<draw:page>{frame}<text:p>{text}</text:p></draw:text-box></draw:frame></draw:page>" for text in texts
+    )
     kind = 'office:mimetype="application/vnd.oasis.opendocument.presentation"'
     body = f"<office:body><office:presentation>{slides}</office:presentation></office:body>"
     Path("impress.fodp").write_text(f'<?xml version="1.0"?><office:document {ODF} {kind}>{body}</office:document>')
@@ -84,7 +86,13 @@ def chromium_cases() -> Iterator[Case]:
     paragraphs = LATIN + CHINESE + RIGHT_TO_LEFT
     for name, style in [("chromium", ""), ("chromium-columns", "columns: 2; text-align: justify; font-weight: bold")]:
         flags = ["--headless", "--no-sandbox", "--user-data-dir=browser", "--no-pdf-header-footer"]
-        run("chromium", *flags, "--disable-background-networking", f"--print-to-pdf={name}.pdf", page(f"{name}.html", paragraphs, style))
+        run(
+            "chromium",
+            *flags,
+            "--disable-background-networking",
+            f"--print-to-pdf={name}.pdf",
+            page(f"{name}.html", paragraphs, style),
+        )
         yield f"{name}.pdf", paragraphs + [" ".join(row) for row in TABLE]
 
 
@@ -98,7 +106,9 @@ def tex_cases() -> Iterator[Case]:
         ("pdflatex-old", "pdflatex", r"\pdfgentounicode=0", LATIN),
     ]:
         start = r"\documentclass[twocolumn]{article}\pagestyle{empty}\hyphenpenalty=10000\sloppy"
-        Path(f"{name}.tex").write_text(start + preamble + "\n\\begin{document}\n" + "\n\n".join(paragraphs) + "\n\\end{document}")
+        Path(f"{name}.tex").write_text(
+            start + preamble + "\n\\begin{document}\n" + "\n\n".join(paragraphs) + "\n\\end{document}"
+        )
         run(engine, "-interaction=batchmode", f"{name}.tex")
         yield f"{name}.pdf", paragraphs
 
@@ -115,7 +125,8 @@ def qpdf_cases() -> Iterator[Case]:
 
 def creel_text(name: str) -> str:
     """All of a document, by following the notes of `read`."""
-    whole, position = "", {}
+    whole = ""
+    position: dict[str, int] = {}
     while True:
         arguments = json.dumps({"path": name, **position})
         called = subprocess.run([CREEL, "call", "--json", "read", arguments], check=False, capture_output=True)
@@ -130,12 +141,14 @@ def creel_text(name: str) -> str:
 
 
 def without_headings(text: str) -> str:
-    return re.sub(r"^\[(Page \d+ of \d+|No text.*)\]$", "", text, flags=re.MULTILINE)
+    return re.sub(r"^\[(Page \d+ of \d+|No text.*|A font on this page.*)\]$", "", text, flags=re.MULTILINE)
 
 
 def words(text: str) -> list[str]:
     """Each ideograph counts as a word, since a line can end after any."""
-    return re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", unicodedata.normalize("NFKC", text))
+    # pdftotext leaves TeX's ï as an ı with a loose accent.
+    composed = unicodedata.normalize("NFKC", text.replace("ı", "i"))
+    return re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", composed)
 
 
 def agreement(name: str, text: str) -> float:

@@ -110,6 +110,9 @@ def words():
     paragraph._p.append(parse_xml(f"<w:del {namespace}><w:r><w:delText>5</w:delText></w:r></w:del>"))
     paragraph._p.append(parse_xml(f"<w:ins {namespace}><w:r><w:t>7</w:t></w:r></w:ins>"))
     document.add_comment(paragraph.runs[0], "Too much?", author="Buyer")
+    math = 'xmlns="http://schemas.openxmlformats.org/officeDocument/2006/math"'
+    power = "<sSup><e><d><e><r><t>1+x</t></r></e></d></e><sup><r><t>2</t></r></sup></sSup>"
+    document.add_paragraph()._p.append(parse_xml(f"<oMath {math}>{power}</oMath>"))
     table = document.add_table(2, 3)
     table.cell(0, 0).merge(table.cell(0, 1)).text = "wide"
     for row, column, text in [(0, 2, "c"), (1, 0, "a|b"), (1, 2, "9")]:

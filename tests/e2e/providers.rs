@@ -270,12 +270,13 @@ fn an_image_reaches_each_api() {
         Model::start(|seen| if seen.step() == 0 { call("read", json!({ "path": "a.png" })) } else { say("seen") });
     let world = World::with(&model);
     world.write("ws/a.png", png(1, 1));
+    let data = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, png(1, 1));
     for (provider, form) in [
-        ("mock", "data:image/png;base64,iVBORw0K"),
-        ("gpt", r#""type":"input_image","image_url":"data:image/png;base64,iVBORw0K""#),
-        ("claude", r#""media_type":"image/png","data":"iVBORw0K""#),
+        ("mock", format!("data:image/png;base64,{data}")),
+        ("gpt", format!(r#""type":"input_image","image_url":"data:image/png;base64,{data}""#)),
+        ("claude", format!(r#""media_type":"image/png","data":"{data}""#)),
     ] {
         world.creel(&["run", "--session", provider, "--model", &format!("{provider}/big"), "look"]).ok();
-        holds(&model.server.last().body, &[form]);
+        holds(&model.server.last().body, &[&form]);
     }
 }

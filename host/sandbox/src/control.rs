@@ -139,3 +139,14 @@ impl Control {
         self.has_thread.store(true, SeqCst);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_that_an_earlier_guest_used_counts_towards_the_limit() {
+        let limit = Duration::from_secs(1);
+        assert!(Control::new(limit).after(limit).is_out_of_time());
+    }
+}

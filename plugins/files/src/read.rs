@@ -47,8 +47,8 @@ pub fn read(
         return Err(format!("{path} is no document with pages; use offset").into());
     }
     let encoding = encoding::of(start, named).map_err(|why| format!("{path}: {why}"))?;
-    if !encoding::is_utf_16(encoding) && start.contains(&0) {
-        let advice = "if it is UTF-16 text, say so with encoding=utf-16le";
+    if named.is_none() && !encoding::is_utf_16(encoding) && start.contains(&0) {
+        let advice = "if it is text, say so with encoding=utf-16le, or utf-8";
         return Err(format!("{path}: this is binary, and no picture or document that read knows; {advice}").into());
     }
     let (bytes, note) = if encoding == UTF_8 {

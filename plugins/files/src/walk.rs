@@ -118,11 +118,15 @@ impl Walk {
         path.ends_with(".git") || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 
-    /// A glob is tried from the root, and against the path as a result shows it.
-    fn fits_glob(&self, path: &Path) -> bool {
-        self.options.glob.as_ref().is_none_or(|Glob { matcher, is_negated }| {
-            (matcher.is_match(path) || matcher.is_match(shown(&self.root.join(path)))) != *is_negated
-        })
+    /// Whether the glob and the depth admit an entry of the current folder.
+    fn is_wanted(&self, path: &Path, is_folder: bool) -> bool {
+        if is_folder && self.options.max_depth.is_some_and(|most| self.folders.len() >= most) {
+            return false;
+        }
+        // Only a negated glob can rule a whole folder out.
+        let Some(glob) = self.options.glob.as_ref().filter(|glob| !is_folder || glob.is_negated) else { return true };
+        // It is tried from the root, and against the path as a result shows it.
+        (glob.matcher.is_match(path) || glob.matcher.is_match(shown(&self.root.join(path)))) != glob.is_negated
     }
 
     /// The next file or link. Its path starts with the root.
@@ -134,16 +138,7 @@ impl Walk {
                 continue;
             };
             let path = folder.path.join(name);
-            let is_wanted = match &self.options {
-                Options { max_depth, .. }
-                    if !kind.is_dir() || max_depth.is_some_and(|most| self.folders.len() >= most) =>
-                {
-                    !kind.is_dir() && self.fits_glob(&path)
-                }
-                Options { glob: Some(glob), .. } if glob.is_negated => self.fits_glob(&path),
-                _ => true,
-            };
-            if !is_wanted {
+            if !self.is_wanted(&path, kind.is_dir()) {
                 continue;
             }
             let whole = self.root.join(&path);

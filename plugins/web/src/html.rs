@@ -112,8 +112,12 @@ impl Page {
         self.document.select(PLAIN_BLOCKS).rename("div");
         // The blocks of a card that is one link, and the controls of a form, would otherwise touch.
         for node in self.document.select("a :is(div, p, li, h1, h2, h3, h4, h5, h6), option, button, label").nodes() {
-            node.insert_before(&node.tree.new_text(" "));
-            node.insert_after(&node.tree.new_text(" "));
+            if node.prev_sibling().is_some() {
+                node.insert_before(&node.tree.new_text(" "));
+            }
+            if node.next_sibling().is_some() {
+                node.insert_after(&node.tree.new_text(" "));
+            }
         }
     }
 

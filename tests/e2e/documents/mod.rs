@@ -64,7 +64,7 @@ fn a_spreadsheet_gives_each_value_in_its_row_and_column() {
 
 #[test]
 fn a_word_file_gives_its_outline_numbers_tables_and_comments() {
-    let text = "# 合同\n1. First\n2. Second\n- Loose\nPay [comment 0]7\n| wide |  | c |\n| a\\|b |  | 9 |\n\n\
+    let text = "# 合同\n1. First\n2. Second\n- Loose\nPay [comment 0]7\n(1+x)^(2)\n| wide |  | c |\n| a\\|b |  | 9 |\n\n\
                 [comment 0 by Buyer]: Too much?\n[Header: Draft]\n";
     assert_eq!(read(&World::new(), "letter.docx").ok(), text);
 }

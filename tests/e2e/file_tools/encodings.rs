@@ -54,6 +54,8 @@ fn another_encoding_is_refused_with_the_parameter_that_reads_and_keeps_it() {
     world.call("write", json!({ "path": "b", "content": "龙虾 old\r\n", "encoding": "cp936" })).ok();
     assert_eq!(bytes(&world, "b"), GBK);
     world.call("read", json!({ "path": "b", "encoding": "utf-8" })).ends(0, &["\u{fffd}", " old", "not all UTF-8"]);
+    world.write("ws/c", "padded\0\0");
+    world.call("read", json!({ "path": "c", "encoding": "utf-8" })).ends(0, &["padded"]);
     world.call("read", json!({ "path": "b", "encoding": "klingon" })).ends(1, &["klingon is not known", "gb18030"]);
 }
 

@@ -8,7 +8,7 @@ use creel_core::text;
 use creel_grants::{Egress, Refusal};
 use futures::{StreamExt, TryStreamExt, future};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, RANGE, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 
@@ -114,7 +114,8 @@ impl Requests {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
-        let coding = if must_unpack && !is_head { unpacking::take_coding(response.headers_mut())? } else { None };
+        let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
+        let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
         if !egress.secrets.is_empty() && is_compressed(response.headers()) {
             let reason = "the answer to a request with a secret is compressed, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());

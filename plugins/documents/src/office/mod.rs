@@ -1,5 +1,6 @@
 //! The text of xlsx, docx and pptx files.
 
+mod formula;
 mod numbering;
 mod package;
 mod sheets;

@@ -1,5 +1,6 @@
 //! The ZIP archive of an Office file, and the links between its parts.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
@@ -14,12 +15,11 @@ const MAX_PART_BYTES: u64 = 40 << 20;
 
 pub struct Package<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
-/// What one part links to.
+/// What one part links to, by id.
 #[derive(Default)]
-pub struct Links(Vec<Link>);
+pub struct Links(BTreeMap<String, Link>);
 
 struct Link {
-    id: String,
     /// The last word of its type.
     kind: String,
     /// The name of a part, or a URL.
@@ -65,15 +65,10 @@ impl<'a> Package<'a> {
         let tree = xml::parse(&text).map_err(damaged)?;
         let links = tree.root_element().children().filter_map(|link| {
             let target = link.attribute("Target")?;
-            Some(Link {
-                id: link.attribute("Id")?.into(),
-                kind: link.attribute("Type")?.rsplit('/').next()?.into(),
-                target: if link.attribute("TargetMode") == Some("External") {
-                    target.into()
-                } else {
-                    join(folder, target)
-                },
-            })
+            let is_url = link.attribute("TargetMode") == Some("External");
+            let target = if is_url { target.into() } else { join(folder, target) };
+            let kind = link.attribute("Type")?.rsplit('/').next()?.into();
+            Some((link.attribute("Id")?.into(), Link { kind, target }))
         });
         Ok(Links(links.collect()))
     }
@@ -81,7 +76,7 @@ impl<'a> Package<'a> {
 
 impl Links {
     pub fn all_of_kind(&self, kind: &'static str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |link| link.kind == kind).map(|link| link.target.as_str())
+        self.0.values().filter(move |link| link.kind == kind).map(|link| link.target.as_str())
     }
 
     pub fn of_kind(&self, kind: &'static str) -> Option<&str> {
@@ -89,7 +84,7 @@ impl Links {
     }
 
     pub fn with_id(&self, id: &str) -> Option<&str> {
-        self.0.iter().find(|link| link.id == id).map(|link| link.target.as_str())
+        self.0.get(id).map(|link| link.target.as_str())
     }
 }
 

@@ -1,5 +1,7 @@
 //! A pptx file's text, slide by slide, with the speaker's notes.
 
+use std::collections::HashMap;
+
 use creel_sdk::Result;
 use roxmltree::Node;
 
@@ -79,7 +81,7 @@ fn chart(root: Node<'_, '_>) -> Vec<String> {
             let points = holder.into_iter().flat_map(|holder| descendants(holder, "pt"));
             points.filter_map(|point| Some((attribute(point, "idx")?, at(point, &["v"])?.text()?))).collect()
         };
-        let labels: std::collections::HashMap<_, _> = points(["cat", "xVal"]).into_iter().rev().collect();
+        let labels: HashMap<_, _> = points(["cat", "xVal"]).into_iter().rev().collect();
         let labelled =
             |(index, value)| labels.get(index).map_or(String::from(value), |label| format!("{label} = {value}"));
         let values: Vec<String> = points(["val", "yVal"]).into_iter().map(labelled).collect();

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use creel_sdk::Result;
 use roxmltree::Node;
 
+use super::formula;
 use super::numbering::Numbering;
 use super::package::{Links, Package, damaged};
 use super::xml::{self, at, attribute, children, name, value};
@@ -94,6 +95,7 @@ impl Reader {
             let id = || attribute(node, "id").unwrap_or_default();
             match name(node) {
                 "p" => lines.extend(self.paragraph(node)),
+                "oMath" => lines.push(formula::text(node)),
                 "tr" if at(node, &["trPr", "del"]).is_none() => lines.push(self.row(node)),
                 "tbl" => lines.extend(self.blocks(node).into_iter().chain([String::new()])),
                 kind @ ("footnote" | "endnote" | "comment") => {
@@ -164,12 +166,7 @@ impl Reader {
                 "pic" | "imagedata" => text += "[picture]",
                 "chart" => text += "[chart]",
                 "relIds" => text += "[diagram]",
-                // The parts of a formula, which would otherwise run together.
-                "den" => text += &format!("/({})", self.inline(node)),
-                "num" => text += &format!("({})", self.inline(node)),
-                kind @ ("sup" | "sub") => {
-                    text += &format!("{}({})", if kind == "sup" { '^' } else { '_' }, self.inline(node));
-                }
+                "oMath" => text += &formula::text(node),
                 kind if LEFT_OUT.contains(&kind) => {}
                 _ => text += &self.inline(node),
             }

@@ -79,8 +79,12 @@ fn rgb_of_cmyk(&[cyan, magenta, yellow, black]: &[u8; 4]) -> [u8; 3] {
 fn png(bytes: &[u8]) -> Result<Decoded> {
     let mut decoder = png::Decoder::new(Cursor::new(bytes));
     decoder.set_transformations(png::Transformations::normalize_to_color8());
-    let mut reader = decoder.read_info().map_err(damaged)?;
-    let size = (reader.info().width as usize, reader.info().height as usize);
+    let header = decoder.read_header_info().map_err(damaged)?;
+    let size = (header.width as usize, header.height as usize);
+    let mut reader = decoder.read_info().map_err(|error| match error {
+        png::DecodingError::LimitsExceeded => too_large(size),
+        error => damaged(error),
+    })?;
     let mut pixels = blank(size, reader.output_color_type().0.samples())?;
     reader.next_frame(&mut pixels.bytes).map_err(damaged)?;
     Ok(Decoded { pixels, size, exif: reader.info().exif_metadata.as_deref().map(Vec::from), mime_type: "image/png" })

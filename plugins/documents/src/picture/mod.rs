@@ -3,6 +3,8 @@
 mod decode;
 mod pixels;
 
+use std::io::{Cursor, Write};
+
 use creel_sdk::{Output, Result};
 use handover::Format;
 use jpeg_encoder::{ColorType, SamplingFactor};
@@ -73,8 +75,6 @@ fn encode_within(
 
 /// `None` as soon as it outgrows `room`.
 fn png(pixels: &Pixels, room: usize) -> Option<Vec<u8>> {
-    use std::io::{Cursor, Write};
-
     let mut encoded = Cursor::new(vec![0; room].into_boxed_slice());
     let mut encoder = png::Encoder::new(&mut encoded, pixels.width as u32, pixels.height as u32);
     encoder.set_color(png::ColorType::Rgb);
