@@ -130,7 +130,7 @@ def creel_text(name: str) -> str:
     while True:
         arguments = json.dumps({"path": name, **position})
         called = subprocess.run([CREEL, "call", "--json", "read", arguments], check=False, capture_output=True)
-        blocks = [block["text"] for block in json.loads(called.stdout)["content"]]
+        blocks: list[str] = [block["text"] for block in json.loads(called.stdout)["content"]]
         if called.returncode != 0:
             raise ValueError(blocks[-1])
         text, _, note = blocks[0].partition("\n[There is more. Use ")
