@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use creel_core::{ToolOutput, text};
 use creel_sandbox::Failure;
 
-use crate::executor::parse_output;
+use crate::output::parse_output;
 use crate::{Executor, Fault, Invocation, Kind, Plugin, check_output, servers};
 
 #[async_trait]

@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::executor::{BadOutput, parse_output};
 use crate::lazy_sandbox::LazySandbox;
+use crate::output::{BadOutput, parse_output};
 
 /// How much of an attachment's text stands in its message, and how long the message may wait for it.
 const ATTACHMENT_KB: u32 = 16;
