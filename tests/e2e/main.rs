@@ -16,6 +16,7 @@ mod console;
 mod context;
 mod crash;
 mod dialects;
+mod documents;
 mod examples;
 mod file_tools;
 mod foreign;

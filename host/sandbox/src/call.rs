@@ -1,6 +1,7 @@
 //! What one call is given.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use creel_core::SessionKey;
 use creel_grants::{Claim, Permit, Refusal};
@@ -27,6 +28,8 @@ pub struct Call {
     pub commands: Option<Arc<Commands>>,
     /// Whose its changes to files are.
     pub author: Option<Arc<Author>>,
+    /// What an earlier guest of the same call has used of its time limit.
+    pub time_used: Duration,
 }
 
 impl Call {
@@ -42,6 +45,7 @@ impl Call {
             launcher: None,
             commands: None,
             author: None,
+            time_used: Duration::ZERO,
         }
     }
 }

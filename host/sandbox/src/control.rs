@@ -52,6 +52,12 @@ impl Control {
         }
     }
 
+    /// As if it had begun so long ago.
+    #[must_use]
+    pub fn after(self, time_used: Duration) -> Self {
+        Self { began: self.began.checked_sub(time_used).unwrap_or(self.began), ..self }
+    }
+
     /// For the host's own work, which nothing stops.
     pub fn unlimited() -> Self {
         Self::new(Duration::MAX)
@@ -150,5 +156,16 @@ impl Control {
 
     pub fn set_has_thread(&self) {
         self.has_thread.store(true, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_that_an_earlier_guest_used_counts_towards_the_limit() {
+        let limit = Duration::from_secs(1);
+        assert!(Control::new(limit).after(limit).is_out_of_time());
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use creel_core::rules::{ProgramRule, ToolName};
 use creel_core::text;
@@ -124,6 +125,7 @@ impl Access {
             launcher: None,
             commands: None,
             author: Some(self.author().clone()),
+            time_used: Duration::ZERO,
         }
     }
 

@@ -6,6 +6,7 @@ mod guests;
 pub mod model;
 #[path = "../../postgres.rs"]
 pub mod postgres;
+mod picture;
 pub mod server;
 pub mod terminal;
 pub mod stored;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 pub use gateway::Gateway;
 pub use guests::guest;
 pub use model::{Answer, Model, Seen, call, calls, obedient, say, spawn, stall};
+pub use picture::png;
 pub use serde_json::{Value, json};
 pub use server::{Latch, Response, Server, Watched};
 pub use terminal::Terminal;
