@@ -29,6 +29,7 @@ mod mcp;
 mod models;
 mod narrowing;
 mod openai_api;
+mod operating;
 mod plugins;
 mod programs;
 mod prompts;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 /// A crate may depend only on those before it.
-const ORDER: [&str; 13] = [
-    "core", "grants", "builtins", "sandbox", "programs", "store", "models", "tools", "runtime", "admin", "channels",
-    "gateway", "cli",
+const ORDER: [&str; 14] = [
+    "core", "grants", "builtins", "sandbox", "programs", "store", "models", "tools", "traces", "runtime", "admin",
+    "channels", "gateway", "cli",
 ];
 
 /// The text of each `Cargo.toml`, by the name of its folder in `host/`.

@@ -1,5 +1,6 @@
 //! Hands each subject the parts of the runtime that it uses.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use creel_core::AgentId;
@@ -10,7 +11,7 @@ use creel_tools::{Registry, Setup};
 
 use crate::{
     Approvals, Audit, Browser, Changes, Chats, Commands, Days, Jobs, Messages, Outbox, Pairings, Plugins, Process,
-    Requests, Sessions, UsageReport, check, usage,
+    Requests, Sessions, UsageReport, backup, check, usage,
 };
 
 /// The operator's handle on a runtime. Clones share it.
@@ -60,6 +61,11 @@ impl Admin {
 
     pub fn audit(&self) -> Audit {
         Audit { toolbox: self.parts().toolbox.clone() }
+    }
+
+    /// Saves the home in the archive `file`.
+    pub async fn back_up(&self, file: &Path) -> Result<backup::Report, Error> {
+        backup::save(self.config(), &self.parts().store, file).await
     }
 
     pub fn browser(&self) -> Browser<'_> {
@@ -117,8 +123,8 @@ impl Admin {
     }
 
     pub fn sessions(&self) -> Sessions<'_> {
-        let Parts { store, models, scratch, clock, ids, .. } = &**self.parts();
-        Sessions { setup: self.setup(), store, models, scratch, clock: &**clock, ids: &**ids }
+        let Parts { store, toolbox, models, scratch, clock, ids, .. } = &**self.parts();
+        Sessions { setup: self.setup(), store, models, scratch, audit: &toolbox.audit, clock: &**clock, ids: &**ids }
     }
 
     /// What was spent on each of the `days`.

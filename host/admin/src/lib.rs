@@ -8,6 +8,7 @@
 mod admin;
 mod approvals;
 mod audit;
+pub mod backup;
 mod browse;
 mod call_summary;
 mod changes;
@@ -17,6 +18,7 @@ mod check_programs;
 mod commands;
 mod config_file;
 mod conversation;
+mod deleting;
 mod explain;
 mod export;
 mod gist;
@@ -43,6 +45,7 @@ mod suggest;
 mod summaries;
 mod upkeep;
 mod usage;
+mod usage_rows;
 
 pub use admin::Admin;
 pub use approvals::{ApprovalInfo, Approvals};
@@ -54,10 +57,10 @@ pub use commands::{COMMAND_HELP, Command, Commands};
 pub use config_file::{NewAgent, add_agent, remove_agent};
 pub use conversation::{CallDetail, Conversation, EndingInfo};
 pub use creel_grants::chat::Envelope;
-pub use creel_runtime::internal::{Answer, Approver, Decision, JobInfo, Upload, absolute, on_a_thread};
+pub use creel_runtime::internal::{Answer, Approver, Decision, JobInfo, Tracer, Upload, absolute, on_a_thread};
 pub use creel_sandbox::Digest;
 pub use creel_sandbox::changes::{LineCounts, PatchFor, Review};
-pub use creel_store::{EntryId, LiveCounts, Outgoing, SessionTraits, Window};
+pub use creel_store::{EntryId, LiveCounts, Outgoing, SessionTraits, StoreFile, Window};
 pub use creel_tools::install::{Candidate, Offer};
 pub use creel_tools::{
     Approval, AuditQuery, AuditRecord, CallOutcome, Gate, Kind, MAX_COMPONENT_BYTES, read_component,
@@ -85,3 +88,4 @@ pub use suggest::{Advice, GrantAdvice};
 pub use summaries::{RunInfo, SessionInfo, TokenUsage, short_name};
 pub use upkeep::keep_up;
 pub use usage::{Breakdown, DayUsage, Days, Share, UsageReport};
+pub use usage_rows::{Grouping, UsageRow};

@@ -20,6 +20,7 @@ pub struct SessionMessage {
     pub id: Option<String>,
     pub is_draft: bool,
     pub files: Vec<Upload>,
+    pub traceparent: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,10 +64,10 @@ impl Messages<'_> {
     async fn request(
         &self,
         session: &str,
-        SessionMessage { text, model, id, is_draft, files }: SessionMessage,
+        SessionMessage { text, model, id, is_draft, files, traceparent }: SessionMessage,
     ) -> Result<Request, Error> {
         let key = self.sessions.resolve(session).await?;
-        let mut request = Request::new(text).session(&key).files(files);
+        let mut request = Request::new(text).session(&key).files(files).traceparent(traceparent);
         if let Some(id) = id {
             if id.is_empty() || id.len() > MAX_ID_BYTES {
                 return Err(Error::Usage(format!("an id must have from 1 to {MAX_ID_BYTES} bytes")));

@@ -8,7 +8,7 @@ use creel_runtime::{Error, Request, SubagentResult};
 use creel_store::{
     ImportedSession, Restored, Run, Search, Session, SessionFilter, SessionRef, Store, unless_conflict, unless_damaged,
 };
-use creel_tools::Setup;
+use creel_tools::{AuditLog, Setup};
 
 use crate::export::Origin;
 use crate::{Export, SearchHit, SessionInfo};
@@ -18,6 +18,7 @@ pub struct Sessions<'a> {
     pub(crate) store: &'a Store,
     pub(crate) models: &'a Models,
     pub(crate) scratch: &'a ScratchCleaner,
+    pub(crate) audit: &'a Arc<AuditLog>,
     pub(crate) clock: &'a dyn Clock,
     pub(crate) ids: &'a dyn Ids,
 }
@@ -142,16 +143,6 @@ impl Sessions<'_> {
                 text::shell_word(&parent.uuid)
             ))),
         }
-    }
-
-    /// Returns how many sessions were removed.
-    pub async fn delete(&self, key: &str) -> Result<usize, Error> {
-        let session = self.find(key).await?;
-        let removed = self.store.delete(session.id).await?;
-        let uuids: Vec<String> = removed.into_iter().map(|session| session.uuid).collect();
-        self.scratch.clear_deleted(&uuids);
-        self.scratch.finish().await;
-        Ok(uuids.len())
     }
 
     /// Adds a session from another host, and returns whether its id was new.

@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::TokenUsage;
 
 const MAX_DAYS: u16 = 3660;
-const UNKNOWN_MODEL: &str = "(not recorded)";
+pub(crate) const UNKNOWN_MODEL: &str = "(not recorded)";
 
 /// A run of days.
 #[derive(Debug, Clone, Copy)]
@@ -45,6 +45,8 @@ pub struct DayUsage {
     pub day: String,
     #[serde(flatten)]
     pub spent: Breakdown,
+    #[serde(skip)]
+    pub(crate) quarters: Vec<Spending>,
 }
 
 /// A sum, and its parts. The dearest come first.
@@ -76,6 +78,7 @@ pub(crate) async fn report(config: &Config, store: &Store, now: Millis, days: Da
     let days = starts.iter().zip(&starts[1..]).map(|((day, start), (_, end))| DayUsage {
         day: day.to_string(),
         spent: Breakdown::of(&spent[before(*start)..before(*end)]),
+        quarters: spent[before(*start)..before(*end)].to_vec(),
     });
     let total = Breakdown::of(&spent);
     let has_price = |name: &str| Model::find(config, name).is_ok_and(|model| model.price().is_some());

@@ -2,15 +2,18 @@
 
 mod approvals;
 mod audit;
+mod backup;
 mod call;
 mod changes;
 mod chat;
 mod chats;
+mod closing;
 mod config;
 mod cron;
 mod explain;
 mod import;
 mod init;
+mod json_log;
 mod live;
 mod log;
 mod mcp;
@@ -21,16 +24,20 @@ mod plugin;
 mod progress;
 mod run;
 mod serve;
+mod service;
 mod sessions;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use creel_admin::Admin;
+use creel_admin::{Admin, Tracer};
 use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::closing::Closing;
+use crate::json_log::JsonLog;
 use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
 
@@ -51,6 +58,9 @@ struct Cli {
     /// Log compilation, reloads, ignored chat messages and plugins' own messages.
     #[arg(long, short, global = true)]
     verbose: bool,
+    /// With json, each message on stderr is one line of JSON.
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    log_format: log::Format,
     #[command(subcommand)]
     command: Command,
 }
@@ -116,13 +126,22 @@ enum Command {
     /// Move over from another host.
     #[command(subcommand)]
     Import(import::Import),
+    /// Show the tokens and dollars that were spent, by day, agent and model.
+    Usage(usage::Usage),
+    /// Save the home in one archive, also while creel runs.
+    Backup { file: PathBuf },
+    /// Fill an empty home from a backup.
+    Restore { file: PathBuf },
+    /// Run the gateway under systemd.
+    #[command(subcommand)]
+    Service(service::Service),
     /// Print a shell's completions.
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let Cli { config, verbose, command } = Cli::parse();
-    log::start(verbose);
+    let Cli { config, verbose, log_format, command } = Cli::parse();
+    log::start(verbose, log_format);
     // Each running call may hold files open, and each running subagent a connection.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });
@@ -133,7 +152,7 @@ fn main() -> ExitCode {
     };
     let result = match tokio::runtime::Runtime::new() {
         Ok(threads) => {
-            let result = threads.block_on(dispatch(command, options));
+            let result = threads.block_on(run_and_close(command, options));
             // A compilation that nobody waits for any more must not delay the exit.
             threads.shutdown_background();
             result
@@ -144,6 +163,25 @@ fn main() -> ExitCode {
         note(format_args!("error: {error}"));
         exit_for(&error)
     })
+}
+
+async fn run_and_close(command: Command, options: Options) -> Result {
+    let variable = |name: &str| std::env::var(name).ok();
+    let tracer = match command {
+        // A gateway's requests do not come from whoever started it. `check` only tells whether the variables are right.
+        Command::Serve(_) | Command::Check => Tracer::start(&variable, None)?,
+        Command::Run(_) | Command::Chat(_) | Command::Call(_) | Command::Resume | Command::Cron(cron::Cron::Run(_)) => {
+            Tracer::start(&variable, variable("TRACEPARENT"))?
+        }
+        _ => None,
+    };
+    let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
+    if !matches!(command, Command::Serve(_) | Command::Chat(_)) {
+        closing.close_at_sigterm()?;
+    }
+    let result = dispatch(command, options.tracing(tracer)).await;
+    closing.close().await;
+    result
 }
 
 async fn dispatch(command: Command, options: Options) -> Result {
@@ -189,6 +227,10 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Outbox(command @ chats::Outbox::List { .. }) => chats::outbox(&looking()?, command).await,
         Command::Outbox(command) => chats::outbox(&editing()?, command).await,
         Command::Import(command) => import::import(&options, command).await,
+        Command::Usage(arguments) => usage::usage(&looking()?, arguments).await,
+        Command::Backup { file } => backup::backup(&looking()?, &file).await,
+        Command::Restore { file } => backup::restore(&options, &file),
+        Command::Service(command) => service::service(&options, JsonLog::is_on(), command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "creel", &mut script);

@@ -6,6 +6,8 @@ use std::io::Write;
 use creel_core::text::{one_line, printable};
 use serde::Serialize;
 
+use crate::json_log::JsonLog;
+
 /// A reader that has gone, as after `| head`, is no error.
 fn line(mut stream: impl Write, text: &str) {
     let _ = write!(stream, "{}{}", printable(text), if text.ends_with('\n') { "" } else { "\n" });
@@ -16,6 +18,9 @@ pub fn say(text: impl Display) {
 }
 
 pub fn note(text: impl Display) {
+    if JsonLog::is_on() {
+        return JsonLog::note(&text.to_string());
+    }
     line(std::io::stderr().lock(), &text.to_string());
 }
 

@@ -1,4 +1,4 @@
-//! The headers that name an agent and a session.
+//! The headers that name an agent, a session and a trace.
 
 use axum::http::HeaderMap;
 
@@ -12,4 +12,9 @@ pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>> {
     let value = headers.get(name).map(|value| str::from_utf8(value.as_bytes())).transpose();
     let value = value.map_err(|_| Failure::bad_request(format!("the header {name} is not UTF-8")))?;
     Ok(value.map(str::trim).filter(|value| !value.is_empty()).map(Into::into))
+}
+
+/// The caller's W3C trace context. A malformed one is no error.
+pub fn traceparent(headers: &HeaderMap) -> Option<String> {
+    header(headers, "traceparent").ok().flatten()
 }

@@ -185,3 +185,4 @@ macro_rules! describe_handlers_of {
 describe_handlers_of!(A);
 describe_handlers_of!(A, B);
 describe_handlers_of!(A, B, C);
+describe_handlers_of!(A, B, C, D);

@@ -176,8 +176,8 @@ impl Caller {
             chain.clone(),
             identity::of_session(store, &session, keepers.of(request).await?),
         )?;
-        let scope =
-            TurnScope { chain, request, budgets: recipient.budgets, hops: 0, model: model.clone(), chat: chat.clone() };
+        let (budgets, chat) = (recipient.budgets, chat.clone());
+        let scope = TurnScope { chain, request, budgets, hops: 0, model: model.clone(), chat, trace: None };
         let call = SessionCall {
             services: session_tools.clone(),
             turn: Turn::detached(session.id, scope),
@@ -187,6 +187,7 @@ impl Caller {
             call: ToolCall { name: tool.into(), arguments: setup.mask.masked(arguments), ..ToolCall::default() },
             slot: None,
             waiter: None,
+            span: None,
             report: Default::default(),
         };
         let (ended, _) = call.run(&gate, context.approver).await?;

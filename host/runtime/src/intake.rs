@@ -13,6 +13,7 @@ use crate::models::{Models, models_for};
 use crate::request::MAX_MESSAGE_BYTES;
 use crate::subscribers::Subscribers;
 use crate::target::{Recipient, Target};
+use crate::traces::Tracer;
 use crate::{Error, Request, Ticket, uploads};
 
 const MAX_WAITING_MESSAGES: usize = 1000;
@@ -25,6 +26,7 @@ pub struct Intake {
     pub(crate) subscribers: Arc<Subscribers>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) ids: Arc<dyn Ids>,
+    pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
 impl Intake {
@@ -75,6 +77,7 @@ impl Intake {
             budgets: recipient.budgets,
             model: target.model.clone(),
             chat: target.chat.clone(),
+            trace: self.tracer.as_ref().map(|tracer| tracer.for_new_request(request.traceparent.as_deref(), now)),
             steers: request.steers,
             once: request.once.clone(),
             past: request.past.iter().map(|message| (now, setup.mask.message(message.clone()))).collect(),

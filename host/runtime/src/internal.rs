@@ -19,4 +19,5 @@ pub use crate::scratch::ScratchCleaner;
 pub use crate::session_tools::{find_child, status_card};
 pub use crate::signals::Signals;
 pub use crate::target::Target;
+pub use crate::traces::Tracer;
 pub use creel_grants::approvals::{Answer, Decision, Question};

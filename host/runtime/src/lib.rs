@@ -53,6 +53,7 @@ mod skills;
 mod stream;
 mod subscribers;
 mod target;
+mod traces;
 mod turn;
 mod uploads;
 mod workspace_text;

@@ -14,6 +14,7 @@ use creel_tools::{ConfigSource, SetupError, Toolbox};
 use crate::custom_model::AnyModel;
 use crate::custom_tool::CustomTool;
 use crate::models::Models;
+use crate::traces::Tracer;
 use crate::{Error, HostTool, Model, session_tools};
 
 /// Where creel's files are, and what your program adds to it.
@@ -25,6 +26,7 @@ pub struct Options {
     models: Vec<(String, Arc<dyn AnyModel>)>,
     pub(crate) role: Role,
     pub(crate) is_gateway: bool,
+    pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
 #[derive(Clone, Default)]
@@ -90,6 +92,11 @@ impl Options {
     #[must_use]
     pub fn serving(self) -> Self {
         Self { is_gateway: true, ..self }
+    }
+
+    #[must_use]
+    pub fn tracing(self, tracer: Option<Arc<Tracer>>) -> Self {
+        Self { tracer, ..self }
     }
 
     /// The home and the config file, which need not exist.

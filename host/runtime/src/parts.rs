@@ -19,6 +19,7 @@ use crate::scheduler::{self, Drivers, Scheduler};
 use crate::scratch::ScratchCleaner;
 use crate::signals::Signals;
 use crate::subscribers::Subscribers;
+use crate::traces::Tracer;
 use crate::turn::TurnRunner;
 use crate::{Error, Options, session_tools};
 
@@ -33,6 +34,7 @@ pub struct Foundations {
     pub role: Role,
     /// Whether turns that fail or time out are logged, because nobody may be watching them.
     pub logs_failures: bool,
+    pub tracer: Option<Arc<Tracer>>,
 }
 
 impl Foundations {
@@ -42,7 +44,8 @@ impl Foundations {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let ids: Arc<dyn Ids> = Arc::new(RandomIds);
         let store = Store::open(&toolbox.setup().config.home, options.role, clock.clone(), ids.clone())?;
-        Ok(Self { store, toolbox, models, clock, ids, role: options.role, logs_failures: options.is_gateway })
+        let tracer = options.tracer.clone();
+        Ok(Self { store, toolbox, models, clock, ids, role: options.role, logs_failures: options.is_gateway, tracer })
     }
 }
 
@@ -74,7 +77,7 @@ impl Parts {
     }
 
     pub(crate) fn assemble(foundations: Foundations) -> Result<Self, Error> {
-        let Foundations { store, toolbox, models, clock, ids, role, logs_failures } = foundations;
+        let Foundations { store, toolbox, models, clock, ids, role, logs_failures, tracer } = foundations;
         let tokio = Handle::try_current()
             .map_err(|_| Error::Usage("Runtime::open must be called within a Tokio runtime".into()))?;
         let signals = Arc::new(Signals::default());
@@ -105,6 +108,7 @@ impl Parts {
             clock: clock.clone(),
             ids: ids.clone(),
             logs_failures,
+            tracer: tracer.clone(),
         };
         let scheduler = Arc::new(Scheduler {
             store: store.clone(),
@@ -128,6 +132,7 @@ impl Parts {
             subscribers: subscribers.clone(),
             clock: clock.clone(),
             ids: ids.clone(),
+            tracer,
         };
         let responses = Responses { store: store.clone(), signals: signals.clone(), drivers, scratch: scratch.clone() };
         Ok(Self {

@@ -27,6 +27,7 @@ pub struct Request {
     pub(crate) past: Vec<Message>,
     pub(crate) steers: bool,
     pub(crate) follower: Option<Follower>,
+    pub(crate) traceparent: Option<String>,
 }
 
 /// A file that came with a message.
@@ -90,6 +91,11 @@ impl Request {
 
     pub fn files(self, files: Vec<Upload>) -> Self {
         Self { files, ..self }
+    }
+
+    /// The caller's W3C `traceparent`, whose trace the request's spans join.
+    pub fn traceparent(self, traceparent: Option<String>) -> Self {
+        Self { traceparent, ..self }
     }
 
     /// Lets the message join a turn that is under way.

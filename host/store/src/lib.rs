@@ -18,4 +18,4 @@ mod workers;
 pub use api::Store;
 pub use error::{Error, Result, unless_conflict, unless_damaged};
 pub use records::*;
-pub use sqlite::MemoryDatabase;
+pub use sqlite::{MemoryDatabase, StoreFile};

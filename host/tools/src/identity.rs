@@ -49,6 +49,10 @@ impl Identity {
         }
     }
 
+    pub(crate) fn session_id(&self) -> Option<String> {
+        self.session_key.is_some().then(|| self.scratch_name.clone())
+    }
+
     pub(crate) fn author(&self, chain: &Chain, config: &Config) -> Arc<Author> {
         let keeper = self.keeper.clone().filter(|_| config.undo.enabled);
         Arc::new(Author::new(chain.clone(), keeper.map(|keeper| (keeper, config.undo.max_bytes()))))

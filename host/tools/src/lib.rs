@@ -37,7 +37,9 @@ mod wassette;
 pub use access::Access;
 pub use approval::{Approval, Kind};
 pub use asking::ApprovalWaiter;
-pub use audit::{ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome, CallPlace};
+pub use audit::{
+    ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome, CallPlace, DeletedSession,
+};
 pub use executor::{CallerState, Executor, Fault, Invocation, check_output};
 pub use gate::{CallContext, Gate, UnknownTool};
 pub use identity::{Identity, Onlooker};

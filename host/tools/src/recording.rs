@@ -78,6 +78,7 @@ impl<'a> Recording<'a> {
         let record = AuditRecord {
             agent_id: access.chain.agent.to_string(),
             session_key: access.identity.session_key.clone(),
+            session_id: access.identity.session_id(),
             tool: start(tool, TOOL_NAME_BYTES),
             arguments: start(arguments, ARGUMENT_BYTES),
             ..AuditRecord::default()

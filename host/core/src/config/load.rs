@@ -16,7 +16,7 @@ use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
 use super::models::{self, Choices, Models};
 use super::program_variables;
-use super::settings::{Approvals, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
+use super::settings::{Approvals, Audit, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
 use super::source::{self, Source};
 use super::{Config, ConfigError};
 use crate::{AgentId, Channel, Home, text};
@@ -31,6 +31,7 @@ struct File {
     tools: Tools,
     session: Session,
     approvals: Approvals,
+    audit: Audit,
     undo: Undo,
     network: Network,
     plugins: Plugins,
@@ -72,6 +73,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         tools,
         session,
         approvals,
+        audit,
         undo,
         network,
         plugins,
@@ -139,6 +141,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         tools,
         session,
         approvals,
+        audit,
         undo,
         network,
         plugins,

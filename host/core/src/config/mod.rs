@@ -61,6 +61,7 @@ pub struct Config {
     pub tools: settings::Tools,
     pub session: settings::Session,
     pub approvals: settings::Approvals,
+    pub audit: settings::Audit,
     pub undo: settings::Undo,
     pub network: Network,
     pub plugins: settings::Plugins,

@@ -231,6 +231,13 @@ impl Default for Approvals {
     }
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Audit {
+    /// How long records are kept; `None` is for ever.
+    pub keep: Option<Span>,
+}
+
 /// How much of what requests overwrite is kept, and for how long.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State as Extract};
+use axum::http::HeaderMap;
 use base64::Engine;
 use creel_admin::{RequestInfo, SessionMessage, Upload};
 use creel_runtime::{Request, Ticket};
@@ -13,6 +14,7 @@ use serde_json::{Map, Value};
 
 use super::parameters::Key;
 use crate::error::{Failure, Result};
+use crate::headers::traceparent;
 use crate::state::Shared;
 
 const MAX_FILES: usize = 8;
@@ -54,7 +56,7 @@ impl TryFrom<NewMessage> for SessionMessage {
             Err(error) => Err(Failure::bad_request(format!("a file's data must be base64: {error}"))),
         };
         let files = files.into_iter().map(decode).collect::<Result<_>>()?;
-        Ok(Self { text: message, model, id, is_draft: draft, files })
+        Ok(Self { text: message, model, id, is_draft: draft, files, traceparent: None })
     }
 }
 
@@ -73,9 +75,11 @@ pub fn accepted(ticket: &Ticket) -> Json<Accepted> {
 pub async fn send(
     Extract(state): Shared,
     Path(Key { key }): Path<Key>,
+    headers: HeaderMap,
     Json(new): Json<NewMessage>,
 ) -> Result<Json<Accepted>> {
-    Ok(accepted(&state.admin.messages().send(&key, new.try_into()?).await?))
+    let message = SessionMessage { traceparent: traceparent(&headers), ..new.try_into()? };
+    Ok(accepted(&state.admin.messages().send(&key, message).await?))
 }
 
 pub async fn steer(

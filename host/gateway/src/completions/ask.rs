@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Failure, Result};
-use crate::headers::{AGENT_HEADER, SESSION_HEADER, header};
+use crate::headers::{AGENT_HEADER, SESSION_HEADER, header, traceparent};
 
 const MAX_MESSAGES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -204,7 +204,7 @@ impl Ask {
         if let Some(agent) = header(headers, AGENT_HEADER)?.or(agent_of(&self.model)?) {
             request = request.agent(agent);
         }
-        Ok(request)
+        Ok(request.traceparent(traceparent(headers)))
     }
 
     /// Refuses what an agent cannot honour. A client may still offer tools, which go unused.

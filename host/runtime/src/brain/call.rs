@@ -9,6 +9,7 @@ use tracing::Instrument;
 
 use super::chosen::Chosen;
 use crate::Event;
+use crate::traces::CallSpan;
 use crate::turn::{Halt, TurnContext, root_timeout};
 
 const RETRIES: u32 = 3;
@@ -105,7 +106,11 @@ impl ModelCalls<'_> {
         };
 
         let mut unpaid = Unpaid { context, model: self.model.name(), usage: Usage::default() };
+        let span = context.trace.map(|trace| CallSpan::of_model(trace, self.model.name(), request));
         let result = self.model.complete(context, request, &mut sink, &mut unpaid.usage).await;
+        if let Some(span) = span {
+            span.end_with_reply(&result, unpaid.usage);
+        }
         context.models.counts.lock().calls += 1;
         context.progress.lock().asked = None;
         context.progress.lock().setback = None;

@@ -108,7 +108,7 @@ async fn explain_wait(store: &Store, session: SessionId) -> Result {
     Ok(())
 }
 
-/// A failure is only logged, and the next sweep tries again.
+/// Archives old sessions, and removes old audit records. A failure is only logged, and the next sweep tries again.
 pub(super) async fn archive_expired(scheduler: &Scheduler) {
     let config = scheduler.toolbox.setup().config.clone();
     let keep = Retention {
@@ -118,5 +118,10 @@ pub(super) async fn archive_expired(scheduler: &Scheduler) {
     };
     if let Err(error) = scheduler.store.archive_expired(keep).await {
         tracing::warn!("cannot archive old sessions: {error}");
+    }
+    if let Some(keep) = config.audit.keep
+        && let Err(error) = scheduler.toolbox.audit.remove_days_before(creel_core::now().saturating_sub(keep.0))
+    {
+        tracing::warn!("cannot remove the audit log's old files: {error}");
     }
 }

@@ -7,7 +7,7 @@ use creel_core::config::{Agent, Config};
 use creel_core::{Clock, Ids, ToolCall, ToolOutput};
 use creel_grants::Refusal;
 use creel_sandbox::Footprint;
-use creel_store::{CallResult, EntryId, Session, Store, Turn};
+use creel_store::{CallResult, EntryId, Session, SpawnSpan, Store, Turn};
 use creel_tools::{Access, ApprovalWaiter, CallContext, EndedCall, Gate};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -68,6 +68,8 @@ pub(crate) struct SessionCall {
     pub slot: Option<Arc<Slot>>,
     /// `None` for a direct call.
     pub waiter: Option<Arc<Waiter>>,
+    /// `None` unless the call is traced.
+    pub span: Option<SpawnSpan>,
     pub report: Mutex<Report>,
 }
 

@@ -221,5 +221,6 @@ pub(super) async fn scope_for(context: ToolContext<'_>, target: &Session) -> Res
         hops: sender.hops + 1,
         model: None,
         chat: sender.chat.clone(),
+        trace: sender.trace.clone(),
     })
 }

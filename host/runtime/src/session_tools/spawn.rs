@@ -99,6 +99,7 @@ impl SessionTool for Spawn {
             archive_when_done: asked.cleanup == Some(Cleanup::Delete),
             announce: asked.announce.unwrap_or_default(),
             acp,
+            span: context.call.span,
         };
         let child = NewChild {
             session,

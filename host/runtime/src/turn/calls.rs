@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use creel_core::{ToolCall, ToolOutput};
-use creel_store::{CallResult, CallState, EntryId, Error, Result};
+use creel_store::{CallResult, CallState, EntryId, Error, Result, SpawnSpan};
 use creel_tools::{CallContext, CallPlace, EndedCall};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
@@ -12,6 +12,7 @@ use super::TurnContext;
 use crate::Event;
 use crate::lanes::Slot;
 use crate::session_tools::{AfterCalls, Report, Services, SessionCall};
+use crate::traces::CallSpan;
 
 /// A reply may have thousands of calls, and must leave other sessions some of the sandbox's places.
 const MAX_AT_ONCE: usize = 16;
@@ -86,13 +87,16 @@ impl CallRunner<'_> {
             }
             let mut running = FuturesOrdered::new();
             for call in group {
-                running.push_back(self.execute(open.reply, call));
+                running.push_back(self.execute_traced(open.reply, call));
             }
             for (call, position) in group.iter().zip(started - group.len()..) {
                 let Some(executed) = running.next().await else { break };
-                let (ended, report) = executed?;
+                let (ended, report, span) = executed?;
                 let place = CallPlace { session_id: session.uuid.clone(), message_id: open.reply.0, position };
                 let output = ended.at(place).finish();
+                if let Some(span) = span {
+                    span.end_with_output(&output);
+                }
                 after = after.max(report.after);
                 if !report.is_stored {
                     store.record_result(CallResult::new(turn, call, output)).await?;
@@ -110,7 +114,26 @@ impl CallRunner<'_> {
         if length > 1 && !self.context.gate.has_ask_lists() { length } else { 1 }
     }
 
-    async fn execute(&self, reply: EntryId, call: &ToolCall) -> Result<(EndedCall<'_>, Report)> {
+    async fn execute_traced(
+        &self,
+        reply: EntryId,
+        call: &ToolCall,
+    ) -> Result<(EndedCall<'_>, Report, Option<CallSpan<'_>>)> {
+        let TurnContext { gate, trace, .. } = self.context;
+        let mut span = trace.map(|trace| CallSpan::of_tool(trace, call, gate.find(&call.name).is_ok()));
+        let (ended, report) = self.execute(reply, call, span.as_ref().map(CallSpan::as_parent)).await?;
+        if let Some(span) = &mut span {
+            span.stop_clock();
+        }
+        Ok((ended, report, span))
+    }
+
+    async fn execute(
+        &self,
+        reply: EntryId,
+        call: &ToolCall,
+        span: Option<SpawnSpan>,
+    ) -> Result<(EndedCall<'_>, Report)> {
         let TurnContext { gate, session, turn, waiter, .. } = self.context;
         let ToolCall { name, arguments, .. } = call;
         self.context.emit(|session_key| Event::ToolCall {
@@ -132,6 +155,7 @@ impl CallRunner<'_> {
             call: call.clone(),
             slot: Some(self.slot.clone()),
             waiter: Some(waiter.clone()),
+            span,
             report: Default::default(),
         };
         let (ended, report) = call.run(gate, Some(&**waiter)).await?;

@@ -17,6 +17,7 @@ use crate::blocking::on_a_thread;
 use crate::models::{ChoiceError, Models};
 use crate::progress::Progress;
 use crate::subscribers::Subscribers;
+use crate::traces::TurnTrace;
 
 /// The reply of a job that has nothing to tell.
 const HEARTBEAT_OK: &str = "HEARTBEAT_OK";
@@ -38,6 +39,8 @@ pub(crate) struct TurnContext<'a> {
     pub subscribers: &'a Subscribers,
     pub clock: &'a dyn Clock,
     pub ids: &'a dyn Ids,
+    /// `None` unless the turn is traced.
+    pub trace: Option<&'a TurnTrace>,
 }
 
 impl<'a> TurnContext<'a> {

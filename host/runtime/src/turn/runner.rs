@@ -19,6 +19,7 @@ use crate::models::{Models, component_of, models_for};
 use crate::progress::Progress;
 use crate::session_tools::{self, AfterCalls};
 use crate::subscribers::Subscribers;
+use crate::traces::{Tracer, TurnTrace};
 use crate::{Event, acp, identity};
 
 pub(crate) struct TurnRunner {
@@ -31,6 +32,14 @@ pub(crate) struct TurnRunner {
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
     pub logs_failures: bool,
+    pub tracer: Option<Arc<Tracer>>,
+}
+
+/// Where a turn tells how it is getting on.
+#[derive(Clone, Copy)]
+struct Reporting<'a> {
+    progress: &'a Mutex<Progress>,
+    trace: Option<&'a TurnTrace>,
 }
 
 impl TurnRunner {
@@ -46,7 +55,14 @@ impl TurnRunner {
     ) -> creel_store::Result {
         let (mask, config) = (registry.setup.mask.clone(), registry.setup.config.clone());
         let keeper = self.keepers.of(turn.scope.request).await?;
-        let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), progress).await {
+        let trace = match &self.tracer {
+            Some(tracer) => {
+                Box::pin(TurnTrace::begin(tracer, &self.store, mask.clone(), (session, turn), is_resumed)).await?
+            }
+            None => None,
+        };
+        let reporting = Reporting { progress, trace: trace.as_deref() };
+        let outcome = match self.answer(registry, session, turn, is_resumed, Arc::new(slot), reporting).await {
             Ok(outcome) => outcome,
             Err(halt) => {
                 let (cause, text, kept) = match halt {
@@ -68,6 +84,9 @@ impl TurnRunner {
                 outcome
             }
         };
+        if let Some(trace) = &trace {
+            trace.end(&outcome);
+        }
         if keeper.has_changes() {
             let _ = on_a_thread(move || seal(&keeper, &config)).await;
         }
@@ -92,12 +111,17 @@ impl TurnRunner {
         turn: &Turn,
         is_resumed: bool,
         slot: Arc<Slot>,
-        progress: &Mutex<Progress>,
+        Reporting { progress, trace }: Reporting<'_>,
     ) -> Result<Outcome, Halt> {
         let setup = registry.setup.clone();
         let spec = if session.parent.is_some() { self.store.note::<ChildSpec>(session.id).await? } else { None };
         let models = models_for(&setup.config, session, spec.as_ref(), turn.scope.model.as_deref())?;
         let outside_agent = spec.as_ref().and_then(|spec| spec.acp.as_ref());
+        if let Some(trace) = trace {
+            trace.set_model(
+                &outside_agent.map_or_else(|| models[0].clone(), |outside| format!("acp/{}", outside.agent)),
+            );
+        }
         let (chain, component) = match outside_agent {
             Some(_) => (turn.scope.chain.clone(), None),
             None => (self.models.bind(&setup, &turn.scope.chain, &models[0])?, component_of(&setup, &models[0])),
@@ -132,6 +156,7 @@ impl TurnRunner {
             subscribers: &self.subscribers,
             clock: &*self.clock,
             ids: &*self.ids,
+            trace,
         };
         if let Some(agent) = outside_agent {
             return Box::pin(acp::converse(context, agent, is_resumed)).await;

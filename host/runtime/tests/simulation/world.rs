@@ -119,6 +119,7 @@ impl World {
             ids: self.ids.clone(),
             role: Role::Drive,
             logs_failures: false,
+            tracer: None,
         })
         .unwrap();
         let work = async {

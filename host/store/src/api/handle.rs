@@ -1,5 +1,6 @@
 //! Opening the store.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use creel_core::{Clock, Home, Ids};
@@ -33,6 +34,11 @@ impl Store {
     /// Waits until the changes that have been asked for so far are done.
     pub async fn flush(&self) -> Result {
         self.database.flush().await
+    }
+
+    /// Writes the whole store, as it is at one moment, into the new SQLite `file`.
+    pub async fn snapshot(&self, file: PathBuf) -> Result {
+        self.database.snapshot(file).await
     }
 
     /// A number that changes whenever another process commits.

@@ -21,10 +21,10 @@ pub use ids::{BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId,
 pub use jobs::{ConfigJob, DamagedJob, Job, JobRun, Maker, NotAdded};
 pub use process::{Changes, Role};
 pub use requests::{NewRequest, Posted, RequestState};
-pub use runs::{AcpSpec, Answer, ChildSpec, NewChild, NewSend, NotSent, NotSpawned, Pending, Run};
+pub use runs::{AcpSpec, Answer, ChildSpec, NewChild, NewSend, NotSent, NotSpawned, Pending, Run, SpawnSpan};
 pub use sessions::{
     Cutoff, ImportedSession, LiveCounts, Note, NoteValue, Restored, Retention, Session, SessionFilter, SessionPage,
     SessionRef, SessionTraits,
 };
 pub use transcript::{Entry, Happened, Hit, Logged, Search, searchable};
-pub use turns::{BegunTurn, BrainState, NewReply, Turn, TurnEnd, TurnScope, Work};
+pub use turns::{BegunTurn, BrainState, NewReply, RequestTrace, Turn, TurnEnd, TurnScope, Work};

@@ -4,19 +4,20 @@ use creel_core::{Chat, Message, Millis, Status, Usage};
 use creel_grants::Chain;
 use creel_grants::budget::Ceiling;
 
-use super::{BudgetId, RequestId, SessionId, SessionRef};
+use super::{BudgetId, RequestId, RequestTrace, SessionId, SessionRef};
 
 #[derive(Debug, Clone)]
 pub struct NewRequest {
     pub session: SessionRef,
     pub message: Message,
     pub ceiling: Ceiling,
-    /// With the next four, the scope of its turns.
+    /// With the next five, the scope of its turns.
     pub chain: Chain,
     pub budgets: Vec<BudgetId>,
     pub hops: u32,
     pub model: Option<String>,
     pub chat: Option<Chat>,
+    pub trace: Option<Box<RequestTrace>>,
     /// Whether the message may join a turn that is under way.
     pub steers: bool,
     /// An id that no second request may have.
@@ -40,6 +41,7 @@ impl NewRequest {
             hops: 0,
             model: None,
             chat: None,
+            trace: None,
             steers: false,
             once: None,
             past: Vec::new(),

@@ -7,7 +7,7 @@ use creel_grants::spawning::ChildLimit;
 use creel_grants::{Chain, Claim, Refusal};
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetId, EntryId, ExchangeId, MailId, Note, RunId, SessionId, SessionRef, TurnScope};
+use super::{BudgetId, EntryId, ExchangeId, MailId, Note, RequestId, RunId, SessionId, SessionRef, TurnScope};
 
 /// How a subagent was spawned. It holds for each of its runs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,6 +30,15 @@ pub struct ChildSpec {
     /// Set if an outside agent does its work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acp: Option<AcpSpec>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<SpawnSpan>,
+}
+
+/// The span of the call that spawned a subagent, in the trace of `request`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct SpawnSpan {
+    pub request: RequestId,
+    pub id: u64,
 }
 
 impl Note for ChildSpec {

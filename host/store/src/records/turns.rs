@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use creel_core::{Chat, Outcome, Reply};
+use creel_core::{Chat, Millis, Outcome, Reply};
 use creel_grants::Chain;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,17 @@ pub struct TurnScope {
     /// The chat that the request came from, which gets that session's replies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chat: Option<Chat>,
+    /// It is the same in all the scopes of a request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Box<RequestTrace>>,
+}
+
+/// What a request's trace needs, and no process could work out later. It is stored only while traces are on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RequestTrace {
+    pub began: Millis,
+    /// The caller's W3C `traceparent`.
+    pub parent: Option<String>,
 }
 
 impl TurnScope {

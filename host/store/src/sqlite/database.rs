@@ -1,5 +1,6 @@
 //! Runs transactions, each on the thread that suits it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -121,6 +122,10 @@ impl Database {
     {
         let (shared, asked_at) = (self.shared.clone(), Instant::now());
         self.on_writer(move || shared.write(asked_at, change))
+    }
+
+    pub async fn snapshot(&self, file: PathBuf) -> Result {
+        self.scan(move |db| super::file::snapshot(db.connection, &file)).await
     }
 
     /// Waits for the writes that are queued.

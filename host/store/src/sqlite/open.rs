@@ -54,6 +54,33 @@ pub fn spare(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+/// One more connection to a store that exists. `None` if this process may not write it.
+pub fn if_writable(path: &Path) -> Result<Option<Connection>> {
+    let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
+    match configure(&connection) {
+        Err(error) if matches!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen)) => {
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+        Ok(()) => Ok((!connection.is_readonly("main")?).then_some(connection)),
+    }
+}
+
+/// A copy of a store that no other process has, in the current format. It must pass `check` before it is changed.
+pub fn snapshot(path: &Path, check: fn(&Connection) -> Result) -> Result<Connection> {
+    let mut connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
+    connection.pragma_update(None, "trusted_schema", false)?;
+    configure(&connection)?;
+    check(&connection)?;
+    let found = known_version(&connection, path)?;
+    if found == 0 {
+        return Err(Error::Database("it is no store of creel's".into()));
+    }
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    migrate(&mut connection, found)?;
+    Ok(connection)
+}
+
 pub fn in_memory() -> Result<Connection> {
     let mut connection = Connection::open_in_memory()?;
     configure(&connection)?;

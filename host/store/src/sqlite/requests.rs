@@ -71,8 +71,13 @@ impl Tx<'_> {
             self.mark_seen(id, Some(request))?;
         }
         self.changes.tagged = new.tag.map(|tag| (tag, request, session.id));
-        let NewRequest { chain, budgets, hops, model, chat, .. } = new;
-        self.post(&session, &TurnScope { chain, request, budgets, hops, model, chat }, &new.message, new.steers)?;
+        let NewRequest { chain, budgets, hops, model, chat, trace, .. } = new;
+        self.post(
+            &session,
+            &TurnScope { chain, request, budgets, hops, model, chat, trace },
+            &new.message,
+            new.steers,
+        )?;
         Ok(Posted::New { request, session: session.id })
     }
 }

@@ -59,6 +59,7 @@ impl Tx<'_> {
             hops: turn.scope.hops,
             model: None,
             chat: turn.scope.chat.clone(),
+            trace: turn.scope.trace.clone(),
         };
         self.deliver(session.id, &scope, &Message::user(child.task), Handling::default())?;
         for (claim, binds_other_trees) in &child.claims {

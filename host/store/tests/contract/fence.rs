@@ -79,7 +79,8 @@ fn a_detached_turn_is_never_fenced_and_stores_no_result() {
     on_each_backend(|store| {
         let (request, main) = store.open_request(session("main"), Ceiling::default()).succeeds();
         assert_eq!(store.outcome(request), Some((Status::Completed, String::new(), None)));
-        let scope = TurnScope { chain: chain(), request, budgets: Vec::new(), hops: 0, model: None, chat: None };
+        let scope =
+            TurnScope { chain: chain(), request, budgets: Vec::new(), hops: 0, model: None, chat: None, trace: None };
         store.spawned(&Turn::detached(main.id, scope), child("child"));
         assert_eq!((store.messages(main.id), store.status(main.id)), (vec![], Status::Waiting));
         assert_eq!(store.outcome(request), None);

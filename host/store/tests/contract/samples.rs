@@ -78,6 +78,7 @@ pub fn spec() -> ChildSpec {
         archive_when_done: false,
         announce: AnnounceTo::Parent,
         acp: None,
+        span: None,
     }
 }
 

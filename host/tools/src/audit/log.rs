@@ -18,18 +18,41 @@ pub struct AuditLog {
     pub(super) folder: PathBuf,
     /// The folder in which writers show that they are alive.
     pub(super) writers: PathBuf,
+    /// The folder of marks for the sessions that have lately been deleted.
+    pub(super) deleted: PathBuf,
+    /// What follows the day in the names of the files that this process writes.
+    suffix: String,
     pub(super) state: Mutex<State>,
 }
 
 impl AuditLog {
     /// Nothing is made until the first call.
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.audit(), writers: home.owners().join("audit"), state: Mutex::default() }
+        Self::of_machine(home, None)
+    }
+
+    /// A log that writes `<day>.<machine>.jsonl`, and reads every machine's files. Machines that share a home cannot
+    /// share a file, since an append to a network disk is not atomic.
+    pub fn of_machine(home: &Home, machine: Option<&str>) -> Self {
+        let is_unsafe = |c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-');
+        let infix = machine.map(|name| format!(".{}", name.replace(is_unsafe, "_"))).unwrap_or_default();
+        Self {
+            folder: home.audit(),
+            writers: home.owners().join("audit"),
+            deleted: home.owners().join("deleted"),
+            suffix: format!("{infix}.jsonl"),
+            state: Mutex::default(),
+        }
     }
 
     pub(super) fn path(&self, time: Millis) -> PathBuf {
-        self.folder.join(format!("{}.jsonl", rfc3339(time).split('T').next().unwrap_or_default()))
+        self.folder.join(day_of(time) + &self.suffix)
     }
+}
+
+/// The UTC day, as the names of files begin.
+pub(super) fn day_of(time: Millis) -> String {
+    rfc3339(time).split('T').next().unwrap_or_default().into()
 }
 
 #[derive(Default)]

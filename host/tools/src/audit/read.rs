@@ -1,15 +1,17 @@
 //! Queries. Files are read from their end, no further than the limit asks, and only a line that may match is parsed.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::Path;
 
 use creel_core::Millis;
 use memchr::memmem::Finder;
 use serde::Deserialize;
 
+use super::log::day_of;
 use super::record::{ENDED, STARTED};
 use super::{AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome, writers};
 
@@ -19,47 +21,46 @@ impl AuditLog {
     /// One record for each call that has ended or was cut off, oldest first.
     pub fn query(&self, query: &AuditQuery) -> Result<Vec<AuditRecord>, AuditError> {
         let (limit, mut found) = (query.limit.unwrap_or(usize::MAX), Vec::new());
-        for path in self.files(query).map_err(|error| AuditError(self.folder.clone(), error))? {
-            if found.len() == limit {
+        let (first, last) = (query.since.map(day_of), query.until.map(day_of));
+        for (day, files) in self.files_by_day()?.into_iter().rev() {
+            let room = limit - found.len();
+            if room == 0 {
                 break;
             }
-            let mut search = || {
-                let file = File::open(&path)?;
-                // A writer may come or go while the length is taken.
-                let mut alive = writers::alive(&self.writers);
-                let length = file.metadata()?.len();
-                alive.extend(writers::alive(&self.writers));
-                let mut reader = Reader::new(query, alive);
-                lines_backwards(&file, length, |line| {
-                    found.extend(reader.record(line));
-                    found.len() < limit
-                })
-            };
-            search().map_err(|error| AuditError(path.clone(), error))?;
+            if first.as_ref().is_some_and(|first| day < *first) || last.as_ref().is_some_and(|last| day > *last) {
+                continue;
+            }
+            let mut of_day = Vec::new();
+            for path in &files {
+                of_day.extend(self.newest_in(path, query, room).map_err(|error| AuditError(path.clone(), error))?);
+            }
+            if files.len() > 1 {
+                of_day.sort_by_key(|record| Reverse(record.time));
+            }
+            found.extend(of_day.into_iter().take(room));
         }
         found.reverse();
         Ok(found)
     }
 
-    /// The files of the days that `query` covers, newest first.
-    fn files(&self, query: &AuditQuery) -> io::Result<Vec<PathBuf>> {
-        let entries = match self.folder.read_dir() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries?,
+    /// Up to `limit` records of one file, newest first.
+    fn newest_in(&self, path: &Path, query: &AuditQuery, limit: usize) -> io::Result<Vec<AuditRecord>> {
+        let mut found = Vec::new();
+        let file = match File::open(path) {
+            // It has just grown too old.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
+            file => file?,
         };
-        let mut files = Vec::new();
-        for entry in entries {
-            let path = entry?.path();
-            if path.extension().is_some_and(|end| end == "jsonl")
-                && query.since.is_none_or(|since| path >= self.path(since))
-                && query.until.is_none_or(|until| path <= self.path(until))
-            {
-                files.push(path);
-            }
-        }
-        files.sort();
-        files.reverse();
-        Ok(files)
+        // A writer may come or go while the length is taken.
+        let mut alive = writers::alive(&self.writers);
+        let length = file.metadata()?.len();
+        alive.extend(writers::alive(&self.writers));
+        let mut reader = Reader::new(query, alive);
+        lines_backwards(&file, length, |line| {
+            found.extend(reader.record(line));
+            found.len() < limit
+        })?;
+        Ok(found)
     }
 }
 

@@ -79,6 +79,9 @@ pub struct AuditRecord {
     /// Where the call stands in a transcript. A direct call has no place, nor has one that was cut off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<CallPlace>,
+    /// The calling session's id. Only the writer has it.
+    #[serde(skip)]
+    pub(crate) session_id: Option<String>,
 }
 
 /// A call's place in a transcript.

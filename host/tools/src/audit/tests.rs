@@ -141,3 +141,78 @@ fn a_query_finds_just_the_matching_records_whatever_their_sizes_and_the_order_of
         assert_eq!(found.iter().map(|record| &record.tool).collect::<Vec<_>>(), newest, "{query:?}");
     }
 }
+
+/// A line of the session `key` at `time`, whose tool and arguments are both `name`.
+fn line(time: i64, key: &str, name: &str, end: &str) -> String {
+    format!(
+        r#"{{"v":1,"time":{time},"agentId":"main","sessionKey":"{key}","plugin":null,"tool":"t{time}","arguments":"{name}",{end}}}"#
+    )
+}
+
+#[test]
+fn the_files_of_several_machines_are_read_as_one_log_in_order_of_time() {
+    let fixture = Fixture::new();
+    let other = AuditLog::of_machine(&fixture.home, Some("../b.example"));
+    other.finish(None, &mut record("today"), &Mask::default()).unwrap();
+    assert!(fixture.today().with_extension(".._b.example.jsonl").is_file());
+    for (name, times) in [("1970-01-01.jsonl", [1, 4]), ("1970-01-01.a.jsonl", [2, 5]), ("1970-01-01.z.jsonl", [3, 6])]
+    {
+        let lines = times.map(|time| line(time, "key", "", r#""outcome":"ok""#) + "\n");
+        std::fs::write(fixture.home.audit().join(name), lines.concat()).unwrap();
+    }
+    let query = |since, until, limit| shown(&fixture.log, &AuditQuery { since, until, limit, ..AuditQuery::default() });
+    assert_eq!(query(None, None, Some(4)), ["t4 Ok", "t5 Ok", "t6 Ok", "today Ok"]);
+    assert_eq!(query(Some(2), Some(4), None), ["t2 Ok", "t3 Ok", "t4 Ok"]);
+}
+
+#[test]
+fn erasing_takes_a_sessions_text_from_every_file_and_changes_no_other_byte() {
+    let fixture = Fixture::new();
+    let ended_in = |id: &str| {
+        format!(r#""outcome":"ok","place":{{"sessionId":"{id}","messageId":1,"position":0}},"call":"w-{id}""#)
+    };
+    let others = [
+        line(1, "key", "before", r#""outcome":"ok""#),
+        line(11, "key", "twin", r#""outcome":"started","call":"w-twin""#),
+        line(12, "key", "twin", &ended_in("twin")),
+        line(13, "other", "other", r#""outcome":"ok""#),
+    ];
+    let own = [
+        line(14, "key", "private", r#""outcome":"started","call":"w-cut""#),
+        line(25, "key", "private", &format!(r#""programs":["private"],{}"#, ended_in("own"))),
+    ];
+    let half = line(15, "key", "private", "");
+    let text = format!("{}\n{}{}\n{}\n", others[..3].join("\n"), &half[..half.len() - 3], others[3], own.join("\n"));
+    std::fs::create_dir_all(fixture.home.audit()).unwrap();
+    let files = ["1970-01-01.jsonl", "1970-01-01.a.jsonl"].map(|name| fixture.home.audit().join(name));
+    files.iter().for_each(|file| std::fs::write(file, &text).unwrap());
+    let before = shown(&fixture.log, &AuditQuery::default());
+
+    fixture.log.erase(&[DeletedSession { id: "own".into(), key: "key".into(), span: 10..20 }]).unwrap();
+    for file in files {
+        let erased = std::fs::read_to_string(file).unwrap();
+        assert!(erased.len() == text.len() && !erased.contains("private"), "{erased}");
+        assert!(others.iter().all(|line| erased.find(line) == text.find(line)), "{erased}");
+    }
+    assert_eq!((before.len(), shown(&fixture.log, &AuditQuery::default())), (10, before));
+}
+
+#[test]
+fn records_that_are_appended_during_an_erasure_stay_whole() {
+    let fixture = Fixture::new();
+    let write = |id: &str| {
+        let (session_key, session_id) = (Some(id.into()), Some(id.into()));
+        let mut record = AuditRecord { session_key, session_id, arguments: format!("text of {id}"), ..record(id) };
+        fixture.log.finish(None, &mut record, &Mask::default()).unwrap();
+    };
+    (0..500).for_each(|_| write("own"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..500).for_each(|_| write("other")));
+        let deleted = DeletedSession { id: "own".into(), key: "own".into(), span: 0..i64::MAX };
+        AuditLog::new(&fixture.home).erase(&[deleted]).unwrap();
+    });
+    write("own");
+    let records = fixture.log.query(&AuditQuery::default()).unwrap();
+    let count = |arguments: &str| records.iter().filter(|record| record.arguments == arguments).count();
+    assert_eq!((count("text of other"), count("(deleted)"), records.len()), (500, 501, 1001));
+}

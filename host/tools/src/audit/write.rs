@@ -53,7 +53,7 @@ impl AuditLog {
             let AuditRecord { agent_id, session_key, plugin, tool, arguments, .. } = record;
             let (v, outcome) = (VERSION, STARTED);
             let line = StartLine { v, time, agent_id, session_key, plugin, tool, arguments, outcome, call: &call };
-            (&file.file).write_all(&encode(&line, mask)?)?;
+            (&file.file).write_all(&self.unless_deleted(record, encode(&line, mask)?))?;
             Ok(Started { call, time, file })
         };
         start().map_err(|error| AuditError(self.path(time), error))
@@ -72,6 +72,7 @@ impl AuditLog {
         record.time = time;
         let finish = || {
             let line = encode(&Line { record, call: started.as_ref().map(|started| started.call.as_str()) }, mask)?;
+            let line = self.unless_deleted(record, line);
             let Some(started) = started else { return (&self.file_for(&mut state, time)?.file).write_all(&line) };
             // If the call began in this millisecond, its file is reused without another check for a moved log.
             let known = (started.time == time).then(|| started.file.clone());

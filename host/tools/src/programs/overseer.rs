@@ -96,6 +96,7 @@ impl Overseer for ProgramOverseer {
         let mut record = AuditRecord {
             agent_id: self.chain.agent.to_string(),
             session_key: self.identity.session_key.clone(),
+            session_id: self.identity.session_id(),
             plugin: self.plugin().map(String::from),
             tool: BACKGROUND_PROGRAM.into(),
             arguments: ending.to_string(),

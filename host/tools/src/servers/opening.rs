@@ -118,6 +118,7 @@ pub(super) fn record(
     let mut record = AuditRecord {
         agent_id: access.chain.agent.to_string(),
         session_key: access.identity.session_key.clone(),
+        session_id: access.identity.session_id(),
         plugin: Some(plugin.into()),
         tool: work.into(),
         arguments: "{}".into(),
