@@ -32,6 +32,7 @@ mod memory;
 mod models;
 mod narrowing;
 mod openai_api;
+mod operating;
 mod plugins;
 mod programs;
 mod prompts;

@@ -3,16 +3,19 @@
 mod activity;
 mod approvals;
 mod audit;
+mod backup;
 mod call;
 mod changes;
 mod chat;
 mod chats;
 mod cluster;
+mod closing;
 mod config;
 mod cron;
 mod explain;
 mod import;
 mod init;
+mod json_log;
 mod live;
 mod log;
 mod markdown;
@@ -25,17 +28,21 @@ mod plugin;
 mod progress;
 mod run;
 mod serve;
+mod service;
 mod sessions;
 mod terminal;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use creel_admin::Admin;
+use creel_admin::{Admin, Tracer};
 use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::closing::Closing;
+use crate::json_log::JsonLog;
 use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
 
@@ -56,6 +63,9 @@ struct Cli {
     /// Log compilation, reloads, ignored chat messages and plugins' own messages.
     #[arg(long, short, global = true)]
     verbose: bool,
+    /// With json, each message on stderr is one line of JSON.
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    log_format: log::Format,
     #[command(subcommand)]
     command: Command,
 }
@@ -133,13 +143,22 @@ enum Command {
     /// Move over from another host.
     #[command(subcommand)]
     Import(import::Import),
+    /// Show the tokens and dollars that were spent, by day, agent and model.
+    Usage(usage::Usage),
+    /// Save the home in one archive, also while creel runs.
+    Backup { file: PathBuf },
+    /// Fill an empty home from a backup.
+    Restore { file: PathBuf },
+    /// Run the gateway under systemd.
+    #[command(subcommand)]
+    Service(service::Service),
     /// Print a shell's completions.
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let Cli { config, verbose, command } = Cli::parse();
-    log::start(verbose);
+    let Cli { config, verbose, log_format, command } = Cli::parse();
+    log::start(verbose, log_format);
     // Each running call may hold files open, and each running subagent a connection.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.map(|most| most.min(1 << 20)), ..files });
@@ -150,7 +169,7 @@ fn main() -> ExitCode {
     };
     let result = match tokio::runtime::Runtime::new() {
         Ok(threads) => {
-            let result = threads.block_on(dispatch(command, options));
+            let result = threads.block_on(run_and_close(command, options));
             // A compilation that nobody waits for any more must not delay the exit.
             threads.shutdown_background();
             result
@@ -163,24 +182,42 @@ fn main() -> ExitCode {
     })
 }
 
-async fn dispatch(command: Command, options: Options) -> Result {
+async fn run_and_close(command: Command, options: Options) -> Result {
     // A command that needs the home says so itself, if there is none.
     if let Ok((home, _)) = options.places() {
         creel_core::config::read_env_file(&home)?;
     }
-    let driving = || open(options.clone());
+    let variable = creel_core::config::variable;
+    let tracer = match command {
+        // A gateway's requests do not come from whoever started it. `check` only tells whether the variables are right.
+        Command::Serve(_) | Command::Check => Tracer::start(&variable, None)?,
+        Command::Run(_) | Command::Chat(_) | Command::Call(_) | Command::Resume | Command::Cron(cron::Cron::Run(_)) => {
+            Tracer::start(&variable, variable("TRACEPARENT"))?
+        }
+        _ => None,
+    };
+    let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
+    if !matches!(command, Command::Serve(_) | Command::Chat(_)) {
+        closing.close_at_sigterm()?;
+    }
+    let result = dispatch(command, options.tracing(tracer)).await;
+    closing.close().await;
+    result
+}
+
+async fn dispatch(command: Command, options: Options) -> Result {
     let editing = || open(options.clone().editing());
     // For every command that checks, lists, shows or explains.
     let looking = || open(options.clone().looking());
     match command {
-        Command::Run(arguments) => run::run(&driving()?, arguments).await,
-        Command::Chat(target) => chat::chat(&driving()?, target).await,
-        Command::Call(arguments) => call::call(&driving()?, arguments).await,
+        Command::Run(arguments) => drive(options.clone(), async |admin| run::run(admin, arguments).await).await,
+        Command::Chat(target) => drive(options.clone(), async |admin| chat::chat(admin, target).await).await,
+        Command::Call(arguments) => drive(options.clone(), async |admin| call::call(admin, arguments).await).await,
         Command::Changes(arguments) => changes::changes(&looking()?, arguments).await,
         Command::Merge(arguments) => changes::merge(&editing()?, arguments).await,
         Command::Discard(whose) => changes::discard(&editing()?, whose).await,
         Command::Undo(arguments) => changes::undo(&editing()?, arguments).await,
-        Command::Resume => run::resume(&driving()?).await,
+        Command::Resume => drive(options.clone(), async |admin| run::resume(admin).await).await,
         Command::Explain(arguments) => explain::explain(&looking()?, arguments).await,
         Command::Grant(change) => config::grant(&editing()?, &options, change).await,
         Command::Revoke(change) => config::revoke(&editing()?, &options, change).await,
@@ -206,13 +243,17 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Nodes { json } => cluster::nodes(&looking()?, json).await,
         Command::Store(command) => cluster::store(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
-        Command::Cron(command @ cron::Cron::Run(_)) => cron::cron(&driving()?, command).await,
+        Command::Cron(command @ cron::Cron::Run(_)) => drive(options.clone(), async |admin| cron::cron(admin, command).await).await,
         Command::Cron(command) => cron::cron(&editing()?, command).await,
         Command::Pairing(command @ chats::Pairing::List { .. }) => chats::pairing(&looking()?, command).await,
         Command::Pairing(command) => chats::pairing(&editing()?, command).await,
         Command::Outbox(command @ chats::Outbox::List { .. }) => chats::outbox(&looking()?, command).await,
         Command::Outbox(command) => chats::outbox(&editing()?, command).await,
         Command::Import(command) => import::import(&options, command).await,
+        Command::Usage(arguments) => usage::usage(&looking()?, arguments).await,
+        Command::Backup { file } => backup::backup(&looking()?, &file).await,
+        Command::Restore { file } => backup::restore(&options, &file),
+        Command::Service(command) => service::service(&options, JsonLog::is_on(), command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "creel", &mut script);
@@ -220,6 +261,14 @@ async fn dispatch(command: Command, options: Options) -> Result {
             Ok(exit(true))
         }
     }
+}
+
+/// Runs a command that drives sessions. In a cluster, what it leaves unfinished is then free for other nodes at once.
+async fn drive(options: Options, command: impl AsyncFnOnce(&Admin) -> Result) -> Result {
+    let admin = open(options)?;
+    let result = command(&admin).await;
+    admin.process().leave();
+    result
 }
 
 fn open(options: Options) -> Result<Admin> {

@@ -7,6 +7,7 @@ use creel_core::text::{one_line, printable};
 use serde::Serialize;
 
 use crate::terminal::region;
+use crate::json_log::JsonLog;
 
 /// A reader that has gone, as after `| head`, is no error.
 fn line(mut stream: impl Write, text: &str) {
@@ -18,6 +19,9 @@ pub fn say(text: impl Display) {
 }
 
 pub fn note(text: impl Display) {
+    if JsonLog::is_on() {
+        return JsonLog::note(&text.to_string());
+    }
     line(std::io::stderr(), &text.to_string());
 }
 

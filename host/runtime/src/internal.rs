@@ -21,4 +21,5 @@ pub use crate::session_tools::{find_child, status_card};
 pub use crate::signals::Signals;
 pub use crate::skills::Skills;
 pub use crate::target::Target;
+pub use crate::traces::Tracer;
 pub use creel_grants::approvals::{Answer, Decision, Question};

@@ -20,6 +20,7 @@ use crate::scheduler::{self, Drivers, Scheduler};
 use crate::scratch::ScratchCleaner;
 use crate::signals::Signals;
 use crate::subscribers::Subscribers;
+use crate::traces::Tracer;
 use crate::turn::TurnRunner;
 use crate::{Error, Options, session_tools};
 
@@ -34,6 +35,7 @@ pub struct Foundations {
     pub role: Role,
     /// A gateway logs turns that fail or time out, since nobody may be watching, and shows every node's events.
     pub is_gateway: bool,
+    pub tracer: Option<Arc<Tracer>>,
 }
 
 impl Foundations {
@@ -43,7 +45,8 @@ impl Foundations {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let ids: Arc<dyn Ids> = Arc::new(RandomIds);
         let store = open_store(&toolbox.setup().config, options.role, options.is_gateway, clock.clone(), ids.clone())?;
-        Ok(Self { store, toolbox, models, clock, ids, role: options.role, is_gateway: options.is_gateway })
+        let tracer = options.tracer.clone();
+        Ok(Self { store, toolbox, models, clock, ids, role: options.role, is_gateway: options.is_gateway, tracer })
     }
 }
 
@@ -75,7 +78,7 @@ impl Parts {
     }
 
     pub(crate) fn assemble(foundations: Foundations) -> Result<Self, Error> {
-        let Foundations { store, toolbox, models, clock, ids, role, is_gateway } = foundations;
+        let Foundations { store, toolbox, models, clock, ids, role, is_gateway, tracer } = foundations;
         let tokio = Handle::try_current()
             .map_err(|_| Error::Usage("Runtime::open must be called within a Tokio runtime".into()))?;
         let signals = Arc::new(Signals::default());
@@ -106,6 +109,7 @@ impl Parts {
             clock: clock.clone(),
             ids: ids.clone(),
             logs_failures: is_gateway,
+            tracer: tracer.clone(),
         };
         let scheduler = Arc::new(Scheduler {
             store: store.clone(),
@@ -131,6 +135,7 @@ impl Parts {
             subscribers: subscribers.clone(),
             clock: clock.clone(),
             ids: ids.clone(),
+            tracer,
         };
         let responses = Responses {
             store: store.clone(),

@@ -19,8 +19,9 @@ impl Toolbox {
     /// Reads the config and the plugins' approvals, and compiles nothing.
     pub fn open(source: ConfigSource, host_tools: Box<HostTools>) -> Result<Self, SetupError> {
         let home = source.home.clone();
-        let audit = Arc::new(AuditLog::new(&home));
         let reloader = Arc::new(Reloader::open(source, host_tools)?);
+        let machine = reloader.current().setup.config.cluster.is_some().then(creel_core::host_name);
+        let audit = Arc::new(AuditLog::of_machine(&home, machine.as_deref()));
         let shared = reloader.clone();
         let latest_setup = move |plugins: &mut dyn Iterator<Item = &str>| shared.refresh_for(plugins).setup.clone();
         let programs = Arc::new(Supervisor::new(home, audit.clone(), Arc::new(latest_setup)));

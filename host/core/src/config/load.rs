@@ -16,7 +16,7 @@ use super::jobs::{AgentHeartbeat, Cron, JobResolver};
 use super::location::Location;
 use super::models::{self, Choices, Models};
 use super::program_variables;
-use super::settings::{Approvals, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
+use super::settings::{Approvals, Audit, Network, Plugins, Secret, Session, Tools, Undo, WebSearch};
 use super::source::{self, Source};
 use super::store::StoreEntry;
 use super::{Config, ConfigError};
@@ -32,6 +32,7 @@ struct File {
     tools: Tools,
     session: Session,
     approvals: Approvals,
+    audit: Audit,
     undo: Undo,
     network: Network,
     plugins: Plugins,
@@ -74,6 +75,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         tools,
         session,
         approvals,
+        audit,
         undo,
         network,
         plugins,
@@ -144,6 +146,7 @@ fn resolve(file: File, home: Home, source: &Source<'_>, own_models: &[String]) -
         tools,
         session,
         approvals,
+        audit,
         undo,
         network,
         plugins,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::Store;
 use crate::copy::copy;
+use crate::database::Database;
 use crate::tables::Db;
 use crate::workers::Workers;
 use crate::{Error, Result, postgres, sqlite};
@@ -28,8 +29,16 @@ impl Store {
         .await
     }
 
+    /// Writes the whole store, as it is at one moment, into the new SQLite `file`.
+    pub async fn snapshot(&self, file: PathBuf) -> Result {
+        match &*self.database {
+            Database::Sqlite(database) => database.snapshot(file).await,
+            Database::Postgres(_) => self.on_own_thread(move |db| fill(db, &Destination::File(file)).map(drop)).await,
+        }
+    }
+
     /// A connection to PostgreSQL blocks, and a scan may run on its caller's thread.
-    pub(super) async fn on_own_thread<T: Send + 'static>(
+    async fn on_own_thread<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -38,7 +47,7 @@ impl Store {
     }
 }
 
-pub(super) fn fill(from: &Db<'_>, destination: &Destination) -> Result<u64> {
+fn fill(from: &Db<'_>, destination: &Destination) -> Result<u64> {
     let layout = sqlite::in_memory()?;
     match destination {
         Destination::File(file) => {

@@ -1,5 +1,6 @@
 //! Runs transactions, each on the thread that suits it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -97,7 +98,10 @@ impl Database {
         query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.shared.clone();
-        let read = move || shared.connections.with_spare(|spare| shared.read(spare, query));
+        self.on_reader(move || shared.connections.with_spare(|spare| shared.read(spare, query))).await
+    }
+
+    async fn on_reader<T: Send + 'static>(&self, read: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         match &self.threads {
             Some(threads) => threads.readers.run(read).await,
             None => read(),
@@ -111,6 +115,11 @@ impl Database {
     {
         let (shared, asked_at) = (self.shared.clone(), Instant::now());
         self.on_writer(move || shared.write(asked_at, change))
+    }
+
+    pub async fn snapshot(&self, file: PathBuf) -> Result {
+        let shared = self.shared.clone();
+        self.on_reader(move || shared.connections.with_spare(|spare| super::file::snapshot(spare, &file))).await
     }
 
     /// Waits for the writes that are queued.
