@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use bashkit::parser::{AssignmentValue, Command, ListOperator, Parser, SimpleCommand, Word, WordPart};
 use creel_sdk::program::{Child, Status};
 use creel_sdk::{Context, Output, Result};
 
 use crate::report::Report;
+use crate::syntax::parse;
+use crate::syntax::tree::{Assigned, Assignment, Kind, Operation, Part, Pipeline};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 /// Output that has paused for this long is worth showing.
@@ -37,55 +38,52 @@ pub fn wait_for_output(child: Child, patience: Duration) -> Result<Status> {
 ///
 /// The built-in shell ends with the call, so nothing that needs it, such as a pipe or a redirect, can go on.
 pub fn only_command(script: &str) -> Option<String> {
-    let parsed = Parser::new(script).parse().ok().filter(|parsed| parsed.trailing_error.is_none())?;
-    let mut commands = Vec::new();
-    for command in &parsed.commands {
-        flatten(command, &mut commands)?;
-    }
-    let (last, before) = commands.split_last()?;
-    let sets_up = |command: &&SimpleCommand| matches!(name_of(command).as_deref(), Some("" | "cd" | "export"));
-    let is_plain = before.iter().all(sets_up) && commands.iter().all(|command| has_only_plain_words(command));
-    name_of(last).filter(|name| is_plain && !name.is_empty())
-}
-
-/// `None` if `command` is more than simple commands that run in turn.
-fn flatten<'a>(command: &'a Command, commands: &mut Vec<&'a SimpleCommand>) -> Option<()> {
-    match command {
-        Command::Simple(simple) => commands.push(simple),
-        Command::List(list) => {
-            flatten(&list.first, commands)?;
-            for (operator, next) in &list.rest {
-                if !matches!(operator, ListOperator::And | ListOperator::Semicolon) {
-                    return None;
-                }
-                flatten(next, commands)?;
-            }
+    let mut names = Vec::new();
+    for chain in parse(script.as_bytes()).ok()? {
+        if chain.in_background || chain.rest.iter().any(|(after_success, _)| !after_success) {
+            return None;
         }
-        _ => return None,
+        for pipeline in [&chain.first].into_iter().chain(chain.rest.iter().map(|(_, pipeline)| pipeline)) {
+            names.push(plain_name(pipeline)?);
+        }
     }
-    Some(())
+    let last = names.pop().filter(|name| !name.is_empty())?;
+    names.iter().all(|name| matches!(name.as_str(), "" | "cd" | "export")).then_some(last)
 }
 
-fn has_only_plain_words(command: &SimpleCommand) -> bool {
-    let mut values = command.assignments.iter().map(|assignment| (&assignment.index, &assignment.value));
-    command.redirects.is_empty()
-        && command.args.iter().all(runs_nothing)
-        && values.all(|value| matches!(value, (None, AssignmentValue::Scalar(word)) if runs_nothing(word)))
+/// `None` unless this is one command, whose name is written out, and whose words run nothing.
+fn plain_name(pipeline: &Pipeline) -> Option<String> {
+    let [command] = &pipeline.stages[..] else { return None };
+    let Kind::Simple { assignments, words } = &command.kind else { return None };
+    let is_plain = command.redirects.is_empty()
+        && assignments.iter().all(is_plain_assignment)
+        && words.iter().all(|word| runs_nothing(word));
+    String::from_utf8(literal(words.first().map_or(&[], |word| word))?).ok().filter(|_| is_plain)
 }
 
-fn runs_nothing(word: &Word) -> bool {
-    word.parts.iter().all(|part| match part {
-        WordPart::Literal(_) | WordPart::Variable(_) => true,
-        WordPart::ParameterExpansion { name, operand, .. } => !name.contains('[') && !operand.contains(['(', '`']),
+fn is_plain_assignment(assignment: &Assignment) -> bool {
+    matches!((&assignment.index, &assignment.value), (None, Assigned::Scalar(word)) if runs_nothing(word))
+}
+
+fn runs_nothing(word: &[Part]) -> bool {
+    word.iter().all(|part| match part {
+        Part::Bare(_) | Part::Quoted(_) => true,
+        Part::DoubleQuoted(inner) => runs_nothing(inner),
+        Part::Assignment(assignment) => is_plain_assignment(assignment),
+        Part::Parameter(parameter) if parameter.index.is_none() => match &parameter.operation {
+            Operation::Value => true,
+            Operation::Fallback { word, .. } | Operation::Trim(_, word) => runs_nothing(word),
+            _ => false,
+        },
         _ => false,
     })
 }
 
-/// `None` if the name is known only when the command runs.
-fn name_of(command: &SimpleCommand) -> Option<String> {
-    let literal = |part: &WordPart| match part {
-        WordPart::Literal(text) => Some(text.clone()),
+fn literal(word: &[Part]) -> Option<Vec<u8>> {
+    let text = |part: &Part| match part {
+        Part::Bare(text) | Part::Quoted(text) => Some(text.clone()),
+        Part::DoubleQuoted(inner) => literal(inner),
         _ => None,
     };
-    command.name.parts.iter().map(literal).collect()
+    Some(word.iter().map(text).collect::<Option<Vec<_>>>()?.concat())
 }

@@ -2,24 +2,16 @@
 
 mod background;
 mod built_in;
-mod capped;
-mod curl;
-mod disk;
-mod duration;
-mod endless;
-mod file_commands;
-mod foresee;
-mod generators;
-mod halt;
+mod commands;
 mod interpreter;
-mod lock;
 mod machine_bash;
-mod pipes;
 mod process;
 mod programs;
 mod report;
 mod request;
-mod script;
+mod syntax;
+mod system;
+mod text;
 
 use std::collections::BTreeMap;
 

@@ -48,14 +48,12 @@ fn a_refused_move_copy_or_link_changes_nothing() {
         ("rm -rf to-large/", "Not a directory"),
         ("mv plain/ new", "Not a directory"),
         ("cp plain/ new", "Not a directory"),
-        ("yes | cp /dev/stdin plain", "yes reached its limit"),
-        ("all=$(yes); rm plain", "yes reached its limit"),
-        ("sed -i s/a/aa/ plain ./plain", "written twice"),
+        ("yes | cp /dev/stdin plain", "writeMb"),
         ("cp plain locked", "read-only"),
         ("ln -sf app plain", "a link must lead straight to a file"),
         ("ln -sf plain plain", "same file"),
         ("ln plain second", "two names"),
-        ("rm -i plain", "unexpected argument"),
+        ("rm -i plain", "unknown flag -i"),
         ("chown nobody plain", "not found"),
     ] {
         exec(&world, command).ends(1, &[cause]);

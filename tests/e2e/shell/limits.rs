@@ -41,9 +41,38 @@ async fn large_answers_come_whole() {
         ("yes | head -n 20000 | wc -l", "20000"),
         ("set -- $(seq 100001); echo $#", "100001"),
         ("mapfile -t lines < <(seq 100001); echo ${#lines[@]}", "100001"),
-        ("echo '{1..20000}' {1..10000} | wc -w", "10001"),
+        ("echo '{1..20000}' {1..20000} | wc -w", "20001"),
+        ("awk 1 big | expand | sed s/a/b/ | wc -c", "11000000"),
+        ("find many -type f -printf '%p\\n' | wc -l", "1100"),
+        ("seq 100000 120000 > list; seq 99999 100001 | grep -vxFf list", "99999"),
+        ("head -c 9000000 /dev/zero | gzip | gunzip | wc -c", "9000000"),
+        ("head -1 big | sed ':a;s/a/b/;ta' | tr -s b", "b"),
+        ("cat /dev/zero | head -c 5000000 | wc -c", "5000000"),
+        ("printf '%20000s' x | wc -c", "20000"),
+        ("jq -n 'def f: if . < 200 then (. + 1 | f) + 1 else . end; 0 | f'", "400"),
+        ("f() { if (($1)); then f $(($1 - 1)); else echo deep; fi; }; f 100", "deep"),
     ];
     let results = run_all(&with_large_files(), cases.map(|(script, _)| script.into())).await;
+    let results: Vec<_> = results.iter().map(|(text, _)| text.trim()).collect();
+    assert_eq!(results, cases.map(|(_, answer)| answer));
+}
+
+/// The file is four times the memory, as one of 1 GB is at the default limit.
+#[tokio::test(flavor = "multi_thread")]
+async fn commands_stream_a_file_that_is_larger_than_their_memory() {
+    let world = World::new().defaults(json!({ "grants": { "limits": { "memoryMb": 16, "timeoutSeconds": 600 } } }));
+    world.write("ws/logs/big", format!("{}\n", "a".repeat(999)).repeat(64_000) + "the end\n");
+    let cases = [
+        ("head -c 10 logs/big", "aaaaaaaaaa"),
+        ("tail -1 logs/big; cat logs/big | tail -c 4", "the end\nend"),
+        ("wc < logs/big", "64001    64002 64000008"),
+        ("cp logs/big copy && cmp logs/big copy && echo same", "same"),
+        ("cat logs/big | tr a b | cut -c1-3 | uniq -c", "64000 bbb\n      1 the"),
+        ("grep -r end logs; rg end logs", "logs/big:the end\nlogs/big:the end"),
+        ("sed -i s/end/last/ copy; awk 'END { print $2 }' copy", "last"),
+        ("tar c logs | tar xO | wc -c", "64000008"),
+    ];
+    let results = run_all(&world, cases.map(|(script, _)| script.into())).await;
     let results: Vec<_> = results.iter().map(|(text, _)| text.trim()).collect();
     assert_eq!(results, cases.map(|(_, answer)| answer));
 }
@@ -51,55 +80,50 @@ async fn large_answers_come_whole() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_limit_stops_the_script_before_anything_acts_on_a_part() {
     let cases = [
-        ("awk 1 big", "max 10MB"),
-        ("find many -printf '%p\\n'", "1 MiB"),
-        ("seq -w 200000", "limit (100000)"),
-        ("seq 100000 190000 > list; grep -vxFf list long", "too big"),
-        ("expand big", "byte limit"),
-        ("dd if=/dev/zero bs=1M seek=70 count=1 of=sparse", "limit of the built-in dd"),
-        ("head -c 900000 /dev/zero | gzip | gunzip", "ratio exceeds"),
-        ("head -1 big | sed ':a;s/a/b/;ta'", "loop limit"),
-        ("sed -i ':a;s/a/b/;ta' long", "loop limit"),
-        ("rg '(a)' -r '$1$1' long", "--replace"),
-        ("jq -n 'def f: if . < 50 then (. + 1 | f) + 1 else . end; 0 | f'", "limit of the built-in jq"),
-        ("cat /dev/zero", "/dev/zero reached its limit"),
-        ("cat /dev/zero | head -c 5000000", "/dev/zero reached its limit"),
-        ("yes", "yes reached its limit"),
-        ("printf '%20000s' x", "limit of 10000"),
-        ("printf '%*s' 20000 x", "limit of 10000"),
-        ("echo {1..20000}", "brace expansion"),
-        ("echo {1..400}{1..400}", "brace expansion"),
-        ("bash -c 'echo {1..20000}'", "brace expansion"),
-        ("bash braces.sh", "brace expansion"),
-        ("timeout 400 true", "limit is 300 s"),
+        ("echo {1..2000000}", "brace expansion"),
+        ("sed p /dev/zero", "a line passes the limit"),
+        ("f() { f; }; f", "nest deeper"),
+        ("f() { echo $(f | cat); }; f", "nest deeper"),
+        ("echo 'bash again' > again; bash again", "nest deeper"),
+        ("awk 'function f() { f() } BEGIN { f() }'", "nest deeper"),
+        ("sed -E 's/(a*)*\\1b//' long", "regular expression met its limit"),
     ];
-    let world = with_large_files();
-    let long = "a".repeat(2000);
-    [("kept", "kept"), ("long", &long), ("braces.sh", "echo {1..20000}")]
-        .into_iter()
-        .for_each(|(name, text)| world.write(&format!("ws/{name}"), text));
+    let world = World::new().defaults(json!({ "grants": { "limits": { "timeoutSeconds": 600 } } }));
+    world.write("ws/kept", "kept");
+    world.write("ws/long", "a".repeat(2000));
     let scripts = cases.map(|(script, _)| format!("{script} 2>/dev/null | cat > t; mv t kept; true"));
-    let mut wrong = Vec::new();
     for ((script, limit), (text, failed)) in cases.iter().zip(run_all(&world, scripts).await) {
-        if !failed || !text.contains(limit) {
-            wrong.push(format!("{script}: {text:.300}"));
-        }
+        assert!(failed && text.contains(limit), "{script}: {text:.300}");
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(world.read("ws/kept").unwrap() == "kept" && world.read("ws/long").unwrap() == long);
+    assert_eq!(world.read("ws/kept").unwrap(), "kept");
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_stopped_script_keeps_finished_redirects_and_names_the_others() {
-    let world = World::new();
-    for name in ["a", "b", "cut"] {
-        world.write(&format!("ws/{name}"), "old");
+async fn deep_nesting_is_an_error_in_every_language() {
+    let (open, close) = ("( ".repeat(5000), " )".repeat(5000));
+    let scripts = [
+        format!("{open}true{close}"),
+        format!("echo {}x{}", "${a:-".repeat(5000), "}".repeat(5000)),
+        format!("echo $(( {open}1{close} ))"),
+        format!("[[ {open}1{close} ]]"),
+        format!("awk 'BEGIN {{ print {open}1{close} }}'"),
+        format!("echo '{open}1{close}' | bc"),
+        format!("set -f; words='{open}-true{close}'; find . $words"),
+        format!("set -f; words='{open}1{close}'; test $words"),
+        format!("echo '{}' | jq .", "[".repeat(5000)),
+    ];
+    for (text, failed) in run_all(&World::new(), scripts).await {
+        assert!(failed && text.contains("nests"), "{text:.300}");
     }
-    let scripts = ["seq 3 > a; printf '%20000s' x", "seq 3 > b; wc -c < /dev/zero", "yes > cut; true"];
-    let results = run_all(&world, scripts.map(String::from)).await;
-    let told: Vec<_> = results.iter().map(|(text, failed)| (*failed, text.contains("not saved"))).collect();
-    assert_eq!(told, [(true, false), (true, false), (true, true)], "{results:?}");
-    holds(&results[2].0, &["yes reached its limit", "not saved: /workspace/cut"]);
-    let contents = ["ws/a", "ws/b", "ws/cut"].map(|path| world.read(path).unwrap());
-    assert_eq!(contents, ["1\n2\n3\n", "1\n2\n3\n", "old"]);
+}
+
+#[test]
+fn a_stopped_script_keeps_finished_redirects_and_names_the_others() {
+    let world = World::new();
+    ["ws/done", "ws/cut"].into_iter().for_each(|path| world.write(path, "old"));
+    let script = "seq 3 > done; { echo part; sleep 1000; } > cut";
+    let text =
+        world.exec_as(&[], json!({ "command": script, "timeout": 1 })).fails(&["not saved: /workspace/cut"]).text;
+    assert!(!text.contains("writeMb"), "{text}");
+    assert_eq!(["ws/done", "ws/cut"].map(|path| world.read(path).unwrap()), ["1\n2\n3\n", "old"]);
 }

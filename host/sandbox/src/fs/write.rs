@@ -41,6 +41,10 @@ impl Files {
 
     pub fn set_size(&self, file: &File, new_size: u64) -> Result {
         self.change(file, Edit::Resize(new_size), |status, size| {
+            // No file can be this large, whatever the quota. Asking for it is how a guest gives up pending content.
+            if new_size >= i64::MAX.unsigned_abs() {
+                return Err(Errno::FBIG.into());
+            }
             self.charge_written(new_size.saturating_sub(size))?;
             self.reserve_growth(status, size, new_size)?;
             file.handle().set_len(new_size)?;

@@ -49,8 +49,7 @@ fn a_listed_program_starts_from_wherever_a_command_can() {
 fn bytes_stay_intact_and_pipes_behave_as_in_bash() {
     let world = World::new().programs(&["dash", "rg"]);
     let mut random = fastrand::Rng::with_seed(1);
-    // Bashkit is slow over each byte that is no UTF-8, so few are.
-    let bytes: Vec<u8> = (0..600_000).map(|at| if at % 200 == 0 { random.u8(..) } else { random.u8(..128) }).collect();
+    let bytes: Vec<u8> = (0..600_000).map(|_| random.u8(..)).collect();
     world.write("ws/in", &bytes);
     world.write("ws/sub/loop.sh", "seq 3 | while read n; do dash -c \"echo $n\"; done");
     assert_prints(

@@ -1,0 +1,11 @@
+//! Compression and archives.
+
+mod compress;
+mod members;
+mod tar;
+mod tar_format;
+mod zip;
+
+use super::call::Command;
+
+pub const ALL: &[&[Command]] = &[compress::COMMANDS, tar::COMMANDS, zip::COMMANDS];

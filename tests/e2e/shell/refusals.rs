@@ -1,0 +1,56 @@
+//! The shell looks only where it may, so a result holds no refusal but the one that mattered.
+
+use super::exec;
+use crate::support::*;
+
+#[test]
+fn a_program_that_is_not_granted_gives_one_fix_and_that_fix_works() {
+    let world = World::new();
+    let missing = world.exec("git --version").fails(&["git: command not found", "`creel grant program git`"]);
+    assert_eq!(missing.text.matches("creel grant").count(), 1, "{}", missing.text);
+    world.creel(&["grant", "program", "git"]).ok();
+    holds(&world.exec("git --version").ok(), &["git version"]);
+}
+
+#[test]
+fn a_search_that_finds_nothing_shows_no_refusal() {
+    let grants = json!({ "hide": [".env", ".ignore"], "read": ["app"], "write": ["app"] });
+    let world = World::new().defaults(json!({ "grants": grants }));
+    for path in [".gitignore", ".git/config", "app/.env", "app/.ignore", "app/src/a"] {
+        world.write(&format!("ws/{path}"), "text");
+    }
+    for script in
+        ["cd app/src; rg zebra", "rg zebra app", "grep -r zebra app", "cd app; ls -la; which git", "type -P git"]
+    {
+        let text = world.exec(script).fails(&["[exit code 1]"]).text;
+        assert!(!text.contains("refused") && !text.contains("creel grant"), "{script}: {text}");
+    }
+}
+
+#[test]
+fn rg_says_when_it_passed_over_files_and_found_nothing() {
+    let world = World::new();
+    [(".ignore", "built"), ("built/a", "zebra")]
+        .into_iter()
+        .for_each(|(path, text)| world.write(&format!("ws/{path}"), text));
+    exec(&world, "rg zebra").ends(1, &["-uu searches them too"]);
+    assert_eq!(exec(&world, "rg -uu zebra").ok(), "built/a:zebra\n");
+}
+
+#[test]
+fn what_is_not_built_in_fails_and_says_what_to_use() {
+    let world = World::new();
+    world.write("ws/a", "é\n");
+    for (script, advice) in [
+        ("tree", "use `find`"),
+        ("yq . a", "use `jq`"),
+        ("sort --parallel=2 a", "`sort --help` lists"),
+        ("awk -v IGNORECASE=1 /É/ a", "lacks GNU's IGNORECASE"),
+        ("echo 's(1)' | bc -l", "use awk"),
+        ("sed 's/\\xe9/e/' a", "iconv"),
+        ("iconv -t ASCII a", "-c drops"),
+        ("TZ=Nowhere/Land date", "Asia/Tokyo"),
+    ] {
+        exec(&world, script).ends(1, &[advice]);
+    }
+}
