@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use creel_sdk::{Context, Output, Result};
 
@@ -56,7 +55,6 @@ fn new_shell(request: &Request, context: &Context, [stdout, stderr]: &[Rc<Sink>;
         run_words: dispatch::run,
         commands: || commands::all().map(|command| command.name).collect(),
         programs: Programs::new(request, context),
-        began: Instant::now(),
         job_count: Default::default(),
         modes: RefCell::default(),
         notes: RefCell::default(),

@@ -84,8 +84,8 @@ impl Comparison {
         let server = Server::start(|request| match request.path.as_str() {
             "/moved" => Response::new(302, "text/plain", "").header("location", "/"),
             "/" => {
-                let headers =
-                    ["user-agent", "x-a", "content-type"].map(|name| request.headers.get(name).cloned().unwrap_or_default());
+                let headers = ["user-agent", "x-a", "content-type"]
+                    .map(|name| request.headers.get(name).cloned().unwrap_or_default());
                 Response::new(
                     200,
                     "text/plain",
@@ -97,6 +97,14 @@ impl Comparison {
         let world = world.agents(json!([{ "id": "main", "grants": { "net": [server.url()] } }]));
         let caller = Runtime::open(Options::default().home(world.path("home"))).unwrap().caller(None).unwrap();
         Self { world, caller, server, differences: Vec::new() }
+    }
+
+    fn prepare(&self, folder: &str, script: &str, input: &[u8]) {
+        furnish(&self.world, folder, input);
+        // A script cannot make a repository.
+        if script.starts_with("cd repo") {
+            self.world.write(&format!("{folder}/repo/.git/info/exclude"), "data.csv\n");
+        }
     }
 
     /// Two packers need not give the same bytes, so only an archive's name counts. `archives` checks the rest.
@@ -113,7 +121,7 @@ impl Comparison {
 
     /// Also gives the text of the result.
     async fn built_in(&self, script: &str, input: &[u8]) -> (Effect, String) {
-        furnish(&self.world, "ws", input);
+        self.prepare("ws", script, input);
         let arguments =
             json!({ "command": script.replace('⏎', "\n"), "env": { "URL": self.server.url() }, "timeout": 20 });
         let output = self.caller.call("exec", &arguments.to_string()).await;
@@ -123,7 +131,7 @@ impl Comparison {
     }
 
     async fn compare(&mut self, script: &str, (encoding, input): (&str, &[u8])) -> Effect {
-        furnish(&self.world, "real", input);
+        self.prepare("real", script, input);
         let mut bash = self.world.command("/bin/bash");
         bash.current_dir(self.world.path("real")).stdin(Stdio::null());
         bash.envs([("PATH", "/usr/bin:/bin"), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("URL", &self.server.url())]);

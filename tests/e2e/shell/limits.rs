@@ -81,6 +81,7 @@ async fn commands_stream_a_file_that_is_larger_than_their_memory() {
 async fn a_limit_stops_the_script_before_anything_acts_on_a_part() {
     let cases = [
         ("echo {1..2000000}", "brace expansion"),
+        ("yes; true", "its output passed the limit"),
         ("sed p /dev/zero", "a line passes the limit"),
         ("f() { f; }; f", "nest deeper"),
         ("f() { echo $(f | cat); }; f", "nest deeper"),

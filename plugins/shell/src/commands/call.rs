@@ -108,6 +108,11 @@ impl<'a> Call<'a> {
         Ok(Writer::new(self.shell.create(name, false).about(name)?))
     }
 
+    /// As [`Self::create`], for a file that must not be left half written. It needs [`Writer::finish`].
+    pub fn replace(&self, name: &str) -> Result<Writer> {
+        Ok(Writer::whole_or_nothing(self.shell.create(name, false).about(name)?))
+    }
+
     /// The only operand's file, or stdin.
     pub fn input(&self) -> Result<Reader> {
         match &self.names_or("-")?[..] {

@@ -27,7 +27,11 @@ const NEVER_PASSED: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
 /// Linux reads so much of a `#!` line.
 const FIRST_BYTES: u64 = 256;
 /// Commands that people expect, and what does their work here.
-const ALTERNATIVES: [(&str, &str); 10] = [
+const ALTERNATIVES: [(&str, &str); 14] = [
+    ("file", "use `stat` and `xxd -l 64`"),
+    ("whoami id hostname nproc df free ps uptime", "the sandbox shows nothing of the machine"),
+    ("install", "use `mkdir -p` and `cp`"),
+    ("envsubst", "use a heredoc"),
     ("chown chgrp umask", "files have no owners or modes here"),
     ("tree", "use `find` or `ls -R`"),
     ("wget http", "use `curl`"),
@@ -118,7 +122,7 @@ fn interpreter_line(path: &Path) -> Option<Vec<Bytes>> {
 /// The host is asked for any command that the shell does not know, so that a refusal comes with its fix.
 async fn run_program(shell: &Shell, name: &str, words: &[Bytes]) -> Result<i32> {
     let programs = &shell.script.programs;
-    let started = if programs.listed.is_empty() {
+    let started = if programs.listed.is_empty() && !programs.names.contains(name.trim_start_matches("/usr/bin/")) {
         Err(StartError::NotFound(String::new()))
     } else {
         let words = words.iter().map(|word| utf8(word).map(String::from)).collect::<Result<Vec<_>>>()?;

@@ -63,7 +63,7 @@ async fn bash(call: &mut Call<'_>) -> Result {
     if modes.contains(&b'n') {
         return crate::syntax::parse(&text).map(drop);
     }
-    shell.arguments = words.into();
+    (shell.arguments, shell.is_given_by_flag) = (words.into(), modes.contains(&b'c'));
     let outcome = subshell::run_text(&mut shell, &text).await;
     call.exit(subshell::finish(&mut shell, outcome).await?)
 }

@@ -1,12 +1,14 @@
 //! Assignments.
 
+use std::time::Instant;
+
 use super::shell::{Elements, Shell};
 use super::variables::{Key, Value};
 use super::{arithmetic, expand, parameters};
 use crate::syntax::is_name;
 use crate::syntax::tree::{Assigned, Assignment, Word};
 use crate::system::error::{Bytes, Result};
-use crate::text::units::with_case;
+use crate::text::units::{number, with_case};
 
 pub use parameters::{OPTION_LETTERS, split_subscript};
 
@@ -29,6 +31,12 @@ pub fn scalar(shell: &mut Shell, name: &str, index: Option<&[u8]>, appends: bool
 fn store(shell: &mut Shell, name: &str, key: Option<Key>, appends: bool, mut text: Bytes) -> Result {
     if matches!(key, Some(Key::Number(..0))) {
         return Err(format!("{name}: bad array subscript").into());
+    }
+    // These two go on changing by themselves.
+    match name {
+        "RANDOM" => return Ok(()),
+        "SECONDS" => return number(&text).map(|seconds| shell.clock = (Instant::now(), seconds)),
+        _ => {}
     }
     let old = |shell: &Shell| {
         let found = shell.variables.get(name).filter(|_| appends)?;

@@ -36,7 +36,9 @@ pub fn unary(shell: &mut Shell, test: u8, operand: &[u8]) -> Result<bool> {
     } else if shell.script.programs.stands_for_listed(name) || is_venv_python(&path) {
         return Ok(b"aefrsx".contains(&test));
     }
-    let Ok(found) = fs::metadata(&path) else { return Ok(false) };
+    let Some(found) = fs::metadata(&path).ok().filter(|found| found.is_dir() || !name.ends_with('/')) else {
+        return Ok(false);
+    };
     Ok(match test {
         b'f' => found.is_file(),
         b'd' => found.is_dir(),

@@ -188,8 +188,8 @@ async fn parameter(shell: &mut Shell, parameter: &Parameter, is_quoted: bool) ->
                 let given = pieces(shell, word, is_quoted).await?.into_iter().map(split);
                 return Ok(given.chain(word.is_empty().then(|| piece(Vec::new(), is_quoted))).collect());
             }
-            (b'?', true) if word.is_empty() => return Err(format!("{name}: parameter null or not set").into()),
-            (b'?', true) => return Err(format!("{name}: {}", text(shell, word).await?.as_bstr()).into()),
+            (b'?', true) if word.is_empty() => return Err(Error::Unset(format!("{name}: parameter null or not set"))),
+            (b'?', true) => return Err(Error::Unset(format!("{name}: {}", text(shell, word).await?.as_bstr()))),
             (b'=', true) => {
                 (items, all) = (vec![text(shell, word).await?], None);
                 match key {
@@ -200,7 +200,7 @@ async fn parameter(shell: &mut Shell, parameter: &Parameter, is_quoted: bool) ->
             _ => {}
         }
     } else if all.is_none() && items.is_empty() && shell.is_on("nounset") {
-        return Err(format!("{name}: unbound variable").into());
+        return Err(Error::Unset(format!("{name}: unbound variable")));
     } else if let (Operation::Slice(offset, length), Some(_)) = (&parameter.operation, all) {
         if matches!(&*name, "@" | "*") {
             items.insert(0, shell.name.clone());

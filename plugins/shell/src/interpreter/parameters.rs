@@ -39,7 +39,7 @@ pub fn value_of(shell: &Shell, name: &str) -> Rc<Value> {
         "-" => Value::Scalar(OPTION_LETTERS.iter().filter(|(_, name)| shell.is_on(name)).map(|on| on.0).collect()),
         "RANDOM" => number(&(random() % 32768)),
         "LINENO" => number(&shell.at.line),
-        "SECONDS" => number(&shell.script.began.elapsed().as_secs()),
+        "SECONDS" => number(&shell.clock.1.saturating_add(shell.clock.0.elapsed().as_secs())),
         "EPOCHSECONDS" => number(&since_1970().as_secs()),
         "EPOCHREALTIME" => number(&format!("{:.6}", since_1970().as_secs_f64())),
         "PIPESTATUS" => Value::list(shell.at.pipe_statuses.iter().map(|status| status.to_string().into())),

@@ -32,7 +32,6 @@ pub struct Script {
     /// The names of the built-in commands.
     pub commands: fn() -> Vec<&'static str>,
     pub programs: Programs,
-    pub began: Instant,
     pub job_count: Cell<usize>,
     /// WASI has no modes. Remembering them for one call lets `chmod +x run && [ -x run ]` work.
     pub modes: RefCell<BTreeMap<PathBuf, u32>>,
@@ -62,7 +61,13 @@ pub struct Shell {
     pub name: Bytes,
     pub arguments: Vec<Bytes>,
     pub status: i32,
+    /// When `SECONDS` was set, and to what.
+    pub clock: (Instant, u64),
     pub jobs: Vec<Rc<Job>>,
+    /// Those of the shells above. A subshell can list and end them, but not wait for them.
+    pub outer_jobs: Vec<Rc<Job>>,
+    /// Whether the script came as with `bash -c`. Bash then gives another exit code for an unset variable.
+    pub is_given_by_flag: bool,
     pub at: Position,
     pub current: CurrentCommand,
 }
@@ -109,7 +114,10 @@ impl Shell {
             name: b"bash".into(),
             arguments: Vec::new(),
             status: 0,
+            clock: (Instant::now(), 0),
             jobs: Vec::new(),
+            outer_jobs: Vec::new(),
+            is_given_by_flag: true,
             at: Position::default(),
             current: CurrentCommand::default(),
         };

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::redirect::{self, Saved};
 use super::shell::Shell;
-use super::variables::{Scope, Variable};
+use super::variables::Scope;
 use super::{assign, expand};
 use crate::syntax::tree::{Assignment, List, Part, Redirect, Word};
 use crate::system::error::{Bytes, Error, Result};
@@ -39,7 +39,7 @@ pub async fn run(
     shell.variables.scopes.push(Scope::default());
     let outcome = async {
         for assignment in assignments {
-            let mut variable = shell.variables.get(&assignment.name).cloned().unwrap_or_else(Variable::default);
+            let mut variable = shell.variables.get(&assignment.name).cloned().unwrap_or_default();
             variable.attributes.insert(b'x');
             if let Some(scope) = shell.variables.scopes.last_mut() {
                 scope.variables.insert(assignment.name.clone(), variable);

@@ -16,7 +16,8 @@ pub const BROKEN_PIPE_STATUS: i32 = 141;
 pub fn fork(shell: &Shell) -> Shell {
     let mut child = shell.clone();
     child.traps.retain(|name, _| name == "ERR" && shell.is_on("errtrace"));
-    child.jobs.clear();
+    child.outer_jobs.append(&mut child.jobs);
+    child.is_given_by_flag = false;
     child.current = CurrentCommand::default();
     child
 }
@@ -39,6 +40,10 @@ fn exit_status(shell: &Shell, outcome: Result<i32>) -> Result<i32> {
         Err(Error::Failed(message) | Error::Fatal(message)) => {
             shell.warn(format_args!("bash: {message}"));
             Ok(1)
+        }
+        Err(Error::Unset(message)) => {
+            shell.warn(format_args!("bash: {message}"));
+            Ok(if shell.is_given_by_flag && !shell.is_on("errexit") { 127 } else { 1 })
         }
         Err(Error::Break(_) | Error::Continue(_)) => Ok(0),
         Err(Error::BrokenPipe) => Ok(BROKEN_PIPE_STATUS),

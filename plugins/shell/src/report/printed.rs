@@ -13,6 +13,8 @@ const MAX_HELD_BYTES: usize = 32 << 20;
 pub struct Printed {
     parts: Vec<Part>,
     held_bytes: usize,
+    /// With those that were dropped.
+    pub pushed_bytes: usize,
 }
 
 enum Part {
@@ -34,7 +36,7 @@ impl Part {
 
 impl Printed {
     pub fn by(child: Child, stream: Stream, part: Range<u64>) -> Self {
-        Self { parts: vec![Part::ByProgram(child, stream, part)], held_bytes: 0 }
+        Self { parts: vec![Part::ByProgram(child, stream, part)], ..Self::default() }
     }
 
     pub fn push_part(&mut self, child: Child, stream: Stream, part: Range<u64>) {
@@ -48,6 +50,7 @@ impl Printed {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.held_bytes += bytes.len();
+        self.pushed_bytes += bytes.len();
         match self.parts.last_mut() {
             Some(Part::Held(last)) if last.len() < CHUNK_BYTES => last.extend_from_slice(bytes),
             _ => self.parts.push(Part::Held(bytes.into())),

@@ -12,8 +12,10 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 pub enum Error {
     /// The command fails with this message, and the script goes on.
     Failed(String),
-    /// The shell or subshell ends with this message, as after `${name:?}`.
+    /// The shell or subshell ends with this message.
     Fatal(String),
+    /// The same, for a variable that had to be set.
+    Unset(String),
     Exit(i32),
     Return(i32),
     Break(u32),

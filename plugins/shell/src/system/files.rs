@@ -96,7 +96,7 @@ pub fn create(path: &Path, appends: bool) -> Result<Rc<Sink>> {
         return Ok(Rc::new(Sink::Null));
     }
     let file = File::options().create(true).write(true).append(appends).truncate(!appends).open(path)?;
-    Ok(Rc::new(Sink::File(OutputFile { file, path: path.into(), replaces: !appends })))
+    Ok(Rc::new(Sink::File(OutputFile { file, path: path.into(), replaces: !appends, is_whole: true.into() })))
 }
 
 pub fn is_device(path: &Path) -> bool {

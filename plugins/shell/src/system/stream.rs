@@ -13,6 +13,8 @@ use super::tasks::{until, wake};
 use crate::report::Printed;
 
 pub const CHUNK_BYTES: usize = 128 << 10;
+/// More than this, outside any pipe or file, is taken to be endless.
+const MAX_RESULT_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub enum Stream {
@@ -137,6 +139,9 @@ impl Sink {
                 wake();
             }
             Self::Memory(held) => held.borrow_mut().extend_from_slice(bytes),
+            Self::Result(printed) if printed.borrow().pushed_bytes > MAX_RESULT_BYTES => {
+                return Err(halt(format!("its output passed the limit of {} MiB", MAX_RESULT_BYTES >> 20)));
+            }
             Self::Result(printed) => printed.borrow_mut().push(bytes),
         }
         Ok(())
@@ -190,23 +195,18 @@ pub struct OutputFile {
     pub path: PathBuf,
     /// Whether the content is new, rather than appended.
     pub replaces: bool,
-}
-
-impl OutputFile {
-    /// Leaves the old content in place. The host gives up new content once a change to it has failed.
-    pub fn discard(&self) {
-        const IMPOSSIBLE_SIZE: u64 = i64::MAX.unsigned_abs();
-        if self.replaces {
-            let _ = self.file.set_len(IMPOSSIBLE_SIZE);
-        }
-    }
+    /// While this is false, closing the file leaves its old content in place.
+    pub is_whole: Cell<bool>,
 }
 
 impl Drop for OutputFile {
     fn drop(&mut self) {
-        if self.replaces && check_halt().is_err() {
-            self.discard();
-            UNSAVED.with_borrow_mut(|unsaved| unsaved.push(self.path.display().to_string()));
+        const IMPOSSIBLE_SIZE: u64 = i64::MAX.unsigned_abs();
+        let is_halted = check_halt().is_err();
+        if self.replaces && (is_halted || !self.is_whole.get()) {
+            // The host gives up new content once a change to it has failed.
+            let _ = self.file.set_len(IMPOSSIBLE_SIZE);
+            UNSAVED.with_borrow_mut(|unsaved| unsaved.extend(is_halted.then(|| self.path.display().to_string())));
         }
     }
 }

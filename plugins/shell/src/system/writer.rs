@@ -72,12 +72,20 @@ impl Writer {
         step().await
     }
 
-    /// Gives up a file's new content.
-    pub fn discard(&self) {
-        self.0.bytes.borrow_mut().clear();
-        if let Sink::File(file) = &*self.0.sink {
-            file.discard();
+    /// As [`Self::new`], but a file keeps its old content unless the command gets as far as [`Self::finish`].
+    pub fn whole_or_nothing(sink: Rc<Sink>) -> Self {
+        if let (Sink::File(file), 1) = (&*sink, Rc::strong_count(&sink)) {
+            file.is_whole.set(false);
         }
+        Self::new(sink)
+    }
+
+    pub fn finish(&self) -> Result {
+        self.flush()?;
+        if let Sink::File(file) = &*self.0.sink {
+            file.is_whole.set(true);
+        }
+        Ok(())
     }
 }
 

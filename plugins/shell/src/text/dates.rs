@@ -24,7 +24,17 @@ pub fn from_seconds(seconds: Option<i64>) -> Result<Timestamp> {
 
 /// Reads a date such as `2026-03-01 -1 day`.
 pub fn parse(text: &[u8], zone: TimeZone) -> Result<Zoned> {
-    let parsed = parse_datetime::parse_datetime_at_date(Timestamp::now().to_zoned(zone.clone()), utf8(text)?);
+    let mut words: Vec<String> = utf8(text)?.split_whitespace().map(String::from).collect();
+    // GNU's date reads `12:00 +2 hours` as noon in the zone +02:00, and one hour more.
+    for at in 1..words.len().saturating_sub(1) {
+        let time = words[at - 1].split_once(':');
+        let follows_time = time.is_some_and(|(_, rest)| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'));
+        if let Some(hours) = words[at].parse::<i8>().ok().filter(|_| follows_time && words[at].starts_with(['+', '-']))
+        {
+            words[at] = format!("{hours:+03}00");
+        }
+    }
+    let parsed = parse_datetime::parse_datetime_at_date(Timestamp::now().to_zoned(zone.clone()), words.join(" "));
     let time = parsed.ok().and_then(|time| time.into_zoned());
     Ok(time.ok_or_else(|| format!("invalid date '{}'", text.as_bstr()))?.with_time_zone(zone))
 }

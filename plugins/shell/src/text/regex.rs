@@ -208,6 +208,7 @@ pub fn translate(pattern: &[u8], style: Style) -> Result<String> {
                 atom = None;
             }
             '$' if is_operator && (!is_basic || is_last) => output.push('$'),
+            '*' | '+' | '?' if is_operator && !is_basic => atom = None,
             '.' if is_operator => output.push('.'),
             '[' if is_operator => bracket(&mut rest, style, &mut output)?,
             '1'..='9' if is_escaped => output += &format!("(?:\\{letter})"),

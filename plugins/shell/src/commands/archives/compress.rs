@@ -121,16 +121,14 @@ async fn convert(call: &Call<'_>, name: &str) -> Result {
     if let Some(file) = file.filter(|file| !call.has("f") && call.shell.path(file).exists()) {
         return Err(format!("{file} already exists; -f overwrites it").into());
     }
-    let output = target.as_deref().map_or(Ok(call.out.clone()), |name| call.create(name))?;
+    let output = target.as_deref().map_or(Ok(call.out.clone()), |name| call.replace(name))?;
     let level = call.last_of(&["1", "9"]).and_then(|flag| flag.parse().ok());
     let converted =
         if packs { format.pack(&input, &output, level).await } else { format.unpack(&input, &output).await };
-    if converted.is_err() && file.is_some() {
-        output.discard();
-    }
+    converted.about(name)?;
+    output.finish()?;
     // The new file is saved before the old one goes.
     drop(output);
-    converted.about(name)?;
     if file.is_some() && !call.has("k") {
         fs::remove_file(call.shell.path(name)).about(name)?;
     }

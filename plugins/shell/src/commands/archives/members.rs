@@ -48,7 +48,7 @@ impl Destination {
     }
 
     pub fn create(&self, name: &str) -> Result<Writer> {
-        Ok(Writer::new(create(&self.prepare(name)?, false).about(name)?))
+        Ok(Writer::whole_or_nothing(create(&self.prepare(name)?, false).about(name)?))
     }
 
     pub fn add_link(&mut self, name: &str, target: String) -> Result {
@@ -62,7 +62,7 @@ impl Destination {
 }
 
 pub fn close(output: Writer, modified: Option<SystemTime>) -> Result {
-    output.flush()?;
+    output.finish()?;
     if let (Sink::File(output), Some(time)) = (&**output.sink(), modified) {
         output.file.set_modified(time)?;
     }

@@ -21,7 +21,8 @@ use crate::system::tasks::{self, Task};
 use crate::system::walk::{Entry, Walk};
 use crate::system::writer::Writer;
 use crate::text::dates;
-use crate::text::glob::Glob;
+use crate::text::escapes::backslashed;
+use crate::text::glob::{Glob, SPECIAL};
 
 pub const COMMANDS: &[Command] = &[command!(
     "tar",
@@ -39,12 +40,10 @@ async fn tar(call: &mut Call<'_>) -> Result {
             names.push(utf8(line)?.into());
         }
     }
-    let folder_at = call.words.iter().rposition(|word| word == b"-C" || word.starts_with(b"--directory"));
-    if call.has("c")
-        && (call.values("C").count() > 1
-            || folder_at
-                .is_some_and(|at| call.words[at + 1..].len() < call.operands.len() + 1 && call.words[at] == b"-C"))
-    {
+    // GNU's tar applies each -C only to the names that follow it.
+    let folder_at = call.words.iter().rposition(|word| word.starts_with(b"-C") || word.starts_with(b"--directory"));
+    let follows_name = folder_at.is_some_and(|at| call.operands.iter().any(|name| !call.words[at..].contains(name)));
+    if call.has("c") && (follows_name || call.values("C").count() > 1) {
         return Err("give -C once, before the names".into());
     }
     let folder = call.shell.path(call.text("C")?.unwrap_or("."));
@@ -148,7 +147,7 @@ async fn add(call: &Call<'_>, output: &Writer, Entry { name, path, kind, .. }: &
 async fn read(call: &Call<'_>, input: &Reader, folder: &Path, wanted: &[String]) -> Result {
     let glob = |name: &String| match name.trim_end_matches('/').as_bytes() {
         pattern if call.has("wildcards") => Glob::new(pattern, false),
-        name => Glob::new(&crate::text::escapes::backslashed(name, crate::text::glob::SPECIAL), false),
+        name => Glob::new(&backslashed(name, SPECIAL), false),
     };
     let (globs, mut found): (Vec<_>, _) = (wanted.iter().map(glob).collect(), BTreeSet::new());
     let (mut destination, nowhere) = (Destination::new(folder.into()), Writer::new(Rc::new(Sink::Null)));
@@ -161,7 +160,6 @@ async fn read(call: &Call<'_>, input: &Reader, folder: &Path, wanted: &[String])
             false => None,
         };
         if input.copy_to(output.as_ref().unwrap_or(&nowhere), member.size).await? < member.size {
-            output.filter(|_| !call.has("O")).inspect(Writer::discard);
             return Err(CUT_OFF.into());
         }
         input.exactly(padding(member.size)).await?;
@@ -228,7 +226,7 @@ async fn begin(call: &Call<'_>, destination: &mut Destination, member: &Member) 
             let original = Reader::new(open(&destination.path(&stripped(&member.target))?).about(&member.target)?);
             let copy = destination.create(&name)?;
             original.copy_to(&copy, u64::MAX).await?;
-            copy.flush()?;
+            copy.finish()?;
         }
         _ => return Err(format!("{name}: only files, folders and links can be extracted").into()),
     }

@@ -1,6 +1,6 @@
 //! `zip` and `unzip`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use zip::{CompressionMethod, DateTime, ZipArchive, ZipWriter};
 use super::members::{Destination, close};
 use crate::commands::call::{Call, Command, command};
 use crate::system::error::{About, Error, Result};
-use crate::system::files::{last_name, modified};
+use crate::system::files::{join, last_name, modified};
 use crate::system::stream::{CHUNK_BYTES, Sink};
 use crate::system::walk::{Entry, Walk};
 use crate::system::writer::Writer;
@@ -77,29 +77,25 @@ async fn zip(call: &mut Call<'_>) -> Result {
         return Err("nothing to do".into());
     }
     let old = path.exists().then(|| open(call, &archive)).transpose()?;
-    let output = call.create(&archive)?;
+    let output = call.replace(&archive)?;
     let Sink::File(file) = &**output.sink() else { return Err(format!("{archive}: it must be a file").into()) };
     let mut writer = ZipWriter::new(BufWriter::with_capacity(CHUNK_BYTES, &file.file));
-    let written = async {
-        let mut members: std::collections::VecDeque<_> = members.into();
-        if let Some(mut old) = old {
-            for index in 0..old.len() {
-                let kept = old.by_index_raw(index)?;
-                let at = members.iter().position(|(name, _)| name.as_bytes() == kept.name_raw());
-                match at.and_then(|at| members.remove(at)) {
-                    Some((name, entry)) => add(call, &mut writer, "updating", &name, &entry).await?,
-                    None => writer.raw_copy_file(kept)?,
-                }
+    let mut members: VecDeque<_> = members.into();
+    if let Some(mut old) = old {
+        for index in 0..old.len() {
+            let kept = old.by_index_raw(index)?;
+            let at = members.iter().position(|(name, _)| name.as_bytes() == kept.name_raw());
+            match at.and_then(|at| members.remove(at)) {
+                Some((name, entry)) => add(call, &mut writer, "updating", &name, &entry).await?,
+                None => writer.raw_copy_file(kept)?,
             }
         }
-        for (name, entry) in &members {
-            add(call, &mut writer, "  adding", name, entry).await?;
-        }
-        Ok(())
-    };
-    let outcome: Result = written.await;
-    outcome.inspect_err(|_| output.discard())?;
-    Ok(writer.finish()?.flush()?)
+    }
+    for (name, entry) in &members {
+        add(call, &mut writer, "  adding", name, entry).await?;
+    }
+    writer.finish()?.flush()?;
+    output.finish()
 }
 
 async fn add(
@@ -118,9 +114,9 @@ async fn add(
         .last_modified_time(time.unwrap_or_default())
         .unix_permissions(call.shell.mode(&entry.path, &found))
         .large_file(found.len() >= u32::MAX.into());
-    let options = match call.last_of(&["0", "9"]) {
-        Some("0") => options.compression_method(CompressionMethod::Stored),
-        level => options.compression_method(CompressionMethod::Deflated).compression_level(level.map(|_| 9)),
+    let options = match call.has("0") {
+        true => options.compression_method(CompressionMethod::Stored),
+        false => options.compression_method(CompressionMethod::Deflated).compression_level(call.has("9").then_some(9)),
     };
     if !call.has("q") {
         call.out.line(format_args!("{verb}: {name}"));
@@ -215,7 +211,7 @@ async fn extract(
     let tell = |verb: &str| {
         if !call.has("q") {
             let folder = call.text("d").ok().flatten().unwrap_or_default();
-            call.out.line(format_args!("{verb:>11}: {}", crate::system::files::join(folder, name)));
+            call.out.line(format_args!("{verb:>11}: {}", join(folder, name)));
         }
     };
     let output = if call.has("p") {
@@ -242,10 +238,7 @@ async fn extract(
         match member.read(&mut chunk) {
             Ok(0) => break,
             Ok(count) => output.put(&chunk[..count]),
-            Err(error) => {
-                (!call.has("p")).then(|| output.discard());
-                return Err(error.into());
-            }
+            Err(error) => return Err(error.into()),
         }
         output.pace().await?;
     }

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use crate::commands::call::{Call, Command, command};
-use crate::interpreter::shell::PROCESS_ID;
+use crate::interpreter::shell::{Job, PROCESS_ID};
 use crate::interpreter::subshell;
 use crate::system::error::{About, Error, Result, utf8};
 use crate::system::files::{normalize, without_links};
@@ -170,14 +171,13 @@ async fn pwd(call: &mut Call<'_>) -> Result {
     Ok(())
 }
 
-/// The place among the shell's jobs of `$!` or `%1`.
-fn find_job(call: &Call<'_>, name: &[u8]) -> Result<usize> {
-    let jobs = &call.shell.jobs;
+/// The job that `$!` or `%1` names.
+fn find_job<'a>(jobs: &'a [Rc<Job>], name: &[u8]) -> Result<&'a Job> {
     let found = match name.strip_prefix(b"%") {
-        Some(place) => number::<usize>(place)?.checked_sub(1).filter(|at| *at < jobs.len()),
-        None => jobs.iter().position(|job| number::<usize>(name).is_ok_and(|id| id == job.id)),
+        Some(place) => jobs.get(number::<usize>(place)?.wrapping_sub(1)),
+        None => jobs.iter().find(|job| number::<usize>(name).is_ok_and(|id| id == job.id)),
     };
-    found.ok_or_else(|| {
+    found.map(Rc::as_ref).ok_or_else(|| {
         format!("{}: no such job; the built-in shell knows only its own", String::from_utf8_lossy(name)).into()
     })
 }
@@ -195,8 +195,8 @@ async fn wait(call: &mut Call<'_>) -> Result {
         }
     }
     for name in &call.operands {
-        match call.attempt(find_job(call, name)) {
-            Some(at) => call.status.set(subshell::wait(&call.shell.jobs[at]).await),
+        match call.attempt(find_job(&call.shell.jobs, name)) {
+            Some(job) => call.status.set(subshell::wait(job).await),
             None => call.status.set(127),
         }
     }
@@ -207,7 +207,12 @@ async fn jobs(call: &mut Call<'_>) -> Result {
     if !call.has("p") {
         return Err("only `jobs -p` is built in".into());
     }
-    call.shell.jobs.iter().filter(|job| job.status.get().is_none()).for_each(|job| call.out.line(job.id));
+    call.shell
+        .outer_jobs
+        .iter()
+        .chain(&call.shell.jobs)
+        .filter(|job| job.status.get().is_none())
+        .for_each(|job| call.out.line(job.id));
     Ok(())
 }
 
@@ -219,11 +224,12 @@ async fn kill(call: &mut Call<'_>) -> Result {
         Some(b"0") => 0,
         Some(_) => return Err("unknown flag; only -TERM, -KILL and -0 can be sent".into()),
     };
+    let jobs = [&call.shell.outer_jobs[..], &call.shell.jobs].concat();
     for name in &call.operands[flag.iter().len()..] {
         if number::<usize>(name).is_ok_and(|id| id == PROCESS_ID) && signal != 0 {
             return Err(Error::Exit(128 + signal));
         }
-        let job = &call.shell.jobs[find_job(call, name)?];
+        let job = find_job(&jobs, name)?;
         if job.status.get().is_some() {
             call.fail(format_args!("({}) - No such process", job.id));
         } else if signal != 0 {

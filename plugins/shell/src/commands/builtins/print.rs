@@ -70,7 +70,14 @@ fn format_once(call: &Call<'_>, mut rest: &[u8], values: &mut Iter<'_, Bytes>, o
             }
             b'd' | b'i' => output.extend(field.integer(integer(call, next()).clamp(i64::MIN.into(), i64::MAX.into()))),
             b'o' | b'u' | b'x' | b'X' => output.extend(field.integer(integer(call, next()))),
-            b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => output.extend(field.float(float(call, next()))),
+            b'f' | b'F' => {
+                let text = next();
+                output
+                    .extend(field.float(
+                        as_long_double(text, field.precision.unwrap_or(6)).unwrap_or_else(|| float(call, text)),
+                    ));
+            }
+            b'e' | b'E' | b'g' | b'G' => output.extend(field.float(float(call, next()))),
             b'(' => {
                 let (format, after) = rest.split_once_str(")T").ok_or("a time's format must end in )T")?;
                 let seconds = Some(next()).filter(|text| !text.is_empty()).map(number::<i64>).transpose()?;
@@ -109,4 +116,20 @@ fn float(call: &Call<'_>, text: &[u8]) -> f64 {
         [] | [b'\'' | b'"', ..] | [b'0', b'x' | b'X', ..] => integer(call, text) as f64,
         _ => call.attempt(number(text)).or_else(|| leading_float(text)).unwrap_or(0.0),
     }
+}
+
+/// Bash reads a number with 64 bits of precision, which decides the way that `0.15` is rounded to one place. For a number
+/// that is so halfway, this gives one that lies on the same side.
+fn as_long_double(text: &[u8], places: usize) -> Option<f64> {
+    let (whole, fraction) = text.to_str().ok()?.trim_start_matches('-').split_once('.')?;
+    let fraction =
+        Some(fraction.trim_end_matches('0')).filter(|digits| digits.len() == places + 1 && digits.ends_with('5'))?;
+    let (units, scale) = (format!("{whole}{fraction}").parse::<u64>().ok()?, 10u64.checked_pow(places as u32 + 1)?);
+    let (mut quotient, mut rest, scale) = (u128::from(units / scale), u128::from(units % scale), u128::from(scale));
+    while quotient < 1 << 63 {
+        (quotient, rest) = (2 * quotient + 2 * rest / scale, 2 * rest % scale);
+    }
+    let size = number::<f64>(text).ok().filter(|_| rest != 0)?.abs();
+    let size = if 2 * rest > scale { size.next_up() } else { size.next_down() };
+    Some(if text.starts_with(b"-") { -size } else { size })
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::hunks;
 use crate::commands::call::{Call, Command, command};
-use crate::system::error::{About, Bytes, Result};
+use crate::system::error::{About, Bytes, Error, Result};
 use crate::system::files::{entries, join, last_name, modified};
 use crate::system::reader::Reader;
 use crate::system::stream::Source;
@@ -74,9 +74,7 @@ async fn files(call: &Call<'_>, pair: &[String; 2], is_top: bool) -> Result {
     let (old, new) = (open(&pair[0])?, open(&pair[1])?);
     let label = |side: usize| call.values("label").nth(side).map(|label| label.to_str_lossy().into_owned());
     let names = [0, 1].map(|side| label(side).unwrap_or(pair[side].clone())).join(" and ");
-    let has_zero = async |input: &Reader| {
-        Ok::<_, crate::system::error::Error>(input.fill().await? && input.available().contains(&0))
-    };
+    let has_zero = async |input: &Reader| Ok::<_, Error>(input.fill().await? && input.available().contains(&0));
     let is_binary = !call.has("a") && (has_zero(&old).await? || has_zero(&new).await?);
     let is_exact = call.last_of(&["b", "i", "w", "Z", "strip-trailing-cr"]).is_none();
     let changes = if is_binary || (call.has("q") && is_exact) {

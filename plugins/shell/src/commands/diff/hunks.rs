@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::script::changed_lines;
 use crate::commands::call::Call;
 use crate::system::error::{Bytes, Result};
 
@@ -24,20 +24,17 @@ pub fn between(call: &Call<'_>, old: &[u8], new: &[u8]) -> Result<Option<Bytes>>
         *numbers.entry(compared_part(call, line)).or_insert(next)
     };
     let keys = lines.each_ref().map(|lines| lines.iter().map(&mut number).collect::<Vec<_>>());
-    let mut changes = Vec::<Change>::new();
-    let mut at = [0, 0];
-    for operation in capture_diff_slices(Algorithm::Myers, &keys[0], &keys[1]) {
-        let to = [at[0] + operation.old_range().len(), at[1] + operation.new_range().len()];
-        match changes.last_mut() {
-            _ if operation.tag() == DiffTag::Equal => {}
-            Some([old, new]) if [old.end, new.end] == at => (old.end, new.end) = (to[0], to[1]),
-            _ => changes.push([at[0]..to[0], at[1]..to[1]]),
-        }
-        at = to;
+    let context = call.number::<u32>("U")?.or(call.has("u").then_some(3)).map(|count| count.min(1 << 28) as usize);
+    let (changed, mut changes, mut at) = (changed_lines(&keys, context.unwrap_or(0)), Vec::<Change>::new(), [0, 0]);
+    while at[0] <= keys[0].len() {
+        let run = |side: usize| at[side]..at[side] + changed[side][at[side]..].iter().take_while(|is| **is).count();
+        let change = [run(0), run(1)];
+        at = [change[0].end + 1, change[1].end + 1];
+        changes.extend(Some(change).filter(|[old, new]| old.len() + new.len() > 0));
     }
     let mut printer = Printer { lines, text: Vec::new() };
-    match call.number::<u32>("U")?.or(call.has("u").then_some(3)) {
-        Some(context) => printer.unified(&changes, context.min(1 << 28) as usize),
+    match context {
+        Some(context) => printer.unified(&changes, context),
         None => changes.iter().for_each(|change| printer.normal(change)),
     }
     Ok((!changes.is_empty()).then_some(printer.text))

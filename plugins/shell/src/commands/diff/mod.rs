@@ -2,6 +2,7 @@
 
 mod compare;
 mod hunks;
+mod script;
 
 use super::call::Command;
 

@@ -25,6 +25,9 @@ impl Facts {
         let path = shell.path(name);
         let found = fs::symlink_metadata(&path).about(format_args!("cannot access '{name}'"))?;
         let found = if follows_links && found.is_symlink() { fs::metadata(&path).unwrap_or(found) } else { found };
+        if name.ends_with('/') && found.is_file() {
+            return Err(format!("cannot access '{name}': Not a directory").into());
+        }
         Ok(Self { name: name.into(), path, found })
     }
 

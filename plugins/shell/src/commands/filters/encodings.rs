@@ -25,12 +25,9 @@ async fn iconv(call: &mut Call<'_>) -> Result {
     let target = call.text("t")?.unwrap_or("UTF-8").to_uppercase();
     let (target, skips) = target.strip_suffix("//IGNORE").map_or((&*target, call.has("c")), |name| (name, true));
     let (from, to) = (Charset::named(call.text("f")?.unwrap_or("UTF-8"))?, Charset::named(target)?);
-    let output = call.text("o")?.map_or(Ok(call.out.clone()), |name| call.create(name))?;
-    let converted = convert(call, from, to, skips, &output).await;
-    if converted.is_err() && call.has("o") {
-        output.discard();
-    }
-    converted.and(output.flush())
+    let output = call.text("o")?.map_or(Ok(call.out.clone()), |name| call.replace(name))?;
+    convert(call, from, to, skips, &output).await?;
+    output.finish()
 }
 
 async fn convert(call: &Call<'_>, from: Charset, to: Charset, skips: bool, output: &Writer) -> Result {

@@ -21,6 +21,10 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 async fn head_or_tail(call: &mut Call<'_>) -> Result {
+    // `tail +2` is an old spelling of `tail -n +2`.
+    if call.name == "tail" && call.words.first().is_some_and(|first| matches!(first[..], [b'+', b'0'..=b'9', ..])) {
+        call.flags.push(("n", call.operands.remove(0)));
+    }
     let flag = call.last_of(&["c", "n"]).unwrap_or("n");
     let given = call.value(flag).unwrap_or(b"10");
     let (sign, count) = given.split_at(usize::from(matches!(given, [b'+' | b'-', ..])));

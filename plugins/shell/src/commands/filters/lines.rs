@@ -8,7 +8,6 @@ use crate::system::error::{About, Result};
 use crate::system::files::random;
 use crate::system::reader::Reader;
 use crate::system::stream::Origin;
-use crate::system::writer::Writer;
 use crate::text::units::{characters, number};
 
 pub const COMMANDS: &[Command] = &[
@@ -221,9 +220,9 @@ async fn shuf(call: &mut Call<'_>) -> Result {
 async fn yes(call: &mut Call<'_>) -> Result {
     let mut line = if call.operands.is_empty() { b"y".into() } else { bstr::join(" ", &call.operands) };
     line.push(b'\n');
-    let (out, lines): (&Writer, _) = (&call.out, line.repeat(4096usize.div_ceil(line.len())));
+    let lines = line.repeat(4096usize.div_ceil(line.len()));
     loop {
-        out.put(&lines);
-        out.pace().await?;
+        call.out.put(&lines);
+        call.out.pace().await?;
     }
 }

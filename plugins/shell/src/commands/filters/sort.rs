@@ -151,10 +151,10 @@ async fn sort(call: &mut Call<'_>) -> Result {
     }
     lines.sort_by(|one, other| compare(one, other));
     lines.dedup_by(|one, other| is_unique && compare(one, other).is_eq());
-    let output = call.text("o")?.map_or(Ok(call.out.clone()), |name| call.create(name))?;
+    let output = call.text("o")?.map_or(Ok(call.out.clone()), |name| call.replace(name))?;
     for line in lines {
         output.put_ended(line, end);
         output.pace().await?;
     }
-    output.flush()
+    output.finish()
 }

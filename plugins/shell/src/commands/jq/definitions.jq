@@ -2,7 +2,7 @@ def tonumber: if type == "number" then . else (try fromjson catch null | numbers
 def delpaths($paths): reduce ($paths | unique | reverse[]) as $path (.;
   if $path == [] then null elif getpath($path[:-1]) == null then . else getpath($path) |= empty end);
 def del(f): delpaths([path(f)]);
-def join($glue): map(if . == null then "" else (scalars // error("cannot join with \(type)")) end) | join_texts($glue);
+def join($glue): map(if . == null then "" elif . >= [] then error("cannot join with \(type)") end) | join_texts($glue);
 def from_entries: reduce .[] as $entry ({};
   .[$entry | .key // .k // .name // .Name // .K // .Key | tostring] = ($entry | if has("value") then .value else .v // .Value end));
 def with_entries(f): to_entries | map(f) | from_entries;

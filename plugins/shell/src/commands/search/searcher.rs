@@ -6,7 +6,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use crate::commands::call::Call;
-use crate::system::error::{Bytes, Result, utf8};
+use crate::system::error::{Bytes, Error, Result, utf8};
 use crate::system::reader::Reader;
 use crate::text::regex::{Regex, Style, Syntax, translate};
 
@@ -90,8 +90,7 @@ impl<'a> Searcher<'a> {
             Some(_) => Report::CountMatches,
             None => Report::Lines,
         };
-        let context =
-            |flag| Ok::<_, crate::system::error::Error>(call.number(flag)?.or(call.number("C")?).unwrap_or(0));
+        let context = |flag| Ok::<_, Error>(call.number(flag)?.or(call.number("C")?).unwrap_or(0));
         Ok(Self {
             call,
             regex,

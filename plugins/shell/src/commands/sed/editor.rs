@@ -30,8 +30,9 @@ pub struct Editor<'a> {
     pattern: Bytes,
     hold: Bytes,
     appended: Bytes,
-    /// Whether the line had its line break, and whether the output lacks one.
+    /// Whether the line and the held text had their line breaks, and whether the output lacks one.
     is_ended: bool,
+    is_hold_ended: bool,
     owes_end: bool,
     has_substituted: bool,
     pub has_quit: bool,
@@ -80,6 +81,7 @@ impl<'a> Editor<'a> {
             hold: Vec::new(),
             appended: Vec::new(),
             is_ended: true,
+            is_hold_ended: true,
             owes_end: false,
             has_substituted: false,
             has_quit: false,
@@ -284,6 +286,12 @@ impl<'a> Editor<'a> {
     }
 
     fn plain(&mut self, letter: u8) {
+        match letter {
+            b'g' | b'G' => self.is_ended = self.is_hold_ended,
+            b'h' | b'H' => self.is_hold_ended = self.is_ended,
+            b'x' => std::mem::swap(&mut self.is_ended, &mut self.is_hold_ended),
+            _ => {}
+        }
         match letter {
             b'=' => self.print(format!("{}\n", self.number).as_bytes()),
             b'F' => self.print(format!("{}\n", self.input.as_ref().map_or("-", |(name, _)| name)).as_bytes()),

@@ -49,8 +49,9 @@ async fn sed(call: &mut Call<'_>) -> Result {
                     call.open(&name)?.copy_to(&copy, u64::MAX).await?;
                     copy.flush()?;
                 }
-                let output = call.create(&name)?;
-                editor.edit(Vec::new(), output.clone()).await.inspect_err(|_| output.discard())?;
+                let output = call.replace(&name)?;
+                editor.edit(Vec::new(), output.clone()).await?;
+                output.finish()?;
             }
         }
     }

@@ -154,7 +154,7 @@ async fn file(
 }
 
 async fn write(command: &CommandRun<'_>, input: &Reader, target: &Operand) -> Result {
-    let output = Writer::new(command.call.shell.create(&target.shown, false)?);
-    input.copy_to(&output, u64::MAX).await.inspect_err(|_| output.discard())?;
-    output.flush()
+    let output = Writer::whole_or_nothing(command.call.shell.create(&target.shown, false)?);
+    input.copy_to(&output, u64::MAX).await?;
+    output.finish()
 }
