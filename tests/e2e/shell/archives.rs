@@ -35,13 +35,14 @@ fn what_either_side_packs_the_other_unpacks_unchanged() {
         ("tar c tree | bzip2 > a.bz2", "bunzip2 a.bz2; tar xf a -C out"),
     ];
     let world = with_a_tree();
-    let built_in = |world: &World, script: &str| exec(world, &format!("set -e; {script}")).ok();
-    let sides: [&dyn Fn(&World, &str) -> String; 2] = [&real, &built_in];
+    let run = |is_real: bool, script: &str| {
+        if is_real { real(&world, script) } else { exec(&world, &format!("set -e; {script}")).ok() }
+    };
     for (pack, unpack) in pairs {
-        for packer in [0, 1] {
+        for real_packs in [true, false] {
             real(&world, "rm -rf a a.* b.* out tree/link; mkdir out");
-            sides[packer](&world, pack);
-            sides[1 - packer](&world, unpack);
+            run(real_packs, pack);
+            run(!real_packs, unpack);
             real(&world, "diff -r tree out/tree");
         }
     }

@@ -229,13 +229,10 @@ async fn every_flag_that_a_command_takes_changes_its_result_as_it_does_in_bash()
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flag_that_a_command_does_not_list_is_an_error() {
-    // For these, as in bash, such a word is text, a number or a name.
-    let takes_any_word = [":", "true", "echo", "test", "expr", "let", "break", "continue"];
+    // For these, as in bash, such a word is only text.
+    let takes_any_word = ":\necho\ntrue\n";
     let script =
         r#"for name in $(compgen -c); do ("$name" --no-such-flag notes.txt) > /dev/null 2>&1 && echo "$name"; done"#;
     let (effect, text) = Comparison::new(World::new()).built_in(script, b"").await;
-    assert!(
-        effect.stdout.contains("echo") && effect.stdout.lines().all(|name| takes_any_word.contains(&name)),
-        "{text}"
-    );
+    assert_eq!(effect.stdout, takes_any_word, "{text}");
 }

@@ -125,7 +125,9 @@ fn a_file_that_appears_during_a_move_between_disks_stays() {
 fn a_command_that_fails_or_is_ended_halfway_leaves_its_file_as_it_was() {
     let world = World::new();
     world.write("ws/f", "a\né\n");
-    for script in ["timeout 0.1 sed -i '2{:again;b again}' f", "iconv -t ASCII -o f f", "timeout 0.1 cp <(echo a; sleep 1) f"] {
+    for script in
+        ["timeout 0.1 sed -i '2{:again;b again}' f", "iconv -t ASCII -o f f", "timeout 0.1 cp <(echo a; sleep 1) f"]
+    {
         exec(&world, script).ends(1, &["exit code"]);
         assert_eq!(world.read("ws/f").unwrap(), "a\né\n", "{script}");
     }

@@ -85,6 +85,7 @@ async fn a_limit_stops_the_script_before_anything_acts_on_a_part() {
         ("sed p /dev/zero", "a line passes the limit"),
         ("f() { f; }; f", "nest deeper"),
         ("f() { echo $(f | cat); }; f", "nest deeper"),
+        ("f() { if [[ ${unset:-$(f)} ]]; then :; fi; }; f", "nest deeper"),
         ("echo 'bash again' > again; bash again", "nest deeper"),
         ("awk 'function f() { f() } BEGIN { f() }'", "nest deeper"),
         ("sed -E 's/(a*)*\\1b//' long", "regular expression met its limit"),

@@ -12,9 +12,12 @@ use crate::system::tasks::{self, Task};
 
 /// As if SIGPIPE had ended the command.
 pub const BROKEN_PIPE_STATUS: i32 = 141;
+/// A subshell takes about as much of the stack as so many commands inside each other.
+const LEVELS_OF_A_SUBSHELL: usize = 3;
 
 pub fn fork(shell: &Shell) -> Shell {
     let mut child = shell.clone();
+    child.at.depth += LEVELS_OF_A_SUBSHELL;
     child.traps.retain(|name, _| name == "ERR" && shell.is_on("errtrace"));
     child.outer_jobs.append(&mut child.jobs);
     child.is_given_by_flag = false;
@@ -25,7 +28,12 @@ pub fn fork(shell: &Shell) -> Shell {
 /// Parses and runs `text` in this shell, as `eval` does.
 pub async fn run_text(shell: &mut Shell, text: &[u8]) -> Result<i32> {
     match parse(text) {
-        Ok(list) => (shell.script.run_list)(shell, &list).await,
+        Ok(list) => {
+            shell.descend()?;
+            let outcome = (shell.script.run_list)(shell, &list).await;
+            shell.at.depth -= 1;
+            outcome
+        }
         Err(Error::Failed(message)) => {
             shell.warn(format_args!("bash: {message}"));
             Ok(2)
@@ -67,6 +75,7 @@ pub async fn run(mut child: Shell, list: &List) -> Result<i32> {
 
 /// Runs a command for another, such as `xargs`. It cannot be a function, and changes nothing in the caller's shell.
 pub async fn run_words(mut child: Shell, words: Vec<Bytes>) -> Result<i32> {
+    // A command such as `xargs` can start itself, with no shell between them to check the depth.
     child.descend()?;
     let outcome = (child.script.run_words)(&mut child, words).await;
     finish(&mut child, outcome).await

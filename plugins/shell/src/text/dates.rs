@@ -31,7 +31,7 @@ pub fn parse(text: &[u8], zone: TimeZone) -> Result<Zoned> {
         let follows_time = time.is_some_and(|(_, rest)| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'));
         if let Some(hours) = words[at].parse::<i8>().ok().filter(|_| follows_time && words[at].starts_with(['+', '-']))
         {
-            words[at] = format!("{hours:+03}00");
+            words[at] = format!("{hours:+03}:00");
         }
     }
     let parsed = parse_datetime::parse_datetime_at_date(Timestamp::now().to_zoned(zone.clone()), words.join(" "));

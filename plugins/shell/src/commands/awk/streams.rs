@@ -76,7 +76,6 @@ impl<'a> Streams<'a> {
         self.flush()?;
         let (mut child, words) = (self.call.child()?, vec![b"bash".into(), b"-c".into(), command.to_vec()]);
         child.streams.extend(stream);
-        child.descend()?;
         Ok(subshell::spawn(child, |child| (child.script.run_words)(child, words)))
     }
 

@@ -170,6 +170,15 @@ async fn count(input: &Reader, decodes: bool, measures: bool) -> Result<[u64; 5]
         if !decodes {
             continue;
         }
+        if text.is_empty() && !measures && chunk.is_ascii() {
+            letters += chunk.len() as u64;
+            for byte in chunk {
+                let was_in_word = is_in_word;
+                is_in_word = byte.is_ascii_graphic() || (is_in_word && !matches!(byte, b' ' | b'\t'..=b'\r'));
+                words += u64::from(is_in_word && !was_in_word);
+            }
+            continue;
+        }
         text.extend(chunk);
         let mut unfinished = 0;
         for piece in text.utf8_chunks() {
