@@ -25,15 +25,17 @@ async fn iconv(call: &mut Call<'_>) -> Result {
     let target = call.text("t")?.unwrap_or("UTF-8").to_uppercase();
     let (target, skips) = target.strip_suffix("//IGNORE").map_or((&*target, call.has("c")), |name| (name, true));
     let (from, to) = (Charset::named(call.text("f")?.unwrap_or("UTF-8"))?, Charset::named(target)?);
+    // The inputs are opened first, so that one of them can be the output.
+    let inputs = call.names_or("-")?.iter().map(|name| call.open(name)).collect::<Result<Vec<_>>>()?;
     let output = call.text("o")?.map_or(Ok(call.out.clone()), |name| call.replace(name))?;
-    convert(call, from, to, skips, &output).await?;
+    convert(&inputs, from, to, skips, &output).await?;
     output.finish()
 }
 
-async fn convert(call: &Call<'_>, from: Charset, to: Charset, skips: bool, output: &Writer) -> Result {
+async fn convert(inputs: &[Reader], from: Charset, to: Charset, skips: bool, output: &Writer) -> Result {
     let mut encoder = to.encoder();
-    for name in call.names_or("-")? {
-        let (input, mut decoder) = (call.open(&name)?, from.decoder());
+    for input in inputs {
+        let mut decoder = from.decoder();
         loop {
             let (chunk, mut text, mut bytes) = (input.chunk().await?, String::new(), Vec::new());
             let decoded = decoder.decode(chunk.as_deref(), skips, &mut text);
