@@ -115,7 +115,7 @@ async fn deep_nesting_is_an_error_in_every_language() {
         format!("echo '{}' | jq .", "[".repeat(5000)),
     ];
     for (text, failed) in run_all(&World::new(), scripts).await {
-        assert!(failed && text.contains("nests"), "{text:.300}");
+        assert!(failed && text.contains("nest"), "{text:.300}");
     }
 }
 

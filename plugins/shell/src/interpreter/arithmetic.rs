@@ -17,7 +17,9 @@ const BINARY: [(&str, u8); 19] = [
 const ASSIGNING: [&str; 11] = ["=", "+=", "-=", "*=", "/=", "%=", "<<=", ">>=", "&=", "|=", "^="];
 
 pub fn evaluate(shell: &mut Shell, text: &[u8]) -> Result<i64> {
-    Evaluator { shell, rest: text, is_live: true, depth: 0 }.whole().about(text.trim().as_bstr())
+    Evaluator { shell, rest: text, is_live: true, depth: 0 }
+        .whole()
+        .about(format_args!("{:.80}", text.trim().to_str_lossy()))
 }
 
 /// The element of the array `name` that `index` means.

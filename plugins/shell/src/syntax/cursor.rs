@@ -111,7 +111,7 @@ impl<'a> Cursor<'a> {
 
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_NESTING {
-            return Err(format!("line {}: the script nests deeper than the limit of {MAX_NESTING}", self.line).into());
+            return Err(format!("line {}: the script's nesting passes the limit of {MAX_NESTING}", self.line).into());
         }
         self.depth += 1;
         let outcome = read(self);
