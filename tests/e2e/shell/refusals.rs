@@ -14,7 +14,7 @@ fn a_program_that_is_not_granted_gives_one_fix_and_that_fix_works() {
 
 #[test]
 fn a_search_that_finds_nothing_shows_no_refusal() {
-    let grants = json!({ "hide": [".env", ".ignore"], "read": ["app"], "write": ["app"] });
+    let grants = json!({ "hide": [".env", ".ignore"], "plugins": { "shell": { "read": ["app"], "write": ["app"] } } });
     let world = World::new().defaults(json!({ "grants": grants }));
     for path in [".gitignore", ".git/config", "app/.env", "app/.ignore", "app/src/a"] {
         world.write(&format!("ws/{path}"), "text");
