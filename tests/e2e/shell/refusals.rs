@@ -37,6 +37,17 @@ fn rg_says_when_it_passed_over_files_and_found_nothing() {
     assert_eq!(exec(&world, "rg -uu zebra").ok(), "built/a:zebra\n");
 }
 
+/// The comparison cannot hold this: its folders may lie inside a checkout, which only the real `rg` sees.
+#[test]
+fn rg_heeds_gitignore_only_in_a_repository() {
+    let world = World::new();
+    world.write("ws/.gitignore", "a");
+    world.write("ws/a", "zebra");
+    assert_eq!(exec(&world, "rg -l zebra").ok(), "a\n");
+    world.write("ws/.git/config", "");
+    exec(&world, "rg -l zebra").ends(1, &["[exit code 1]"]);
+}
+
 #[test]
 fn what_is_not_built_in_fails_and_says_what_to_use() {
     let world = World::new();
