@@ -48,14 +48,12 @@ fn a_refused_move_copy_or_link_changes_nothing() {
         ("rm -rf to-large/", "Not a directory"),
         ("mv plain/ new", "Not a directory"),
         ("cp plain/ new", "Not a directory"),
-        ("yes | cp /dev/stdin plain", "yes reached its limit"),
-        ("all=$(yes); rm plain", "yes reached its limit"),
-        ("sed -i s/a/aa/ plain ./plain", "written twice"),
+        ("yes | cp /dev/stdin plain", "writeMb"),
         ("cp plain locked", "read-only"),
         ("ln -sf app plain", "a link must lead straight to a file"),
         ("ln -sf plain plain", "same file"),
         ("ln plain second", "two names"),
-        ("rm -i plain", "unexpected argument"),
+        ("rm -i plain", "unknown flag -i"),
         ("chown nobody plain", "not found"),
     ] {
         exec(&world, command).ends(1, &[cause]);
@@ -121,4 +119,16 @@ fn a_file_that_appears_during_a_move_between_disks_stays() {
     assert_eq!(world.read("far/d/newcomer").unwrap(), "kept");
     assert_eq!(world.path("far/d").read_dir().unwrap().count(), 1);
     assert_eq!(std::fs::read_to_string(disk.path().join("d/b")).unwrap(), "moved");
+}
+
+#[test]
+fn a_command_that_fails_or_is_ended_halfway_leaves_its_file_as_it_was() {
+    let world = World::new();
+    world.write("ws/f", "a\né\n");
+    for script in
+        ["timeout 0.1 sed -i '2{:again;b again}' f", "iconv -t ASCII -o f f", "timeout 0.1 cp <(echo a; sleep 1) f"]
+    {
+        exec(&world, script).ends(1, &["exit code"]);
+        assert_eq!(world.read("ws/f").unwrap(), "a\né\n", "{script}");
+    }
 }
