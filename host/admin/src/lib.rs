@@ -58,7 +58,9 @@ pub use commands::{COMMAND_HELP, Command, Commands};
 pub use config_file::{NewAgent, add_agent, remove_agent};
 pub use conversation::{CallDetail, Conversation, EndingInfo};
 pub use creel_grants::chat::Envelope;
-pub use creel_runtime::internal::{Answer, Approver, Compacted, Decision, JobInfo, Tracer, Upload, absolute, on_a_thread};
+pub use creel_runtime::internal::{
+    Answer, Approver, Compacted, Decision, JobInfo, Tracer, Upload, absolute, on_a_thread,
+};
 pub use creel_sandbox::Digest;
 pub use creel_sandbox::changes::{LineCounts, PatchFor, Review};
 pub use creel_store::{EntryId, LiveCounts, Outgoing, SessionTraits, StoreFile, Window};

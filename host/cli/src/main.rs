@@ -8,8 +8,8 @@ mod call;
 mod changes;
 mod chat;
 mod chats;
-mod cluster;
 mod closing;
+mod cluster;
 mod config;
 mod cron;
 mod explain;
@@ -243,7 +243,9 @@ async fn dispatch(command: Command, options: Options) -> Result {
         Command::Nodes { json } => cluster::nodes(&looking()?, json).await,
         Command::Store(command) => cluster::store(&looking()?, command).await,
         Command::Cron(command @ cron::Cron::List { .. }) => cron::cron(&looking()?, command).await,
-        Command::Cron(command @ cron::Cron::Run(_)) => drive(options.clone(), async |admin| cron::cron(admin, command).await).await,
+        Command::Cron(command @ cron::Cron::Run(_)) => {
+            drive(options.clone(), async |admin| cron::cron(admin, command).await).await
+        }
         Command::Cron(command) => cron::cron(&editing()?, command).await,
         Command::Pairing(command @ chats::Pairing::List { .. }) => chats::pairing(&looking()?, command).await,
         Command::Pairing(command) => chats::pairing(&editing()?, command).await,

@@ -6,8 +6,8 @@ use std::io::Write;
 use creel_core::text::{one_line, printable};
 use serde::Serialize;
 
-use crate::terminal::region;
 use crate::json_log::JsonLog;
+use crate::terminal::region;
 
 /// A reader that has gone, as after `| head`, is no error.
 fn line(mut stream: impl Write, text: &str) {

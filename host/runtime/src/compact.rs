@@ -37,7 +37,10 @@ pub async fn compact(parts: &Parts, scope: &Request) -> Result<Compacted, Error>
     let (chain, budgets) = (recipient.chain, recipient.budgets);
     // No tool is called, so neither the gate nor the waiter is asked anything.
     let gate = Gate::new(toolbox, registry, chain.clone(), Identity::nobody(&session.uuid))?;
-    let turn = Turn::detached(session.id, TurnScope { chain, request, budgets, hops: 0, model: None, chat: None, trace: None });
+    let turn = Turn::detached(
+        session.id,
+        TurnScope { chain, request, budgets, hops: 0, model: None, chat: None, trace: None },
+    );
     let waiter = Arc::new(Waiter {
         store: store.clone(),
         signals: signals.clone(),

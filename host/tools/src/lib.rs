@@ -41,7 +41,9 @@ mod wassette;
 pub use access::Access;
 pub use approval::{Approval, Kind};
 pub use asking::ApprovalWaiter;
-pub use audit::{ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome, CallPlace, DeletedSession};
+pub use audit::{
+    ApprovalRecord, AuditError, AuditLog, AuditQuery, AuditRecord, CallOutcome, CallPlace, DeletedSession,
+};
 pub use documents::Documents;
 pub use executor::{CallerState, Executor, Fault, Invocation};
 pub use gate::{CallContext, Gate, UnknownTool};

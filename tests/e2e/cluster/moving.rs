@@ -1,4 +1,4 @@
-//! `creel store copy`.
+//! `creel store copy`, and backups of a cluster.
 
 use super::*;
 
@@ -40,4 +40,24 @@ fn a_store_that_a_node_is_using_is_not_copied() {
     world.creel(&["store", "copy", "sqlite:after-a-run"]).ok();
     let _gateway = Gateway::start(&world);
     world.creel(&["store", "copy", "sqlite:meanwhile"]).ends(1, &["is using it"]);
+}
+
+#[test]
+fn a_backup_of_a_running_cluster_goes_into_an_empty_database_and_exports_the_same() {
+    let world = clustered(&Model::start(|_| say("done")), 60);
+    let gateway = Gateway::start(&world);
+    assert_eq!(gateway.get(&gateway.send("main", "hello"))["reply"], "done");
+    world.call("ls", json!({})).ok();
+    let before = exports(&world);
+    world.creel(&["backup", "backup.tar.gz"]).ok();
+    drop(gateway);
+
+    std::fs::remove_dir_all(world.path("home")).unwrap();
+    world.creel(&["restore", "backup.tar.gz"]).ends(0, &["creel store copy"]);
+    let audit_file = std::fs::read_dir(world.path("home/audit")).unwrap().next().unwrap().unwrap().file_name();
+    holds(audit_file.to_str().unwrap(), &[&format!(".{}.jsonl", creel_core::host_name())]);
+    let (world, url) = (world.config(json!({ "store": { "url": null } })), Postgres::shared().new_store());
+    world.creel(&["store", "copy", &url]).ok();
+    std::fs::remove_file(world.path("home/creel.sqlite")).unwrap();
+    assert_eq!(exports(&world.on(&url)), before);
 }

@@ -4,12 +4,12 @@ pub mod browser;
 pub mod gateway;
 mod guests;
 pub mod model;
+mod picture;
 #[path = "../../postgres.rs"]
 pub mod postgres;
-mod picture;
 pub mod server;
-pub mod terminal;
 pub mod stored;
+pub mod terminal;
 pub mod wire;
 
 use std::collections::BTreeMap;

@@ -27,7 +27,8 @@ const NEVER_PASSED: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
 /// Linux reads so much of a `#!` line.
 const FIRST_BYTES: u64 = 256;
 /// Commands that people expect, and what does their work here.
-const ALTERNATIVES: [(&str, &str); 14] = [
+const ALTERNATIVES: [(&str, &str); 15] = [
+    ("python python3", "the operator can add it with `creel plugin install python`"),
     ("file", "use `stat` and `xxd -l 64`"),
     ("whoami id hostname nproc df free ps uptime", "the sandbox shows nothing of the machine"),
     ("install", "use `mkdir -p` and `cp`"),
