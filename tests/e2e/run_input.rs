@@ -61,7 +61,7 @@ fn attached_files_reach_the_agent() {
     });
     let world = World::with(&model);
     world.write("notes.txt", "the figures");
-    image::RgbImage::new(4, 4).save(world.path("photo.png")).unwrap();
+    world.write("photo.png", png(4, 4));
     assert_eq!(world.creel(&["run", "--attach", "notes.txt", "--attach", "photo.png", "look"]).ok(), "the figures\n");
     holds(&model.all()[0].conversation(), &["data:image/png;base64,"]);
 }

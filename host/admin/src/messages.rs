@@ -66,7 +66,7 @@ impl Messages<'_> {
             _ => GO_ON.into(),
         };
         let (id, is_draft) = (Some(format!("retry {ending}")), !scope.chain.drafts.is_empty());
-        let message = SessionMessage { text, model: scope.model, id, is_draft, files: Vec::new() };
+        let message = SessionMessage { text, model: scope.model, id, is_draft, files: Vec::new(), traceparent: None };
         let request = self.request(&found.uuid, message).await?;
         let request = match scope.chain.workspace.filter(|_| spawned.is_none()) {
             Some(folder) => request.workspace(folder),

@@ -2,9 +2,9 @@
 
 use creel_core::Status;
 
-use super::columns::{Json, Salvage};
+use super::columns::Salvage;
 use super::transaction::{Db, Tx};
-use crate::sql::Row;
+use crate::sql::{Json, Row};
 use crate::{Ending, EndingId, EntryId, RequestId, Result, SessionId, TurnId, TurnScope};
 
 /// What has ended: a turn, or a message that had none.
