@@ -69,7 +69,11 @@ impl Sessions<'_> {
         if !lists.is_empty() {
             self.scratch.finish().await;
             let home = self.setup.config.home.clone();
-            on_a_thread(move || StoreFile(&home).scrub()).await??;
+            if !self.store.is_clustered() {
+                on_a_thread(move || StoreFile(&home).scrub()).await??;
+            } else if home.store().exists() {
+                tracing::warn!("{} is not in use, but may hold the text too; remove it", home.store().display());
+            }
         }
         for file in files {
             // Another process may have finished it too.

@@ -51,7 +51,7 @@ impl Jobs<'_> {
     pub async fn list(&self) -> Result<Vec<JobInfo>, Error> {
         let mut jobs = Vec::new();
         for job in self.jobs.planned(&self.setup.config).await? {
-            jobs.push(JobInfo::new(&self.setup.config, self.store, job).await);
+            jobs.push(JobInfo::new(&self.setup, self.store, job).await);
         }
         jobs.extend(self.store.damaged_jobs().await?.into_iter().map(JobInfo::damaged));
         jobs.sort_by(|a, b| (&a.agent_id, &a.name).cmp(&(&b.agent_id, &b.name)));
@@ -75,7 +75,7 @@ impl Jobs<'_> {
         };
         let job = self.jobs.prepare(&self.setup, new.name, spec, Maker::Operator)?;
         self.jobs.add(job.clone(), None).await?;
-        Ok(JobInfo::new(&self.setup.config, self.store, job).await)
+        Ok(JobInfo::new(&self.setup, self.store, job).await)
     }
 
     pub async fn remove(&self, agent: Option<&str>, name: &str) -> Result<(), Error> {

@@ -76,7 +76,10 @@ impl Process<'_> {
                 return Err(Error::Usage("name the new store as postgres://USER@HOST/DATABASE, or sqlite:FILE".into()));
             }
         };
-        Ok(self.store.copy_to(destination).await?)
+        let rows = self.store.copy_to(destination).await?;
+        // If it stays, the next command says so.
+        let _ = std::fs::remove_file(self.toolbox.setup().config.home.restored_mark());
+        Ok(rows)
     }
 
     /// Frees whatever this process holds in a cluster, before it exits. It blocks.

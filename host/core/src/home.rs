@@ -65,6 +65,11 @@ impl Home {
         self.root.join("creel.sqlite")
     }
 
+    /// Exists while the store is a file that was restored from a cluster's backup, and the config may still name that cluster.
+    pub fn restored_mark(&self) -> PathBuf {
+        self.root.join("restored-from-cluster")
+    }
+
     pub fn gateway_token(&self) -> PathBuf {
         self.root.join("gateway-token")
     }

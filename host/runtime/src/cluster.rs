@@ -18,6 +18,14 @@ pub(crate) fn open_store(
     ids: Arc<dyn Ids>,
 ) -> Result<Store, Error> {
     let Some(cluster) = &config.cluster else { return Ok(Store::open(&config.home, role, clock, ids)?) };
+    let mark = config.home.restored_mark();
+    if mark.symlink_metadata().is_ok() {
+        return Err(Error::Config(format!(
+            "this home was restored from a backup, and store.url may name the database that is still in use. Take `store` \
+             out of the config, and run `creel store copy URL` with an empty database. To keep that database, remove {}",
+            mark.display()
+        )));
+    }
     let url = cluster.url.reveal().map_err(|why| Error::Config(format!("store.url: {why}")))?;
     let membership = Membership { url, lease: cluster.lease, serves, setting: setting_of(cluster) };
     Ok(Store::join(&config.home, &membership, role, clock, ids)?)

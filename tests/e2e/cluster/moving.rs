@@ -1,6 +1,7 @@
 //! `creel store copy`, and backups of a cluster.
 
 use super::*;
+use crate::support::postgres::psql;
 
 fn exports(world: &World) -> Vec<Value> {
     let export = |session: &Value| world.creel(&["sessions", "export", session["sessionId"].as_str().unwrap()]).json();
@@ -54,10 +55,23 @@ fn a_backup_of_a_running_cluster_goes_into_an_empty_database_and_exports_the_sam
 
     std::fs::remove_dir_all(world.path("home")).unwrap();
     world.creel(&["restore", "backup.tar.gz"]).ends(0, &["creel store copy"]);
+    world.creel(&["sessions", "list"]).ends(2, &["restored from a backup"]);
     let audit_file = std::fs::read_dir(world.path("home/audit")).unwrap().next().unwrap().unwrap().file_name();
     holds(audit_file.to_str().unwrap(), &[&format!(".{}.jsonl", creel_core::host_name())]);
     let (world, url) = (world.config(json!({ "store": { "url": null } })), Postgres::shared().new_store());
     world.creel(&["store", "copy", &url]).ok();
+    let world = world.on(&url);
+    assert_eq!(exports(&world), before);
+    world.creel(&["sessions", "delete", "agent:main:main"]).ends(0, &["creel.sqlite is not in use"]);
+}
+
+#[test]
+fn a_database_of_the_fourth_format_opens_as_the_file_that_it_was_copied_from() {
+    let world = World::new().config(json!({ "store": {} }));
+    world.store().execute_batch(&include_str!("../../compat/store-4.sql").replace("{root}/", &world.host(""))).unwrap();
+    let (from_file, url) = (exports(&world), Postgres::shared().new_store());
+    assert_eq!(from_file.len(), 2);
+    psql(&url, &include_str!("../../compat/store-4-postgres.sql").replace("{root}/", &world.host("")));
     std::fs::remove_file(world.path("home/creel.sqlite")).unwrap();
-    assert_eq!(exports(&world.on(&url)), before);
+    assert_eq!(exports(&world.on(&url)), from_file);
 }

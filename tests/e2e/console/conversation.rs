@@ -26,7 +26,8 @@ fn markdown_calls_and_attachments_are_shown_and_no_text_becomes_markup_or_fetche
                 ("read", json!({ "path": "dot.png" })),
             ]),
             1 => say(&reply),
-            _ => say(">".repeat(50_000)),
+            2 => say(">".repeat(50_000)),
+            _ => say(format!("{}\n{}\n{}", "|wide".repeat(300), "|-".repeat(300), "a\n".repeat(300))),
         });
         let world = World::with(&model).defaults(json!({ "grants": { "net": [url] } }));
         world.write("ws/dot.png", base64::engine::general_purpose::STANDARD.decode(PIXEL).unwrap());
@@ -64,6 +65,8 @@ fn markdown_calls_and_attachments_are_shown_and_no_text_becomes_markup_or_fetche
 
         browser.say("Nest");
         browser.wait_for(".step:last-child .verbatim", ">>>>");
+        browser.say("Tabulate");
+        browser.wait_for(".step:last-child .verbatim", "|wide|wide");
     });
 }
 

@@ -136,3 +136,16 @@ fn a_backup_replaces_only_a_backup_stays_out_of_agents_reach_and_leaves_nothing_
     world.creel(&["backup", "out/saved"]).ends(1, &["no backup was written", "plugins"]);
     assert_eq!(world.snapshot("out"), before);
 }
+
+#[test]
+fn a_path_too_long_to_restore_is_left_out_and_a_read_only_folder_keeps_its_mode() {
+    let world = World::new();
+    world.write("home/notes/kept", "text");
+    let deep = format!("mkdir -p home/notes/{}", format!("{}/", "d".repeat(200)).repeat(21));
+    Running::of(world.command("/bin/sh").env("PATH", "/usr/bin:/bin").args(["-c", &deep])).finish().ok();
+    std::fs::set_permissions(world.path("home/notes"), Permissions::from_mode(0o555)).unwrap();
+    world.creel(&["backup", "saved"]).ends(0, &["too long a path"]);
+    world.creel_in("other", &["restore", "saved"]).ok();
+    assert_eq!(world.read("other/notes/kept").unwrap(), "text");
+    assert_eq!(world.path("other/notes").metadata().unwrap().mode() & 0o777, 0o555);
+}

@@ -216,9 +216,28 @@ fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
 
         // Git outside could take the lock at the instant before any of these took its name.
         world.exec(&format!("ln mine {lock}")).fails(&["only be made as a new file"]);
-        world.exec(&format!("echo x > {lock}; mv repo away; rm {lock}; false")).fails(&["git holds a lock in it"]);
-        let own = format!("echo x > {lock}; echo y > {lock}; echo z >> {lock}; xargs < {lock}; rm {lock}");
-        assert_eq!(works(&world, &own), "y z");
+        world.exec(&format!("echo \\# > {lock}; mv repo away; rm {lock}; false")).fails(&["git holds a lock in it"]);
+        let own = format!("echo \\#x > {lock}; echo \\#y > {lock}; echo \\#z >> {lock}; xargs < {lock}; rm {lock}");
+        assert_eq!(works(&world, &own), "#y #z");
+    }
+}
+
+#[test]
+fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
+    let world = world();
+    outside(&world, "git init -q --template=; commit a one; mkdir .git/rebase-merge").ok();
+    let plant = "printf '[core]\\n fsmonitor = planted\\n'";
+    world.exec(&format!("{plant} > .git/config.lock")).fails(&["may not set core.fsmonitor"]);
+    world.exec("echo exec planted > .git/rebase-merge/git-rebase-todo.lock").fails(&["git-rebase-todo.lock"]);
+    for lock in ["config.lock", "rebase-merge/git-rebase-todo.lock"] {
+        assert_eq!(world.read(&format!("ws/.git/{lock}")).unwrap(), "");
+        std::fs::remove_file(world.path(&format!("ws/.git/{lock}"))).unwrap();
+    }
+    for lock in [".git/config.lock", "bare/remotes/a.lock"] {
+        let prepare = "git init -q --bare --template= bare; mkdir -p bare/remotes";
+        let script = format!("{prepare}; {plant} > .git/index.lock; mv .git/index.lock {lock}");
+        world.exec(&script).fails(&["only be made as a new file"]);
+        std::fs::remove_file(world.path("ws/.git/index.lock")).unwrap();
     }
 }
 

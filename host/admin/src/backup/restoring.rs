@@ -1,6 +1,6 @@
 //! Makes a home from a backup. It is unpacked and checked in a folder inside the home, and then moved up.
 
-use std::fs::{File, Permissions};
+use std::fs::{DirEntry, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -17,7 +17,7 @@ use super::reading::{self, Item, Step};
 
 /// The least room that an entry takes on a disk.
 const BLOCK_BYTES: u64 = 4096;
-const STORE_IS_A_FILE: &str = "the store was in PostgreSQL, and is now the home's creel.sqlite. To put it back, take \
+const STORE_IS_A_FILE: &str = "the store was in PostgreSQL, and is now the home's creel.sqlite. Until you put it back, creel refuses store.url. Take \
     `store` out of the config, run `creel store copy URL` with an empty database, and set store.url to that";
 
 /// The home must be missing or empty, and after a failure it still is. It blocks.
@@ -54,7 +54,13 @@ fn restore_through(staging: &Path, home: &Home, archive: &File, manifest: &Manif
     rustix::fs::mkdir(staging, Mode::RWXU)?;
     let folder = File::open(staging)?;
     reading::read(archive, |item, step| unpack(&folder, item, step))?;
-    let warnings = moving::fit(&Home::new(staging.into(), staging.into()), manifest, home)?;
+    let unpacked = Home::new(staging.into(), staging.into());
+    let warnings = moving::fit(&unpacked, manifest, home)?;
+    if manifest.clustered {
+        // The archive may have put a link there, which must not be followed.
+        let made = File::create_new(unpacked.restored_mark());
+        made.map(drop).or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+    }
     let store = StoreFile(home);
     let prepared = store.prepare(&staging.join(STORE), &manifest.home);
     prepared.map_err(|error| io::Error::other(format!("its store cannot be used: {error}")))?;
@@ -64,10 +70,21 @@ fn restore_through(staging: &Path, home: &Home, archive: &File, manifest: &Manif
     check_vacant(home, Some(staging))?;
     std::fs::set_permissions(home.root(), Permissions::from_mode(0o700))?;
     for entry in staging.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-        std::fs::rename(entry.path(), home.root().join(entry.file_name()))?;
+        move_entry(&entry, home.root())?;
     }
     File::open(home.root())?.sync_all()?;
     Ok(warnings)
+}
+
+/// A folder moves only while it is writable.
+fn move_entry(entry: &DirEntry, into: &Path) -> io::Result<()> {
+    let (about, moved) = (entry.metadata()?, into.join(entry.file_name()));
+    if !about.is_dir() {
+        return std::fs::rename(entry.path(), moved);
+    }
+    std::fs::set_permissions(entry.path(), Permissions::from_mode(0o700))?;
+    std::fs::rename(entry.path(), &moved)?;
+    std::fs::set_permissions(moved, about.permissions())
 }
 
 fn check_vacant(home: &Home, staging: Option<&Path>) -> io::Result<()> {

@@ -76,7 +76,10 @@ impl Writer<'_> {
             return Ok(None);
         }
         if path.as_os_str().len() > MAX_PATH_BYTES {
-            return Err(io::Error::other("the path is too long to restore; remove or rename it"));
+            // An agent can make such a path, which must not stop the backups.
+            self.warnings
+                .push(format!("{:.200}… is too long a path to restore, and was left out", path.to_string_lossy()));
+            return Ok(None);
         }
         if about.is_symlink() && self.home.contents().any(|part| part == self.home.root().join(path)) {
             let dangling = |error| io::Error::other(format!("it is a link that cannot be followed: {error}"));

@@ -9,6 +9,8 @@ import { block, copyButton } from "./parts.js";
 /** Longer text is shown as it is, so that no reply can hold up the page. So is what nests deeper. */
 const MAX_CHARS = 100_000;
 const MAX_DEPTH = 32;
+/** The lexer pads each row of a table to the width of its header, so a short text can make millions of cells. */
+const MAX_CELLS = 50_000;
 const LINK = /^(https?:\/\/|mailto:)/i;
 /** Marked decodes numbered entities, and leaves named ones to a browser's HTML parser. */
 const ENTITIES = new Map(
@@ -29,9 +31,24 @@ const ENTITIES = new Map(
 /** @param {string} text */
 const decoded = (text) => text.replace(/&(\w+);/g, (entity, name) => ENTITIES.get(name) ?? entity);
 
+/**
+ * No fewer than the cells of its tables. A blank line ends a table.
+ * @param {string} text
+ */
+function mostCells(text) {
+  let [cells, width] = [0, 0];
+  for (const line of text.split(/\r\n?|\n/)) {
+    width = /^ *$/.test(line) ? 0 : Math.max(width, line.split("|").length);
+    cells += width;
+  }
+  return cells;
+}
+
 export const Markdown = memo((/** @type {{ text: string }} */ { text }) => {
   try {
-    if (text.length <= MAX_CHARS) return el("div.markdown", nodes(Lexer.lex(text, { gfm: true, breaks: true }), 0));
+    if (text.length <= MAX_CHARS && mostCells(text) <= MAX_CELLS) {
+      return el("div.markdown", nodes(Lexer.lex(text, { gfm: true, breaks: true }), 0));
+    }
   } catch {
     // The lexer runs out of stack on thousands of nested quotes.
   }

@@ -1,12 +1,13 @@
 //! Which files are guarded under a permit, and the verdict on a change to one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, fold};
 
 use super::bare::{check_head, guarded_in_a_bare_repository, is_in_a_bare_repository};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
+use super::verdict::Verdict;
 use super::{index, pointers, replay, settings};
 use crate::layer::Source;
 use crate::permit::Holder;
@@ -21,14 +22,34 @@ impl Permit {
 
     /// Whether `host` is where git writes a guarded file's next content, such as `config.lock`.
     pub fn is_git_lock(&self, host: &Path) -> bool {
-        let name = fold(Path::new(host.file_name().unwrap_or_default()));
-        let kind = layout::locked_by(&name).and_then(|locked| self.guarded(&host.with_file_name(locked)));
-        match kind {
+        match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
             Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),
             Some(Guarded::GitFile) | None => false,
             Some(_) => true,
         }
+    }
+
+    /// The guarded file that git would rename `host` to.
+    pub fn locked_by(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
+        let name = fold(Path::new(host.file_name().unwrap_or_default()));
+        let locked = host.with_file_name(layout::locked_by(&name)?);
+        self.guarded(&locked).map(|kind| (locked, kind))
+    }
+
+    /// As [`Self::check_content`], for as much of the file's next content as its lock holds so far.
+    pub fn check_unfinished(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        asked: &GuestPath,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), Refusal> {
+        if kind != Guarded::Config {
+            return self.check_content(kind, host, asked, old, new);
+        }
+        self.as_refusal(settings::check_unfinished(self, host.parent().unwrap_or(host), old, new), host, asked)
     }
 
     /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.
@@ -57,6 +78,10 @@ impl Permit {
             Guarded::ConflictList => index::check_conflict_list(new),
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };
+        self.as_refusal(verdict, host, asked)
+    }
+
+    fn as_refusal(&self, verdict: Verdict, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
         verdict.map_err(|reason| {
             let tried = format_args!("write {asked}");
             match self.guard_of(host) {

@@ -58,8 +58,7 @@ const NOT_LISTED: &str =
 
 /// Settings that are not harmless must come through as they were, in their order. `folder` holds the config.
 pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> Verdict {
-    let before = parse(old).map_err(|why| format!("the git config that is there cannot be judged: {why}"))?;
-    let after = parse(new).map_err(|why| format!("the new git config cannot be judged: {why}"))?;
+    let (before, after) = parse_both(old, new)?;
     let objection = |setting| Some((setting, judge(permit, folder, setting).err()?));
     let mut fixed = before.iter().filter_map(objection);
     let known: HashSet<&Setting> = before.iter().collect();
@@ -67,7 +66,7 @@ pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> V
         // The same content is judged when its folder moves, and that changes where a relative work tree lies.
         let is_moved = old == new && setting.name == b"core.worktree";
         if !known.contains(setting) || is_moved {
-            return Err(format!("a program may not set {}: {why}", shown(&setting.name)));
+            return Err(cannot_set(setting, &why));
         }
         match fixed.next() {
             Some((kept, _)) if kept == setting => {}
@@ -79,6 +78,27 @@ pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> V
         return Err(cannot_drop(lost));
     }
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
+}
+
+/// For the first part of a config that git is still writing, and which so may lack settings of the old one.
+pub(super) fn check_unfinished(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> Verdict {
+    let (before, after) = parse_both(old, new)?;
+    let known: HashSet<&Setting> = before.iter().collect();
+    let added = after.iter().filter(|setting| !known.contains(setting));
+    for setting in added.clone() {
+        judge(permit, folder, setting).map_err(|why| cannot_set(setting, &why))?;
+    }
+    check_credentials_stay(&before, added)
+}
+
+fn parse_both(old: &[u8], new: &[u8]) -> Result<(Vec<Setting>, Vec<Setting>), String> {
+    let before = parse(old).map_err(|why| format!("the git config that is there cannot be judged: {why}"))?;
+    let after = parse(new).map_err(|why| format!("the new git config cannot be judged: {why}"))?;
+    Ok((before, after))
+}
+
+fn cannot_set(setting: &Setting, why: &str) -> String {
+    format!("a program may not set {}: {why}", shown(&setting.name))
 }
 
 fn cannot_drop(setting: &Setting) -> String {

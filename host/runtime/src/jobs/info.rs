@@ -1,8 +1,8 @@
 //! A job, as the operator and the `cron` tool are shown it.
 
-use creel_core::config::Config;
 use creel_core::{Status, rfc3339, text};
 use creel_store::{DamagedJob, Job, Maker, Store};
+use creel_tools::Setup;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -27,8 +27,8 @@ pub struct JobInfo {
 }
 
 impl JobInfo {
-    pub async fn new(config: &Config, store: &Store, job: Job) -> Self {
-        let enabled = is_enabled(config, &job);
+    pub async fn new(setup: &Setup, store: &Store, job: Job) -> Self {
+        let enabled = is_enabled(&setup.config, &job);
         let last = match job.last_request {
             Some(request) => store.request(request).await.ok(),
             None => None,
@@ -37,7 +37,7 @@ impl JobInfo {
             agent_id: job.spec.agent.to_string(),
             name: job.name,
             schedule: job.spec.schedule.to_string(),
-            message: text::shorten(&job.spec.message, 2000).into(),
+            message: text::shorten(&setup.mask.masked(job.spec.message.as_str()), 2000).into(),
             made_by: match job.maker {
                 Maker::Config => "config",
                 Maker::Operator => "operator",

@@ -75,7 +75,7 @@ impl SessionTool for Cron {
             Action::List => {
                 let mut jobs = Vec::new();
                 for job in own_jobs(context).await? {
-                    jobs.push(JobInfo::new(&access.setup.config, store, job).await);
+                    jobs.push(JobInfo::new(&access.setup, store, job).await);
                 }
                 Ok(ToolOutput::json(json!({ "jobs": jobs })))
             }
@@ -84,8 +84,7 @@ impl SessionTool for Cron {
                 let (name, spec) = new.resolve(context)?;
                 let job =
                     services.jobs.prepare(&access.setup, name, spec, Maker::Session(Box::new(access.chain.clone())))?;
-                let added =
-                    json!({ "status": "ok", "job": JobInfo::new(&access.setup.config, store, job.clone()).await });
+                let added = json!({ "status": "ok", "job": JobInfo::new(&access.setup, store, job.clone()).await });
                 services.jobs.add(job, Some(context.result(&added))).await?;
                 context.committed(added)
             }

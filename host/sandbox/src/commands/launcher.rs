@@ -13,8 +13,8 @@ use crate::programs::{
 };
 use crate::{Call, Control, Footprint};
 
-/// Each has a thread, even while it waits for a slot.
-const MAX_AT_ONCE: usize = 16;
+/// Half of the process's slots, so that no one call can keep all others waiting.
+const MAX_AT_ONCE: usize = 8;
 /// A writer waits while this much input is unread.
 const INPUT_BYTES: usize = 1 << 20;
 

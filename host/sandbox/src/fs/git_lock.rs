@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use creel_core::path::GuestPath;
@@ -80,6 +80,20 @@ impl Files {
     /// Whether these rules hold for `host`. In a draft they do not, since no git outside works there.
     pub(super) fn is_git_lock(&self, host: &Path) -> bool {
         self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty()
+    }
+
+    /// The file as which each write to the lock at `host` is judged, where that file can name a command. A git outside that
+    /// reaches its repository through a link can be led to rename this lock in place of its own.
+    pub(super) fn judged_as(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
+        let names_commands = |kind| matches!(kind, Guarded::Config | Guarded::Todo | Guarded::SequencerOptions);
+        self.permit.locked_by(host).filter(|(_, kind)| names_commands(*kind) && self.is_git_lock(host))
+    }
+
+    /// Whether the file at `from` may take the name of the lock at `to`, as in `git commit --patch`. Whether both were made
+    /// here is judged with their removal.
+    pub(super) fn may_replace_lock(&self, from: &Path, to: &Path) -> bool {
+        let locks_an_index = |host| matches!(self.permit.locked_by(host), Some((_, Guarded::Index)));
+        self.is_git_lock(from) && self.permit.guarded(from).is_none() && locks_an_index(from) && locks_an_index(to)
     }
 
     /// Fails unless `found`, which has a lock's name, was made through this process.

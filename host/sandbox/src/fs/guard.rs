@@ -101,13 +101,18 @@ impl Files {
         old: &Content,
         new: &Content,
     ) -> Result {
+        self.check_judgeable(kind, asked, old, new)?;
+        let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
+        verdict.map_err(|refusal| self.refused(refusal, false))
+    }
+
+    fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {
         let most = kind.judged_bytes() as u64;
         if old.length.max(new.length) > most && !kind.may_be_longer() {
             let reason = format!("git may run what this file names, and it is too large to judge: over {most} bytes");
             return Err(self.forbid(format_args!("write {asked}"), &reason));
         }
-        let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
-        verdict.map_err(|refusal| self.refused(refusal, false))
+        Ok(())
     }
 
     /// Judges taking the name `host` away from its file.
@@ -133,6 +138,12 @@ impl Files {
             if !self.stat_unjudged(&status.host).is_some_and(|named| is_same_file(&named, &open)) {
                 return Err(self.noted(Error::Changed(file.path.clone())));
             }
+        }
+        if let Some((locked, kind)) = self.judged_as(&status.host) {
+            let (old, new) = (self.content_at(&locked, kind)?, Content::of(file.handle(), kind)?.after(edit, kind));
+            self.check_judgeable(kind, &file.path, &old, &new)?;
+            let verdict = self.permit.check_unfinished(kind, &locked, &file.path, &old.start, &new.start);
+            verdict.map_err(|refusal| self.refused(refusal, false))?;
         }
         let Some(kind) = self.permit.guarded(&status.host) else { return Ok(()) };
         let old = Content::of(file.handle(), kind)?;

@@ -41,8 +41,7 @@ impl Files {
         let folders = [old.parent()?, new.parent()?];
         self.check_same_storage(&old, &new)?;
         self.refuse_special(to, new.found.as_ref().filter(|found| !found.is_symlink()), true)?;
-        // One lock may replace another, if both were made here. That is judged with their removal.
-        if self.is_git_lock(&new.host) && !self.is_git_lock(&old.host) {
+        if self.is_git_lock(&new.host) && !self.may_replace_lock(&old.host, &new.host) {
             return Err(self.refuse_lock_name(to));
         }
         let mut contents_bytes = 0;
@@ -141,6 +140,10 @@ impl Files {
     /// Moves a file to or from a guarded name. The file itself could be written unjudged under its other name, while git
     /// has it open under the guarded one. `kind` is that of the new name.
     fn move_as_copy(&self, kind: Option<Guarded>, old: &Location<'_>, new: &Location<'_>, to: &GuestPath) -> Result {
+        // A new `HEAD` can have made a lock of this name since the move was judged.
+        if self.is_git_lock(&new.host) {
+            return Err(self.refuse_lock_name(to));
+        }
         let _git_locks = (self.lock_git_config(&old.host, to)?, self.lock_git_config(&new.host, to)?);
         let source = open_in(old.parent()?, old.name(), OFlags::RDONLY, Mode::empty())?;
         let mut copy = self.unnamed_file_for(new)?;

@@ -78,7 +78,8 @@ impl Files {
             self.check_unclaimed(FileOp::Write, &status.host, &file.path)?;
         }
         // What a guarded file's content means depends on where it is, so it must stay there until it has changed.
-        let needs_judging = status.was_guarded || self.permit.guarded(&status.host).is_some();
+        let needs_judging =
+            status.was_guarded || self.permit.guarded(&status.host).is_some() || self.judged_as(&status.host).is_some();
         let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
         let act = |status: &Status, size| {
             let _alone = needs_judging.then(one_change_at_a_time);
