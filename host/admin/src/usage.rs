@@ -45,6 +45,7 @@ pub struct DayUsage {
     pub day: String,
     #[serde(flatten)]
     pub spent: Breakdown,
+    // What the store recorded for each quarter of an hour of the day. `UsageReport::rows` regroups it.
     #[serde(skip)]
     pub(crate) quarters: Vec<Spending>,
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::usage::UNKNOWN_MODEL;
 use crate::{TokenUsage, UsageReport};
 
-/// What sets one row apart from another.
+/// The columns by which spending is grouped into rows.
 #[derive(Debug, Clone, Copy)]
 pub struct Grouping {
     pub by_day: bool,
@@ -16,7 +16,7 @@ pub struct Grouping {
     pub by_model: bool,
 }
 
-/// It lacks the names that it is not grouped by.
+/// One row of the table. `day`, `agent` and `model` are set only if the rows are grouped by them.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageRow<'a> {

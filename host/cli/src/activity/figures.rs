@@ -10,7 +10,7 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
-/// A model with no price shows no cost, and a small cost keeps two digits.
+/// Tokens and their cost. A model with no price shows no cost, and a small cost keeps two significant digits.
 pub fn usage(token_count: u64, usd: f64) -> String {
     if usd <= 0.0 {
         return format!("{} tokens", tokens(token_count));

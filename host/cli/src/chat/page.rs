@@ -17,7 +17,7 @@ const MARGIN: usize = 2;
 const MAX_TEXT_WIDTH: usize = 120;
 const MAX_MESSAGE_LINES: usize = 20;
 
-/// A blank line stands between two different kinds.
+/// The kind of a block of output. A blank line stands between two blocks of different kinds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Message,
