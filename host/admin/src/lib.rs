@@ -16,6 +16,7 @@ mod changes;
 mod chats;
 mod check;
 mod check_programs;
+mod cluster;
 mod commands;
 mod config_file;
 mod conversation;
@@ -57,6 +58,7 @@ pub use chats::{Admitted, Chats, Incoming};
 pub use commands::{COMMAND_HELP, Command, Commands};
 pub use config_file::{NewAgent, add_agent, remove_agent};
 pub use conversation::{CallDetail, Conversation, EndingInfo};
+pub use creel_grants::Refusal;
 pub use creel_grants::chat::Envelope;
 pub use creel_runtime::internal::{
     Answer, Approver, Compacted, Decision, JobInfo, Tracer, Upload, absolute, on_a_thread,

@@ -90,7 +90,7 @@ enum Command {
     Resume,
     /// Say whether something is allowed and which layer decides, or list all that an agent can reach.
     Explain(explain::Explain),
-    /// Give an agent a path, a network rule, a secret, a plugin or a tool.
+    /// Give an agent a path, a network rule, a secret, a program, a plugin or a tool.
     Grant(config::Change),
     /// Take a grant away.
     Revoke(config::Change),

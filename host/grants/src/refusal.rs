@@ -59,6 +59,14 @@ impl Refusal {
     }
 }
 
+impl Refusal {
+    /// The first line of a tool's result that tells of a refusal, from where that begins. The store keeps only the text.
+    pub fn find_in(result: &str) -> Option<&str> {
+        let mut candidates = result.lines().filter_map(|line| line.find("refused: ").map(|start| &line[start..]));
+        candidates.find(|rest| rest.contains(" [layer: "))
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "refused: {} [layer: {}]: {}", self.tried, self.layer, self.reason)?;

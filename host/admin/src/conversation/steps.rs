@@ -116,7 +116,7 @@ impl CallLine {
         let whole = output.to_text();
         // A session tool puts its error into JSON.
         let said = data.and_then(|data| data["error"].as_str()).unwrap_or(&whole);
-        let refusal = said.lines().find(|line| line.starts_with("refused: ") && line.contains(" [layer: "));
+        let refusal = creel_grants::Refusal::find_in(said);
         self.outcome = match refusal {
             _ if data.is_some_and(|data| data["interrupted"] == true) => CallState::Interrupted,
             Some(_) => CallState::Refused,

@@ -160,14 +160,14 @@ impl<'a> Conversation<'a> {
         {
             view.hint(&format!("{} · {}", figures::time(began.elapsed()), figures::usage(usage.total(), usage.usd)));
         }
-        if view.page.is_drawn() {
+        if view.printer.is_drawn() {
             self.refresh().await;
         }
     }
 
     async fn command(&mut self, line: &str, name: &str, rest: &str, view: &mut View) -> Result<()> {
         match (Command::parse(line), name.to_lowercase().as_str(), rest) {
-            (Some(Command::Help), ..) => view.say(&help::text(view.page.is_drawn())),
+            (Some(Command::Help), ..) => view.say(&help::text(view.printer.is_drawn())),
             (Some(command), ..) => {
                 let said = self.admin.commands().run(&self.target.request(""), command, BY_TERMINAL).await?;
                 // A stop ends the reply that is streaming in.
@@ -180,7 +180,7 @@ impl<'a> Conversation<'a> {
                 if let Command::SetModel(_) = command {
                     self.target.model = None;
                 }
-                if view.page.is_drawn() {
+                if view.printer.is_drawn() {
                     self.refresh().await;
                 }
             }
@@ -212,7 +212,7 @@ impl<'a> Conversation<'a> {
     async fn send(&mut self, text: &str, view: &mut View) -> Result<()> {
         let request = self.target.request(text).files(self.attachments.clone());
         let shown = self.admin.masked(text);
-        let ticket = self.admin.requests().submit(request).await.inspect_err(|_| view.page.message(&shown))?;
+        let ticket = self.admin.requests().submit(request).await.inspect_err(|_| view.printer.message(&shown))?;
         view.sent(&shown);
         self.attachments.clear();
         self.spent.get_or_insert_with(|| (Instant::now(), Usage::default()));
@@ -243,7 +243,7 @@ fn report(response: &Response, turns_before: u64, view: &mut View) {
     // Another process, such as the gateway, may have run the turn. Then no event has told of it.
     let is_news = view.turns_ended() == turns_before;
     if is_news {
-        view.page.whole_reply(&response.reply);
+        view.printer.whole_reply(&response.reply);
     }
     // A failed turn has been shown already, and a stop was the user's own.
     if let Some(error) = response.error.as_ref().filter(|_| is_news || response.status == Status::Timeout) {

@@ -3,7 +3,7 @@
 mod conversation;
 mod help;
 mod input;
-mod page;
+mod printer;
 mod prompt;
 mod questions;
 mod recap;
@@ -49,13 +49,13 @@ pub async fn chat(admin: &Admin, target: Target) -> Result {
     let mut view = View::new(admin.runtime().events(), &key, input.prompt().is_some());
     view.hint(&format!("{key}. /help lists commands; Ctrl-C stops the work; Ctrl-D leaves."));
     view.hint(&fresh_start.unwrap_or_default());
-    if view.page.is_drawn()
-        && let Err(error) = recap::show(admin, &key, &mut view.page).await
+    if view.printer.is_drawn()
+        && let Err(error) = recap::show(admin, &key, &mut view.printer).await
     {
         view.error(&error.to_string());
     }
     let mut conversation = Conversation::new(admin, target, key.clone());
-    if view.page.is_drawn() {
+    if view.printer.is_drawn() {
         conversation.refresh().await;
     }
     Chat { conversation, view, input, questions: Questions::default() }.run(admin, key).await
@@ -69,7 +69,7 @@ fn workspace_of(admin: &Admin, target: &Target, key: &str) -> PathBuf {
 
 impl Chat<'_> {
     async fn run(mut self, admin: &Admin, key: String) -> Result {
-        let is_drawn = self.view.page.is_drawn();
+        let is_drawn = self.view.printer.is_drawn();
         let (mut interrupts, mut signals) = (live::interrupts()?, TerminalSignals::listen(is_drawn)?);
         let mut open_questions = std::pin::pin!(OpenQuestions::new(admin, vec![key]).into_stream());
         let (mut drawn_at, mut has_changed) = (Instant::now(), true);
@@ -145,7 +145,7 @@ impl Chat<'_> {
                     return;
                 }
                 if command_in(line).is_some() {
-                    self.view.page.message(line);
+                    self.view.printer.message(line);
                 }
                 let answer = self.questions.command_for(line);
                 self.conversation.handle(answer.as_deref().unwrap_or(line), &mut self.view).await;

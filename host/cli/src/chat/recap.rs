@@ -4,7 +4,7 @@ use creel_admin::{Admin, ExportedMessage};
 use creel_core::text::{clock, shorten};
 use creel_runtime::Error;
 
-use super::page::{Kind, Page};
+use super::printer::{Kind, Printer};
 use crate::activity::FinishedCall;
 use crate::outcome::Result;
 use crate::terminal::line::{DIM, Line};
@@ -16,7 +16,7 @@ const MAX_REPLY_BYTES: usize = 4000;
 const NOT_TYPED: [&str; 4] =
     ["[Subagent result]", "[Notice from the host]", "[Message from session", "[Reply from session"];
 
-pub async fn show(admin: &Admin, key: &str, page: &mut Page) -> Result<()> {
+pub async fn show(admin: &Admin, key: &str, printer: &mut Printer) -> Result<()> {
     let session = match admin.browser().node(key).await {
         Ok(node) if !node.session.archived => node.session,
         Ok(_) | Err(Error::Unknown(_)) => return Ok(()),
@@ -28,9 +28,9 @@ pub async fn show(admin: &Admin, key: &str, page: &mut Page) -> Result<()> {
     messages.reverse();
     for message in &messages {
         match message.role {
-            "assistant" => page.whole_reply(&shorten(&message.content, MAX_REPLY_BYTES)),
-            "tool" => page.add(Kind::Activity, Vec::from_iter(call_line(message, &messages, page.width()))),
-            _ if is_typed(message) => page.message(&message.content),
+            "assistant" => printer.whole_reply(&shorten(&message.content, MAX_REPLY_BYTES)),
+            "tool" => printer.add(Kind::Activity, Vec::from_iter(call_line(message, &messages, printer.width()))),
+            _ if is_typed(message) => printer.message(&message.content),
             _ => {}
         }
     }
@@ -38,7 +38,7 @@ pub async fn show(admin: &Admin, key: &str, page: &mut Page) -> Result<()> {
         let key = creel_core::text::shell_word(key);
         let when =
             format!("Last active {} UTC; all of it: creel sessions show {key}", clock(&session.last_activity_time));
-        page.add(Kind::Other, vec![Line::new(&when, DIM)]);
+        printer.add(Kind::Other, vec![Line::new(&when, DIM)]);
     }
     Ok(())
 }
@@ -55,8 +55,7 @@ fn call_line(result: &ExportedMessage, messages: &[ExportedMessage], width: usiz
         arguments: &call.arguments,
         result: &result.content,
         is_error: result.is_error,
-        // The store keeps only a refusal's text.
-        was_refused: result.content.contains("refused: "),
+        was_refused: creel_admin::Refusal::find_in(&result.content).is_some(),
     };
     finished.lines("", width).into_iter().next()
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use creel_runtime::{Event, Events, Status};
 
-use super::page::{Kind, Page};
+use super::printer::{Kind, Printer};
 use crate::activity::{Activity, diff_style};
 use crate::live;
 use crate::terminal::line::{BAD, DIM, Line, PLAIN, WARNING};
@@ -16,7 +16,7 @@ const MAX_QUEUED_ROWS: usize = 3;
 const EVENTS_AT_ONCE: usize = 1024;
 
 pub struct View {
-    pub page: Page,
+    pub printer: Printer,
     events: Events,
     key: String,
     activity: Activity,
@@ -34,7 +34,7 @@ pub struct View {
 impl View {
     pub fn new(events: Events, key: &str, is_drawn: bool) -> Self {
         Self {
-            page: Page::new(is_drawn),
+            printer: Printer::new(is_drawn),
             events,
             key: key.into(),
             activity: Activity::new(vec![key.into()], is_drawn),
@@ -55,11 +55,11 @@ impl View {
     }
 
     pub fn say(&mut self, text: &str) {
-        self.page.say(Kind::Other, text, |_| PLAIN);
+        self.printer.say(Kind::Other, text, |_| PLAIN);
     }
 
     pub fn say_diff(&mut self, text: &str) {
-        self.page.say(
+        self.printer.say(
             Kind::Other,
             text,
             |line| if line.starts_with(['+', '-', '@']) { diff_style(line) } else { PLAIN },
@@ -67,23 +67,23 @@ impl View {
     }
 
     pub fn ask(&mut self, question: &str) {
-        self.page.say(Kind::Other, question, |line| if line.starts_with('│') { PLAIN } else { WARNING });
+        self.printer.say(Kind::Other, question, |line| if line.starts_with('│') { PLAIN } else { WARNING });
     }
 
     pub fn hint(&mut self, text: &str) {
-        self.page.add(Kind::Other, text.lines().map(|line| Line::new(line, DIM)).collect());
+        self.printer.add(Kind::Other, text.lines().map(|line| Line::new(line, DIM)).collect());
     }
 
     pub fn error(&mut self, cause: &str) {
-        self.page.add(Kind::Other, format!("error: {cause}").lines().map(|line| Line::new(line, BAD)).collect());
+        self.printer.add(Kind::Other, format!("error: {cause}").lines().map(|line| Line::new(line, BAD)).collect());
     }
 
     /// Shows a message that has been sent, where its turn will begin.
     pub fn sent(&mut self, text: &str) {
-        if self.page.is_drawn() && self.activity.status_of(&self.key) == Some(Status::Running) {
+        if self.printer.is_drawn() && self.activity.status_of(&self.key) == Some(Status::Running) {
             self.queued.push_back(text.into());
         } else {
-            self.page.message(text);
+            self.printer.message(text);
         }
     }
 
@@ -92,7 +92,7 @@ impl View {
         self.end_reply();
         self.activity.clear();
         for text in std::mem::take(&mut self.queued) {
-            self.page.message(&text);
+            self.printer.message(&text);
         }
     }
 
@@ -113,7 +113,7 @@ impl View {
         }
         let cursor = prompt.cursor.map(|(row, column)| (rows.len() + row, column));
         rows.extend(prompt.rows);
-        self.page.draw(Frame { rows, cursor });
+        self.printer.draw(Frame { rows, cursor });
     }
 
     /// Waits for events, and shows them. Dropping the future loses none.
@@ -132,16 +132,16 @@ impl View {
     }
 
     fn show(&mut self, event: &Event) {
-        let ended = self.activity.update(event, self.page.width());
+        let ended = self.activity.update(event, self.printer.width());
         match event {
             Event::Text { session_key, text, .. } if *session_key == self.key => {
                 if !std::mem::replace(&mut self.is_streaming, true) {
                     self.streamed.clear();
                 }
                 self.streamed.push_str(text);
-                self.page.stream(text);
+                self.printer.stream(text);
             }
-            Event::Thinking { text, .. } => self.page.think(text),
+            Event::Thinking { text, .. } => self.printer.think(text),
             Event::ToolCall { session_key, .. } | Event::Retry { session_key, .. } if *session_key == self.key => {
                 self.end_reply();
             }
@@ -157,13 +157,13 @@ impl View {
                     self.drop_queued();
                 }
             }
-            Event::Delivered(run) => self.page.whole_reply(&live::delivery(run)),
+            Event::Delivered(run) => self.printer.whole_reply(&live::delivery(run)),
             _ => {}
         }
         if self.is_streaming {
             self.postponed.extend(ended);
         } else {
-            self.page.add(Kind::Activity, ended);
+            self.printer.add(Kind::Activity, ended);
         }
     }
 
@@ -171,21 +171,21 @@ impl View {
         self.end_reply();
         // A component streams nothing, and events that came too fast may have been missed.
         if !std::mem::take(&mut self.streamed).contains(reply.trim()) {
-            self.page.whole_reply(reply);
+            self.printer.whole_reply(reply);
         }
         if let Some(error) = error {
             self.error(error);
         }
         self.turns_ended += 1;
         if let Some(text) = self.queued.pop_front() {
-            self.page.message(&text);
+            self.printer.message(&text);
         }
     }
 
     fn end_reply(&mut self) {
         self.is_streaming = false;
-        self.page.end_reply();
-        self.page.add(Kind::Activity, std::mem::take(&mut self.postponed));
+        self.printer.end_reply();
+        self.printer.add(Kind::Activity, std::mem::take(&mut self.postponed));
     }
 
     fn drop_queued(&mut self) {

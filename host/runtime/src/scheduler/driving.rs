@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use creel_core::text;
-use creel_store::{BegunTurn, Changes, Error, News, Result, Session, SessionId, Store, Work};
+use creel_store::{BegunTurn, Changes, Error, RemoteChanges, Result, Session, SessionId, Store, Work};
 use creel_tools::Toolbox;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -93,12 +93,12 @@ impl Scheduler {
             self.posted_to.lock().extend(&woken);
         }
         woken.extend(freed);
-        self.follow_up(News { woken, stopped, requests, has_new_status, logged, broadcasts: Vec::new() });
+        self.follow_up(RemoteChanges { woken, stopped, requests, has_new_status, logged, broadcasts: Vec::new() });
     }
 
     /// Acts on a commit of any process.
-    pub(super) fn follow_up(self: &Arc<Self>, news: News) {
-        let News { woken, stopped, requests, has_new_status, logged, broadcasts } = news;
+    pub(super) fn follow_up(self: &Arc<Self>, remote: RemoteChanges) {
+        let RemoteChanges { woken, stopped, requests, has_new_status, logged, broadcasts } = remote;
         for broadcast in &broadcasts {
             self.subscribers.emit_relayed(broadcast);
         }

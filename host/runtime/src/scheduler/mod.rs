@@ -21,9 +21,9 @@ pub(crate) fn start(scheduler: &Arc<Scheduler>) {
         }
     });
     let listener = Arc::downgrade(scheduler);
-    scheduler.store.on_news(move |news| {
+    scheduler.store.on_remote_changes(move |remote| {
         if let Some(scheduler) = listener.upgrade() {
-            scheduler.follow_up(news);
+            scheduler.follow_up(remote);
         }
     });
     if scheduler.drives {

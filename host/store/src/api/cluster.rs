@@ -1,7 +1,7 @@
 //! What only matters where several nodes share the store. On SQLite these do nothing.
 
 use super::Store;
-use crate::{News, Node, Result, SessionId, Setting, Standing};
+use crate::{Node, RemoteChanges, Result, SessionId, Setting, Standing};
 
 impl Store {
     pub fn is_clustered(&self) -> bool {
@@ -27,9 +27,9 @@ impl Store {
 
     /// Adds a listener that is told of other nodes' commits, in their order. It may miss some, and [`Self::version`]
     /// then changes.
-    pub fn on_news(&self, listener: impl Fn(News) + Send + Sync + 'static) {
+    pub fn on_remote_changes(&self, listener: impl Fn(RemoteChanges) + Send + Sync + 'static) {
         if let Some(cluster) = self.database.cluster() {
-            cluster.on_news(Box::new(listener));
+            cluster.on_remote_changes(Box::new(listener));
         }
     }
 
@@ -43,7 +43,7 @@ impl Store {
         }
     }
 
-    /// Waits until the listeners have had the news of all that has been committed so far.
+    /// Waits until the listeners have had word of all that has been committed so far.
     pub async fn hear_all(&self) -> Result {
         match self.database.cluster().filter(|cluster| cluster.has_company()) {
             Some(cluster) => cluster.hear_all().await,

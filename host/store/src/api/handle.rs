@@ -51,7 +51,7 @@ impl Store {
     }
 
     /// A number that changes whenever this process should look for what others have done. On SQLite that is at each of
-    /// their commits. In a cluster [`Self::on_news`] tells of those, and this is the poll in case some news was lost.
+    /// their commits. In a cluster [`Self::on_remote_changes`] tells of those, and this is the poll in case a notice was lost.
     pub async fn version(&self) -> Result<i64> {
         self.database.version().await
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::address::Address;
 use super::lease::{Lease, STOPPING};
-use super::listener::{Listener, NewsListener};
+use super::listener::{Listener, RemoteListener};
 use super::notices::Notice;
 use super::pool::Pool;
 use super::transactions::Shared;
@@ -78,7 +78,7 @@ impl Database {
         &self.shared.lease
     }
 
-    pub fn on_news(&self, listener: NewsListener) {
+    pub fn on_remote_changes(&self, listener: RemoteListener) {
         self.shared.listener.listeners.write().push(listener);
     }
 
@@ -171,7 +171,7 @@ impl Database {
         }
     }
 
-    /// Waits until the listeners have had all news that was committed before now, or until that is lost.
+    /// Waits until the listeners have had the notice of each earlier commit, unless that is lost.
     pub async fn hear_all(&self) -> Result {
         let (marker, arrived) = self.shared.listener.expect_marker();
         let notice = Notice { from: self.shared.lease.node.clone(), marker: Some(marker), ..Notice::default() };

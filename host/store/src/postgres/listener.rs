@@ -10,17 +10,17 @@ use parking_lot::{Mutex, RwLock};
 use super::notices::{Assembly, CHANNEL, Notice};
 use super::pool::Pool;
 use super::schema::first_value;
-use crate::{News, Result};
+use crate::{RemoteChanges, Result};
 
 /// After this much silence, the connection is tested.
 const QUIET: Duration = Duration::from_secs(1);
 const PAUSE_BEFORE_RECONNECTING: Duration = Duration::from_millis(100);
 
-pub type NewsListener = Box<dyn Fn(News) + Send + Sync>;
+pub type RemoteListener = Box<dyn Fn(RemoteChanges) + Send + Sync>;
 
 #[derive(Default)]
 pub struct Listener {
-    pub listeners: RwLock<Vec<NewsListener>>,
+    pub listeners: RwLock<Vec<RemoteListener>>,
     /// Whoever waits for a marker of their own. It is `None` while nothing is heard.
     markers: Mutex<Option<HashMap<u64, oneshot::Sender<()>>>>,
     next_marker: AtomicU64,
@@ -64,8 +64,8 @@ impl Listener {
                 continue;
             };
             match assembly.add(&payload) {
-                Some(Notice { from, news, marker: None }) if from != node => {
-                    self.listeners.read().iter().for_each(|listener| listener(news.clone()));
+                Some(Notice { from, remote, marker: None }) if from != node => {
+                    self.listeners.read().iter().for_each(|listener| listener(remote.clone()));
                 }
                 Some(Notice { from, marker: Some(marker), .. }) if from == node => {
                     self.markers.lock().as_mut().and_then(|markers| markers.remove(&marker));

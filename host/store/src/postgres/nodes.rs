@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::notices::{CHANNEL, Notice};
 use crate::sql::Json;
 use crate::tables::{Db, LEFT_UNDER_CONFIG, Tx};
-use crate::{Error, News, Node, Result, SessionId};
+use crate::{Error, Node, RemoteChanges, Result, SessionId};
 
 /// The oldest gateway that takes work leads.
 const LEADER: &str = "(SELECT min(number) FROM nodes WHERE serves AND standby IS NULL)";
@@ -99,7 +99,11 @@ impl Db<'_> {
 
     /// Frees the session, and tells the other nodes if it has work.
     pub(super) fn release(&self, session: SessionId, node: &str) -> Result {
-        let notice = Notice { from: node.into(), news: News { woken: vec![session], ..News::default() }, marker: None };
+        let notice = Notice {
+            from: node.into(),
+            remote: RemoteChanges { woken: vec![session], ..RemoteChanges::default() },
+            marker: None,
+        };
         let notice = serde_json::to_string(&notice).map_err(|error| Error::Database(error.to_string()))?;
         let sql = format!(
             "UPDATE sessions SET node = NULL WHERE id = ?1 AND node = ?2

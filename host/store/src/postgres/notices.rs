@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{Connection, Params};
-use crate::{Error, News, Result};
+use crate::{Error, RemoteChanges, Result};
 
 /// The channel's name, as SQL. Stores in other schemas have their own.
 pub const CHANNEL: &str = "'creel' || hashtext(current_schema())";
@@ -15,7 +15,7 @@ const PART_BYTES: usize = 7900;
 pub struct Notice {
     /// The process that sent it.
     pub from: String,
-    pub news: News,
+    pub remote: RemoteChanges,
     /// Set if the sender only wants to know when it has heard all that came before.
     pub marker: Option<u64>,
 }

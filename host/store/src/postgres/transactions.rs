@@ -1,4 +1,4 @@
-//! Reads and commits, and the news that goes out with each commit.
+//! Reads and commits, and the notice that goes out with each commit.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -14,7 +14,7 @@ use super::notices::Notice;
 use super::pool::{Pool, Transaction};
 use crate::commits::Commits;
 use crate::tables::{Db, GATEWAYS, Member, Process, Tx};
-use crate::{Changes, Error, News, Result, Role, SessionId, Standing};
+use crate::{Changes, Error, RemoteChanges, Result, Role, SessionId, Standing};
 
 /// How long broadcasts are gathered.
 const BROADCAST_DELAY: Duration = Duration::from_millis(25);
@@ -78,7 +78,7 @@ impl Shared {
 
     /// The caller holds the write lock, which keeps broadcasts in order.
     fn tell_others(&self, connection: &Postgres, changes: &Changes) -> Result {
-        let news = News {
+        let remote = RemoteChanges {
             woken: [changes.woken.as_slice(), &changes.freed].concat(),
             stopped: changes.stopped.clone(),
             requests: changes.requests.clone(),
@@ -86,10 +86,10 @@ impl Shared {
             logged: changes.logged,
             broadcasts: std::mem::take(&mut self.broadcasts.lock()),
         };
-        if news == News::default() {
+        if remote == RemoteChanges::default() {
             return Ok(());
         }
-        Notice { from: self.lease.node.clone(), news, marker: None }.send(connection)
+        Notice { from: self.lease.node.clone(), remote, marker: None }.send(connection)
     }
 
     pub fn send_broadcasts(&self, wakes: &mpsc::Receiver<()>) {

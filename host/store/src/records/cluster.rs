@@ -60,7 +60,7 @@ pub struct Node {
 /// What another node has committed or said.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct News {
+pub struct RemoteChanges {
     /// Sessions with work to take.
     pub woken: Vec<SessionId>,
     /// Turns that were ended from outside.

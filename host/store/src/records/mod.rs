@@ -17,7 +17,7 @@ mod turns;
 pub use approvals::{Approval, Asked, NewApproval, NotAnswered};
 pub use calls::{CallResult, CallState, ReplyCalls, StoredCall};
 pub use chats::{ChatMessage, Outgoing, Pairing, PairingRequest};
-pub use cluster::{Membership, News, Node, Setting, Standing};
+pub use cluster::{Membership, Node, RemoteChanges, Setting, Standing};
 pub use history::{Ending, Spending, TranscriptPart, TreeMember, WaitingMessage, Window};
 pub use ids::{BudgetId, EndingId, EntryId, ExchangeId, MailId, RequestId, RunId, SessionId, TurnId};
 pub use jobs::{ConfigJob, DamagedJob, Job, JobRun, Maker, NotAdded};

@@ -99,7 +99,7 @@ fn other_nodes_hear_of_a_commit_after_what_was_broadcast_before_it() {
     let cluster = Cluster::new();
     let (_first, listener, speaker) = (cluster.gateway(), cluster.gateway(), cluster.gateway());
     let (tell, told) = mpsc::channel();
-    listener.on_news(move |news| tell.send(news).unwrap_or_default());
+    listener.on_remote_changes(move |remote| tell.send(remote).unwrap_or_default());
     // It has begun to listen once it hears anything.
     eventually(|| {
         speaker.broadcast(|| Some("anyone?".into()));
@@ -109,9 +109,9 @@ fn other_nodes_hear_of_a_commit_after_what_was_broadcast_before_it() {
     said.iter().for_each(|text| speaker.broadcast(|| Some(text.clone())));
     let main = post(&speaker, "main");
     listener.hear_all().succeeds();
-    let news: Vec<_> = told.try_iter().collect();
-    let heard: Vec<_> = news.iter().flat_map(|news| &news.broadcasts).filter(|text| *text != "anyone?").collect();
-    assert!(heard == said.iter().collect::<Vec<_>>() && news.last().unwrap().woken.contains(&main));
+    let remote: Vec<_> = told.try_iter().collect();
+    let heard: Vec<_> = remote.iter().flat_map(|remote| &remote.broadcasts).filter(|text| *text != "anyone?").collect();
+    assert!(heard == said.iter().collect::<Vec<_>>() && remote.last().unwrap().woken.contains(&main));
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub enum Kind {
     Other,
 }
 
-pub struct Page {
+pub struct Printer {
     is_drawn: bool,
     /// What the next drawing prints for good.
     lines: Vec<Line>,
@@ -39,7 +39,7 @@ pub struct Page {
     is_mid_line: bool,
 }
 
-impl Page {
+impl Printer {
     pub fn new(is_drawn: bool) -> Self {
         let reply = Markdown::new(!region::has_styles());
         Self { is_drawn, lines: Vec::new(), last: Kind::Other, reply, thought: String::new(), is_mid_line: false }
@@ -189,7 +189,7 @@ impl Page {
 }
 
 /// However the chat ends, what it had to say is printed and the prompt is taken away.
-impl Drop for Page {
+impl Drop for Printer {
     fn drop(&mut self) {
         self.end_reply();
         if self.is_drawn {
