@@ -92,7 +92,7 @@ async fn elements(shell: &mut Shell, written: &[(Option<Word>, Word)]) -> Result
     let mut elements = Vec::new();
     for (key, word) in written {
         match key {
-            Some(key) => elements.push((Some(expand::text(shell, key).await?), expand::text(shell, word).await?)),
+            Some(key) => elements.push((Some(expand::text(shell, key).await?), expand::value(shell, word).await?)),
             None => {
                 let mut fields = Vec::new();
                 expand::into_fields(shell, word, &mut fields).await?;
@@ -111,7 +111,7 @@ pub(super) async fn as_argument(shell: &mut Shell, assignment: &Assignment) -> R
     }
     text.extend(if assignment.appends { "+=" } else { "=" }.bytes());
     match &assignment.value {
-        Assigned::Scalar(word) => text.extend(expand::text(shell, word).await?),
+        Assigned::Scalar(word) => text.extend(expand::value(shell, word).await?),
         Assigned::Array(written) => {
             let elements = elements(shell, written).await?;
             shell.current.arrays.insert(assignment.name.clone(), elements);
@@ -127,7 +127,7 @@ pub(super) async fn perform(shell: &mut Shell, Assignment { name, index, appends
     };
     match value {
         Assigned::Scalar(word) => {
-            let text = expand::text(shell, word).await?;
+            let text = expand::value(shell, word).await?;
             if shell.is_on("xtrace") {
                 shell.warn(format_args!("+ {name}={}", String::from_utf8_lossy(&text)));
             }

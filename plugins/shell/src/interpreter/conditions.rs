@@ -77,7 +77,8 @@ fn compare(left: i64, test: &str, right: i64) -> bool {
 }
 
 pub(super) async fn matches(shell: &mut Shell, text: &[u8], pattern: &Word) -> Result<bool> {
-    Ok(Glob::new(&expand::pattern(shell, pattern, SPECIAL).await?, shell.is_on("nocasematch")).matches(text))
+    let pattern = super::tilde::in_argument(shell, pattern);
+    Ok(Glob::new(&expand::pattern(shell, &pattern, SPECIAL).await?, shell.is_on("nocasematch")).matches(text))
 }
 
 pub(super) fn holds<'a>(shell: &'a mut Shell, condition: &'a Condition) -> Task<'a, Result<bool>> {
@@ -94,19 +95,19 @@ pub(super) fn holds<'a>(shell: &'a mut Shell, condition: &'a Condition) -> Task<
                 Ok(!decisive)
             }
             Condition::Unary(test, word) => {
-                let operand = expand::text(shell, word).await?;
+                let operand = expand::operand(shell, word).await?;
                 unary(shell, *test, &operand)
             }
             Condition::Binary(left, test @ ("-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge"), right) => {
                 Ok(compare(expand::number(shell, left).await?, test, expand::number(shell, right).await?))
             }
             Condition::Binary(left, test, right) => {
-                let left = expand::text(shell, left).await?;
+                let left = expand::operand(shell, left).await?;
                 match *test {
                     "=" | "==" | "!=" => Ok(matches(shell, &left, right).await? != (*test == "!=")),
                     "=~" => search(shell, &left, right).await,
                     _ => {
-                        let right = expand::text(shell, right).await?;
+                        let right = expand::operand(shell, right).await?;
                         binary(shell, &left, test, &right)
                     }
                 }

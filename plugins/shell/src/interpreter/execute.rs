@@ -193,7 +193,7 @@ async fn run_loop(shell: &mut Shell, kind: &Kind) -> Result<i32> {
         Kind::For { name, words, body } => {
             let mut values = if words.is_none() { shell.arguments.clone() } else { Vec::new() };
             for word in words.iter().flatten() {
-                expand::into_fields(shell, word, &mut values).await?;
+                expand::argument(shell, word, &mut values).await?;
             }
             for value in values {
                 assign::scalar(shell, name, None, false, value)?;
@@ -215,7 +215,7 @@ async fn run_loop(shell: &mut Shell, kind: &Kind) -> Result<i32> {
 }
 
 async fn run_case(shell: &mut Shell, subject: &Word, arms: &[Arm]) -> Result<i32> {
-    let (subject, mut status, mut is_taken) = (expand::text(shell, subject).await?, 0, false);
+    let (subject, mut status, mut is_taken) = (expand::operand(shell, subject).await?, 0, false);
     for arm in arms {
         for pattern in &arm.patterns {
             is_taken = is_taken || conditions::matches(shell, &subject, pattern).await?;

@@ -8,7 +8,7 @@ use super::fields::{self, Piece, joined};
 use super::parameters::{self, split_subscript, value_of};
 use super::shell::Shell;
 use super::variables::{Key, Value};
-use super::{arithmetic, braces, subshell};
+use super::{arithmetic, braces, subshell, tilde};
 use crate::syntax::tree::{Kind, List, Operation, Parameter, Part, Word};
 use crate::system::error::{About, Bytes, Error, Result, utf8};
 use crate::system::reader::Reader;
@@ -17,6 +17,11 @@ use crate::system::tasks::Task;
 use crate::text::escapes::{Dialect, backslashed, decode, single_quoted};
 use crate::text::glob::{Glob, SPECIAL};
 use crate::text::units::{characters, first_length, with_case};
+
+/// As [`into_fields`], for any word but an array's element.
+pub async fn argument(shell: &mut Shell, word: &Word, all: &mut Vec<Bytes>) -> Result {
+    into_fields(shell, &tilde::in_argument(shell, word), all).await
+}
 
 pub async fn into_fields(shell: &mut Shell, word: &Word, all: &mut Vec<Bytes>) -> Result {
     let expanded = if braces::has_braces(word) { Some(braces::expand(word)?) } else { None };
@@ -30,6 +35,16 @@ pub async fn into_fields(shell: &mut Shell, word: &Word, all: &mut Vec<Bytes>) -
 /// The word as one text, with no splitting and no wildcards.
 pub async fn text(shell: &mut Shell, word: &Word) -> Result<Bytes> {
     Ok(joined(pieces(shell, word, false).await?, |text| text))
+}
+
+/// As [`text`], for an assignment's value.
+pub async fn value(shell: &mut Shell, word: &Word) -> Result<Bytes> {
+    text(shell, &tilde::in_value(shell, word)).await
+}
+
+/// As [`text`], for an operand of `[[ … ]]` or `case`.
+pub async fn operand(shell: &mut Shell, word: &Word) -> Result<Bytes> {
+    text(shell, &tilde::in_argument(shell, word)).await
 }
 
 /// As [`text`], with a backslash before each quoted byte that is among `special`.
@@ -55,15 +70,11 @@ fn piece(text: Bytes, is_quoted: bool) -> Piece {
     if is_quoted { Piece::Quoted(text) } else { Piece::Expanded(text) }
 }
 
-fn pieces<'a>(shell: &'a mut Shell, word: &'a [Part], is_quoted: bool) -> Task<'a, Result<Vec<Piece>>> {
+fn pieces<'a>(shell: &'a mut Shell, word: &'a Word, is_quoted: bool) -> Task<'a, Result<Vec<Piece>>> {
     Box::pin(async move {
         let mut all = Vec::new();
-        for (at, part) in word.iter().enumerate() {
+        for part in tilde::at_start(shell, word).iter() {
             match part {
-                Part::Bare(text) if at == 0 && (text.starts_with(b"~/") || (text == b"~" && word.len() == 1)) => {
-                    all.push(Piece::Quoted(shell.variables.text("HOME").unwrap_or(b"~").into()));
-                    all.push(Piece::Bare(text[1..].into()));
-                }
                 Part::Bare(text) => all.push(Piece::Bare(text.clone())),
                 Part::Quoted(text) => all.push(Piece::Quoted(text.clone())),
                 Part::DoubleQuoted(inner) if inner.is_empty() => all.push(Piece::Quoted(Vec::new())),

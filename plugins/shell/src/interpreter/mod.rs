@@ -12,4 +12,5 @@ mod redirect;
 pub mod shell;
 mod simple;
 pub mod subshell;
+mod tilde;
 pub mod variables;

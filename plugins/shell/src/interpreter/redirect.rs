@@ -17,12 +17,12 @@ pub async fn apply(shell: &mut Shell, redirects: &[Redirect], saved: &mut Saved)
         let none = Vec::new();
         let target = target.get().unwrap_or(&none);
         let stream = if operator.starts_with("<<") {
-            let mut text = expand::text(shell, target).await?;
+            let mut text = expand::value(shell, target).await?;
             text.extend((*operator == "<<<").then_some(b'\n'));
             Some(Stream::In(Source::holding(text)))
         } else {
             let mut names = Vec::new();
-            expand::into_fields(shell, target, &mut names).await?;
+            expand::argument(shell, target, &mut names).await?;
             let [name] = &names[..] else { return Err("ambiguous redirect: it must name one file".into()) };
             let is_copy = operator.ends_with('&') && (name == b"-" || name.iter().all(u8::is_ascii_digit));
             if operator.starts_with('&') || (*operator == ">&" && !is_copy) {

@@ -23,7 +23,7 @@ pub async fn run(
     for word in words {
         match &word[..] {
             [Part::Assignment(assignment)] => fields.push(assign::as_argument(shell, assignment).await?),
-            _ => expand::into_fields(shell, word, &mut fields).await?,
+            _ => expand::argument(shell, word, &mut fields).await?,
         }
     }
     if fields.is_empty() {
