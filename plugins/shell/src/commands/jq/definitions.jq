@@ -22,6 +22,10 @@ def in(whole): . as $key | whole | has($key);
 def inside(whole): . as $part | whole | contains($part);
 def transpose: [range(map(length) | max // 0) as $at | map(.[$at])];
 def leaf_paths: paths(scalars);
+def tostream: def events($path):
+  if (type == "array" or type == "object") and length > 0
+  then keys_unsorted as $keys | ($keys[] as $key | .[$key] | events($path + [$key])), [$path + $keys[-1:]]
+  else [$path, .] end; events([]);
 def IN(values): . as $own | any(values; . == $own);
 def IN(source; values): any(source | IN(values); .);
 def INDEX(rows; key): reduce rows as $row ({}; .[$row | key | tostring] = $row);

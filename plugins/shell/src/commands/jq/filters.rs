@@ -70,9 +70,12 @@ pub fn compile(code: &str, variables: &[String]) -> Result<Filter> {
     })
 }
 
-fn natives() -> [native::Filter<RunPtr<Kind>>; 12] {
+fn natives() -> [native::Filter<RunPtr<Kind>>; 15] {
     [
         ("length", v(0), |(_, value)| bome(length(value))),
+        ("floor", v(0), |(_, value)| bome(rounded(value, f64::floor))),
+        ("round", v(0), |(_, value)| bome(rounded(value, f64::round))),
+        ("ceil", v(0), |(_, value)| bome(rounded(value, f64::ceil))),
         ("nan", v(0), |_| bome(Ok(f64::NAN.into()))),
         ("infinite", v(0), |_| bome(Ok(f64::INFINITY.into()))),
         ("isnan", v(0), |(_, value)| bome(Ok(value.number().is_some_and(f64::is_nan).into()))),
@@ -109,6 +112,11 @@ fn length(value: Json) -> ValR<Json> {
         Json::Object(object) => object.len().into(),
         Json::Bool(_) => return Err(Error::str(format_args!("{value} has no length"))),
     })
+}
+
+/// jaq's own would leave a whole number with its spelling, such as `1.0` or `1e3`.
+fn rounded(value: Json, round: fn(f64) -> f64) -> ValR<Json> {
+    value.number().map(|number| round(number).into()).ok_or_else(|| Error::typ(value, "number"))
 }
 
 fn has(value: Json, key: Json) -> ValR<Json> {
