@@ -12,6 +12,7 @@ use crate::system::files::{entries, join, last_name, modified};
 use crate::system::reader::Reader;
 use crate::system::stream::Source;
 use crate::text::dates;
+use crate::text::escapes::control;
 use crate::text::glob::Glob;
 
 pub const COMMANDS: &[Command] = &[
@@ -99,7 +100,7 @@ async fn files(call: &Call<'_>, pair: &[String; 2], is_top: bool) -> Result {
             None => format!(" {}", word.as_bstr()),
         };
         let flags: String = call.words.iter().filter(|word| !call.operands.contains(word)).map(quoted).collect();
-        call.out.line(format_args!("diff{flags} {} {}", pair[0], pair[1]));
+        call.out.line(format_args!("diff{flags} {} {}", header_name(&pair[0]), header_name(&pair[1])));
     }
     for (side, sign) in ["---", "+++"].into_iter().enumerate().filter(|_| call.has("u") || call.has("U")) {
         let name = &pair[side];
@@ -109,7 +110,7 @@ async fn files(call: &Call<'_>, pair: &[String; 2], is_top: bool) -> Result {
         };
         let time =
             dates::format(b"%F %T.%N %z", &time.to_zoned(dates::zone(call.shell.variables.exported_text("TZ"))?))?;
-        let name = if name.contains(' ') { format!("{name:?}") } else { name.clone() };
+        let name = header_name(name);
         call.out.line(format_args!("{sign} {}", label(side).unwrap_or(format!("{name}\t{time}"))));
     }
     call.out.put(&changes);
@@ -165,4 +166,15 @@ async fn cmp(call: &mut Call<'_>) -> Result {
         )),
     }
     call.exit(1)
+}
+
+/// A name that is not plain ASCII is written as a C string, which `patch` reads back.
+fn header_name(name: &str) -> String {
+    let escape = |byte: u8| match (byte, "abfnrtv".bytes().find(|letter| control(*letter) == Some(byte))) {
+        (_, Some(letter)) | (letter @ (b'"' | b'\\'), _) => format!("\\{}", char::from(letter)),
+        (b' '..=0x7f, _) => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    };
+    let escaped: String = name.bytes().map(escape).collect();
+    if escaped == name && !name.contains(' ') { escaped } else { format!("\"{escaped}\"") }
 }
