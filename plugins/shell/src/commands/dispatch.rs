@@ -27,19 +27,15 @@ const NEVER_PASSED: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
 /// Linux reads so much of a `#!` line.
 const FIRST_BYTES: u64 = 256;
 /// Commands that people expect, and what does their work here.
-const ALTERNATIVES: [(&str, &str); 14] = [
+const ALTERNATIVES: [(&str, &str); 10] = [
     ("file", "use `stat` and `xxd -l 64`"),
     ("whoami id hostname nproc df free ps uptime", "the sandbox shows nothing of the machine"),
-    ("install", "use `mkdir -p` and `cp`"),
-    ("envsubst", "use a heredoc"),
     ("chown chgrp umask", "files have no owners or modes here"),
     ("tree", "use `find` or `ls -R`"),
     ("wget http", "use `curl`"),
     ("less more vi nano", "there is no terminal; use `cat`, `sed -n` or the `edit` tool"),
     ("yq tomlq csv", "use `jq`, `awk` or Python"),
     ("openssl", "use `sha256sum` or `base64`"),
-    ("patch", "use the `apply_patch` tool"),
-    ("hexdump", "use `xxd` or `od`"),
     ("fmt pr", "use `fold -s`"),
     ("alias", "use a function"),
 ];

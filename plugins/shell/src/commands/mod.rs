@@ -12,6 +12,7 @@ mod filters;
 mod flags;
 mod jq;
 mod numbers;
+mod patch;
 mod runners;
 mod search;
 mod sed;

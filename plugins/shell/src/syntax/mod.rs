@@ -7,4 +7,4 @@ pub mod tree;
 mod words;
 
 pub use commands::parse;
-pub use cursor::is_name;
+pub use cursor::{is_name, name_length};

@@ -1,4 +1,4 @@
-//! Commands that show bytes: `od`, `xxd` and `strings`.
+//! Commands that show bytes: `od`, `xxd`, `hexdump` and `strings`.
 
 use bstr::ByteSlice;
 
@@ -10,6 +10,7 @@ use crate::text::units::size;
 pub const COMMANDS: &[Command] = &[
     command!("od", od, "A|address-radix= b c j|skip-bytes= N|read-bytes= t|format= v|output-duplicates w|width=? x"),
     command!("xxd", xxd, "c= g= l= p r s= u"),
+    command!("hexdump", hexdump, "C|canonical n|length= s|skip= v|no-squeezing"),
     command!("strings", strings, "n|bytes|#="),
 ];
 
@@ -146,14 +147,50 @@ async fn xxd(call: &mut Call<'_>) -> Result {
         } else if call.has("p") {
             call.out.line(hex(&row));
         } else {
-            let text: String =
-                row.iter().map(|byte| if (b' '..=b'~').contains(byte) { char::from(*byte) } else { '.' }).collect();
+            let text = printable(&row);
             let groups = row.chunks(group).map(hex).collect::<Vec<_>>().join(" ");
             let width = columns as usize * 2 + (columns as usize).div_ceil(group) - 1;
             call.out.line(format_args!("{offset:08x}: {groups:width$}  {text}"));
         }
         (offset, left) = (offset + row.len() as u64, left - row.len() as u64);
     }
+}
+
+fn printable(row: &[u8]) -> String {
+    row.iter().map(|byte| if (b' '..=b'~').contains(byte) { char::from(*byte) } else { '.' }).collect()
+}
+
+async fn hexdump(call: &mut Call<'_>) -> Result {
+    if !call.has("C") {
+        return Err("only `hexdump -C` is built in; for other layouts use `od` or `xxd`".into());
+    }
+    let (input, mut offset, mut left) = (call.input()?, amount(call, "s", 0)?, amount(call, "n", u64::MAX)?);
+    if left == 0 {
+        return Ok(());
+    } else if offset > 0 {
+        offset = offset.min(input.file().ok_or("-s needs a file; for a pipe use `tail -c`")?.metadata()?.len());
+        input.skip(offset).await?;
+    }
+    let (mut last, mut is_repeating) = (Vec::new(), false);
+    loop {
+        let row = input.exactly(left.min(16) as usize).await?;
+        if row.is_empty() {
+            break;
+        }
+        let was_repeating = std::mem::replace(&mut is_repeating, row == last && !call.has("v"));
+        if !is_repeating {
+            let hex = |half: &[u8]| half.iter().map(|byte| format!("{byte:02x} ")).collect::<String>();
+            let halves = row.chunks(8).map(hex).collect::<Vec<_>>().join(" ");
+            call.out.line(format_args!("{offset:08x}  {halves:49} |{}|", printable(&row)));
+        } else if !was_repeating {
+            call.out.line("*");
+        }
+        (offset, left, last) = (offset + row.len() as u64, left - row.len() as u64, row);
+    }
+    if offset > 0 {
+        call.out.line(format_args!("{offset:08x}"));
+    }
+    Ok(())
 }
 
 async fn strings(call: &mut Call<'_>) -> Result {

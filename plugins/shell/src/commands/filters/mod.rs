@@ -4,6 +4,7 @@ mod columns;
 mod dumps;
 mod encodings;
 mod ends;
+mod envsubst;
 mod lines;
 mod sort;
 mod sorted;
@@ -20,4 +21,5 @@ pub const ALL: &[&[Command]] = &[
     tr::COMMANDS,
     encodings::COMMANDS,
     dumps::COMMANDS,
+    envsubst::COMMANDS,
 ];

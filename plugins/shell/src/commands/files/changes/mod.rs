@@ -1,7 +1,8 @@
-//! `rm`, `mv`, `cp` and `ln`. As GNU's do, these go on to the next operand after a failure, and then exit with 1.
+//! `rm`, `mv`, `cp`, `install` and `ln`. As GNU's do, these go on after an operand fails, and then exit with 1.
 
 mod command_run;
 mod copy;
+mod install;
 mod link;
 mod operand;
 mod relocate;
@@ -20,6 +21,7 @@ pub const COMMANDS: &[Command] = &[
         "archive|a backup|b dereference|L force|f no-clobber|n no-dereference|P|d no-target-directory|T parents \
          preserve|p recursive|r|R target-directory|t= update|u verbose|v"
     ),
+    command!("install", run, "D directory|d mode|m= target-directory|t="),
     command!("ln", run, "force|f n|no-dereference no-target-directory|T symbolic|s target-directory|t= verbose|v"),
 ];
 
@@ -29,6 +31,7 @@ async fn run(call: &mut Call<'_>) -> Result {
         "rm" => remove::run(&mut command),
         "mv" => relocate::run(&mut command).await,
         "cp" => copy::run(&mut command).await,
+        "install" => install::run(&mut command).await?,
         _ => link::run(&mut command),
     }
     Ok(())
