@@ -3,6 +3,7 @@
 //! The files in `cases` have one command on each line, with `⏎` for a line break.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -15,6 +16,9 @@ const COMMANDS: &str = include_str!("cases/commands.txt");
 const FILTERS: &str = include_str!("cases/filters.txt");
 /// `NAME…: SCRIPT`, where `§` stands for each name, and the flag that is being shown stands in `«…»`.
 const FLAGS: &str = include_str!("cases/flags.txt");
+/// Scripts with parts that differ from bash, each as `«COMMAND → TEXT»`. The command fails with an error that holds the
+/// text, unless the text is all of its stdout, which the manual must then list as a known difference.
+const DIFFERENCES: &str = include_str!("cases/differences.txt");
 
 const INPUTS: [(&str, &[u8]); 4] = [
     ("UTF-8", "café old,2\n龙虾 Old\t10\n\nzebra,1 é\ncafé old,2\nlast old".as_bytes()),
@@ -133,7 +137,7 @@ impl Comparison {
     async fn compare(&mut self, script: &str, (encoding, input): (&str, &[u8])) -> Effect {
         self.prepare("real", script, input);
         let mut bash = self.world.command("/bin/bash");
-        bash.current_dir(self.world.path("real")).stdin(Stdio::null());
+        bash.arg0("bash").current_dir(self.world.path("real")).stdin(Stdio::null());
         bash.envs([("PATH", "/usr/bin:/bin"), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("URL", &self.server.url())]);
         let real = bash.args(["--norc", "-c", &script.replace('⏎', "\n")]).output().unwrap();
         let stdout = String::from_utf8_lossy(&real.stdout).into();
@@ -162,6 +166,22 @@ async fn commands_give_the_same_output_exit_code_and_files_as_bash() {
         comparison.compare(script, ("", b"")).await;
     }
     assert!(COMMANDS.lines().count() >= 300);
+    comparison.assert_no_differences();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_script_differs_from_bash_only_where_it_fails_or_the_manual_says_so() {
+    let mut comparison = Comparison::new(World::new());
+    for script in DIFFERENCES.lines() {
+        let parts: Vec<_> = script.split(['«', '»']).collect();
+        for (command, expected) in parts.iter().skip(1).step_by(2).map(|part| part.split_once(" → ").unwrap()) {
+            let (effect, text) = comparison.built_in(command, b"").await;
+            let is_refused = effect.code.is_some_and(|code| code != 0) && text.contains(expected);
+            assert!(is_refused || effect.stdout == expected.replace('⏎', "\n"), "{command}: {text}");
+        }
+        let rest: Vec<_> = parts.into_iter().step_by(2).collect();
+        comparison.compare(&rest.join(":"), ("", b"")).await;
+    }
     comparison.assert_no_differences();
 }
 

@@ -1,4 +1,4 @@
-//! `rm`, `mv`, `cp` and `ln` give true exit codes, and a failed one loses nothing.
+//! `rm`, `mv`, `cp`, `ln` and `patch` give true exit codes, and a failed one loses nothing.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
@@ -130,5 +130,35 @@ fn a_command_that_fails_or_is_ended_halfway_leaves_its_file_as_it_was() {
     {
         exec(&world, script).ends(1, &["exit code"]);
         assert_eq!(world.read("ws/f").unwrap(), "a\né\n", "{script}");
+    }
+}
+
+#[test]
+fn a_patch_that_cannot_be_applied_whole_changes_nothing() {
+    let world = World::new().defaults(json!({ "grants": { "readOnly": ["locked"] } }));
+    ["first", "f", "locked"].into_iter().for_each(|name| world.write(&format!("ws/{name}"), "1\n2\n3\n"));
+    world.link("ws/link", "f");
+    // An old time shows whether a file that is put back keeps its own.
+    exec(&world, "touch -d 2020-01-01 first").ok();
+    let before = world.snapshot("ws");
+    let change = |name: &str| format!("--- {name}\n+++ {name}\n@@ -2 +2 @@\n-2\n+two\n");
+    for (second, cause) in [
+        (change("f").replace("-2\n", "-9\n"), "f: hunk #1 does not match"),
+        (change("first"), "applied already"),
+        (change("f") + "+more\n", "do not fit its numbers"),
+        (change("f").replace("+2 @@", "+2,2 @@"), "do not fit its numbers"),
+        (change("f") + "words\n@@ -3 +3 @@\n-3\n+three\n", "a hunk does not follow"),
+        (change("missing"), "is -p right?"),
+        (change("../workspace/f"), "no name inside this folder"),
+        (change("/workspace/f"), "no name inside this folder"),
+        (change("link"), "not a regular file"),
+        (change("locked"), "read-only"),
+        ("--- /dev/null\n+++ f\n@@ -0,0 +1 @@\n+0\n".into(), "it exists"),
+        ("--- f\n+++ /dev/null\n@@ -1 +0,0 @@\n-1\n".into(), "other lines too"),
+        (format!("diff --git f g\nrename from f\nrename to g\n{}", change("f")), "not supported"),
+        ("diff --git e e\nnew file mode 100644\n".into(), "not supported"),
+    ] {
+        exec(&world, &format!("patch -p0 <<'END'\n{}{second}END", change("first"))).ends(1, &[cause]);
+        assert_eq!(world.snapshot("ws"), before, "{second}");
     }
 }

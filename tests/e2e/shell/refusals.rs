@@ -54,6 +54,10 @@ fn what_is_not_built_in_fails_and_says_what_to_use() {
     world.write("ws/a", "é\n");
     for (script, advice) in [
         ("tree", "use `find`"),
+        ("hexdump a", "`hexdump -C`"),
+        ("cat a | hexdump -C -s 1", "`tail -c`"),
+        ("install -m u+x a b", "octal"),
+        ("find . -perm 644", "unknown flag -perm"),
         ("yq . a", "use `jq`"),
         ("sort --parallel=2 a", "`sort --help` lists"),
         ("awk -v IGNORECASE=1 /É/ a", "lacks GNU's IGNORECASE"),
