@@ -242,6 +242,16 @@ fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
 }
 
 #[test]
+fn git_can_edit_a_config_of_many_pages() {
+    let world = world();
+    let branches =
+        r#"for n in $(seq 300); do printf '[branch "topic-%s"]\n\tmerge = refs/heads/topic-%s\n' $n $n; done"#;
+    outside(&world, &format!("git init -q --template=; {branches} >> .git/config")).ok();
+    let edits = "for n in $(seq 7 23 290); do git config --unset branch.topic-$n.merge || exit; done";
+    assert_eq!(works(&world, &format!("{edits}; grep -c merge .git/config")), "287");
+}
+
+#[test]
 fn a_config_is_not_changed_while_git_outside_is_editing_it() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["*"]);

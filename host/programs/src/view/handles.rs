@@ -203,7 +203,11 @@ impl State {
         }
         self.add_open_file(handle.node, &handle.file);
         // A flush only releases locks. A read-only file can skip it, and its locks then end when it is released.
-        let flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
+        let mut flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
+        // The page cache may split a write in the middle of a line, and half a line may not pass.
+        if handle.file.writable && act_for(&handle.account, |files| Ok(files.is_judged_lock(&handle.file)))? {
+            flags |= FopenFlags::FOPEN_DIRECT_IO;
+        }
         let number = self.last_handle.fetch_add(1, Relaxed) + 1;
         self.handles.lock().insert(number, Arc::new(handle));
         Ok(Opened { handle: number, flags })

@@ -16,7 +16,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::is_same_file;
+use super::file::{File, is_same_file};
 use super::files::Files;
 use crate::disk::open_in;
 use crate::layers::View;
@@ -87,6 +87,11 @@ impl Files {
     pub(super) fn judged_as(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
         let names_commands = |kind| matches!(kind, Guarded::Config | Guarded::Todo | Guarded::SequencerOptions);
         self.permit.locked_by(host).filter(|(_, kind)| names_commands(*kind) && self.is_git_lock(host))
+    }
+
+    /// Whether `file` is a lock whose every write is judged.
+    pub fn is_judged_lock(&self, file: &File) -> bool {
+        self.judged_as(&file.status.lock().host).is_some()
     }
 
     /// Whether the file at `from` may take the name of the lock at `to`, as in `git commit --patch`. Whether both were made
