@@ -63,8 +63,8 @@ fn skills_are_found_where_openclaw_finds_them_and_check_names_each_that_is_left_
     let warnings = world.agents(json!([{ "id": "main", "skills": ["colon", "gone"] }])).creel(&["check"]).err;
     let causes = [
         "no description",
-        "UTF-8",
         "linked/inner is left",
+        "UTF-8",
         "a link this deep",
         "6 folders deep",
         "the name colon too",

@@ -87,7 +87,9 @@ fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
 fn skill_warnings(setup: &Setup, agent: &Agent) -> Vec<String> {
     // An agent that cannot be resolved has a warning of its own at its first run.
     let Ok(authority) = setup.authority(&setup.root_chain(&agent.id, None, NO_SESSION)) else { return Vec::new() };
-    let Skills { listed, mut left_out } = Skills::find(&Files::for_host(authority.host_permit()));
+    // Looking into a workspace that is missing would make it.
+    let found = agent.workspace.is_dir().then(|| Skills::find(&Files::for_host(authority.host_permit())));
+    let Skills { listed, mut left_out } = found.unwrap_or_default();
     for name in agent.skills.iter().flatten().filter(|name| listed.iter().all(|skill| skill.name != **name)) {
         left_out.push(format!("its skills name `{name}`, which its workspace does not offer"));
     }

@@ -45,7 +45,8 @@ fn a_store_that_a_node_is_using_is_not_copied() {
 
 #[test]
 fn a_backup_of_a_running_cluster_goes_into_an_empty_database_and_exports_the_same() {
-    let world = clustered(&Model::start(|_| say("done")), 60);
+    let model = Model::start(|_| say("done"));
+    let world = World::with(&model).on(&Postgres::shared().new_store());
     let gateway = Gateway::start(&world);
     assert_eq!(gateway.get(&gateway.send("main", "hello"))["reply"], "done");
     world.call("ls", json!({})).ok();

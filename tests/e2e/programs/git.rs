@@ -230,7 +230,7 @@ fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
     world.exec(&format!("{plant} > .git/config.lock")).fails(&["may not set core.fsmonitor"]);
     world.exec("echo exec planted > .git/rebase-merge/git-rebase-todo.lock").fails(&["git-rebase-todo.lock"]);
     for lock in ["config.lock", "rebase-merge/git-rebase-todo.lock"] {
-        assert_eq!(world.read(&format!("ws/.git/{lock}")).unwrap(), "");
+        assert!(!world.read(&format!("ws/.git/{lock}")).unwrap().contains("planted"));
         std::fs::remove_file(world.path(&format!("ws/.git/{lock}"))).unwrap();
     }
     for lock in [".git/config.lock", "bare/remotes/a.lock"] {

@@ -171,10 +171,10 @@ fn archiving_or_deleting_in_another_process_ends_programs_and_leaves_none_of_the
     world.creel(&["sessions", "delete", "deleted"]).ok();
     eventually(|| !archived.is_running() && !deleted.is_running() && scratch_folders(&world) == 0);
     eventually(|| audit(&world).len() == 4);
-    assert_eq!(
-        causes(&world, [&archived, &deleted]),
-        ["because its session was archived", "because its session was deleted"]
-    );
+    assert_eq!(causes(&world, [&archived]), ["because its session was archived"]);
+    let is_its_end =
+        |record: &&Value| record["sessionKey"] == "agent:main:deleted" && record["outcome"] == "interrupted";
+    assert_eq!(audit(&world).iter().find(is_its_end).unwrap()["arguments"], "(deleted)");
     assert_eq!(scratch_folders(&world), 0);
 }
 
