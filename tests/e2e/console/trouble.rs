@@ -76,7 +76,7 @@ fn a_lost_connection_is_told_stops_the_clocks_keeps_what_is_typed_and_catches_up
         browser.wait_for(".composer", "No answer came");
         let _gateway = Gateway::start_on(&world, port);
         browser.wait_for(".steps", "kid it was stopped cancelled");
-        assert_eq!(browser.count(".offline"), 0);
+        browser.wait_until("!document.querySelector('.offline')");
         browser.press_in(".composer", "Send");
         browser.wait_for("[role=log]", "Still here");
     });

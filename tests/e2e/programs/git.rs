@@ -233,9 +233,9 @@ fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
         assert!(!world.read(&format!("ws/.git/{lock}")).unwrap().contains("planted"));
         std::fs::remove_file(world.path(&format!("ws/.git/{lock}"))).unwrap();
     }
+    outside(&world, "git init -q --bare --template= bare; mkdir bare/remotes").ok();
     for lock in [".git/config.lock", "bare/remotes/a.lock"] {
-        let prepare = "git init -q --bare --template= bare; mkdir -p bare/remotes";
-        let script = format!("{prepare}; {plant} > .git/index.lock; mv .git/index.lock {lock}");
+        let script = format!("{plant} > .git/index.lock; mv .git/index.lock {lock}");
         world.exec(&script).fails(&["only be made as a new file"]);
         std::fs::remove_file(world.path("ws/.git/index.lock")).unwrap();
     }
