@@ -36,7 +36,7 @@ impl Database {
 
     pub fn lookup_blocking<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+        query: impl Fn(&Db<'_>) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
         match self {
             Self::Sqlite(file) => file.lookup(query),

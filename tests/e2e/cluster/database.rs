@@ -115,3 +115,19 @@ fn a_short_absence_of_the_database_loses_no_program_and_no_chat_message() {
     holds(&order(json!(["process", { "action": "list" }])), &["running"]);
     assert!(offered.with(|count| *count) > 1);
 }
+
+#[test]
+fn a_running_tool_waits_for_a_database_that_is_restarting_to_check_its_write() {
+    let (server, model) = (Postgres::start("fsync = off"), Model::start(obedient));
+    let world = clustered_on(&server, &model, 60);
+    let gateway = Gateway::start(&world);
+    let command = "touch begun; until [ -e go ]; do sleep 0.02; done; echo written > after";
+    let request = gateway.send("main", &json!([["exec", { "command": command }]]).to_string());
+    eventually(|| world.path("ws/begun").exists());
+    server.crash();
+    world.write("ws/go", "");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    server.resume();
+    gateway.get(&request);
+    assert_eq!(world.read("ws/after").unwrap(), "written\n");
+}

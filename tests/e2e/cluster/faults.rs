@@ -77,7 +77,7 @@ fn no_result_is_lost_or_doubled_and_no_call_or_tick_runs_twice() {
     }
     drop(gateways);
 
-    let mut cut_off = 0;
+    let (mut cut_off, mut refused) = (0, 0);
     for task in (0..requests.len()).flat_map(|number| BRANCHES.map(|branch| format!("t{number}{branch}"))) {
         let session = format!("(SELECT id FROM sessions WHERE label = '{task}' OR key = 'agent:main:{task}')");
         let announces = format!(r#"message LIKE '{{"type":"announce"%' AND message LIKE '%"label":"{task}"%'"#);
@@ -96,8 +96,12 @@ fn no_result_is_lost_or_doubled_and_no_call_or_tick_runs_twice() {
         );
         // A call that a fault cut off may not have run, and its session is told so.
         let was_cut_off = result.contains(r#""interrupted":true"#);
+        // A write is refused if the database stays away for longer than the lease.
+        let was_refused = result.contains("they cannot be checked");
         cut_off += usize::from(was_cut_off);
-        assert!(marks(&world, &task) == 1 || (was_cut_off && marks(&world, &task) == 0), "{task}: {result}");
+        refused += usize::from(was_refused);
+        let may_be_missing = was_cut_off || was_refused;
+        assert!(marks(&world, &task) == 1 || (may_be_missing && marks(&world, &task) == 0), "{task}: {result}");
     }
 
     let ticks: Vec<i64> = psql(&url, "SELECT at FROM job_runs").lines().map(|at| at.parse().unwrap()).collect();
@@ -107,7 +111,7 @@ fn no_result_is_lost_or_doubled_and_no_call_or_tick_runs_twice() {
     assert!(!ticks.is_empty() && periods.len() == ticks.len(), "{ticks:?}");
     assert!(marks(&world, "ticks") <= asked && asked <= ticks.len(), "{asked} {ticks:?}");
     println!(
-        "{} trees, {cut_off} calls cut off, {} ticks, {} of them marked",
+        "{} trees, {cut_off} calls cut off, {refused} refused, {} ticks, {} of them marked",
         requests.len(),
         ticks.len(),
         marks(&world, "ticks")

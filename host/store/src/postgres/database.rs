@@ -92,12 +92,15 @@ impl Database {
         Box::pin(self.readers.run(move || shared.lookup(query)))
     }
 
+    /// It waits for a database that is away, so that a restart refuses no running tool its files.
     pub fn lookup_blocking<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
+        query: impl Fn(&Db<'_>) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let shared = self.shared.clone();
-        self.readers.wait_for(move || shared.lookup(query))
+        self.shared.patiently(Instant::now(), || {
+            let (shared, query) = (self.shared.clone(), query.clone());
+            self.readers.wait_for(move || shared.lookup(query))
+        })
     }
 
     pub fn scan<T, F>(&self, query: F) -> BoxFuture<'static, Result<T>>

@@ -54,11 +54,16 @@ impl Shared {
 
     /// While the lease lasts, a write waits for a database that is away. A tool's result is then not lost to a restart.
     pub fn begin_patiently(&self, asked_at: Instant) -> Result<Transaction<'_>> {
+        self.patiently(asked_at, || self.pool.begin_writing())
+    }
+
+    /// Repeats `attempt` while the database is away and the lease lasts.
+    pub fn patiently<T>(&self, asked_at: Instant, attempt: impl Fn() -> Result<T>) -> Result<T> {
         loop {
             let has_time = self.lease.standing() != Standing::CutOff && asked_at.elapsed() < self.lease.length;
-            match self.pool.begin_writing() {
+            match attempt() {
                 Err(Error::Unavailable(_)) if has_time => std::thread::sleep(PAUSE_WHILE_AWAY),
-                begun => return begun,
+                result => return result,
             }
         }
     }
