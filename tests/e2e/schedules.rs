@@ -154,9 +154,10 @@ fn a_job_of_the_config_takes_neither_the_place_nor_the_history_of_its_namesake()
 #[test]
 fn a_key_in_a_jobs_message_is_masked_in_the_list() {
     let provider = json!({ "baseUrl": "http://127.0.0.1:1/v1", "apiKey": "${LAB_KEY}" });
-    let mut world = World::new().config(json!({ "models": { "providers": { "lab": provider } } }));
+    let job = json!({ "name": "x", "schedule": { "every": "1h" }, "message": "use ${LAB_KEY}" });
+    let config = json!({ "models": { "providers": { "lab": provider } }, "cron": { "jobs": [job] } });
+    let mut world = World::new().config(config);
     world.env.push(("LAB_KEY", "key-of-the-lab".into()));
-    world.creel(&["cron", "add", "x", "--every", "1h", "use key-of-the-lab"]).ok();
     let listed = world.creel(&["cron", "list", "--json"]).ok();
     assert!(listed.contains("use ") && !listed.contains("key-of-the-lab"), "{listed}");
 }
