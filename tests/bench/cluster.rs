@@ -102,31 +102,39 @@ fn takeover(server: &Postgres, signal: Signal) -> Duration {
     began.elapsed()
 }
 
+pub fn waiting_in_a_file() {
+    waiting_children(None);
+}
+
+pub fn waiting_in_postgres() {
+    let server = Postgres::start("");
+    waiting_children(Some(server.new_store()));
+}
+
 /// A hundred parents have a thousand children each, which all wait for a place in their lane.
-pub fn waiting_children() {
+fn waiting_children(url: Option<String>) {
     const PARENTS: u32 = 100;
     const EACH: u32 = 1000;
-    let server = Postgres::start("");
-    println!("| Store | Peak memory with {} children waiting | Spawned in |\n|---|---|---|", PARENTS * EACH);
-    for url in [None, Some(server.new_store())] {
-        let model = Model::start(|seen| match (seen.task(), seen.step()) {
-            ("begin", 0) => spawn((0..EACH).map(|number| json!({ "task": format!("child {number}") }))),
-            ("begin", _) => say("spawned"),
-            _ => stall(),
-        });
-        let subagents = json!({ "maxChildrenPerAgent": EACH });
-        let world = world(&model).config(json!({ "store": { "url": url } }));
-        let world = world.defaults(json!({ "subagents": subagents, "budget": { "modelCalls": EACH * 3 } }));
-        let mut gateway = Gateway::start(&world);
-        let (process, began) = (Process::of(&mut gateway), Instant::now());
-        for number in 0..PARENTS {
-            gateway.send(&format!("parent-{number}"), "begin");
-            let is_done = |seen: &Seen| seen.task() == "begin" && seen.step() == 1;
-            model.seen.wait(|all| all.iter().any(is_done));
-            model.seen.with(Vec::clear);
+    let model = Model::start(|seen| match (seen.task(), seen.step()) {
+        ("begin", 0) => spawn((0..EACH).map(|number| json!({ "task": format!("child {number}") }))),
+        ("begin", _) => say("spawned"),
+        _ => stall(),
+    });
+    let subagents = json!({ "maxChildrenPerAgent": EACH });
+    let world = world(&model).config(json!({ "store": { "url": url } }));
+    let world = world.defaults(json!({ "subagents": subagents, "budget": { "modelCalls": EACH * 3 } }));
+    let mut gateway = Gateway::start(&world);
+    let (process, began) = (Process::of(&mut gateway), Instant::now());
+    println!("| Children waiting | Peak memory | Spawned in |\n|---|---|---|");
+    for number in 1..=PARENTS {
+        gateway.send(&format!("parent-{number}"), "begin");
+        let is_done = |seen: &Seen| seen.task() == "begin" && seen.step() == 1;
+        model.seen.wait(|all| all.iter().any(is_done));
+        model.seen.with(Vec::clear);
+        if number % 10 == 0 {
+            let metrics = gateway.ask("/metrics", &[], "").body;
+            let queued = metrics.lines().find_map(|line| line.strip_prefix(r#"creel_sessions{status="queued"} "#));
+            println!("| {} | {:.0} MiB | {:.0?} |", queued.unwrap(), process.mebibytes("VmHWM"), began.elapsed());
         }
-        holds(&gateway.ask("/metrics", &[], "").body, &[&format!(" {}\n", PARENTS * EACH - 8)]);
-        let name = if url.is_some() { "PostgreSQL" } else { "SQLite" };
-        println!("| {name} | {:.0} MiB | {:.0?} |", process.mebibytes("VmHWM"), began.elapsed());
     }
 }

@@ -22,7 +22,7 @@ mod turns;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-const PARTS: [(&str, fn()); 17] = [
+const PARTS: [(&str, fn()); 18] = [
     ("calls", calls::run),
     ("programs", programs::run),
     ("start", native::start),
@@ -36,7 +36,8 @@ const PARTS: [(&str, fn()); 17] = [
     ("busy", turns::beside_spinning_guests),
     ("scale", scale::growth),
     ("cluster", cluster::run),
-    ("waiting", cluster::waiting_children),
+    ("waiting", cluster::waiting_in_a_file),
+    ("waiting-postgres", cluster::waiting_in_postgres),
     ("leaks", scale::leaks),
     ("limits", limits::run),
     ("console", console::run),
