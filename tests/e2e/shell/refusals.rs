@@ -28,6 +28,11 @@ fn a_search_that_finds_nothing_shows_no_refusal() {
 }
 
 #[test]
+fn a_time_zone_needs_no_file() {
+    assert_eq!(World::new().exec("TZ=Asia/Kolkata date -d @0 +%R").text, "05:30\n");
+}
+
+#[test]
 fn rg_says_when_it_passed_over_files_and_found_nothing() {
     let world = World::new();
     [(".ignore", "built"), ("built/a", "zebra")]

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, Zoned};
 
 use crate::system::error::{Result, utf8};
@@ -11,7 +11,9 @@ use crate::system::error::{Result, utf8};
 pub fn zone(name: Option<&[u8]>) -> Result<TimeZone> {
     match utf8(name.unwrap_or_default())?.trim_start_matches(':') {
         "" => Ok(TimeZone::UTC),
-        name => TimeZone::get(name)
+        // The default database first tries files of the machine, and each try would be reported as a refusal.
+        name => TimeZoneDatabase::bundled()
+            .get(name)
             .or_else(|_| TimeZone::posix(name))
             .map_err(|_| format!("TZ names no time zone: '{name}'; give one such as Asia/Tokyo").into()),
     }
