@@ -26,6 +26,10 @@ const TICKS_AT_FULL_PRIORITY: u32 = 10;
 /// With less, many such calls delay a turn. With more, they get almost no time on a machine that is busy.
 #[cfg(target_os = "linux")]
 const ADDED_NICENESS: i32 = 15;
+/// Since Linux 6.12, a thread that wakes takes the processor at once from one whose time slice is longer than its own,
+/// which is at most 3 ms. Otherwise it may wait for the kernel's next tick, however low the other's priority is.
+#[cfg(target_os = "linux")]
+const TIME_SLICE: Duration = Duration::from_millis(5);
 
 type Work<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 
@@ -151,8 +155,24 @@ impl Ticks {
 }
 
 /// A priority cannot be raised again, which is why a thread serves only one call.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
 fn lower_thread_priority() {
-    // Only Linux keeps a niceness for each thread. Elsewhere this would slow the whole process.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(ADDED_NICENESS);
+    let Ok(niceness) = rustix::process::nice(ADDED_NICENESS) else { return };
+    let attributes = libc::sched_attr {
+        size: size_of::<libc::sched_attr>() as u32,
+        sched_policy: libc::SCHED_OTHER as u32,
+        sched_flags: libc::SCHED_FLAG_KEEP_POLICY as u64,
+        sched_nice: niceness,
+        sched_priority: 0,
+        sched_runtime: TIME_SLICE.as_nanos() as u64,
+        sched_deadline: 0,
+        sched_period: 0,
+    };
+    // SAFETY: the kernel only reads the struct, whose size it is told.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
 }
+
+/// Only Linux keeps a priority for each thread.
+#[cfg(not(target_os = "linux"))]
+fn lower_thread_priority() {}
