@@ -45,19 +45,17 @@ pub(crate) enum Cover {
     BareRepository(Vec<FilePattern>, Roots, Disk),
 }
 
-/// The folded host and guest path of each mount. A pattern is tried on every spelling of a file.
+/// The folded host path of each mount, and its two folded spellings. A pattern is tried on every spelling of a file.
 #[derive(Debug, Clone)]
-pub(crate) struct Roots(Vec<(String, String)>);
+pub(crate) struct Roots(Vec<(String, [String; 2])>);
 
 impl Roots {
     pub fn of<'a>(mounts: impl Iterator<Item = &'a Mount>) -> Self {
-        let spellings =
-            mounts.flat_map(|mount| [&mount.guest, &mount.spelt].map(|path| (fold(&mount.host), fold(path))));
-        Self(spellings.collect())
+        Self(mounts.map(|mount| (fold(&mount.host), [&mount.guest, &mount.spelt].map(fold))).collect())
     }
 
-    fn relative<'a>(&'a self, folded: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.0.iter().filter_map(move |(host, guest)| Some((guest.as_str(), below(folded, host)?)))
+    fn relative<'a>(&'a self, folded: &'a str) -> impl Iterator<Item = (&'a [String; 2], &'a str)> {
+        self.0.iter().filter_map(move |(host, spellings)| Some((spellings, below(folded, host)?)))
     }
 
     /// Names that run code are judged below the innermost mount: an operator who mounts such a folder itself has said
@@ -72,12 +70,13 @@ impl Roots {
 
     fn any_spelling(&self, pattern: &FilePattern, folded: &str, test: fn(&FilePattern, &str) -> bool) -> bool {
         if pattern.is_absolute() {
-            let spelt = |(guest, rest): (&str, &str)| test(pattern, format!("{guest}/{rest}").trim_end_matches('/'));
-            return test(pattern, folded) || self.relative(folded).any(spelt);
+            let spelt = |root: &str, rest: &str| test(pattern, format!("{root}/{rest}").trim_end_matches('/'));
+            return test(pattern, folded)
+                || self.relative(folded).any(|(roots, rest)| roots.iter().any(|root| spelt(root, rest)));
         }
         // A mount of one file has no path below it, and goes by its name.
-        let name = folded.rsplit('/').next().unwrap_or_default();
-        self.relative(folded).any(|(_, rest)| test(pattern, if rest.is_empty() { name } else { rest }))
+        let name = || folded.rsplit('/').next().unwrap_or_default();
+        self.relative(folded).any(|(_, rest)| test(pattern, if rest.is_empty() { name() } else { rest }))
     }
 }
 
@@ -97,7 +96,10 @@ impl Block {
                 below(folded, base).is_some() && !except.iter().any(|open| within(host, open))
             }
             Cover::Pattern(pattern, roots) => roots.matches(pattern, folded),
-            Cover::Replacement => folded.split('/').any(|name| name.starts_with(REPLACEMENT_NAME)),
+            // One search settles nearly every path.
+            Cover::Replacement => {
+                folded.contains(REPLACEMENT_NAME) && folded.split('/').any(|name| name.starts_with(REPLACEMENT_NAME))
+            }
             Cover::RunsCode(writable, roots) => {
                 roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(runs_code))
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))

@@ -5,6 +5,7 @@ use creel_sdk::{Output, Result};
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use handover::{Format, Span, hand_over, page};
+use memchr::memchr_iter;
 
 use crate::{about, encoding};
 
@@ -97,9 +98,7 @@ fn part_of(mut file: &mut dyn BufRead, first: usize, limit: usize, column: u64) 
     file.take(capacity as u64 + 1).read_to_end(&mut bytes)?;
 
     // The usual file fits whatever it holds, and needs no second look.
-    let fits = bytes.len() * 6 <= capacity
-        && limit >= MAX_LINES
-        && bytes.iter().filter(|byte| **byte == b'\n').count() < limit;
+    let fits = bytes.len() * 6 <= capacity && limit >= MAX_LINES && memchr_iter(b'\n', &bytes).count() < limit;
     let fitting = if fits { &bytes[..] } else { page::fitting(&bytes, capacity) };
     let mut note = String::new();
     if !fits {
