@@ -146,7 +146,11 @@ impl Running<'_> {
                 self.has_exited = true;
                 return Ok(code);
             }
-            tasks::sleep(if was_idle { pause(&status) } else { SHORTEST_PAUSE }).await;
+            let child = self.child;
+            // The host counts in whole milliseconds.
+            let has_ended =
+                move |time: Duration| !child.wait_timeout(time.max(SHORTEST_PAUSE)).is_ok_and(|status| status.running);
+            tasks::sleep_in(if was_idle { pause(&status) } else { SHORTEST_PAUSE }, has_ended).await;
         }
     }
 }
@@ -159,7 +163,7 @@ impl Drop for Running<'_> {
     }
 }
 
-/// Waiting in the host would hold up the script's other jobs and its timers.
+/// How long a silent program's next output may lie unread.
 fn pause(status: &Status) -> Duration {
     Duration::try_from_secs_f64(status.seconds / 20.0).unwrap_or_default().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }

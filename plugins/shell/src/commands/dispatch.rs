@@ -41,10 +41,10 @@ const ALTERNATIVES: [(&str, &str); 11] = [
     ("alias", "use a function"),
 ];
 
-/// A listed program takes the place of a command of its name, but not of bash's own.
-pub fn built_in(shell: &Shell, name: &str) -> Option<&'static Command> {
-    let name = name.strip_prefix("/usr/bin/").or(name.strip_prefix("/bin/")).unwrap_or(name);
-    let is_replaced = shell.script.programs.names.contains(name) && !builtins::is_own(name);
+/// A listed program takes the place of a command of its name, but of bash's own only if `word` is a path.
+pub fn built_in(shell: &Shell, word: &str) -> Option<&'static Command> {
+    let name = word.strip_prefix("/usr/bin/").or(word.strip_prefix("/bin/")).unwrap_or(word);
+    let is_replaced = shell.script.programs.names.contains(name) && !builtins::is_own(word);
     table::all().find(|command| command.name == name).filter(|_| !is_replaced)
 }
 

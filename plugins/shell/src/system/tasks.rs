@@ -5,12 +5,15 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::error::{Error, Result, check_halt, halt};
 
 pub type Task<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+/// Blocks for at most the time that it is given.
+type Wait = Rc<dyn Fn(Duration)>;
 
 /// A busy task lets the others run after so many steps.
 const STEPS_IN_A_TURN: u32 = 256;
@@ -18,6 +21,7 @@ const STEPS_IN_A_TURN: u32 = 256;
 thread_local! {
     static HAS_NEWS: Cell<bool> = const { Cell::new(false) };
     static NEXT_TIMER: Cell<Option<Instant>> = const { Cell::new(None) };
+    static IDLE_WAIT: Cell<Option<Wait>> = const { Cell::new(None) };
     static STEPS: Cell<u32> = const { Cell::new(0) };
     static NEW_JOBS: RefCell<Vec<Task<'static, ()>>> = const { RefCell::new(Vec::new()) };
 }
@@ -43,11 +47,12 @@ pub fn run<T>(main: impl Future<Output = T>, timeout: Option<Duration>) -> Resul
         if let Some((_, seconds)) = deadline.filter(|(end, _)| Instant::now() >= *end) {
             return Err(halt(format!("it reached its timeout of {seconds} s")));
         }
+        let idle_wait = IDLE_WAIT.take();
         match (HAS_NEWS.take(), NEXT_TIMER.take()) {
             (true, _) => {}
             (false, Some(timer)) => {
                 let until = deadline.map_or(timer, |(end, _)| end.min(timer));
-                std::thread::sleep(until.saturating_duration_since(Instant::now()));
+                idle_wait.as_deref().unwrap_or(&std::thread::sleep)(until.saturating_duration_since(Instant::now()));
             }
             (false, None) => return Err(halt("all of its commands are waiting for each other")),
         }
@@ -78,6 +83,20 @@ pub async fn sleep(time: Duration) {
         has_passed
     })
     .await;
+}
+
+/// As [`sleep`]. While no task has work, the shell blocks in `wait`, which ends the sleep early by returning true.
+pub async fn sleep_in(time: Duration, wait: impl Fn(Duration) -> bool + 'static) {
+    let has_ended = Rc::new(Cell::new(false));
+    let flag = has_ended.clone();
+    let wait: Wait = Rc::new(move |time| flag.set(wait(time)));
+    let offer_wait = || {
+        if !has_ended.get() {
+            IDLE_WAIT.set(Some(wait.clone()));
+        }
+        has_ended.get()
+    };
+    race(sleep(time), until(offer_wait)).await;
 }
 
 /// Every loop calls this, so that timeouts and other tasks get their turn.

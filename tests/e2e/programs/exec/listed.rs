@@ -20,7 +20,7 @@ fn assert_prints(world: &World, cases: &[(&str, &str)]) {
 
 #[test]
 fn a_listed_program_starts_from_wherever_a_command_can() {
-    let world = World::new().programs(&["dash", "sed", "cd", "sh"]);
+    let world = World::new().programs(&["dash", "sed", "cd", "sh", "printf"]);
     world.write("ws/sub/run.sh", "dash -c 'echo in a script'");
     world.write("ws/tool", "#!/usr/bin/env dash\necho \"$0 $1\"");
     assert_prints(
@@ -36,6 +36,7 @@ fn a_listed_program_starts_from_wherever_a_command_can() {
             ("find sub -name '*.sh' -exec dash -c 'echo found $0' {} ';'", "found sub/run.sh\n"),
             ("command -v dash; which dash; command -v git || echo none", "/usr/bin/dash\n/usr/bin/dash\nnone\n"),
             ("$(which dash) -c 'echo a'; /usr/bin/dash -c 'echo b'; /bin/echo c", "a\nb\nc\n"),
+            ("/usr/bin/printf --version | grep -c coreutils; printf -v a b; echo $a", "1\nb\n"),
             ("bash sub/run.sh; ./sub/run.sh", "in a script\nin a script\n"),
             ("./tool x; T=./tool; $T y", "./tool x\n./tool y\n"),
             ("command -v ./gone >/dev/null 2>&1 && ./gone || command -v ./tool", "./tool\n"),
