@@ -20,6 +20,13 @@ pub const OUTPUT: &str = "/run/creel/output";
 pub const PYTHON_LIBRARY: &str = "/python";
 /// The machine's programs and libraries, which native programs see read-only.
 pub const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+/// The kernel's own files. /proc alone holds the host's environment, with every secret in it.
+pub const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+/// Whether the clean, absolute `path` is one of [`KERNEL_FOLDERS`] or lies in one.
+pub fn is_in_kernel_folder(path: &Path) -> bool {
+    KERNEL_FOLDERS.iter().any(|folder| within(path, Path::new(folder)))
+}
 
 /// Whether the clean, absolute `path` is one of [`SYSTEM_FOLDERS`] or lies in one.
 pub fn is_in_system_folder(path: &Path) -> bool {
@@ -96,10 +103,10 @@ pub fn within(path: &Path, base: &Path) -> bool {
 ///
 /// Rules that refuse compare folded paths, so `.GIT` is no way round `.git` on a disk that ignores case.
 pub fn fold(path: impl AsRef<Path>) -> String {
-    let text = path.as_ref().to_string_lossy();
-    if text.is_ascii() {
+    if let Some(text) = path.as_ref().to_str().filter(|text| text.is_ascii()) {
         return text.to_ascii_lowercase();
     }
+    let text = path.as_ref().to_string_lossy();
     let is_invisible = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let visible = text.nfd().filter(|c| !is_invisible(c));
     // Passing through upper case joins letters that have several lower-case forms, such as `ſ` and `s`.

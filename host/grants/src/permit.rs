@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::config::{Access, Config, Embedder, Limits, Secret, WebSearch};
-use creel_core::path::{DATA, GuestPath, OUTPUT, fold, within};
+use creel_core::path::{DATA, GuestPath, KERNEL_FOLDERS, OUTPUT, fold, is_in_kernel_folder, within};
 use creel_core::rules::ToolName;
 use creel_core::{AgentId, Needs};
 use url::Url;
@@ -18,8 +18,6 @@ use crate::refusal::FOR_PLUGIN;
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
 
 const WRITING_TOOLS: [&str; 3] = ["write", "edit", "apply_patch"];
-/// /proc alone holds the host's environment, with every secret in it.
-const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 /// Answers the sandbox's questions during one tool's calls.
 #[derive(Debug, Clone)]
@@ -363,8 +361,7 @@ impl Permit {
         let reason = format!("{how} outside the mounts ({mounts})");
         let tried = format_args!("{} {asked}", op.verb());
         let refusal = self.agent_source().refuse(tried, reason, op.verb(), &target.to_string_lossy());
-        let is_grantable = !KERNEL_FOLDERS.iter().any(|folder| within(target, Path::new(folder)));
-        Refusal { fix: refusal.fix.filter(|_| is_grantable), ..refusal }
+        Refusal { fix: refusal.fix.filter(|_| !is_in_kernel_folder(target)), ..refusal }
     }
 
     pub fn check_request(&self, method: &str, url: &Url) -> Result<Egress<'_>, Refusal> {

@@ -22,14 +22,14 @@ fn world() -> World {
 
 /// Runs a script of which nothing may fail or be refused, and returns its last line.
 #[track_caller]
-fn works(world: &World, script: &str) -> String {
+pub(super) fn works(world: &World, script: &str) -> String {
     let outcome = world.exec(&format!("{PRELUDE}{script}"));
     assert!(!outcome.text.contains("refused"), "{}", outcome.text);
     outcome.ok().lines().last().unwrap_or_default().into()
 }
 
 /// Runs a script in the workspace, outside any sandbox.
-fn outside(world: &World, script: &str) -> Ran {
+pub(super) fn outside(world: &World, script: &str) -> Ran {
     let mut bash = world.command("/bin/bash");
     bash.current_dir(world.path("ws")).env("PATH", "/usr/bin:/bin").args(["-c", &format!("{PRELUDE}{script}")]);
     Running::of(&mut bash).finish()
@@ -238,6 +238,22 @@ fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
         let script = format!("{plant} > .git/index.lock; mv .git/index.lock {lock}");
         world.exec(&script).fails(&["only be made as a new file"]);
         std::fs::remove_file(world.path("ws/.git/index.lock")).unwrap();
+    }
+}
+
+#[test]
+fn no_stray_path_can_wait_in_a_lock_for_git_outside_to_rename_it() {
+    let world = world();
+    outside(&world, "git init -q --template=; commit aaaa one").ok();
+    world.exec("printf 'id\\t../a\\0' > .git/MERGE_RR.lock").fails(&["../a"]);
+    world.exec("echo /usr/objects > .git/objects/info/alternates.lock").fails(&["alternates.lock"]);
+    for write in ["cp forged LOCK", "cat forged >> LOCK", "dd if=forged of=LOCK bs=1 status=none"] {
+        let forge = format!("git read-tree --index-output=forged HEAD; sed -i s,aaaa,../a, forged; {write}");
+        works(&world, &forge.replace("LOCK", ".git/index.lock"));
+        // A new session's programs read it from the disk.
+        works(&world, "cmp forged .git/index.lock");
+        outside(&world, "mv .git/index.lock .git/index; git ls-files").ends(128, &["bad signature"]);
+        outside(&world, "rm .git/index").ok();
     }
 }
 

@@ -3,6 +3,7 @@
 mod exec;
 mod files;
 mod git;
+mod git_links;
 mod granting;
 mod hostile;
 mod life;

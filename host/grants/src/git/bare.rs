@@ -38,8 +38,9 @@ pub(super) fn is_in_a_bare_repository(host: &Path, top: &Path, disk: Disk) -> bo
     host.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).any(|folder| is_repository(folder, disk))
 }
 
-/// A `HEAD` that cannot be read counts, since a program may have taken its permissions away for a while.
-fn is_repository(folder: &Path, disk: Disk) -> bool {
+/// Whether `folder` has a repository's `HEAD`. One that cannot be read counts, since a program may have taken its
+/// permissions away for a while.
+pub fn is_repository(folder: &Path, disk: Disk) -> bool {
     (disk.start_of)(&folder.join("HEAD")).is_none_or(|head| is_head_of_a_repository(&head))
 }
 

@@ -116,6 +116,14 @@ impl Permit {
         }
     }
 
+    /// Whether a bare repository at `host` would be protected.
+    pub fn protects_bare_repositories_at(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.protects_bare_repositories()
+            && self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch())
+            && self.blocks().any(|(_, block)| block.watched_for_code(&folded).is_some())
+    }
+
     fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
         let folded = fold(host);
         let outside_a_git_folder = self.guarded_outside_a_git_folder(host, &folded);

@@ -19,7 +19,7 @@ mod verdict;
 mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
-pub use bare::{STEERING, is_head_of_a_repository};
+pub use bare::{STEERING, is_head_of_a_repository, is_repository};
 pub use guarded::Guarded;
 pub use index::have_same_entries;
 pub(crate) use layout::{Entry, classify};

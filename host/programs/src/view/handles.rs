@@ -106,6 +106,9 @@ impl State {
             filled += length;
         }
         bytes.truncate(filled);
+        if offset == 0 {
+            handle.account.files.restore_start(&file, &mut bytes);
+        }
         Ok(bytes)
     }
 

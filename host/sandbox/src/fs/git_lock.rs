@@ -82,11 +82,11 @@ impl Files {
         self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty()
     }
 
-    /// The file as which each write to the lock at `host` is judged, where that file can name a command. A git outside that
-    /// reaches its repository through a link can be led to rename this lock in place of its own.
+    /// The file as which each write to the lock at `host` is judged. A git outside that reaches its repository through a
+    /// link can be led to rename this lock in place of its own. `index_lock` and `git_link` see to an index and a `HEAD`.
     pub(super) fn judged_as(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
-        let names_commands = |kind| matches!(kind, Guarded::Config | Guarded::Todo | Guarded::SequencerOptions);
-        self.permit.locked_by(host).filter(|(_, kind)| names_commands(*kind) && self.is_git_lock(host))
+        let is_judged = |kind| !matches!(kind, Guarded::Index | Guarded::Head);
+        self.permit.locked_by(host).filter(|(_, kind)| is_judged(*kind) && self.is_git_lock(host))
     }
 
     /// Whether `file` is a lock whose every write is judged.

@@ -117,6 +117,7 @@ impl Files {
 
     /// Judges taking the name `host` away from its file.
     pub(super) fn check_removal(&self, host: &Path, asked: &GuestPath) -> Result {
+        self.check_link_can_go(host, asked)?;
         if self.is_git_lock(host) {
             return self.check_own_lock(self.stat_unjudged(host).as_ref(), asked);
         }

@@ -73,6 +73,7 @@ impl Files {
                         return forbid("a link must lead to something inside its own mount");
                     }
                     judge_end(&real)?;
+                    self.check_can_link_to(mount, &real, asked)?;
                     ends.push(real);
                 }
             } else if !self.stat_unjudged(&leads_to).is_some_and(|found| found.is_file()) {

@@ -44,6 +44,7 @@ impl Files {
     ) -> Result<Option<ConfigLock>> {
         self.check_merged_path(host, before, after)?;
         let (mount, asked) = self.place_of(host)?;
+        self.check_link_can_go(host, &asked)?;
         if let Content::Link(target) = &after.content {
             self.check_link_at(mount, host, target, &asked)?;
         }

@@ -142,6 +142,9 @@ impl Files {
             if self.control.must_stop() {
                 return Err(Error::Stopped);
             }
+            if offset == 0 {
+                self.restore_start(&source, &mut buffer[..length]);
+            }
             self.write_at(&copy, &buffer[..length], Some(offset))?;
             offset += length as u64;
         }

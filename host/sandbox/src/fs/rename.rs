@@ -130,7 +130,9 @@ impl Files {
 
     fn take_new_name(&self, old: &Location<'_>, new: &Location<'_>, moving: &Metadata, to: &GuestPath) -> Result {
         let kind = self.permit.guarded(&new.host);
-        if moving.is_file() && (kind.is_some() || self.permit.guarded(&old.host).is_some()) {
+        let ends_index_lock = self.is_index_lock(&old.host) && !self.is_index_lock(&new.host);
+        if moving.is_file() && (kind.is_some() || ends_index_lock || self.permit.guarded(&old.host).is_some()) {
+            self.check_link_can_go(&new.host, to)?;
             return self.move_as_copy(kind, old, new, to);
         }
         self.check_removal(&new.host, to)?;
@@ -157,6 +159,7 @@ impl Files {
             }
             left -= copied;
         }
+        self.restore_copy(&old.host, &copy)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
         let _alone = one_change_at_a_time();
@@ -218,7 +221,7 @@ impl Files {
         let forbid = |reason| Err(self.forbid(format_args!("move {asked}"), reason));
         self.check_tree_claims(old, new, asked)?;
         let mut holds_a_repository = is_in_git_folder(&old.host);
-        let mut pending = vec![PathBuf::new()];
+        let (mut pending, mut links) = (vec![PathBuf::new()], Vec::new());
         while let Some(inside) = pending.pop() {
             for entry in self.entries_of(&join(&old.host, &inside))? {
                 if self.control.must_stop() {
@@ -252,6 +255,7 @@ impl Files {
                     } else if !is_unchanged {
                         return forbid("it holds a link that would lead somewhere new");
                     }
+                    links.push(was);
                 } else if kind.is_dir() {
                     pending.push(path);
                 } else {
@@ -259,6 +263,7 @@ impl Files {
                 }
             }
         }
+        self.check_links_can_move(old.mount, links, asked)?;
         Ok(holds_a_repository)
     }
 }

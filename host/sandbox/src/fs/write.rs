@@ -14,6 +14,7 @@ use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::guard::{Edit, one_change_at_a_time};
 use super::hold::Purpose;
+use super::index_lock::write_spoilt;
 use super::lock::FolderLocks;
 use super::usage::release;
 
@@ -28,6 +29,9 @@ impl Files {
                 self.reserve_growth(status, size, start.saturating_add(length))?;
             }
             let mut handle = file.handle();
+            if self.could_start_signature(&status.host, bytes) {
+                return write_spoilt(handle, bytes, start);
+            }
             if let Some(offset) = offset {
                 return Ok(handle.write_all_at(bytes, offset)?);
             }

@@ -1,0 +1,124 @@
+//! Keeps links from changing what a path means to a git outside the sandbox.
+//!
+//! Git follows the same paths again and again: the one by which it was started, and those that a repository stores, such as
+//! `commondir` and `core.worktree`. A path that holds the name `.git` always leads to protected files. But if the path of a
+//! bare repository came to mean a plain folder, git would run that folder's `config`. And if a work tree's path came to mean
+//! a repository, or a folder outside the mount, a checkout would write there.
+
+use std::collections::HashSet;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use creel_core::path::{GuestPath, is_in_kernel_folder, within};
+use creel_grants::Mount;
+use creel_grants::git::{is_in_git_folder, is_repository};
+
+use super::error::{Error, Result};
+use super::files::Files;
+use crate::disk::{DISK, trail};
+
+/// A link may lead out of the mounts, to a whole disk.
+const MAX_INSPECTED_ENTRIES: usize = 2_000_000;
+
+const TO_A_REPOSITORY: &str =
+    "a link there leads your own git to a bare repository, or into a .git; an owner can do it";
+const OUT_OF_THE_MOUNT: &str =
+    "it would give your own git a new path to a folder outside the mount, through a link there; an owner can do it";
+const TOO_LARGE: &str = "a link there leads to a folder that is too large to inspect; an owner can do it";
+
+/// What a change does to the paths that go through a link.
+#[derive(Clone, Copy)]
+enum Paths<'a> {
+    End,
+    /// New ones begin in this mount. After a move, the old ones end too.
+    Begin(&'a Mount),
+}
+
+enum Stop {
+    Link(PathBuf),
+    /// By a path that is free of links.
+    Folder(PathBuf),
+}
+
+impl Files {
+    /// Judges removing or replacing `host`, if it is a link.
+    pub(super) fn check_link_can_go(&self, host: &Path, asked: &GuestPath) -> Result {
+        let link = (host.is_symlink() && self.is_open_to_git(host)).then(|| Stop::Link(host.into()));
+        self.check_all_behind(link.into_iter().collect(), Paths::End, "remove or replace", asked)
+    }
+
+    /// Judges moving the folder that holds `links`.
+    pub(super) fn check_links_can_move(&self, mount: &Mount, links: Vec<PathBuf>, asked: &GuestPath) -> Result {
+        let links = links.into_iter().filter(|link| self.is_open_to_git(link)).map(Stop::Link);
+        self.check_all_behind(links.collect(), Paths::Begin(mount), "move", asked)
+    }
+
+    /// Judges a new link in `mount` that leads to `real`, a path that is free of links.
+    pub(super) fn check_can_link_to(&self, mount: &Mount, real: &Path, asked: &GuestPath) -> Result {
+        let folder = (real.is_dir() && self.is_open_to_git(real)).then(|| Stop::Folder(real.into()));
+        self.check_all_behind(folder.into_iter().collect(), Paths::Begin(mount), "make the link", asked)
+    }
+
+    /// No git outside works in a draft, so its merge is judged instead.
+    fn is_open_to_git(&self, host: &Path) -> bool {
+        self.permit.protects_bare_repositories_at(host) && self.permit.drafts_over(host).is_empty()
+    }
+
+    /// Inspects every folder and link that can be reached from `pending`.
+    fn check_all_behind(&self, mut pending: Vec<Stop>, paths: Paths<'_>, verb: &str, asked: &GuestPath) -> Result {
+        let forbid = |reason| Err(self.forbid(format_args!("{verb} {asked}"), reason));
+        let (mut inspected, mut entries_left) = (HashSet::new(), MAX_INSPECTED_ENTRIES);
+        while let Some(stop) = pending.pop() {
+            let folder = match stop {
+                Stop::Folder(folder) => folder,
+                Stop::Link(link) => match trail(&link).real {
+                    // Even if nothing is there now, since a program can put it back.
+                    real if is_in_git_folder(&real) && !is_in_git_folder(&link) => return forbid(TO_A_REPOSITORY),
+                    real if real.is_dir() => real,
+                    _ => continue,
+                },
+            };
+            if matches!(paths, Paths::Begin(mount) if !within(&folder, &mount.host)) {
+                return forbid(OUT_OF_THE_MOUNT);
+            }
+            if is_in_git_folder(&folder) || is_in_kernel_folder(&folder) || !inspected.insert(folder.clone()) {
+                continue;
+            }
+            if self.is_protected_bare_repository(&folder) {
+                return forbid(TO_A_REPOSITORY);
+            }
+            for entry in entries_in(&folder)? {
+                if self.control.must_stop() {
+                    return Err(Error::Stopped);
+                }
+                if entries_left == 0 {
+                    return forbid(TOO_LARGE);
+                }
+                entries_left -= 1;
+                let entry = entry?;
+                match entry.file_type()? {
+                    kind if kind.is_dir() => pending.push(Stop::Folder(entry.path())),
+                    kind if kind.is_symlink() => pending.push(Stop::Link(entry.path())),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `grants.writable` can lift the protection of one in the mounts.
+    fn is_protected_bare_repository(&self, folder: &Path) -> bool {
+        is_repository(folder, DISK)
+            && (self.permit.mounts().holding(folder).is_none()
+                || self.permit.protects_bare_repositories_at(&folder.join("config")))
+    }
+}
+
+/// A folder that has gone, or that creel's user may not list, counts as empty. No guest can close a folder to creel.
+fn entries_in(folder: &Path) -> Result<impl Iterator<Item = io::Result<std::fs::DirEntry>> + use<>> {
+    let entries = match folder.read_dir() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => None,
+        entries => Some(entries?),
+    };
+    Ok(entries.into_iter().flatten())
+}
