@@ -7,6 +7,9 @@ use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
+/// Pids are reused, so a line of parents that is read bit by bit could be a circle.
+const MAX_ANCESTORS: usize = 100_000;
+
 /// The inode number that identifies the pid namespace of a process or thread.
 pub(crate) fn namespace_of(pid: u32) -> Option<u64> {
     std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|namespace| namespace.ino())
@@ -78,11 +81,23 @@ impl Census {
             let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
             let key = (pid, std::os::unix::fs::DirEntryExt::ino(&entry));
             let known = self.is_member.get(&key).copied();
-            is_member.insert(key, known.unwrap_or_else(|| namespace_of(pid) == Some(self.namespace)));
+            is_member
+                .insert(key, known.unwrap_or_else(|| inherited(pid, namespace_of, parent_of) == Some(self.namespace)));
         }
         self.is_member = is_member;
         Ok(self.is_member.iter().filter(|(_, is_member)| **is_member).map(|((pid, _), _)| *pid).collect())
     }
+}
+
+/// The namespace of `pid`, or else of its nearest ancestor that shows one. The kernel hides it, even from the namespace's
+/// owner, once a process has run a file that it may not read.
+fn inherited(pid: u32, namespace_of: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Option<u32>) -> Option<u64> {
+    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).find_map(namespace_of)
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    sum(&String::from_utf8_lossy(&status), &["PPid:"]).try_into().ok()
 }
 
 /// Reads the process's `file` in `/proc`, from a thread whose copy has `field`. Once the main thread has exited, only
@@ -104,4 +119,19 @@ fn sum(text: &str, fields: &[&str]) -> u64 {
         rest.split_whitespace().next()?.parse::<u64>().ok()
     };
     text.lines().filter_map(value).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_hides_its_namespace_is_counted_in_its_ancestors() {
+        let this = std::process::id();
+        let parent = std::os::unix::process::parent_id();
+        assert_eq!(parent_of(this), Some(parent));
+        let shown_by_the_first = |pid| (pid == 1).then_some(7);
+        assert_eq!(inherited(3, shown_by_the_first, |pid| pid.checked_sub(1)), Some(7));
+        assert_eq!(inherited(3, shown_by_the_first, Some), None);
+    }
 }

@@ -154,7 +154,7 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let mut options = layout(&terms.permit);
+        let mut options = layout(&terms.permit)?;
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
         let plan = Plan {

@@ -181,6 +181,19 @@ fn a_workspace_inside_a_system_folder_keeps_its_rules_under_that_name() {
 }
 
 #[test]
+fn no_program_starts_while_a_private_file_in_a_system_folder_cannot_be_covered() {
+    let Ok(folder) = tempfile::tempdir_in("/usr/local") else {
+        return eprintln!("Skipped: only root can make a folder in /usr/local.");
+    };
+    let world = World::new().programs(&["*"]);
+    let config = folder.path().join("creel.json5");
+    std::fs::copy(world.path("home/creel.json5"), &config).unwrap();
+    let call = ["--config", config.to_str().unwrap(), "call", "exec", r#"{"command": "touch ran"}"#];
+    world.creel(&call).ends(1, &["creel.json5, which is private", "move that out of /usr"]);
+    assert!(!world.path("ws/ran").exists());
+}
+
+#[test]
 fn a_call_that_is_under_way_starts_no_program_once_the_grant_is_revoked() {
     let world = World::new().programs(&["python3"]);
     let script = r#"for name in first second; do
