@@ -48,36 +48,9 @@ impl AsFd for Child {
 /// `work` may make only system calls, and use no wrapper of the C library that acts on all threads, such as `setuid`.
 pub(crate) unsafe fn run<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     // SAFETY: the caller's promise is the same.
-    unsafe { run_to_end(libc::CLONE_FILES, work) }
-}
-
-/// As [`run`], but the child has copies of creel's descriptors, and closes them all between `prepare` and `work`.
-///
-/// # Safety
-/// As for [`run`].
-pub(crate) unsafe fn run_without_descriptors(
-    prepare: impl FnOnce() -> io::Result<()>,
-    work: impl FnOnce() -> io::Result<()>,
-) -> io::Result<()> {
-    let both = || {
-        prepare()?;
-        // SAFETY: they are the child's own copies.
-        check(unsafe { libc::syscall(libc::SYS_close_range, 0, libc::c_uint::MAX, 0) })?;
-        work()
-    };
-    // SAFETY: the caller's promise is the same.
-    unsafe { run_to_end(0, both) }
-}
-
-unsafe fn run_to_end<T>(flags: c_int, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    // SAFETY: the caller's promise is the same.
-    let (child, result) = unsafe { start(flags, work)? };
+    let (child, result) = unsafe { start(libc::CLONE_FILES, work)? };
     child.wait();
     result.unwrap_or_else(|| Err(io::Error::other("its child process was killed")))
-}
-
-fn check(result: i64) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Starts `command` with no variables, in a process group of its own, once `prepare` has run in the child. It inherits
@@ -93,6 +66,7 @@ pub(crate) unsafe fn execute(
 ) -> io::Result<Child> {
     let arguments: Vec<*const c_char> = command.iter().map(|word| word.as_ptr()).chain([null()]).collect();
     let variables: [*const c_char; 1] = [null()];
+    let check = |result: i64| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
     let become_program = || -> io::Result<()> {
         // The terminal's signals then reach only creel, which decides what they mean.
         rustix::process::setpgid(None, None)?;
@@ -151,20 +125,5 @@ unsafe fn start<T, F: FnOnce() -> T>(flags: c_int, work: F) -> io::Result<(Child
             return Err(error);
         }
         Ok((Child(OwnedFd::from_raw_fd(handle)), shared.1))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_child_without_descriptors_has_them_only_to_prepare_and_leaves_creels_open() {
-        let (reader, _writer) = io::pipe().unwrap();
-        let look = || Ok(rustix::fs::fstat(&reader).map(drop)?);
-        unsafe { run_without_descriptors(look, || Ok(())) }.unwrap();
-        let error = unsafe { run_without_descriptors(look, look) }.unwrap_err();
-        assert_eq!(error.raw_os_error(), Some(libc::EBADF));
-        look().unwrap();
     }
 }

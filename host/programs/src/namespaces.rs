@@ -15,7 +15,6 @@ use std::process::{Command, Stdio};
 use creel_core::path::SYSTEM_FOLDERS;
 use creel_core::text;
 use rustix::fs::{Gid, Mode, OFlags, Uid};
-use rustix::ioctl::{Opcode, Setter, ioctl, opcode};
 use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::move_into_link_name_space;
@@ -79,8 +78,7 @@ pub(crate) struct Namespaces {
 
 /// The descriptors, opened inside the namespaces, through which creel serves a compartment.
 pub(crate) struct Handles {
-    /// The mount's `/dev/fuse`, and a clone of it.
-    pub fuse: [OwnedFd; 2],
+    pub fuse: OwnedFd,
     pub proxy: TcpListener,
     /// The tmpfs that holds `TMPDIR` and `/dev/shm`.
     pub memory: OwnedFd,
@@ -119,10 +117,9 @@ impl Namespaces {
         let memory_options = format!("size={bytes},nr_inodes={},mode=700\0", bytes / BYTES_PER_INODE);
         let mount_and_listen = || {
             self.enter_user_namespace()?;
-            let fuse = [open_fuse()?, open_fuse()?];
+            let fuse = open_fuse()?;
             self.enter_the_rest()?;
-            mount_view(&fuse[0])?;
-            clone_fuse(&fuse[0], &fuse[1])?;
+            mount_view(&fuse)?;
             Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })
         };
         // SAFETY: the closure makes only system calls.
@@ -138,15 +135,15 @@ impl Namespaces {
         let mut binds: Vec<_> = system.chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
         binds.push((SHARED_TMP, in_view(TMPDIR)));
         let bind_all = || {
+            self.enter()?;
             mount_bind(VIEW, BARE_VIEW)?;
             for (source, target) in &binds {
                 mount_bind_recursive(*source, target)?;
             }
             Ok(())
         };
-        // The child waits for the view. With a `/dev/fuse` of its own, it would wait for ever if creel were killed.
-        // SAFETY: the closures make only system calls, and `bind_all` uses no descriptor.
-        unsafe { child::run_without_descriptors(|| self.enter(), bind_all) }.map_err(Unavailable::NoSetup)
+        // SAFETY: the closure makes only system calls.
+        unsafe { child::run(bind_all) }.map_err(Unavailable::NoSetup)
     }
 
     /// Moves the calling child into the namespaces. It makes only system calls.
@@ -213,14 +210,6 @@ fn mount_view(fuse: &OwnedFd) -> io::Result<()> {
     write!(&mut options[..], "fd={},rootmode=40000,user_id=0,group_id=0", fuse.as_raw_fd())?;
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
     Ok(mount(c"creel", VIEW, c"fuse", flags, as_c_text(&options)?)?)
-}
-
-/// Makes the newly opened `clone` a second device of the mount that `mounted` serves.
-#[allow(unsafe_code)]
-fn clone_fuse(mounted: &OwnedFd, clone: &OwnedFd) -> io::Result<()> {
-    const FUSE_DEV_IOC_CLONE: Opcode = opcode::read::<u32>(229, 0);
-    // SAFETY: the kernel reads one descriptor's number, as a `u32`.
-    Ok(unsafe { ioctl(clone, Setter::<FUSE_DEV_IOC_CLONE, u32>::new(mounted.as_raw_fd().unsigned_abs())) }?)
 }
 
 /// Returns the root of the tmpfs.

@@ -62,14 +62,14 @@ impl State {
         for watch in changes.ended_watches {
             let names = self.nodes.lock().end_watch(watch);
             for (folder, name) in names {
-                self.invalidator.drop_name(folder, &name);
+                self.drop_name(folder, &name);
             }
         }
         for (folder, name) in changes.names {
             self.recheck(folder, &name, true);
         }
         for folder in changes.folders {
-            self.invalidator.drop_content(folder);
+            self.drop_content(folder);
         }
     }
 
@@ -83,7 +83,7 @@ impl State {
     pub fn drop_all_content(&self) {
         let nodes = self.nodes.lock().ids();
         for node in nodes {
-            self.invalidator.drop_content(node);
+            self.drop_content(node);
         }
     }
 
@@ -92,7 +92,7 @@ impl State {
     fn drop_everything(&self) {
         let mounts = self.nodes.lock().mounts();
         for (folder, name) in mounts {
-            self.invalidator.drop_name(folder, &name);
+            self.drop_name(folder, &name);
         }
         self.drop_all_content();
     }
@@ -119,6 +119,18 @@ impl State {
     pub fn drop_attributes(&self, node: NodeId) {
         if let Some(notifier) = self.notifier.get() {
             let _ = notifier.inval_inode(INodeNo(node), -1, 0);
+        }
+    }
+
+    pub fn drop_content(&self, node: NodeId) {
+        if let Some(notifier) = self.notifier.get() {
+            let _ = notifier.inval_inode(INodeNo(node), 0, 0);
+        }
+    }
+
+    fn drop_name(&self, folder: NodeId, name: &OsStr) {
+        if let Some(notifier) = self.notifier.get() {
+            let _ = notifier.inval_entry(INodeNo(folder), name);
         }
     }
 
@@ -156,10 +168,10 @@ impl State {
         while let Some((folder, name)) = pending.pop() {
             match self.compare(folder, &name, is_reported) {
                 Stale::Nothing => {}
-                Stale::Name => self.invalidator.drop_name(folder, &name),
-                Stale::Content(node) => self.invalidator.drop_content(node),
+                Stale::Name => self.drop_name(folder, &name),
+                Stale::Content(node) => self.drop_content(node),
                 Stale::Folder(node, names) => {
-                    self.invalidator.drop_content(node);
+                    self.drop_content(node);
                     pending.extend(names.into_iter().map(|name| (node, name)));
                 }
             }

@@ -7,7 +7,6 @@ mod attributes;
 mod changes;
 mod coherence;
 mod handles;
-mod invalidation;
 mod listing;
 mod locks;
 mod lookup;
@@ -25,7 +24,6 @@ use creel_sandbox::Footprint;
 use creel_sandbox::fs::Files;
 use fuser::{Config, Session, SessionACL};
 
-use self::invalidation::Invalidator;
 use self::seats::Seat;
 use self::server::Server;
 use self::state::State;
@@ -43,9 +41,9 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// `device` is the `/dev/fuse` of a new mount, and `clone` a second one of the same.
-    pub fn serve([device, clone]: [OwnedFd; 2], terms: &Terms, system: SystemFiles) -> io::Result<Self> {
-        let state = Arc::new(State::new(lookup_files_for(terms), system, Invalidator::start(clone)?));
+    /// `device` is the `/dev/fuse` of a new mount.
+    pub fn serve(device: OwnedFd, terms: &Terms, system: SystemFiles) -> io::Result<Self> {
+        let state = Arc::new(State::new(lookup_files_for(terms), system));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.

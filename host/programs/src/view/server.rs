@@ -70,7 +70,7 @@ impl Server {
             let outcome = state.locks.wait(id, &attempt, blocks);
             // Whoever had the lock may have changed the file.
             if let Some(node) = is_stale(&state).or(stale) {
-                state.invalidator.drop_content(node);
+                state.drop_content(node);
             }
             answer(reply, outcome);
         };

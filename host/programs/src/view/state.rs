@@ -12,7 +12,6 @@ use fuser::{Errno, Notifier};
 use parking_lot::{Mutex, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
 
-use super::invalidation::Invalidator;
 use super::locks::Locks;
 use super::nodes::{NodeId, Nodes};
 use super::seats::Seats;
@@ -34,9 +33,7 @@ pub(super) struct State {
     pub locks: Locks,
     /// `None` if the user has run out of inotify instances. Nothing on a disk is cached then.
     pub inotify: Option<OwnedFd>,
-    /// Only for invalidations that never block.
     pub notifier: OnceLock<Notifier>,
-    pub invalidator: Invalidator,
     /// Held from reading the host's changes until the kernel has been told of them.
     pub catching_up: Mutex<()>,
 }
@@ -59,7 +56,7 @@ impl Handle {
 }
 
 impl State {
-    pub fn new(lookup_files: Files, system: SystemFiles, invalidator: Invalidator) -> Self {
+    pub fn new(lookup_files: Files, system: SystemFiles) -> Self {
         let is_in_draft = !lookup_files.permit().drafts().is_empty();
         Self {
             lookup_files: Mutex::new(Arc::new(lookup_files)),
@@ -72,7 +69,6 @@ impl State {
             locks: Locks::default(),
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
             notifier: OnceLock::new(),
-            invalidator,
             catching_up: Mutex::default(),
         }
     }
