@@ -35,8 +35,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // The outer cargo holds the lock on its own folder. This one lies beside the profiles, so they all share it.
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("guests");
-    let folder = env::var("PROFILE")?;
-    let profile = if folder == "release" { "release" } else { "dev" };
+    // `PROFILE` names only the profile that the current one inherits from, and the folder tells the rest.
+    let (profile, folder) = match env::var("PROFILE")?.as_str() {
+        _ if out.ancestors().nth(3).is_some_and(|folder| folder.ends_with("archive")) => ("archive", "archive"),
+        "release" => ("release", "release"),
+        _ => ("dev", "debug"),
+    };
     let built = Command::new(env::var("CARGO")?)
         .current_dir(root.join("plugins"))
         .args(["build", "--profile", profile, "--locked", "--target", TARGET, "--target-dir"])
