@@ -217,11 +217,11 @@ impl Authority {
         );
         // Whoever could swap a link on the way could choose the next start's config, or its native code.
         let mut links = [config.links, trail(home.spelt()).links].concat();
-        for moved in home.contents().map(|path| trail(&path)).filter(|trail| !trail.links.is_empty()) {
+        for (moved, path) in home.contents().map(|path| (trail(&path), path)).filter(|(way, _)| !way.links.is_empty()) {
             // SQLite keeps its log beside the real file.
-            let paths = ["", "-wal", "-shm"]
-                .map(|end| PathBuf::from_iter([OsString::from_iter([moved.real.as_os_str(), end.as_ref()])]));
-            blocks.extend(paths.iter().map(|path| but_own(path, at_home)));
+            let ends: &[&str] = if path == home.store() { &["", "-wal", "-shm"] } else { &[""] };
+            let with_end = |end: &&str| PathBuf::from(OsString::from_iter([moved.real.as_os_str(), end.as_ref()]));
+            blocks.extend(ends.iter().map(with_end).map(|path| but_own(&path, at_home)));
             links.extend(moved.links.into_iter().filter(|link| !within(link, home.root())));
         }
         blocks.extend(links.iter().map(|link| Block::tree(link, false, "it leads to creel's config or home")));

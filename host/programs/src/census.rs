@@ -12,6 +12,10 @@ const MAX_ANCESTORS: usize = 100_000;
 
 /// The inode number that identifies the pid namespace of a process or thread.
 pub(crate) fn namespace_of(pid: u32) -> Option<u64> {
+    inherited(pid, shown_namespace_of, parent_of)
+}
+
+fn shown_namespace_of(pid: u32) -> Option<u64> {
     std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|namespace| namespace.ino())
 }
 
@@ -81,8 +85,7 @@ impl Census {
             let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
             let key = (pid, std::os::unix::fs::DirEntryExt::ino(&entry));
             let known = self.is_member.get(&key).copied();
-            is_member
-                .insert(key, known.unwrap_or_else(|| inherited(pid, namespace_of, parent_of) == Some(self.namespace)));
+            is_member.insert(key, known.unwrap_or_else(|| namespace_of(pid) == Some(self.namespace)));
         }
         self.is_member = is_member;
         Ok(self.is_member.iter().filter(|(_, is_member)| **is_member).map(|((pid, _), _)| *pid).collect())
@@ -91,8 +94,8 @@ impl Census {
 
 /// The namespace of `pid`, or else of its nearest ancestor that shows one. The kernel hides it, even from the namespace's
 /// owner, once a process has run a file that it may not read.
-fn inherited(pid: u32, namespace_of: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Option<u32>) -> Option<u64> {
-    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).find_map(namespace_of)
+fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Option<u32>) -> Option<u64> {
+    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).find_map(shown)
 }
 
 fn parent_of(pid: u32) -> Option<u32> {

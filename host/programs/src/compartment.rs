@@ -23,6 +23,7 @@ use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
 use crate::system::SystemFiles;
 use crate::terms::Terms;
 use crate::view::View;
+use crate::watchdog::Watchdog;
 
 const MAX_RUNNING: usize = 32;
 /// How many background programs that have ended keep their output.
@@ -30,7 +31,8 @@ const MAX_ENDED: usize = 16;
 
 pub(crate) struct Compartment {
     pub session: String,
-    namespaces: Namespaces,
+    namespaces: Arc<Namespaces>,
+    _watchdog: Watchdog,
     view: View,
     proxy: Proxy,
     /// The tmpfs that holds `TMPDIR` and `/dev/shm`.
@@ -68,18 +70,20 @@ impl Compartment {
     pub fn create(terms: &Terms) -> Result<Self, Unavailable> {
         let permit = &terms.permit;
         let limits = &permit.limits().programs;
-        let namespaces = Namespaces::create()?;
+        let namespaces = Arc::new(Namespaces::create()?);
         let handles = namespaces.mount_and_listen(limits.write_bytes().min(limits.memory_bytes()))?;
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
         let system = SystemFiles::new(permit, proxy.certificate_pem());
+        let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
         let view = View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?;
         namespaces.complete_view()?;
         Ok(Self {
             session: terms.session.clone(),
             view,
             namespaces,
+            _watchdog: watchdog,
             proxy,
             memory: handles.memory,
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),

@@ -28,6 +28,7 @@ mod supervisor;
 mod system;
 mod terms;
 mod view;
+mod watchdog;
 
 pub use attached::{Attached, AttachedProgram};
 pub use compartments::Compartments;

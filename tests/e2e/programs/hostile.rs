@@ -191,6 +191,10 @@ fn no_program_starts_while_a_private_file_in_a_system_folder_cannot_be_covered()
     let call = ["--config", config.to_str().unwrap(), "call", "exec", r#"{"command": "touch ran"}"#];
     world.creel(&call).ends(1, &["creel.json5, which is private", "move that out of /usr"]);
     assert!(!world.path("ws/ran").exists());
+
+    std::os::unix::fs::symlink(folder.path(), world.path("home/plugins")).unwrap();
+    std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    assert_eq!(world.exec(&format!("ls {}", folder.path().display())).ok(), "");
 }
 
 #[test]

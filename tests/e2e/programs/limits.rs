@@ -257,24 +257,28 @@ fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn creel_can_be_killed_while_a_program_and_its_user_change_one_folder() {
-    for _ in 0..8 {
-        let Trial { world, session, word } = Trial::under(json!({}));
-        // Dropping it would wait for a creel that may never end.
-        let mut session = std::mem::ManuallyDrop::new(session);
-        let churn = "import os\nfor _ in range(99999): os.mkdir(f'{os.getpid()}'); os.rmdir(f'{os.getpid()}')";
-        let script = format!("for n in 1 2 3; do python3 -ISc \"{churn}\" {word} & done; touch up; wait");
-        session.begin("exec", json!({ "command": script }));
-        eventually(|| world.path("ws/up").exists());
-        for number in 0..3000 {
-            world.write(&format!("ws/user-{}", number % 500), "");
-            let _ = std::fs::remove_file(world.path(&format!("ws/user-{}", (number + 250) % 500)));
-        }
-        session.creel.child().kill().unwrap();
-        let threads = format!("/proc/{}/task", session.creel.child().id());
-        eventually(|| std::fs::read_dir(&threads).unwrap().count() == 1 && processes_with(&word).is_empty());
-        drop(std::mem::ManuallyDrop::into_inner(session));
-    }
+fn creel_can_be_killed_while_it_waits_to_drop_a_programs_pages() {
+    let Trial { world, session, word } = Trial::under(json!({}));
+    // Dropping it would wait for a creel that may never end.
+    let mut session = std::mem::ManuallyDrop::new(session);
+    world.write("ws/big", vec![0; 16 << 20]);
+    let reader = "
+import os
+file = os.open('big', os.O_RDONLY)
+open('up', 'w')
+for _ in range(99999):
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+    for start in range(0, 16 << 20, 128 << 10): os.posix_fadvise(file, start, 128 << 10, os.POSIX_FADV_WILLNEED)";
+    session.begin("exec", json!({ "command": format!("python3 -ISc \"{reader}\" {word}") }));
+    eventually(|| world.path("ws/up").exists());
+    let threads = format!("/proc/{}/task", session.creel.child().id());
+    let threads = || std::fs::read_dir(&threads).unwrap().flatten().map(|thread| thread.path().join("stat"));
+    let is_stuck = |stat| std::fs::read_to_string(stat).is_ok_and(|stat| stat.contains("(creel-watcher) D"));
+    let big = std::fs::File::options().write(true).open(world.path("ws/big")).unwrap();
+    eventually(|| big.set_modified(std::time::SystemTime::now()).is_ok() && (0..20).any(|_| threads().any(is_stuck)));
+    session.creel.child().kill().unwrap();
+    eventually(|| threads().count() == 1 && processes_with(&word).is_empty());
+    drop(std::mem::ManuallyDrop::into_inner(session));
 }
 
 #[test]
