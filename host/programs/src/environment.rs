@@ -37,6 +37,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
     ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
+    // Its list of conflicts would be refused. This outweighs a repository's own config, as `git -c` does.
+    ("GIT_CONFIG_PARAMETERS", "'rerere.enabled=false'"),
     ("NO_PROXY", OWN_ADDRESSES),
     ("no_proxy", OWN_ADDRESSES),
     ("NODE_USE_ENV_PROXY", "1"),

@@ -42,11 +42,14 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 ///
 /// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change.
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
+/// - `defaultRefFormat`: a reftable would be refused.
 /// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]
 \tcheckStat = minimal
 \tcreateObject = rename
+[init]
+\tdefaultRefFormat = files
 [gc]
 \tautoDetach = false
 [maintenance]

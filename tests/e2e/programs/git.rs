@@ -45,7 +45,6 @@ fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
         echo changed > a; echo new > c; git stash -qu; git stash pop -q; git commit -qm five a; rm c
         echo picked > a; echo y | git commit -qp -m six; git reset -q --hard HEAD~
         git switch -qc merged; conflict git merge config; git commit -q --no-edit
-        git config rerere.enabled false
         git switch -qc picked main; conflict git cherry-pick -x -Xpatience main..config; git cherry-pick --continue
         git revert --no-edit HEAD
         git switch -qc applied config; conflict git rebase --apply --whitespace=fix main; git rebase --continue
@@ -245,7 +244,8 @@ fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
 fn no_stray_path_can_wait_in_a_lock_for_git_outside_to_rename_it() {
     let world = world();
     outside(&world, "git init -q --template=; commit aaaa one").ok();
-    world.exec("printf 'id\\t../a\\0' > .git/MERGE_RR.lock").fails(&["../a"]);
+    world.exec("printf 'id\\t.env\\0' > .git/MERGE_RR.lock").fails(&["would copy the files that it names"]);
+    world.exec("printf '0 MERGE_AUTOSTASH' | dd of=.git/packed-refs.new bs=3").fails(&["use `git stash`"]);
     world.exec("echo /usr/objects > .git/objects/info/alternates.lock").fails(&["alternates.lock"]);
     for write in ["cp forged LOCK", "cat forged >> LOCK", "dd if=forged of=LOCK bs=1 status=none"] {
         let forge = format!("git read-tree --index-output=forged HEAD; sed -i s,aaaa,../a, forged; {write}");
@@ -255,6 +255,36 @@ fn no_stray_path_can_wait_in_a_lock_for_git_outside_to_rename_it() {
         outside(&world, "mv .git/index.lock .git/index; git ls-files").ends(128, &["bad signature"]);
         outside(&world, "rm .git/index").ok();
     }
+}
+
+#[test]
+fn a_plain_commit_outside_writes_only_to_its_own_repository() {
+    let world = world();
+    outside(&world, "git init -q; commit a one; git clone -q --bare . bare.git; git clone -q . ../kept").ok();
+    let world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    let mut session = world.session(&[]);
+    for file in [".git/HEAD", ".git/refs/heads/main", "bare.git/HEAD", "bare.git/refs/heads/main"] {
+        for write in ["echo $ref > new; mv new FILE", "echo $ref > FILE.lock"] {
+            let script = format!("ref='ref: refs/../../../escaped'; ({write}) || (rm -f FILE.lock; false)");
+            session.exec(&script.replace("FILE", file)).fails(&["no plain name"]);
+        }
+    }
+    session.exec("git rev-parse HEAD > .git/MERGE_AUTOSTASH").fails(&["use `git stash`"]);
+    session
+        .exec("git init --ref-format=reftable new.git || git config extensions.refStorage reftable")
+        .fails(&["refused"]);
+    let pointer = format!("echo {} > pointer; mv pointer .git/commondir", world.host("kept/.git"));
+    session.exec(&pointer).fails(&["a repository that the program may not write"]);
+    outside(&world, "rm .git/MERGE_AUTOSTASH; commit a two; touch .git/HEAD.lock").ok();
+    assert!(!world.path("escaped").exists());
+    session.exec("echo more >> .git/HEAD.lock").fails(&["a git outside the sandbox may hold this lock"]);
+}
+
+#[test]
+fn git_can_change_many_references_at_once() {
+    let script = "git init -q; commit a one; seq 300 | sed 's,.*,create refs/tags/v& HEAD,' | git update-ref --stdin
+        git pack-refs --all; git tag -d v7; git tag | wc -l";
+    assert_eq!(works(&world(), script), "299");
 }
 
 #[test]

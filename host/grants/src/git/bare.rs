@@ -5,7 +5,8 @@ use std::path::Path;
 use creel_core::path::fold;
 
 use super::guarded::Guarded;
-use super::layout::guard;
+use super::layout::{guard, is_reference};
+use super::references;
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -30,7 +31,17 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
     let by_depth =
         [guard(&[], name), guard(&[folder], name).or(remote), guard(&[outer, folder], name).or(of_work_tree)];
     let mut candidates = by_depth.into_iter().zip(host.ancestors().skip(1));
-    candidates.find_map(|(kind, repository)| kind.filter(|_| is_repository(repository, disk)))
+    let guarded = candidates.find_map(|(kind, repository)| kind.filter(|_| is_repository(repository, disk)));
+    let may_be_reference = folded.contains("/refs/") || is_reference(&[name]);
+    guarded
+        .or_else(|| (may_be_reference && is_a_repositorys_reference(host, folded, disk)).then_some(Guarded::Reference))
+}
+
+fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) -> bool {
+    let names: Vec<&str> = folded.split('/').collect();
+    let below_each_folder = (1..names.len()).rev().map(|start| &names[start..]);
+    let mut folders = host.ancestors().skip(1).zip(below_each_folder);
+    folders.any(|(folder, below)| is_reference(below) && is_repository(folder, disk))
 }
 
 /// Whether a folder above `host`, up to `top`, is such a repository.
@@ -51,8 +62,11 @@ pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> V
     if is_head_of_a_repository(old) && !is_head_of_a_repository(new) && ["config", "commondir"].iter().any(has) {
         return Err("without this HEAD, the settings and hooks of its bare git repository would be unprotected".into());
     }
-    if !is_head_of_a_repository(new) || is_head_of_a_repository(old) {
+    if !is_head_of_a_repository(new) {
         return Ok(());
+    }
+    if is_head_of_a_repository(old) {
+        return references::check(new, Guarded::Head.judged_bytes());
     }
     Err("this HEAD would make its folder a bare git repository, whose config and hooks run code outside the sandbox; \
          make bare repositories in /tmp or $TMPDIR"

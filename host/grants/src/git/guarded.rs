@@ -23,8 +23,16 @@ pub enum Guarded {
     Alternates,
     /// The index, whose paths git trusts.
     Index,
-    /// `MERGE_RR`, whose paths git trusts too.
+    /// `MERGE_RR`. The next commit copies the files that it names into the `.git`, hidden ones too.
     ConflictList,
+    /// A file that git may read as one reference, or the lock of one.
+    Reference,
+    /// `packed-refs`.
+    PackedReferences,
+    /// `MERGE_AUTOSTASH`.
+    Autostash,
+    /// A file in `reftable`, where some repositories keep all their references.
+    ReferenceTable,
     /// A remote that is defined by a file in `remotes` or `branches`.
     RemoteFile,
     /// A `HEAD` outside any `.git`, which could make its folder a bare repository.
@@ -36,16 +44,17 @@ impl Guarded {
     pub fn judged_bytes(self) -> usize {
         match self {
             Self::Head => 256,
-            Self::Index => 128 << 20,
+            Self::Reference => 4 << 10,
+            Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
-            Self::Config | Self::ConflictList => 1 << 20,
+            Self::Config | Self::ConflictList | Self::ReferenceTable => 1 << 20,
             _ => 16 << 10,
         }
     }
 
-    /// Whether git ignores what follows the judged bytes. Otherwise a longer file must be refused.
+    /// Whether its first bytes settle the verdict. Otherwise a longer file must be refused.
     pub fn may_be_longer(self) -> bool {
-        self == Self::Head
+        matches!(self, Self::Head | Self::Reference)
     }
 
     /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and

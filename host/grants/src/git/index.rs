@@ -35,13 +35,6 @@ pub(super) fn check(permit: &Permit, index: &[u8]) -> Verdict {
     if is_sound { Ok(()) } else { Err("it is not a git index of version 2, 3 or 4".into()) }
 }
 
-/// `MERGE_RR` holds an id, a tab and a path for each conflict. The next commit copies those files into the `.git`.
-pub(super) fn check_conflict_list(content: &[u8]) -> Verdict {
-    let mut paths =
-        content.split(|byte| *byte == 0).filter_map(|record| record.splitn(2, |byte| *byte == b'\t').nth(1));
-    paths.find(|path| path.starts_with(b"/") || has_stray_name(path)).map_or(Ok(()), |path| Err(stray(path)))
-}
-
 /// Whether two indexes stage the same. Their caches of times and trees may differ.
 pub fn have_same_entries(one: &[u8], other: &[u8]) -> bool {
     let agree = |id_size| staged(one, id_size).is_some_and(|entries| Some(entries) == staged(other, id_size));

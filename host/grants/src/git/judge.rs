@@ -8,7 +8,7 @@ use super::bare::{check_head, guarded_in_a_bare_repository, is_in_a_bare_reposit
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use super::verdict::Verdict;
-use super::{index, pointers, replay, settings};
+use super::{index, pointers, references, replay, settings};
 use crate::layer::Source;
 use crate::permit::Holder;
 use crate::protected::{Block, Cover};
@@ -25,6 +25,9 @@ impl Permit {
         match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
             Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),
+            // A fetch may hold thousands of these, and each write to one is judged, whoever made it. But git writes a symbolic
+            // reference into `HEAD.lock`, which an earlier write could extend.
+            Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
             Some(Guarded::GitFile) | None => false,
             Some(_) => true,
         }
@@ -75,7 +78,15 @@ impl Permit {
             Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
             Guarded::Index => index::check(self, new),
-            Guarded::ConflictList => index::check_conflict_list(new),
+            Guarded::Reference => references::check(new, kind.judged_bytes()),
+            Guarded::PackedReferences => references::check_packed(new),
+            Guarded::Autostash => references::refuse_autostash(),
+            Guarded::ReferenceTable => {
+                Err("a reftable cannot be judged; an owner can run `git refs migrate --ref-format=files`".into())
+            }
+            Guarded::ConflictList => {
+                Err("your next commit would copy the files that it names; use `git -c rerere.enabled=false`".into())
+            }
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };
         self.as_refusal(verdict, host, asked)

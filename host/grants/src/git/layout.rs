@@ -19,9 +19,10 @@ pub(crate) enum Entry {
 const DATA_FOLDERS: &str = "objects refs logs reftable rr-cache notes_merge_worktree lost-found";
 /// Folders in which only some names are data.
 const MIXED_FOLDERS: &str = "hooks info branches remotes worktrees rebase-merge rebase-apply sequencer lfs";
-const DATA_FILES: &str = "head description packed-refs packed-refs.new shallow gc.pid gc.log locked auto_merge \
-    merge_msg merge_mode merge_autostash squash_msg edit_description notes_merge_partial notes_merge_ref \
+const DATA_FILES: &str = "head description packed-refs.new shallow gc.pid gc.log locked auto_merge \
+    merge_msg merge_mode squash_msg edit_description notes_merge_partial notes_merge_ref \
     rebased-patches add_edit.patch addp-hunk-edit.diff replace_editobj maintenance";
+const OTHER_REFERENCES: &str = "head auto_merge bisect_expected_rev notes_merge_partial notes_merge_ref";
 /// The starts of names that end in a process id or in random letters.
 const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_";
 /// The starts of the names of indexes that git keeps beside its own.
@@ -75,8 +76,9 @@ fn in_git_folder(names: &[&str]) -> Entry {
         ["worktrees", _, rest @ ..] => in_git_folder(rest),
         [folder @ .., name] => match guard(folder, name) {
             Some(kind) => Entry::Guarded(kind),
-            None if is_data(folder, name) => Entry::Data,
-            None => Entry::Refused,
+            None if !is_data(folder, name) => Entry::Refused,
+            None if is_reference(names) => Entry::Guarded(Guarded::Reference),
+            None => Entry::Data,
         },
         [] => Entry::Data,
     }
@@ -85,7 +87,8 @@ fn in_git_folder(names: &[&str]) -> Entry {
 /// A submodule's name may hold slashes, and a program chooses it. So any folder in `modules` may be a repository's,
 /// and any name may be a folder on the way to one.
 fn in_modules(names: &[&str]) -> Entry {
-    let mut entry = Entry::Data;
+    let may_be_reference = (0..names.len()).any(|start| is_reference(&names[start..]));
+    let mut entry = if may_be_reference { Entry::Guarded(Guarded::Reference) } else { Entry::Data };
     for start in 0..names.len() {
         match &names[start..] {
             ["hooks", name] if name.ends_with(".sample") => {}
@@ -107,6 +110,9 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "index") => Guarded::Index,
         ([], _) if starts_with_one_of(OTHER_INDEXES, name) && !name.ends_with(".lock") => Guarded::Index,
         ([], "merge_rr") => Guarded::ConflictList,
+        ([], "packed-refs") => Guarded::PackedReferences,
+        ([], "merge_autostash") => Guarded::Autostash,
+        (["reftable"], _) if !name.ends_with(".lock") => Guarded::ReferenceTable,
         (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
         (["rebase-merge"], "git-rebase-todo") | (["sequencer"], "todo") => Guarded::Todo,
         (["rebase-merge" | "rebase-apply"], "strategy") => Guarded::Strategy,
@@ -114,6 +120,18 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         (["sequencer"], "opts") => Guarded::SequencerOptions,
         _ => return None,
     })
+}
+
+/// Whether git may read the file with these names, from the top of a repository, as a reference.
+pub(super) fn is_reference(names: &[&str]) -> bool {
+    match names {
+        ["refs", _, ..] => true,
+        [name] => {
+            let name = name.trim_end_matches(".lock");
+            name.ends_with("_head") || lists(OTHER_REFERENCES, name)
+        }
+        _ => false,
+    }
 }
 
 fn is_data(folder: &[&str], name: &str) -> bool {
@@ -138,7 +156,7 @@ fn is_data(folder: &[&str], name: &str) -> bool {
 }
 
 /// A repository needs one of these two names. Without them, no folder of references can be taken for one.
-fn makes_no_repository(folder: &[&str], name: &str) -> bool {
+pub(super) fn makes_no_repository(folder: &[&str], name: &str) -> bool {
     !folder.iter().chain([&name]).any(|name| matches!(*name, "objects" | "commondir"))
 }
 
@@ -159,6 +177,9 @@ fn starts_with_one_of(list: &str, name: &str) -> bool {
 pub(super) fn locked_by(name: &str) -> Option<&str> {
     if name.ends_with(".lock") {
         return Some(name.trim_end_matches(".lock"));
+    }
+    if name == "packed-refs.new" {
+        return Some("packed-refs");
     }
     name.starts_with("sharedindex_").then_some("sharedindex.0")
 }

@@ -7,9 +7,11 @@ use std::path::{Component, Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, PROGRAM_HOME, fold, join, within};
 
+use super::bare::is_repository;
 use super::layout;
 use super::verdict::{Verdict, shown};
-use crate::Permit;
+use crate::permit::Holder;
+use crate::{FileOp, Permit};
 
 /// Each name of a path is looked up on the disk, so their number is limited.
 const MAX_NAMES: usize = 64;
@@ -21,7 +23,20 @@ pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> 
 }
 
 pub(super) fn check_common_dir(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
-    check_git_folder(permit, folder, path_in(without_line_end(content))?)
+    let path = path_in(without_line_end(content))?;
+    check_git_folder(permit, folder, path)?;
+    let real = (permit.disk.trail)(&join(folder, path)).real;
+    // An absolute path may be a guest's, which means nothing on the host.
+    if may_commit_to(permit, &real) || (path.is_absolute() && !is_repository(&real, permit.disk)) {
+        return Ok(());
+    }
+    Err(format!("it would lead git to {}, a repository that the program may not write", shown_path(path)))
+}
+
+fn may_commit_to(permit: &Permit, git_folder: &Path) -> bool {
+    let head = git_folder.join("HEAD");
+    let may_write = |mount| permit.check_file_as(Holder::Programs, FileOp::Write, mount, &head, &GuestPath::new(&head));
+    permit.mounts.holding(&head).is_some_and(|mount| may_write(mount).is_ok())
 }
 
 /// Git runs itself in each repository that lends objects. `folder` is `objects/info`.

@@ -123,7 +123,7 @@ fn judge(permit: &Permit, folder: &Path, setting: &Setting) -> Verdict {
         | ("remote", None, "pushdefault")
         | ("extensions", None, "partialclone") => remotes::check_name_or_url(permit, value),
         ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
-        ("extensions", None, "refstorage") => one_of("files reftable"),
+        ("extensions", None, "refstorage") => one_of("files"),
         ("core", None, "fsmonitor") | ("commit" | "tag", None, "gpgsign") => one_of("false"),
         ("core", None, "worktree") => pointers::check_work_tree(permit, folder, value),
         _ => {

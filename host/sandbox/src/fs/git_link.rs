@@ -29,8 +29,9 @@ const TOO_LARGE: &str = "a link there leads to a folder that is too large to ins
 /// What a change does to the paths that go through a link.
 #[derive(Clone, Copy)]
 enum Paths<'a> {
+    /// Whatever takes the link's place lies in the mount, so it does not matter if the link led out of it.
     End,
-    /// New ones begin in this mount. After a move, the old ones end too.
+    /// New ones begin in this mount, and must stay in it. After a move, the old ones end too.
     Begin(&'a Mount),
 }
 
@@ -43,24 +44,24 @@ enum Stop {
 impl Files {
     /// Judges removing or replacing `host`, if it is a link.
     pub(super) fn check_link_can_go(&self, host: &Path, asked: &GuestPath) -> Result {
-        let link = (host.is_symlink() && self.is_open_to_git(host)).then(|| Stop::Link(host.into()));
+        let link = (host.is_symlink() && self.is_protected_on_disk(host)).then(|| Stop::Link(host.into()));
         self.check_all_behind(link.into_iter().collect(), Paths::End, "remove or replace", asked)
     }
 
     /// Judges moving the folder that holds `links`.
     pub(super) fn check_links_can_move(&self, mount: &Mount, links: Vec<PathBuf>, asked: &GuestPath) -> Result {
-        let links = links.into_iter().filter(|link| self.is_open_to_git(link)).map(Stop::Link);
+        let links = links.into_iter().filter(|link| self.is_protected_on_disk(link)).map(Stop::Link);
         self.check_all_behind(links.collect(), Paths::Begin(mount), "move", asked)
     }
 
     /// Judges a new link in `mount` that leads to `real`, a path that is free of links.
     pub(super) fn check_can_link_to(&self, mount: &Mount, real: &Path, asked: &GuestPath) -> Result {
-        let folder = (real.is_dir() && self.is_open_to_git(real)).then(|| Stop::Folder(real.into()));
+        let folder = (real.is_dir() && self.is_protected_on_disk(real)).then(|| Stop::Folder(real.into()));
         self.check_all_behind(folder.into_iter().collect(), Paths::Begin(mount), "make the link", asked)
     }
 
     /// No git outside works in a draft, so its merge is judged instead.
-    fn is_open_to_git(&self, host: &Path) -> bool {
+    fn is_protected_on_disk(&self, host: &Path) -> bool {
         self.permit.protects_bare_repositories_at(host) && self.permit.drafts_over(host).is_empty()
     }
 
@@ -72,7 +73,7 @@ impl Files {
             let folder = match stop {
                 Stop::Folder(folder) => folder,
                 Stop::Link(link) => match trail(&link).real {
-                    // Even if nothing is there now, since a program can put it back.
+                    // Even if nothing is there now, since a program can make that `.git` anew.
                     real if is_in_git_folder(&real) && !is_in_git_folder(&link) => return forbid(TO_A_REPOSITORY),
                     real if real.is_dir() => real,
                     _ => continue,

@@ -83,9 +83,10 @@ impl Files {
     }
 
     /// The file as which each write to the lock at `host` is judged. A git outside that reaches its repository through a
-    /// link can be led to rename this lock in place of its own. `index_lock` and `git_link` see to an index and a `HEAD`.
+    /// link can be led to rename this lock in place of its own. `index_lock` sees to an index, `git_link` to a bare
+    /// repository's `HEAD`, and a reference's lock is guarded by its own name.
     pub(super) fn judged_as(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
-        let is_judged = |kind| !matches!(kind, Guarded::Index | Guarded::Head);
+        let is_judged = |kind| !matches!(kind, Guarded::Index | Guarded::Head | Guarded::Reference);
         self.permit.locked_by(host).filter(|(_, kind)| is_judged(*kind) && self.is_git_lock(host))
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
-use creel_grants::git::Guarded;
+use creel_grants::git::{AUTOSTASH, Guarded};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::error::{Error, Result};
@@ -67,6 +67,18 @@ impl Content {
 
     pub fn from_bytes(start: Vec<u8>) -> Self {
         Self { length: start.len() as u64, start }
+    }
+
+    /// What `edit` writes, with enough on either side to show an [`AUTOSTASH`] that it completes.
+    fn around(file: &std::fs::File, edit: Edit<'_>) -> Result<Self> {
+        let Edit::Write { bytes, offset } = edit else { return Ok(Self::default()) };
+        let offset = offset.map_or_else(|| file.metadata().map(|found| found.len()), Ok)?;
+        let mut before = vec![0; offset.min(AUTOSTASH.len() as u64) as usize];
+        let mut after = [0; AUTOSTASH.len()];
+        // Past the end they stay zeros.
+        file.read_at(&mut before, offset.saturating_sub(AUTOSTASH.len() as u64))?;
+        file.read_at(&mut after, offset.saturating_add(bytes.len() as u64))?;
+        Ok(Self::from_bytes([&before, bytes, &after].concat()))
     }
 
     fn after(&self, edit: Edit<'_>, kind: Guarded) -> Self {
@@ -141,7 +153,11 @@ impl Files {
             }
         }
         if let Some((locked, kind)) = self.judged_as(&status.host) {
-            let (old, new) = (self.content_at(&locked, kind)?, Content::of(file.handle(), kind)?.after(edit, kind));
+            let (old, new) = match kind {
+                // It may be large, and git writes it a page at a time.
+                Guarded::PackedReferences => (Content::default(), Content::around(file.handle(), edit)?),
+                _ => (self.content_at(&locked, kind)?, Content::of(file.handle(), kind)?.after(edit, kind)),
+            };
             self.check_judgeable(kind, &file.path, &old, &new)?;
             let verdict = self.permit.check_unfinished(kind, &locked, &file.path, &old.start, &new.start);
             verdict.map_err(|refusal| self.refused(refusal, false))?;

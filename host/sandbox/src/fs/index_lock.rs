@@ -1,8 +1,9 @@
 //! Keeps a program's `index.lock` unusable on the disk, until creel itself gives it the index's name.
 //!
-//! A git outside the sandbox can be led to rename this lock in place of its own, if a link on its path changes. Other locks
-//! are judged at each write, but an index is large, and can be judged only once it is whole. So the first letter of its
-//! signature is stored in lower case, which makes git refuse the file. Programs are shown the true signature.
+//! A git outside the sandbox can be led to rename this lock in place of its own: it runs in `current/`, a link to a
+//! work tree, and the program points that link at another one. Other locks are judged at each write, but an index is
+//! large, and can be judged only once it is whole. So the first letter of its signature is stored in lower case, which
+//! makes git refuse the file. Programs are shown the true signature.
 
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -21,7 +22,8 @@ impl Files {
         matches!(self.permit.locked_by(host), Some((_, Guarded::Index))) && self.is_git_lock(host)
     }
 
-    /// Whether writing `bytes` could start the signature of the lock at `host`. They must then go through [`write_spoilt`].
+    /// Whether writing `bytes` could start the signature of the lock at `host`. An append may land at any offset, so
+    /// they then go through [`write_spoilt`], which fixes it.
     pub(super) fn could_start_signature(&self, host: &Path, bytes: &[u8]) -> bool {
         bytes.first() == SIGNATURE.first() && self.is_index_lock(host)
     }
@@ -43,6 +45,7 @@ impl Files {
     }
 }
 
+/// Writes `bytes`, which start with the signature's first letter. At offset 0 that letter is spoilt.
 pub(super) fn write_spoilt(lock: &std::fs::File, bytes: &[u8], offset: u64) -> Result {
     let mut stored = bytes.to_vec();
     if let (0, Some(first)) = (offset, stored.first_mut()) {

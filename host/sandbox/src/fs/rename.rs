@@ -130,8 +130,13 @@ impl Files {
 
     fn take_new_name(&self, old: &Location<'_>, new: &Location<'_>, moving: &Metadata, to: &GuestPath) -> Result {
         let kind = self.permit.guarded(&new.host);
-        let ends_index_lock = self.is_index_lock(&old.host) && !self.is_index_lock(&new.host);
-        if moving.is_file() && (kind.is_some() || ends_index_lock || self.permit.guarded(&old.host).is_some()) {
+        let needs_copy = match (self.permit.guarded(&old.host), kind) {
+            (None, None) => self.is_index_lock(&old.host) && !self.is_index_lock(&new.host),
+            // It is judged alike under both names.
+            (Some(Guarded::Reference), Some(Guarded::Reference)) => self.is_git_lock(&old.host),
+            _ => true,
+        };
+        if moving.is_file() && needs_copy {
             self.check_link_can_go(&new.host, to)?;
             return self.move_as_copy(kind, old, new, to);
         }

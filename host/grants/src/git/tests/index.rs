@@ -65,14 +65,6 @@ fn a_small_index_that_stands_for_endless_paths_is_refused() {
     assert_refused(judge(&index.concat()), "too many or too long", "300 paths of 1 MiB");
 }
 
-#[test]
-fn a_list_of_conflicts_names_nothing_outside_the_work_tree() {
-    assert_eq!(change(&programs(), ".git/MERGE_RR", "", "12\ta/b\x0034.1\tc\0"), Ok(()));
-    for list in ["12\ta\x0034\t../b\0", "12\t/etc/a\0", "12\t.git/config\0"] {
-        assert_refused(change(&programs(), ".git/MERGE_RR", "", list), "outside the work tree", list);
-    }
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -46,7 +46,8 @@ fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwi
         ("/ws/a/.git", Some(Guarded::GitFile)),
         ("/h/scratch/1/tmp/.git/config", Some(Guarded::Config)),
         ("/ws/a/Head", Some(Guarded::Head)),
-        ("/ws/.git/HEAD", None),
+        ("/ws/.git/HEAD", Some(Guarded::Reference)),
+        ("/ws/.git/logs/HEAD", None),
         ("/ws/config", None),
         ("/ws/.gitignore", None),
         ("/ws/open/.git/config", None),
@@ -68,6 +69,8 @@ fn nobody_makes_a_bare_repository_outside_scratch_space() {
             assert_refused(change(&permit, "HEAD", "", head), "/tmp or $TMPDIR", head);
             assert_refused(change(&permit, "other/HEAD", "no head", head), "grants.writable", head);
             assert_eq!(change(&permit, "/tmp/a.git/HEAD", "", head), Ok(()));
+        }
+        for head in ["ref: refs/heads/main\n", &id] {
             assert_eq!(change(&permit, "theirs.git/HEAD", "ref: refs/heads/old", head), Ok(()));
         }
         for text in ["", "<title>a</title>", "ref: elsewhere", &id[1..]] {

@@ -2,6 +2,7 @@ mod config;
 mod index;
 mod layout;
 mod pointers;
+mod references;
 mod replay;
 
 use creel_core::path::GuestPath;
