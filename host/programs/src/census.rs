@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 /// Pids are reused, so a line of parents that is read bit by bit could be a circle.
-const MAX_ANCESTORS: usize = 100_000;
+const MAX_ANCESTORS: usize = 10_000;
 
 /// The inode number that identifies the pid namespace of a process or thread.
 pub(crate) fn namespace_of(pid: u32) -> Option<u64> {
@@ -95,7 +95,13 @@ impl Census {
 /// The namespace of `pid`, or else of its nearest ancestor that shows one. The kernel hides it, even from the namespace's
 /// owner, once a process has run a file that it may not read.
 fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Option<u32>) -> Option<u64> {
-    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).find_map(shown)
+    let next = |at: &u32| match parent_of(*at) {
+        Some(0) => None,
+        // That ancestor has just ended, so `pid` has other ones now.
+        None if *at != pid => Some(pid),
+        parent => parent,
+    };
+    std::iter::successors(Some(pid), next).take(MAX_ANCESTORS).find_map(shown)
 }
 
 fn parent_of(pid: u32) -> Option<u32> {
@@ -126,6 +132,8 @@ fn sum(text: &str, fields: &[&str]) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
     use super::*;
 
     #[test]
@@ -136,5 +144,9 @@ mod tests {
         let shown_by_the_first = |pid| (pid == 1).then_some(7);
         assert_eq!(inherited(3, shown_by_the_first, |pid| pid.checked_sub(1)), Some(7));
         assert_eq!(inherited(3, shown_by_the_first, Some), None);
+
+        static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
+        let orphaned_meanwhile = |pid| (pid == 3).then(|| if HAS_LOOKED.swap(true, SeqCst) { 1 } else { 2 });
+        assert_eq!(inherited(3, shown_by_the_first, orphaned_meanwhile), Some(7));
     }
 }

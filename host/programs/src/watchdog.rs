@@ -15,7 +15,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use crate::child::{self, Child};
 use crate::namespaces::{Namespaces, VIEW};
 
-/// Dropping it closes the process's input, which ends it.
+/// Dropping it closes the process's input, and it then aborts the view too.
 pub(crate) struct Watchdog {
     _input: PipeWriter,
 }
@@ -43,8 +43,10 @@ impl Watchdog {
 
 #[allow(unsafe_code)]
 fn spawn(namespaces: Arc<Namespaces>, input: PipeReader, output: PipeWriter) -> io::Result<Child> {
-    // With `-c`, `umount` does not look at the folder, which nobody serves any more.
-    let script = format!("trap 'exec /bin/umount -c -f {VIEW}' TERM; echo; read -r _");
+    // The signal comes again as each of creel's threads ends. With `-c`, `umount` does not look at the folder, which nobody
+    // serves any more. It may then fail because the mount is busy, but it has aborted the requests.
+    let abort = format!("abort() {{ trap '' TERM; exec /bin/umount -c -f {VIEW}; }}");
+    let script = format!("{abort}; trap abort TERM; echo; read -r _; abort");
     let command = [c"/bin/sh".into(), c"-c".into(), CString::new(script)?];
     let errors = File::options().write(true).open("/dev/null")?;
     let prepare = || {

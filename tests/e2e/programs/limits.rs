@@ -258,6 +258,12 @@ fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
 
 #[test]
 fn creel_can_be_killed_while_it_waits_to_drop_a_programs_pages() {
+    for _ in 0..6 {
+        kill_creel_while_it_drops_pages();
+    }
+}
+
+fn kill_creel_while_it_drops_pages() {
     let Trial { world, session, word } = Trial::under(json!({}));
     // Dropping it would wait for a creel that may never end.
     let mut session = std::mem::ManuallyDrop::new(session);
@@ -279,6 +285,27 @@ for _ in range(99999):
     session.creel.child().kill().unwrap();
     eventually(|| threads().count() == 1 && processes_with(&word).is_empty());
     drop(std::mem::ManuallyDrop::into_inner(session));
+}
+
+#[test]
+fn creel_can_be_killed_while_a_program_and_its_user_change_one_folder() {
+    for _ in 0..3 {
+        let Trial { world, session, word } = Trial::under(json!({}));
+        // Dropping it would wait for a creel that may never end.
+        let mut session = std::mem::ManuallyDrop::new(session);
+        let churn = "import os\nfor _ in range(99999): os.mkdir(f'{os.getpid()}'); os.rmdir(f'{os.getpid()}')";
+        let script = format!("for n in 1 2 3; do python3 -ISc \"{churn}\" {word} & done; touch up; wait");
+        session.begin("exec", json!({ "command": script }));
+        eventually(|| world.path("ws/up").exists());
+        for number in 0..3000 {
+            world.write(&format!("ws/user-{}", number % 500), "");
+            let _ = std::fs::remove_file(world.path(&format!("ws/user-{}", (number + 250) % 500)));
+        }
+        session.creel.child().kill().unwrap();
+        let threads = format!("/proc/{}/task", session.creel.child().id());
+        eventually(|| std::fs::read_dir(&threads).unwrap().count() == 1 && processes_with(&word).is_empty());
+        drop(std::mem::ManuallyDrop::into_inner(session));
+    }
 }
 
 #[test]
