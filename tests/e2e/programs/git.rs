@@ -269,10 +269,9 @@ fn a_plain_commit_outside_writes_only_to_its_own_repository() {
             session.exec(&script.replace("FILE", file)).fails(&["no plain name"]);
         }
     }
+    session.exec("echo 'ref: ../escaped' > new; mv new bare.git/refs/heads/head").fails(&["no plain name"]);
     session.exec("git rev-parse HEAD > .git/MERGE_AUTOSTASH").fails(&["use `git stash`"]);
-    session
-        .exec("git init --ref-format=reftable new.git || git config extensions.refStorage reftable")
-        .fails(&["refused"]);
+    session.exec("mkdir .git/reftable; echo ../a.ref > .git/reftable/tables.list").fails(&["cannot be judged"]);
     let pointer = format!("echo {} > pointer; mv pointer .git/commondir", world.host("kept/.git"));
     session.exec(&pointer).fails(&["a repository that the program may not write"]);
     outside(&world, "rm .git/MERGE_AUTOSTASH; commit a two; touch .git/HEAD.lock").ok();

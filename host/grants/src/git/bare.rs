@@ -6,7 +6,6 @@ use creel_core::path::fold;
 
 use super::guarded::Guarded;
 use super::layout::{guard, is_reference};
-use super::references;
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -37,7 +36,7 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
         .or_else(|| (may_be_reference && is_a_repositorys_reference(host, folded, disk)).then_some(Guarded::Reference))
 }
 
-fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) -> bool {
+pub(super) fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) -> bool {
     let names: Vec<&str> = folded.split('/').collect();
     let below_each_folder = (1..names.len()).rev().map(|start| &names[start..]);
     let mut folders = host.ancestors().skip(1).zip(below_each_folder);
@@ -62,11 +61,8 @@ pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> V
     if is_head_of_a_repository(old) && !is_head_of_a_repository(new) && ["config", "commondir"].iter().any(has) {
         return Err("without this HEAD, the settings and hooks of its bare git repository would be unprotected".into());
     }
-    if !is_head_of_a_repository(new) {
+    if !is_head_of_a_repository(new) || is_head_of_a_repository(old) {
         return Ok(());
-    }
-    if is_head_of_a_repository(old) {
-        return references::check(new, Guarded::Head.judged_bytes());
     }
     Err("this HEAD would make its folder a bare git repository, whose config and hooks run code outside the sandbox; \
          make bare repositories in /tmp or $TMPDIR"

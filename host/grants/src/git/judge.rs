@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, fold};
 
-use super::bare::{check_head, guarded_in_a_bare_repository, is_in_a_bare_repository};
+use super::bare::{check_head, guarded_in_a_bare_repository, is_a_repositorys_reference, is_in_a_bare_repository};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use super::verdict::Verdict;
@@ -25,8 +25,8 @@ impl Permit {
         match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
             Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),
-            // A fetch may hold thousands of these, and each write to one is judged, whoever made it. But git writes a symbolic
-            // reference into `HEAD.lock`, which an earlier write could extend.
+            // A fetch may hold thousands of these, and each write to one is judged, whoever made it. Not so `HEAD.lock`:
+            // git outside writes `ref: NAME` over its start, and what a program had put after that would lengthen the name.
             Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
             Some(Guarded::GitFile) | None => false,
             Some(_) => true,
@@ -52,7 +52,7 @@ impl Permit {
         if kind != Guarded::Config {
             return self.check_content(kind, host, asked, old, new);
         }
-        self.as_refusal(settings::check_unfinished(self, host.parent().unwrap_or(host), old, new), host, asked)
+        self.as_refusal(settings::check_unfinished(self, host, old, new), host, asked)
     }
 
     /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.
@@ -65,8 +65,12 @@ impl Permit {
         new: &[u8],
     ) -> Result<(), Refusal> {
         let folder = host.parent().unwrap_or(host);
+        // A branch may be named like any other guarded file.
+        if kind != Guarded::Head || is_a_repositorys_reference(host, &fold(host), self.disk) {
+            self.as_refusal(references::check(new, kind.judged_bytes()), host, asked)?;
+        }
         let verdict = match kind {
-            Guarded::Config => settings::check(self, folder, old, new),
+            Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
             _ if new.is_empty() => Ok(()),
             Guarded::Todo => replay::check_todo(old, new),
@@ -78,7 +82,9 @@ impl Permit {
             Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
             Guarded::Index => index::check(self, new),
-            Guarded::Reference => references::check(new, kind.judged_bytes()),
+            Guarded::Reference => Ok(()),
+            // The operator's own may move with its repository.
+            Guarded::Autostash | Guarded::ReferenceTable | Guarded::ConflictList if old == new => Ok(()),
             Guarded::PackedReferences => references::check_packed(new),
             Guarded::Autostash => references::refuse_autostash(),
             Guarded::ReferenceTable => {

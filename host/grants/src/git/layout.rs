@@ -54,6 +54,8 @@ pub(super) fn is_git_folder(path: &str) -> bool {
     let Some(names) = names_in_git(path) else { return false };
     matches!(names[..], [] | ["worktrees", _] | ["modules", _, ..] | ["worktrees", _, "modules", _, ..])
         && !names.contains(&".git")
+        // Git outside makes files there under names that a program chooses.
+        && !names.iter().rev().skip(1).any(|name| *name == "refs")
 }
 
 /// `git init` tries a link by the name of `t` and six random letters or digits.

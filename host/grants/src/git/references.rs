@@ -23,7 +23,8 @@ pub(super) fn check(start: &[u8], judged_bytes: usize) -> Verdict {
 
 fn is_plain_name(name: &str) -> bool {
     let is_plain = |part: &str| {
-        !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock") && makes_no_repository(&[], part)
+        let is_special = part.ends_with(".lock") || part.as_bytes().eq_ignore_ascii_case(AUTOSTASH);
+        !part.is_empty() && !part.starts_with('.') && !is_special && makes_no_repository(&[], part)
     };
     name.starts_with("refs/")
         && !name.contains(|character: char| character.is_ascii_control() || character == ' ')

@@ -1,7 +1,12 @@
 //! Which remotes a program may leave in a config. Git outside the sandbox will fetch from them, and push to them.
 
+use std::collections::HashSet;
+
+use url::Url;
+
+use super::config::{Name, Setting};
 use super::pointers;
-use super::verdict::Verdict;
+use super::verdict::{Verdict, shown};
 use crate::Permit;
 
 const KINDS: &str = "a remote must be an http, https or git URL, an ssh address of the user `git`, or an absolute path";
@@ -33,6 +38,45 @@ pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
             && !url.windows(2).any(|pair| pair == b"::")
     };
     if is_harmless { Ok(()) } else { Err(KINDS.into()) }
+}
+
+/// In a partial clone, even `git status` fetches what is missing. So its server must be one that the program may reach.
+pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[Setting]) -> Verdict {
+    let is_granted = |address: &[u8]| {
+        let url = std::str::from_utf8(address).ok().and_then(|text| Url::parse(text).ok());
+        // Git and creel could find different hosts in such a URL.
+        let is_plain = http_server(address).is_some_and(|server| !server.iter().any(|byte| b"\\@?#".contains(byte)));
+        is_plain && url.is_some_and(|url| permit.check_request("GET", &url).is_ok())
+    };
+    let is_local = |address: &[u8]| address.starts_with(b"file://") || !address.contains(&b':');
+    let known = lazy_addresses(before);
+    match lazy_addresses(after).difference(&known).find(|address| !is_local(address) && !is_granted(address)) {
+        Some(address) => {
+            Err(format!("git would fetch from {} unasked, and the program may not reach it", shown(address)))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The URLs and names of the remotes from which git fetches missing objects.
+fn lazy_addresses(settings: &[Setting]) -> HashSet<&[u8]> {
+    let mut names = HashSet::new();
+    for setting in settings {
+        names.extend(match setting.split_name() {
+            Name { section: "remote", subsection, key: "promisor" | "partialclonefilter" } => subsection,
+            Name { section: "extensions", subsection: None, key: "partialclone" } => setting.value.as_deref(),
+            _ => None,
+        });
+    }
+    let mut addresses = names.clone();
+    for setting in settings {
+        if let Name { section: "remote", subsection: Some(name), key: "url" } = setting.split_name()
+            && names.contains(name)
+        {
+            addresses.extend(setting.value.as_deref());
+        }
+    }
+    addresses
 }
 
 /// An HTTP or HTTPS URL up to its path.

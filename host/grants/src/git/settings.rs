@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use creel_core::path::fold;
+
 use super::config::{Name, Setting, parse};
 use super::verdict::{Verdict, shown};
 use super::{pointers, remotes};
@@ -16,7 +18,7 @@ const PLAIN: [(&str, &str); 27] = [
     ("author", "name email"),
     ("branch", "autosetupmerge autosetuprebase sort"),
     ("checkout", "defaultremote guess"),
-    ("commit", "cleanup verbose"),
+    ("commit", "cleanup"),
     ("committer", "name email"),
     (
         "core",
@@ -56,10 +58,10 @@ const PLAIN_IN_SUBSECTION: [(&str, &str); 4] = [
 const NOT_LISTED: &str =
     "it is not among the git settings that are known to be harmless. For one command, use `git -c`";
 
-/// Settings that are not harmless must come through as they were, in their order. `folder` holds the config.
-pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> Verdict {
+/// Settings that are not harmless must come through as they were, in their order. `host` is the config.
+pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
     let (before, after) = parse_both(old, new)?;
-    let objection = |setting| Some((setting, judge(permit, folder, setting).err()?));
+    let objection = |setting| Some((setting, judge(permit, host, setting).err()?));
     let mut fixed = before.iter().filter_map(objection);
     let known: HashSet<&Setting> = before.iter().collect();
     for (setting, why) in after.iter().filter_map(objection) {
@@ -77,17 +79,19 @@ pub(super) fn check(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> V
     if let Some((lost, _)) = fixed.next() {
         return Err(cannot_drop(lost));
     }
+    remotes::check_lazy_fetches(permit, &before, &after)?;
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
 }
 
 /// For the first part of a config that git is still writing, and which so may lack settings of the old one.
-pub(super) fn check_unfinished(permit: &Permit, folder: &Path, old: &[u8], new: &[u8]) -> Verdict {
+pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
     let (before, after) = parse_both(old, new)?;
     let known: HashSet<&Setting> = before.iter().collect();
     let added = after.iter().filter(|setting| !known.contains(setting));
     for setting in added.clone() {
-        judge(permit, folder, setting).map_err(|why| cannot_set(setting, &why))?;
+        judge(permit, host, setting).map_err(|why| cannot_set(setting, &why))?;
     }
+    remotes::check_lazy_fetches(permit, &before, &after)?;
     check_credentials_stay(&before, added)
 }
 
@@ -105,13 +109,17 @@ fn cannot_drop(setting: &Setting) -> String {
     format!("a program may not remove or move {}, a git setting that it could not have made", shown(&setting.name))
 }
 
-fn judge(permit: &Permit, folder: &Path, setting: &Setting) -> Verdict {
+fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
     let Name { section, subsection, key } = setting.split_name();
     let value = setting.value.as_deref().unwrap_or(b"true");
     let one_of = |words: &str| {
         let is_listed = words.split(' ').any(|word| word.as_bytes() == value);
         if is_listed { Ok(()) } else { Err(format!("its harmless values are: {}", words.replace(' ', ", "))) }
     };
+    // The rules for remotes look at several settings together, which must so be in one file.
+    if (section == "remote" || key == "partialclone") && fold(host).ends_with(".worktree") {
+        return Err("a remote belongs in the repository's own config".into());
+    }
     if let ("remote", Some(name)) = (section, subsection) {
         // Git takes the name of a remote that has no URL for its URL.
         remotes::check_name_or_url(permit, name)?;
@@ -123,9 +131,11 @@ fn judge(permit: &Permit, folder: &Path, setting: &Setting) -> Verdict {
         | ("remote", None, "pushdefault")
         | ("extensions", None, "partialclone") => remotes::check_name_or_url(permit, value),
         ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
-        ("extensions", None, "refstorage") => one_of("files"),
+        ("extensions", None, "refstorage") => one_of("files reftable"),
         ("core", None, "fsmonitor") | ("commit" | "tag", None, "gpgsign") => one_of("false"),
-        ("core", None, "worktree") => pointers::check_work_tree(permit, folder, value),
+        // At 2, a commit copies the work tree's changes into the `.git`, those of hidden files too.
+        ("commit", None, "verbose") => one_of("true false"),
+        ("core", None, "worktree") => pointers::check_work_tree(permit, host.parent().unwrap_or(host), value),
         _ => {
             let table: &[_] = if subsection.is_some() { &PLAIN_IN_SUBSECTION } else { &PLAIN };
             let is_plain = table.iter().any(|(name, keys)| *name == section && keys.split(' ').any(|one| one == key));

@@ -132,7 +132,7 @@ impl Files {
         let kind = self.permit.guarded(&new.host);
         let needs_copy = match (self.permit.guarded(&old.host), kind) {
             (None, None) => self.is_index_lock(&old.host) && !self.is_index_lock(&new.host),
-            // It is judged alike under both names.
+            // It is judged alike under both names. A lock is still copied, so that it stops counting as one of ours.
             (Some(Guarded::Reference), Some(Guarded::Reference)) => self.is_git_lock(&old.host),
             _ => true,
         };

@@ -182,3 +182,22 @@ proptest! {
         prop_assert_eq!(listed_by_us(text.as_bytes()).map(plain), listed_by_git(text.as_bytes()).map(plain));
     }
 }
+
+#[test]
+fn git_fetches_unasked_only_from_where_the_program_may() {
+    let (_, permit) = permits("net: ['https://near.test/**']");
+    let remote = |url: &str| format!("[remote \"a\"]\nurl = {url}\n");
+    for lazy in ["promisor = true", "partialCloneFilter = blob:none", "[extensions]partialClone = a"] {
+        for url in ["https://near.test/a.git", "/tmp/a.git"] {
+            assert_eq!(change(&permit, ".git/config", "", remote(url) + lazy), Ok(()), "{url}");
+        }
+        for url in ["https://far.test/a.git", "git@near.test:a.git", "https://near.test\\\\@far.test/a.git"] {
+            assert_refused(change(&permit, ".git/config", remote(url), remote(url) + lazy), "unasked", url);
+            let operators = remote(url) + lazy;
+            assert_eq!(change(&permit, ".git/config", &operators, format!("{operators}\n[user]name = A")), Ok(()));
+        }
+    }
+    assert_refused(change(&permit, ".git/config", "", "[remote \"https://far.test/a\"]promisor"), "unasked", "a name");
+    assert_refused(change(&permit, ".git/config.worktree", "", remote("https://far.test/a")), "own config", "apart");
+    assert_refused(change(&permit, ".git/config", "", "[commit]verbose = 2"), "true, false", "verbose");
+}

@@ -9,14 +9,22 @@ fn a_symbolic_reference_names_only_a_plain_reference() {
         for content in ["ref: refs/heads/main\n", "ref: refs/heads/修正/v1.0\r\n", "0123abcd\n", "other text"] {
             assert_eq!(change(&programs(), &path, "", content), Ok(()), "{path}: {content}");
         }
-        for name in ["refs/../../a", "commondir", "/refs/a", "refs/a/objects/b", "refs/a.lock", "refs/a\n/b", "refs//a"]
-        {
+        for name in [
+            "refs/../../a",
+            "refs/a/MERGE_AUTOSTASH",
+            "commondir",
+            "/refs/a",
+            "refs/a/objects/b",
+            "refs/a.lock",
+            "refs/a\n/b",
+            "refs//a",
+        ] {
             assert_refused(change(&programs(), &path, "", format!("ref: {name}\n")), "no plain name", name);
         }
         assert_refused(change(&programs(), &path, "", &too_long[..4096]), "no plain name", "a name that goes on");
     }
-    let bare = change(&programs(), "theirs.git/HEAD", "ref: refs/heads/old", "ref: refs/../../a");
-    assert_refused(bare, "no plain name", "a bare repository");
+    let named_like_another_file = change(&programs(), ".git/modules/a/refs/heads/packed-refs", "", "ref: ../a");
+    assert_refused(named_like_another_file, "no plain name", "a branch named packed-refs");
 }
 
 #[test]
@@ -31,6 +39,13 @@ fn nothing_is_left_that_would_make_a_plain_commit_touch_other_files() {
             let path = format!("{folder}/{name}");
             assert_refused(change(&programs(), &path, "", content), reason, &path);
             assert_eq!(change(&programs(), &path, content, ""), Ok(()));
+            assert_eq!(change(&programs(), &path, content, content).is_ok(), name != "packed-refs");
         }
     }
+}
+
+#[test]
+fn no_pointer_leads_among_a_submodules_references() {
+    assert_refused(change(&programs(), "a/.git", "", "gitdir: ../.git/modules/a/refs/b"), "would lead git to", "refs");
+    assert_eq!(change(&programs(), "a/.git", "", "gitdir: ../.git/modules/docs/refs"), Ok(()));
 }
