@@ -280,6 +280,33 @@ fn a_plain_commit_outside_writes_only_to_its_own_repository() {
 }
 
 #[test]
+fn only_a_file_named_dot_git_can_point_git_to_a_repository() {
+    let world = world();
+    outside(&world, "git init -q; git init -q other; echo 'gitdir: old' > fixture").ok();
+    let mut session = world.session(&[]);
+    for script in [
+        "echo 'gitdir: ../data' > origin",
+        "printf gitdir: > origin; echo ' ../data' >> origin",
+        "echo 'Gitdir: ../data' > origin; printf g | dd of=origin conv=notrunc",
+        "echo 'gitdir: ../data' > /tmp/a && mv /tmp/a origin",
+        "mkdir /tmp/b; echo 'gitdir: ../data' > /tmp/b/origin && mv /tmp/b b",
+        "mkdir c; echo 'gitdir: ../other/.git' > c/.git && mv c/.git origin",
+        "printf ../data | dd of=fixture bs=1 seek=8 conv=notrunc",
+    ] {
+        session.exec(script).fails(&["only a .git may"]);
+    }
+    world.call("write", json!({ "path": "origin", "content": "gitdir: ../data" })).ends(1, &["only a .git may"]);
+
+    let late_writer =
+        "exec 3> /tmp/late; touch opened; until [ -e late ]; do sleep 0.02; done; echo 'gitdir: x' >&3; touch tried";
+    session.call("exec", json!({ "command": late_writer, "background": true })).ok();
+    session
+        .exec("until [ -e opened ]; do sleep 0.02; done; mv /tmp/late late; until [ -e tried ]; do sleep 0.02; done")
+        .ok();
+    assert_eq!(outside(&world, "grep -rl '^gitdir: ' --exclude=.git .").ok(), "./fixture\n");
+}
+
+#[test]
 fn git_can_change_many_references_at_once() {
     let script = "git init -q; commit a one; seq 300 | sed 's,.*,create refs/tags/v& HEAD,' | git update-ref --stdin
         git pack-refs --all; git tag -d v7; git tag | wc -l";

@@ -141,6 +141,11 @@ impl Permit {
             && self.blocks().any(|(_, block)| block.watched_for_code(&folded).is_some())
     }
 
+    /// Whether the file at `host` may not start with `gitdir: `. A `.git` may, and is judged by [`Self::check_content`].
+    pub fn refuses_git_pointer(&self, host: &Path) -> bool {
+        self.protects_bare_repositories_at(host) && self.guarded(host) != Some(Guarded::GitFile)
+    }
+
     fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
         let folded = fold(host);
         let outside_a_git_folder = self.guarded_outside_a_git_folder(host, &folded);

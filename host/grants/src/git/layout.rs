@@ -52,10 +52,23 @@ pub(crate) fn classify(path: &str) -> Option<Entry> {
 /// Whether `path` is a folder whose names [`classify`] reads as those of a repository.
 pub(super) fn is_git_folder(path: &str) -> bool {
     let Some(names) = names_in_git(path) else { return false };
-    matches!(names[..], [] | ["worktrees", _] | ["modules", _, ..] | ["worktrees", _, "modules", _, ..])
-        && !names.contains(&".git")
-        // Git outside makes files there under names that a program chooses.
-        && !names.iter().rev().skip(1).any(|name| *name == "refs")
+    let is_named_so = match &names[..] {
+        [] | ["worktrees", _] => true,
+        ["modules", name @ ..] | ["worktrees", _, "modules", name @ ..] => is_submodule(name),
+        _ => false,
+    };
+    is_named_so && !names.contains(&".git")
+}
+
+/// Whether the names below `modules` lead to a submodule's repository, or to a work tree of one. It cannot lie among another's
+/// references or logs, where git outside writes what a program chooses.
+fn is_submodule(names: &[&str]) -> bool {
+    match names {
+        [] => false,
+        [_] => true,
+        [_, "modules" | "worktrees", inner @ ..] => is_submodule(inner),
+        [_, next, ..] => !lists(DATA_FOLDERS, next) && !lists(MIXED_FOLDERS, next) && is_submodule(&names[1..]),
+    }
 }
 
 /// `git init` tries a link by the name of `t` and six random letters or digits.

@@ -46,19 +46,21 @@ pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[S
         let url = std::str::from_utf8(address).ok().and_then(|text| Url::parse(text).ok());
         // Git and creel could find different hosts in such a URL.
         let is_plain = http_server(address).is_some_and(|server| !server.iter().any(|byte| b"\\@?#".contains(byte)));
-        is_plain && url.is_some_and(|url| permit.check_request("GET", &url).is_ok())
+        // Git outside would not refuse a private address, so the rule must name the host.
+        let is_named = |url| permit.check_request("GET", &url).is_ok_and(|egress| egress.if_private.is_none());
+        is_plain && url.is_some_and(is_named)
     };
-    let is_local = |address: &[u8]| address.starts_with(b"file://") || !address.contains(&b':');
+    let is_local = |address: &[u8]| address.starts_with(b"/") || address.starts_with(b"file://");
     let known = lazy_addresses(before);
     match lazy_addresses(after).difference(&known).find(|address| !is_local(address) && !is_granted(address)) {
         Some(address) => {
-            Err(format!("git would fetch from {} unasked, and the program may not reach it", shown(address)))
+            Err(format!("git would fetch from {} unasked, and no rule for the network names it", shown(address)))
         }
         None => Ok(()),
     }
 }
 
-/// The URLs and names of the remotes from which git fetches missing objects.
+/// The URLs of the remotes from which git fetches missing objects, or the name of one that has none.
 fn lazy_addresses(settings: &[Setting]) -> HashSet<&[u8]> {
     let mut names = HashSet::new();
     for setting in settings {
@@ -68,15 +70,16 @@ fn lazy_addresses(settings: &[Setting]) -> HashSet<&[u8]> {
             _ => None,
         });
     }
-    let mut addresses = names.clone();
+    let (mut addresses, mut without_url) = (HashSet::new(), names.clone());
     for setting in settings {
         if let Name { section: "remote", subsection: Some(name), key: "url" } = setting.split_name()
             && names.contains(name)
         {
             addresses.extend(setting.value.as_deref());
+            without_url.remove(name);
         }
     }
-    addresses
+    &addresses | &without_url
 }
 
 /// An HTTP or HTTPS URL up to its path.

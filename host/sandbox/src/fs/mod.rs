@@ -4,14 +4,16 @@
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
-//! `resolve`, `storage`, `look`, `git_link`, `git_lock`, `index_lock`, `guard`, `write`, `replace`, `open`, `change`,
-//! `link`, `rename`, and last `whole` for the host, `merged` for merges, `wasi` for guests and `native` for programs.
+//! `resolve`, `storage`, `look`, `git_file`, `git_link`, `git_lock`, `index_lock`, `guard`, `write`, `replace`, `open`,
+//! `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `wasi` for guests and `native` for
+//! programs.
 
 mod change;
 mod convert;
 mod error;
 mod file;
 mod files;
+mod git_file;
 mod git_link;
 mod git_lock;
 mod guard;

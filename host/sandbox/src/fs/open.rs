@@ -149,6 +149,10 @@ impl Files {
         if opened.len() == 0 && is_procfs(&file) {
             return Err(self.forbid(format_args!("open {path}"), "the kernel's own files are hidden from every guest"));
         }
+        let file = file.into_std();
+        if changes && opened.len() > 0 {
+            self.check_is_no_pointer(&file, &location.host, path)?;
+        }
         if changes {
             self.record_written(&location.host);
         } else {
@@ -167,7 +171,7 @@ impl Files {
         }
         let was_guarded = changes && self.permit.guarded(&location.host).is_some();
         let status = Status { stage: Stage::Named, host: location.host.clone(), usage, was_guarded };
-        Ok(File::new(file.into_std(), how.write, path, status))
+        Ok(File::new(file, how.write, path, status))
     }
 }
 

@@ -57,6 +57,7 @@ impl Files {
             }
         } else {
             self.refuse_special(from, old.found.as_ref(), true)?;
+            self.check_moves_no_pointer(&old.host, &new.host, to)?;
         }
         let _locks = self.lock_folders(&old.host, &folders)?;
         if kind.is_dir() {
@@ -264,6 +265,7 @@ impl Files {
                 } else if kind.is_dir() {
                     pending.push(path);
                 } else {
+                    self.check_moves_no_pointer(&was, &will_be, asked)?;
                     self.check_guarded_move(&was, &will_be, asked)?;
                 }
             }

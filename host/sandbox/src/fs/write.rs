@@ -85,6 +85,11 @@ impl Files {
         let needs_judging =
             status.was_guarded || self.permit.guarded(&status.host).is_some() || self.judged_as(&status.host).is_some();
         let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
+        let _start = match edit {
+            Edit::Write { bytes, offset } => self.check_start(file, &status, (bytes, offset), needs_judging),
+            Edit::Resize(_) | Edit::Times => Ok(None),
+        }
+        .inspect_err(|_| file.abandon())?;
         let act = |status: &Status, size| {
             let _alone = needs_judging.then(one_change_at_a_time);
             let mut _git_lock = None;

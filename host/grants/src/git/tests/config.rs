@@ -198,6 +198,9 @@ fn git_fetches_unasked_only_from_where_the_program_may() {
         }
     }
     assert_refused(change(&permit, ".git/config", "", "[remote \"https://far.test/a\"]promisor"), "unasked", "a name");
+    assert_refused(change(&permit, ".git/config", "", "[remote \"a.bundle\"]promisor"), "unasked", "a file");
+    let anywhere = permits("net: ['*']").1;
+    assert_refused(change(&anywhere, ".git/config", "", remote("http://a.test/") + "promisor"), "unasked", "any host");
     assert_refused(change(&permit, ".git/config.worktree", "", remote("https://far.test/a")), "own config", "apart");
     assert_refused(change(&permit, ".git/config", "", "[commit]verbose = 2"), "true, false", "verbose");
 }

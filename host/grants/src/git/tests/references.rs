@@ -45,7 +45,12 @@ fn nothing_is_left_that_would_make_a_plain_commit_touch_other_files() {
 }
 
 #[test]
-fn no_pointer_leads_among_a_submodules_references() {
-    assert_refused(change(&programs(), "a/.git", "", "gitdir: ../.git/modules/a/refs/b"), "would lead git to", "refs");
-    assert_eq!(change(&programs(), "a/.git", "", "gitdir: ../.git/modules/docs/refs"), Ok(()));
+fn no_pointer_leads_among_a_submodules_own_files() {
+    let point_to = |name: &str| change(&programs(), "a/.git", "", format!("gitdir: ../.git/modules/{name}"));
+    for name in ["a/refs/b", "a/logs", "a/b/logs/refs", "modules/logs", "a/modules", "a/worktrees/b/logs"] {
+        assert_refused(point_to(name), "would lead git to", name);
+    }
+    for name in ["logs", "lib/config", "modules/a", "a/modules/logs", "a/worktrees/b"] {
+        assert_eq!(point_to(name), Ok(()), "{name}");
+    }
 }
