@@ -14,6 +14,7 @@ use crate::chain::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{
     Block, Cover, PRIVATE_FILES, PROTECTED_LINK_LEVELS, Roots, SHARED_PROMPT_FILES, cover_link_targets,
+    guard_repositories,
 };
 use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};
 
@@ -336,15 +337,11 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
         fix: Some(format!("add a pattern for it to grants.writable of agent {id}")),
     };
     blocks.push(runs_code(Cover::RunsCode(grants.writable.clone(), roots.clone())));
-    let folders = || mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);
-    let mut links: Vec<PathBuf> = folders().flat_map(|mount| (disk.links_in)(&mount.host, 1)).collect();
-    // These take more looks at the disk, so only an agent that may be given git pays for them.
     if !grants.programs.is_empty() {
-        blocks.push(runs_code(Cover::BareRepository(grants.writable.clone(), Roots::of(folders()), disk)));
-        let git_folders = folders().flat_map(|mount| [".git", ".git/hooks"].map(|inside| mount.host.join(inside)));
-        links.extend(git_folders.flat_map(|folder| (disk.links_in)(&folder, 1)));
+        guard_repositories(&mut blocks, mounts, disk);
     }
-    cover_link_targets(&mut blocks, links, disk);
+    let folders = mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);
+    cover_link_targets(&mut blocks, folders.flat_map(|mount| (disk.links_in)(&mount.host, 1)), disk);
     // The innermost mount decides, so a read grant inside a writable folder holds under every spelling.
     for host in hosts(Access::Read).filter(|host| hosts(Access::Write).any(|outer| within(host, &outer))) {
         let inner = hosts(Access::Write).filter(|inner| within(inner, &host)).collect();

@@ -6,7 +6,6 @@ use creel_core::path::{GuestPath, fold, within};
 use creel_core::rules::ToolName;
 
 use crate::layer::{MAKE_OWNER, Source};
-use crate::permit::Holder;
 use crate::{Authority, Chain, MountKind, PRIVATE_FILES, Permit, Refusal, SHARED_PROMPT_FILES};
 
 /// The most drafts that a session can work in at once. Each costs every lookup a system call.
@@ -68,7 +67,7 @@ impl Permit {
     /// For judging a merge. A draft holds the work of programs too, such as a commit or a link to a folder.
     #[must_use]
     pub fn for_merging(self) -> Self {
-        Self { holder: Holder::Programs, ..self }
+        self.held_by_programs()
     }
 
     /// Judges a link at `host` that would lead to `real`. What a prompt file's link leads to is protected as that file

@@ -284,6 +284,10 @@ impl Permit {
         &self.mounts
     }
 
+    pub fn home(&self) -> &creel_core::Home {
+        &self.config.home
+    }
+
     /// The home, if processes on other machines work on the same files.
     pub fn shared_home(&self) -> Option<&creel_core::Home> {
         self.config.cluster.as_ref().map(|_| &self.config.home)

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use creel_core::path::{PROGRAM_HOME, within};
 use creel_core::rules::{ProgramRule, ToolName};
 
-use crate::layer::Layer;
+use crate::layer::{Layer, Source};
 use crate::permit::Holder;
-use crate::protected::Cover;
+use crate::protected::{Cover, guard_repositories};
 use crate::{Authority, MountKind, Permit, Refusal};
 
 impl Authority {
@@ -27,13 +27,21 @@ impl Authority {
     /// The permit for the programs that `plugin` starts under `permit`; `None` if they have nowhere to keep files.
     pub fn permit_for_programs(&self, permit: &Permit, plugin: &str) -> Option<Permit> {
         let home = self.program_files.as_ref()?.join("homes").join(plugin);
-        let mut permit = Permit { holder: Holder::Programs, ..permit.clone() };
+        let mut permit = permit.clone().held_by_programs();
         permit.add_own_mount(MountKind::ProgramHome, PROGRAM_HOME, home);
         Some(permit)
     }
 }
 
 impl Permit {
+    /// An MCP server or an outside agent is a program, even for an agent that is granted none.
+    pub(crate) fn held_by_programs(mut self) -> Self {
+        for layer in self.layers.iter_mut().filter(|layer| matches!(layer.source, Source::Agent(_))) {
+            guard_repositories(&mut Arc::make_mut(layer).blocks, &self.mounts, self.disk);
+        }
+        Self { holder: Holder::Programs, ..self }
+    }
+
     pub fn is_for_programs(&self) -> bool {
         self.holder == Holder::Programs
     }

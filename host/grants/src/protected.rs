@@ -169,6 +169,21 @@ fn runs_code(name: &str) -> bool {
     RUNS_CODE.contains(&name)
 }
 
+/// Extends the rule for files that run code, if `blocks` have it, to bare repositories and to what hooks link to. That takes
+/// more looks at the disk, so only those who may run git pay for it.
+pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk: Disk) {
+    let folders = || mounts.iter().filter(|mount| !mount.kind.is_scratch());
+    let extended = blocks.iter().find_map(|block| {
+        let Cover::RunsCode(writable, _) = &block.cover else { return None };
+        Some(Block { cover: Cover::BareRepository(writable.clone(), Roots::of(folders()), disk), ..block.clone() })
+    });
+    let has_it = blocks.iter().any(|block| matches!(block.cover, Cover::BareRepository(..)));
+    let Some(extended) = extended.filter(|_| !has_it) else { return };
+    blocks.push(extended);
+    let git_folders = folders().flat_map(|mount| [".git", ".git/hooks"].map(|inside| mount.host.join(inside)));
+    cover_link_targets(blocks, git_folders.flat_map(|folder| (disk.links_in)(&folder, 1)), disk);
+}
+
 /// Where a protected name is a link, what it leads to is the protected file.
 pub(crate) fn cover_link_targets(blocks: &mut Vec<Block>, links: impl IntoIterator<Item = PathBuf>, disk: Disk) {
     let mut more = Vec::new();

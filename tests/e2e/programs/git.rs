@@ -70,6 +70,8 @@ fn a_program_clones_pushes_and_uses_work_trees_and_submodules_and_removes_them_a
     let script = r#"
         git init -q --bare /tmp/origin.git; git init -q first; cd first
         mkdir docs src; commit docs/a one; commit src/a two
+        git config extensions.worktreeConfig true; git remote add lazy /tmp/a; git config extensions.partialClone lazy
+        git config --unset extensions.partialClone; git remote remove lazy
         git remote add origin /tmp/origin.git; git push -qu origin main; cd ..
         git clone -q /tmp/origin.git second; cd second; commit a three; git push -q; cd ../first
         git pull -q --rebase; git remote rename origin upstream; git fetch -q --prune upstream; cd ..
@@ -297,13 +299,25 @@ fn only_a_file_named_dot_git_can_point_git_to_a_repository() {
     }
     world.call("write", json!({ "path": "origin", "content": "gitdir: ../data" })).ends(1, &["only a .git may"]);
 
-    let late_writer =
-        "exec 3> /tmp/late; touch opened; until [ -e late ]; do sleep 0.02; done; echo 'gitdir: x' >&3; touch tried";
+    let late_writer = "exec 3> /tmp/late; touch opened; until [ -e late ]; do sleep 0.02; done; touch /tmp/late; rm /tmp/late; echo 'gitdir: x' >&3; touch tried";
     session.call("exec", json!({ "command": late_writer, "background": true })).ok();
     session
         .exec("until [ -e opened ]; do sleep 0.02; done; mv /tmp/late late; until [ -e tried ]; do sleep 0.02; done")
         .ok();
     assert_eq!(outside(&world, "grep -rl '^gitdir: ' --exclude=.git .").ok(), "./fixture\n");
+}
+
+#[test]
+fn a_change_to_the_start_of_a_file_waits_for_that_of_another_process() {
+    let world = world();
+    world.exec("echo AAAAAAAA > a").ok();
+    std::fs::create_dir_all(world.path("home/owners/locks")).unwrap();
+    let lock = std::fs::File::create(world.path("home/owners/locks/file-starts")).unwrap();
+    lock.lock().unwrap();
+    let script = "(echo 'gitdir: ..' >> a || echo append) & (truncate -s 0 a || echo cut) & wait";
+    let mut refused: Vec<String> = world.exec(script).stdout.lines().map(String::from).collect();
+    refused.sort();
+    assert_eq!((refused, world.read("ws/a").unwrap()), (vec!["append".into(), "cut".into()], "AAAAAAAA\n".into()));
 }
 
 #[test]

@@ -36,6 +36,11 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
         .or_else(|| (may_be_reference && is_a_repositorys_reference(host, folded, disk)).then_some(Guarded::Reference))
 }
 
+/// Whether the content of `host` can steer such a repository.
+pub fn is_guarded_in_a_bare_repository(host: &Path, disk: Disk) -> bool {
+    guarded_in_a_bare_repository(host, &fold(host), disk).is_some()
+}
+
 pub(super) fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) -> bool {
     let names: Vec<&str> = folded.split('/').collect();
     let below_each_folder = (1..names.len()).rev().map(|start| &names[start..]);

@@ -20,10 +20,11 @@ mod verdict;
 mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
-pub use bare::{STEERING, is_head_of_a_repository, is_repository};
+pub use bare::{STEERING, is_guarded_in_a_bare_repository, is_head_of_a_repository, is_repository};
 pub use guarded::Guarded;
 pub use index::have_same_entries;
 pub(crate) use layout::{Entry, classify};
 pub use layout::{is_in_git_folder, is_object};
+pub use pointers::POINTER;
 pub use references::AUTOSTASH;
 pub use warnings::unprotected_code;

@@ -13,12 +13,14 @@ use super::verdict::{Verdict, shown};
 use crate::permit::Holder;
 use crate::{FileOp, Permit};
 
+/// How a file starts that git follows to a repository.
+pub const POINTER: &[u8; 8] = b"gitdir: ";
 /// Each name of a path is looked up on the disk, so their number is limited.
 const MAX_NAMES: usize = 64;
 const MAX_ALTERNATES: usize = 16;
 
 pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
-    let path = content.strip_prefix(b"gitdir: ").ok_or("a .git that is a file must start with `gitdir: `")?;
+    let path = content.strip_prefix(POINTER).ok_or("a .git that is a file must start with `gitdir: `")?;
     check_common_dir(permit, folder, path)
 }
 

@@ -41,7 +41,8 @@ pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
 }
 
 /// In a partial clone, even `git status` fetches what is missing. So its server must be one that the program may reach.
-pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[Setting]) -> Verdict {
+/// Unless `is_whole`, a remote's URL may be yet to come.
+pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[Setting], is_whole: bool) -> Verdict {
     let is_granted = |address: &[u8]| {
         let url = std::str::from_utf8(address).ok().and_then(|text| Url::parse(text).ok());
         // Git and creel could find different hosts in such a URL.
@@ -51,8 +52,10 @@ pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[S
         is_plain && url.is_some_and(is_named)
     };
     let is_local = |address: &[u8]| address.starts_with(b"/") || address.starts_with(b"file://");
+    let is_harmless =
+        |address: &[u8]| is_local(address) || is_granted(address) || (!is_whole && is_word(address, b"._-"));
     let known = lazy_addresses(before);
-    match lazy_addresses(after).difference(&known).find(|address| !is_local(address) && !is_granted(address)) {
+    match lazy_addresses(after).difference(&known).find(|address| !is_harmless(address)) {
         Some(address) => {
             Err(format!("git would fetch from {} unasked, and no rule for the network names it", shown(address)))
         }

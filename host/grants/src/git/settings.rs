@@ -79,7 +79,7 @@ pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Ver
     if let Some((lost, _)) = fixed.next() {
         return Err(cannot_drop(lost));
     }
-    remotes::check_lazy_fetches(permit, &before, &after)?;
+    remotes::check_lazy_fetches(permit, &before, &after, true)?;
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
 }
 
@@ -91,7 +91,7 @@ pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[
     for setting in added.clone() {
         judge(permit, host, setting).map_err(|why| cannot_set(setting, &why))?;
     }
-    remotes::check_lazy_fetches(permit, &before, &after)?;
+    remotes::check_lazy_fetches(permit, &before, &after, false)?;
     check_credentials_stay(&before, added)
 }
 

@@ -3,11 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use creel_grants::git::{is_in_git_folder, is_object};
+use creel_grants::git::{POINTER, is_guarded_in_a_bare_repository, is_in_git_folder, is_object};
 use similar::TextMerge;
 
 use super::change::{ByPath, Change, means_the_same};
 use super::error::{Conflict, Error, Result};
+use crate::disk::DISK;
 use crate::layers::{Kind, MAX_TEXT_BYTES, Version, View};
 
 /// A version, or why there is none.
@@ -27,7 +28,10 @@ pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Resu
         (_, Kind::Folder, Kind::Folder) => Ok(current.clone()),
         // An object's name is its content, however that was compressed.
         (_, Kind::File, Kind::File) if is_in_git_folder(host) && is_object(host) => Ok(current.clone()),
-        _ if is_in_git_folder(host) => Err("the repository has changed on both sides, as when each has made a commit"),
+        // The lines of two harmless configs can add up to one that is not.
+        _ if is_in_git_folder(host) || is_guarded_in_a_bare_repository(host, DISK) => {
+            Err("the repository has changed on both sides, as when each has made a commit")
+        }
         (Kind::File, Kind::File, Kind::File) => merge_files(base, wanted, current)?,
         (Kind::Missing, ..) => Err("somebody else has made it too, with other content"),
         (_, _, Kind::Missing) => Err("somebody else has removed it"),
@@ -56,6 +60,9 @@ fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Resul
     }
     let mut bytes = Vec::new();
     merged.to_writer(&mut bytes)?;
+    if bytes.starts_with(POINTER) {
+        return Ok(Err("its merged lines would point git to a repository"));
+    }
     Ok(Ok(current.holding(bytes).with_permissions(permissions)))
 }
 

@@ -3,44 +3,41 @@
 //! Git takes the name of a remote that has no URL for a path in the work tree, and follows any file there that starts with
 //! `gitdir: `. It could lead a `git push` outside the sandbox to a repository in `/data`, whose hooks nothing guards.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
-use parking_lot::{Mutex, MutexGuard};
+use creel_grants::git::POINTER;
 
 use super::error::Result;
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
-use crate::layers::Kind;
-
-const POINTER: &[u8; 8] = b"gitdir: ";
-
-/// Each keeps apart the writes to the start of the files whose inode numbers fall to it.
-static WRITING_A_START: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+use super::lock::lock_file_starts;
+use crate::layers::Version;
 
 /// Keeps a verdict on the start of a file true, until the write is made.
+#[derive(Default)]
 pub(super) struct StartGuard {
-    _alone: MutexGuard<'static, ()>,
+    _alone: Option<OwnedFd>,
     _in_place: Option<Hold>,
 }
 
 impl Files {
-    /// Judges writing `bytes` at `offset`, or at the end. With `is_held`, the caller already keeps the file from moving.
+    /// Judges writing `bytes` at `offset`, or at the end.
     pub(super) fn check_start(
         &self,
         file: &File,
         status: &Status,
-        (bytes, offset): (&[u8], Option<u64>),
-        is_held: bool,
-    ) -> Result<Option<StartGuard>> {
-        if offset.is_some_and(|offset| offset >= POINTER.len() as u64) {
-            return Ok(None);
+        bytes: &[u8],
+        offset: Option<u64>,
+    ) -> Result<StartGuard> {
+        if !could_add_to_pointer(bytes, offset) {
+            return Ok(StartGuard::default());
         }
-        let open = Metadata::from_file(file.handle())?;
-        let alone = WRITING_A_START[open.ino() as usize % WRITING_A_START.len()].lock();
+        let alone = self.lock_start(status)?;
         let mut start = [0; POINTER.len()];
         let length = file.handle().read_at(&mut start, 0)?;
         let written = start.iter_mut().skip(offset.map_or(length, |offset| offset as usize));
@@ -48,13 +45,25 @@ impl Files {
             *place = *byte;
         }
         if start != *POINTER {
-            return Ok(Some(StartGuard { _alone: alone, _in_place: None }));
+            return Ok(StartGuard { _alone: alone, _in_place: None });
         }
-        let in_place = (!is_held).then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
-        let has_moved = status.stage == Stage::Named
-            && !self.stat_unjudged(&status.host).is_some_and(|named| is_same_file(&named, &open));
+        let in_place = self.take_hold(Purpose::Change, &[&status.host])?;
+        let open = Metadata::from_file(file.handle())?;
+        let has_moved =
+            open.nlink() > 0 && !self.stat_unjudged(&status.host).is_some_and(|named| is_same_file(&named, &open));
         self.refuse_pointer_if(has_moved || self.permit.refuses_git_pointer(&status.host), &file.path)?;
-        Ok(Some(StartGuard { _alone: alone, _in_place: in_place }))
+        Ok(StartGuard { _alone: alone, _in_place: Some(in_place) })
+    }
+
+    /// Keeps a cut to `size` apart from an append that has been judged, and which would then land at the start.
+    pub(super) fn lock_start_for_cut(&self, status: &Status, size: u64) -> Result<Option<OwnedFd>> {
+        if size < POINTER.len() as u64 { self.lock_start(status) } else { Ok(None) }
+    }
+
+    /// Two writes that are each harmless must not add up to a pointer. Pending content has only one writer.
+    fn lock_start(&self, status: &Status) -> Result<Option<OwnedFd>> {
+        let is_shared = !matches!(status.stage, Stage::Pending { .. });
+        is_shared.then(|| lock_file_starts(self.permit.home(), &self.control)).transpose()
     }
 
     /// Judges opening the operator's `file` at `host` for writes at any offset.
@@ -69,8 +78,12 @@ impl Files {
         if self.permit.refuses_git_pointer(was) || !self.permit.refuses_git_pointer(will_be) {
             return Ok(());
         }
-        let file = self.view(was).version(was)?;
-        self.refuse_pointer_if(file.kind() == Kind::File && file.start(POINTER.len() as u64)? == POINTER, asked)
+        self.check_adds_no_pointer(&self.view(was).version(was)?, will_be, asked)
+    }
+
+    /// Judges putting `version` at `host`.
+    pub(super) fn check_adds_no_pointer(&self, version: &Version, host: &Path, asked: &GuestPath) -> Result {
+        self.refuse_pointer_if(self.permit.refuses_git_pointer(host) && version.starts_with(POINTER)?, asked)
     }
 
     fn refuse_pointer_if(&self, is_refused: bool, asked: &GuestPath) -> Result {
@@ -78,4 +91,11 @@ impl Files {
             "your own git follows a file that starts with `gitdir: `, so only a .git may; grants.writable can allow it";
         if is_refused { Err(self.forbid(format_args!("write {asked}"), reason)) } else { Ok(()) }
     }
+}
+
+/// Whether any of `bytes` could be one of a pointer's, in its place.
+fn could_add_to_pointer(bytes: &[u8], offset: Option<u64>) -> bool {
+    let Some(offset) = offset else { return bytes.iter().take(POINTER.len()).any(|byte| POINTER.contains(byte)) };
+    let expected = POINTER.iter().skip(offset.try_into().unwrap_or(usize::MAX));
+    expected.zip(bytes).any(|(expected, byte)| expected == byte)
 }

@@ -50,6 +50,13 @@ pub fn lock_cluster_files(home: &Home, alone: bool, control: &Control) -> Result
     Ok(file)
 }
 
+/// Keeps apart the changes to the first bytes of files, among all processes of a home.
+pub fn lock_file_starts(home: &Home, control: &Control) -> Result<OwnedFd> {
+    let file = open_lock_file(&home.lock_file("file-starts"))?.into();
+    let _unless_it_has_no_locks = wait_for(&file, FlockOperation::NonBlockingLockExclusive, Instant::now(), control)?;
+    Ok(file)
+}
+
 /// The inner error is that of a disk which cannot lock.
 fn wait_for(
     file: &OwnedFd,

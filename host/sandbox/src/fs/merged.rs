@@ -45,6 +45,7 @@ impl Files {
         self.check_merged_path(host, before, after)?;
         let (mount, asked) = self.place_of(host)?;
         self.check_link_can_go(host, &asked)?;
+        self.check_adds_no_pointer(after, host, &asked)?;
         if let Content::Link(target) = &after.content {
             self.check_link_at(mount, host, target, &asked)?;
         }

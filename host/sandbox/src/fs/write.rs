@@ -29,6 +29,7 @@ impl Files {
                 self.reserve_growth(status, size, start.saturating_add(length))?;
             }
             let mut handle = file.handle();
+            let _start = self.check_start(file, status, bytes, offset)?;
             if self.could_start_signature(&status.host, bytes) {
                 return write_spoilt(handle, bytes, start);
             }
@@ -51,6 +52,7 @@ impl Files {
             }
             self.charge_written(new_size.saturating_sub(size))?;
             self.reserve_growth(status, size, new_size)?;
+            let _start = self.lock_start_for_cut(status, new_size)?;
             file.handle().set_len(new_size)?;
             release(status.usage.as_ref(), size.saturating_sub(new_size));
             Ok(())
@@ -85,11 +87,6 @@ impl Files {
         let needs_judging =
             status.was_guarded || self.permit.guarded(&status.host).is_some() || self.judged_as(&status.host).is_some();
         let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
-        let _start = match edit {
-            Edit::Write { bytes, offset } => self.check_start(file, &status, (bytes, offset), needs_judging),
-            Edit::Resize(_) | Edit::Times => Ok(None),
-        }
-        .inspect_err(|_| file.abandon())?;
         let act = |status: &Status, size| {
             let _alone = needs_judging.then(one_change_at_a_time);
             let mut _git_lock = None;

@@ -194,6 +194,11 @@ impl Version {
         Ok(bytes)
     }
 
+    /// Whether it is a regular file that starts so.
+    pub fn starts_with(&self, bytes: &[u8]) -> io::Result<bool> {
+        Ok(self.kind() == Kind::File && self.start(bytes.len() as u64)? == bytes)
+    }
+
     pub fn copy_to(&self, target: &mut impl io::Write) -> io::Result<()> {
         let Content::Stored { file, offset } = &self.content else {
             return io::copy(&mut self.reader()?, target).map(drop);

@@ -97,3 +97,9 @@ fn the_folder_of_work_trees_cannot_become_a_repository() {
         [".git/worktrees/topic", ".git/worktrees/objects", ".git/worktrees/objects/head", ".git/worktrees/commondir"];
     assert_eq!(paths.map(may_write), [true, false, false, false]);
 }
+
+#[test]
+fn repositories_are_guarded_against_a_program_that_needs_no_grant() {
+    let (component, server) = permits("");
+    assert_eq!([component, server].map(|permit| permit.refuses_git_pointer(Path::new("/ws/origin"))), [false, true]);
+}

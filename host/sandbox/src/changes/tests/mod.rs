@@ -1,6 +1,7 @@
 //! Seeded trees and operations, and single cases in the modules. `CREEL_DRAFTS=N` tries N seeds.
 
 mod crashes;
+mod git;
 mod meanwhile;
 mod moves;
 mod operations;
