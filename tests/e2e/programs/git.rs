@@ -1,6 +1,6 @@
 //! Real git works for a confined program, and git outside the sandbox then runs none of its code.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::*;
 
@@ -312,7 +312,8 @@ fn a_change_to_the_start_of_a_file_waits_for_that_of_another_process() {
     let world = world();
     world.exec("echo AAAAAAAA > a").ok();
     std::fs::create_dir_all(world.path("home/owners/locks")).unwrap();
-    let lock = std::fs::File::create(world.path("home/owners/locks/file-starts")).unwrap();
+    let number = world.path("ws/a").metadata().unwrap().ino() % 16;
+    let lock = std::fs::File::create(world.path(&format!("home/owners/locks/file-start-{number}"))).unwrap();
     lock.lock().unwrap();
     let script = "(echo 'gitdir: ..' >> a || echo append) & (truncate -s 0 a || echo cut) & wait";
     let mut refused: Vec<String> = world.exec(script).stdout.lines().map(String::from).collect();

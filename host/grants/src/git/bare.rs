@@ -5,7 +5,7 @@ use std::path::Path;
 use creel_core::path::fold;
 
 use super::guarded::Guarded;
-use super::layout::{guard, is_reference};
+use super::layout::{Entry, classify, guard, is_reference};
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -36,9 +36,13 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
         .or_else(|| (may_be_reference && is_a_repositorys_reference(host, folded, disk)).then_some(Guarded::Reference))
 }
 
-/// Whether the content of `host` can steer such a repository.
-pub fn is_guarded_in_a_bare_repository(host: &Path, disk: Disk) -> bool {
-    guarded_in_a_bare_repository(host, &fold(host), disk).is_some()
+/// Whether `host` is more than data to a repository, be it bare or not.
+pub fn can_steer_git(host: &Path, disk: Disk) -> bool {
+    let folded = fold(host);
+    match classify(&folded) {
+        Some(entry) => entry != Entry::Data,
+        None => guarded_in_a_bare_repository(host, &folded, disk).is_some(),
+    }
 }
 
 pub(super) fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) -> bool {

@@ -20,7 +20,7 @@ mod verdict;
 mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
-pub use bare::{STEERING, is_guarded_in_a_bare_repository, is_head_of_a_repository, is_repository};
+pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use guarded::Guarded;
 pub use index::have_same_entries;
 pub(crate) use layout::{Entry, classify};

@@ -6,47 +6,39 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use creel_core::path::{join, within};
-use creel_grants::git::{POINTER, is_guarded_in_a_bare_repository, is_in_git_folder};
+use creel_grants::git::{POINTER, can_steer_git};
 
 use super::history::Restorations;
 use crate::disk::DISK;
 use crate::layers::{Kind, Stamp, Version};
 
 /// The changed files that are on the disk now, by [`Stamp::content_id`].
-pub(super) struct Survivors(HashMap<(u64, u64, i64), (PathBuf, Version)>);
+pub(super) struct Survivors(HashMap<(u64, u64, i64), Version>);
 
 impl Survivors {
     pub fn among(now: &BTreeMap<PathBuf, Version>, restorations: &Restorations) -> Self {
         let mut contents = HashMap::new();
         for (host, file) in now.iter().filter(|(_, version)| version.kind() == Kind::File) {
             for id in restorations.stamps_of(host, file).flatten().filter_map(Stamp::content_id) {
-                contents.insert(id, (host.clone(), file.clone()));
+                contents.insert(id, file.clone());
             }
         }
         Self(contents)
     }
 
     /// Gives the file at `host`, of which no copy was kept, its content, if that has only been moved.
-    pub fn fill_in(&self, host: &Path, version: &mut Version) -> io::Result<()> {
+    ///
+    /// A program can give a new file the id of one that it has removed, so nothing that could steer git is filled in.
+    pub fn fill_in(&self, host: &Path, version: &mut Version) {
         if version.is_lost()
             && version.kind() == Kind::File
-            && let Some((place, survivor)) = version.stamp.and_then(Stamp::content_id).and_then(|id| self.0.get(&id))
-            && was_judged_for(host, place, survivor)?
+            && let Some(survivor) = version.stamp.and_then(Stamp::content_id).and_then(|id| self.0.get(&id))
+            && !can_steer_git(host, DISK)
+            && survivor.starts_with(POINTER).is_ok_and(|is_pointer| !is_pointer)
         {
             version.content = survivor.content.clone();
         }
-        Ok(())
     }
-}
-
-/// A program can give a new file the id of one that it has removed. So what could steer git at `host` must have been judged
-/// as the same file of a `.git` at `place`, where it is now.
-fn was_judged_for(host: &Path, place: &Path, survivor: &Version) -> io::Result<bool> {
-    let from_git_folder = |path| Path::iter(path).skip_while(|name| !is_in_git_folder(Path::new(name)));
-    if is_in_git_folder(host) {
-        return Ok(from_git_folder(host).eq(from_git_folder(place)));
-    }
-    Ok(!is_guarded_in_a_bare_repository(host, DISK) && !survivor.starts_with(POINTER)?)
 }
 
 /// The files that an undo does not put back, and where they may be instead.

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use creel_grants::git::{POINTER, is_guarded_in_a_bare_repository, is_in_git_folder, is_object};
+use creel_grants::git::{POINTER, can_steer_git, is_in_git_folder, is_object};
 use similar::TextMerge;
 
 use super::change::{ByPath, Change, means_the_same};
@@ -29,7 +29,7 @@ pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Resu
         // An object's name is its content, however that was compressed.
         (_, Kind::File, Kind::File) if is_in_git_folder(host) && is_object(host) => Ok(current.clone()),
         // The lines of two harmless configs can add up to one that is not.
-        _ if is_in_git_folder(host) || is_guarded_in_a_bare_repository(host, DISK) => {
+        _ if is_in_git_folder(host) || can_steer_git(host, DISK) => {
             Err("the repository has changed on both sides, as when each has made a commit")
         }
         (Kind::File, Kind::File, Kind::File) => merge_files(base, wanted, current)?,

@@ -109,10 +109,10 @@ fn take_back_all(parts: &[LoggedPart], restorations: &Restorations) -> io::Resul
         let mut path = Undoing { original: now.clone(), result: Ok(now.clone()), now };
         for touched in parts.iter().filter_map(|part| part.touched.get(&host)) {
             path.original = touched.before.clone();
-            survivors.fill_in(&host, &mut path.original)?;
+            survivors.fill_in(&host, &mut path.original);
             if let Ok(later) = path.result {
                 let mut change = touched.change(&host, &later, restorations);
-                survivors.fill_in(&host, &mut change.before)?;
+                survivors.fill_in(&host, &mut change.before);
                 path.result = take_back(&host, change, later, touched.is_entangled)?;
             }
         }

@@ -20,6 +20,8 @@ pub struct File {
     pub writable: bool,
     pub path: GuestPath,
     pub(super) status: Mutex<Status>,
+    /// Held through each write. An append sets `O_APPEND` for a moment, which would send any other write to the end too.
+    pub(super) writing: Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -53,6 +55,7 @@ impl File {
             writable,
             path: path.clone(),
             status: Mutex::new(status),
+            writing: Mutex::default(),
         })
     }
 

@@ -15,7 +15,7 @@ use super::error::Result;
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
-use super::lock::lock_file_starts;
+use super::lock::lock_start_of;
 use crate::layers::Version;
 
 /// Keeps a verdict on the start of a file true, until the write is made.
@@ -37,7 +37,7 @@ impl Files {
         if !could_add_to_pointer(bytes, offset) {
             return Ok(StartGuard::default());
         }
-        let alone = self.lock_start(status)?;
+        let alone = self.lock_start(file, status)?;
         let mut start = [0; POINTER.len()];
         let length = file.handle().read_at(&mut start, 0)?;
         let written = start.iter_mut().skip(offset.map_or(length, |offset| offset as usize));
@@ -47,7 +47,10 @@ impl Files {
         if start != *POINTER {
             return Ok(StartGuard { _alone: alone, _in_place: None });
         }
+        // Others must not wait for the lock while this waits for a move.
+        drop(alone);
         let in_place = self.take_hold(Purpose::Change, &[&status.host])?;
+        let alone = self.lock_start(file, status)?;
         let open = Metadata::from_file(file.handle())?;
         let has_moved =
             open.nlink() > 0 && !self.stat_unjudged(&status.host).is_some_and(|named| is_same_file(&named, &open));
@@ -56,14 +59,16 @@ impl Files {
     }
 
     /// Keeps a cut to `size` apart from an append that has been judged, and which would then land at the start.
-    pub(super) fn lock_start_for_cut(&self, status: &Status, size: u64) -> Result<Option<OwnedFd>> {
-        if size < POINTER.len() as u64 { self.lock_start(status) } else { Ok(None) }
+    pub(super) fn lock_start_for_cut(&self, file: &File, status: &Status, size: u64) -> Result<Option<OwnedFd>> {
+        if size < POINTER.len() as u64 { self.lock_start(file, status) } else { Ok(None) }
     }
 
     /// Two writes that are each harmless must not add up to a pointer. Pending content has only one writer.
-    fn lock_start(&self, status: &Status) -> Result<Option<OwnedFd>> {
-        let is_shared = !matches!(status.stage, Stage::Pending { .. });
-        is_shared.then(|| lock_file_starts(self.permit.home(), &self.control)).transpose()
+    fn lock_start(&self, file: &File, status: &Status) -> Result<Option<OwnedFd>> {
+        if matches!(status.stage, Stage::Pending { .. }) {
+            return Ok(None);
+        }
+        lock_start_of(Metadata::from_file(file.handle())?.ino(), self.permit.home(), &self.control).map(Some)
     }
 
     /// Judges opening the operator's `file` at `host` for writes at any offset.

@@ -13,6 +13,9 @@ use crate::control::Control;
 use crate::disk::{CLUSTER_FILES, open_lock_file};
 use crate::limits::LONGEST_LOCK_WAIT;
 
+/// Files share so many locks on their first bytes.
+const START_LOCKS: u64 = 16;
+
 /// Advisory locks on folders. They need no file, and end with the process.
 pub struct FolderLocks {
     _held: Vec<OwnedFd>,
@@ -50,9 +53,9 @@ pub fn lock_cluster_files(home: &Home, alone: bool, control: &Control) -> Result
     Ok(file)
 }
 
-/// Keeps apart the changes to the first bytes of files, among all processes of a home.
-pub fn lock_file_starts(home: &Home, control: &Control) -> Result<OwnedFd> {
-    let file = open_lock_file(&home.lock_file("file-starts"))?.into();
+/// Keeps apart the changes to the first bytes of a file, among all processes of a home.
+pub fn lock_start_of(inode: u64, home: &Home, control: &Control) -> Result<OwnedFd> {
+    let file = open_lock_file(&home.lock_file(&format!("file-start-{}", inode % START_LOCKS)))?.into();
     let _unless_it_has_no_locks = wait_for(&file, FlockOperation::NonBlockingLockExclusive, Instant::now(), control)?;
     Ok(file)
 }

@@ -30,6 +30,7 @@ impl Files {
             }
             let mut handle = file.handle();
             let _start = self.check_start(file, status, bytes, offset)?;
+            let _alone = file.writing.lock();
             if self.could_start_signature(&status.host, bytes) {
                 return write_spoilt(handle, bytes, start);
             }
@@ -52,7 +53,7 @@ impl Files {
             }
             self.charge_written(new_size.saturating_sub(size))?;
             self.reserve_growth(status, size, new_size)?;
-            let _start = self.lock_start_for_cut(status, new_size)?;
+            let _start = self.lock_start_for_cut(file, status, new_size)?;
             file.handle().set_len(new_size)?;
             release(status.usage.as_ref(), size.saturating_sub(new_size));
             Ok(())

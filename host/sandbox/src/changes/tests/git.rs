@@ -26,13 +26,19 @@ fn a_file_that_only_has_the_id_of_a_lost_one_does_not_take_its_place() {
 }
 
 #[test]
-fn a_repository_that_was_only_moved_is_put_back() {
-    let mut world = World::holding(&[("a/.git/config", "# settings"), ("a/.git/HEAD", HEAD)]);
-    world.max_kept_bytes = 0;
-    let original = world.tree("real");
-    world.files("real", 0, true).rename(&at("a"), &at("b")).unwrap();
-    world.undo("real", 1).unwrap();
-    assert_eq!(world.tree("real"), original);
+fn a_moved_repository_is_put_back_only_from_copies() {
+    for max_kept_bytes in [0, u64::MAX] {
+        let mut world = World::holding(&[("a/.git/config", "# settings"), ("a/.git/description", "data")]);
+        world.max_kept_bytes = max_kept_bytes;
+        let original = world.tree("real");
+        world.files("real", 0, true).rename(&at("a"), &at("b")).unwrap();
+        let outcome = world.undo("real", 1);
+        if max_kept_bytes == 0 {
+            assert_eq!(conflicts(outcome), ["config", "config"]);
+        } else {
+            assert_eq!(world.tree("real"), original, "{outcome:?}");
+        }
+    }
 }
 
 #[test]
