@@ -322,6 +322,30 @@ fn a_change_to_the_start_of_a_file_waits_for_that_of_another_process() {
 }
 
 #[test]
+fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file() {
+    let world = world().defaults(json!({ "grants": { "readOnly": ["repo/team.config", "repo/hooks/**"] } }));
+    outside(&world, "git init -q --template= repo; cd repo; commit a one; git worktree add -q ../theirs").ok();
+    let mut session = world.session(&[]);
+    for setting in ["include.path ../team.config", "core.hooksPath hooks", "core.hooksPath ../../hooks"] {
+        outside(&world, &format!("git -C repo config {setting}")).ok();
+        for script in [
+            "mkdir -p a; mv repo/.git a",
+            "mkdir -p b; echo 'gitdir: ../repo/.git' > b/.git",
+            "mkdir -p c; echo 'gitdir: ../repo/.git/worktrees/theirs' > c/.git",
+            "git init -q d; echo ../../repo/.git > d/.git/commondir",
+        ] {
+            session.exec(script).fails(&["is a relative path"]);
+        }
+        outside(&world, &format!("git -C repo config --unset {setting}")).ok();
+    }
+    outside(&world, "git init -q --template= other; git -C other config core.hooksPath ../../hooks").ok();
+    session.exec("ln -s other e").fails(&["is a relative path"]);
+    // The program could change these hooks anyway.
+    outside(&world, "git -C repo config core.hooksPath .husky").ok();
+    session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git' > ../b/.git").ok();
+}
+
+#[test]
 fn git_can_change_many_references_at_once() {
     let script = "git init -q; commit a one; seq 300 | sed 's,.*,create refs/tags/v& HEAD,' | git update-ref --stdin
         git pack-refs --all; git tag -d v7; git tag | wc -l";

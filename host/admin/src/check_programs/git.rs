@@ -1,7 +1,7 @@
 //! What the repositories in an agent's mounts give away, which no verdict on a file can prevent.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_core::text;
@@ -56,7 +56,7 @@ fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
     let mut warnings = Vec::new();
     for (config, content) in repository.configs() {
         for (setting, value) in creel_grants::git::unprotected_code(&content) {
-            for file in files_named(repository, &config, &setting, &value) {
+            for file in creel_grants::git::files_named(&repository.working_tree, &config, &setting, &value) {
                 let Some(guest) = if_writable(permit, &file) else { continue };
                 warnings.push(format!(
                     "{setting} in {} makes git run or include {guest}, which the agent can change. \
@@ -82,26 +82,6 @@ fn writable_hooks(repository: &Repository, permit: &Permit) -> Vec<String> {
         ))
     };
     hooks.filter_map(warn).collect()
-}
-
-/// The host paths that a setting's value may stand for.
-fn files_named(repository: &Repository, config: &Path, setting: &str, value: &str) -> Vec<PathBuf> {
-    let from = |folder: &Path, written: &str| match (written.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(below_home), Some(home)) => home.join(below_home),
-        _ => folder.join(written),
-    };
-    let (setting, top) = (setting.to_ascii_lowercase(), &repository.working_tree);
-    if setting.starts_with("include") {
-        return vec![from(config.parent().unwrap_or(top), value)];
-    }
-    if setting == "core.hookspath" {
-        return vec![from(top, value)];
-    }
-    // Anything else is a command, which git runs at the top of the working tree.
-    let words = value.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c));
-    // A file that is not there yet counts too, since the agent could make it.
-    let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
-    words.filter(is_file_name).map(|word| from(top, word)).collect()
 }
 
 /// The guest path of the file, or of a link on the way to it, if that can be changed.

@@ -5,7 +5,7 @@ use std::path::Path;
 use creel_core::path::fold;
 
 use super::guarded::Guarded;
-use super::layout::{Entry, classify, guard, is_reference};
+use super::layout::{Entry, classify, guard, is_reference, locked_by};
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -36,8 +36,10 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
         .or_else(|| (may_be_reference && is_a_repositorys_reference(host, folded, disk)).then_some(Guarded::Reference))
 }
 
-/// Whether `host` is more than data to a repository, be it bare or not.
+/// Whether `host`, or the file that it is the lock of, is more than data to a repository, be it bare or not.
 pub fn can_steer_git(host: &Path, disk: Disk) -> bool {
+    let name = fold(host.file_name().unwrap_or_default());
+    let host = &host.with_file_name(locked_by(&name).unwrap_or(&name));
     let folded = fold(host);
     match classify(&folded) {
         Some(entry) => entry != Entry::Data,

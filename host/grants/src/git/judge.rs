@@ -7,7 +7,8 @@ use creel_core::path::{GuestPath, fold};
 use super::bare::{check_head, guarded_in_a_bare_repository, is_a_repositorys_reference, is_in_a_bare_repository};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
-use super::verdict::Verdict;
+use super::verdict::{Verdict, shown};
+use super::warnings::{files_named, unprotected_code};
 use super::{index, pointers, references, replay, settings};
 use crate::layer::Source;
 use crate::permit::Holder;
@@ -96,6 +97,31 @@ impl Permit {
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };
         self.as_refusal(verdict, host, asked)
+    }
+
+    /// The verdict on having git read `config`, which holds `content`, in another place or for another work tree.
+    pub fn check_config_in_another_place(
+        &self,
+        config: &Path,
+        content: &[u8],
+        asked: &GuestPath,
+    ) -> Result<(), Refusal> {
+        let may_write = |host: &Path| {
+            self.mounts.holding(host).is_some_and(|mount| self.check_file(FileOp::Write, mount, host, asked).is_ok())
+        };
+        let work_tree = config.ancestors().nth(2).unwrap_or(config);
+        let is_protected = |(setting, value): &(String, String)| {
+            let files =
+                files_named(work_tree, config, setting, value).into_iter().map(|file| (self.disk.trail)(&file).real);
+            // The setting may name a folder of hooks.
+            files.flat_map(|file| [file.join("pre-commit"), file]).any(|file| !may_write(&file))
+        };
+        let Some((setting, _)) = unprotected_code(content).into_iter().find(is_protected) else { return Ok(()) };
+        let setting = shown(setting.as_bytes());
+        let reason = format!(
+            "the repository's {setting} is a relative path, and would then name a file that a program can write"
+        );
+        Err(Refusal::new(format_args!("write {asked}"), Source::Host, reason, Some("make that path absolute".into())))
     }
 
     fn as_refusal(&self, verdict: Verdict, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {

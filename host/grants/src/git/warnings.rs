@@ -1,5 +1,7 @@
 //! The settings by which an operator's own config runs files that a program can change.
 
+use std::path::{Path, PathBuf};
+
 use super::config::{Name, parse};
 
 /// The settings of a repository's config that run or include a file by a relative path, each with its value.
@@ -36,6 +38,26 @@ pub fn unprotected_code(config: &[u8]) -> Vec<(String, String)> {
         }
     }
     found
+}
+
+/// The host paths that a setting's value may stand for, in the work tree `top`.
+pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec<PathBuf> {
+    let from = |folder: &Path, written: &str| match (written.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(below_home), Some(home)) => home.join(below_home),
+        _ => folder.join(written),
+    };
+    let setting = setting.to_ascii_lowercase();
+    if setting.starts_with("include") {
+        return vec![from(config.parent().unwrap_or(top), value)];
+    }
+    if setting == "core.hookspath" {
+        return vec![from(top, value)];
+    }
+    // Anything else is a command, which git runs at the top of the working tree.
+    let words = value.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c));
+    // A file that is not there yet counts too, since the agent could make it.
+    let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
+    words.filter(is_file_name).map(|word| from(top, word)).collect()
 }
 
 fn is_relative(path: &str) -> bool {

@@ -82,6 +82,9 @@ impl Files {
             if matches!(paths, Paths::Begin(mount) if !within(&folder, &mount.host)) {
                 return forbid(OUT_OF_THE_MOUNT);
             }
+            if matches!(paths, Paths::Begin(_)) && is_in_git_folder(&folder) {
+                self.check_can_change_place(&folder, asked)?;
+            }
             if is_in_git_folder(&folder) || is_in_kernel_folder(&folder) || !inspected.insert(folder.clone()) {
                 continue;
             }

@@ -115,7 +115,11 @@ impl Files {
     ) -> Result {
         self.check_judgeable(kind, asked, old, new)?;
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
-        verdict.map_err(|refusal| self.refused(refusal, false))
+        verdict.map_err(|refusal| self.refused(refusal, false))?;
+        if matches!(kind, Guarded::GitFile | Guarded::CommonDir) && !new.start.is_empty() {
+            self.check_new_work_tree(host, &new.start, asked)?;
+        }
+        Ok(())
     }
 
     fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {

@@ -3,10 +3,10 @@
 //! Every operation first finds the host path that it would really touch, after links, and has that path judged.
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
-//! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
-//! `resolve`, `storage`, `look`, `git_file`, `git_link`, `git_lock`, `index_lock`, `guard`, `write`, `replace`, `open`,
-//! `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `wasi` for guests and `native` for
-//! programs.
+//! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `resolve`,
+//! `storage`, `look`, `git_file`, `git_place`, `git_link`, `git_lock`, `index_lock`, `guard`, `write`, `replace`,
+//! `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `wasi` for guests and
+//! `native` for programs.
 
 mod change;
 mod convert;
@@ -16,6 +16,7 @@ mod files;
 mod git_file;
 mod git_link;
 mod git_lock;
+mod git_place;
 mod guard;
 mod hold;
 mod index_lock;

@@ -179,6 +179,9 @@ impl Files {
     /// Judges a file that moves with its folder.
     fn check_guarded_move(&self, was: &Path, will_be: &Path, asked: &GuestPath) -> Result {
         let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
+        if earlier == Some(Guarded::Config) {
+            self.check_can_change_place(was.parent().unwrap_or(was), asked)?;
+        }
         // Elsewhere it takes only a `HEAD` beside a file to guard it, so its content may never have been judged.
         let was_always_guarded = matches!(earlier, None | Some(Guarded::Head)) || is_in_git_folder(was);
         if earlier == later && was_always_guarded {

@@ -103,3 +103,9 @@ fn repositories_are_guarded_against_a_program_that_needs_no_grant() {
     let (component, server) = permits("");
     assert_eq!([component, server].map(|permit| permit.refuses_git_pointer(Path::new("/ws/origin"))), [false, true]);
 }
+
+#[test]
+fn a_lock_can_steer_git_as_its_file_can() {
+    let can_steer = |name| crate::git::can_steer_git(&Path::new("/ws/.git").join(name), programs().disk);
+    assert_eq!(["config.lock", "packed-refs.new", "description.lock"].map(can_steer), [true, true, false]);
+}

@@ -1,0 +1,45 @@
+//! Keeps a repository in its place if its config runs a protected file by a relative path.
+//!
+//! Git resolves such a path from the `.git`, or from whichever work tree it runs in. From another, it would mean a file of the
+//! program's.
+
+use std::path::Path;
+
+use creel_core::path::{GuestPath, join};
+use creel_grants::git::{Guarded, POINTER};
+
+use super::error::Result;
+use super::files::Files;
+use crate::layers::{Kind, trail_for};
+
+impl Files {
+    /// Judges writing `content` to a `.git` file or a `commondir` at `host`, which gives a repository one more work tree.
+    pub(super) fn check_new_work_tree(&self, host: &Path, content: &[u8], asked: &GuestPath) -> Result {
+        let follow = |from: &Path, path: &[u8]| {
+            let path = String::from_utf8_lossy(path.strip_prefix(POINTER).unwrap_or(path));
+            trail_for(&self.permit, &join(from, Path::new(path.trim_end_matches(['\r', '\n'])))).real
+        };
+        let own_folder = follow(host.parent().unwrap_or(host), content);
+        let common_folder =
+            follow(&own_folder, &self.guarded_start(&own_folder.join("commondir"), Guarded::CommonDir)?);
+        self.check_can_change_place(&own_folder, asked)?;
+        self.check_can_change_place(&common_folder, asked)
+    }
+
+    /// Judges moving `git_folder`, or giving it another path or work tree.
+    pub(super) fn check_can_change_place(&self, git_folder: &Path, asked: &GuestPath) -> Result {
+        for config in ["config", "config.worktree"].map(|name| git_folder.join(name)) {
+            let content = self.guarded_start(&config, Guarded::Config)?;
+            self.permit
+                .check_config_in_another_place(&config, &content, asked)
+                .map_err(|refusal| self.refused(refusal, false))?;
+        }
+        Ok(())
+    }
+
+    /// As much of the file as is judged, or nothing if it is not there.
+    fn guarded_start(&self, host: &Path, kind: Guarded) -> Result<Vec<u8>> {
+        let file = self.view(host).version(host)?;
+        Ok(if file.kind() == Kind::File { file.start(kind.judged_bytes() as u64)? } else { Vec::new() })
+    }
+}
