@@ -289,18 +289,3 @@ fn a_grant_or_a_rule_that_is_added_or_taken_away_holds_for_the_next_command() {
         assert_eq!(session.exec(look).ok(), seen, "{grants}");
     }
 }
-
-#[test]
-fn a_mapped_page_is_written_back_in_place_while_its_file_is_appended_to() {
-    let script = r#"python3 -ISc "
-import mmap, os, threading
-file = os.open('log', os.O_RDWR | os.O_APPEND | os.O_CREAT)
-os.write(file, bytes(4096))
-page = mmap.mmap(file, 4096)
-appender = threading.Thread(target=lambda: [os.write(file, b'x') for _ in range(3000)])
-appender.start()
-while appender.is_alive(): page[0] = 1; page.flush()""#;
-    let world = World::new().programs(&["*"]);
-    world.exec(script).ok();
-    assert_eq!(world.path("ws/log").metadata().unwrap().len(), 4096 + 3000);
-}

@@ -44,7 +44,7 @@ fn a_moved_repository_is_put_back_only_from_copies() {
 #[test]
 fn undo_merges_no_lines_of_a_bare_repositorys_files() {
     let world = World::holding(&[("bare/HEAD", HEAD), ("bare/packed-refs", "# 1\n# 2\n# 3\n")]);
-    append(&world.files("real", 0, true), "bare/packed-refs", "# 4\n");
+    world.whole_request(|files| append(files, "bare/packed-refs", "# 4\n"));
     std::fs::write(world.real("bare/packed-refs"), "# one\n# 2\n# 3\n# 4\n").unwrap();
     assert_eq!(conflicts(world.undo("real", 1)), ["packed-refs"]);
 }
@@ -56,7 +56,7 @@ fn neither_a_merge_nor_an_undo_leaves_a_pointer_by_another_name() {
     std::fs::write(in_draft(&world.drafts(1)[0], &world.real("new")), "gitdir: a").unwrap();
     assert!(world.merge(1, &[]).unwrap_err().to_string().contains("only a .git may"));
 
-    append(&world.files("real", 0, true), "origin", "4\n");
+    world.whole_request(|files| append(files, "origin", "4\n"));
     std::fs::write(world.real("origin"), "gitdir: a\n2\n3\n4\n").unwrap();
     assert_eq!(conflicts(world.undo("real", 1)), ["origin"]);
 }

@@ -157,3 +157,18 @@ fn an_edit_between_two_changes_of_one_request_is_not_undone_with_them() {
     append(&files, "a", "second\n");
     assert_eq!(conflicts(world.undo("real", 1)), ["a"]);
 }
+
+/// The kernel writes a mapped page back through whichever handle is open, on another thread.
+#[test]
+fn a_write_stays_in_place_while_the_same_handle_appends() {
+    let world = World::holding(&[("log", "first bytes")]);
+    let files = world.files("real", 0, true).by(None);
+    let log = files.open_file(&at("log"), crate::fs::Open { write: true, ..Default::default() }).unwrap();
+    std::thread::scope(|threads| {
+        for offset in [None, Some(10)] {
+            let (files, log) = (&files, &log);
+            threads.spawn(move || (0..10_000).for_each(|_| files.write_at(log, b"x", offset).unwrap()));
+        }
+    });
+    assert_eq!(world.read("log").unwrap().len(), 11 + 10_000);
+}

@@ -92,6 +92,14 @@ impl World {
         Files::new(Arc::new(permit), Arc::new(|_| Ok(None)), Footprint::default()).by(Some(Arc::new(self.author(side))))
     }
 
+    /// Runs `work` as one request in `real`, and keeps what it left, so that undo can merge around a later edit.
+    pub fn whole_request(&self, work: impl FnOnce(&Files)) {
+        let keeper = Arc::new(Keeper::alone(self.home.history("real")));
+        let author = Author::new(self.chain("real", 0), Some((keeper.clone(), self.max_kept_bytes)));
+        work(&self.files("real", 0, true).by(Some(Arc::new(author))));
+        keeper.seal(self.max_kept_bytes);
+    }
+
     /// Merges the topmost of so many drafts.
     pub fn merge(&self, drafts: usize, only: &[PathBuf]) -> Result<Changes> {
         let (source, judges, author) =
