@@ -333,6 +333,8 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
             "mkdir -p b; echo 'gitdir: ../repo/.git' > b/.git",
             "mkdir -p c; echo 'gitdir: ../repo/.git/worktrees/theirs' > c/.git",
             "git init -q d; echo ../../repo/.git > d/.git/commondir",
+            "rm repo/.git/worktrees/theirs/commondir",
+            "git -C repo config core.bare true",
         ] {
             session.exec(script).fails(&["is a relative path"]);
         }
@@ -340,6 +342,12 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
     }
     outside(&world, "git init -q --template= other; git -C other config core.hooksPath ../../hooks").ok();
     session.exec("ln -s other e").fails(&["is a relative path"]);
+    let module = "repo/.git/modules/a";
+    outside(&world, &format!("git init -q --bare {module}; git -C {module} config core.hooksPath hooks")).ok();
+    session.exec(&format!("echo 'gitdir: ../{module}' > b/.git")).fails(&["is a relative path"]);
+    session.exec(&format!("git config -f {module}/config core.worktree ../../../../b")).fails(&["is a relative path"]);
+
+    outside(&world, "git -C repo config alias.up '!git rebase origin/main 2>/dev/null'").ok();
     // The program could change these hooks anyway.
     outside(&world, "git -C repo config core.hooksPath .husky").ok();
     session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git' > ../b/.git").ok();

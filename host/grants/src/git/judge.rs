@@ -109,12 +109,14 @@ impl Permit {
         let may_write = |host: &Path| {
             self.mounts.holding(host).is_some_and(|mount| self.check_file(FileOp::Write, mount, host, asked).is_ok())
         };
-        let work_tree = config.ancestors().nth(2).unwrap_or(config);
+        // The work tree of a submodule or a bare repository could be anywhere, so all that it names counts as protected.
+        let work_tree = config.parent().filter(|folder| folder.ends_with(".git")).and_then(Path::parent);
         let is_protected = |(setting, value): &(String, String)| {
-            let files =
-                files_named(work_tree, config, setting, value).into_iter().map(|file| (self.disk.trail)(&file).real);
+            let Some(work_tree) = work_tree else { return true };
+            let named = files_named(work_tree, config, setting, value).into_iter();
+            let relative = named.filter(|file| file.starts_with(work_tree)).map(|file| (self.disk.trail)(&file).real);
             // The setting may name a folder of hooks.
-            files.flat_map(|file| [file.join("pre-commit"), file]).any(|file| !may_write(&file))
+            relative.flat_map(|file| [file.join("pre-commit"), file]).any(|file| !may_write(&file))
         };
         let Some((setting, _)) = unprotected_code(content).into_iter().find(is_protected) else { return Ok(()) };
         let setting = shown(setting.as_bytes());

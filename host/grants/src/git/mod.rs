@@ -27,4 +27,5 @@ pub(crate) use layout::{Entry, classify};
 pub use layout::{is_in_git_folder, is_object};
 pub use pointers::POINTER;
 pub use references::AUTOSTASH;
+pub use settings::moves_work_tree;
 pub use warnings::{files_named, unprotected_code};

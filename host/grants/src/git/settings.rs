@@ -95,6 +95,16 @@ pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[
     check_credentials_stay(&before, added)
 }
 
+/// Whether git runs its hooks in another folder once a config goes from `old` to `new`.
+pub fn moves_work_tree(old: &[u8], new: &[u8]) -> bool {
+    let [before, after] = [old, new].map(|config| {
+        let mut settings = parse(config).unwrap_or_default();
+        settings.retain(|setting| matches!(&setting.name[..], b"core.worktree" | b"core.bare"));
+        settings
+    });
+    before != after
+}
+
 fn parse_both(old: &[u8], new: &[u8]) -> Result<(Vec<Setting>, Vec<Setting>), String> {
     let before = parse(old).map_err(|why| format!("the git config that is there cannot be judged: {why}"))?;
     let after = parse(new).map_err(|why| format!("the new git config cannot be judged: {why}"))?;

@@ -6,15 +6,39 @@
 use std::path::Path;
 
 use creel_core::path::{GuestPath, join};
-use creel_grants::git::{Guarded, POINTER};
+use creel_grants::git::{Guarded, POINTER, moves_work_tree};
 
 use super::error::Result;
 use super::files::Files;
 use crate::layers::{Kind, trail_for};
 
 impl Files {
-    /// Judges writing `content` to a `.git` file or a `commondir` at `host`, which gives a repository one more work tree.
-    pub(super) fn check_new_work_tree(&self, host: &Path, content: &[u8], asked: &GuestPath) -> Result {
+    /// Judges a change to the guarded file at `host`, if it can give a repository another work tree.
+    pub(super) fn check_keeps_place(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        [old, new]: [&[u8]; 2],
+        asked: &GuestPath,
+    ) -> Result {
+        match kind {
+            Guarded::GitFile => self.check_pointer(host, new, asked),
+            // Without it, a pointer to its folder would pass, and an undo could then put it back.
+            Guarded::CommonDir => {
+                self.check_pointer(host, old, asked).and_then(|()| self.check_pointer(host, new, asked))
+            }
+            Guarded::Config if moves_work_tree(old, new) => {
+                self.check_can_change_place(host.parent().unwrap_or(host), asked)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Judges the repository that `content` names, in a `.git` file or a `commondir` at `host`.
+    fn check_pointer(&self, host: &Path, content: &[u8], asked: &GuestPath) -> Result {
+        if content.is_empty() {
+            return Ok(());
+        }
         let follow = |from: &Path, path: &[u8]| {
             let path = String::from_utf8_lossy(path.strip_prefix(POINTER).unwrap_or(path));
             trail_for(&self.permit, &join(from, Path::new(path.trim_end_matches(['\r', '\n'])))).real

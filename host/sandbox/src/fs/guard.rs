@@ -116,10 +116,7 @@ impl Files {
         self.check_judgeable(kind, asked, old, new)?;
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
         verdict.map_err(|refusal| self.refused(refusal, false))?;
-        if matches!(kind, Guarded::GitFile | Guarded::CommonDir) && !new.start.is_empty() {
-            self.check_new_work_tree(host, &new.start, asked)?;
-        }
-        Ok(())
+        self.check_keeps_place(kind, host, [&old.start, &new.start], asked)
     }
 
     fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {
