@@ -332,7 +332,9 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
             "mkdir -p a; mv repo/.git a",
             "mkdir -p b; echo 'gitdir: ../repo/.git' > b/.git",
             "mkdir -p c; echo 'gitdir: ../repo/.git/worktrees/theirs' > c/.git",
-            "git init -q d; echo ../../repo/.git > d/.git/commondir",
+            "mkdir -p repo/.git/worktrees/d; echo ../.. > repo/.git/worktrees/d/commondir",
+            "echo '[core] bare = true' > repo/.git/worktrees/theirs/config.worktree",
+            "git -C repo config extensions.worktreeConfig true",
             "rm repo/.git/worktrees/theirs/commondir",
             "git -C repo config core.bare true",
         ] {

@@ -21,10 +21,21 @@ const MAX_ALTERNATES: usize = 16;
 
 pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let path = content.strip_prefix(POINTER).ok_or("a .git that is a file must start with `gitdir: `")?;
-    check_common_dir(permit, folder, path)
+    check_writable_repository(permit, folder, path)
 }
 
+/// Only a linked work tree's own may be written. From any other folder, git could resolve `core.worktree` to any place.
 pub(super) fn check_common_dir(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
+    check_writable_repository(permit, folder, content)?;
+    let own = folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent);
+    let named = permit.mounts.locate(&guest_reading(permit, folder, path_in(without_line_end(content))?));
+    if own.is_some() && named.is_some_and(|(_, host)| Some(host.as_path()) == own) {
+        return Ok(());
+    }
+    Err("only a linked work tree may have a commondir, which must name its own repository".into())
+}
+
+fn check_writable_repository(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let path = path_in(without_line_end(content))?;
     check_git_folder(permit, folder, path)?;
     let real = (permit.disk.trail)(&join(folder, path)).real;

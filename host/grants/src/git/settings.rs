@@ -79,6 +79,7 @@ pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Ver
     if let Some((lost, _)) = fixed.next() {
         return Err(cannot_drop(lost));
     }
+    check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, true)?;
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
 }
@@ -91,6 +92,7 @@ pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[
     for setting in added.clone() {
         judge(permit, host, setting).map_err(|why| cannot_set(setting, &why))?;
     }
+    check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, false)?;
     check_credentials_stay(&before, added)
 }
@@ -99,10 +101,24 @@ pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[
 pub fn moves_work_tree(old: &[u8], new: &[u8]) -> bool {
     let [before, after] = [old, new].map(|config| {
         let mut settings = parse(config).unwrap_or_default();
-        settings.retain(|setting| matches!(&setting.name[..], b"core.worktree" | b"core.bare"));
+        settings.retain(|setting| {
+            matches!(&setting.name[..], b"core.worktree" | b"core.bare" | b"extensions.worktreeconfig")
+        });
         settings
     });
     before != after
+}
+
+/// With `extensions.worktreeConfig`, each linked work tree resolves the shared `core.worktree` from its own folder.
+fn check_work_tree_stays_fixed(before: &[Setting], after: &[Setting]) -> Verdict {
+    let has_both = |settings: &[Setting]| {
+        let has = |name: &[u8]| settings.iter().any(|setting| setting.name == name);
+        has(b"core.worktree") && has(b"extensions.worktreeconfig")
+    };
+    if has_both(after) && !has_both(before) {
+        return Err("a program may not set both core.worktree and extensions.worktreeConfig in one config".into());
+    }
+    Ok(())
 }
 
 fn parse_both(old: &[u8], new: &[u8]) -> Result<(Vec<Setting>, Vec<Setting>), String> {

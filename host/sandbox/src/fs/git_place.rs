@@ -3,7 +3,7 @@
 //! Git resolves such a path from the `.git`, or from whichever work tree it runs in. From another, it would mean a file of the
 //! program's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, join};
 use creel_grants::git::{Guarded, POINTER, moves_work_tree};
@@ -39,20 +39,18 @@ impl Files {
         if content.is_empty() {
             return Ok(());
         }
-        let follow = |from: &Path, path: &[u8]| {
-            let path = String::from_utf8_lossy(path.strip_prefix(POINTER).unwrap_or(path));
-            trail_for(&self.permit, &join(from, Path::new(path.trim_end_matches(['\r', '\n'])))).real
-        };
-        let own_folder = follow(host.parent().unwrap_or(host), content);
-        let common_folder =
-            follow(&own_folder, &self.guarded_start(&own_folder.join("commondir"), Guarded::CommonDir)?);
-        self.check_can_change_place(&own_folder, asked)?;
-        self.check_can_change_place(&common_folder, asked)
+        self.check_can_change_place(&self.follow_pointer(host.parent().unwrap_or(host), content), asked)
+    }
+
+    fn follow_pointer(&self, from: &Path, content: &[u8]) -> PathBuf {
+        let path = String::from_utf8_lossy(content.strip_prefix(POINTER).unwrap_or(content));
+        trail_for(&self.permit, &join(from, Path::new(path.trim_end_matches(['\r', '\n'])))).real
     }
 
     /// Judges moving `git_folder`, or giving it another path or work tree.
     pub(super) fn check_can_change_place(&self, git_folder: &Path, asked: &GuestPath) -> Result {
-        for config in ["config", "config.worktree"].map(|name| git_folder.join(name)) {
+        let common = self.guarded_start(&git_folder.join("commondir"), Guarded::CommonDir)?;
+        for config in [self.follow_pointer(git_folder, &common).join("config"), git_folder.join("config.worktree")] {
             let content = self.guarded_start(&config, Guarded::Config)?;
             self.permit
                 .check_config_in_another_place(&config, &content, asked)

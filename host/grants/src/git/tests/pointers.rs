@@ -52,7 +52,6 @@ fn a_pointer_is_judged_where_its_links_lead() {
 fn the_other_paths_that_git_follows_are_held_to_the_same_rule() {
     for (path, good, bad) in [
         (".git/worktrees/a/commondir", "../..\n", "../../../a\n"),
-        (".git/commondir", "/workspace/a/.git", "refs/heads/a"),
         (".git/worktrees/a/gitdir", "/workspace/a/.git\n", "/home/a/.git\n"),
         (".git/worktrees/a/gitdir", "../../../a/.git\n", "/workspace/AGENTS.md\n"),
         (".git/worktrees/a/gitdir", "/tmp/a/.git\n", "../../../../tmp/a/.git\n"),
@@ -62,4 +61,15 @@ fn the_other_paths_that_git_follows_are_held_to_the_same_rule() {
         assert_eq!(change(&programs(), path, "", good), Ok(()), "{good}");
         assert_refused(change(&programs(), path, "", bad), "in the mounts", bad);
     }
+}
+
+#[test]
+fn a_shared_work_tree_setting_cannot_be_resolved_from_another_folder() {
+    for (path, target) in [(".git/commondir", "modules/a"), (".git/worktrees/a/commondir", "../../modules/a")] {
+        assert_refused(change(&programs(), path, "", target), "must name its own repository", path);
+    }
+    assert_eq!(change(&programs(), ".git/worktrees/a/commondir", "", "/workspace/.git/\n"), Ok(()));
+    let (config, own) = (".git/modules/a/config", "[core]worktree = ../../../a\n");
+    assert_eq!(change(&programs(), config, "", own), Ok(()));
+    assert_refused(change(&programs(), config, own, format!("{own}[extensions]worktreeConfig")), "set both", config);
 }
