@@ -16,6 +16,6 @@ pub struct Disk {
     pub trail: fn(&Path) -> Trail,
     /// The links in a folder, down to so many levels.
     pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
-    /// The first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
-    pub start_of: fn(&Path) -> Option<Vec<u8>>,
+    /// Up to so many first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
+    pub start_of: fn(&Path, usize) -> Option<Vec<u8>>,
 }

@@ -334,13 +334,32 @@ impl Permit {
     /// would give the protected name to a file that no rule covers.
     pub fn is_on_a_protected_way(&self, host: &Path) -> bool {
         let folded = fold(host);
-        self.layers.iter().flat_map(|layer| &layer.blocks).any(|block| block.lies_beyond(&folded))
+        self.blocks().any(|(_, block)| block.lies_beyond(host, &folded))
     }
 
     /// Whether a listing shows `host`.
     pub fn shows(&self, host: &Path) -> bool {
         self.blocker(self.holder, FileOp::Stat, host).is_none()
             && self.layers.iter().all(|layer| layer.reaches(FileOp::Stat, host))
+    }
+
+    /// Whether `host` lies in the mounts, and may be read.
+    pub fn may_read(&self, host: &Path) -> bool {
+        self.mounts.holding(host).is_some()
+            && self.blocker(self.holder, FileOp::Read, host).is_none()
+            && self.layers.iter().all(|layer| layer.reaches(FileOp::Read, host))
+    }
+
+    /// Whether something below the readable `folder` could be hidden.
+    pub fn may_hide_below(&self, folder: &Path) -> bool {
+        let folded = fold(folder);
+        let reaches_below =
+            |block: &Block| matches!(block.cover, Cover::Pattern(..)) || block.lies_beyond(folder, &folded);
+        self.blocks().any(|(_, block)| block.hides && reaches_below(block))
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (&Source, &Block)> {
+        self.layers.iter().flat_map(|layer| layer.blocks.iter().map(move |block| (&layer.source, block)))
     }
 
     fn agent_source(&self) -> Source {

@@ -1,6 +1,7 @@
 //! Files that stay hidden or read-only inside a granted folder.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
@@ -43,6 +44,8 @@ pub(crate) enum Cover {
     RunsCode(Vec<FilePattern>, Roots),
     /// The settings and hooks of a repository whose folder is not named `.git`, but for what these patterns cover.
     BareRepository(Vec<FilePattern>, Roots, Disk),
+    /// The hooks and configs that a repository keeps outside its own folder, but for what these patterns cover.
+    NamedCode(Vec<FilePattern>, Roots, Arc<git::NamedCode>),
 }
 
 /// The folded host path of each mount, and its two folded spellings. A pattern is tried on every spelling of a file.
@@ -109,6 +112,11 @@ impl Block {
                     && roots.below_innermost(folded).is_some_and(|rest| !rest.is_empty())
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))
             }
+            Cover::NamedCode(writable, roots, code) => {
+                roots.below_innermost(folded).is_some()
+                    && code.any(host, |place| below(folded, place).is_some())
+                    && !writable.iter().any(|pattern| roots.matches(pattern, folded))
+            }
         }
     }
 
@@ -127,11 +135,16 @@ impl Block {
         roots.below_innermost(folded).filter(|_| !writable.iter().any(|pattern| roots.matches(pattern, folded)))
     }
 
-    /// Whether something that it covers could lie below `folded`.
-    pub fn lies_beyond(&self, folded: &str) -> bool {
+    /// Whether something that it covers could lie below `host`, which `folded` spells too.
+    pub fn lies_beyond(&self, host: &Path, folded: &str) -> bool {
         match &self.cover {
             Cover::Tree { folded: base, .. } => below(base, folded).is_some(),
             Cover::Pattern(pattern, roots) => roots.any_spelling(pattern, folded, FilePattern::passes_through),
+            Cover::NamedCode(writable, roots, code) => {
+                let is_lifted = |place: &str| writable.iter().any(|pattern| roots.matches(pattern, place));
+                roots.below_innermost(folded).is_some()
+                    && code.any(host, |place| below(place, folded).is_some() && !is_lifted(place))
+            }
             Cover::Replacement | Cover::RunsCode(..) | Cover::BareRepository(..) => false,
         }
     }
@@ -146,7 +159,8 @@ impl Block {
             (Cover::Pattern(pattern, _), Cover::Pattern(other, _)) => same(pattern, other),
             (Cover::Replacement, Cover::Replacement) => true,
             (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _))
-            | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..)) => {
+            | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..))
+            | (Cover::NamedCode(writable, ..), Cover::NamedCode(other_writable, ..)) => {
                 writable.iter().all(|open| other_writable.iter().any(|other| same(open, other)))
             }
             _ => false,
@@ -161,6 +175,7 @@ impl Block {
             Cover::Replacement => REPLACEMENT_NAME.into(),
             Cover::RunsCode(..) => RUNS_CODE.join(", "),
             Cover::BareRepository(..) => "the settings and hooks of bare repositories".into(),
+            Cover::NamedCode(..) => "the hooks and configs that a repository names".into(),
         }
     }
 }
@@ -169,19 +184,25 @@ fn runs_code(name: &str) -> bool {
     RUNS_CODE.contains(&name)
 }
 
-/// Extends the rule for files that run code, if `blocks` have it, to bare repositories and to what hooks link to. That takes
-/// more looks at the disk, so only those who may run git pay for it.
+/// Extends the rule for files that run code, if `blocks` have it, to bare repositories and to the hooks and configs that a
+/// repository names. That takes more looks at the disk, so only those who may run git pay for it.
 pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk: Disk) {
+    if blocks.iter().any(|block| matches!(block.cover, Cover::BareRepository(..))) {
+        return;
+    }
     let folders = || mounts.iter().filter(|mount| !mount.kind.is_scratch());
     let extended = blocks.iter().find_map(|block| {
         let Cover::RunsCode(writable, _) = &block.cover else { return None };
-        Some(Block { cover: Cover::BareRepository(writable.clone(), Roots::of(folders()), disk), ..block.clone() })
+        let roots = Roots::of(folders());
+        let code = Arc::new(git::NamedCode::new(folders().map(|mount| mount.host.clone()).collect(), disk));
+        let reason =
+            "your git takes it for a hook or a config, and files that run code outside the sandbox are read-only";
+        Some([
+            Block { cover: Cover::BareRepository(writable.clone(), roots.clone(), disk), ..block.clone() },
+            Block { cover: Cover::NamedCode(writable.clone(), roots, code), reason, ..block.clone() },
+        ])
     });
-    let has_it = blocks.iter().any(|block| matches!(block.cover, Cover::BareRepository(..)));
-    let Some(extended) = extended.filter(|_| !has_it) else { return };
-    blocks.push(extended);
-    let git_folders = folders().flat_map(|mount| [".git", ".git/hooks"].map(|inside| mount.host.join(inside)));
-    cover_link_targets(blocks, git_folders.flat_map(|folder| (disk.links_in)(&folder, 1)), disk);
+    blocks.extend(extended.into_iter().flatten());
 }
 
 /// Where a protected name is a link, what it leads to is the protected file.

@@ -12,6 +12,7 @@ use creel_sandbox::fs::Files;
 use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
+use crate::additions::Additions;
 use crate::terms::Terms;
 
 const MAX_MISSED_PATHS: usize = 200;
@@ -28,6 +29,7 @@ pub(crate) struct Account {
     pub output_bytes: AtomicU64,
     /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
     pub met_limit: OnceLock<String>,
+    pub additions: Additions,
     /// The paths outside the mounts that the account's programs have looked for.
     missed: Mutex<BTreeSet<String>>,
 }
@@ -51,6 +53,7 @@ impl Account {
             memory_bytes: AtomicU64::new(0),
             output_bytes: AtomicU64::new(0),
             met_limit: OnceLock::new(),
+            additions: Additions::default(),
             missed: Mutex::default(),
         }
     }
@@ -64,6 +67,16 @@ impl Account {
             ..Effects::default()
         });
         effects
+    }
+
+    pub fn remove_additions(&self) {
+        let remove = |path: &&GuestPath| {
+            let is_folder = self.files.find(path).is_ok_and(|found| found.is_some_and(|found| found.metadata.is_dir()));
+            self.files.remove(path, is_folder).is_ok()
+        };
+        if self.additions.take().iter().filter(remove).count() > 0 {
+            self.footprint.note("the files that the program had made were removed");
+        }
     }
 
     pub fn missed(&self, path: &GuestPath) {

@@ -7,6 +7,9 @@ use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
+use crate::memory;
+use crate::proc::{read_of_a_live_thread, sum};
+
 /// Pids are reused, so a line of parents that is read bit by bit could be a circle.
 const MAX_ANCESTORS: usize = 10_000;
 
@@ -38,29 +41,16 @@ impl Census {
         Self { namespace, is_member: HashMap::new() }
     }
 
-    /// Memory is first estimated cheaply, with a shared page counted once for each process that maps it. The slow,
-    /// exact count is made only if that estimate exceeds `memory_limit`.
+    /// Memory is counted only as closely as it takes to compare it with `memory_limit`.
     pub fn count(&mut self, memory_limit: u64) -> io::Result<Count> {
-        let members = self.members()?;
-        // Bubblewrap's own first process is not the program's.
-        let mut count = Count { processes: (members.len() as u64).saturating_sub(1), ..Count::default() };
-        let mut resident = Vec::new();
-        let mut page_table_bytes = 0;
-        for pid in members {
-            let status = read_of_a_live_thread(pid, "status", "RssAnon:");
-            count.threads += sum(&status, &["Threads:"]);
-            page_table_bytes += sum(&status, &["VmPTE:"]) << 10;
-            resident.push((pid, sum(&status, &["RssAnon:", "RssShmem:", "VmSwap:"]) << 10));
-        }
-        count.memory_bytes = page_table_bytes + resident.iter().map(|(_, bytes)| bytes).sum::<u64>();
-        if count.memory_bytes > memory_limit {
-            let own_share = |(pid, bytes): (u32, u64)| {
-                let shares = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
-                if shares.is_empty() { bytes } else { sum(&shares, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]) << 10 }
-            };
-            count.memory_bytes = page_table_bytes + resident.into_iter().map(own_share).sum::<u64>();
-        }
-        Ok(count)
+        let with_status = |pid| (pid, read_of_a_live_thread(pid, "status", "RssAnon:"));
+        let members: Vec<(u32, String)> = self.members()?.into_iter().map(with_status).collect();
+        Ok(Count {
+            // Bubblewrap's own first process is not the program's.
+            processes: (members.len() as u64).saturating_sub(1),
+            threads: members.iter().map(|(_, status)| sum(status, &["Threads:"])).sum(),
+            memory_bytes: memory::held_by(&members, memory_limit),
+        })
     }
 
     /// A pidfd of the process, if it is in the namespace. Unlike a pid, it cannot come to mean another process.
@@ -107,27 +97,6 @@ fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Opti
 fn parent_of(pid: u32) -> Option<u32> {
     let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
     sum(&String::from_utf8_lossy(&status), &["PPid:"]).try_into().ok()
-}
-
-/// Reads the process's `file` in `/proc`, from a thread whose copy has `field`. Once the main thread has exited, only
-/// the other threads show the process's memory.
-fn read_of_a_live_thread(pid: u32, file: &str, field: &str) -> String {
-    let read = |folder: std::path::PathBuf| {
-        // A process chooses its own name, which need not be UTF-8.
-        let text = String::from_utf8_lossy(&std::fs::read(folder.join(file)).ok()?).into_owned();
-        text.lines().any(|line| line.starts_with(field)).then_some(text)
-    };
-    let of_another =
-        || std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().find_map(|task| read(task.path()));
-    read(format!("/proc/{pid}").into()).or_else(of_another).unwrap_or_default()
-}
-
-fn sum(text: &str, fields: &[&str]) -> u64 {
-    let value = |line: &str| {
-        let rest = fields.iter().find_map(|field| line.strip_prefix(field))?;
-        rest.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    text.lines().filter_map(value).sum()
 }
 
 #[cfg(test)]

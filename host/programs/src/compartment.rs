@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
 use creel_core::path::GuestPath;
@@ -14,14 +13,16 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use crate::account::Account;
-use crate::environment::{TMPDIR, variables};
+use crate::covers::Covers;
+use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::namespaces::{Namespaces, Unavailable};
-use crate::program::{Ending, Kind, Program, end_all};
+use crate::program::{Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
 use crate::system::SystemFiles;
 use crate::terms::Terms;
+use crate::tmpfs::Tmpfs;
 use crate::view::View;
 use crate::watchdog::Watchdog;
 
@@ -35,15 +36,13 @@ pub(crate) struct Compartment {
     _watchdog: Watchdog,
     view: View,
     proxy: Proxy,
-    /// The tmpfs that holds `TMPDIR` and `/dev/shm`.
-    memory: OwnedFd,
+    tmpfs: Arc<Tmpfs>,
     /// Where long output is kept: the parent folder of `HOME`.
     spill_folder: PathBuf,
     /// The newest permit that the compartment has been used under.
     permit: Mutex<Arc<Permit>>,
     /// `None` once the compartment has ended.
     programs: Mutex<Option<Vec<Arc<Program>>>>,
-    has_filled_tmpfs: AtomicBool,
 }
 
 /// A request to start a program that has already been found and allowed.
@@ -71,7 +70,8 @@ impl Compartment {
         let permit = &terms.permit;
         let limits = &permit.limits().programs;
         let namespaces = Arc::new(Namespaces::create()?);
-        let handles = namespaces.mount_and_listen(limits.write_bytes().min(limits.memory_bytes()))?;
+        let tmpfs_bytes = limits.write_bytes().min(limits.memory_bytes());
+        let handles = namespaces.mount_and_listen(tmpfs_bytes)?;
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
@@ -85,17 +85,16 @@ impl Compartment {
             namespaces,
             _watchdog: watchdog,
             proxy,
-            memory: handles.memory,
+            tmpfs: Arc::new(Tmpfs::new(handles.memory, tmpfs_bytes)),
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
             permit: Mutex::new(permit.clone()),
             programs: Mutex::new(Some(Vec::new())),
-            has_filled_tmpfs: AtomicBool::new(false),
         })
     }
 
-    /// Whether its `TMPDIR` has filled up, and no program is left that could clear it.
+    /// Whether its `TMPDIR` has filled up. Only a new compartment has an empty one.
     pub fn is_used_up(&self) -> bool {
-        self.has_filled_tmpfs.load(SeqCst) && self.running().is_empty()
+        self.tmpfs.has_been_full()
     }
 
     /// Adopts `terms`. Returns false if they allow less than before, so that the compartment must be replaced.
@@ -158,7 +157,8 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let mut options = layout(&terms.permit)?;
+        let covers = Covers::under(&terms.permit)?;
+        let mut options = layout(&covers);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
         let plan = Plan {
@@ -183,6 +183,8 @@ impl Compartment {
             pipes: kept_pipes,
             deadline,
             limits,
+            covers,
+            tmpfs: self.tmpfs.clone(),
             mask: terms.mask.clone(),
             spill_folder: self.spill_folder.clone(),
         };
@@ -237,24 +239,19 @@ impl Compartment {
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
         let program = inputs.program.clone();
+        program.account.additions.keep_so_far();
         let seat = self.view.seat(program.account.clone());
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
             Err(error) => return drop(spawned.send(Err(error))),
         };
         let _ = spawned.send(Ok(()));
-        let memory_limit = inputs.limits.write_bytes().min(inputs.limits.memory_bytes());
         let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
-        let mut ending = supervisor.run();
+        let ending = supervisor.run();
         drop((seat, pass));
-        if self.is_tmpfs_full() && matches!(ending, Ending::Exited(_)) {
-            self.has_filled_tmpfs.store(true, SeqCst);
-            ending = Ending::Stopped(format!(
-                "the program filled {TMPDIR} and /dev/shm, which hold {} MiB together (the lower of \
-                 grants.limits.programs.writeMb and memoryMb)",
-                memory_limit >> 20
-            ));
+        if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
+            program.account.remove_additions();
         }
         let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
         let unreported = outlives_calls.then(|| program.account.take_effects());
@@ -263,10 +260,6 @@ impl Compartment {
             program.overseer.ended_in_background(&program.status(), effects);
         }
         program.set_gone();
-    }
-
-    fn is_tmpfs_full(&self) -> bool {
-        rustix::fs::fstatfs(&self.memory).is_ok_and(|memory| memory.f_bavail == 0 || memory.f_ffree == 0)
     }
 }
 

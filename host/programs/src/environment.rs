@@ -15,6 +15,10 @@ pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const OWN_ADDRESSES: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+/// These switch off what would be refused: a list of conflicts, and the extensions of an index that cannot be judged.
+/// They outweigh a repository's own config, as `git -c` does.
+const GIT_OVERRIDES: &str = "'rerere.enabled=false' 'core.untrackedCache=false' 'core.fsmonitor=false' \
+    'core.splitIndex=false' 'index.sparse=false' 'index.threads=1'";
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("PATH", DEFAULT_PATH),
@@ -37,8 +41,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
     ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
-    // Its list of conflicts would be refused. This outweighs a repository's own config, as `git -c` does.
-    ("GIT_CONFIG_PARAMETERS", "'rerere.enabled=false'"),
+    ("GIT_CONFIG_PARAMETERS", GIT_OVERRIDES),
     ("NO_PROXY", OWN_ADDRESSES),
     ("no_proxy", OWN_ADDRESSES),
     ("NODE_USE_ENV_PROXY", "1"),

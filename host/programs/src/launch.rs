@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use creel_core::path::{is_in_system_folder, within};
-use creel_grants::{Permit, Refusal};
-use creel_sandbox::fs::trail;
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::child::{self, Child};
+use crate::covers::Covers;
 use crate::environment::{HOST_NAME, USER_ID};
-use crate::namespaces::{BARE_VIEW, EMPTY, Namespaces, VIEW};
+use crate::namespaces::{EMPTY, Namespaces, VIEW};
 use crate::seccomp;
 
 /// Programs run at a lower priority than creel, which serves their files and must be able to stop them.
@@ -43,42 +41,15 @@ pub(crate) struct Plan {
 }
 
 /// The options that lay out a program's files.
-pub(crate) fn layout(permit: &Permit) -> Result<Vec<OsString>, Refusal> {
+pub(crate) fn layout(covers: &Covers) -> Vec<OsString> {
     // `--dev-bind` keeps the few devices in `/dev` usable. Every other mount in the view is already `nodev`.
     let mut options: Vec<OsString> = ["--dev-bind", VIEW, "/", "--proc", "/proc"].map(Into::into).into();
     // Hide `/proc/1`, through which a program could write to the memory of bubblewrap's first process.
     options.extend(["--ro-bind", EMPTY, "/proc/1"].map(Into::into));
     // A program could otherwise take back its score for the OOM killer.
     options.extend(["--remount-ro", "/proc"].map(Into::into));
-    options.extend(covers_in_system_folders(permit)?);
-    Ok(options)
-}
-
-/// The options that cover a workspace, a grant or creel's home that lies in a system folder such as `/usr`. System
-/// folders bypass `Files`, so each such place is replaced by the view's copy, or by something empty.
-fn covers_in_system_folders(permit: &Permit) -> Result<Vec<OsString>, Refusal> {
-    let spellings = permit.mounts().iter().flat_map(|mount| mount.spellings()).map(Path::to_path_buf);
-    let mut places: Vec<PathBuf> = spellings.chain(permit.private_places()).collect();
-    places.retain(|place| is_in_system_folder(place) && trail(place).real == *place);
-    places.sort();
-    places.dedup_by(|inner, outer| within(inner, outer));
-    let mut options = Vec::new();
-    for place in places {
-        let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
-        let holds_mount = permit.mounts().iter().flat_map(|mount| mount.spellings()).any(|path| within(path, &place));
-        let cover: Vec<OsString> = if holds_mount && place.exists() {
-            vec!["--bind".into(), in_view.into(), place.into()]
-        } else if place.is_dir() {
-            vec!["--tmpfs".into(), place.clone().into(), "--remount-ro".into(), place.into()]
-        } else {
-            // A file loses its cover when it is saved by a rename, and what is missing can have none.
-            let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
-            let fix = "move that out of /usr; a folder may stay, once it exists";
-            return Err(Refusal::new("start a program", "host", reason, Some(fix.into())));
-        };
-        options.extend(cover);
-    }
-    Ok(options)
+    options.extend(covers.options.iter().cloned());
+    options
 }
 
 /// The options that say where a program starts, and with which variables.

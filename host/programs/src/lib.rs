@@ -8,17 +8,21 @@
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
 mod account;
+mod additions;
 mod attached;
 mod census;
 mod child;
 mod compartment;
 mod compartments;
+mod covers;
 mod environment;
 mod launch;
 mod launcher;
 mod machine;
+mod memory;
 mod namespaces;
 mod output;
+mod proc;
 mod program;
 mod proxy;
 mod search;
@@ -27,6 +31,7 @@ mod server;
 mod supervisor;
 mod system;
 mod terms;
+mod tmpfs;
 mod view;
 mod watchdog;
 

@@ -180,10 +180,10 @@ fn find_bubblewrap() -> Option<PathBuf> {
 }
 
 /// The command for the holder: a shell that keeps new namespaces alive until creel has opened them. It prints its pid
-/// and waits for its stdin to close. The namespaces get only those host files that bubblewrap needs to start programs.
+/// and waits for its stdin to close, so it ends with creel. The namespaces get only those host files that bubblewrap needs to start programs.
 fn holder_command(bubblewrap: &Path, is_root: bool) -> Command {
     let mut command = Command::new(bubblewrap);
-    command.args(["--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--die-with-parent"]);
+    command.args(["--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0"]);
     for folder in SYSTEM_FOLDERS {
         match std::fs::read_link(folder) {
             Ok(target) => command.arg("--symlink").arg(target).arg(folder),

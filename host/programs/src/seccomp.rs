@@ -48,6 +48,8 @@ const MISSING: [c_long; 7] = [
 
 /// The size limit of a System V shared memory segment. Such memory is not counted, but PostgreSQL needs a few bytes.
 const MAX_SEGMENT_BYTES: u32 = 4 << 10;
+/// The size limit of a set of System V semaphores, which are not counted either. PostgreSQL's sets have 17 to 20.
+const MAX_SEMAPHORES: u32 = 24;
 
 #[derive(Clone, Copy)]
 struct Instruction {
@@ -87,6 +89,7 @@ pub(crate) fn filter() -> Vec<u8> {
     large_segment.extend(when(BPF_JGE, 1, &[fail(libc::EPERM)]));
     large_segment.extend(fail_if(argument(1), BPF_JGE, &[MAX_SEGMENT_BYTES]));
     add(libc::SYS_shmget, &large_segment);
+    add(libc::SYS_semget, &fail_if(argument(1), BPF_JGE, &[MAX_SEMAPHORES]));
     for call in [libc::SYS_socket, libc::SYS_socketpair] {
         add(call, &only_local_sockets());
     }

@@ -16,7 +16,9 @@ use serde::Deserialize;
 
 use crate::census::{Census, Count};
 use crate::child::Child;
+use crate::covers::Covers;
 use crate::program::{Ending, Kind, Program};
+use crate::tmpfs::Tmpfs;
 
 /// How often processes and memory are counted.
 const TICK: Duration = Duration::from_millis(50);
@@ -46,6 +48,8 @@ pub(crate) struct SupervisorInputs {
     pub pipes: [Option<OwnedFd>; 2],
     pub deadline: Option<Deadline>,
     pub limits: ProgramLimits,
+    pub covers: Covers,
+    pub tmpfs: Arc<Tmpfs>,
     pub mask: Arc<Mask>,
     /// Where long output is kept.
     pub spill_folder: PathBuf,
@@ -102,8 +106,9 @@ impl Supervisor {
             while self.take_output(stream) {}
         }
         self.set_counts(Count::default());
-        // A program may exit on a write limit before the next tick sees that, so check the account once more.
-        let cause = stop.map(|stop| stop.cause).or_else(|| program.account.met_limit.get().cloned());
+        // A program may exit on a write limit before the next tick sees that, so check once more.
+        let met_limit = self.write_limit_that_was_met();
+        let cause = stop.map(|stop| stop.cause).or(met_limit);
         let ending =
             match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {
                 (Some(cause), _) => Ending::Stopped(cause),
@@ -185,7 +190,7 @@ impl Supervisor {
 
     fn tick(&mut self, number: u32) -> io::Result<()> {
         let program = self.inputs.program.clone();
-        if let Some(cause) = self.limit_that_was_met()? {
+        if let Some(cause) = self.limit_that_was_met()?.or_else(|| self.inputs.covers.lapse()) {
             program.stop(cause, false);
         }
         if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
@@ -216,9 +221,14 @@ impl Supervisor {
         } else if account.memory_bytes.load(Relaxed) > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
         } else {
-            return Ok(account.met_limit.get().cloned());
+            return Ok(self.write_limit_that_was_met());
         };
         Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
+    }
+
+    fn write_limit_that_was_met(&self) -> Option<String> {
+        let overflow = self.inputs.tmpfs.overflow();
+        self.inputs.program.account.met_limit.get().cloned().or(overflow)
     }
 
     fn set_counts(&mut self, count: Count) {

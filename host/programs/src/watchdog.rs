@@ -1,8 +1,10 @@
-//! A process that aborts a compartment's view when creel is killed.
+//! A process that aborts a compartment's view, and ends its processes, when creel is killed.
 //!
-//! The kernel does that itself once `/dev/fuse` is closed. But an invalidation waits, beyond the reach of any signal, for locks
+//! The kernel aborts the view itself once `/dev/fuse` is closed. But an invalidation waits, beyond the reach of any signal, for locks
 //! that programs hold until their requests are answered. A killed creel answers none, and the waiting thread keeps the device
 //! open, so creel and its programs would stay for ever. A forced unmount from another process ends those requests.
+//!
+//! Bubblewrap dies with creel, but only once it has started. One that is still starting would hang, or run its program unwatched.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -43,11 +45,8 @@ impl Watchdog {
 
 #[allow(unsafe_code)]
 fn spawn(namespaces: Arc<Namespaces>, input: PipeReader, output: PipeWriter) -> io::Result<Child> {
-    // The signal comes again as each of creel's threads ends. With `-c`, `umount` does not look at the folder, which nobody
-    // serves any more. It may then fail because the mount is busy, but it has aborted the requests.
-    let abort = format!("abort() {{ trap '' TERM; exec /bin/umount -c -f {VIEW}; }}");
-    let script = format!("{abort}; trap abort TERM; echo; read -r _; abort");
-    let command = [c"/bin/sh".into(), c"-c".into(), CString::new(script)?];
+    let command =
+        [c"/bin/sh", c"-c", &CString::new(include_str!("watchdog.sh"))?, &CString::new(VIEW)?].map(CString::from);
     let errors = File::options().write(true).open("/dev/null")?;
     let prepare = || {
         namespaces.enter()?;

@@ -1,7 +1,7 @@
 //! Walks and opens host paths without letting the kernel follow a link.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -113,15 +113,15 @@ fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(inside).collect()
 }
 
-fn start_of(file: &Path) -> Option<Vec<u8>> {
+fn start_of(file: &Path, most_bytes: usize) -> Option<Vec<u8>> {
     // Opening a device may do something, and a FIFO that took the file's place just now must not make this wait.
     if !file.metadata().is_ok_and(|found| found.is_file()) {
         return Some(Vec::new());
     }
     let opened = rustix::fs::open(file, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?;
-    let mut start = [0; 256];
-    let length = rustix::io::pread(opened, &mut start, 0).ok()?;
-    Some(start[..length].into())
+    let mut start = Vec::new();
+    std::fs::File::from(opened).take(most_bytes as u64).read_to_end(&mut start).ok()?;
+    Some(start)
 }
 
 /// The name of the lock that keeps a cluster's moves, merges and undos apart from its other changes.
@@ -136,6 +136,17 @@ pub fn open_lock_file(path: &Path) -> io::Result<std::fs::File> {
 /// It follows no link, and does not wait for a FIFO.
 pub fn open_in(folder: &Dir, name: &OsStr, flags: OFlags, mode: Mode) -> io::Result<std::fs::File> {
     Ok(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC, mode)?.into())
+}
+
+/// Opens `path` for reading in one system call. `None` if that fails for any reason, such as a link on the way.
+pub fn open_without_links(path: &Path) -> Option<std::fs::File> {
+    #[cfg(target_os = "linux")]
+    {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        rustix::fs::openat2(CWD, path, flags, Mode::empty(), rustix::fs::ResolveFlags::NO_SYMLINKS).ok().map(Into::into)
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// Fails if `path` is anything else, or a link lies on the way.

@@ -149,18 +149,19 @@ fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
         "git init -q; touch clean.sh; git config core.hooksPath .husky; git config include.path ../shared.gitconfig
          git config filter.a.clean 'sh clean.sh %f'; git config core.pager /usr/bin/less",
     );
-    let files = ["/workspace/.husky", "/workspace/shared.gitconfig", "/workspace/clean.sh"];
+    // The hooks and the included config are read-only as it is.
+    let files = ["/workspace/clean.sh"];
     let heard = warnings(&world);
     holds(&heard, &files);
-    assert_eq!(heard.matches("grants.readOnly").count(), 3, "{heard}");
+    assert_eq!(heard.matches("grants.readOnly").count(), 1, "{heard}");
     assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": files } }))), "");
 }
 
 #[test]
 fn check_warns_of_a_nested_repositorys_hook_that_is_a_link_to_a_writable_file() {
     let world = World::new().programs(&["git"]);
-    prepare(&world, "git init -q inner; cd inner; touch check; ln -s ../../check .git/hooks/pre-commit");
-    holds(&warnings(&world), &["hooks/pre-commit is /workspace/inner/check", "grants.readOnly"]);
+    prepare(&world, "git init -q inner; cd inner; touch ../check; ln -s ../../../check .git/hooks/pre-commit");
+    holds(&warnings(&world), &["hooks/pre-commit is /workspace/check", "grants.readOnly"]);
 }
 
 #[test]

@@ -166,35 +166,26 @@ fn a_handle_on_gits_config_stays_guarded_when_its_old_name_goes_to_another_file(
 }
 
 #[test]
-fn a_workspace_inside_a_system_folder_keeps_its_rules_under_that_name() {
-    let Ok(folder) = tempfile::tempdir_in("/usr/local") else {
-        return eprintln!("Skipped: only root can make a folder in /usr/local.");
-    };
-    std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    std::fs::write(folder.path().join(".env"), "hidden text").unwrap();
-    std::fs::write(folder.path().join("notes"), "open text").unwrap();
-    let world =
-        World::new().programs(&["*"]).defaults(json!({ "workspace": folder.path(), "grants": { "hide": [".env"] } }));
-    let printed = world.exec(&format!("cd {}; cat notes .env; echo new > made", folder.path().display())).text;
-    assert!(printed.contains("open text") && !printed.contains("hidden text"), "{printed}");
-    assert!(folder.path().join("made").exists());
-}
-
-#[test]
-fn no_program_starts_while_a_private_file_in_a_system_folder_cannot_be_covered() {
-    let Ok(folder) = tempfile::tempdir_in("/usr/local") else {
-        return eprintln!("Skipped: only root can make a folder in /usr/local.");
-    };
-    let world = World::new().programs(&["*"]);
-    let config = folder.path().join("creel.json5");
-    std::fs::copy(world.path("home/creel.json5"), &config).unwrap();
-    let call = ["--config", config.to_str().unwrap(), "call", "exec", r#"{"command": "touch ran"}"#];
-    world.creel(&call).ends(1, &["creel.json5, which is private", "move that out of /usr"]);
-    assert!(!world.path("ws/ran").exists());
-
-    std::os::unix::fs::symlink(folder.path(), world.path("home/plugins")).unwrap();
-    std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    assert_eq!(world.exec(&format!("ls {}", folder.path().display())).ok(), "");
+fn a_handle_gets_the_verdict_of_the_name_that_its_file_has_now() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
+    std::fs::create_dir_all(world.path("ws/.git")).unwrap();
+    let mut session = world.session(&[]);
+    for (name, printed) in
+        [("ws/other", "wrote\nchanged\n#later\n"), ("ws/.git/config", "#later\n"), ("ws/.env", ""), ("home/moved", "")]
+    {
+        world.write("ws/notes", "#early\n");
+        let script = "exec 3< notes 4>> notes; touch opened; until rm moved; do sleep 0.02; done
+            echo '#' >&4 && echo wrote; python3 -ISc 'import os; os.fchmod(4, 0o600)' && echo changed; head -n 1 <&3";
+        session.begin("exec", json!({ "command": script }));
+        eventually(|| std::fs::remove_file(world.path("ws/opened")).is_ok());
+        std::fs::rename(world.path("ws/notes"), world.path(name)).unwrap();
+        world.write(name, "#later\n");
+        world.write("ws/moved", "");
+        let text = session.outcome().text;
+        let seen: String =
+            text.split_inclusive('\n').filter(|line| ["wrote\n", "changed\n", "#later\n"].contains(line)).collect();
+        assert_eq!(seen, printed, "{name}: {text}");
+    }
 }
 
 #[test]

@@ -1,85 +1,9 @@
 //! Programs that go past a limit, or will not end. Each has a bound of its own, so it is harmless without the guard.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 
-use super::{Outcome, Session, processes_with, unique_word};
+use super::trial::{Trial, assert_no_file};
 use crate::support::*;
-
-/// One creel process, and the word by which its programs are found.
-struct Trial {
-    world: World,
-    session: Session,
-    word: String,
-}
-
-impl Trial {
-    fn under(limits: Value) -> Self {
-        Self::in_world(World::new(), limits)
-    }
-
-    fn in_world(mut world: World, limits: Value) -> Self {
-        std::fs::create_dir(world.path("tmp")).unwrap();
-        world.env.push(("TMPDIR", world.host("tmp")));
-        let world = world.programs(&["*"]).defaults(json!({ "grants": { "limits": { "programs": limits } } }));
-        Self { session: world.session(&[]), world, word: unique_word() }
-    }
-
-    /// Runs `script`, with the word for `WORD`. No process or mount may outlast it, and the next call must work.
-    #[track_caller]
-    fn run(&mut self, script: &str) -> Outcome {
-        let outcome = self.session.exec(&script.replace("WORD", &self.word));
-        assert_eq!(processes_with(&self.word), [], "{script}");
-        assert_no_mount(&self.world);
-        assert_eq!(self.session.exec("/bin/echo next").ok(), "next\n", "after {script}");
-        outcome
-    }
-
-    /// As [`Self::run`], for a script that the limit `key` must end.
-    #[track_caller]
-    fn meets(&mut self, key: &str, script: &str) {
-        let outcome = self.run(&format!("{script} && echo went-''on"));
-        let names_limit = outcome.text.contains(&format!("grants.limits.programs.{key}"));
-        assert!(outcome.is_error && names_limit && !outcome.text.contains("went-on"), "{script}\n{outcome:#?}");
-    }
-
-    #[track_caller]
-    fn end(mut self) {
-        let started = descendants(self.session.creel.child().id());
-        self.session.end();
-        eventually(|| !started.iter().any(is_alive));
-        assert_no_file(&self.world);
-    }
-}
-
-#[track_caller]
-fn assert_no_mount(world: &World) {
-    let mounts = std::fs::read_to_string("/proc/self/mountinfo").unwrap();
-    let is_creels =
-        |line: &&str| line.contains(&world.host("")) || (line.contains(" - fuse") && line.contains("creel"));
-    assert_eq!(mounts.lines().find(is_creels), None);
-}
-
-#[track_caller]
-fn assert_no_file(world: &World) {
-    for folder in ["ws", "tmp", "home/scratch"] {
-        let left: Vec<_> = world.snapshot(folder).into_keys().skip(1).collect();
-        assert!(left.is_empty(), "{left:#?}");
-    }
-}
-
-fn descendants(id: u32) -> Vec<u32> {
-    let parent_of = |child: u32| {
-        let status = std::fs::read_to_string(format!("/proc/{child}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse::<u32>().ok()
-    };
-    let descends = |process: &u32| std::iter::successors(parent_of(*process), |up| parent_of(*up)).any(|up| up == id);
-    processes_with("").into_iter().map(|(process, _)| process).filter(descends).collect()
-}
-
-/// A process that has ended, and only waits to be reaped, has no command line.
-fn is_alive(id: &u32) -> bool {
-    std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty())
-}
 
 #[test]
 fn a_fork_loop_is_ended_at_the_limit_of_processes() {
@@ -104,6 +28,7 @@ fn a_memory_hog_is_ended_however_it_holds_the_memory() {
         "held = megabyte * 200",
         "[os.fork() for _ in range(3)]; held = megabyte * 25",
         "shared = mmap.mmap(-1, 200 << 20); [shared.write(megabyte) for _ in range(200)]",
+        "held = [mmap.mmap(-1, 1 << 20) for _ in range(200)]; [(m.write(megabyte), m.madvise(mmap.MADV_DONTNEED)) for m in held]",
         // Each byte that is read costs a page table, and nothing else.
         "huge = mmap.mmap(-1, 100 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ); huge[::2 << 20]",
     ] {
@@ -120,7 +45,8 @@ fn shared_segments_which_belong_to_no_process_cannot_hold_more_than_the_limit_of
     let hog = "
 shmget = ctypes.CDLL(None).shmget
 sizes = [1 << 20] * 100 + [60 << 10] * 2000 + [4000] * 20000
-print(sum(size for size in sizes if shmget(0, size, 0o600) >= 0))";
+semaphores = sum(count for count in [32000] * 50 + [20] * 50 if ctypes.CDLL(None).semget(0, count, 0o600) >= 0)
+print(64 * semaphores + sum(size for size in sizes if shmget(0, size, 0o600) >= 0))";
     // A segment outlives its maker, so none is made in the machine's own namespace.
     let machines = std::fs::read_link("/proc/self/ns/ipc").unwrap();
     let script = format!("[ $(readlink /proc/self/ns/ipc) != '{}' ] && {}", machines.display(), python(hog));
@@ -130,7 +56,6 @@ print(sum(size for size in sizes if shmget(0, size, 0o600) >= 0))";
 }
 
 #[test]
-#[ignore = "memory that the kernel holds is counted only by a cgroup"]
 fn memory_in_socket_buffers_is_counted() {
     let mut trial = Trial::under(json!({ "memoryMb": 64 }));
     let hog = "
@@ -147,8 +72,12 @@ fn a_disk_filler_is_stopped_in_each_folder_that_it_can_write() {
     let mut trial = Trial::under(json!({ "writeMb": 2 }));
     for folder in ["/workspace", "/tmp", "$HOME", "$TMPDIR", "/dev/shm", "/run/creel/output"] {
         trial.meets("writeMb", &format!("head -c 64M /dev/zero > {folder}/WORD && sleep 20"));
-        let size = trial.run(&format!("cat {folder}/WORD 2>/dev/null | wc -c; rm -f {folder}/WORD")).ok();
-        assert!(size.trim().parse::<u64>().unwrap() <= 2 << 20, "{folder} took {size}");
+        trial.meets("writeMb", &format!("cd {folder}; while :; do head -c 1M /dev/zero >> WORD; done"));
+        trial.meets(
+            "writeMb",
+            &format!("cd {folder}; mkdir WORD; while :; do head -c 1M /dev/zero > WORD/$RANDOM; done"),
+        );
+        trial.run(&format!("test ! -e {folder}/WORD")).ok();
         trial.run(&format!("head -c 1M /dev/zero > {folder}/WORD && rm {folder}/WORD")).ok();
     }
     trial.end();
@@ -165,11 +94,36 @@ fn a_disk_filler_is_stopped_however_it_takes_the_room() {
     ] {
         let code = format!("file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
         trial.meets("writeMb", &format!("mkdir fill && {}", python(&code)));
-        let files = trial.world.snapshot("ws/fill").into_keys().filter(|path| path.is_file());
-        let bytes: u64 = files.map(|path| path.metadata().unwrap().blocks() * 512).sum();
-        assert!(bytes <= 2 << 20, "{filler} took {bytes}");
-        std::fs::remove_dir_all(trial.world.path("ws/fill")).unwrap();
+        assert!(!trial.world.path("ws/fill").exists(), "{filler}");
     }
+    trial.end();
+}
+
+#[test]
+fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for script in
+        ["cp old new; rm old", "cp old new; echo > old", "cp old new; truncate -s 0 old", "touch new; mv old new"]
+    {
+        trial.world.write("ws/old", "kept");
+        trial.meets("writeMb", &format!("{script}; head -c 4M /dev/zero > big"));
+        assert_eq!((trial.world.read("ws/new"), trial.world.read("ws/big")), (Some("kept".into()), None), "{script}");
+        trial.run("rm new").ok();
+    }
+    // Here it is the built-in shell that removes the file.
+    let world = trial.world.programs(&["/usr/bin/cp", "/usr/bin/dd"]);
+    world
+        .exec("echo kept > old; /usr/bin/cp old new; rm old; /usr/bin/dd if=/dev/zero of=big bs=1M count=4")
+        .fails(&["writeMb"]);
+    assert_eq!(world.read("ws/new").unwrap(), "kept\n");
+}
+
+#[test]
+fn a_full_tmpdir_is_emptied_even_beside_a_background_program() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
+    trial.meets("writeMb", "head -c 4M /dev/zero > $TMPDIR/full");
+    assert_eq!(trial.run("ls $TMPDIR").ok(), "");
     trial.end();
 }
 
@@ -237,75 +191,6 @@ fn a_transfer_is_ended_at_the_limit_of_the_network() {
     trial.meets("networkMb", &format!("head -c 4M /dev/zero | {curl} -H Expect: --data-binary @- {site}/0"));
     trial.run(&format!("{curl} {site}/600")).ok();
     trial.end();
-}
-
-#[test]
-fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
-    let Trial { world, mut session, word } = Trial::under(json!({}));
-    let sleeper = format!(r#"trap "" TERM HUP; echo x > "$HOME/a"; setsid -w bash -c 'exec -a {word}-$0 sleep 90' up"#);
-    session.call("exec", json!({ "command": sleeper, "background": true })).ok();
-    session.begin("exec", json!({ "command": sleeper }));
-    eventually(|| processes_with(&format!("{word}-up")).len() == 2);
-    let started = descendants(session.creel.child().id());
-    assert!(started.len() >= 4, "{started:?}");
-    drop(session);
-    eventually(|| processes_with(&word).is_empty() && !started.iter().any(is_alive));
-    assert_no_mount(&world);
-    // A killed process cannot tidy up, so the next one does.
-    assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
-    assert_no_file(&world);
-}
-
-#[test]
-fn creel_can_be_killed_while_it_waits_to_drop_a_programs_pages() {
-    for _ in 0..6 {
-        kill_creel_while_it_drops_pages();
-    }
-}
-
-fn kill_creel_while_it_drops_pages() {
-    let Trial { world, session, word } = Trial::under(json!({}));
-    // Dropping it would wait for a creel that may never end.
-    let mut session = std::mem::ManuallyDrop::new(session);
-    world.write("ws/big", vec![0; 16 << 20]);
-    let reader = "
-import os
-file = os.open('big', os.O_RDONLY)
-open('up', 'w')
-for _ in range(99999):
-    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-    for start in range(0, 16 << 20, 128 << 10): os.posix_fadvise(file, start, 128 << 10, os.POSIX_FADV_WILLNEED)";
-    session.begin("exec", json!({ "command": format!("python3 -ISc \"{reader}\" {word}") }));
-    eventually(|| world.path("ws/up").exists());
-    let threads = format!("/proc/{}/task", session.creel.child().id());
-    let threads = || std::fs::read_dir(&threads).unwrap().flatten().map(|thread| thread.path().join("stat"));
-    let is_stuck = |stat| std::fs::read_to_string(stat).is_ok_and(|stat| stat.contains("(creel-watcher) D"));
-    let big = std::fs::File::options().write(true).open(world.path("ws/big")).unwrap();
-    eventually(|| big.set_modified(std::time::SystemTime::now()).is_ok() && (0..20).any(|_| threads().any(is_stuck)));
-    session.creel.child().kill().unwrap();
-    eventually(|| threads().count() == 1 && processes_with(&word).is_empty());
-    drop(std::mem::ManuallyDrop::into_inner(session));
-}
-
-#[test]
-fn creel_can_be_killed_while_a_program_and_its_user_change_one_folder() {
-    for _ in 0..3 {
-        let Trial { world, session, word } = Trial::under(json!({}));
-        // Dropping it would wait for a creel that may never end.
-        let mut session = std::mem::ManuallyDrop::new(session);
-        let churn = "import os\nfor _ in range(99999): os.mkdir(f'{os.getpid()}'); os.rmdir(f'{os.getpid()}')";
-        let script = format!("for n in 1 2 3; do python3 -ISc \"{churn}\" {word} & done; touch up; wait");
-        session.begin("exec", json!({ "command": script }));
-        eventually(|| world.path("ws/up").exists());
-        for number in 0..3000 {
-            world.write(&format!("ws/user-{}", number % 500), "");
-            let _ = std::fs::remove_file(world.path(&format!("ws/user-{}", (number + 250) % 500)));
-        }
-        session.creel.child().kill().unwrap();
-        let threads = format!("/proc/{}/task", session.creel.child().id());
-        eventually(|| std::fs::read_dir(&threads).unwrap().count() == 1 && processes_with(&word).is_empty());
-        drop(std::mem::ManuallyDrop::into_inner(session));
-    }
 }
 
 #[test]

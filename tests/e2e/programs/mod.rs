@@ -3,13 +3,15 @@
 mod exec;
 mod files;
 mod git;
-mod git_links;
 mod granting;
 mod hostile;
+mod killed;
 mod life;
 mod limits;
 mod outside;
 mod sdk;
+mod system_folders;
+mod trial;
 mod verdicts;
 mod work;
 

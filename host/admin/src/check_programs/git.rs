@@ -70,7 +70,7 @@ fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
     warnings
 }
 
-/// Hooks that are links to a file which the agent can change. Only those of a repository at a mount's root are protected.
+/// Hooks that are links to a file which the agent can change. One that leads out of its own repository may be such a link.
 fn writable_hooks(repository: &Repository, permit: &Permit) -> Vec<String> {
     let hooks = std::fs::read_dir(repository.common_folder.join("hooks")).into_iter().flatten().flatten();
     let warn = |hook: std::fs::DirEntry| {

@@ -1,7 +1,6 @@
 //! What `creel check` says of native programs and outside agents.
 
 mod git;
-mod git_index;
 mod repository;
 
 use std::sync::Arc;

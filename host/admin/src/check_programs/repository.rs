@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use creel_core::path;
+use creel_grants::git::tracked_paths;
 use creel_sandbox::fs::trail;
-
-use super::git_index;
 
 /// How far below a mount repositories are looked for, and how many names are looked at on the way.
 const MAX_DEPTH: usize = 2;
@@ -52,7 +51,8 @@ impl Repository {
         files.into_iter().filter_map(|file| Some((file.clone(), read(&file).ok()?))).collect()
     }
 
-    /// Calls `visit` with the host path of each tracked file.
+    /// Calls `visit` with the host path of each tracked file. `git ls-files` would list them too, but under the repository's
+    /// own config, which can make it run a program.
     pub fn for_each_tracked(&self, mut visit: impl FnMut(PathBuf)) -> io::Result<()> {
         for entry in std::fs::read_dir(&self.own_folder)? {
             let entry = entry?;
@@ -60,9 +60,10 @@ impl Repository {
             if entry.file_name() != "index" && !entry.file_name().as_bytes().starts_with(b"sharedindex.") {
                 continue;
             }
-            let visit_name = |name: &[u8]| visit(path::join(&self.working_tree, Path::new(OsStr::from_bytes(name))));
-            git_index::for_each_name(&read(&entry.path())?, visit_name)
+            let index = read(&entry.path())?;
+            let names = tracked_paths(&index)
                 .ok_or_else(|| io::Error::other("its index is damaged, or of an unknown version"))?;
+            names.for_each(|name| visit(path::join(&self.working_tree, Path::new(OsStr::from_bytes(&name)))));
         }
         Ok(())
     }

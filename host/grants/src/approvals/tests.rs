@@ -73,7 +73,7 @@ fn an_approved_path_that_has_become_a_link_grants_nothing() {
             links: vec![],
         },
         links_in: |_, _| Vec::new(),
-        start_of: |_| Some(Vec::new()),
+        start_of: |_, _| Some(Vec::new()),
     };
     let approved = [ExtraGrant::Read("/srv/swapped".into()), ExtraGrant::Read("/srv/kept".into())];
     let permit = Authority::resolve_with(&config("{}"), &root("main"), &approved, disk).unwrap().file_tools_permit();

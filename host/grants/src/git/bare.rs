@@ -62,13 +62,14 @@ pub(super) fn is_in_a_bare_repository(host: &Path, top: &Path, disk: Disk) -> bo
 /// Whether `folder` has a repository's `HEAD`. One that cannot be read counts, since a program may have taken its
 /// permissions away for a while.
 pub fn is_repository(folder: &Path, disk: Disk) -> bool {
-    (disk.start_of)(&folder.join("HEAD")).is_none_or(|head| is_head_of_a_repository(&head))
+    (disk.start_of)(&folder.join("HEAD"), Guarded::Head.judged_bytes())
+        .is_none_or(|head| is_head_of_a_repository(&head))
 }
 
 /// A bare repository that the operator made may change its branch.
 pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> Verdict {
     // Its work trees have a `HEAD` of their own, and would go on using settings that nothing protects any more.
-    let has = |name: &&str| (disk.start_of)(&folder.join(name)).is_none_or(|start| !start.is_empty());
+    let has = |name: &&str| (disk.start_of)(&folder.join(name), 1).is_none_or(|start| !start.is_empty());
     if is_head_of_a_repository(old) && !is_head_of_a_repository(new) && ["config", "commondir"].iter().any(has) {
         return Err("without this HEAD, the settings and hooks of its bare git repository would be unprotected".into());
     }
@@ -103,6 +104,6 @@ mod tests {
             };
             steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)
         };
-        assert_eq!([steers(|_| None), steers(|_| Some(Vec::new()))], [true, false]);
+        assert_eq!([steers(|_, _| None), steers(|_, _| Some(Vec::new()))], [true, false]);
     }
 }

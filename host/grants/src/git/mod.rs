@@ -5,11 +5,16 @@
 
 mod bare;
 mod config;
+mod gitfile;
 mod guarded;
 mod index;
+mod index_reader;
 mod judge;
 mod layout;
+mod named_code;
+mod place;
 mod pointers;
+mod reach;
 mod references;
 mod remotes;
 mod replay;
@@ -21,11 +26,12 @@ mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
+pub use gitfile::{POINTER, followed};
 pub use guarded::Guarded;
-pub use index::have_same_entries;
+pub use index::{have_same_entries, paths_gained, tracked_paths};
 pub(crate) use layout::{Entry, classify};
 pub use layout::{is_in_git_folder, is_object};
-pub use pointers::POINTER;
+pub(crate) use named_code::NamedCode;
 pub use references::AUTOSTASH;
-pub use settings::moves_work_tree;
+pub use settings::{moves_work_tree, shares_work_tree_setting, work_trees_set};
 pub use warnings::{files_named, unprotected_code};

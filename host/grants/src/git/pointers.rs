@@ -8,13 +8,12 @@ use creel_core::config::Access;
 use creel_core::path::{GuestPath, PROGRAM_HOME, fold, join, within};
 
 use super::bare::is_repository;
+use super::gitfile::{POINTER, without_line_end};
 use super::layout;
 use super::verdict::{Verdict, shown};
 use crate::permit::Holder;
 use crate::{FileOp, Permit};
 
-/// How a file starts that git follows to a repository.
-pub const POINTER: &[u8; 8] = b"gitdir: ";
 /// Each name of a path is looked up on the disk, so their number is limited.
 const MAX_NAMES: usize = 64;
 const MAX_ALTERNATES: usize = 16;
@@ -84,14 +83,16 @@ pub(super) fn check_work_tree(permit: &Permit, folder: &Path, value: &[u8]) -> V
     let path = path_in(value)?;
     let host = (permit.disk.trail)(&join(folder, path)).real;
     let asked = GuestPath::new(permit.mounts.guest_path(&host));
-    let is_writable =
-        permit.mounts.holding(&host).is_some_and(|mount| permit.check_link_end(mount, &host, &asked).is_ok());
+    // A status runs git in the repositories below a work tree, and in another mount nothing may guard them.
+    let mount = permit.mounts.holding(&host).filter(|mount| permit.mounts.holding(folder) == Some(mount));
+    let is_writable = mount.is_some_and(|mount| permit.check_link_end(mount, &host, &asked).is_ok())
+        && !is_repository(&host, permit.disk);
     let is_submodule =
         fold(folder).split_once("/.git/").is_some_and(|(_, rest)| rest.split('/').any(|name| name == "modules"));
     if is_submodule && path.starts_with("..") && is_plain(path) && is_writable {
         return Ok(());
     }
-    Err("only a submodule may have it, as a relative path to a folder that the program may write".into())
+    Err("only a submodule may have it, as a relative path to a plain folder that the program may write in the same mount".into())
 }
 
 /// A push runs the hooks of a remote that is a path, and a fetch reads its config.
@@ -117,8 +118,13 @@ fn check_git_folder(permit: &Permit, base: &Path, path: &Path) -> Verdict {
     } else {
         permit.mounts.locate(&guest).is_some_and(|(_, host)| is_protected(&host))
     };
-    let is_safe_outside =
-        if path.is_absolute() { is_safe_on_the_host(permit, path) } else { is_protected(&join(base, path)) };
+    let is_scratch = |host: &Path| permit.mounts.holding(host).is_some_and(|mount| mount.kind.is_scratch());
+    let is_safe_outside = if path.is_absolute() {
+        is_safe_on_the_host(permit, path)
+    } else {
+        let host = (permit.disk.trail)(&join(base, path)).real;
+        permit.protects_git_folder(&host) && (is_scratch(base) || !is_scratch(&host))
+    };
     if is_plain(path) && is_safe_inside && is_safe_outside {
         return Ok(());
     }
@@ -191,13 +197,6 @@ fn path_in(text: &[u8]) -> Result<&Path, String> {
     let path = std::str::from_utf8(text).ok().filter(|_| is_one_line).map(Path::new);
     path.filter(|path| path.components().count() <= MAX_NAMES)
         .ok_or_else(|| format!("a path for git must be one line of UTF-8, with at most {MAX_NAMES} names"))
-}
-
-fn without_line_end(mut text: &[u8]) -> &[u8] {
-    while let [rest @ .., b'\n' | b'\r'] = text {
-        text = rest;
-    }
-    text
 }
 
 fn shown_path(path: &Path) -> String {

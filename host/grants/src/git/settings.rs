@@ -1,7 +1,9 @@
 //! Which settings of a repository a program may add, change or drop.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use creel_core::path::fold;
 
@@ -22,16 +24,16 @@ const PLAIN: [(&str, &str); 27] = [
     ("committer", "name email"),
     (
         "core",
-        "abbrev autocrlf bare checkstat commitgraph compression eol filemode ignorecase logallrefupdates longpaths \
+        "abbrev autocrlf bare commitgraph compression eol filemode ignorecase logallrefupdates longpaths \
          multipackindex precomposeunicode preloadindex quotepath repositoryformatversion safecrlf sparsecheckout \
-         sparsecheckoutcone splitindex symlinks trustctime untrackedcache whitespace",
+         sparsecheckoutcone symlinks whitespace",
     ),
     ("diff", "algorithm colormoved context mnemonicprefix noprefix renamelimit renames"),
     ("extensions", "objectformat relativeworktrees worktreeconfig"),
     ("fetch", "prune prunetags recursesubmodules writecommitgraph"),
     ("gc", "auto autodetach autopacklimit"),
     ("http", "lowspeedlimit lowspeedtime postbuffer version"),
-    ("index", "sparse version"),
+    ("index", "version"),
     ("init", "defaultbranch"),
     ("lfs", "repositoryformatversion"),
     ("log", "date decorate follow"),
@@ -42,7 +44,7 @@ const PLAIN: [(&str, &str); 27] = [
     ("rebase", "autosquash autostash updaterefs"),
     ("receive", "denycurrentbranch"),
     ("rerere", "autoupdate enabled"),
-    ("status", "branch short showuntrackedfiles"),
+    ("status", "branch short"),
     ("submodule", "active recurse"),
     ("user", "email name useconfigonly"),
 ];
@@ -109,13 +111,24 @@ pub fn moves_work_tree(old: &[u8], new: &[u8]) -> bool {
     before != after
 }
 
+/// The values of `core.worktree` in a config.
+pub fn work_trees_set(config: &[u8]) -> Vec<PathBuf> {
+    let settings = parse(config).unwrap_or_default().into_iter().filter(|setting| setting.name == b"core.worktree");
+    settings.filter_map(|setting| Some(OsStr::from_bytes(&setting.value?).into())).collect()
+}
+
 /// With `extensions.worktreeConfig`, each linked work tree resolves the shared `core.worktree` from its own folder.
+pub fn shares_work_tree_setting(config: &[u8]) -> bool {
+    shares_work_tree(&parse(config).unwrap_or_default())
+}
+
+fn shares_work_tree(settings: &[Setting]) -> bool {
+    let has = |name: &[u8]| settings.iter().any(|setting| setting.name == name);
+    has(b"core.worktree") && has(b"extensions.worktreeconfig")
+}
+
 fn check_work_tree_stays_fixed(before: &[Setting], after: &[Setting]) -> Verdict {
-    let has_both = |settings: &[Setting]| {
-        let has = |name: &[u8]| settings.iter().any(|setting| setting.name == name);
-        has(b"core.worktree") && has(b"extensions.worktreeconfig")
-    };
-    if has_both(after) && !has_both(before) {
+    if shares_work_tree(after) && !shares_work_tree(before) {
         return Err("a program may not set both core.worktree and extensions.worktreeConfig in one config".into());
     }
     Ok(())
@@ -159,8 +172,11 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
         ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
         ("extensions", None, "refstorage") => one_of("files reftable"),
         ("core", None, "fsmonitor") | ("commit" | "tag", None, "gpgsign") => one_of("false"),
-        // At 2, a commit copies the work tree's changes into the `.git`, those of hidden files too.
-        ("commit", None, "verbose") => one_of("true false"),
+        // With these, git outside would copy the names or the lines of hidden files into the `.git`.
+        ("commit", None, "verbose") | ("core", None, "untrackedcache") => one_of("false"),
+        ("status", None, "showuntrackedfiles") => one_of("no normal"),
+        // With these, an index does not spell its paths out.
+        ("core", None, "splitindex") | ("index", None, "sparse") => one_of("false"),
         ("core", None, "worktree") => pointers::check_work_tree(permit, host.parent().unwrap_or(host), value),
         _ => {
             let table: &[_] = if subsection.is_some() { &PLAIN_IN_SUBSECTION } else { &PLAIN };

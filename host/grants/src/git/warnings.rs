@@ -42,10 +42,7 @@ pub fn unprotected_code(config: &[u8]) -> Vec<(String, String)> {
 
 /// The host paths that a setting's value may stand for, in the work tree `top`.
 pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec<PathBuf> {
-    let from = |folder: &Path, written: &str| match (written.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(below_home), Some(home)) => home.join(below_home),
-        _ => folder.join(written),
-    };
+    let from = |folder: &Path, written: &str| file_named(folder, Path::new(written));
     let setting = setting.to_ascii_lowercase();
     if setting.starts_with("include") {
         return vec![from(config.parent().unwrap_or(top), value)];
@@ -58,6 +55,14 @@ pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec
     // A file that is not there yet counts too, since the agent could make it.
     let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
     words.filter(is_file_name).map(|word| from(top, word)).collect()
+}
+
+/// The host path that git takes `written` for, in `folder`.
+pub(super) fn file_named(folder: &Path, written: &Path) -> PathBuf {
+    match (written.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below_home), Some(home)) => home.join(below_home),
+        _ => folder.join(written),
+    }
 }
 
 fn is_relative(path: &str) -> bool {

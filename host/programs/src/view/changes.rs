@@ -48,7 +48,9 @@ impl State {
 
     pub fn remove(&self, pid: u32, folder: NodeId, name: &OsStr, is_folder: bool) -> Result {
         let path = self.changeable(self.path_in(folder, name)?)?;
-        act_for(&*self.seats.account_of(pid)?, |files| files.remove(&path, is_folder))?;
+        let account = self.seats.account_of(pid)?;
+        act_for(&account, |files| files.remove(&path, is_folder))?;
+        account.additions.removed(&path);
         self.nodes.lock().take_name(folder, name);
         Ok(())
     }
@@ -56,7 +58,9 @@ impl State {
     pub fn rename(&self, pid: u32, from: (NodeId, &OsStr), to: (NodeId, &OsStr)) -> Result {
         let old = self.changeable(self.path_in(from.0, from.1)?)?;
         let new = self.changeable(self.path_in(to.0, to.1)?)?;
-        act_for(&*self.seats.account_of(pid)?, |files| files.rename(&old, &new))?;
+        let account = self.seats.account_of(pid)?;
+        act_for(&account, |files| files.rename(&old, &new))?;
+        account.additions.renamed();
         let mut nodes = self.nodes.lock();
         let Some(node) = nodes.take_name(from.0, from.1) else {
             nodes.take_name(to.0, to.1);
@@ -88,6 +92,7 @@ impl State {
                 Some(number) => self.handle(number)?.file.clone(),
                 None => act_for(account, |files| files.open_file(path, Open { write: true, ..Open::default() }))?,
             };
+            account.additions.changed(path);
             self.resize(account, node, &file, size)?;
         }
         act_for(account, |files| {
@@ -104,7 +109,9 @@ impl State {
         make: impl FnOnce(&Files, &GuestPath) -> fs::Result,
     ) -> Result<Entry> {
         let path = self.path_in(folder, name)?;
-        act_for(&*self.seats.account_of(pid)?, |files| make(files, &path))?;
+        let account = self.seats.account_of(pid)?;
+        act_for(&account, |files| make(files, &path))?;
+        account.additions.made(&path);
         self.entry(folder, name)
     }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
+use creel_grants::FileOp;
 use creel_sandbox::fs::{File, Open};
 use fuser::{Errno, FopenFlags};
 
@@ -36,9 +37,14 @@ impl State {
             return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
         }
         let account = self.account_for_opening(pid)?;
-        let open = || act_for(&account, |files| files.open_file(&path, how));
-        let file = if how.write { self.following_copy(node, &path, open) } else { open() }?;
-        let found = Metadata::from_file(file.handle())?;
+        let (file, found) = if how.write {
+            let file = self.following_copy(node, &path, || act_for(&account, |files| files.open_file(&path, how)))?;
+            account.additions.changed(&path);
+            let found = Metadata::from_file(file.handle())?;
+            (file, found)
+        } else {
+            act_for(&account, |files| files.open_known_file(&path))?
+        };
         if !self.nodes.lock().stands_for(node, Some(&found)) {
             return Err(Errno::ESTALE);
         }
@@ -76,6 +82,7 @@ impl State {
             Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return Err(Errno::ESTALE),
             opened => opened?,
         };
+        account.additions.made(&path);
         let entry = self.entry(folder, name)?;
         let node = entry.attributes.ino.0;
         self.changed_here(node, &Metadata::from_file(file.handle())?);
@@ -106,6 +113,7 @@ impl State {
             filled += length;
         }
         bytes.truncate(filled);
+        act_for(&handle.account, |files| files.check_where_it_lies(&file, FileOp::Read))?;
         if offset == 0 {
             handle.account.files.restore_start(&file, &mut bytes);
         }
@@ -121,8 +129,9 @@ impl State {
         if written == Err(Errno::EDQUOT)
             && handle.is_new
             && let Ok(path) = self.path(handle.node)
+            && handle.account.files.remove(&path, false).is_ok()
         {
-            let _ = handle.account.files.remove(&path, false);
+            handle.account.additions.removed(&path);
         }
         written?;
         let now = Metadata::from_file(handle.file.handle())?;

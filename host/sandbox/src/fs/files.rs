@@ -42,6 +42,7 @@ impl Files {
 
     /// Once `control` says to stop, no change by a path begins, and every wait ends.
     pub fn for_guest(permit: Arc<Permit>, claims: Claims, footprint: Footprint, control: Arc<Control>) -> Self {
+        permit.forget_repositories();
         // Programs share files by locking them, and expect a write to succeed whoever wrote before.
         let versions = if permit.is_for_programs() {
             Arc::new(Mutex::new(Versions::forgetful()))

@@ -6,25 +6,21 @@
 //! a repository, or a folder outside the mount, a checkout would write there.
 
 use std::collections::HashSet;
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, is_in_kernel_folder, within};
 use creel_grants::Mount;
 use creel_grants::git::{is_in_git_folder, is_repository};
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::files::Files;
+use super::inspect::Inspection;
 use crate::disk::{DISK, trail};
-
-/// A link may lead out of the mounts, to a whole disk.
-const MAX_INSPECTED_ENTRIES: usize = 2_000_000;
 
 const TO_A_REPOSITORY: &str =
     "a link there leads your own git to a bare repository, or into a .git; an owner can do it";
 const OUT_OF_THE_MOUNT: &str =
     "it would give your own git a new path to a folder outside the mount, through a link there; an owner can do it";
-const TOO_LARGE: &str = "a link there leads to a folder that is too large to inspect; an owner can do it";
 
 /// What a change does to the paths that go through a link.
 #[derive(Clone, Copy)]
@@ -67,20 +63,21 @@ impl Files {
 
     /// Inspects every folder and link that can be reached from `pending`.
     fn check_all_behind(&self, mut pending: Vec<Stop>, paths: Paths<'_>, verb: &str, asked: &GuestPath) -> Result {
-        let forbid = |reason| Err(self.forbid(format_args!("{verb} {asked}"), reason));
-        let (mut inspected, mut entries_left) = (HashSet::new(), MAX_INSPECTED_ENTRIES);
+        let (mut inspection, mut inspected) = (Inspection::new(self, verb, asked), HashSet::new());
         while let Some(stop) = pending.pop() {
             let folder = match stop {
                 Stop::Folder(folder) => folder,
                 Stop::Link(link) => match trail(&link).real {
                     // Even if nothing is there now, since a program can make that `.git` anew.
-                    real if is_in_git_folder(&real) && !is_in_git_folder(&link) => return forbid(TO_A_REPOSITORY),
+                    real if is_in_git_folder(&real) && !is_in_git_folder(&link) => {
+                        return Err(inspection.forbid(TO_A_REPOSITORY));
+                    }
                     real if real.is_dir() => real,
                     _ => continue,
                 },
             };
             if matches!(paths, Paths::Begin(mount) if !within(&folder, &mount.host)) {
-                return forbid(OUT_OF_THE_MOUNT);
+                return Err(inspection.forbid(OUT_OF_THE_MOUNT));
             }
             if matches!(paths, Paths::Begin(_)) && is_in_git_folder(&folder) {
                 self.check_can_change_place(&folder, asked)?;
@@ -89,21 +86,13 @@ impl Files {
                 continue;
             }
             if self.is_protected_bare_repository(&folder) {
-                return forbid(TO_A_REPOSITORY);
+                return Err(inspection.forbid(TO_A_REPOSITORY));
             }
-            for entry in entries_in(&folder)? {
-                if self.control.must_stop() {
-                    return Err(Error::Stopped);
-                }
-                if entries_left == 0 {
-                    return forbid(TOO_LARGE);
-                }
-                entries_left -= 1;
-                let entry = entry?;
-                match entry.file_type()? {
-                    kind if kind.is_dir() => pending.push(Stop::Folder(entry.path())),
-                    kind if kind.is_symlink() => pending.push(Stop::Link(entry.path())),
-                    _ => {}
+            for (path, kind) in inspection.entries_in(&folder)? {
+                if kind.is_dir() {
+                    pending.push(Stop::Folder(path));
+                } else if kind.is_symlink() {
+                    pending.push(Stop::Link(path));
                 }
             }
         }
@@ -116,13 +105,4 @@ impl Files {
             && (self.permit.mounts().holding(folder).is_none()
                 || self.permit.protects_bare_repositories_at(&folder.join("config")))
     }
-}
-
-/// A folder that has gone, or that creel's user may not list, counts as empty. No guest can close a folder to creel.
-fn entries_in(folder: &Path) -> Result<impl Iterator<Item = io::Result<std::fs::DirEntry>> + use<>> {
-    let entries = match folder.read_dir() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => None,
-        entries => Some(entries?),
-    };
-    Ok(entries.into_iter().flatten())
 }

@@ -5,8 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{GuestPath, join};
-use creel_grants::git::{Guarded, POINTER, moves_work_tree};
+use creel_core::path::GuestPath;
+use creel_grants::git::{Guarded, followed, moves_work_tree, shares_work_tree_setting};
 
 use super::error::Result;
 use super::files::Files;
@@ -22,16 +22,41 @@ impl Files {
         asked: &GuestPath,
     ) -> Result {
         match kind {
-            Guarded::GitFile => self.check_pointer(host, new, asked),
+            Guarded::GitFile => {
+                if !old.is_empty() && old != new {
+                    self.check_repository_can_leave(host, asked)?;
+                }
+                self.check_pointer(host, new, asked)
+            }
             // Without it, a pointer to its folder would pass, and an undo could then put it back.
             Guarded::CommonDir => {
-                self.check_pointer(host, old, asked).and_then(|()| self.check_pointer(host, new, asked))
+                self.check_pointer(host, old, asked)?;
+                self.check_pointer(host, new, asked)?;
+                if new.is_empty() { Ok(()) } else { self.check_can_have_work_tree(host, asked) }
             }
             Guarded::Config if moves_work_tree(old, new) => {
                 self.check_can_change_place(host.parent().unwrap_or(host), asked)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Judges moving the guarded file at `was` with its folder.
+    pub(super) fn check_can_move_with_folder(&self, kind: Guarded, was: &Path, asked: &GuestPath) -> Result {
+        let folder = was.parent().unwrap_or(was);
+        match kind {
+            Guarded::Config => {
+                self.check_can_change_place(folder, asked)?;
+                if folder.ends_with(".git") { self.check_repository_can_leave(folder, asked) } else { Ok(()) }
+            }
+            Guarded::GitFile => self.check_repository_can_leave(was, asked),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_repository_can_leave(&self, dot_git: &Path, asked: &GuestPath) -> Result {
+        let verdict = self.permit.check_repository_can_leave(dot_git.parent().unwrap_or(dot_git), asked);
+        verdict.map_err(|refusal| self.refused(refusal, false))
     }
 
     /// Judges the repository that `content` names, in a `.git` file or a `commondir` at `host`.
@@ -42,9 +67,18 @@ impl Files {
         self.check_can_change_place(&self.follow_pointer(host.parent().unwrap_or(host), content), asked)
     }
 
+    /// `common_dir` is the file `worktrees/NAME/commondir` of a repository.
+    fn check_can_have_work_tree(&self, common_dir: &Path, asked: &GuestPath) -> Result {
+        let config = common_dir.ancestors().nth(3).unwrap_or(common_dir).join("config");
+        if shares_work_tree_setting(&self.guarded_start(&config, Guarded::Config)?) {
+            let reason = "its repository sets both core.worktree and extensions.worktreeConfig, so git would work in another folder";
+            return Err(self.forbid(format_args!("write {asked}"), reason));
+        }
+        Ok(())
+    }
+
     fn follow_pointer(&self, from: &Path, content: &[u8]) -> PathBuf {
-        let path = String::from_utf8_lossy(content.strip_prefix(POINTER).unwrap_or(content));
-        trail_for(&self.permit, &join(from, Path::new(path.trim_end_matches(['\r', '\n'])))).real
+        trail_for(&self.permit, &followed(from, content)).real
     }
 
     /// Judges moving `git_folder`, or giving it another path or work tree.
@@ -60,7 +94,7 @@ impl Files {
     }
 
     /// As much of the file as is judged, or nothing if it is not there.
-    fn guarded_start(&self, host: &Path, kind: Guarded) -> Result<Vec<u8>> {
+    pub(super) fn guarded_start(&self, host: &Path, kind: Guarded) -> Result<Vec<u8>> {
         let file = self.view(host).version(host)?;
         Ok(if file.kind() == Kind::File { file.start(kind.judged_bytes() as u64)? } else { Vec::new() })
     }

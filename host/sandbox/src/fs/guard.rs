@@ -116,7 +116,8 @@ impl Files {
         self.check_judgeable(kind, asked, old, new)?;
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
         verdict.map_err(|refusal| self.refused(refusal, false))?;
-        self.check_keeps_place(kind, host, [&old.start, &new.start], asked)
+        self.check_keeps_place(kind, host, [&old.start, &new.start], asked)?;
+        self.check_tracks_nothing_hidden(kind, host, [&old.start, &new.start], asked)
     }
 
     fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {
@@ -131,6 +132,7 @@ impl Files {
     /// Judges taking the name `host` away from its file.
     pub(super) fn check_removal(&self, host: &Path, asked: &GuestPath) -> Result {
         self.check_link_can_go(host, asked)?;
+        self.check_spares_other_work_trees(host, asked)?;
         if self.is_git_lock(host) {
             return self.check_own_lock(self.stat_unjudged(host).as_ref(), asked);
         }

@@ -69,7 +69,8 @@ impl Files {
                 let real = trail_for(&self.permit, &leads_to).real;
                 if !self.is_installed_program(&real) {
                     let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
-                    if !within(&real, &mount.host) || holds_a_mount {
+                    let is_scratch = self.permit.mounts().holding(&real).is_some_and(|inner| inner.kind.is_scratch());
+                    if !within(&real, &mount.host) || holds_a_mount || is_scratch != mount.kind.is_scratch() {
                         return forbid("a link must lead to something inside its own mount");
                     }
                     judge_end(&real)?;

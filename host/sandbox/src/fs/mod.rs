@@ -4,9 +4,9 @@
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `resolve`,
-//! `storage`, `look`, `git_file`, `git_place`, `git_link`, `git_lock`, `index_lock`, `guard`, `write`, `replace`,
-//! `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `wasi` for guests and
-//! `native` for programs.
+//! `storage`, `look`, `inspect`, `moved`, `git_file`, `git_place`, `git_link`, `git_hidden`, `git_lock`, `index_lock`,
+//! `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges,
+//! `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
@@ -14,16 +14,20 @@ mod error;
 mod file;
 mod files;
 mod git_file;
+mod git_hidden;
 mod git_link;
 mod git_lock;
 mod git_place;
+mod git_worktree;
 mod guard;
 mod hold;
 mod index_lock;
+mod inspect;
 mod link;
 mod lock;
 mod look;
 mod merged;
+mod moved;
 mod native;
 mod null;
 mod open;
@@ -34,6 +38,8 @@ mod replace;
 mod resolve;
 mod storage;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod wasi;
 mod whole;

@@ -12,13 +12,13 @@ use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::File;
+use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::hold::Purpose;
 use super::open::{Open, Opened};
 use super::resolve::Place;
 use super::storage::lock_draft;
-use crate::disk::plain_mode;
+use crate::disk::{open_without_links, plain_mode};
 use crate::layers::{Draft, Extent};
 
 const COPY_BYTES: usize = 256 << 10;
@@ -84,6 +84,27 @@ impl Files {
         }
     }
 
+    /// Opens for reading what a lookup has found to be a regular file. The usual case then takes two system calls.
+    pub fn open_known_file(&self, path: &GuestPath) -> Result<(Arc<File>, Metadata)> {
+        if let Some(opened) = self.open_plain_file(path) {
+            return Ok(opened);
+        }
+        let file = self.open_file(path, Open::default())?;
+        let found = Metadata::from_file(file.handle())?;
+        Ok((file, found))
+    }
+
+    /// `None` for anything that needs more care or an explanation: a refusal, a draft, a link, or a file of the kernel's.
+    fn open_plain_file(&self, path: &GuestPath) -> Option<(Arc<File>, Metadata)> {
+        let (mount, host) = self.permit.mounts().locate(path).filter(|_| self.permit.drafts().is_empty())?;
+        self.permit.check_file(FileOp::Read, mount, &host, path).ok()?;
+        let file = open_without_links(&host)?;
+        let found = Metadata::from_file(&file).ok().filter(|found| found.is_file() && found.len() > 0)?;
+        self.record_read(&host);
+        let status = Status { stage: Stage::Named, host, usage: None, was_guarded: false };
+        Some((File::new(file, false, path, status), found))
+    }
+
     /// Empties a guarded file by putting a new one in its place, since it may not shrink. `None` if it is not guarded.
     pub fn open_emptied(&self, path: &GuestPath) -> Result<Option<Arc<File>>> {
         let location = self.resolve_for_change(path, FileOp::Write, false)?;
@@ -117,6 +138,10 @@ impl Files {
     pub fn set_file_mode(&self, file: &File, mode: u32) -> Result {
         if !file.writable {
             return Err(Errno::BADF.into());
+        }
+        let stage = file.status.lock().stage;
+        if stage == Stage::Named {
+            self.check_where_it_lies(file, FileOp::Write)?;
         }
         Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(plain_mode(mode)))?)
     }

@@ -118,7 +118,15 @@ fn only_a_submodule_has_a_work_tree_and_it_stays_where_the_program_writes() {
     let config = |path: &str| format!("[core]worktree={path}");
     let set = |file, path| change(&programs(), file, "", config(path));
     assert_eq!(set(".git/modules/a/config", "../../../a"), Ok(()));
-    for path in ["../../../../home", "../../hooks", "../../../.claude", "/ws/a", "../../../a/../b"] {
+    for path in [
+        "../../../../home",
+        "../../hooks",
+        "../../../.claude",
+        "/ws/a",
+        "../../../a/../b",
+        "../../../../srv/a",
+        "../../../../h/data/shell/main/a",
+    ] {
         assert_refused(set(".git/modules/a/config", path), "core.worktree", path);
     }
     assert_refused(set(".git/config", "../a"), "core.worktree", "no submodule");
@@ -202,5 +210,15 @@ fn git_fetches_unasked_only_from_where_the_program_may() {
     let anywhere = permits("net: ['*']").1;
     assert_refused(change(&anywhere, ".git/config", "", remote("http://a.test/") + "promisor"), "unasked", "any host");
     assert_refused(change(&permit, ".git/config.worktree", "", remote("https://far.test/a")), "own config", "apart");
-    assert_refused(change(&permit, ".git/config", "", "[commit]verbose = 2"), "true, false", "verbose");
+}
+
+#[test]
+fn no_setting_makes_git_copy_what_is_hidden_or_write_an_index_that_cannot_be_judged() {
+    for setting in ["[commit]verbose", "[core]untrackedCache", "[core]splitIndex", "[index]sparse"] {
+        assert_eq!(set("", &format!("{setting} = false")), Ok(()));
+        assert_refused(set("", setting), "harmless values are: false", setting);
+    }
+    for setting in ["[core]checkStat = minimal", "[core]trustctime = false", "[status]showUntrackedFiles = all"] {
+        assert_refused(set("", setting), "may not set", setting);
+    }
 }

@@ -1,7 +1,11 @@
+use std::path::Path;
+use std::process::Command;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::git::{paths_gained, tracked_paths};
 
 fn judge(index: &[u8]) -> Result<(), String> {
     change(&programs(), ".git/index", "", index)
@@ -51,7 +55,7 @@ fn an_index_that_git_could_read_in_another_way_is_refused() {
     assert_eq!(judge(&index(2, &[7; 20], &["posts/2024-1/draft/a"])), Ok(()));
     let sound = index(2, &[7; 20], &["a"]);
     let with_offsets = [&sound[..sound.len() - 20], b"EOIE\0\0\0\x18", &[7; 44]].concat();
-    assert_refused(judge(&with_offsets), "table of offsets", "offsets");
+    assert_refused(judge(&with_offsets), "index.threads=1", "offsets");
     assert_refused(judge(&sound[..70]), "not a git index", "cut short");
     assert_refused(judge(&index(5, &[7; 20], &["a"])), "not a git index", "a later version");
 }
@@ -63,6 +67,58 @@ fn a_small_index_that_stands_for_endless_paths_is_refused() {
     // A NUL early in the first path keeps the test quick.
     let index = [&b"DIRC\0\0\0\x04\0\0\x01\x2e"[..], &[1; 60], b"\0\x02\0a\0\0", &long_name, &entry(b"").repeat(300)];
     assert_refused(judge(&index.concat()), "too many or too long", "300 paths of 1 MiB");
+}
+
+#[test]
+fn an_index_spells_out_every_path_that_git_will_open() {
+    let sound = index(2, &[7; 20], &["a"]);
+    let with = |name: &str| [&sound[..sound.len() - 20], name.as_bytes(), b"\0\0\0\x01a", &[7; 20]].concat();
+    assert_eq!((judge(&with("TREE")), judge(&with("REUC"))), (Ok(()), Ok(())));
+    for name in ["UNTR", "FSMN", "link", "sdir", "IEOT", "NEXT"] {
+        assert_refused(judge(&with(name)), &format!("the extension {name}"), name);
+    }
+    let mut with_a_folder = sound.clone();
+    with_a_folder[36..40].copy_from_slice(&0o040_000_u32.to_be_bytes());
+    assert_refused(judge(&with_a_folder), "index.sparse=false", "an entry for a whole tree");
+}
+
+#[test]
+fn a_path_that_an_index_gains_is_found_in_any_spelling_and_with_either_size_of_id() {
+    let gained = paths_gained(&index(2, &[7; 20], &["a"]), &index(4, &[7; 20], &["./b//c", "a"]));
+    // The other size of id finds a path of its own.
+    assert_eq!((gained[0].as_path(), gained.len()), (Path::new("b/c"), 2));
+    let id = [&[7; 20][..], b"\0\x04.env\0\0\0\0\0\0"].concat();
+    assert_eq!(paths_gained(b"", &index(2, &id, &["a"])), [".env", "a"].map(Path::new));
+}
+
+#[test]
+fn the_paths_are_those_that_git_lists_in_every_version_and_a_part_of_an_index_has_none() {
+    for (hash, version) in [("sha1", "2"), ("sha1", "3"), ("sha1", "4"), ("sha256", "2"), ("sha256", "4")] {
+        let folder = tempfile::tempdir().unwrap();
+        let git = |arguments: &[&str]| {
+            let output = Command::new("git").args(arguments).current_dir(&folder).env_clear().output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            output.stdout
+        };
+        git(&["init", "--object-format", hash]);
+        std::fs::create_dir(folder.path().join("src")).unwrap();
+        for name in [".env", "ab", "src/a", "src/龙虾", &format!("src/{}", "b".repeat(200)), "z"] {
+            std::fs::write(folder.path().join(name), name).unwrap();
+        }
+        git(&["add", "."]);
+        if version != "2" {
+            git(&["update-index", "--skip-worktree", "ab"]);
+        }
+        git(&["update-index", "--index-version", version]);
+        let index = std::fs::read(folder.path().join(".git/index")).unwrap();
+        assert_eq!(index[7].to_string(), version);
+
+        let listed: Vec<u8> = tracked_paths(&index).unwrap().flat_map(|path| [path, vec![0]].concat()).collect();
+        assert_eq!(listed, git(&["ls-files", "-z"]), "{hash} {version}");
+        for length in 0..index.len() / 2 {
+            assert!(tracked_paths(&index[..length]).is_none());
+        }
+    }
 }
 
 proptest! {

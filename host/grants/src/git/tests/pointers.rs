@@ -73,3 +73,12 @@ fn a_shared_work_tree_setting_cannot_be_resolved_from_another_folder() {
     assert_eq!(change(&programs(), config, "", own), Ok(()));
     assert_refused(change(&programs(), config, own, format!("{own}[extensions]worktreeConfig")), "set both", config);
 }
+
+#[test]
+fn a_relative_pointer_leads_from_the_workspace_to_no_scratch_folder() {
+    let mut authority = main_with("grants: { programs: ['git'] }");
+    authority.keep_program_files_in("/h/scratch/1/programs".into());
+    let permit = authority.permit_for_programs(&authority.file_tools_permit(), "shell").unwrap();
+    let pointer = "gitdir: ../../h/scratch/1/tmp/.git";
+    assert_refused(change(&permit, "a/.git", "", pointer), "would lead git to", pointer);
+}

@@ -1,6 +1,5 @@
 //! No link changes what a path means to git outside the sandbox, and other links work as builds need them.
 
-use super::git::{outside, works};
 use super::*;
 
 const TO_A_REPOSITORY: &str = "leads your own git to a bare repository, or into a .git";

@@ -1,0 +1,79 @@
+//! Whether a repository may change its place, which decides what the paths in its config mean and what they protect.
+
+use std::path::{Path, PathBuf};
+
+use creel_core::config::Access;
+use creel_core::path::{GuestPath, within};
+
+use super::layout::is_in_git_folder;
+use super::named_code::{named_at, with_includes};
+use super::verdict::shown;
+use super::warnings::{files_named, unprotected_code};
+use crate::layer::Source;
+use crate::{FileOp, Permit, Refusal};
+
+impl Permit {
+    /// The verdict on having git read `config`, which holds `content`, in another place or for another work tree.
+    pub fn check_config_in_another_place(
+        &self,
+        config: &Path,
+        content: &[u8],
+        asked: &GuestPath,
+    ) -> Result<(), Refusal> {
+        let Some(configs) = with_includes(config.into(), content.into(), self.disk) else {
+            return Err(refuse(
+                asked,
+                "the repository includes a config that cannot be read".into(),
+                "make that readable",
+            ));
+        };
+        // The work tree of a submodule or a bare repository could be anywhere, so all that it names counts as protected.
+        let work_tree = config.parent().filter(|folder| folder.ends_with(".git")).and_then(Path::parent);
+        for (config, content) in configs {
+            let names_protected_file = |(setting, value): &(String, String)| {
+                let Some(work_tree) = work_tree else { return true };
+                let named = files_named(work_tree, &config, setting, value).into_iter();
+                named
+                    .filter(|file| file.starts_with(work_tree))
+                    .any(|file| self.protects(&(self.disk.trail)(&file).real))
+            };
+            if let Some((setting, _)) = unprotected_code(&content).into_iter().find(names_protected_file) {
+                let setting = shown(setting.as_bytes());
+                let reason = format!(
+                    "the repository's {setting} is a relative path, and would then name a file that a program can write"
+                );
+                return Err(refuse(asked, reason, "make that path absolute"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
+    pub fn check_repository_can_leave(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        let is_a_mount = self.mounts.iter().any(|mount| mount.host == work_tree);
+        let depends_on_it = |place: &PathBuf| {
+            (is_a_mount || within(place, work_tree))
+                && !is_in_git_folder(place)
+                && self.mounts.holding(place).is_some_and(|mount| mount.access == Access::Write)
+                && self.protects(place)
+        };
+        if named_at(work_tree, self.disk).iter().any(depends_on_it) {
+            let reason = "the repository keeps hooks or a config outside its .git, which would no longer be read-only";
+            return Err(refuse(asked, reason.into(), "do it yourself, outside the sandbox"));
+        }
+        Ok(())
+    }
+
+    /// `named` is a file, or a folder of hooks.
+    fn protects(&self, named: &Path) -> bool {
+        let may_write = |host: &Path| {
+            let allows = |mount| self.check_file(FileOp::Write, mount, host, &GuestPath::new(host)).is_ok();
+            self.mounts.holding(host).is_some_and(allows)
+        };
+        !may_write(named) || !may_write(&named.join("pre-commit"))
+    }
+}
+
+fn refuse(asked: &GuestPath, reason: String, fix: &str) -> Refusal {
+    Refusal::new(format_args!("write {asked}"), Source::Host, reason, Some(fix.into()))
+}

@@ -1,0 +1,130 @@
+//! Where the rules for git hold under a permit: which files are guarded, and which folders are protected repositories.
+
+use std::path::{Path, PathBuf};
+
+use creel_core::path::{GuestPath, fold};
+
+use super::bare::{guarded_in_a_bare_repository, is_in_a_bare_repository};
+use super::guarded::Guarded;
+use super::layout::{self, Entry, classify};
+use crate::layer::Source;
+use crate::permit::Holder;
+use crate::protected::{Block, Cover};
+use crate::{FileOp, Mount, Permit, Refusal};
+
+impl Permit {
+    /// Whether each change to the file at `host` must pass [`Self::check_content`], and as what.
+    pub fn guarded(&self, host: &Path) -> Option<Guarded> {
+        self.guard_of(host).map(|(kind, ..)| kind)
+    }
+
+    /// Whether `host` is where git writes a guarded file's next content, such as `config.lock`.
+    pub fn is_git_lock(&self, host: &Path) -> bool {
+        match self.locked_by(host).map(|(_, kind)| kind) {
+            // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
+            Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),
+            // A fetch may hold thousands of these, and each write to one is judged, whoever made it. Not so `HEAD.lock`:
+            // git outside writes `ref: NAME` over its start, and what a program had put after that would lengthen the name.
+            Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
+            Some(Guarded::GitFile) | None => false,
+            Some(_) => true,
+        }
+    }
+
+    /// The guarded file that git would rename `host` to.
+    pub fn locked_by(&self, host: &Path) -> Option<(PathBuf, Guarded)> {
+        let name = fold(Path::new(host.file_name().unwrap_or_default()));
+        let locked = host.with_file_name(layout::locked_by(&name)?);
+        self.guarded(&locked).map(|kind| (locked, kind))
+    }
+
+    /// Whether this is the link that `git init` makes and removes, to learn whether the disk has links.
+    ///
+    /// It is the one link that a program may make in a `.git`. Git reads nothing by either name.
+    pub fn is_gits_link_test(&self, host: &Path, target: &Path) -> bool {
+        let is_named_so = host.file_name().is_some_and(|name| layout::is_link_test(&fold(name)));
+        self.is_for_programs()
+            && is_named_so
+            && target == Path::new("testing")
+            && host.parent().is_some_and(|folder| self.protects_git_folder(folder))
+    }
+
+    /// The verdict on either end of a link. Nobody may link into or out of a repository, where a name decides what runs.
+    pub fn check_link_end(&self, mount: &Mount, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)?;
+        let folded = fold(host);
+        let watching = self.blocks().find(|(_, block)| block.watched_for_code(&folded).is_some());
+        match watching.filter(|_| !mount.kind.is_scratch() && self.protects_bare_repositories()) {
+            Some((source, block)) if is_in_a_bare_repository(host, &mount.host, self.disk) => {
+                let reason = "no link may lead into or out of a bare git repository";
+                Err(Refusal::new(format_args!("write {asked}"), source, reason, block.fix.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a bare repository at `host` would be protected.
+    pub fn protects_bare_repositories_at(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.protects_bare_repositories()
+            && self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch())
+            && self.blocks().any(|(_, block)| block.watched_for_code(&folded).is_some())
+    }
+
+    /// Whether the file at `host` may not start with `gitdir: `. A `.git` may, and is judged by [`Self::check_content`].
+    pub fn refuses_git_pointer(&self, host: &Path) -> bool {
+        self.protects_bare_repositories_at(host) && self.guarded(host) != Some(Guarded::GitFile)
+    }
+
+    /// Makes the next verdict read the repositories' configs again. A permit serves many calls, and each must see them as they are.
+    pub fn forget_repositories(&self) {
+        for (_, block) in self.blocks() {
+            if let Cover::NamedCode(.., code) = &block.cover {
+                code.forget();
+            }
+        }
+    }
+
+    pub(super) fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
+        let folded = fold(host);
+        let outside_a_git_folder = self.guarded_outside_a_git_folder(host, &folded);
+        // This settles nearly every file.
+        if outside_a_git_folder.is_none() && !folded.contains("/.git") {
+            return None;
+        }
+        self.blocks().find_map(|(source, block)| {
+            let below_mount = block.watched_for_code(&folded)?;
+            let kind = match classify(below_mount) {
+                Some(Entry::Guarded(kind)) => kind,
+                None => outside_a_git_folder?,
+                _ => return None,
+            };
+            Some((kind, source, block))
+        })
+    }
+
+    fn guarded_outside_a_git_folder(&self, host: &Path, folded: &str) -> Option<Guarded> {
+        let kind = match folded {
+            _ if folded.contains("/.git/") => return None,
+            _ if folded.ends_with("/head") => Guarded::Head,
+            _ if self.protects_bare_repositories() => guarded_in_a_bare_repository(host, folded, self.disk)?,
+            _ => return None,
+        };
+        self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch()).then_some(kind)
+    }
+
+    fn protects_bare_repositories(&self) -> bool {
+        self.blocks().any(|(_, block)| matches!(block.cover, Cover::BareRepository(..)))
+    }
+
+    /// Whether these rules hold for all that steers a git whose own folder is `host`.
+    pub(super) fn protects_git_folder(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        let protects = |block: &Block| {
+            let watches = |name| block.watched_for_code(&format!("{folded}/{name}")).is_some();
+            block.watched_for_code(&folded).is_some_and(layout::is_git_folder)
+                && ["config", "config.worktree", "commondir", "hooks"].into_iter().all(watches)
+        };
+        self.blocks().any(|(_, block)| protects(block))
+    }
+}

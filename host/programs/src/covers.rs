@@ -1,0 +1,95 @@
+//! Covers what programs must not reach in a system folder such as `/usr`, since those folders bypass `Files`.
+//!
+//! A workspace or a grant there is replaced by the view's copy. Creel's home, and a server's socket, by something empty.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use creel_core::path::{is_in_system_folder, within};
+use creel_grants::{Permit, Refusal};
+use creel_sandbox::fs::trail;
+use rustix::fs::{Mode, OFlags, Stat};
+
+use crate::namespaces::BARE_VIEW;
+
+/// The covers of one program.
+#[derive(Default)]
+pub(crate) struct Covers {
+    /// For bubblewrap.
+    pub options: Vec<OsString>,
+    /// Each is kept open, so that nothing new in its place can get its inode number.
+    covered: Vec<(PathBuf, OwnedFd)>,
+}
+
+impl Covers {
+    pub fn under(permit: &Permit) -> Result<Self, Refusal> {
+        let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
+        let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
+        places.retain(|place| is_in_system_folder(place) && trail(place).real == *place);
+        places.extend(sockets_in_system_folders());
+        places.sort();
+        places.dedup_by(|inner, outer| within(inner, outer));
+        let mut covers = Self::default();
+        for place in places {
+            let handle = rustix::fs::open(&place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            let handle = handle.map_err(|_| cannot_cover(&place))?;
+            let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
+            let options: &[&OsStr] = if spellings().any(|mount| within(mount, &place)) {
+                &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
+            } else if place.is_dir() {
+                &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]
+            } else if is_socket(&place) {
+                &["--ro-bind".as_ref(), "/dev/null".as_ref(), place.as_ref()]
+            } else {
+                return Err(cannot_cover(&place));
+            };
+            covers.options.extend(options.iter().map(Into::into));
+            covers.covered.push((place, handle));
+        }
+        Ok(covers)
+    }
+
+    /// Why the program must end, if a place has been moved or removed. Whatever takes its name has no cover.
+    pub fn lapse(&self) -> Option<String> {
+        let identity = |found: rustix::io::Result<Stat>| found.ok().map(|found| (found.st_dev, found.st_ino));
+        let has_gone = |(place, handle): &&(PathBuf, OwnedFd)| {
+            identity(rustix::fs::lstat(place)) != identity(rustix::fs::fstat(handle))
+        };
+        let (place, _) = self.covered.iter().find(has_gone)?;
+        Some(format!("the program was stopped, because {} in a system folder was moved or removed", place.display()))
+    }
+}
+
+/// A file loses its cover whenever it is saved by a rename, and what is missing can have none.
+fn cannot_cover(place: &Path) -> Refusal {
+    let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
+    Refusal::new(
+        "start a program",
+        "host",
+        reason,
+        Some("move that out of /usr; a folder may stay, once it exists".into()),
+    )
+}
+
+/// A read-only mount does not keep a program from connecting to these.
+fn sockets_in_system_folders() -> impl Iterator<Item = PathBuf> {
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    // A socket's path is the last column, and no other has a slash.
+    let path_in =
+        |line: &'_ [u8]| Some(PathBuf::from(OsStr::from_bytes(&line[line.iter().position(|byte| *byte == b'/')?..])));
+    let bound: BTreeSet<PathBuf> = table.split(|byte| *byte == b'\n').filter_map(path_in).collect();
+    // Root's programs run as another user, for whom bubblewrap could not reach the socket either.
+    let is_open = |folder: &Path| {
+        !rustix::process::geteuid().is_root() || folder.metadata().is_ok_and(|found| found.mode() & 0o001 != 0)
+    };
+    let real = bound.into_iter().map(|path| trail(&path).real);
+    real.filter(move |path| is_in_system_folder(path) && is_socket(path) && path.ancestors().skip(1).all(is_open))
+}
+
+fn is_socket(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.file_type().is_socket())
+}

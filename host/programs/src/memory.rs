@@ -1,0 +1,66 @@
+//! Adds up the memory that some processes hold.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::proc::{read_of_a_live_thread, sum};
+
+/// What each socket counts as: about as much as its buffer holds by default.
+const SOCKET_BYTES: u64 = 256 << 10;
+/// A program chooses the sizes of its mappings, and sums of them must not overflow.
+const MORE_THAN_ANY_MACHINE: u64 = 1 << 50;
+
+/// `processes` are pids, each with its `status`. Those give a cheap bound for each kind of memory, and a closer look is
+/// taken only if that bound passes `limit`.
+pub(crate) fn held_by(processes: &[(u32, String)], limit: u64) -> u64 {
+    let total = |fields: &[&str]| processes.iter().map(|(_, status)| sum(status, fields)).sum::<u64>();
+    let pids = || processes.iter().map(|(pid, _)| *pid);
+    let page_tables = total(&["VmPTE:"]) << 10;
+    // These count a page once for each process that maps it.
+    let (mut private, mut shared) = (total(&["RssAnon:", "VmSwap:"]) << 10, total(&["RssShmem:"]) << 10);
+    if page_tables + private + shared > limit {
+        let shares: Vec<[u64; 2]> = processes.iter().map(|(pid, status)| own_share(*pid, status)).collect();
+        [private, shared] = [0, 1].map(|kind| shares.iter().map(|share| share[kind]).sum());
+    }
+    if page_tables + (total(&["VmSize:"]) << 10) > limit {
+        shared = shared.max(size_of_shared_mappings(pids()));
+    }
+    let bytes = page_tables + private + shared;
+    let may_pass_limit = bytes + total(&["FDSize:"]) * SOCKET_BYTES > limit;
+    if may_pass_limit { bytes + count_sockets(pids()) * SOCKET_BYTES } else { bytes }
+}
+
+/// The bytes of private and of shared memory, with each page divided among the processes that map it.
+fn own_share(pid: u32, status: &str) -> [u64; 2] {
+    let shares = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
+    if shares.is_empty() {
+        return [sum(status, &["RssAnon:", "VmSwap:"]) << 10, sum(status, &["RssShmem:"]) << 10];
+    }
+    [sum(&shares, &["Pss_Anon:", "SwapPss:"]) << 10, sum(&shares, &["Pss_Shmem:"]) << 10]
+}
+
+/// An anonymous shared mapping keeps its pages even while no process has them mapped in, so all of it counts.
+fn size_of_shared_mappings(pids: impl Iterator<Item = u32>) -> u64 {
+    let mut sizes = HashMap::new();
+    for pid in pids {
+        for (inode, end) in read_of_a_live_thread(pid, "maps", "").lines().filter_map(shared_mapping) {
+            sizes.entry(inode).and_modify(|size: &mut u64| *size = end.max(*size)).or_insert(end);
+        }
+    }
+    sizes.into_values().fold(0, u64::saturating_add).min(MORE_THAN_ANY_MACHINE)
+}
+
+/// If this line of `maps` shows a part of an anonymous shared mapping: its inode, and the offset at which the part ends.
+fn shared_mapping(line: &str) -> Option<(u64, u64)> {
+    let mut columns = line.split_whitespace();
+    let [range, mode, offset, _device, inode, name] = std::array::from_fn(|_| columns.next().unwrap_or_default());
+    let is_anonymous = name == "/dev/zero" || name.starts_with("[anon_shmem:");
+    let (start, end) = range.split_once('-').filter(|_| is_anonymous && mode.ends_with('s'))?;
+    let [start, end, offset] = [start, end, offset].map(|number| u64::from_str_radix(number, 16).ok());
+    Some((inode.parse().ok()?, offset?.saturating_add(end?.checked_sub(start?)?)))
+}
+
+fn count_sockets(pids: impl Iterator<Item = u32>) -> u64 {
+    let descriptors = pids.flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
+    let targets = descriptors.flat_map(|descriptor| std::fs::read_link(descriptor.path()));
+    targets.filter(|target| target.to_string_lossy().starts_with("socket:")).collect::<HashSet<_>>().len() as u64
+}

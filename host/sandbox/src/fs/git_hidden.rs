@@ -1,0 +1,112 @@
+//! Keeps a program from making git track a hidden file. Git outside the sandbox reads what it tracks, and may copy it into
+//! the `.git`: at `git commit -a`, and with git-lfs even at `git status`.
+//!
+//! The index of `A/.git` belongs to the work tree `A`. A program can give any other index another work tree, by a link or a
+//! pointer, so that one is judged against every folder that it could come to mean.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use creel_core::config::Access;
+use creel_core::path::{GuestPath, fold, within};
+use creel_core::text::one_line;
+use creel_grants::git::{Guarded, paths_gained, work_trees_set};
+
+use super::error::Result;
+use super::files::Files;
+use super::git_worktree::{ANOTHERS_WORK_TREE, linked_work_tree};
+use super::inspect::Inspection;
+use crate::disk::trail;
+
+impl Files {
+    /// Judges a change to the guarded file at `host`, if it decides which files git tracks.
+    pub(super) fn check_tracks_nothing_hidden(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        [old, new]: [&[u8]; 2],
+        asked: &GuestPath,
+    ) -> Result {
+        let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
+        let is_scratch = self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch());
+        let reason = match kind {
+            _ if is_scratch => None,
+            Guarded::Index if !new.is_empty() => self.newly_tracked(folder, new, &mut inspection)?.map(|path| {
+                let path = one_line(&path.to_string_lossy()).into_owned();
+                format!("it would make your own git track {path}, where it may find a hidden file")
+            }),
+            Guarded::GitFile if !self.hidden_in(folder, &mut inspection)?.is_empty() => {
+                Some("it decides which files your own git tracks in a folder that holds hidden ones".into())
+            }
+            // Without it, the index beside it could not be judged.
+            Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => Some(ANOTHERS_WORK_TREE.into()),
+            _ => None,
+        };
+        reason.map_or(Ok(()), |reason| Err(inspection.forbid(&reason)))
+    }
+
+    /// A path that `index` adds to the index of `git_folder`, and which could name a hidden file that exists.
+    fn newly_tracked(
+        &self,
+        git_folder: &Path,
+        index: &[u8],
+        inspection: &mut Inspection<'_>,
+    ) -> Result<Option<PathBuf>> {
+        let gained = paths_gained(&self.guarded_start(&git_folder.join("index"), Guarded::Index)?, index);
+        let is_hidden_in = |tree: &Path, path: &Path| {
+            let file = tree.join(path);
+            !self.permit.may_read(&file) && file.symlink_metadata().is_ok()
+        };
+        for tree in self.named_work_trees(git_folder)? {
+            if let Some(path) = gained.iter().find(|path| is_hidden_in(&tree, path)) {
+                return Ok(Some(path.clone()));
+            }
+        }
+        if gained.is_empty() || git_folder.ends_with(".git") {
+            return Ok(None);
+        }
+        let gained: BTreeMap<String, &PathBuf> = gained.iter().map(|path| (fold(path), path)).collect();
+        for mount in
+            self.permit.mounts().iter().filter(|mount| !mount.kind.is_scratch() && mount.access == Access::Write)
+        {
+            for hidden in self.hidden_in(&mount.host, inspection)? {
+                for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
+                    let start = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
+                    let mut alike = gained.range(start.clone()..).take_while(|(path, _)| path.starts_with(&start));
+                    if let Some((_, path)) = alike.find(|(_, path)| is_hidden_in(tree, path)) {
+                        return Ok(Some(path.to_path_buf()));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The work trees that `git_folder` has by its place, its settings or its `gitdir`. They may lie outside the mounts.
+    fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut trees =
+            Vec::from_iter(git_folder.parent().filter(|_| git_folder.ends_with(".git")).map(Path::to_owned));
+        for config in ["config", "config.worktree"] {
+            let set = work_trees_set(&self.guarded_start(&git_folder.join(config), Guarded::Config)?);
+            trees.extend(set.iter().map(|tree| trail(&git_folder.join(tree)).real));
+        }
+        let link = self.guarded_start(&git_folder.join("gitdir"), Guarded::WorkTreeLink)?;
+        trees.extend(linked_work_tree(git_folder, &link));
+        Ok(trees)
+    }
+
+    /// The outermost files and folders below `top` that may not be read. No index can name one in a `.git`.
+    fn hidden_in(&self, top: &Path, inspection: &mut Inspection<'_>) -> Result<Vec<PathBuf>> {
+        let (mut pending, mut hidden) = (vec![top.to_owned()], Vec::new());
+        while let Some(folder) = pending.pop() {
+            for (path, kind) in inspection.entries_in(&folder)? {
+                if !self.permit.may_read(&path) {
+                    hidden.push(path);
+                } else if kind.is_dir() && !path.ends_with(".git") && self.permit.may_hide_below(&path) {
+                    pending.push(path);
+                }
+            }
+        }
+        Ok(hidden)
+    }
+}

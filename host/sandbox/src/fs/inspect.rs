@@ -1,0 +1,70 @@
+//! Looks through folders on the disk, for the verdicts that depend on all that is in one.
+
+use std::fs::FileType;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use creel_core::path::GuestPath;
+
+use super::error::{Error, Result};
+use super::files::Files;
+
+/// A grant may be a whole disk, and a link may lead to one.
+const MAX_ENTRIES: usize = 2_000_000;
+
+/// One verdict's look at the disk.
+pub(super) struct Inspection<'a> {
+    files: &'a Files,
+    /// What is being judged, for a refusal.
+    verb: &'a str,
+    asked: &'a GuestPath,
+    entries_left: usize,
+}
+
+impl<'a> Inspection<'a> {
+    pub fn new(files: &'a Files, verb: &'a str, asked: &'a GuestPath) -> Self {
+        Self { files, verb, asked, entries_left: MAX_ENTRIES }
+    }
+
+    pub fn forbid(&self, reason: &str) -> Error {
+        self.files.forbid(format_args!("{} {}", self.verb, self.asked), reason)
+    }
+
+    /// A folder that has gone, or that creel's user may not list, counts as empty. No guest can close a folder to creel.
+    pub fn entries_in(&mut self, folder: &Path) -> Result<Vec<(PathBuf, FileType)>> {
+        let listing = match folder.read_dir() {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => None,
+            listing => Some(listing?),
+        };
+        let mut entries = Vec::new();
+        for entry in listing.into_iter().flatten() {
+            if self.files.control.must_stop() {
+                return Err(Error::Stopped);
+            }
+            if self.entries_left == 0 {
+                let reason = format!("judging it takes a look at over {MAX_ENTRIES} files; an owner can do it");
+                return Err(self.forbid(&reason));
+            }
+            self.entries_left -= 1;
+            let entry = entry?;
+            entries.push((entry.path(), entry.file_type()?));
+        }
+        Ok(entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fs::tests::files_with;
+
+    #[test]
+    fn an_inspection_is_refused_once_all_its_folders_hold_too_many_entries() {
+        let (_scratch, workspace, files) = files_with(|_| false);
+        let asked = GuestPath::new("link");
+        let mut inspection = Inspection { entries_left: 1, ..Inspection::new(&files, "move", &asked) };
+        assert_eq!(inspection.entries_in(&workspace).unwrap().len(), 1);
+        let refusal = inspection.entries_in(&workspace.join("old")).unwrap_err().to_string();
+        assert!(refusal.contains("move /workspace/link") && refusal.contains("over 2000000 files"), "{refusal}");
+    }
+}

@@ -1,0 +1,75 @@
+//! A hidden file that git does not track stays untracked, so git outside never reads it.
+
+use super::*;
+
+const TRACKS: &str = "it would make your own git track";
+
+fn world_that_hides(patterns: &[&str]) -> World {
+    world().defaults(json!({ "grants": { "hide": patterns } }))
+}
+
+/// A script that puts `path` in the index of the repository at `git_folder`, without reading the file.
+fn track(git_folder: &str, path: &str) -> String {
+    format!("git --git-dir={git_folder} update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),{path}")
+}
+
+#[test]
+fn an_index_cannot_gain_a_hidden_file_that_is_there() {
+    let world = world_that_hides(&[".env", "secrets", "*.pem"]);
+    outside(&world, "git init -q; commit tracked.pem one; mkdir secrets; echo a > .env; echo b > secrets/key").ok();
+    let mut session = world.session(&[]);
+    for path in [".env", "secrets/key", "secrets"] {
+        session.exec(&track(".git", path)).fails(&[TRACKS, path]);
+    }
+    let respell = format!("{}; sed s,aaaaaa,./.env, .git/index > new; mv new .git/index", track(".git", "aaaaaa"));
+    session.exec(&respell).fails(&[TRACKS]);
+    let move_in = format!("git init -q a; {}; mkdir b; mv a/.git b/secrets", track("a/.git", ".env"));
+    session.exec(&move_in).fails(&["refused"]);
+    outside(&world, "echo a > b/.env").ok();
+    session.exec("mv a/.git b").fails(&[TRACKS]);
+    assert_eq!(outside(&world, "git ls-files").ok(), "aaaaaa\ntracked.pem\n");
+}
+
+#[test]
+fn a_hidden_name_that_is_tracked_or_is_not_there_does_not_hinder_git() {
+    let world = world_that_hides(&["*.pem"]);
+    outside(&world, "git init -q; commit a.pem one; commit b one").ok();
+    world.exec("echo two > b; git commit -qm two b && git reset -q HEAD~ && git add b").ok();
+    world.exec("git clone -qn . /workspace/copy && cd copy && git reset -q").ok();
+    assert_eq!(outside(&world, "git -C copy ls-files").ok(), "a.pem\nb\n");
+}
+
+#[test]
+fn the_index_of_a_submodule_or_a_linked_work_tree_names_no_hidden_file_in_any_folder() {
+    let world = world_that_hides(&["app/config/key", "app/secrets"]);
+    let layout = "git init -q; commit a one; git init -q --bare .git/modules/m; git worktree add -q tree
+        mkdir -p app/config app/secrets; echo a > app/config/key; echo b > app/secrets/notes";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for git_folder in [".git/modules/m", ".git/worktrees/tree"] {
+        for path in ["key", "config/key", "secrets/notes"] {
+            session.exec(&track(git_folder, path)).fails(&[TRACKS]);
+        }
+        for path in ["notes", "secrets/other", "keys"] {
+            session.exec(&track(git_folder, path)).ok();
+        }
+    }
+    session.exec(&track(".git", "key")).ok();
+    session.exec("echo 'gitdir: ../../.git' > app/config/.git").fails(&["a folder that holds hidden ones"]);
+    session.exec("mkdir app/other; echo 'gitdir: ../../.git' > app/other/.git").ok();
+}
+
+#[test]
+fn a_work_tree_outside_the_mounts_gains_no_tracked_file_and_stays_linked() {
+    let world = world();
+    let layout = "git init -q; commit a one; git worktree add -q ../far; echo a > ../far/notes
+        git init -q --bare .git/modules/m; git config -f .git/modules/m/config core.worktree ../../../../far";
+    outside(&world, layout).ok();
+    for git_folder in [".git/worktrees/far", ".git/modules/m"] {
+        let forge = format!("git init -q /tmp/a; {}; cp /tmp/a/.git/index new", track("/tmp/a/.git", "notes"));
+        world.exec(&format!("{forge}; mv new {git_folder}/index")).fails(&[TRACKS]);
+    }
+    world.exec("rm .git/worktrees/far/gitdir").fails(&["a work tree that the program may not change"]);
+    world.exec("git worktree prune");
+    assert_eq!(outside(&world, "git -C ../far status --porcelain").ok(), "?? notes\n");
+}

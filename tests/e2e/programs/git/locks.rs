@@ -1,0 +1,110 @@
+//! Git outside may be at work in the same repository.
+
+use super::*;
+
+#[test]
+fn a_lock_that_git_outside_holds_keeps_its_name_and_its_content() {
+    let world = world();
+    outside(&world, "git init -q --template= repo; cd repo; commit a one; mkdir .git/rebase-merge").ok();
+    for name in [
+        "config.lock",
+        "index.lock",
+        "index.lock.lock",
+        "rebase-merge/git-rebase-todo.lock",
+        "next-index-7.lock",
+        "sharedindex_a",
+    ] {
+        let lock = format!("repo/.git/{name}");
+        world.write(&format!("ws/{lock}"), "the operator's");
+        for script in ["echo x >> LOCK", "echo x > LOCK", "truncate -s 0 LOCK", "rm LOCK", "mv LOCK away"] {
+            world.exec(&script.replace("LOCK", &lock)).fails(&["a git outside the sandbox may hold this lock"]);
+        }
+        world.exec(&format!("echo x > mine; mv mine {lock}")).fails(&["only be made as a new file"]);
+        world.exec("mv repo away").fails(&["git holds a lock in it"]);
+        assert_eq!(world.read(&format!("ws/{lock}")).unwrap(), "the operator's");
+        std::fs::remove_file(world.path(&format!("ws/{lock}"))).unwrap();
+
+        // Git outside could take the lock at the instant before any of these took its name.
+        world.exec(&format!("ln mine {lock}")).fails(&["only be made as a new file"]);
+        world.exec(&format!("echo \\# > {lock}; mv repo away; rm {lock}; false")).fails(&["git holds a lock in it"]);
+        let own = format!("echo \\#x > {lock}; echo \\#y > {lock}; echo \\#z >> {lock}; xargs < {lock}; rm {lock}");
+        assert_eq!(works(&world, &own), "#y #z");
+    }
+}
+
+#[test]
+fn no_command_can_wait_in_a_lock_for_git_outside_to_rename_it() {
+    let world = world();
+    outside(&world, "git init -q --template=; commit a one; mkdir .git/rebase-merge").ok();
+    let plant = "printf '[core]\\n fsmonitor = planted\\n'";
+    world.exec(&format!("{plant} > .git/config.lock")).fails(&["may not set core.fsmonitor"]);
+    world.exec("echo exec planted > .git/rebase-merge/git-rebase-todo.lock").fails(&["git-rebase-todo.lock"]);
+    for lock in ["config.lock", "rebase-merge/git-rebase-todo.lock"] {
+        assert!(!world.read(&format!("ws/.git/{lock}")).unwrap().contains("planted"));
+        std::fs::remove_file(world.path(&format!("ws/.git/{lock}"))).unwrap();
+    }
+    outside(&world, "git init -q --bare --template= bare; mkdir bare/remotes").ok();
+    for lock in [".git/config.lock", "bare/remotes/a.lock"] {
+        let script = format!("{plant} > .git/index.lock; mv .git/index.lock {lock}");
+        world.exec(&script).fails(&["only be made as a new file"]);
+        std::fs::remove_file(world.path("ws/.git/index.lock")).unwrap();
+    }
+}
+
+#[test]
+fn no_stray_path_can_wait_in_a_lock_for_git_outside_to_rename_it() {
+    let world = world();
+    outside(&world, "git init -q --template=; commit aaaa one").ok();
+    world.exec("printf 'id\\t.env\\0' > .git/MERGE_RR.lock").fails(&["would copy the files that it names"]);
+    world.exec("printf '0 MERGE_AUTOSTASH' | dd of=.git/packed-refs.new bs=3").fails(&["use `git stash`"]);
+    world.exec("echo /usr/objects > .git/objects/info/alternates.lock").fails(&["alternates.lock"]);
+    for write in ["cp forged LOCK", "cat forged >> LOCK", "dd if=forged of=LOCK bs=1 status=none"] {
+        let forge = format!("git read-tree --index-output=forged HEAD; sed -i s,aaaa,../a, forged; {write}");
+        works(&world, &forge.replace("LOCK", ".git/index.lock"));
+        // A new session's programs read it from the disk.
+        works(&world, "cmp forged .git/index.lock");
+        outside(&world, "mv .git/index.lock .git/index; git ls-files").ends(128, &["bad signature"]);
+        outside(&world, "rm .git/index").ok();
+    }
+}
+
+#[test]
+fn a_config_is_not_changed_while_git_outside_is_editing_it() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q --template=; git init -q --bare bare.git").ok();
+    let in_a_draft = json!([["exec", { "command": "git config user.name Draft" }]]).to_string();
+    world.creel(&["run", "--draft", &in_a_draft]).ok();
+    outside(&world, "touch .git/config.lock bare.git/HEAD.lock").ok();
+    let before = world.read("ws/.git/config");
+    for script in [
+        "echo '# more' >> .git/config",
+        "cp .git/config .git/description; mv .git/description .git/config",
+        "mv .git/config .git/description",
+        "rm .git/config",
+        "echo junk > bare.git/HEAD.lock",
+    ] {
+        world.exec(script).fails(&["a git outside the sandbox may hold this lock"]);
+    }
+    world.creel(&["merge"]).ends(1, &["may hold this lock"]);
+    assert_eq!(world.read("ws/.git/config"), before);
+
+    outside(&world, "rm .git/config.lock").ok();
+    world.creel(&["merge"]).ok();
+    works(&world, "echo '# more' >> .git/config; test ! -e .git/config.lock");
+}
+
+#[test]
+fn a_lock_that_is_left_in_a_draft_is_not_merged() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q").ok();
+    let in_the_draft = |command: &str| {
+        world.creel(&["run", "--draft", "--session", "a", &json!([["exec", { "command": command }]]).to_string()]).ok()
+    };
+    in_the_draft("echo '[core] pager = x' > .git/config.lock; echo new > a");
+    world.creel(&["merge", "a"]).ends(1, &["config.lock", "remove it first"]);
+    in_the_draft("rm .git/config.lock");
+    world.creel(&["merge", "a"]).ok();
+    assert_eq!(world.read("ws/a").unwrap(), "new\n");
+}

@@ -1,0 +1,125 @@
+//! Hooks and configs that the operator keeps outside a `.git`.
+
+use super::*;
+
+const PROTECTED: &str = "your git takes it for a hook or a config";
+
+#[test]
+fn a_hook_that_is_a_link_protects_its_script_and_no_mode_hides_the_link() {
+    let world = world();
+    outside(&world, "git init -q; echo true > check; ln -s ../../check .git/hooks/pre-commit").ok();
+    world.exec("echo false > check").fails(&["run code outside the sandbox"]);
+    assert_eq!(world.exec("chmod 311 . .git/hooks; stat -c %a . .git/hooks").ok(), "711\n711\n");
+}
+
+#[test]
+fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file() {
+    let world = world();
+    outside(&world, "git init -q --template= repo; cd repo; commit a one; git worktree add -q ../theirs").ok();
+    let mut session = world.session(&[]);
+    for setting in ["include.path ../team.config", "core.hooksPath hooks", "core.hooksPath ../../hooks"] {
+        outside(&world, &format!("git -C repo config {setting}")).ok();
+        for script in [
+            "mkdir -p a; mv repo/.git a",
+            "mkdir -p b; echo 'gitdir: ../repo/.git' > b/.git",
+            "mkdir -p c; echo 'gitdir: ../repo/.git/worktrees/theirs' > c/.git",
+            "mkdir -p repo/.git/worktrees/d; echo ../.. > repo/.git/worktrees/d/commondir",
+            "echo '[core] bare = true' > repo/.git/worktrees/theirs/config.worktree",
+            "git -C repo config extensions.worktreeConfig true",
+            "rm repo/.git/worktrees/theirs/commondir",
+            "git -C repo config core.bare true",
+        ] {
+            session.exec(script).fails(&["is a relative path"]);
+        }
+        outside(&world, &format!("git -C repo config --unset {setting}")).ok();
+    }
+    outside(&world, "git init -q --template= other; git -C other config core.hooksPath ../../hooks").ok();
+    session.exec("ln -s other e").fails(&["is a relative path"]);
+    let module = "repo/.git/modules/a";
+    outside(&world, &format!("git init -q --bare {module}; git -C {module} config core.hooksPath hooks")).ok();
+    session.exec(&format!("echo 'gitdir: ../{module}' > b/.git")).fails(&["is a relative path"]);
+    session.exec(&format!("git config -f {module}/config core.worktree ../../../../b")).fails(&["is a relative path"]);
+
+    outside(&world, "git -C repo config alias.up '!git rebase origin/main 2>/dev/null'").ok();
+    // The program could change this script anyway.
+    outside(&world, "git -C repo config filter.a.clean ./clean").ok();
+    session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git' > ../b/.git").ok();
+}
+
+#[test]
+fn the_hooks_and_configs_that_a_repository_names_are_read_only_at_any_depth() {
+    let world = world();
+    let layout = "git init -q --template= a/b/c/repo; cd a/b/c/repo; commit a one; git worktree add -q ../tree
+        git config core.hooksPath .husky/_; git config include.path ../team.config
+        mkdir -p .husky/_ .git/hooks; git config -f team.config includeIf.onbranch:main.path own/more.config
+        ln -s ../../linked .husky/_/pre-push; ln -s ../../check .git/hooks/pre-commit
+        git init -q --bare --template= .git/modules/m; git config -f .git/modules/m/config include.path extra";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    let mut exec = |script: &str| session.exec(&format!("cd a/b/c/repo; {script}"));
+    for file in [".husky/_/pre-commit", ".husky/pre-commit", "team.config", "own/more.config", "linked", "check"] {
+        exec(&format!("mkdir -p own; echo x >> {file}")).fails(&[PROTECTED, "grants.writable"]);
+    }
+    exec("mkdir ../tree/.husky").fails(&[PROTECTED]);
+    exec("rm .git/modules/m/HEAD").ok();
+    exec("echo x > .git/modules/m/extra").fails(&[PROTECTED]);
+    exec("rmdir own; mkdir mine; echo x > mine/more.config; mv mine own").fails(&[PROTECTED]);
+    exec("ln -s mine own").fails(&["on the way to a protected path"]);
+    exec("echo two > a; git commit -qam two; mkdir ../.husky").ok();
+    let write = json!({ "path": "a/b/c/repo/team.config", "content": "x" });
+    world.call("write", write.clone()).ends(1, &[PROTECTED]);
+    world.defaults(json!({ "grants": { "writable": ["team.config"] } })).call("write", write).ok();
+}
+
+#[test]
+fn a_repository_around_one_mount_protects_its_hooks_in_another() {
+    let world =
+        world().defaults(json!({ "grants": { "fs": [{ "host": "../kept", "guest": "/kept", "access": "write" }] } }));
+    outside(&world, "mkdir ../kept; git init -q; git config core.hooksPath ../kept/hooks").ok();
+    world.exec("mkdir /kept/other && mkdir /kept/hooks").fails(&["/kept/hooks", PROTECTED]);
+}
+
+#[test]
+fn a_program_that_is_running_loses_a_folder_that_becomes_one_of_hooks() {
+    let world = world();
+    outside(&world, "git init -q; mkdir hooks").ok();
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": "while touch hooks/a; do sleep 0.05; done; false" }));
+    eventually(|| world.path("ws/hooks/a").exists());
+    outside(&world, "git config core.hooksPath hooks").ok();
+    session.outcome().fails(&[PROTECTED]);
+}
+
+#[test]
+fn a_repository_cannot_be_taken_away_from_the_hooks_that_it_protects() {
+    let world = world();
+    let layout = "git init -q --template= repo; git -C repo config core.hooksPath $PWD/repo/hooks
+        git init -q --template=; mkdir .git/modules; git init -q --template= --separate-git-dir .git/modules/m m
+        git -C m config core.hooksPath $PWD/m/hooks; git config core.hooksPath $PWD/hooks; mkdir away";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for script in ["mv repo/.git away", "mv repo away", "rm m/.git", "mv m away", "mv .git away"] {
+        session.exec(script).fails(&["would no longer be read-only"]);
+    }
+    outside(&world, "git -C repo config core.hooksPath /usr/share/hooks").ok();
+    session.exec("mv repo away").ok();
+}
+
+#[test]
+fn a_relative_path_in_an_included_config_keeps_its_repository_in_place() {
+    let world = world();
+    let layout = "git init -q --template= repo; git config -f ../team.config core.hooksPath hooks
+        git -C repo config include.path $PWD/../team.config";
+    outside(&world, layout).ok();
+    world.exec("mkdir a; echo 'gitdir: ../repo/.git' > a/.git").fails(&["is a relative path"]);
+}
+
+#[test]
+fn the_next_call_is_held_to_a_new_setting() {
+    let world = world();
+    outside(&world, "git init -q; mkdir hooks").ok();
+    let mut session = world.session(&[]);
+    session.exec("touch hooks/a").ok();
+    outside(&world, "git config core.hooksPath hooks").ok();
+    session.exec("touch hooks/b").fails(&[PROTECTED]);
+}

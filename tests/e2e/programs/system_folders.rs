@@ -1,0 +1,65 @@
+//! Programs see `/usr` without any verdict, so what is private there must be covered.
+
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+fn system_folder() -> Option<TempDir> {
+    let folder = tempfile::tempdir_in("/usr/local");
+    let folder = folder.inspect_err(|_| eprintln!("Skipped: only root can make a folder in /usr/local.")).ok()?;
+    std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
+    Some(folder)
+}
+
+#[test]
+fn a_workspace_inside_a_system_folder_keeps_its_rules_under_that_name() {
+    let Some(folder) = system_folder() else { return };
+    std::fs::write(folder.path().join(".env"), "hidden text").unwrap();
+    std::fs::write(folder.path().join("notes"), "open text").unwrap();
+    let world =
+        World::new().programs(&["*"]).defaults(json!({ "workspace": folder.path(), "grants": { "hide": [".env"] } }));
+    let printed = world.exec(&format!("cd {}; cat notes .env; echo new > made", folder.path().display())).text;
+    assert!(printed.contains("open text") && !printed.contains("hidden text"), "{printed}");
+    assert!(folder.path().join("made").exists());
+}
+
+#[test]
+fn no_program_starts_while_a_private_file_in_a_system_folder_cannot_be_covered() {
+    let Some(folder) = system_folder() else { return };
+    let world = World::new().programs(&["*"]);
+    let config = folder.path().join("creel.json5");
+    std::fs::copy(world.path("home/creel.json5"), &config).unwrap();
+    let call = ["--config", config.to_str().unwrap(), "call", "exec", r#"{"command": "touch ran"}"#];
+    world.creel(&call).ends(1, &["creel.json5, which is private", "move that out of /usr"]);
+    assert!(!world.path("ws/ran").exists());
+
+    std::os::unix::fs::symlink(folder.path(), world.path("home/plugins")).unwrap();
+    assert_eq!(world.exec(&format!("ls {}", folder.path().display())).ok(), "");
+}
+
+#[test]
+fn a_program_is_stopped_when_a_workspace_in_a_system_folder_is_replaced() {
+    let Some(folder) = system_folder() else { return };
+    let workspace = folder.path().join("app");
+    std::fs::create_dir(&workspace).unwrap();
+    let world = World::new().programs(&["*"]).defaults(json!({ "workspace": workspace }));
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": "touch up; sleep 20" }));
+    eventually(|| workspace.join("up").exists());
+    std::fs::remove_dir_all(&workspace).unwrap();
+    std::fs::create_dir(&workspace).unwrap();
+    session.outcome().fails(&["in a system folder was moved or removed"]);
+}
+
+#[test]
+fn a_servers_socket_in_a_system_folder_cannot_be_reached() {
+    let Some(folder) = system_folder() else { return };
+    let path = folder.path().join("server.sock");
+    let _server = UnixListener::bind(&path).unwrap();
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o777)).unwrap();
+    let connect = format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'");
+    World::new().programs(&["*"]).exec(&connect).fails(&["Connection refused"]);
+}
