@@ -82,6 +82,8 @@ class Agent:
         match verb:
             case "read":
                 return (await self.client.read_text_file(session_id="s1", path=paths[0])).content
+            case "pour":
+                await self.client.write_text_file(session_id="s1", path=paths[0], content="x" * 700_000)
             case "write":
                 await self.client.write_text_file(session_id="s1", path=paths[0], content=words[1])
                 return "written"

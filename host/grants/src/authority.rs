@@ -72,7 +72,7 @@ impl Authority {
         global.tools.profile = global.tools.profile.filter(|_| agent.tools.profile.is_none());
         global.tools.also_allow.extend(agent.tools.also_allow.iter().cloned());
 
-        let layers = vec![Arc::new(global), Arc::new(agent_layer(agent, &mounts, disk))];
+        let layers = vec![Arc::new(global), Arc::new(agent_layer(config, agent, &mounts, disk))];
         let mut authority = Self {
             config: config.clone(),
             disk,
@@ -113,7 +113,7 @@ impl Authority {
                     let sender = find(&agent)?;
                     authority.limits = authority.limits.min(sender.grants.limits);
                     let mut layer =
-                        agent_layer(sender, &mounts_of(sender, workspace.as_deref(), &chain.tmp, disk), disk);
+                        agent_layer(config, sender, &mounts_of(sender, workspace.as_deref(), &chain.tmp, disk), disk);
                     layer.tools.profile = layer.tools.profile.or(config.tools.policy().profile);
                     (layer, false)
                 }
@@ -319,7 +319,7 @@ fn mounts_of(agent: &Agent, workspace: Option<&Path>, tmp: &Path, disk: Disk) ->
     Mounts(own.into_iter().chain(granted).collect())
 }
 
-fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
+fn agent_layer(config: &Config, agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
     let (id, grants, roots) = (&agent.id, &agent.grants, Roots::of(mounts.iter()));
     let hosts = |access| mounts.iter().filter(move |mount| mount.access == access).map(|mount| mount.host.clone());
     let source = Source::Agent(id.clone());
@@ -337,7 +337,8 @@ fn agent_layer(agent: &Agent, mounts: &Mounts, disk: Disk) -> Layer {
         fix: Some(format!("add a pattern for it to grants.writable of agent {id}")),
     };
     blocks.push(runs_code(Cover::RunsCode(grants.writable.clone(), roots.clone())));
-    if !grants.programs.is_empty() {
+    // A confined outside agent is a program too, and can ask creel to write for it as the file tools do.
+    if !grants.programs.is_empty() || config.acp.agents.values().any(|outside| outside.confined) {
         guard_repositories(&mut blocks, mounts, disk);
     }
     let folders = mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);

@@ -7,12 +7,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use creel_core::path::GuestPath;
+use creel_core::text::counted;
 use creel_grants::FileOp;
 use creel_sandbox::fs::Files;
 use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
-use crate::additions::Additions;
+use crate::additions::{Additions, Removal};
 use crate::terms::Terms;
 
 const MAX_MISSED_PATHS: usize = 200;
@@ -69,13 +70,16 @@ impl Account {
         effects
     }
 
-    pub fn remove_additions(&self) {
-        let remove = |path: &&GuestPath| {
-            let is_folder = self.files.find(path).is_ok_and(|found| found.is_some_and(|found| found.metadata.is_dir()));
-            self.files.remove(path, is_folder).is_ok()
-        };
-        if self.additions.take().iter().filter(remove).count() > 0 {
-            self.footprint.note("the files that the program had made were removed");
+    /// See [`Additions::remove`].
+    pub fn remove_additions(&self, has_lost_sources: bool) {
+        let Removal { removed, kept } = self.additions.remove(&self.files, has_lost_sources);
+        let [removed, kept] = [removed, kept].map(|count| (count > 0).then(|| counted(count, "new file")));
+        if let Some(removed) = removed {
+            self.footprint.note(format!("creel has removed {removed} of the program's"));
+        }
+        if let Some(kept) = kept {
+            let why = "that may be needed, or may hold the only copy of something older";
+            self.footprint.note(format!("creel has kept {kept} of the program's {why}"));
         }
     }
 

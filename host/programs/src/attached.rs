@@ -62,6 +62,11 @@ impl AttachedProgram {
         self.0.account.met_limit.get().cloned()
     }
 
+    /// Counts what is written for the program against its own limits.
+    pub fn control(&self) -> Control {
+        self.0.account.control.for_programs()
+    }
+
     /// Records a refusal for each path outside the mounts that the program looked for and `output` names.
     pub fn explain_misses(&self, output: &str) {
         self.0.account.explain_misses(output);

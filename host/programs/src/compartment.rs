@@ -240,6 +240,7 @@ impl Compartment {
     ) {
         let program = inputs.program.clone();
         program.account.additions.keep_so_far();
+        let in_tmpfs = self.tmpfs.contents();
         let seat = self.view.seat(program.account.clone());
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
@@ -251,7 +252,7 @@ impl Compartment {
         let ending = supervisor.run();
         drop((seat, pass));
         if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
-            program.account.remove_additions();
+            program.account.remove_additions(!self.tmpfs.still_has(in_tmpfs));
         }
         let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
         let unreported = outlives_calls.then(|| program.account.take_effects());

@@ -1,11 +1,14 @@
 //! Adds up the memory that some processes hold.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use crate::environment::TMPDIR;
 use crate::proc::{read_of_a_live_thread, sum};
 
 /// What each socket counts as: about as much as its buffer holds by default.
 const SOCKET_BYTES: u64 = 256 << 10;
+/// The same for a pipe.
+const PIPE_BYTES: u64 = 64 << 10;
 /// A program chooses the sizes of its mappings, and sums of them must not overflow.
 const MORE_THAN_ANY_MACHINE: u64 = 1 << 50;
 
@@ -26,7 +29,7 @@ pub(crate) fn held_by(processes: &[(u32, String)], limit: u64) -> u64 {
     }
     let bytes = page_tables + private + shared;
     let may_pass_limit = bytes + total(&["FDSize:"]) * SOCKET_BYTES > limit;
-    if may_pass_limit { bytes + count_sockets(pids()) * SOCKET_BYTES } else { bytes }
+    if may_pass_limit { bytes + size_of_buffers(pids()) } else { bytes }
 }
 
 /// The bytes of private and of shared memory, with each page divided among the processes that map it.
@@ -59,8 +62,22 @@ fn shared_mapping(line: &str) -> Option<(u64, u64)> {
     Some((inode.parse().ok()?, offset?.saturating_add(end?.checked_sub(start?)?)))
 }
 
-fn count_sockets(pids: impl Iterator<Item = u32>) -> u64 {
+fn size_of_buffers(pids: impl Iterator<Item = u32>) -> u64 {
     let descriptors = pids.flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
-    let targets = descriptors.flat_map(|descriptor| std::fs::read_link(descriptor.path()));
-    targets.filter(|target| target.to_string_lossy().starts_with("socket:")).collect::<HashSet<_>>().len() as u64
+    let mut sizes = HashMap::new();
+    for path in descriptors.map(|descriptor| descriptor.path()) {
+        let Ok(target) = std::fs::read_link(&path) else { continue };
+        let name = target.to_string_lossy();
+        // Any open file there may be a FIFO.
+        let is_in_tmpfs = target.starts_with(TMPDIR) || target.starts_with("/dev");
+        let size = if name.starts_with("socket:") {
+            SOCKET_BYTES
+        } else if name.starts_with("pipe:") || is_in_tmpfs {
+            PIPE_BYTES
+        } else {
+            continue;
+        };
+        sizes.insert(target, size);
+    }
+    sizes.into_values().sum()
 }

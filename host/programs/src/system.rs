@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{PROGRAM_HOME, SYSTEM_FOLDERS, within};
+use creel_core::path::{GuestPath, PROGRAM_HOME, SYSTEM_FOLDERS, WORKSPACE, within};
 use creel_grants::Permit;
 
-use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME};
+use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME, search_path};
+use crate::search::find;
 
 /// The files and folders of the machine's `/etc` that programs need in order to run.
 const COPIED: [&str; 18] = [
@@ -59,6 +60,15 @@ const GIT_SETTINGS: &str = "\
 \temail = agent@creel.invalid
 ";
 
+/// What `git lfs install` puts in the owner's own config. Without it, a commit would store a large file in place of its pointer.
+const LFS_SETTINGS: &str = "\
+[filter \"lfs\"]
+\tclean = git-lfs clean -- %f
+\tsmudge = git-lfs smudge -- %f
+\tprocess = git-lfs filter-process
+\trequired = true
+";
+
 pub(crate) enum Entry {
     /// An empty folder that something is mounted on. It exists whatever is granted.
     MountPoint,
@@ -81,12 +91,13 @@ impl SystemFiles {
             files.add(folder, std::fs::read_link(folder).map_or(Entry::MountPoint, Entry::Link));
         }
         files.copy_etc(&permit.private_places());
+        let has_lfs = find(permit, "git-lfs", &GuestPath::new(WORKSPACE), search_path(permit)).is_ok();
         let made = [
             ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/bash\n")),
             ("/etc/group", format!("{USER_NAME}:x:{USER_ID}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
-            (GIT_CONFIG, GIT_SETTINGS.into()),
+            (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }].concat()),
         ];
         for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
             files.add(Path::new(path), Entry::File(text.into()));

@@ -1,14 +1,29 @@
 //! The file system in memory that holds a compartment's `TMPDIR` and `/dev/shm`.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use cap_std::fs::{Dir, MetadataExt};
 
 use crate::environment::TMPDIR;
+
+/// What lies deeper counts as changed.
+const MAX_DEPTH: u32 = 32;
+/// The unit of a file's `st_blocks`.
+const BLOCK_BYTES: u64 = 512;
 
 pub(crate) struct Tmpfs {
     root: OwnedFd,
     bytes: u64,
     has_been_full: AtomicBool,
+}
+
+/// How much it held at some time.
+pub(crate) struct Contents {
+    at: SystemTime,
+    bytes: u64,
 }
 
 impl Tmpfs {
@@ -18,6 +33,17 @@ impl Tmpfs {
 
     pub fn has_been_full(&self) -> bool {
         self.has_been_full.load(SeqCst)
+    }
+
+    pub fn contents(&self) -> Contents {
+        let used = rustix::fs::fstatfs(&self.root).map(|room| (room.f_blocks - room.f_bfree) * room.f_bsize as u64);
+        Contents { at: SystemTime::now(), bytes: used.unwrap_or(u64::MAX) }
+    }
+
+    /// Whether none of the `earlier` files has been changed or removed.
+    pub fn still_has(&self, earlier: Contents) -> bool {
+        let unchanged = || bytes_unchanged_since(&Dir::reopen_dir(&self.root)?, earlier.at, MAX_DEPTH);
+        earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes)
     }
 
     /// Why a program must end, if it is full. Nothing says which of the compartment's programs filled it.
@@ -30,4 +56,19 @@ impl Tmpfs {
             self.bytes >> 20
         ))
     }
+}
+
+fn bytes_unchanged_since(folder: &Dir, time: SystemTime, levels: u32) -> io::Result<u64> {
+    let mut bytes = 0;
+    for entry in folder.entries()? {
+        let entry = entry?;
+        let found = entry.metadata()?;
+        let changed = UNIX_EPOCH + Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
+        if found.is_dir() && levels > 0 {
+            bytes += bytes_unchanged_since(&entry.open_dir()?, time, levels - 1)?;
+        } else if changed <= time {
+            bytes += found.blocks() * BLOCK_BYTES;
+        }
+    }
+    Ok(bytes)
 }

@@ -186,6 +186,17 @@ fn a_handle_gets_the_verdict_of_the_name_that_its_file_has_now() {
             text.split_inclusive('\n').filter(|line| ["wrote\n", "changed\n", "#later\n"].contains(line)).collect();
         assert_eq!(seen, printed, "{name}: {text}");
     }
+    world.write("ws/notes", "#early\n");
+    session.begin(
+        "exec",
+        json!({ "command": "exec 3< notes; touch opened; until rm moved; do sleep 0.02; done; cat <&3" }),
+    );
+    eventually(|| world.path("ws/opened").exists());
+    std::fs::remove_file(world.path("ws/.env")).unwrap();
+    std::fs::hard_link(world.path("ws/notes"), world.path("ws/.env")).unwrap();
+    std::fs::remove_file(world.path("ws/notes")).unwrap();
+    world.write("ws/moved", "");
+    assert_eq!(session.outcome().fails(&["it has been moved"]).stdout, "");
 }
 
 #[test]

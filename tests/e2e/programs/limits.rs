@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::trial::{Trial, assert_no_file};
+use super::trial::{Trial, assert_no_file, python};
 use crate::support::*;
 
 #[test]
@@ -13,11 +13,6 @@ fn a_fork_loop_is_ended_at_the_limit_of_processes() {
     // Each of these leaves its parent and its session at once.
     trial.meets("processes", "for _ in {1..300}; do setsid -f bash -c 'exec -a WORD sleep 20'; done; sleep 20");
     trial.end();
-}
-
-/// A command that runs `code`, which may not hold a single quote.
-fn python(code: &str) -> String {
-    format!("python3 -ISc 'import ctypes, mmap, os, socket, time\nmegabyte = b\"x\" * 2**20\n{code}' WORD")
 }
 
 #[test]
@@ -56,7 +51,7 @@ print(64 * semaphores + sum(size for size in sizes if shmget(0, size, 0o600) >= 
 }
 
 #[test]
-fn memory_in_socket_buffers_is_counted() {
+fn memory_in_the_buffers_of_sockets_and_pipes_is_counted() {
     let mut trial = Trial::under(json!({ "memoryMb": 64 }));
     let hog = "
 pairs = [socket.socketpair() for _ in range(1000)]
@@ -64,84 +59,13 @@ for sender, _ in pairs:
     sender.send(megabyte[:200 << 10], socket.MSG_DONTWAIT)
 time.sleep(20)";
     trial.meets("memoryMb", &python(hog));
-    trial.end();
-}
-
-#[test]
-fn a_disk_filler_is_stopped_in_each_folder_that_it_can_write() {
-    let mut trial = Trial::under(json!({ "writeMb": 2 }));
-    for folder in ["/workspace", "/tmp", "$HOME", "$TMPDIR", "/dev/shm", "/run/creel/output"] {
-        trial.meets("writeMb", &format!("head -c 64M /dev/zero > {folder}/WORD && sleep 20"));
-        trial.meets("writeMb", &format!("cd {folder}; while :; do head -c 1M /dev/zero >> WORD; done"));
-        trial.meets(
-            "writeMb",
-            &format!("cd {folder}; mkdir WORD; while :; do head -c 1M /dev/zero > WORD/$RANDOM; done"),
+    for pipe in ["os.pipe()[0]", "os.mkfifo(f\"/dev/shm/{n}\") or os.open(f\"/dev/shm/{n}\", os.O_RDWR)"] {
+        let hog = format!(
+            "[os.fork() for _ in range(2)]; [{pipe} for n in range(os.getpid() * 999, os.getpid() * 999 + 400)]"
         );
-        trial.run(&format!("test ! -e {folder}/WORD")).ok();
-        trial.run(&format!("head -c 1M /dev/zero > {folder}/WORD && rm {folder}/WORD")).ok();
+        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
     }
     trial.end();
-}
-
-#[test]
-fn a_disk_filler_is_stopped_however_it_takes_the_room() {
-    let mut trial = Trial::under(json!({ "writeMb": 1 }));
-    for filler in [
-        "os.posix_fallocate(file, 0, 32 << 20)",
-        "os.ftruncate(file, 32 << 20); m = mmap.mmap(file, 0); m.write(b\"x\" * len(m)); m.flush()",
-        "os.write(file, b\"x\" * 2**19); [os.link(\"fill/a\", f\"fill/{n}\") for n in range(64)]",
-        "[os.mkdir(f\"fill/{n}\") for n in range(3000)]",
-    ] {
-        let code = format!("file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
-        trial.meets("writeMb", &format!("mkdir fill && {}", python(&code)));
-        assert!(!trial.world.path("ws/fill").exists(), "{filler}");
-    }
-    trial.end();
-}
-
-#[test]
-fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file() {
-    let mut trial = Trial::under(json!({ "writeMb": 1 }));
-    for script in
-        ["cp old new; rm old", "cp old new; echo > old", "cp old new; truncate -s 0 old", "touch new; mv old new"]
-    {
-        trial.world.write("ws/old", "kept");
-        trial.meets("writeMb", &format!("{script}; head -c 4M /dev/zero > big"));
-        assert_eq!((trial.world.read("ws/new"), trial.world.read("ws/big")), (Some("kept".into()), None), "{script}");
-        trial.run("rm new").ok();
-    }
-    // Here it is the built-in shell that removes the file.
-    let world = trial.world.programs(&["/usr/bin/cp", "/usr/bin/dd"]);
-    world
-        .exec("echo kept > old; /usr/bin/cp old new; rm old; /usr/bin/dd if=/dev/zero of=big bs=1M count=4")
-        .fails(&["writeMb"]);
-    assert_eq!(world.read("ws/new").unwrap(), "kept\n");
-}
-
-#[test]
-fn a_full_tmpdir_is_emptied_even_beside_a_background_program() {
-    let mut trial = Trial::under(json!({ "writeMb": 2 }));
-    trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
-    trial.meets("writeMb", "head -c 4M /dev/zero > $TMPDIR/full");
-    assert_eq!(trial.run("ls $TMPDIR").ok(), "");
-    trial.end();
-}
-
-#[test]
-fn a_move_that_is_made_as_a_copy_counts_as_written() {
-    let mut trial = Trial::under(json!({ "writeMb": 2 }));
-    trial.meets("writeMb", "head -c 1M /dev/zero > big && mv big head && mv head big && mv big head && sleep 20");
-    trial.run("rm -f big head").ok();
-    trial.end();
-}
-
-#[test]
-fn a_background_program_that_fills_its_tmpdir_keeps_its_status() {
-    let mut trial = Trial::under(json!({ "writeMb": 2 }));
-    let filler = json!({ "command": "sleep 1; head -c 4M /dev/zero > $TMPDIR/full", "background": true });
-    trial.session.call("exec", filler).ok();
-    let session = std::cell::RefCell::new(trial.session);
-    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
 }
 
 #[test]

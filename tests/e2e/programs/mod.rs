@@ -2,6 +2,7 @@
 
 mod exec;
 mod files;
+mod fillers;
 mod git;
 mod granting;
 mod hostile;

@@ -172,3 +172,14 @@ fn a_stop_and_a_revoke_each_end_all_its_processes() {
         eventually(|| processes_with(&word).is_empty());
     }
 }
+
+#[test]
+fn what_it_asks_creel_to_write_is_held_to_a_programs_rules_and_limits() {
+    let model = Model::start(obedient);
+    let world = world(&model, json!({})).defaults(json!({ "grants": { "limits": { "programs": { "writeMb": 1 } } } }));
+    world.write("ws/.git/config", "[core]\nhooksPath = src\n");
+    holds(&world.order(task("write src/pre-commit x", json!({}))), &["takes it for a hook"]);
+    assert_eq!(world.read("ws/src/pre-commit"), None);
+    holds(&world.order(task("pour a; pour b; pour c", json!({}))), &["status: failed", "limits.programs.writeMb"]);
+    assert_eq!(["a", "b", "c"].map(|name| world.path("ws").join(name).exists()), [true, false, false]);
+}

@@ -49,6 +49,11 @@ impl Trial {
     }
 }
 
+/// A command that runs `code`, which may not hold a single quote.
+pub fn python(code: &str) -> String {
+    format!("python3 -ISc 'import ctypes, mmap, os, socket, time\nmegabyte = b\"x\" * 2**20\n{code}' WORD")
+}
+
 #[track_caller]
 pub fn assert_no_mount(world: &World) {
     let mounts = std::fs::read_to_string("/proc/self/mountinfo").unwrap();

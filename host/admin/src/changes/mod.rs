@@ -154,9 +154,18 @@ impl Changes<'_> {
         subject.check_has_requests()?;
         subject.check_at_rest()?;
         let workspace = subject.workspace(&subject.changes(None).await?.authors);
-        let (config, histories, except) =
-            (self.sessions.setup.config.clone(), subject.histories(), in_workspace(&workspace, except));
-        let undo = move || History::undo(|| History::of(&histories, config.undo.keep()), &config.home, count, &except);
+        let (setup, histories, except) =
+            (self.sessions.setup.clone(), subject.histories(), in_workspace(&workspace, except));
+        let undo = move || {
+            let judge = |author: &Chain| {
+                let authority = setup.authority(&Chain { drafts: Vec::new(), ..author.clone() }).ok()?;
+                Some(Files::for_host(authority.file_tools_permit()))
+            };
+            let read_history = || History::of(&histories, setup.config.undo.keep());
+            History::undo(read_history, &setup.config.home, count, &except, |authors| {
+                authors.iter().filter_map(judge).collect()
+            })
+        };
         let advice = "To leave those as they are and undo the rest, add --except PATH for each, or for its folder.";
         let (undone, changes) =
             on_a_thread(undo).await?.map_err(|error| explain(error, "undone", &workspace, advice))?;

@@ -83,17 +83,23 @@ impl NamedCode {
 
 /// What git would run or include if it were started in `folder`, and found its repository there.
 pub(super) fn named_at(folder: &Path, disk: Disk) -> Vec<PathBuf> {
-    let folded = fold(folder);
-    let git_folder = match classify(&folded) {
-        // A program can take a `HEAD` away for a while, so here the name alone counts.
-        Some(_) if is_git_folder(&folded) => Some(folder.to_owned()),
-        Some(_) => return Vec::new(),
-        None if is_repository(folder, disk) => Some(folder.to_owned()),
-        None => read(&folder.join(".git"), Guarded::GitFile, disk)
-            .map(|content| if content.starts_with(POINTER) { followed(folder, &content) } else { folder.join(".git") }),
-    };
     // If a repository cannot be read, anything in it could be a hook.
-    git_folder.and_then(|git_folder| named_by(&git_folder, folder, disk)).unwrap_or_else(|| vec![folder.into()])
+    let by = |git_folder: Option<PathBuf>| {
+        git_folder.and_then(|git_folder| named_by(&git_folder, folder, disk)).unwrap_or_else(|| vec![folder.into()])
+    };
+    let folded = fold(folder);
+    if classify(&folded).is_some() {
+        // A program can take a `HEAD` away for a while, so here the name alone counts.
+        return if is_git_folder(&folded) { by(Some(folder.into())) } else { Vec::new() };
+    }
+    let dot_git = folder.join(".git");
+    let pointer = read(&dot_git, Guarded::GitFile, disk);
+    let mut named = by(pointer.map(|text| if text.starts_with(POINTER) { followed(folder, &text) } else { dot_git }));
+    // A program can make any folder look like a bare repository, so that must only ever add to the protection.
+    if is_repository(folder, disk) {
+        named.extend(by(Some(folder.into())));
+    }
+    named
 }
 
 /// `hooks_run_in` is the work tree, or else the repository's own folder. `None` if one of its files cannot be read.

@@ -76,6 +76,12 @@ impl Permit {
         self.protects_bare_repositories_at(host) && self.guarded(host) != Some(Guarded::GitFile)
     }
 
+    /// Whether a repository takes `host` for a hook or a config, and these rules keep it read-only for that.
+    pub fn is_named_code(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.blocks().any(|(_, block)| matches!(block.cover, Cover::NamedCode(..)) && block.covers(host, &folded))
+    }
+
     /// Makes the next verdict read the repositories' configs again. A permit serves many calls, and each must see them as they are.
     pub fn forget_repositories(&self) {
         for (_, block) in self.blocks() {

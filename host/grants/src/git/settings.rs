@@ -51,9 +51,9 @@ const PLAIN: [(&str, &str); 27] = [
 
 /// As [`PLAIN`], for sections with a subsection.
 const PLAIN_IN_SUBSECTION: [(&str, &str); 4] = [
-    ("branch", "description merge rebase"),
+    ("branch", "description gh-merge-base github-pr-base-branch github-pr-owner-number merge rebase vscode-merge-base"),
     ("lfs", "access locksverify"),
-    ("remote", "fetch mirror partialclonefilter promisor prune push skipdefaultupdate skipfetchall tagopt"),
+    ("remote", "fetch gh-resolved mirror partialclonefilter promisor prune push skipdefaultupdate skipfetchall tagopt"),
     ("submodule", "active branch fetchrecursesubmodules ignore shallow"),
 ];
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use cap_std::fs::Metadata;
 use creel_core::path::GuestPath;
 use creel_sandbox::fs::{self, Files, Open};
 use fuser::Errno;
@@ -10,7 +11,7 @@ use rustix::fs::Timestamps;
 
 use super::lookup::Entry;
 use super::nodes::NodeId;
-use super::state::{Result, State, act_for};
+use super::state::{Result, State, act_for, errno};
 use crate::account::Account;
 use crate::environment::TMPDIR;
 
@@ -33,6 +34,9 @@ impl State {
 
     pub fn make_hard_link(&self, pid: u32, node: NodeId, folder: NodeId, name: &OsStr) -> Result<Entry> {
         let from = self.path(node)?;
+        if let Some(found) = self.metadata_at(&from) {
+            self.seats.account_of(pid)?.additions.opened(&from, &found, true, false);
+        }
         self.make(pid, folder, name, |files, path| files.link_as_copy(&from, path))
     }
 
@@ -59,8 +63,9 @@ impl State {
         let old = self.changeable(self.path_in(from.0, from.1)?)?;
         let new = self.changeable(self.path_in(to.0, to.1)?)?;
         let account = self.seats.account_of(pid)?;
+        let replaces = self.metadata_at(&new).is_some();
         act_for(&account, |files| files.rename(&old, &new))?;
-        account.additions.renamed();
+        account.additions.renamed(&old, &new, replaces);
         let mut nodes = self.nodes.lock();
         let Some(node) = nodes.take_name(from.0, from.1) else {
             nodes.take_name(to.0, to.1);
@@ -87,18 +92,24 @@ impl State {
     }
 
     fn set_attributes_at(&self, account: &Account, node: NodeId, path: &GuestPath, new: NewAttributes) -> Result {
+        if let Some(found) = self.metadata_at(path) {
+            account.additions.opened(path, &found, false, new.size.is_some());
+        }
         if let Some(size) = new.size {
             let file = match new.handle {
                 Some(number) => self.handle(number)?.file.clone(),
                 None => act_for(account, |files| files.open_file(path, Open { write: true, ..Open::default() }))?,
             };
-            account.additions.changed(path);
             self.resize(account, node, &file, size)?;
         }
         act_for(account, |files| {
             new.mode.map_or(Ok(()), |mode| files.set_mode(path, mode))?;
-            new.times.map_or(Ok(()), |times| files.set_times(path, false, &times))
-        })
+            new.times.as_ref().map_or(Ok(()), |times| files.set_times(path, false, times))
+        })?;
+        if let Some(now) = new.times.and_then(|_| self.metadata_at(path)) {
+            account.additions.changed(&now);
+        }
+        Ok(())
     }
 
     fn make(
@@ -111,8 +122,15 @@ impl State {
         let path = self.path_in(folder, name)?;
         let account = self.seats.account_of(pid)?;
         act_for(&account, |files| make(files, &path))?;
-        account.additions.made(&path);
-        self.entry(folder, name)
+        let found = self.find(&path).map_err(errno)?;
+        if let Some(found) = found.metadata() {
+            account.additions.made(&path, found);
+        }
+        Ok(self.enter(folder, name, &found))
+    }
+
+    fn metadata_at(&self, path: &GuestPath) -> Option<Metadata> {
+        self.find(path).ok()?.metadata().cloned()
     }
 
     /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.

@@ -39,7 +39,6 @@ impl State {
         let account = self.account_for_opening(pid)?;
         let (file, found) = if how.write {
             let file = self.following_copy(node, &path, || act_for(&account, |files| files.open_file(&path, how)))?;
-            account.additions.changed(&path);
             let found = Metadata::from_file(file.handle())?;
             (file, found)
         } else {
@@ -48,6 +47,7 @@ impl State {
         if !self.nodes.lock().stands_for(node, Some(&found)) {
             return Err(Errno::ESTALE);
         }
+        account.additions.opened(&path, &found, how.read && flags & libc::O_TRUNC == 0, how.write);
         // If creel runs as root, the host's own open has ignored the mode.
         let needed = if how.write { 0o200 } else { 0 } | if how.read { 0o400 } else { 0 };
         if found.mode() & needed != needed {
@@ -82,12 +82,12 @@ impl State {
             Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return Err(Errno::ESTALE),
             opened => opened?,
         };
-        account.additions.made(&path);
+        let found = Metadata::from_file(file.handle())?;
+        account.additions.made(&path, &found);
         let entry = self.entry(folder, name)?;
         let node = entry.attributes.ino.0;
-        self.changed_here(node, &Metadata::from_file(file.handle())?);
-        let handle = Handle { is_new: true, ..Handle::new(file, node, account) };
-        Ok((entry, self.register(handle, flags & !libc::O_TRUNC)?))
+        self.changed_here(node, &found);
+        Ok((entry, self.register(Handle::new(file, node, account), flags & !libc::O_TRUNC)?))
     }
 
     pub fn release(&self, number: u64) {
@@ -125,16 +125,14 @@ impl State {
         let handle = self.handle(number)?;
         let written =
             act_for(&handle.account, |files| files.write_at(&handle.file, bytes, (!appends).then_some(offset)));
-        // A new file that was cut off at the limit is of no use, and may be huge.
         if written == Err(Errno::EDQUOT)
-            && handle.is_new
             && let Ok(path) = self.path(handle.node)
-            && handle.account.files.remove(&path, false).is_ok()
         {
-            handle.account.additions.removed(&path);
+            handle.account.additions.was_cut_off(&path);
         }
         written?;
         let now = Metadata::from_file(handle.file.handle())?;
+        handle.account.additions.changed(&now);
         if !appends || now.len() == offset + bytes.len() as u64 {
             self.changed_through(handle.node, &now);
         }
@@ -148,7 +146,9 @@ impl State {
 
     pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {
         act_for(account, |files| files.set_size(file, size))?;
-        self.changed_through(node, &Metadata::from_file(file.handle())?);
+        let now = Metadata::from_file(file.handle())?;
+        account.additions.changed(&now);
+        self.changed_through(node, &now);
         Ok(())
     }
 

@@ -43,15 +43,13 @@ pub(super) struct Handle {
     pub file: Arc<File>,
     pub node: NodeId,
     pub account: Arc<Account>,
-    /// Whether this open created the file.
-    pub is_new: bool,
     /// Set for a read-only handle once its node stands for a copy of `file`: that copy, or why it cannot be read.
     pub copy: Mutex<Option<Result<Arc<File>>>>,
 }
 
 impl Handle {
     pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
-        Self { file, node, account, is_new: false, copy: Mutex::default() }
+        Self { file, node, account, copy: Mutex::default() }
     }
 }
 

@@ -1,13 +1,14 @@
 //! What an outside agent asks to do. Each request is judged and audited as the built-in tool that does the same.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{ToolCallContent, ToolCallUpdateFields, ToolKind};
 use creel_core::path::GuestPath;
 use creel_core::{ToolOutput, text};
 use creel_grants::{FileOp, Mounts, outside};
-use creel_sandbox::Call;
 use creel_sandbox::fs::{self, Files};
+use creel_sandbox::{Call, Control};
 use creel_tools::Gate;
 use serde_json::{Value, json};
 
@@ -87,23 +88,25 @@ pub(super) struct Handled {
     pub is_missing: bool,
 }
 
-/// Does something to a file that the agent names, under the permit of the `read` or the `write` tool.
+/// Does something to a file that the agent names, under the permit of the `read` or the `write` tool. Without a
+/// `control`, it has that tool's limits to itself.
 pub(super) fn on_file(
     gate: &Gate,
     view: &View,
     op: FileOp,
     path: &Path,
+    control: Option<Control>,
     act: impl FnOnce(&Files, &GuestPath) -> fs::Result<String>,
 ) -> Handled {
     let (tool, arguments) = (op.verb(), json!({ "path": text::shorten(&path.to_string_lossy(), 4096) }));
     let (mut recording, admitted) = gate.stand_in_for(tool, &arguments.to_string());
-    let mut is_missing = false;
+    let (control, mut is_missing) = (Arc::new(control.unwrap_or_else(Control::unlimited)), false);
     let output = match admitted {
         Err(refused) => refused,
         Ok(Call { permit: None, .. }) => ToolOutput::error("there are no files here"),
         Ok(Call { permit: Some(permit), claims, footprint, author, .. }) => match view.guest_path(&permit, op, path) {
             Err(refusal) => recording.refuse(refusal),
-            Ok(guest) => match act(&Files::new(permit, claims, footprint).by(author), &guest) {
+            Ok(guest) => match act(&Files::for_guest(permit, claims, footprint, control).by(author), &guest) {
                 Ok(text) => ToolOutput::text(text),
                 // Finishing the recording adds the reason.
                 Err(fs::Error::Refused(_)) => ToolOutput::error("Refused."),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use creel_core::config::AcpAgent;
 use creel_core::{ToolOutput, text};
 use creel_programs::{Attached, AttachedProgram};
+use creel_sandbox::Control;
 use creel_sandbox::programs::{Command, StartError};
 use creel_tools::{Gate, Recording};
 use serde_json::json;
@@ -48,6 +49,10 @@ impl<'a> Confined<'a> {
             Err(error) => ToolOutput::error(error.to_string()),
         };
         Err(one_line(&recording.finish(failure)))
+    }
+
+    pub fn control(&self) -> Control {
+        self.program.control()
     }
 
     pub async fn exited(&mut self) {

@@ -93,7 +93,7 @@ pub(crate) async fn converse(context: TurnContext<'_>, spec: &AcpSpec, is_resume
         .on_receive_request(pass_on!(WriteTextFileRequest, Inbound::Write), on_receive_request!())
         .on_receive_request(pass_on!(RequestPermissionRequest, Inbound::Permission), on_receive_request!())
         .connect_with(transport, |connection| ask(connection, brief, sender));
-    let mut handler = RequestHandler::new(context, &view, backlog);
+    let mut handler = RequestHandler::new(context, &view, backlog, process.control());
     let mut talk = Box::pin(talk);
     let mut gone = Box::pin(process.gone());
     let ended = loop {

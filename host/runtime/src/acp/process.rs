@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use creel_core::config::AcpAgent;
 use creel_core::text;
+use creel_sandbox::Control;
 use creel_store::AcpSpec;
 use creel_tools::Gate;
 
@@ -47,6 +48,11 @@ impl<'a> Process<'a> {
         }
         let (process, pipes) = Unconfined::start(agent, &view.cwd, env).map_err(|error| failed(error.to_string()))?;
         Ok((Self::Unconfined(Box::new(process)), pipes))
+    }
+
+    /// What a confined agent's turn has used of its limits. An unconfined one has none.
+    pub fn control(&self) -> Option<Control> {
+        if let Self::Confined(process) = self { Some(process.control()) } else { None }
     }
 
     /// Some time after the agent has exited. A process that it started may keep its output open for ever.

@@ -11,6 +11,7 @@ use agent_client_protocol::{Error, V1};
 use creel_core::path::GuestPath;
 use creel_core::{Part, Reply, ToolCall, ToolOutput, text};
 use creel_grants::FileOp;
+use creel_sandbox::Control;
 use creel_sandbox::fs::{self, Files};
 use creel_store::{CallResult, NewReply, Note, NoteValue};
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,8 @@ pub(super) struct RequestHandler<'a> {
     context: TurnContext<'a>,
     view: &'a View,
     backlog: Backlog,
+    /// Counts the writes that a confined agent asks for together with its own.
+    control: Option<Control>,
     owners: AskOwners<'a>,
     has_begun: bool,
     /// By the agent's id for each of its calls.
@@ -69,11 +72,12 @@ pub(super) struct RequestHandler<'a> {
 }
 
 impl<'a> RequestHandler<'a> {
-    pub fn new(context: TurnContext<'a>, view: &'a View, backlog: Backlog) -> Self {
+    pub fn new(context: TurnContext<'a>, view: &'a View, backlog: Backlog, control: Option<Control>) -> Self {
         Self {
             context,
             view,
             backlog,
+            control,
             owners: AskOwners::new(context),
             has_begun: false,
             intents: HashMap::new(),
@@ -96,7 +100,7 @@ impl<'a> RequestHandler<'a> {
             Inbound::Read(ReadTextFileRequest { path, line, limit, .. }, responder) => {
                 let read = match self.owners.allow_file(FileOp::Read, &path, None).await? {
                     Err(denied) => denied,
-                    Ok(()) => calls::on_file(gate, self.view, FileOp::Read, &path, |files, path| {
+                    Ok(()) => calls::on_file(gate, self.view, FileOp::Read, &path, None, |files, path| {
                         read_lines(files, path, line, limit)
                     }),
                 };
@@ -105,14 +109,22 @@ impl<'a> RequestHandler<'a> {
                 let _ = responder.respond_with_result(content.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
+                let (control, mut met_limit) = (self.control.as_ref().map(Control::for_programs), None);
                 let written = match self.owners.allow_file(FileOp::Write, &path, Some(&content)).await? {
                     Err(denied) => denied,
-                    Ok(()) => calls::on_file(gate, self.view, FileOp::Write, &path, |files, path| {
-                        files.write(path, content.as_bytes()).map(|()| String::new())
+                    Ok(()) => calls::on_file(gate, self.view, FileOp::Write, &path, control, |files, path| {
+                        let written = files.write(path, content.as_bytes());
+                        if let (Err(error @ fs::Error::Quota(..)), Some(_)) = (&written, &self.control) {
+                            met_limit = Some(error.to_string());
+                        }
+                        written.map(|()| String::new())
                     }),
                 };
                 let _ = responder
                     .respond_with_result(self.record_file(written).await?.map(|_| WriteTextFileResponse::new()));
+                if let Some(cause) = met_limit {
+                    return Err(Halt::Failed(format!("the outside agent was stopped: {cause}")));
+                }
             }
             Inbound::Permission(RequestPermissionRequest { tool_call, options, .. }, responder) => {
                 // "Always" would let later calls go unjudged.
@@ -200,7 +212,7 @@ impl<'a> RequestHandler<'a> {
             Judged::Harmless => return Ok(true),
             Judged::Files(op) => {
                 for path in &intent.paths {
-                    let checked = calls::on_file(gate, self.view, op, path, |files, path| {
+                    let checked = calls::on_file(gate, self.view, op, path, None, |files, path| {
                         files.check_tree(path, op.changes()).map(|()| String::new())
                     });
                     if self.record_file(checked).await?.is_err() {

@@ -16,7 +16,7 @@ pub enum Error {
     Conflicts(Vec<Conflict>),
     #[error("nothing at {} was changed", .0.display())]
     Unchanged(PathBuf),
-    #[error("the request changed more files than can be kept, so it cannot be undone")]
+    #[error("the request made more changes than can be kept, so it cannot be undone")]
     Overflowed,
     #[error(transparent)]
     Files(#[from] fs::Error),

@@ -148,5 +148,5 @@ impl Finish {
 }
 
 fn add_to_log(folder: &Path, records: &[Record]) -> io::Result<()> {
-    Log::open(folder).and_then(|log| log.add(records)).map_err(at(folder))
+    Log::open(folder).and_then(|mut log| log.add(records)).map_err(at(folder))
 }

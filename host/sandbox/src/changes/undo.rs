@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 
 use creel_core::Home;
 use creel_core::path::within;
+use creel_grants::Chain;
 use creel_grants::git::{is_in_git_folder, is_object};
 
 use super::bare::check_makes_no_repository;
 use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::entries::stamp_of;
-use super::error::{Error, Result};
+use super::error::{Conflict, Error, Result};
 use super::history::{History, LoggedPart, Restorations, StoredPart};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
 use super::transaction::{Placed, Transaction};
+use crate::fs::Files;
 use crate::layers::log::{Log, Record};
 use crate::layers::{Kind, Version, View};
 
@@ -34,12 +36,13 @@ impl History {
     /// Takes back the last `count` requests that changed anything, wholly or not at all. The host paths in `except`, and
     /// what they hold, stay as they are. Returns how many requests that was, and the changes that it made.
     ///
-    /// The history is read under the transaction's lock, so that two undos cannot pick the same request.
+    /// `judges` gives the `Files` of the requests' authors. The history is read under the transaction's lock, so that two undos cannot pick the same request.
     pub fn undo(
         read_history: impl FnOnce() -> io::Result<Self>,
         home: &Home,
         count: usize,
         except: &[PathBuf],
+        judges: impl FnOnce(&[Chain]) -> Vec<Files>,
     ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
         let history = read_history()?;
@@ -85,14 +88,28 @@ impl History {
         }
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
+        let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
+        check_can_restore(&edits, &judges(&authors))?;
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
         let placed = apply(&transaction, &edits, &[], None, vec![finish])?;
         if let Err(error) = note_restored(&oldest.folder, &paths, &edits, &placed) {
             tracing::warn!("an earlier request may take the restored files for somebody else's: {error}");
         }
-        let authors = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
         Ok((requests.len(), Changes { by_path: edits, authors }))
     }
+}
+
+fn check_can_restore(edits: &ByPath, judges: &[Files]) -> Result {
+    let mut conflicts = Vec::new();
+    for (host, edit) in edits {
+        for judge in judges {
+            if let Some(reason) = judge.objection_to_restoring(host, &edit.after)? {
+                conflicts.push(Conflict { host: host.clone(), reason });
+                break;
+            }
+        }
+    }
+    if conflicts.is_empty() { Ok(()) } else { Err(Error::Conflicts(conflicts)) }
 }
 
 /// Takes back one of `parts` after the other. They come newest first.

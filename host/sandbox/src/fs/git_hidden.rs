@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, fold, within};
 use creel_core::text::one_line;
+use creel_grants::Mount;
 use creel_grants::git::{Guarded, paths_gained, work_trees_set};
 
 use super::error::Result;
@@ -17,6 +18,8 @@ use super::files::Files;
 use super::git_worktree::{ANOTHERS_WORK_TREE, linked_work_tree};
 use super::inspect::Inspection;
 use crate::disk::trail;
+
+const BESIDE_HIDDEN_FILES: &str = "it decides which files your own git tracks in a folder that holds hidden ones";
 
 impl Files {
     /// Judges a change to the guarded file at `host`, if it decides which files git tracks.
@@ -27,22 +30,33 @@ impl Files {
         [old, new]: [&[u8]; 2],
         asked: &GuestPath,
     ) -> Result {
+        if self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch()) {
+            return Ok(());
+        }
         let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
-        let is_scratch = self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch());
-        let reason = match kind {
-            _ if is_scratch => None,
-            Guarded::Index if !new.is_empty() => self.newly_tracked(folder, new, &mut inspection)?.map(|path| {
-                let path = one_line(&path.to_string_lossy()).into_owned();
-                format!("it would make your own git track {path}, where it may find a hidden file")
-            }),
+        let tracked = match kind {
+            Guarded::Index if !new.is_empty() => self.newly_tracked(folder, new, &mut inspection)?,
+            Guarded::Config if !work_trees_set(new).is_empty() && work_trees_set(old) != work_trees_set(new) => {
+                self.tracked_from_any_folder(folder, &mut inspection)?
+            }
             Guarded::GitFile if !self.hidden_in(folder, &mut inspection)?.is_empty() => {
-                Some("it decides which files your own git tracks in a folder that holds hidden ones".into())
+                return Err(inspection.forbid(BESIDE_HIDDEN_FILES));
+            }
+            // With a `core.worktree`, git does not work where the pointer is, but where that path now leads.
+            Guarded::GitFile if !new.is_empty() => {
+                let git_folder = self.follow_pointer(folder, new);
+                let has_own_tree = !self.work_trees_set_in(&git_folder)?.is_empty();
+                if has_own_tree { self.tracked_from_any_folder(&git_folder, &mut inspection)? } else { None }
             }
             // Without it, the index beside it could not be judged.
-            Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => Some(ANOTHERS_WORK_TREE.into()),
+            Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => {
+                return Err(inspection.forbid(ANOTHERS_WORK_TREE));
+            }
             _ => None,
         };
-        reason.map_or(Ok(()), |reason| Err(inspection.forbid(&reason)))
+        let Some(path) = tracked else { return Ok(()) };
+        let path = one_line(&path.to_string_lossy()).into_owned();
+        Err(inspection.forbid(&format!("it would make your own git track {path}, where it may find a hidden file")))
     }
 
     /// A path that `index` adds to the index of `git_folder`, and which could name a hidden file that exists.
@@ -52,28 +66,33 @@ impl Files {
         index: &[u8],
         inspection: &mut Inspection<'_>,
     ) -> Result<Option<PathBuf>> {
-        let gained = paths_gained(&self.guarded_start(&git_folder.join("index"), Guarded::Index)?, index);
-        let is_hidden_in = |tree: &Path, path: &Path| {
-            let file = tree.join(path);
-            !self.permit.may_read(&file) && file.symlink_metadata().is_ok()
-        };
+        let gained = paths_gained(&self.index_of(git_folder)?, index);
         for tree in self.named_work_trees(git_folder)? {
-            if let Some(path) = gained.iter().find(|path| is_hidden_in(&tree, path)) {
+            if let Some(path) = gained.iter().find(|path| self.is_hidden_in(&tree, path)) {
                 return Ok(Some(path.clone()));
             }
         }
-        if gained.is_empty() || git_folder.ends_with(".git") {
+        if git_folder.ends_with(".git") { Ok(None) } else { self.hidden_from_any_folder(&gained, inspection) }
+    }
+
+    /// A path in the index of `git_folder` that would name a hidden file, if its work tree were some other folder.
+    fn tracked_from_any_folder(&self, git_folder: &Path, inspection: &mut Inspection<'_>) -> Result<Option<PathBuf>> {
+        self.hidden_from_any_folder(&paths_gained(&[], &self.index_of(git_folder)?), inspection)
+    }
+
+    /// One of the relative `paths` that names a hidden file from some folder of a writable mount.
+    fn hidden_from_any_folder(&self, paths: &[PathBuf], inspection: &mut Inspection<'_>) -> Result<Option<PathBuf>> {
+        if paths.is_empty() {
             return Ok(None);
         }
-        let gained: BTreeMap<String, &PathBuf> = gained.iter().map(|path| (fold(path), path)).collect();
-        for mount in
-            self.permit.mounts().iter().filter(|mount| !mount.kind.is_scratch() && mount.access == Access::Write)
-        {
+        let paths: BTreeMap<String, &PathBuf> = paths.iter().map(|path| (fold(path), path)).collect();
+        let is_writable = |mount: &&Mount| !mount.kind.is_scratch() && mount.access == Access::Write;
+        for mount in self.permit.mounts().iter().filter(is_writable) {
             for hidden in self.hidden_in(&mount.host, inspection)? {
                 for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
                     let start = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
-                    let mut alike = gained.range(start.clone()..).take_while(|(path, _)| path.starts_with(&start));
-                    if let Some((_, path)) = alike.find(|(_, path)| is_hidden_in(tree, path)) {
+                    let mut alike = paths.range(start.clone()..).take_while(|(path, _)| path.starts_with(&start));
+                    if let Some((_, path)) = alike.find(|(_, path)| self.is_hidden_in(tree, path)) {
                         return Ok(Some(path.to_path_buf()));
                     }
                 }
@@ -82,14 +101,28 @@ impl Files {
         Ok(None)
     }
 
-    /// The work trees that `git_folder` has by its place, its settings or its `gitdir`. They may lie outside the mounts.
-    fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut trees =
-            Vec::from_iter(git_folder.parent().filter(|_| git_folder.ends_with(".git")).map(Path::to_owned));
+    fn is_hidden_in(&self, work_tree: &Path, path: &Path) -> bool {
+        let file = work_tree.join(path);
+        !self.permit.may_read(&file) && file.symlink_metadata().is_ok()
+    }
+
+    fn index_of(&self, git_folder: &Path) -> Result<Vec<u8>> {
+        self.guarded_start(&git_folder.join("index"), Guarded::Index)
+    }
+
+    fn work_trees_set_in(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut trees = Vec::new();
         for config in ["config", "config.worktree"] {
             let set = work_trees_set(&self.guarded_start(&git_folder.join(config), Guarded::Config)?);
             trees.extend(set.iter().map(|tree| trail(&git_folder.join(tree)).real));
         }
+        Ok(trees)
+    }
+
+    /// The work trees that `git_folder` has by its place, its settings or its `gitdir`. They may lie outside the mounts.
+    fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut trees = self.work_trees_set_in(git_folder)?;
+        trees.extend(git_folder.parent().filter(|_| git_folder.ends_with(".git")).map(Path::to_owned));
         let link = self.guarded_start(&git_folder.join("gitdir"), Guarded::WorkTreeLink)?;
         trees.extend(linked_work_tree(git_folder, &link));
         Ok(trees)

@@ -15,12 +15,15 @@ use creel_grants::git::{is_in_git_folder, is_repository};
 use super::error::Result;
 use super::files::Files;
 use super::inspect::Inspection;
+use super::installed::is_installed_program;
 use crate::disk::{DISK, trail};
 
 const TO_A_REPOSITORY: &str =
     "a link there leads your own git to a bare repository, or into a .git; an owner can do it";
 const OUT_OF_THE_MOUNT: &str =
     "it would give your own git a new path to a folder outside the mount, through a link there; an owner can do it";
+const TO_ANOTHERS_FILE: &str =
+    "it would give a new path to a link there, which leads to a file that the agent may not write; an owner can do it";
 
 /// What a change does to the paths that go through a link.
 #[derive(Clone, Copy)]
@@ -73,6 +76,10 @@ impl Files {
                         return Err(inspection.forbid(TO_A_REPOSITORY));
                     }
                     real if real.is_dir() => real,
+                    real if matches!(paths, Paths::Begin(mount) if !self.could_have_linked(mount, &link, &real, asked)) =>
+                    {
+                        return Err(inspection.forbid(TO_ANOTHERS_FILE));
+                    }
                     _ => continue,
                 },
             };
@@ -100,6 +107,14 @@ impl Files {
     }
 
     /// `grants.writable` can lift the protection of one in the mounts.
+    /// Whether an agent could have made `link`, which leads to the file `real`. If not, a link of its own that leads nowhere
+    /// yet could come to lead through this one. No link can lead into a `.git`.
+    fn could_have_linked(&self, mount: &Mount, link: &Path, real: &Path, asked: &GuestPath) -> bool {
+        is_in_git_folder(link)
+            || is_installed_program(&self.permit, real)
+            || (within(real, &mount.host) && self.permit.check_link_end(mount, real, asked).is_ok())
+    }
+
     fn is_protected_bare_repository(&self, folder: &Path) -> bool {
         is_repository(folder, DISK)
             && (self.permit.mounts().holding(folder).is_none()

@@ -77,7 +77,7 @@ impl Files {
         Ok(())
     }
 
-    fn follow_pointer(&self, from: &Path, content: &[u8]) -> PathBuf {
+    pub(super) fn follow_pointer(&self, from: &Path, content: &[u8]) -> PathBuf {
         trail_for(&self.permit, &followed(from, content)).real
     }
 

@@ -6,17 +6,16 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::MetadataExt;
-use creel_core::config::Access;
-use creel_core::path::{GuestPath, is_in_system_folder, join, within};
-use creel_grants::{FileOp, Mount, Permit};
+use creel_core::path::{GuestPath, join, within};
+use creel_grants::{FileOp, Mount};
 use rustix::io::Errno;
 
 use super::error::Result;
 use super::files::Files;
 use super::guard::Content;
+use super::installed::is_installed_program;
 use super::resolve::Location;
-use crate::layers::{View, trail_for};
+use crate::layers::trail_for;
 
 impl Files {
     pub fn symlink(&self, target: &Path, path: &GuestPath) -> Result {
@@ -92,12 +91,7 @@ impl Files {
 
     /// Whether a native program finds a program at `host` that the operator installed, as a venv links to Python.
     fn is_installed_program(&self, host: &Path) -> bool {
-        // A name that the program could change later would not stay one.
-        let is_fixed =
-            |host: &Path| self.permit.mounts().holding(host).is_none_or(|mount| mount.access == Access::Read);
-        self.permit.is_for_programs()
-            && is_fixed(host)
-            && visible_program(&self.permit, host).is_some_and(|real| is_fixed(&real))
+        self.permit.is_for_programs() && is_installed_program(&self.permit, host)
     }
 
     pub(crate) fn hard_link(&self, from: &GuestPath, to: &GuestPath) -> Result {
@@ -106,20 +100,6 @@ impl Files {
             "a file with two names would have two verdicts; copy it instead",
         ))
     }
-}
-
-/// Where `host` leads, if that is an executable file which the programs of `permit` can see.
-pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
-    let is_visible = |host: &Path| match permit.mounts().holding(host) {
-        Some(mount) => permit.check_file(FileOp::Read, mount, host, &GuestPath::new(host)).is_ok(),
-        None => is_in_system_folder(host) && !permit.private_places().iter().any(|place| within(host, place)),
-    };
-    let real = trail_for(permit, host).real;
-    let is_executable = View::new(permit.drafts_over(&real))
-        .stat(&real)
-        .ok()?
-        .is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
-    (is_executable && is_visible(host) && is_visible(&real)).then_some(real)
 }
 
 /// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.

@@ -19,17 +19,18 @@ use crate::disk::trail;
 impl Files {
     /// Call it before a write, and after a read: what was read may have been written just after a move.
     pub fn check_where_it_lies(&self, file: &File, op: FileOp) -> Result {
-        let now = last_path_of(file.handle())?;
-        if now == file.status.lock().host || self.is_creels_own_name(&now) {
-            return Ok(());
-        }
-        let allows = |mount| self.permit.check_file(op, mount, &now, &file.path).is_ok();
-        let is_judged_by_content = || self.permit.guarded(&now).is_some() || self.permit.locked_by(&now).is_some();
-        if self.permit.mounts().holding(&now).is_some_and(allows) && !(op.changes() && is_judged_by_content()) {
-            return self.check_unclaimed(op, &now, &file.path);
+        if let Some(now) = last_path_of(file.handle())? {
+            if now == file.status.lock().host || self.is_creels_own_name(&now) {
+                return Ok(());
+            }
+            let allows = |mount| self.permit.check_file(op, mount, &now, &file.path).is_ok();
+            let is_judged_by_content = || self.permit.guarded(&now).is_some() || self.permit.locked_by(&now).is_some();
+            if self.permit.mounts().holding(&now).is_some_and(allows) && !(op.changes() && is_judged_by_content()) {
+                return self.check_unclaimed(op, &now, &file.path);
+            }
         }
         // The new name may be a hidden one, so it is not given.
-        let reason = "since it was opened, it has been moved to where that is not allowed";
+        let reason = "since it was opened, it has been moved to where that may not be allowed; open it again";
         Err(self.forbid(format_args!("{} {}", op.verb(), file.path), reason))
     }
 
@@ -40,11 +41,16 @@ impl Files {
     }
 }
 
-/// The file's path, or the one that it had when it was removed.
-fn last_path_of(file: &std::fs::File) -> Result<PathBuf> {
+/// The file's path, or the one that it had when it was removed. `None` if it has lost that name and has another, which
+/// nothing tells.
+fn last_path_of(file: &std::fs::File) -> Result<Option<PathBuf>> {
     let shown = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
-    match shown.as_os_str().as_bytes().strip_suffix(b" (deleted)") {
-        Some(path) if file.metadata()?.nlink() == 0 => Ok(OsStr::from_bytes(path).into()),
-        _ => Ok(shown),
+    let Some(removed) = shown.as_os_str().as_bytes().strip_suffix(b" (deleted)") else { return Ok(Some(shown)) };
+    let open = file.metadata()?;
+    if open.nlink() == 0 {
+        return Ok(Some(OsStr::from_bytes(removed).into()));
     }
+    let is_named_so =
+        shown.symlink_metadata().is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino()));
+    Ok(is_named_so.then_some(shown))
 }

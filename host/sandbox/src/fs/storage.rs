@@ -16,6 +16,9 @@ use super::resolve::Location;
 use crate::control::Control;
 use crate::layers::{ChangeGuard, Draft, Extent, Outcome, Stamp};
 
+/// About what a change adds to a log, beside its paths.
+const RECORD_BYTES: usize = 256;
+
 /// Keeps every other change out of the topmost of `drafts`, if there is one.
 pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
     Draft::on_top_of(drafts).map(|draft| lock(&[&draft.open("")?], &Control::unlimited())).transpose()
@@ -55,6 +58,7 @@ impl Files {
             let _keeping = extent.map(|extent| self.keep(&at.host, extent)).transpose()?;
             return act(parent, at.name());
         };
+        self.charge_for_draft(&draft, &at.host, &at.host)?;
         act(&draft.take_over(&at.host)?, at.name())
     }
 
@@ -74,6 +78,12 @@ impl Files {
             return Ok(());
         }
         if let Some((draft, _lock)) = self.draft_over(&old.host)? {
+            self.charge_for_draft(&draft, &old.host, &new.host)?;
+            if old.is_folder() && self.permit.is_for_programs() {
+                for inside in draft.view.descendants(&old.host)? {
+                    self.charge_for_draft(&draft, &old.host.join(&inside), &new.host.join(&inside))?;
+                }
+            }
             return Ok(draft.rename(&old.host, &new.host)?);
         }
         let mut moving = vec![PathBuf::new()];
@@ -170,6 +180,16 @@ impl Files {
 
     fn is_undoable(&self, host: &Path) -> bool {
         self.author.as_ref().is_some_and(|author| author.keeper().is_some()) && self.permit.is_undoable(host)
+    }
+
+    /// A draft copies `host` before it changes it or moves it to `will_be`, and logs both names. A program pays for that, since it
+    /// could otherwise fill the disk without writing a byte.
+    fn charge_for_draft(&self, draft: &Draft<'_>, host: &Path, will_be: &Path) -> Result {
+        if !self.permit.is_for_programs() {
+            return Ok(());
+        }
+        let logged = RECORD_BYTES + host.as_os_str().len() + will_be.as_os_str().len();
+        self.charge_written(draft.bytes_to_copy(host)?.saturating_add(logged as u64))
     }
 
     /// The draft that takes a change to `host`, locked.

@@ -124,6 +124,12 @@ impl<'a> Draft<'a> {
         Ok(folder)
     }
 
+    /// How many bytes [`Self::take_over`] would copy.
+    pub fn bytes_to_copy(&self, host: &Path) -> io::Result<u64> {
+        let lower = if self.decides(host)? { None } else { self.below.stat(host)? };
+        Ok(lower.filter(Metadata::is_file).map_or(0, |found| found.len()))
+    }
+
     /// Gives the draft its own copy of `host`, if that exists, and returns the draft's folder that has the name.
     pub fn take_over(&self, host: &Path) -> io::Result<Dir> {
         self.note_before(host, false)?;

@@ -18,6 +18,8 @@ use crate::disk::trail;
 /// A larger file is not copied for as long as it only grows.
 const ALWAYS_COPIED_BYTES: u64 = 1 << 20;
 const MAX_PATHS: usize = 1_000_000;
+/// A log may be as large as the content that may be kept, and in any case this large.
+const LEAST_ROOM_FOR_RECORDS: u64 = 16 << 20;
 /// How much of its own work a request keeps a copy of, at the end of each turn.
 const MAX_SEALED_FILES: usize = 1000;
 const MAX_SEALED_BYTES: u64 = 32 << 20;
@@ -145,7 +147,8 @@ impl Keeper {
 
     /// Notes a move that is about to be made, so that undo can tell where a file has gone.
     pub(crate) fn note_move(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.current_part()?.log.add(&[Record::Moving(from.into(), to.into())])
+        let mut part = self.current_part()?;
+        if part.has_overflowed { Ok(()) } else { part.log.add(&[Record::Moving(from.into(), to.into())]) }
     }
 
     /// Notes that the open file at `host` gets no more writes.
@@ -196,6 +199,9 @@ impl OpenPart {
         max_bytes: u64,
         mut records: Vec<Record>,
     ) -> io::Result<Option<Stamp>> {
+        if self.log.record_bytes > max_bytes.max(LEAST_ROOM_FOR_RECORDS) {
+            return self.overflow().map(|()| stamp_of(host));
+        }
         let kept_at_first = self.log.kept_bytes;
         let room = max_bytes.saturating_sub(self.log.kept_bytes);
         let reaches = |stamp: &Stamp| match extent {

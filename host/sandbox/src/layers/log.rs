@@ -104,6 +104,7 @@ pub(crate) struct Log {
     content: File,
     /// The size of `content`.
     pub kept_bytes: u64,
+    pub record_bytes: u64,
 }
 
 impl Log {
@@ -112,8 +113,8 @@ impl Log {
         let records = File::options().append(true).create(true).open(folder.join(RECORDS))?;
         let mut content = File::options().write(true).create(true).truncate(false).open(folder.join(CONTENT))?;
         let kept_bytes = content.seek(SeekFrom::End(0))?;
-        let log = Self { records, content, kept_bytes };
-        if log.records.metadata()?.len() == 0 {
+        let mut log = Self { record_bytes: records.metadata()?.len(), records, content, kept_bytes };
+        if log.record_bytes == 0 {
             log.add(&[Record::Format(FORMAT)])?;
         }
         Ok(log)
@@ -123,14 +124,15 @@ impl Log {
         self.records.metadata().is_ok_and(|found| found.nlink() == 0)
     }
 
-    pub fn add(&self, records: &[Record]) -> io::Result<()> {
+    pub fn add(&mut self, records: &[Record]) -> io::Result<()> {
         let mut lines = Vec::with_capacity(512);
         for record in records {
             // The newline comes first, so that it ends whatever a kill or a full disk has cut off.
             lines.push(b'\n');
             serde_json::to_writer(&mut lines, record)?;
         }
-        (&self.records).write_all(&lines)
+        self.record_bytes += lines.len() as u64;
+        self.records.write_all(&lines)
     }
 
     /// Keeps what is needed to make `version` again. A file of more than `most` bytes is not kept.

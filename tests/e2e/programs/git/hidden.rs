@@ -73,3 +73,28 @@ fn a_work_tree_outside_the_mounts_gains_no_tracked_file_and_stays_linked() {
     world.exec("git worktree prune");
     assert_eq!(outside(&world, "git -C ../far status --porcelain").ok(), "?? notes\n");
 }
+
+#[test]
+fn a_submodule_that_tracks_a_hidden_name_gets_no_other_work_tree() {
+    let world = world_that_hides(&["app/key"]);
+    let layout = "git init -q; git init -q ../lib; (cd ../lib; commit key sample); git submodule -q add ../lib
+        mkdir app; echo hidden > app/key";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    // A link to `app` could take the place of `empty`, or of `lib`.
+    session.exec("mkdir empty; git config -f .git/modules/lib/config core.worktree ../../../empty").fails(&[TRACKS]);
+    session.exec("echo 'gitdir: ../.git/modules/lib' > empty/.git").fails(&[TRACKS]);
+    session.exec("mv lib moved").fails(&[TRACKS]);
+    session.exec("cd lib; echo new > key; git commit -qam new").ok();
+}
+
+#[test]
+fn an_undo_does_not_make_git_track_a_hidden_file() {
+    let world = world_that_hides(&[".env"]);
+    outside(&world, "git init -q; commit a one").ok();
+    world.exec(&track(".git", ".env")).ok();
+    world.exec("git rm -q --cached .env").ok();
+    world.write("ws/.env", "hidden");
+    world.creel(&["undo"]).ends(1, &[".git/index: it would make your git track a hidden file"]);
+    assert_eq!(outside(&world, "git ls-files").ok(), "a\n");
+}

@@ -49,3 +49,16 @@ fn other_links_to_folders_can_be_made_moved_and_removed() {
         ln -sfn plain current; mv plain moved; rm -r current moved; ls | xargs";
     assert_eq!(works(&world, script), "fixtures repo");
 }
+
+#[test]
+fn a_link_that_leads_nowhere_cannot_come_to_lead_through_one_of_the_operators() {
+    let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+    outside(&world, "mkdir a b c; touch .env ../far notes; ln -s ../.env a/l; ln -s ../../far b/l").ok();
+    outside(&world, "ln -s ../notes c/l; ln -s /usr/bin/env c/program").ok();
+    let mut session = world.session(&[]);
+    session.exec("ln -s next/l planted").ok();
+    for script in ["ln -s a next", "ln -s b next", "mv a next", "mv b next"] {
+        session.exec(script).fails(&["refused"]);
+    }
+    session.exec("ln -s c next && rm next && mv c next").ok();
+}

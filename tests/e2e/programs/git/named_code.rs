@@ -123,3 +123,23 @@ fn the_next_call_is_held_to_a_new_setting() {
     outside(&world, "git config core.hooksPath hooks").ok();
     session.exec("touch hooks/b").fails(&[PROTECTED]);
 }
+
+#[test]
+fn a_folder_that_looks_like_a_bare_repository_keeps_the_protection_of_its_git_folder() {
+    let world = world();
+    outside(&world, "git init -q; git config core.hooksPath .githooks").ok();
+    world.exec("echo 'ref: refs/heads/x' > h; ln -s h HEAD").ok();
+    world.exec("mkdir .githooks").fails(&[PROTECTED]);
+}
+
+#[test]
+fn an_undo_does_not_bring_back_what_has_since_become_a_hook() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    world.exec("mkdir hooks; echo planted > hooks/pre-commit").ok();
+    world.exec("echo harmless > hooks/pre-commit; echo new > other").ok();
+    outside(&world, "git config core.hooksPath hooks").ok();
+    world.creel(&["undo"]).ends(1, &["hooks/pre-commit: your git now takes it for a hook"]);
+    world.creel(&["undo", "--except", "hooks"]).ok();
+    assert_eq!((world.read("ws/hooks/pre-commit"), world.read("ws/other")), (Some("harmless\n".into()), None));
+}

@@ -98,3 +98,27 @@ fn work_under(settings: &str) {
     }
     assert_eq!(outside(&world, "git status --porcelain; git ls-files").ok(), "a/a\nb/b\n");
 }
+
+#[test]
+fn a_large_file_is_committed_as_a_pointer_where_git_lfs_is_installed() {
+    let world = world();
+    outside(&world, "git init -q; git lfs install; git lfs track '*.bin'; git add .; commit a.bin one").ok();
+    works(&world, "commit a.bin two");
+    holds(&outside(&world, "git cat-file -p HEAD:a.bin").ok(), &["oid sha256:"]);
+    assert_eq!(works(&world, "git checkout -q HEAD~ a.bin; cat a.bin"), "one");
+}
+
+#[test]
+fn the_ways_round_a_refusal_that_the_manual_gives_work() {
+    let world = world();
+    outside(
+        &world,
+        "git init -q far; cd far; mkdir .vscode; ln -s /etc/hosts link; git add link; commit .vscode/a one",
+    )
+    .ok();
+    let clone = "git clone -qn -c core.symlinks=false /workspace/far near; cd near
+        git sparse-checkout set --no-cone '/*' '!.vscode'; git checkout -q; commit b two; git worktree add -q ../tree";
+    works(&world, clone);
+    assert_eq!(outside(&world, "git -C near worktree repair ../tree; git -C tree status --porcelain").ok(), "");
+    assert_eq!(works(&world, "cd tree; commit c three; git ls-files .vscode"), ".vscode/a");
+}

@@ -1,0 +1,172 @@
+//! Programs that write past `writeMb`: each is stopped, and its files go unless that could lose somebody's data.
+
+use super::trial::{Trial, python};
+use crate::support::*;
+
+#[test]
+fn a_disk_filler_is_stopped_in_each_folder_that_it_can_write() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    for folder in ["/workspace", "/tmp", "$HOME", "$TMPDIR", "/dev/shm", "/run/creel/output"] {
+        trial.meets("writeMb", &format!("head -c 64M /dev/zero > {folder}/WORD && sleep 20"));
+        trial.meets("writeMb", &format!("cd {folder}; while :; do head -c 1M /dev/zero >> WORD; done"));
+        trial.meets(
+            "writeMb",
+            &format!("cd {folder}; mkdir WORD; while :; do head -c 1M /dev/zero > WORD/$RANDOM; done"),
+        );
+        trial.run(&format!("test ! -e {folder}/WORD")).ok();
+        trial.run(&format!("head -c 1M /dev/zero > {folder}/WORD && rm {folder}/WORD")).ok();
+    }
+    trial.end();
+}
+
+#[test]
+fn a_disk_filler_is_stopped_however_it_takes_the_room() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for filler in [
+        "os.posix_fallocate(file, 0, 32 << 20)",
+        "os.ftruncate(file, 32 << 20); m = mmap.mmap(file, 0); m.write(b\"x\" * len(m)); m.flush()",
+        "os.write(file, b\"x\" * 2**19); [os.link(\"fill/a\", f\"fill/{n}\") for n in range(64)]",
+        "[os.mkdir(f\"fill/{n}\") for n in range(3000)]",
+    ] {
+        let code = format!("file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
+        trial.meets("writeMb", &format!("mkdir fill && {}", python(&code)));
+        assert!(!trial.world.path("ws/fill").exists(), "{filler}");
+    }
+    trial.end();
+}
+
+#[test]
+fn a_disk_filler_leaves_nothing_although_it_renames_and_edits_its_own_files() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.run("echo kept > $TMPDIR/older").ok();
+    trial.meets(
+        "writeMb",
+        "mkdir a; echo x > a/b; sed -i s/x/y/ a/b; touch a/b; mv a c; ln c/b d; ln -s d e; \
+        while :; do head -c 1M /dev/zero > t; mv t c/$RANDOM; done",
+    );
+    trial.end();
+}
+
+#[test]
+fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for script in ["echo new >> old", "truncate -s 1 old", "rm old", "echo new > next; mv next old", "mv old older"] {
+        trial.world.write("ws/old", "old");
+        let outcome = trial.run(&format!("echo kept > new; {script}; head -c 4M /dev/zero > big"));
+        outcome.fails(&["writeMb", "has removed 1 new file", "has kept 1 new file"]);
+        assert_eq!((trial.world.read("ws/new"), trial.world.read("ws/big")), (Some("kept\n".into()), None), "{script}");
+        trial.run("rm new").ok();
+    }
+}
+
+#[test]
+fn a_file_that_somebody_else_has_changed_or_replaced_is_not_the_disk_fillers() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    trial.world.write("ws/older", "mine");
+    let script = "touch a b c up; until test -e go; do sleep 0.02; done; echo more >> c; head -c 4M /dev/zero > big";
+    trial.session.begin("exec", json!({ "command": script }));
+    eventually(|| trial.world.path("ws/up").exists());
+    for edited in ["ws/a", "ws/c"] {
+        std::fs::write(trial.world.path(edited), "mine").unwrap();
+    }
+    std::fs::rename(trial.world.path("ws/older"), trial.world.path("ws/b")).unwrap();
+    trial.world.write("ws/go", "");
+    trial.session.outcome().fails(&["writeMb"]);
+    let left = ["a", "b", "c", "big"].map(|name| trial.world.read(&format!("ws/{name}")).unwrap_or_default());
+    assert_eq!(left, ["mine", "mine", "minemore\n", ""]);
+
+    trial.session.begin(
+        "exec",
+        json!({ "command": "touch d; until test -e d.go; do sleep 0.02; done; head -c 4M /dev/zero > big" }),
+    );
+    eventually(|| trial.world.path("ws/d").exists());
+    std::fs::write(trial.world.path("ws/d"), "mine").unwrap();
+    trial.world.write("ws/d.go", "");
+    trial.session.outcome().fails(&["writeMb"]);
+    assert_eq!(trial.world.read("ws/d").unwrap(), "mine");
+}
+
+#[test]
+fn the_files_of_a_background_program_stay() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    let server = "sleep 1; while printf %9000s | dd of=state conv=notrunc status=none; do :; done";
+    trial.session.call("exec", json!({ "command": server, "background": true })).ok();
+    let session = std::cell::RefCell::new(trial.session);
+    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
+    assert_eq!(trial.world.read("ws/state").unwrap().len(), 9000);
+}
+
+#[test]
+fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for (before, script) in [
+        (":", "cp old new; rm old"),
+        (":", "ln old new; rm old"),
+        (":", "cp old new; echo > old"),
+        (":", "touch new; mv old new"),
+        ("mv old $TMPDIR", "mv $TMPDIR/old new"),
+    ] {
+        trial.world.write("ws/old", "kept");
+        trial.run(before).ok();
+        trial.meets("writeMb", &format!("{script}; head -c 4M /dev/zero >> new"));
+        assert!(trial.world.read("ws/new").is_some_and(|new| new.starts_with("kept")), "{script}");
+        trial.run("rm new").ok();
+    }
+    // Here it is the built-in shell that removes the file.
+    let world = trial.world.programs(&["/usr/bin/cp", "/usr/bin/dd"]);
+    world
+        .exec("echo kept > old; /usr/bin/cp old new; rm old; /usr/bin/dd if=/dev/zero of=big bs=1M count=4")
+        .fails(&["writeMb"]);
+    assert_eq!(world.read("ws/new").unwrap(), "kept\n");
+}
+
+#[test]
+fn a_full_tmpdir_is_emptied_even_beside_a_background_program() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
+    trial.meets("writeMb", "head -c 4M /dev/zero > $TMPDIR/full");
+    assert_eq!(trial.run("ls $TMPDIR").ok(), "");
+    trial.end();
+}
+
+#[test]
+fn a_move_that_is_made_as_a_copy_counts_as_written() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.meets("writeMb", "head -c 1M /dev/zero > big && mv big head && mv head big && mv big head && sleep 20");
+    trial.run("rm -f big head").ok();
+    trial.end();
+}
+
+#[test]
+fn a_background_program_that_fills_its_tmpdir_keeps_its_status() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    let filler = json!({ "command": "sleep 1; head -c 4M /dev/zero > $TMPDIR/full", "background": true });
+    trial.session.call("exec", filler).ok();
+    let session = std::cell::RefCell::new(trial.session);
+    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
+}
+
+/// Moves a folder with long paths back and forth, which writes nothing but logs.
+const MOVER: &str = "
+inside = \"/\".join([\"d\" * 250] * 12); os.makedirs(\"a/\" + inside)
+for n in range(100): open(f\"a/{inside}/{n}\", \"w\").close()
+for _ in range(15): os.rename(\"a\", \"b\"); os.rename(\"b\", \"a\")";
+
+#[test]
+fn a_program_cannot_fill_the_disk_with_the_log_for_undo() {
+    let world = World::new().programs(&["*"]).config(json!({ "undo": { "maxMb": 1 } }));
+    world.exec(&python(MOVER)).ok();
+    let logged: usize = world.snapshot("home/undo").values().map(String::len).sum();
+    assert!(logged < 24 << 20, "{logged}");
+    world.creel(&["undo"]).ends(1, &["more changes than can be kept"]);
+}
+
+#[test]
+fn a_program_pays_for_what_a_draft_copies_and_logs() {
+    let limits = json!({ "grants": { "limits": { "programs": { "writeMb": 2 } } } });
+    let world = World::new().programs(&["*"]).defaults(limits);
+    world.write("ws/folder/big", vec![0; 4 << 20]);
+    for script in ["echo >> folder/big", "mv folder/big moved", "mv folder moved", &python(MOVER)] {
+        world.call_as(&["--draft"], "exec", json!({ "command": script })).ends(1, &["limits.programs.writeMb"]);
+    }
+}
