@@ -72,7 +72,7 @@ impl Account {
 
     /// See [`Additions::remove`].
     pub fn remove_additions(&self, has_lost_sources: bool) {
-        let Removal { removed, kept } = self.additions.remove(&self.files, has_lost_sources);
+        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files, has_lost_sources);
         let [removed, kept] = [removed, kept].map(|count| (count > 0).then(|| counted(count, "new file")));
         if let Some(removed) = removed {
             self.footprint.note(format!("creel has removed {removed} of the program's"));
@@ -80,6 +80,9 @@ impl Account {
         if let Some(kept) = kept {
             let why = "that may be needed, or may hold the only copy of something older";
             self.footprint.note(format!("creel has kept {kept} of the program's {why}"));
+        }
+        if has_changed_older_files {
+            self.footprint.note("the program's changes to older files stay, until an owner runs `creel undo`");
         }
     }
 

@@ -52,6 +52,7 @@ struct Added {
 pub(crate) struct Removal {
     pub removed: usize,
     pub kept: usize,
+    pub has_changed_older_files: bool,
 }
 
 impl Additions {
@@ -77,9 +78,11 @@ impl Additions {
         }
     }
 
-    pub fn changed(&self, now: &Metadata) {
-        if let Some(left) = self.0.lock().left.get_mut(&Stamp::of(now).id) {
-            *left = Stamp::of(now);
+    /// The program has made the file `before` into `after`. It stays the program's only if nobody else had changed it.
+    pub fn changed(&self, before: &Metadata, after: &Metadata) {
+        let (mut added, [before, after]) = (self.0.lock(), [before, after].map(Stamp::of));
+        if added.left.remove(&before.id) == Some(before) {
+            added.left.insert(after.id, after);
         }
     }
 
@@ -121,7 +124,7 @@ impl Additions {
         let is_as_it_was = |(path, stamp): (&PathBuf, &Stamp)| find(path).is_some_and(|now| Stamp::of(&now) == *stamp);
         let all_stay =
             has_lost_sources || added.bytes_of_paths > MAX_BYTES_OF_PATHS || !added.sources.iter().all(is_as_it_was);
-        let mut removal = Removal::default();
+        let mut removal = Removal { has_changed_older_files: added.has_changed_older_files, ..Removal::default() };
         // Each folder comes after what is in it.
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
             let Some(now) = find(&path) else { continue };

@@ -41,7 +41,7 @@ fn a_disk_filler_leaves_nothing_although_it_renames_and_edits_its_own_files() {
     trial.run("echo kept > $TMPDIR/older").ok();
     trial.meets(
         "writeMb",
-        "mkdir a; echo x > a/b; sed -i s/x/y/ a/b; touch a/b; mv a c; ln c/b d; ln -s d e; \
+        "git init -q; mkdir a; echo x > a/b; sed -i s/x/y/ a/b; touch a/b; mv a c; ln c/b d; ln -s d e; \
         while :; do head -c 1M /dev/zero > t; mv t c/$RANDOM; done",
     );
     trial.end();
@@ -62,28 +62,24 @@ fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
 #[test]
 fn a_file_that_somebody_else_has_changed_or_replaced_is_not_the_disk_fillers() {
     let mut trial = Trial::under(json!({ "writeMb": 1 }));
-    trial.world.write("ws/older", "mine");
-    let script = "touch a b c up; until test -e go; do sleep 0.02; done; echo more >> c; head -c 4M /dev/zero > big";
-    trial.session.begin("exec", json!({ "command": script }));
-    eventually(|| trial.world.path("ws/up").exists());
-    for edited in ["ws/a", "ws/c"] {
-        std::fs::write(trial.world.path(edited), "mine").unwrap();
+    for (next, is_replaced, left) in [
+        (":", false, "mine"),
+        (":", true, "mine"),
+        ("echo >> a", false, "mine\n"),
+        ("echo >&3", false, "mine\n"),
+        ("touch a", false, "mine"),
+        ("python3 -ISc 'import os; os.ftruncate(3, 3)'", false, "min"),
+    ] {
+        trial.world.write("ws/older", "mine");
+        let script = format!("exec 3>> a; until test -s a; do sleep 0.02; done; {next}; head -c 4M /dev/zero > big");
+        trial.session.begin("exec", json!({ "command": script }));
+        let [file, older] = ["ws/a", "ws/older"].map(|name| trial.world.path(name));
+        eventually(|| file.exists());
+        if is_replaced { std::fs::rename(older, &file) } else { std::fs::write(&file, "mine") }.unwrap();
+        trial.session.outcome().fails(&["writeMb"]);
+        assert_eq!((trial.world.read("ws/a"), trial.world.read("ws/big")), (Some(left.into()), None), "{next}");
+        std::fs::remove_file(file).unwrap();
     }
-    std::fs::rename(trial.world.path("ws/older"), trial.world.path("ws/b")).unwrap();
-    trial.world.write("ws/go", "");
-    trial.session.outcome().fails(&["writeMb"]);
-    let left = ["a", "b", "c", "big"].map(|name| trial.world.read(&format!("ws/{name}")).unwrap_or_default());
-    assert_eq!(left, ["mine", "mine", "minemore\n", ""]);
-
-    trial.session.begin(
-        "exec",
-        json!({ "command": "touch d; until test -e d.go; do sleep 0.02; done; head -c 4M /dev/zero > big" }),
-    );
-    eventually(|| trial.world.path("ws/d").exists());
-    std::fs::write(trial.world.path("ws/d"), "mine").unwrap();
-    trial.world.write("ws/d.go", "");
-    trial.session.outcome().fails(&["writeMb"]);
-    assert_eq!(trial.world.read("ws/d").unwrap(), "mine");
 }
 
 #[test]
@@ -166,7 +162,10 @@ fn a_program_pays_for_what_a_draft_copies_and_logs() {
     let limits = json!({ "grants": { "limits": { "programs": { "writeMb": 2 } } } });
     let world = World::new().programs(&["*"]).defaults(limits);
     world.write("ws/folder/big", vec![0; 4 << 20]);
-    for script in ["echo >> folder/big", "mv folder/big moved", "mv folder moved", &python(MOVER)] {
+    // Of a file this large, the draft keeps no second copy to merge from.
+    world.write("ws/huge", vec![0; 9 << 20]);
+    let replacing = ["touch a; mv a folder/big", "rm folder/big; touch folder/big"];
+    for script in ["echo >> huge", "mv folder/big moved", "mv folder moved", &python(MOVER)].iter().chain(&replacing) {
         world.call_as(&["--draft"], "exec", json!({ "command": script })).ends(1, &["limits.programs.writeMb"]);
     }
 }

@@ -174,10 +174,10 @@ fn a_handle_gets_the_verdict_of_the_name_that_its_file_has_now() {
         [("ws/other", "wrote\nchanged\n#later\n"), ("ws/.git/config", "#later\n"), ("ws/.env", ""), ("home/moved", "")]
     {
         world.write("ws/notes", "#early\n");
-        let script = "exec 3< notes 4>> notes; touch opened; until rm moved; do sleep 0.02; done
+        let script = "exec 3< notes 4>> notes; touch opened; until rm moved; do sleep 0.02; done; rm opened
             echo '#' >&4 && echo wrote; python3 -ISc 'import os; os.fchmod(4, 0o600)' && echo changed; head -n 1 <&3";
         session.begin("exec", json!({ "command": script }));
-        eventually(|| std::fs::remove_file(world.path("ws/opened")).is_ok());
+        eventually(|| world.path("ws/opened").exists());
         std::fs::rename(world.path("ws/notes"), world.path(name)).unwrap();
         world.write(name, "#later\n");
         world.write("ws/moved", "");

@@ -158,12 +158,14 @@ impl Changes<'_> {
             (self.sessions.setup.clone(), subject.histories(), in_workspace(&workspace, except));
         let undo = move || {
             let judge = |author: &Chain| {
-                let authority = setup.authority(&Chain { drafts: Vec::new(), ..author.clone() }).ok()?;
-                Some(Files::for_host(authority.file_tools_permit()))
+                let authority = setup.authority(&Chain { drafts: Vec::new(), ..author.clone() }).map_err(|error| {
+                    std::io::Error::other(format!("the grants of an agent that made the changes are needed: {error}"))
+                })?;
+                Ok(Files::for_host(authority.file_tools_permit().for_merging()))
             };
             let read_history = || History::of(&histories, setup.config.undo.keep());
             History::undo(read_history, &setup.config.home, count, &except, |authors| {
-                authors.iter().filter_map(judge).collect()
+                authors.iter().map(judge).collect()
             })
         };
         let advice = "To leave those as they are and undo the rest, add --except PATH for each, or for its folder.";

@@ -44,12 +44,12 @@ pub(super) fn check(permit: &Permit, index: &[u8]) -> Verdict {
     if is_sound { Ok(()) } else { Err("it is not a git index of version 2, 3 or 4".into()) }
 }
 
-/// The relative paths that git could find in the index `new`, and not in `old`.
+/// The paths that git could find in the index `new`, and not in `old`.
 pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut gained = Vec::new();
     for id_size in ID_SIZES {
         let known: HashSet<Vec<u8>> = paths_in(old, id_size).collect();
-        for path in paths_in(new, id_size).filter(|path| !known.contains(path) && !path.starts_with(b"/")) {
+        for path in paths_in(new, id_size).filter(|path| !known.contains(path)) {
             let parts = Path::new(OsStr::from_bytes(&path)).components();
             gained.push(parts.filter(|part| *part != Component::CurDir).collect());
         }

@@ -6,11 +6,13 @@ use creel_core::config::Access;
 use creel_core::path::{GuestPath, within};
 
 use super::layout::is_in_git_folder;
-use super::named_code::{named_at, with_includes};
+use super::named_code::{includes, named_at, with_includes};
 use super::verdict::shown;
 use super::warnings::{files_named, unprotected_code};
 use crate::layer::Source;
 use crate::{FileOp, Permit, Refusal};
+
+const BY_THE_OWNER: &str = "do it yourself, outside the sandbox";
 
 impl Permit {
     /// The verdict on having git read `config`, which holds `content`, in another place or for another work tree.
@@ -48,6 +50,14 @@ impl Permit {
         Ok(())
     }
 
+    /// The verdict on moving a config that holds `content`. A file that it includes could be written at the old place or the new.
+    pub fn check_config_can_move(&self, content: &[u8], asked: &GuestPath) -> Result<(), Refusal> {
+        if includes(content).is_empty() {
+            return Ok(());
+        }
+        Err(refuse(asked, "the repository's config includes another, which must stay read-only".into(), BY_THE_OWNER))
+    }
+
     /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
     pub fn check_repository_can_leave(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
         let is_a_mount = self.mounts.iter().any(|mount| mount.host == work_tree);
@@ -59,7 +69,7 @@ impl Permit {
         };
         if named_at(work_tree, self.disk).iter().any(depends_on_it) {
             let reason = "the repository keeps hooks or a config outside its .git, which would no longer be read-only";
-            return Err(refuse(asked, reason.into(), "do it yourself, outside the sandbox"));
+            return Err(refuse(asked, reason.into(), BY_THE_OWNER));
         }
         Ok(())
     }

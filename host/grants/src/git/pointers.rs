@@ -98,6 +98,10 @@ pub(super) fn check_work_tree(permit: &Permit, folder: &Path, value: &[u8]) -> V
 /// A push runs the hooks of a remote that is a path, and a fetch reads its config.
 pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
     let path = path_in(text)?;
+    // Git decodes `%` in a file URL, and takes all up to `@[...]` for a host. It would use another path than the one judged.
+    if !text.iter().all(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"/._-+~, ".contains(byte)) {
+        return Err("the path of a remote may hold only letters, digits, spaces and any of /._-+~,".into());
+    }
     if !is_in_the_sandbox(permit, &GuestPath::new(path)) {
         return Err("that path is outside the mounts".into());
     }

@@ -20,8 +20,7 @@ pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
     if url.starts_with(b"/") {
         return pointers::check_local_remote(permit, url);
     }
-    // Git decodes `%` in a file URL, so the path would not be the one that was judged.
-    if let Some(path) = url.strip_prefix(b"file://").filter(|path| path.starts_with(b"/") && !path.contains(&b'%')) {
+    if let Some(path) = url.strip_prefix(b"file://").filter(|path| path.starts_with(b"/")) {
         return pointers::check_local_remote(permit, path);
     }
     let is_harmless = if http_server(url).is_some() {

@@ -63,9 +63,13 @@ impl State {
         let old = self.changeable(self.path_in(from.0, from.1)?)?;
         let new = self.changeable(self.path_in(to.0, to.1)?)?;
         let account = self.seats.account_of(pid)?;
-        let replaces = self.metadata_at(&new).is_some();
+        let (moving, replaces) = (self.metadata_at(&old), self.metadata_at(&new).is_some());
         act_for(&account, |files| files.rename(&old, &new))?;
         account.additions.renamed(&old, &new, replaces);
+        // One of git's guarded files is moved as a copy.
+        if let Some((before, after)) = moving.zip(self.metadata_at(&new)) {
+            account.additions.changed(&before, &after);
+        }
         let mut nodes = self.nodes.lock();
         let Some(node) = nodes.take_name(from.0, from.1) else {
             nodes.take_name(to.0, to.1);
@@ -79,7 +83,9 @@ impl State {
 
     pub fn set_attributes(&self, pid: u32, node: NodeId, new: NewAttributes) -> Result {
         let account = self.seats.account_of(pid)?;
-        let Ok(path) = self.path(node) else {
+        // The file may have been moved from outside a moment ago, before the view has heard of it.
+        let Some(path) = self.path(node).ok().filter(|path| !self.find(path).is_err_and(|error| error.is_missing()))
+        else {
             let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
             new.size.map_or(Ok(()), |size| self.resize(&account, node, &file, size))?;
             return act_for(&account, |files| {
@@ -102,12 +108,15 @@ impl State {
             };
             self.resize(account, node, &file, size)?;
         }
+        let before = new.times.as_ref().and_then(|_| self.metadata_at(path));
         act_for(account, |files| {
             new.mode.map_or(Ok(()), |mode| files.set_mode(path, mode))?;
             new.times.as_ref().map_or(Ok(()), |times| files.set_times(path, false, times))
         })?;
-        if let Some(now) = new.times.and_then(|_| self.metadata_at(path)) {
-            account.additions.changed(&now);
+        if let Some(before) = before
+            && let Some(after) = self.metadata_at(path)
+        {
+            account.additions.changed(&before, &after);
         }
         Ok(())
     }

@@ -123,6 +123,7 @@ impl State {
     /// An append goes to the file's true end, which is past `offset` if somebody else has appended too.
     pub fn write(&self, number: u64, offset: u64, bytes: &[u8], appends: bool) -> Result {
         let handle = self.handle(number)?;
+        let before = Metadata::from_file(handle.file.handle())?;
         let written =
             act_for(&handle.account, |files| files.write_at(&handle.file, bytes, (!appends).then_some(offset)));
         if written == Err(Errno::EDQUOT)
@@ -132,7 +133,11 @@ impl State {
         }
         written?;
         let now = Metadata::from_file(handle.file.handle())?;
-        handle.account.additions.changed(&now);
+        let start = if appends { before.len() } else { offset };
+        // With any other size, somebody else has written in the same instant.
+        if now.len() == before.len().max(start + bytes.len() as u64) {
+            handle.account.additions.changed(&before, &now);
+        }
         if !appends || now.len() == offset + bytes.len() as u64 {
             self.changed_through(handle.node, &now);
         }
@@ -145,9 +150,10 @@ impl State {
     }
 
     pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {
+        let before = Metadata::from_file(file.handle())?;
         act_for(account, |files| files.set_size(file, size))?;
         let now = Metadata::from_file(file.handle())?;
-        account.additions.changed(&now);
+        account.additions.changed(&before, &now);
         self.changed_through(node, &now);
         Ok(())
     }

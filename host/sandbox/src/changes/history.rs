@@ -5,11 +5,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use creel_core::Home;
 use creel_grants::Chain;
 
 use super::change::{Change, Changes};
 use crate::disk::trail;
-use crate::layers::log::{Kept, Logged, Record};
+use crate::layers::log::{Kept, Logged, RECORDS, Record};
 use crate::layers::{Keeper, Kind, PartName, Stamp, UNDONE, Version, View};
 
 /// After a kill, a write this soon after the last `Changing` record still counts as the request's own. In nanoseconds.
@@ -243,4 +244,19 @@ pub(super) fn by_request(mut parts: Vec<StoredPart>) -> Vec<Vec<StoredPart>> {
 /// A request goes as a whole, so that it is never half undone.
 pub(super) fn is_older(request: &[StoredPart], age: Duration) -> bool {
     request.iter().all(|part| i128::from(part.name.nanoseconds_ago()) > age.as_nanos() as i128)
+}
+
+/// Whether any other request in the home has changed a file since the first of `parts` began, and has not been undone.
+pub(super) fn has_other_work_since(home: &Home, parts: &[&StoredPart]) -> io::Result<bool> {
+    let Some(began) = parts.iter().map(|part| part.name.began).min() else { return Ok(false) };
+    for history in std::fs::read_dir(home.undo())? {
+        for other in parts_in(&history?.path())? {
+            let changed = View::disk().version(&other.folder.join(RECORDS))?.stamp.map(|stamp| stamp.modified);
+            let is_own = parts.iter().any(|part| part.name == other.name);
+            if changed.is_some_and(|changed| changed >= began) && !is_own && !other.folder.join(UNDONE).exists() {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

@@ -14,7 +14,7 @@ use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::entries::stamp_of;
 use super::error::{Conflict, Error, Result};
-use super::history::{History, LoggedPart, Restorations, StoredPart};
+use super::history::{History, LoggedPart, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
@@ -42,7 +42,7 @@ impl History {
         home: &Home,
         count: usize,
         except: &[PathBuf],
-        judges: impl FnOnce(&[Chain]) -> Vec<Files>,
+        judges: impl FnOnce(&[Chain]) -> io::Result<Vec<Files>>,
     ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
         let history = read_history()?;
@@ -89,7 +89,7 @@ impl History {
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
-        check_can_restore(&edits, &judges(&authors))?;
+        check_can_restore(&edits, &judges(&authors)?, has_other_work_since(home, &parts)?)?;
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
         let placed = apply(&transaction, &edits, &[], None, vec![finish])?;
         if let Err(error) = note_restored(&oldest.folder, &paths, &edits, &placed) {
@@ -99,11 +99,11 @@ impl History {
     }
 }
 
-fn check_can_restore(edits: &ByPath, judges: &[Files]) -> Result {
+fn check_can_restore(edits: &ByPath, judges: &[Files], has_other_work: bool) -> Result {
     let mut conflicts = Vec::new();
     for (host, edit) in edits {
         for judge in judges {
-            if let Some(reason) = judge.objection_to_restoring(host, &edit.after)? {
+            if let Some(reason) = judge.objection_to_restoring(host, [&edit.before, &edit.after], has_other_work)? {
                 conflicts.push(Conflict { host: host.clone(), reason });
                 break;
             }
@@ -130,6 +130,10 @@ fn take_back_all(parts: &[LoggedPart], restorations: &Restorations) -> io::Resul
             if let Ok(later) = path.result {
                 let mut change = touched.change(&host, &later, restorations);
                 survivors.fill_in(&host, &mut change.before);
+                // Without a copy, only a size and a time say that the content is the same, and a program can set those.
+                if touched.before.is_lost() && change.before.kind() == Kind::File {
+                    change.before = change.before.without_set_id();
+                }
                 path.result = take_back(&host, change, later, touched.is_entangled)?;
             }
         }

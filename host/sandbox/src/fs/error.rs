@@ -32,12 +32,19 @@ pub enum Error {
     #[error("the call was cancelled, or ran out of time")]
     Stopped,
     #[error(transparent)]
-    Io(#[from] io::Error),
+    Io(io::Error),
 }
 
 impl Error {
     pub fn is_missing(&self) -> bool {
         matches!(self, Self::Io(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory))
+    }
+}
+
+impl From<io::Error> for Error {
+    /// The layers below know only errors of I/O, and pass ours on inside one.
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
     }
 }
 

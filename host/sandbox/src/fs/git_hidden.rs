@@ -30,7 +30,7 @@ impl Files {
         [old, new]: [&[u8]; 2],
         asked: &GuestPath,
     ) -> Result {
-        if self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch()) {
+        if self.is_in_scratch(host) {
             return Ok(());
         }
         let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
@@ -59,7 +59,7 @@ impl Files {
         Err(inspection.forbid(&format!("it would make your own git track {path}, where it may find a hidden file")))
     }
 
-    /// A path that `index` adds to the index of `git_folder`, and which could name a hidden file that exists.
+    /// A path that `index` adds to the index of `git_folder`, and which could name a hidden file.
     fn newly_tracked(
         &self,
         git_folder: &Path,
@@ -67,8 +67,15 @@ impl Files {
         inspection: &mut Inspection<'_>,
     ) -> Result<Option<PathBuf>> {
         let gained = paths_gained(&self.index_of(git_folder)?, index);
+        // Under the wrong size of id, even an honest index now and then has a path that starts at a slash.
+        let (absolute, gained): (Vec<_>, Vec<_>) = gained.into_iter().partition(|path| path.is_absolute());
+        if let Some(path) = absolute.into_iter().find(|path| path.iter().take(2).collect::<PathBuf>().exists()) {
+            return Ok(Some(path));
+        }
+        // The file may yet be made. In `/data`, another session may make a repository that nothing guards.
+        let is_barred = |file: &Path| !self.permit.may_read(file) || self.is_in_scratch(file);
         for tree in self.named_work_trees(git_folder)? {
-            if let Some(path) = gained.iter().find(|path| self.is_hidden_in(&tree, path)) {
+            if let Some(path) = gained.iter().find(|path| is_barred(&tree.join(path))) {
                 return Ok(Some(path.clone()));
             }
         }
@@ -104,6 +111,10 @@ impl Files {
     fn is_hidden_in(&self, work_tree: &Path, path: &Path) -> bool {
         let file = work_tree.join(path);
         !self.permit.may_read(&file) && file.symlink_metadata().is_ok()
+    }
+
+    fn is_in_scratch(&self, host: &Path) -> bool {
+        self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch())
     }
 
     fn index_of(&self, git_folder: &Path) -> Result<Vec<u8>> {

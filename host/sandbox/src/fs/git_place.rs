@@ -47,6 +47,8 @@ impl Files {
         match kind {
             Guarded::Config => {
                 self.check_can_change_place(folder, asked)?;
+                let verdict = self.permit.check_config_can_move(&self.guarded_start(was, kind)?, asked);
+                verdict.map_err(|refusal| self.refused(refusal, false))?;
                 if folder.ends_with(".git") { self.check_repository_can_leave(folder, asked) } else { Ok(()) }
             }
             Guarded::GitFile => self.check_repository_can_leave(was, asked),

@@ -16,9 +16,6 @@ use super::resolve::Location;
 use crate::control::Control;
 use crate::layers::{ChangeGuard, Draft, Extent, Outcome, Stamp};
 
-/// About what a change adds to a log, beside its paths.
-const RECORD_BYTES: usize = 256;
-
 /// Keeps every other change out of the topmost of `drafts`, if there is one.
 pub(crate) fn lock_draft(drafts: &[PathBuf]) -> Result<Option<FolderLocks>> {
     Draft::on_top_of(drafts).map(|draft| lock(&[&draft.open("")?], &Control::unlimited())).transpose()
@@ -58,7 +55,6 @@ impl Files {
             let _keeping = extent.map(|extent| self.keep(&at.host, extent)).transpose()?;
             return act(parent, at.name());
         };
-        self.charge_for_draft(&draft, &at.host, &at.host)?;
         act(&draft.take_over(&at.host)?, at.name())
     }
 
@@ -78,12 +74,6 @@ impl Files {
             return Ok(());
         }
         if let Some((draft, _lock)) = self.draft_over(&old.host)? {
-            self.charge_for_draft(&draft, &old.host, &new.host)?;
-            if old.is_folder() && self.permit.is_for_programs() {
-                for inside in draft.view.descendants(&old.host)? {
-                    self.charge_for_draft(&draft, &old.host.join(&inside), &new.host.join(&inside))?;
-                }
-            }
             return Ok(draft.rename(&old.host, &new.host)?);
         }
         let mut moving = vec![PathBuf::new()];
@@ -182,19 +172,13 @@ impl Files {
         self.author.as_ref().is_some_and(|author| author.keeper().is_some()) && self.permit.is_undoable(host)
     }
 
-    /// A draft copies `host` before it changes it or moves it to `will_be`, and logs both names. A program pays for that, since it
-    /// could otherwise fill the disk without writing a byte.
-    fn charge_for_draft(&self, draft: &Draft<'_>, host: &Path, will_be: &Path) -> Result {
-        if !self.permit.is_for_programs() {
-            return Ok(());
-        }
-        let logged = RECORD_BYTES + host.as_os_str().len() + will_be.as_os_str().len();
-        self.charge_written(draft.bytes_to_copy(host)?.saturating_add(logged as u64))
-    }
-
     /// The draft that takes a change to `host`, locked.
     fn draft_over(&self, host: &Path) -> Result<Option<(Draft<'_>, FolderLocks)>> {
-        let Some(draft) = Draft::on_top_of(self.permit.drafts_over(host)) else { return Ok(None) };
+        let Some(mut draft) = Draft::on_top_of(self.permit.drafts_over(host)) else { return Ok(None) };
+        // A program could otherwise fill the disk with copies and records, without writing a byte.
+        if self.permit.is_for_programs() {
+            draft.charge = Some(Box::new(|bytes| self.charge_written(bytes).map_err(io::Error::other)));
+        }
         let lock = self.lock(&[&draft.open("")?])?;
         self.author.as_ref().map_or(Ok(()), |author| author.add_to_log_of(&draft))?;
         Ok(Some((draft, lock)))

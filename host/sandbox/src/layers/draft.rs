@@ -24,13 +24,19 @@ use crate::removal::remove_tree;
 /// The name of an entry that is being made in `spare`.
 const NEW: &str = "new";
 const BASES: &str = "bases";
+/// About what a change adds to the log, beside its path.
+const RECORD_BYTES: u64 = 256;
 
 pub(crate) struct Draft<'a> {
     pub folder: &'a Path,
     pub view: View<'a>,
     /// The view without this draft.
     pub below: View<'a>,
+    /// Is told the size of each copy and record before it is made, and can refuse it.
+    pub charge: Option<Charge<'a>>,
 }
+
+type Charge<'a> = Box<dyn Fn(u64) -> io::Result<()> + 'a>;
 
 /// What a draft itself has for a path.
 #[derive(PartialEq)]
@@ -47,7 +53,7 @@ impl<'a> Draft<'a> {
     /// The last of `drafts`.
     pub fn on_top_of(drafts: &'a [PathBuf]) -> Option<Self> {
         let (folder, below) = drafts.split_last()?;
-        Some(Self { folder, view: View::new(drafts), below: View::new(below) })
+        Some(Self { folder, view: View::new(drafts), below: View::new(below), charge: None })
     }
 
     /// Opens one of the draft's own folders, and makes it if need be. An empty `name` is the draft's folder itself.
@@ -73,12 +79,13 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
         if own == Own::Whiteout && !to_be_removed {
-            // Without it, a later edit below is a conflict. That is no reason to refuse the change.
-            let _ = self.keep_base(host);
+            self.keep_base(host)?;
         }
         let mut log = Log::open(self.folder)?;
         let version = if own == Own::Whiteout { Version::default() } else { self.below.version(host)? };
         let needs_no_copy = own != Own::Nothing || (to_be_removed && version.kind() == Kind::File);
+        let copied = if needs_no_copy || version.size() > MAX_TEXT_BYTES { 0 } else { version.size() };
+        self.pay(RECORD_BYTES + host.as_os_str().len() as u64 + copied)?;
         let kept = if needs_no_copy { Kept::Nothing } else { log.keep(&version, MAX_TEXT_BYTES)? };
         let state = State { path: host.into(), stamp: version.stamp, kept };
         log.add(&[if own == Own::Nothing { Record::Before(state) } else { Record::BeforeUnlessKnown(state) }])
@@ -103,7 +110,10 @@ impl<'a> Draft<'a> {
         if bases.exists(&name) {
             return Ok(());
         }
-        self.put(&bases, Path::new(&name), |spare, name| below.copy_to(&mut spare.create(name)?.into_std()))
+        self.pay(stamp.size)?;
+        // Without it, a later edit below is a conflict. That is no reason to refuse the change.
+        let _ = self.put(&bases, Path::new(&name), |spare, name| below.copy_to(&mut spare.create(name)?.into_std()));
+        Ok(())
     }
 
     /// The draft's own folder for the folder `host` of its view.
@@ -122,12 +132,6 @@ impl<'a> Draft<'a> {
             folder = folder.open_dir_nofollow(name)?;
         }
         Ok(folder)
-    }
-
-    /// How many bytes [`Self::take_over`] would copy.
-    pub fn bytes_to_copy(&self, host: &Path) -> io::Result<u64> {
-        let lower = if self.decides(host)? { None } else { self.below.stat(host)? };
-        Ok(lower.filter(Metadata::is_file).map_or(0, |found| found.len()))
     }
 
     /// Gives the draft its own copy of `host`, if that exists, and returns the draft's folder that has the name.
@@ -152,6 +156,7 @@ impl<'a> Draft<'a> {
             None => {}
             Some(stamp) if stamp.kind() == Kind::Folder => drop(self.own_folder(host)?),
             Some(stamp) => {
+                self.pay(stamp.size)?;
                 with_write_access(&parent, || self.put(&parent, host, |spare, name| copy(&lower, stamp, spare, name)))?
             }
         }
@@ -284,6 +289,10 @@ impl<'a> Draft<'a> {
             placed => placed?,
         }
         Ok(made)
+    }
+
+    fn pay(&self, bytes: u64) -> io::Result<()> {
+        self.charge.as_ref().map_or(Ok(()), |charge| charge(bytes))
     }
 
     fn parent_of(&self, host: &Path) -> io::Result<Dir> {

@@ -14,29 +14,27 @@ fn track(git_folder: &str, path: &str) -> String {
 }
 
 #[test]
-fn an_index_cannot_gain_a_hidden_file_that_is_there() {
-    let world = world_that_hides(&[".env", "secrets", "*.pem"]);
-    outside(&world, "git init -q; commit tracked.pem one; mkdir secrets; echo a > .env; echo b > secrets/key").ok();
+fn an_index_cannot_gain_a_hidden_name() {
+    let world = world_that_hides(&[".env", "secrets", "*.pem", "app/key"]);
+    outside(&world, "git init -q; commit tracked.pem one; mkdir secrets app; echo a > .env; echo b > secrets/key").ok();
     let mut session = world.session(&[]);
-    for path in [".env", "secrets/key", "secrets"] {
+    for path in [".env", "secrets/key", "secrets", "missing.pem"] {
         session.exec(&track(".git", path)).fails(&[TRACKS, path]);
     }
     let respell = format!("{}; sed s,aaaaaa,./.env, .git/index > new; mv new .git/index", track(".git", "aaaaaa"));
     session.exec(&respell).fails(&[TRACKS]);
-    let move_in = format!("git init -q a; {}; mkdir b; mv a/.git b/secrets", track("a/.git", ".env"));
-    session.exec(&move_in).fails(&["refused"]);
-    outside(&world, "echo a > b/.env").ok();
-    session.exec("mv a/.git b").fails(&[TRACKS]);
+    session.exec(&format!("git init -q a; {}; mkdir b", track("a/.git", "key"))).ok();
+    session.exec("mv a/.git b && mv b/.git app").fails(&[TRACKS]);
     assert_eq!(outside(&world, "git ls-files").ok(), "aaaaaa\ntracked.pem\n");
 }
 
 #[test]
-fn a_hidden_name_that_is_tracked_or_is_not_there_does_not_hinder_git() {
+fn a_hidden_name_that_is_tracked_does_not_hinder_git() {
     let world = world_that_hides(&["*.pem"]);
     outside(&world, "git init -q; commit a.pem one; commit b one").ok();
     world.exec("echo two > b; git commit -qm two b && git reset -q HEAD~ && git add b").ok();
-    world.exec("git clone -qn . /workspace/copy && cd copy && git reset -q").ok();
-    assert_eq!(outside(&world, "git -C copy ls-files").ok(), "a.pem\nb\n");
+    assert_eq!(outside(&world, "git ls-files").ok(), "a.pem\nb\n");
+    world.exec("git clone -qn . /tmp/copy && cd /tmp/copy && git reset -q").ok();
 }
 
 #[test]
@@ -89,12 +87,26 @@ fn a_submodule_that_tracks_a_hidden_name_gets_no_other_work_tree() {
 }
 
 #[test]
-fn an_undo_does_not_make_git_track_a_hidden_file() {
-    let world = world_that_hides(&[".env"]);
-    outside(&world, "git init -q; commit a one").ok();
-    world.exec(&track(".git", ".env")).ok();
-    world.exec("git rm -q --cached .env").ok();
-    world.write("ws/.env", "hidden");
-    world.creel(&["undo"]).ends(1, &[".git/index: it would make your git track a hidden file"]);
-    assert_eq!(outside(&world, "git ls-files").ok(), "a\n");
+fn an_index_that_is_sound_only_with_the_other_size_of_id_names_no_file_of_the_host() {
+    let far = tempfile::Builder::new().prefix("").rand_bytes(5).tempdir_in("/");
+    let Ok(far) = far else { return eprintln!("Skipped: only root can make a folder in /.") };
+    // The length is one too great, which git does not mind. With ids of 32 bytes, the one path is `a`.
+    let mut index = [&b"DIRC\0\0\0\x02\0\0\0\x01"[..], &[1; 60], b"\0\x09"].concat();
+    index.extend(far.path().join("k").as_os_str().as_encoded_bytes());
+    index.extend(b"\0\0\0\x01a\0");
+    index.resize(124, 0);
+    let world = world();
+    outside(&world, "git init -q").ok();
+    world.write("ws/new", index);
+    world.exec("mv new .git/index").fails(&[TRACKS]);
+}
+
+#[test]
+fn an_index_cannot_gain_a_path_in_creels_home() {
+    let world = world();
+    let world = world.defaults(json!({ "workspace": ".." }));
+    outside(&world, "cd ..; git init -q").ok();
+    for path in ["home/data/shell/main/a", "home/data/shell/other/a"] {
+        world.exec(&track(".git", path)).fails(&[TRACKS]);
+    }
 }

@@ -6,6 +6,7 @@ mod locks;
 mod named_code;
 mod plants;
 mod pointers;
+mod undo;
 mod work;
 
 use super::*;

@@ -133,13 +133,19 @@ fn a_folder_that_looks_like_a_bare_repository_keeps_the_protection_of_its_git_fo
 }
 
 #[test]
-fn an_undo_does_not_bring_back_what_has_since_become_a_hook() {
+fn a_repository_whose_config_includes_another_stays_in_its_place() {
     let world = world();
-    outside(&world, "git init -q").ok();
-    world.exec("mkdir hooks; echo planted > hooks/pre-commit").ok();
-    world.exec("echo harmless > hooks/pre-commit; echo new > other").ok();
-    outside(&world, "git config core.hooksPath hooks").ok();
-    world.creel(&["undo"]).ends(1, &["hooks/pre-commit: your git now takes it for a hook"]);
-    world.creel(&["undo", "--except", "hooks"]).ok();
-    assert_eq!((world.read("ws/hooks/pre-commit"), world.read("ws/other")), (Some("harmless\n".into()), None));
+    outside(&world, "git init -q; git init -q --template= a; git -C a config include.path more").ok();
+    world.exec("mkdir .git/modules; mv a/.git .git/modules/m").fails(&["includes another"]);
+}
+
+#[test]
+fn the_users_own_config_and_the_hooks_that_it_names_are_read_only() {
+    let mut world = world();
+    world.write("ws/settings", "[core]\nhooksPath = .githooks\n[include]\npath = more\n");
+    world.env.push(("GIT_CONFIG_GLOBAL", world.host("ws/settings")));
+    for script in ["echo >> settings", "echo > more", "mkdir .githooks", "mkdir -p a/b/.githooks"] {
+        world.exec(script).fails(&[PROTECTED]);
+    }
+    world.exec("mkdir a/hooks; mv a b").ok();
 }

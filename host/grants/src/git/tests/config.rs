@@ -17,7 +17,7 @@ fn set(old: &str, new: &str) -> Result<(), String> {
 fn harmless_settings_come_and_go() {
     let config = "[core]\n\tbare = false\n\tfsmonitor = false\n[user]\nname = A\n[remote \"origin\"]\n\
         url = https://a.example/b.git\npushurl = git@a.example:b/c.git\nfetch = +refs/heads/*:refs/remotes/origin/*\n\
-        [branch \"a/b.c\"]\nremote = origin\npushRemote = .\n[submodule \"a\"]\nurl = /tmp/a.git\nupdate = rebase\n";
+        [branch \"a/b.c\"]\ndescription = one\\ntwo\nremote = origin\npushRemote = .\n[submodule \"a\"]\nurl = /tmp/a.git\nupdate = rebase\n";
     assert_eq!((set("", config), set(config, "")), (Ok(()), Ok(())));
 }
 
@@ -43,6 +43,9 @@ fn a_setting_that_is_not_harmless_is_refused_by_name_in_every_spelling() {
         ("[credential]helper=store", "credential.helper"),
         ("[extensions]refStorage=files:///a", "extensions.refstorage"),
         ("[rebase]instructionFormat=%nexec a", "rebase.instructionformat"),
+        ("[user]name=a\\nlfs.storage=b", "user.name"),
+        ("[lfs \"storage=a \"]access=basic", "lfs.storage=a .access"),
+        ("[branch \"lfs.customTransfer.a.path\"]description=./a", "branch.lfs.customTransfer.a.path.description"),
     ] {
         assert_refused(set("", config), &format!("may not set {name}:"), config);
     }
@@ -80,7 +83,7 @@ fn a_remote_is_never_a_helper_nor_a_host_path_whose_hooks_a_program_can_write() 
     let harmful = "ext::a a::https://b a://b -oProxyCommand=a ssh://-a/b git@-a:b git@a::b git@a/b localhost:/ws/a \
         ssh://me@localhost/ws/a https://a.example/%0ahost=b https://a.example/\\nb a ./a ~/a /ws/a /srv/a /srv/a/../b/.git \
         /ws/.git/refs/a file:///ws/a file:///tmp/%2e%2e/ws/a file://a/ws /h/scratch/1/tmp/a.git /tmp/../ws/a /etc/a \
-        /proc/../workspace/a";
+        /proc/../workspace/a file:///tmp/a@[b]/ws/a /tmp/a@[b]/ws/a";
     for url in harmful.split(' ') {
         assert_refused(remote(url), "remote.a.url", url);
     }

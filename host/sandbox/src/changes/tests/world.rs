@@ -109,13 +109,13 @@ impl World {
     }
 
     pub fn undo(&self, side: &str, requests: usize) -> Result<(usize, Changes)> {
-        History::undo(|| self.history(side), &self.home, requests, &[], |_| Vec::new())
+        History::undo(|| self.history(side), &self.home, requests, &[], |_| Ok(Vec::new()))
     }
 
     /// Undoes the last request in `real`.
     pub fn undo_except(&self, paths: &[&str]) -> Result<(usize, Changes)> {
         let except: Vec<PathBuf> = paths.iter().map(|path| self.real(path)).collect();
-        History::undo(|| self.history("real"), &self.home, 1, &except, |_| Vec::new())
+        History::undo(|| self.history("real"), &self.home, 1, &except, |_| Ok(Vec::new()))
     }
 
     pub fn history(&self, side: &str) -> std::io::Result<History> {

@@ -1,0 +1,69 @@
+//! An undo puts nothing back that has since become a way out of the sandbox.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+#[test]
+fn an_undo_does_not_bring_back_what_has_since_become_a_hook() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    world.exec("mkdir hooks; echo planted > hooks/pre-commit").ok();
+    world.exec("echo harmless > hooks/pre-commit; echo new > other").ok();
+    outside(&world, "git config core.hooksPath hooks").ok();
+    // A revoke must not lift the check.
+    let world = world.programs(&[]);
+    world.creel(&["undo"]).ends(1, &["hooks/pre-commit: your git now takes it for a hook"]);
+    world.creel(&["undo", "--except", "hooks"]).ok();
+    assert_eq!((world.read("ws/hooks/pre-commit"), world.read("ws/other")), (Some("harmless\n".into()), None));
+}
+
+#[test]
+fn an_undo_does_not_make_git_track_a_hidden_file() {
+    let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+    outside(&world, "git init -q; commit a one; commit .env sample").ok();
+    world.exec("git rm -q --cached .env").ok();
+    world.write("ws/.env", "hidden");
+    world.creel(&["undo"]).ends(1, &[".git/index: it would make your git track a hidden file"]);
+    assert_eq!(outside(&world, "git ls-files").ok(), "a\n");
+}
+
+/// Runs `script` in a session of its own, which `creel undo` does not take back.
+fn in_another_session(world: &World, script: &str) {
+    world.exec_as(&["--agent", "other"], json!({ "command": script })).ok();
+}
+
+fn world_of_two() -> World {
+    let world = world();
+    let agents = json!([{ "id": "main" }, { "id": "other", "workspace": world.path("ws") }]);
+    world.config(json!({ "agents": { "list": agents } }))
+}
+
+#[test]
+fn an_undo_puts_the_operators_link_back_only_if_nothing_can_have_come_to_lead_through_it() {
+    let world = world_of_two();
+    outside(&world, "git init -q ../far; ln -s ../far lib; touch a; ln -s a near").ok();
+    world.exec("rm lib").ok();
+    world.creel(&["undo"]).ok();
+    world.exec("rm lib near").ok();
+    in_another_session(&world, "mkdir sub; echo 'gitdir: ../lib/.git' > sub/.git");
+    world.creel(&["undo"]).ends(1, &["1 conflict", "lib: an agent could not have made it"]);
+}
+
+#[test]
+fn an_undo_gives_set_id_bits_only_to_the_content_that_had_them() {
+    // Of the larger file no copy is kept while only its mode changes.
+    for size in [10, 2 << 20] {
+        let world = world_of_two();
+        let mode = || world.path("ws/tool").metadata().unwrap().permissions().mode() & 0o7777;
+        outside(&world, &format!("head -c {size} /dev/zero > tool; chmod 4755 tool; touch -r tool time")).ok();
+        world.exec("rm tool").ok();
+        world.creel(&["undo"]).ok();
+        assert_eq!(mode(), 0o4755);
+        outside(&world, "touch -r tool time").ok();
+        world.exec("chmod 755 tool").ok();
+        in_another_session(&world, "printf x | dd of=tool conv=notrunc status=none; touch -r time tool");
+        world.creel(&["undo"]);
+        assert_eq!(mode(), 0o755, "{size}");
+    }
+}
