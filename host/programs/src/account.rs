@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use crate::additions::{Additions, Removal};
 use crate::terms::Terms;
+use crate::tmpfs::OlderFiles;
 
 const MAX_MISSED_PATHS: usize = 200;
 
@@ -70,9 +71,9 @@ impl Account {
         effects
     }
 
-    /// See [`Additions::remove`].
-    pub fn remove_additions(&self, has_lost_sources: bool) {
-        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files, has_lost_sources);
+    /// Removes the program's new files, and tells the caller what became of them.
+    pub fn remove_additions(&self, in_tmpfs: OlderFiles) {
+        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files, in_tmpfs);
         let [removed, kept] = [removed, kept].map(|count| (count > 0).then(|| counted(count, "new file")));
         if let Some(removed) = removed {
             self.footprint.note(format!("creel has removed {removed} of the program's"));

@@ -11,6 +11,8 @@ use creel_core::path::{GuestPath, join};
 use creel_sandbox::fs::Files;
 use parking_lot::Mutex;
 
+use crate::tmpfs::OlderFiles;
+
 /// Past this, the paths are forgotten and the files stay.
 const MAX_BYTES_OF_PATHS: usize = 64 << 20;
 
@@ -18,13 +20,13 @@ const MAX_BYTES_OF_PATHS: usize = 64 << 20;
 type FileId = (u64, u64);
 
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+struct FileState {
     id: FileId,
     size: u64,
     modified: (i64, i64),
 }
 
-impl Stamp {
+impl FileState {
     fn of(found: &Metadata) -> Self {
         Self { id: (found.dev(), found.ino()), size: found.len(), modified: (found.mtime(), found.mtime_nsec()) }
     }
@@ -36,15 +38,20 @@ pub(crate) struct Additions(Mutex<Added>);
 #[derive(Default)]
 struct Added {
     paths: BTreeSet<PathBuf>,
-    /// Each of its files, as the program has left it.
-    left: HashMap<FileId, Stamp>,
-    /// Those whose write was refused at the limit.
+    /// Each new file as the program last wrote it. Any difference is somebody else's change.
+    as_last_written: HashMap<FileId, FileState>,
+    /// The files whose write was refused at the limit.
     cut_off: BTreeSet<PathBuf>,
-    /// The older files that it has read.
-    sources: HashMap<PathBuf, Stamp>,
-    /// An older file may then need a new one, as a branch needs its commits.
+    older_files_read: HashMap<PathBuf, FileState>,
+    /// Whether the program has changed, moved or removed an older file. That may now need a new one, as a branch needs its commits.
     has_changed_older_files: bool,
     bytes_of_paths: usize,
+}
+
+/// What a program is about to do with a file that exists.
+pub(crate) struct Use {
+    pub reads: bool,
+    pub changes: bool,
 }
 
 /// What became of a program's files.
@@ -56,46 +63,45 @@ pub(crate) struct Removal {
 }
 
 impl Additions {
-    pub fn made(&self, path: &GuestPath, now: &Metadata) {
+    pub fn record_made(&self, path: &GuestPath, now: &Metadata) {
         let mut added = self.0.lock();
-        if added.has_room_for(path.as_path()) {
+        if added.try_reserve(path.as_path()) {
             added.paths.insert(path.as_path().into());
-            added.left.insert(Stamp::of(now).id, Stamp::of(now));
+            added.as_last_written.insert(FileState::of(now).id, FileState::of(now));
         }
     }
 
-    /// For a file that the program is about to read, or to change.
-    pub fn opened(&self, path: &GuestPath, found: &Metadata, reads: bool, changes: bool) {
-        let (mut added, path, stamp) = (self.0.lock(), path.as_path(), Stamp::of(found));
-        if added.paths.contains(path) && added.left.get(&stamp.id) == Some(&stamp) {
+    pub fn record_use(&self, path: &GuestPath, found: &Metadata, Use { reads, changes }: Use) {
+        let (mut added, path, state) = (self.0.lock(), path.as_path(), FileState::of(found));
+        if added.paths.contains(path) && added.as_last_written.get(&state.id) == Some(&state) {
             return;
         }
         // If the program made it, somebody else has changed it since.
-        added.left.remove(&stamp.id);
+        added.as_last_written.remove(&state.id);
         added.has_changed_older_files |= changes;
-        if reads && !added.sources.contains_key(path) && added.has_room_for(path) {
-            added.sources.insert(path.into(), stamp);
+        if reads && !added.older_files_read.contains_key(path) && added.try_reserve(path) {
+            added.older_files_read.insert(path.into(), state);
         }
     }
 
     /// The program has made the file `before` into `after`. It stays the program's only if nobody else had changed it.
-    pub fn changed(&self, before: &Metadata, after: &Metadata) {
-        let (mut added, [before, after]) = (self.0.lock(), [before, after].map(Stamp::of));
-        if added.left.remove(&before.id) == Some(before) {
-            added.left.insert(after.id, after);
+    pub fn record_changed(&self, before: &Metadata, after: &Metadata) {
+        let (mut added, [before, after]) = (self.0.lock(), [before, after].map(FileState::of));
+        if added.as_last_written.remove(&before.id) == Some(before) {
+            added.as_last_written.insert(after.id, after);
         }
     }
 
-    pub fn was_cut_off(&self, path: &GuestPath) {
+    pub fn record_cut_off(&self, path: &GuestPath) {
         self.0.lock().cut_off.insert(path.as_path().into());
     }
 
-    pub fn removed(&self, path: &GuestPath) {
+    pub fn record_removed(&self, path: &GuestPath) {
         let mut added = self.0.lock();
         added.has_changed_older_files |= !added.paths.remove(path.as_path());
     }
 
-    pub fn renamed(&self, from: &GuestPath, to: &GuestPath, has_replaced: bool) {
+    pub fn record_renamed(&self, from: &GuestPath, to: &GuestPath, has_replaced: bool) {
         let (mut added, from, to) = (self.0.lock(), from.as_path(), to.as_path());
         let has_replaced_older = has_replaced && !added.paths.remove(to);
         if has_replaced_older || !added.paths.contains(from) {
@@ -106,29 +112,32 @@ impl Additions {
         let inside = added.paths.range(from.to_owned()..).map_while(|path| path.strip_prefix(from).ok());
         for inside in inside.map(Path::to_owned).collect::<Vec<_>>() {
             added.paths.remove(&join(from, &inside));
-            if added.has_room_for(&join(to, &inside)) {
+            if added.try_reserve(&join(to, &inside)) {
                 added.paths.insert(join(to, &inside));
             }
         }
     }
 
-    /// For the start of another program. Since the last one, the shell may have removed what a new file is a copy of.
-    pub fn keep_so_far(&self) {
+    /// Exempts the files made so far. Call it as the next program starts, since the shell may have removed their originals.
+    pub fn spare_existing(&self) {
         self.0.lock().paths.clear();
     }
 
-    /// Removes what may go. `has_lost_sources` says that the program may have read something else which is gone.
-    pub fn remove(&self, files: &Files, has_lost_sources: bool) -> Removal {
+    /// Removes what may go.
+    pub fn remove(&self, files: &Files, in_tmpfs: OlderFiles) -> Removal {
         let mut added = self.0.lock();
         let find = |path: &Path| files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata);
-        let is_as_it_was = |(path, stamp): (&PathBuf, &Stamp)| find(path).is_some_and(|now| Stamp::of(&now) == *stamp);
-        let all_stay =
-            has_lost_sources || added.bytes_of_paths > MAX_BYTES_OF_PATHS || !added.sources.iter().all(is_as_it_was);
+        let is_as_it_was =
+            |(path, state): (&PathBuf, &FileState)| find(path).is_some_and(|now| FileState::of(&now) == *state);
+        let all_stay = in_tmpfs == OlderFiles::ChangedOrGone
+            || added.bytes_of_paths > MAX_BYTES_OF_PATHS
+            || !added.older_files_read.iter().all(is_as_it_was);
         let mut removal = Removal { has_changed_older_files: added.has_changed_older_files, ..Removal::default() };
         // Each folder comes after what is in it.
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
             let Some(now) = find(&path) else { continue };
-            let is_untouched = now.is_dir() || added.left.get(&Stamp::of(&now).id) == Some(&Stamp::of(&now));
+            let is_untouched =
+                now.is_dir() || added.as_last_written.get(&FileState::of(&now).id) == Some(&FileState::of(&now));
             let may_be_needed = added.has_changed_older_files && !added.cut_off.contains(&path);
             let may_go = is_untouched && !all_stay && !may_be_needed;
             if may_go && files.remove(&GuestPath::new(&path), now.is_dir()).is_ok() {
@@ -142,7 +151,7 @@ impl Additions {
 }
 
 impl Added {
-    fn has_room_for(&mut self, path: &Path) -> bool {
+    fn try_reserve(&mut self, path: &Path) -> bool {
         self.bytes_of_paths = self.bytes_of_paths.saturating_add(path.as_os_str().len());
         self.bytes_of_paths <= MAX_BYTES_OF_PATHS
     }

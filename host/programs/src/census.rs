@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::memory;
-use crate::proc::{read_of_a_live_thread, sum};
+use crate::proc::{read_of_a_live_thread, sum_of_fields};
 
 /// Pids are reused, so a line of parents that is read bit by bit could be a circle.
 const MAX_ANCESTORS: usize = 10_000;
@@ -48,7 +48,7 @@ impl Census {
         Ok(Count {
             // Bubblewrap's own first process is not the program's.
             processes: (members.len() as u64).saturating_sub(1),
-            threads: members.iter().map(|(_, status)| sum(status, &["Threads:"])).sum(),
+            threads: members.iter().map(|(_, status)| sum_of_fields(status, &["Threads:"])).sum(),
             memory_bytes: memory::held_by(&members, memory_limit),
         })
     }
@@ -96,7 +96,7 @@ fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Opti
 
 fn parent_of(pid: u32) -> Option<u32> {
     let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-    sum(&String::from_utf8_lossy(&status), &["PPid:"]).try_into().ok()
+    sum_of_fields(&String::from_utf8_lossy(&status), &["PPid:"]).try_into().ok()
 }
 
 #[cfg(test)]

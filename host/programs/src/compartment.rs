@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use crate::account::Account;
-use crate::covers::Covers;
 use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::namespaces::{Namespaces, Unavailable};
+use crate::overmounts::Overmounts;
 use crate::program::{Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
@@ -157,8 +157,8 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let covers = Covers::under(&terms.permit)?;
-        let mut options = layout(&covers);
+        let overmounts = Overmounts::under(&terms.permit)?;
+        let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
         let plan = Plan {
@@ -183,7 +183,7 @@ impl Compartment {
             pipes: kept_pipes,
             deadline,
             limits,
-            covers,
+            overmounts,
             tmpfs: self.tmpfs.clone(),
             mask: terms.mask.clone(),
             spill_folder: self.spill_folder.clone(),
@@ -239,8 +239,8 @@ impl Compartment {
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
         let program = inputs.program.clone();
-        program.account.additions.keep_so_far();
-        let in_tmpfs = self.tmpfs.contents();
+        program.account.additions.spare_existing();
+        let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
@@ -252,7 +252,7 @@ impl Compartment {
         let ending = supervisor.run();
         drop((seat, pass));
         if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
-            program.account.remove_additions(!self.tmpfs.still_has(in_tmpfs));
+            program.account.remove_additions(self.tmpfs.files_of(tmpfs_at_start));
         }
         let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
         let unreported = outlives_calls.then(|| program.account.take_effects());

@@ -10,9 +10,9 @@ use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::child::{self, Child};
-use crate::covers::Covers;
 use crate::environment::{HOST_NAME, USER_ID};
 use crate::namespaces::{EMPTY, Namespaces, VIEW};
+use crate::overmounts::Overmounts;
 use crate::seccomp;
 
 /// Programs run at a lower priority than creel, which serves their files and must be able to stop them.
@@ -41,14 +41,14 @@ pub(crate) struct Plan {
 }
 
 /// The options that lay out a program's files.
-pub(crate) fn layout(covers: &Covers) -> Vec<OsString> {
+pub(crate) fn layout(overmounts: &Overmounts) -> Vec<OsString> {
     // `--dev-bind` keeps the few devices in `/dev` usable. Every other mount in the view is already `nodev`.
     let mut options: Vec<OsString> = ["--dev-bind", VIEW, "/", "--proc", "/proc"].map(Into::into).into();
     // Hide `/proc/1`, through which a program could write to the memory of bubblewrap's first process.
     options.extend(["--ro-bind", EMPTY, "/proc/1"].map(Into::into));
     // A program could otherwise take back its score for the OOM killer.
     options.extend(["--remount-ro", "/proc"].map(Into::into));
-    options.extend(covers.options.iter().cloned());
+    options.extend(overmounts.options.iter().cloned());
     options
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::environment::TMPDIR;
-use crate::proc::{read_of_a_live_thread, sum};
+use crate::proc::{read_of_a_live_thread, sum_of_fields};
 
 /// What each socket counts as: about as much as its buffer holds by default.
 const SOCKET_BYTES: u64 = 256 << 10;
@@ -15,30 +15,45 @@ const MORE_THAN_ANY_MACHINE: u64 = 1 << 50;
 /// `processes` are pids, each with its `status`. Those give a cheap bound for each kind of memory, and a closer look is
 /// taken only if that bound passes `limit`.
 pub(crate) fn held_by(processes: &[(u32, String)], limit: u64) -> u64 {
-    let total = |fields: &[&str]| processes.iter().map(|(_, status)| sum(status, fields)).sum::<u64>();
+    let statuses = || processes.iter().map(|(_, status)| status);
+    let total_bytes = |field: &str| statuses().map(|status| bytes_in(status, &[field])).sum::<u64>();
     let pids = || processes.iter().map(|(pid, _)| *pid);
-    let page_tables = total(&["VmPTE:"]) << 10;
+    let page_tables = total_bytes("VmPTE:");
     // These count a page once for each process that maps it.
-    let (mut private, mut shared) = (total(&["RssAnon:", "VmSwap:"]) << 10, total(&["RssShmem:"]) << 10);
+    let mut private = total_bytes("RssAnon:") + total_bytes("VmSwap:");
+    let mut shared = total_bytes("RssShmem:");
     if page_tables + private + shared > limit {
-        let shares: Vec<[u64; 2]> = processes.iter().map(|(pid, status)| own_share(*pid, status)).collect();
-        [private, shared] = [0, 1].map(|kind| shares.iter().map(|share| share[kind]).sum());
+        let shares: Vec<Share> = processes.iter().map(|(pid, status)| share_of(*pid, status)).collect();
+        private = shares.iter().map(|share| share.private).sum();
+        shared = shares.iter().map(|share| share.shared).sum();
     }
-    if page_tables + (total(&["VmSize:"]) << 10) > limit {
+    // Shared mappings cannot be larger than the address space.
+    if page_tables + total_bytes("VmSize:") > limit {
         shared = shared.max(size_of_shared_mappings(pids()));
     }
     let bytes = page_tables + private + shared;
-    let may_pass_limit = bytes + total(&["FDSize:"]) * SOCKET_BYTES > limit;
-    if may_pass_limit { bytes + size_of_buffers(pids()) } else { bytes }
+    // At worst, every slot for a descriptor holds a socket.
+    let slots: u64 = statuses().map(|status| sum_of_fields(status, &["FDSize:"])).sum();
+    if bytes + slots * SOCKET_BYTES > limit { bytes + size_of_buffers(pids()) } else { bytes }
 }
 
-/// The bytes of private and of shared memory, with each page divided among the processes that map it.
-fn own_share(pid: u32, status: &str) -> [u64; 2] {
-    let shares = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
-    if shares.is_empty() {
-        return [sum(status, &["RssAnon:", "VmSwap:"]) << 10, sum(status, &["RssShmem:"]) << 10];
+/// A process's bytes, with each page divided among the processes that map it.
+struct Share {
+    private: u64,
+    shared: u64,
+}
+
+fn share_of(pid: u32, status: &str) -> Share {
+    let rollup = read_of_a_live_thread(pid, "smaps_rollup", "Pss_Anon:");
+    if rollup.is_empty() {
+        return Share { private: bytes_in(status, &["RssAnon:", "VmSwap:"]), shared: bytes_in(status, &["RssShmem:"]) };
     }
-    [sum(&shares, &["Pss_Anon:", "SwapPss:"]) << 10, sum(&shares, &["Pss_Shmem:"]) << 10]
+    Share { private: bytes_in(&rollup, &["Pss_Anon:", "SwapPss:"]), shared: bytes_in(&rollup, &["Pss_Shmem:"]) }
+}
+
+/// `/proc` gives sizes in KiB.
+fn bytes_in(text: &str, fields: &[&str]) -> u64 {
+    sum_of_fields(text, fields) << 10
 }
 
 /// An anonymous shared mapping keeps its pages even while no process has them mapped in, so all of it counts.

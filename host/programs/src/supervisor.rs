@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use crate::census::{Census, Count};
 use crate::child::Child;
-use crate::covers::Covers;
+use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program};
 use crate::tmpfs::Tmpfs;
 
@@ -48,7 +48,7 @@ pub(crate) struct SupervisorInputs {
     pub pipes: [Option<OwnedFd>; 2],
     pub deadline: Option<Deadline>,
     pub limits: ProgramLimits,
-    pub covers: Covers,
+    pub overmounts: Overmounts,
     pub tmpfs: Arc<Tmpfs>,
     pub mask: Arc<Mask>,
     /// Where long output is kept.
@@ -190,7 +190,7 @@ impl Supervisor {
 
     fn tick(&mut self, number: u32) -> io::Result<()> {
         let program = self.inputs.program.clone();
-        if let Some(cause) = self.limit_that_was_met()?.or_else(|| self.inputs.covers.lapse()) {
+        if let Some(cause) = self.limit_that_was_met()?.or_else(|| self.inputs.overmounts.reason_to_stop()) {
             program.stop(cause, false);
         }
         if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {

@@ -21,9 +21,15 @@ pub(crate) struct Tmpfs {
 }
 
 /// How much it held at some time.
-pub(crate) struct Contents {
+pub(crate) struct Snapshot {
     at: SystemTime,
     bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OlderFiles {
+    Intact,
+    ChangedOrGone,
 }
 
 impl Tmpfs {
@@ -35,15 +41,16 @@ impl Tmpfs {
         self.has_been_full.load(SeqCst)
     }
 
-    pub fn contents(&self) -> Contents {
+    pub fn snapshot(&self) -> Snapshot {
         let used = rustix::fs::fstatfs(&self.root).map(|room| (room.f_blocks - room.f_bfree) * room.f_bsize as u64);
-        Contents { at: SystemTime::now(), bytes: used.unwrap_or(u64::MAX) }
+        Snapshot { at: SystemTime::now(), bytes: used.unwrap_or(u64::MAX) }
     }
 
-    /// Whether none of the `earlier` files has been changed or removed.
-    pub fn still_has(&self, earlier: Contents) -> bool {
+    /// What has become of the files that it held then.
+    pub fn files_of(&self, earlier: Snapshot) -> OlderFiles {
         let unchanged = || bytes_unchanged_since(&Dir::reopen_dir(&self.root)?, earlier.at, MAX_DEPTH);
-        earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes)
+        let is_intact = earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes);
+        if is_intact { OlderFiles::Intact } else { OlderFiles::ChangedOrGone }
     }
 
     /// Why a program must end, if it is full. Nothing says which of the compartment's programs filled it.

@@ -157,7 +157,7 @@ impl Changes<'_> {
         let (setup, histories, except) =
             (self.sessions.setup.clone(), subject.histories(), in_workspace(&workspace, except));
         let undo = move || {
-            let judge = |author: &Chain| {
+            let files_of = |author: &Chain| {
                 let authority = setup.authority(&Chain { drafts: Vec::new(), ..author.clone() }).map_err(|error| {
                     std::io::Error::other(format!("the grants of an agent that made the changes are needed: {error}"))
                 })?;
@@ -165,7 +165,7 @@ impl Changes<'_> {
             };
             let read_history = || History::of(&histories, setup.config.undo.keep());
             History::undo(read_history, &setup.config.home, count, &except, |authors| {
-                authors.iter().map(judge).collect()
+                authors.iter().map(files_of).collect()
             })
         };
         let advice = "To leave those as they are and undo the rest, add --except PATH for each, or for its folder.";

@@ -1,5 +1,7 @@
 //! The format of an index.
 
+/// The sizes of an id, with SHA-1 and with SHA-256.
+pub(super) const ID_SIZES: [usize; 2] = [20, 32];
 const HEADER_BYTES: usize = 12;
 /// The times, mode, owner and size that start an entry.
 const STAT_BYTES: usize = 40;
@@ -17,16 +19,17 @@ pub(super) struct Reader<'a> {
     pub rest: &'a [u8],
     id_size: usize,
     is_version_4: bool,
-    /// The last entry's, with the byte that should be its closing NUL.
+    /// The path of the entry last read, with the byte that should be its closing NUL.
     path: Vec<u8>,
-    /// The last entry's.
+    /// The mode of the entry last read.
     pub mode: u32,
     /// Whether git could have written the entries so far.
-    pub is_sound: bool,
+    pub is_well_formed: bool,
+    /// The length of all the paths read so far.
     path_bytes: usize,
 }
 
-pub(super) enum Stop {
+pub(super) enum ReadError {
     /// Git gives up on the whole index.
     Fatal,
     /// Git does not notice this, and keeps the entries that it has read.
@@ -36,7 +39,7 @@ pub(super) enum Stop {
 }
 
 impl<'a> Reader<'a> {
-    /// With the number of entries. `None` if it has no header that git knows.
+    /// Returns a reader, and the number of entries. `None` if the index has no header that git knows.
     pub fn new(index: &'a [u8], id_size: usize) -> Option<(Self, u32)> {
         let ([b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..], rest) =
             index.split_first_chunk::<HEADER_BYTES>()?
@@ -49,42 +52,42 @@ impl<'a> Reader<'a> {
             is_version_4: *version == 4,
             path: Vec::new(),
             mode: 0,
-            is_sound: true,
+            is_well_formed: true,
             path_bytes: 0,
         };
         Some((reader, u32::from_be_bytes(*count)))
     }
 
-    pub fn next_entry(&mut self) -> Result<(), Stop> {
+    pub fn next_entry(&mut self) -> Result<(), ReadError> {
         let start = self.rest;
-        self.rest = start.get(STAT_BYTES + self.id_size..).ok_or(Stop::PastTheEnd)?;
+        self.rest = start.get(STAT_BYTES + self.id_size..).ok_or(ReadError::PastTheEnd)?;
         self.mode = start[MODE_AT..].first_chunk().copied().map_or(0, u32::from_be_bytes);
         let flags = self.take_flags()?;
         if flags & HAS_MORE_FLAGS != 0 && self.take_flags()? & !KNOWN_MORE_FLAGS != 0 {
-            return Err(Stop::Fatal);
+            return Err(ReadError::Fatal);
         }
         // In version 4 a path starts with a part of the one before.
         let dropped = if self.is_version_4 { self.take_number()? } else { 0 };
         let kept = match self.path.len().checked_sub(1).filter(|_| self.is_version_4) {
-            Some(previous) => previous.checked_sub(dropped).ok_or(Stop::Fatal)?,
+            Some(previous) => previous.checked_sub(dropped).ok_or(ReadError::Fatal)?,
             None => 0,
         };
         let length = match usize::from(flags) & LENGTH_BITS {
             LENGTH_BITS => kept + up_to_nul(self.rest).len(),
             length => length,
         };
-        let added = (length + 1).checked_sub(kept).ok_or(Stop::Fatal)?;
+        let added = (length + 1).checked_sub(kept).ok_or(ReadError::Fatal)?;
         self.path.truncate(kept);
         self.path.extend(self.rest.iter().take(added));
         let size = start.len() - self.rest.len() + added;
         let rest = start.get(if self.is_version_4 { size } else { size.next_multiple_of(8) }..);
-        self.is_sound &= rest.is_some() && up_to_nul(&self.path).len() == length;
+        self.is_well_formed &= rest.is_some() && up_to_nul(&self.path).len() == length;
         self.rest = rest.unwrap_or_default();
         self.path_bytes += self.path.len();
-        if self.path_bytes > MAX_BYTES_OF_ALL_PATHS { Err(Stop::TooLong) } else { Ok(()) }
+        if self.path_bytes > MAX_BYTES_OF_ALL_PATHS { Err(ReadError::TooLong) } else { Ok(()) }
     }
 
-    /// The last entry's.
+    /// The path of the entry last read.
     pub fn path(&self) -> &[u8] {
         up_to_nul(&self.path)
     }
@@ -92,9 +95,10 @@ impl<'a> Reader<'a> {
     /// Reads the next entry, and returns its mode, id, flags and path: all but its cache of times.
     pub fn next_staged(&mut self) -> Option<Vec<u8>> {
         let entry = self.rest;
-        self.next_entry().ok().filter(|()| self.is_sound)?;
+        self.next_entry().ok().filter(|()| self.is_well_formed)?;
         let flags_at = STAT_BYTES + self.id_size;
-        let flag_bytes = if u16::from(*entry.get(flags_at)?) << 8 & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
+        let flags = u16::from_be_bytes(*entry.get(flags_at..)?.first_chunk()?);
+        let flag_bytes = if flags & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
         Some([&self.mode.to_be_bytes(), entry.get(STAT_BYTES..flags_at + flag_bytes)?, &self.path].concat())
     }
 
@@ -109,14 +113,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn take_flags(&mut self) -> Result<u16, Stop> {
-        let (flags, rest) = self.rest.split_first_chunk().ok_or(Stop::PastTheEnd)?;
+    fn take_flags(&mut self) -> Result<u16, ReadError> {
+        let (flags, rest) = self.rest.split_first_chunk().ok_or(ReadError::PastTheEnd)?;
         self.rest = rest;
         Ok(u16::from_be_bytes(*flags))
     }
 
     /// Seven bits to a byte, the highest first, with one added for each further byte.
-    fn take_number(&mut self) -> Result<usize, Stop> {
+    fn take_number(&mut self) -> Result<usize, ReadError> {
         let mut number: usize = 0;
         for (at, byte) in self.rest.iter().enumerate() {
             number += usize::from(byte & 0x7f);
@@ -128,7 +132,7 @@ impl<'a> Reader<'a> {
             let Some(shifted) = number.checked_add(1).and_then(|number| number.checked_mul(128)) else { return Ok(0) };
             number = shifted;
         }
-        Err(Stop::PastTheEnd)
+        Err(ReadError::PastTheEnd)
     }
 }
 

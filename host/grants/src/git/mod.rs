@@ -5,19 +5,21 @@
 
 mod bare;
 mod config;
+mod config_paths;
 mod gitfile;
 mod guarded;
 mod index;
+mod index_paths;
 mod index_reader;
 mod judge;
 mod layout;
 mod named_code;
 mod place;
 mod pointers;
-mod reach;
 mod references;
 mod remotes;
 mod replay;
+mod scope;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -28,7 +30,7 @@ pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use gitfile::{POINTER, followed};
 pub use guarded::Guarded;
-pub use index::{have_same_entries, paths_gained, tracked_paths};
+pub use index_paths::{have_same_entries, paths_gained, tracked_paths};
 pub(crate) use layout::{Entry, classify};
 pub use layout::{is_in_git_folder, is_object};
 pub(crate) use named_code::NamedCode;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, within};
 
+use super::config_paths::{includes, with_includes};
 use super::layout::is_in_git_folder;
-use super::named_code::{includes, named_at, with_includes};
+use super::named_code::code_of_repository_at;
 use super::verdict::shown;
 use super::warnings::{files_named, unprotected_code};
 use crate::layer::Source;
@@ -16,7 +17,7 @@ const BY_THE_OWNER: &str = "do it yourself, outside the sandbox";
 
 impl Permit {
     /// The verdict on having git read `config`, which holds `content`, in another place or for another work tree.
-    pub fn check_config_in_another_place(
+    pub fn check_no_relative_code_paths(
         &self,
         config: &Path,
         content: &[u8],
@@ -37,7 +38,7 @@ impl Permit {
                 let named = files_named(work_tree, &config, setting, value).into_iter();
                 named
                     .filter(|file| file.starts_with(work_tree))
-                    .any(|file| self.protects(&(self.disk.trail)(&file).real))
+                    .any(|file| self.is_read_only_code(&(self.disk.trail)(&file).real))
             };
             if let Some((setting, _)) = unprotected_code(&content).into_iter().find(names_protected_file) {
                 let setting = shown(setting.as_bytes());
@@ -51,7 +52,7 @@ impl Permit {
     }
 
     /// The verdict on moving a config that holds `content`. A file that it includes could be written at the old place or the new.
-    pub fn check_config_can_move(&self, content: &[u8], asked: &GuestPath) -> Result<(), Refusal> {
+    pub fn check_no_includes(&self, content: &[u8], asked: &GuestPath) -> Result<(), Refusal> {
         if includes(content).is_empty() {
             return Ok(());
         }
@@ -59,23 +60,23 @@ impl Permit {
     }
 
     /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
-    pub fn check_repository_can_leave(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+    pub fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
         let is_a_mount = self.mounts.iter().any(|mount| mount.host == work_tree);
         let depends_on_it = |place: &PathBuf| {
             (is_a_mount || within(place, work_tree))
                 && !is_in_git_folder(place)
                 && self.mounts.holding(place).is_some_and(|mount| mount.access == Access::Write)
-                && self.protects(place)
+                && self.is_read_only_code(place)
         };
-        if named_at(work_tree, self.disk).iter().any(depends_on_it) {
+        if code_of_repository_at(work_tree, self.disk).iter().any(depends_on_it) {
             let reason = "the repository keeps hooks or a config outside its .git, which would no longer be read-only";
             return Err(refuse(asked, reason.into(), BY_THE_OWNER));
         }
         Ok(())
     }
 
-    /// `named` is a file, or a folder of hooks.
-    fn protects(&self, named: &Path) -> bool {
+    /// Whether a program is barred from writing `named`. It may be a folder of hooks, so a typical hook in it is tried too.
+    fn is_read_only_code(&self, named: &Path) -> bool {
         let may_write = |host: &Path| {
             let allows = |mount| self.check_file(FileOp::Write, mount, host, &GuestPath::new(host)).is_ok();
             self.mounts.holding(host).is_some_and(allows)

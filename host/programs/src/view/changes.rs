@@ -13,6 +13,7 @@ use super::lookup::Entry;
 use super::nodes::NodeId;
 use super::state::{Result, State, act_for, errno};
 use crate::account::Account;
+use crate::additions::Use;
 use crate::environment::TMPDIR;
 
 /// What `chmod`, `truncate` or `touch` asks for.
@@ -35,7 +36,7 @@ impl State {
     pub fn make_hard_link(&self, pid: u32, node: NodeId, folder: NodeId, name: &OsStr) -> Result<Entry> {
         let from = self.path(node)?;
         if let Some(found) = self.metadata_at(&from) {
-            self.seats.account_of(pid)?.additions.opened(&from, &found, true, false);
+            self.seats.account_of(pid)?.additions.record_use(&from, &found, Use { reads: true, changes: false });
         }
         self.make(pid, folder, name, |files, path| files.link_as_copy(&from, path))
     }
@@ -54,7 +55,7 @@ impl State {
         let path = self.changeable(self.path_in(folder, name)?)?;
         let account = self.seats.account_of(pid)?;
         act_for(&account, |files| files.remove(&path, is_folder))?;
-        account.additions.removed(&path);
+        account.additions.record_removed(&path);
         self.nodes.lock().take_name(folder, name);
         Ok(())
     }
@@ -65,10 +66,10 @@ impl State {
         let account = self.seats.account_of(pid)?;
         let (moving, replaces) = (self.metadata_at(&old), self.metadata_at(&new).is_some());
         act_for(&account, |files| files.rename(&old, &new))?;
-        account.additions.renamed(&old, &new, replaces);
+        account.additions.record_renamed(&old, &new, replaces);
         // One of git's guarded files is moved as a copy.
         if let Some((before, after)) = moving.zip(self.metadata_at(&new)) {
-            account.additions.changed(&before, &after);
+            account.additions.record_changed(&before, &after);
         }
         let mut nodes = self.nodes.lock();
         let Some(node) = nodes.take_name(from.0, from.1) else {
@@ -99,7 +100,7 @@ impl State {
 
     fn set_attributes_at(&self, account: &Account, node: NodeId, path: &GuestPath, new: NewAttributes) -> Result {
         if let Some(found) = self.metadata_at(path) {
-            account.additions.opened(path, &found, false, new.size.is_some());
+            account.additions.record_use(path, &found, Use { reads: false, changes: new.size.is_some() });
         }
         if let Some(size) = new.size {
             let file = match new.handle {
@@ -116,7 +117,7 @@ impl State {
         if let Some(before) = before
             && let Some(after) = self.metadata_at(path)
         {
-            account.additions.changed(&before, &after);
+            account.additions.record_changed(&before, &after);
         }
         Ok(())
     }
@@ -133,7 +134,7 @@ impl State {
         act_for(&account, |files| make(files, &path))?;
         let found = self.find(&path).map_err(errno)?;
         if let Some(found) = found.metadata() {
-            account.additions.made(&path, found);
+            account.additions.record_made(&path, found);
         }
         Ok(self.enter(folder, name, &found))
     }

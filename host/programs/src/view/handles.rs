@@ -15,6 +15,7 @@ use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
 use super::state::{Handle, Result, State, act_for};
 use crate::account::Account;
+use crate::additions::Use;
 use crate::system;
 
 /// How many files a compartment may have open, mapped libraries included. Each costs creel a descriptor.
@@ -47,7 +48,11 @@ impl State {
         if !self.nodes.lock().stands_for(node, Some(&found)) {
             return Err(Errno::ESTALE);
         }
-        account.additions.opened(&path, &found, how.read && flags & libc::O_TRUNC == 0, how.write);
+        account.additions.record_use(
+            &path,
+            &found,
+            Use { reads: how.read && flags & libc::O_TRUNC == 0, changes: how.write },
+        );
         // If creel runs as root, the host's own open has ignored the mode.
         let needed = if how.write { 0o200 } else { 0 } | if how.read { 0o400 } else { 0 };
         if found.mode() & needed != needed {
@@ -83,7 +88,7 @@ impl State {
             opened => opened?,
         };
         let found = Metadata::from_file(file.handle())?;
-        account.additions.made(&path, &found);
+        account.additions.record_made(&path, &found);
         let entry = self.entry(folder, name)?;
         let node = entry.attributes.ino.0;
         self.changed_here(node, &found);
@@ -129,14 +134,14 @@ impl State {
         if written == Err(Errno::EDQUOT)
             && let Ok(path) = self.path(handle.node)
         {
-            handle.account.additions.was_cut_off(&path);
+            handle.account.additions.record_cut_off(&path);
         }
         written?;
         let now = Metadata::from_file(handle.file.handle())?;
         let start = if appends { before.len() } else { offset };
         // With any other size, somebody else has written in the same instant.
         if now.len() == before.len().max(start + bytes.len() as u64) {
-            handle.account.additions.changed(&before, &now);
+            handle.account.additions.record_changed(&before, &now);
         }
         if !appends || now.len() == offset + bytes.len() as u64 {
             self.changed_through(handle.node, &now);
@@ -153,7 +158,7 @@ impl State {
         let before = Metadata::from_file(file.handle())?;
         act_for(account, |files| files.set_size(file, size))?;
         let now = Metadata::from_file(file.handle())?;
-        account.additions.changed(&before, &now);
+        account.additions.record_changed(&before, &now);
         self.changed_through(node, &now);
         Ok(())
     }

@@ -54,6 +54,7 @@ impl<'a> AskOwners<'a> {
             arguments: json!({ "asked": text::shorten(&question.arguments.to_string(), 500) }),
             output: ToolOutput::error(refusal.to_string()),
             is_missing: false,
+            met_limit: None,
         }))
     }
 }

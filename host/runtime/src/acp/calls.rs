@@ -86,21 +86,24 @@ pub(super) struct Handled {
     pub output: ToolOutput,
     /// Whether it failed because there is no such file.
     pub is_missing: bool,
+    /// The write limit, if it failed at that.
+    pub met_limit: Option<String>,
 }
 
-/// Does something to a file that the agent names, under the permit of the `read` or the `write` tool. Without a
-/// `control`, it has that tool's limits to itself.
+/// Does something to a file that the agent names, under the permit of the `read` or the `write` tool.
+/// `control` counts what it writes.
 pub(super) fn on_file(
     gate: &Gate,
     view: &View,
     op: FileOp,
     path: &Path,
-    control: Option<Control>,
+    control: Control,
     act: impl FnOnce(&Files, &GuestPath) -> fs::Result<String>,
 ) -> Handled {
     let (tool, arguments) = (op.verb(), json!({ "path": text::shorten(&path.to_string_lossy(), 4096) }));
     let (mut recording, admitted) = gate.stand_in_for(tool, &arguments.to_string());
-    let (control, mut is_missing) = (Arc::new(control.unwrap_or_else(Control::unlimited)), false);
+    let control = Arc::new(control);
+    let (mut is_missing, mut met_limit) = (false, None);
     let output = match admitted {
         Err(refused) => refused,
         Ok(Call { permit: None, .. }) => ToolOutput::error("there are no files here"),
@@ -112,12 +115,13 @@ pub(super) fn on_file(
                 Err(fs::Error::Refused(_)) => ToolOutput::error("Refused."),
                 Err(error) => {
                     is_missing = error.is_missing();
+                    met_limit = matches!(error, fs::Error::Quota(..)).then(|| error.to_string());
                     ToolOutput::error(error.to_string())
                 }
             },
         },
     };
-    Handled { tool, arguments, output: recording.finish(output), is_missing }
+    Handled { tool, arguments, output: recording.finish(output), is_missing, met_limit }
 }
 
 /// Judges a fetch, as the `web_fetch` tool, or a command, as `exec`.
@@ -143,5 +147,5 @@ pub(super) async fn approve(gate: &Gate, view: &View, tool: &'static str, title:
             }
         }
     };
-    Handled { tool, arguments, output: recording.finish(output), is_missing: false }
+    Handled { tool, arguments, output: recording.finish(output), is_missing: false, met_limit: None }
 }

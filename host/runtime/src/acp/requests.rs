@@ -1,6 +1,7 @@
 //! Answers an outside agent's requests, and keeps what it says and does in the transcript.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, PermissionOptionKind, ReadTextFileRequest, ReadTextFileResponse, RequestPermissionOutcome,
@@ -100,29 +101,22 @@ impl<'a> RequestHandler<'a> {
             Inbound::Read(ReadTextFileRequest { path, line, limit, .. }, responder) => {
                 let read = match self.owners.allow_file(FileOp::Read, &path, None).await? {
                     Err(denied) => denied,
-                    Ok(()) => calls::on_file(gate, self.view, FileOp::Read, &path, None, |files, path| {
-                        read_lines(files, path, line, limit)
-                    }),
+                    Ok(()) => {
+                        calls::on_file(gate, self.view, FileOp::Read, &path, Control::unlimited(), |files, path| {
+                            read_lines(files, path, line, limit)
+                        })
+                    }
                 };
                 let content = self.record_file(read).await?;
                 self.backlog.add(content.as_deref().unwrap_or_default()).map_err(Halt::failed)?;
                 let _ = responder.respond_with_result(content.map(ReadTextFileResponse::new));
             }
             Inbound::Write(WriteTextFileRequest { path, content, .. }, responder) => {
-                let (control, mut met_limit) = (self.control.as_ref().map(Control::for_programs), None);
-                let written = match self.owners.allow_file(FileOp::Write, &path, Some(&content)).await? {
-                    Err(denied) => denied,
-                    Ok(()) => calls::on_file(gate, self.view, FileOp::Write, &path, control, |files, path| {
-                        let written = files.write(path, content.as_bytes());
-                        if let (Err(error @ fs::Error::Quota(..)), Some(_)) = (&written, &self.control) {
-                            met_limit = Some(error.to_string());
-                        }
-                        written.map(|()| String::new())
-                    }),
-                };
+                let mut written = self.write_file(&path, &content).await?;
+                let met_limit = written.met_limit.take();
                 let _ = responder
                     .respond_with_result(self.record_file(written).await?.map(|_| WriteTextFileResponse::new()));
-                if let Some(cause) = met_limit {
+                if let Some(cause) = met_limit.filter(|_| self.control.is_some()) {
                     return Err(Halt::Failed(format!("the outside agent was stopped: {cause}")));
                 }
             }
@@ -205,6 +199,16 @@ impl<'a> RequestHandler<'a> {
         }
     }
 
+    async fn write_file(&mut self, path: &Path, content: &str) -> Result<Handled, Halt> {
+        if let Err(denied) = self.owners.allow_file(FileOp::Write, path, Some(content)).await? {
+            return Ok(denied);
+        }
+        let control = self.control.as_ref().map_or_else(Control::unlimited, Control::for_programs);
+        Ok(calls::on_file(self.context.gate, self.view, FileOp::Write, path, control, |files, path| {
+            files.write(path, content.as_bytes()).map(|()| String::new())
+        }))
+    }
+
     /// Whether the session's authority allows it.
     async fn judge(&mut self, intent: &Intent, title: &str) -> Result<bool, Halt> {
         let gate = self.context.gate;
@@ -212,7 +216,7 @@ impl<'a> RequestHandler<'a> {
             Judged::Harmless => return Ok(true),
             Judged::Files(op) => {
                 for path in &intent.paths {
-                    let checked = calls::on_file(gate, self.view, op, path, None, |files, path| {
+                    let checked = calls::on_file(gate, self.view, op, path, Control::unlimited(), |files, path| {
                         files.check_tree(path, op.changes()).map(|()| String::new())
                     });
                     if self.record_file(checked).await?.is_err() {
@@ -232,7 +236,7 @@ impl<'a> RequestHandler<'a> {
 
     /// Records a request for a file, without the file's content, and gives the agent's answer.
     async fn record_file(&mut self, handled: Handled) -> Result<Result<String, Error>, Halt> {
-        let Handled { tool, arguments, output, is_missing } = handled;
+        let Handled { tool, arguments, output, is_missing, .. } = handled;
         let text = output.to_text().into_owned();
         if output.is_error {
             self.record(tool, arguments, output).await?;

@@ -46,10 +46,10 @@ fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Resul
         _ => return Ok(Err("somebody else has changed its mode too")),
     };
     if wanted.has_content_of(base)? || wanted.has_content_of(current)? {
-        return Ok(Ok(current.with_permissions(permissions)));
+        return Ok(Ok(current.with_permissions_except_set_id(permissions)));
     }
     if current.has_content_of(base)? {
-        return Ok(Ok(wanted.with_permissions(permissions)));
+        return Ok(Ok(wanted.with_permissions_except_set_id(permissions)));
     }
     let (Some(base), Some(wanted), Some(now)) = (text_of(base)?, text_of(wanted)?, text_of(current)?) else {
         return Ok(Err("somebody else has changed it, and its lines cannot be merged"));
@@ -63,7 +63,7 @@ fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Resul
     if bytes.starts_with(POINTER) {
         return Ok(Err("its merged lines would point git to a repository"));
     }
-    Ok(Ok(current.holding(bytes).with_permissions(permissions)))
+    Ok(Ok(current.holding(bytes).with_permissions_except_set_id(permissions)))
 }
 
 /// Its bytes, unless it is binary, too large or unknown.

@@ -19,7 +19,7 @@ use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
 use super::transaction::{Placed, Transaction};
-use crate::fs::Files;
+use crate::fs::{Files, Since};
 use crate::layers::log::{Log, Record};
 use crate::layers::{Kind, Version, View};
 
@@ -36,13 +36,15 @@ impl History {
     /// Takes back the last `count` requests that changed anything, wholly or not at all. The host paths in `except`, and
     /// what they hold, stay as they are. Returns how many requests that was, and the changes that it made.
     ///
-    /// `judges` gives the `Files` of the requests' authors. The history is read under the transaction's lock, so that two undos cannot pick the same request.
+    /// `files_of` returns a `Files` for each author, under today's grants. A path that one of them objects to is a conflict.
+    ///
+    /// The history is read under the transaction's lock, so that two undos cannot pick the same request.
     pub fn undo(
         read_history: impl FnOnce() -> io::Result<Self>,
         home: &Home,
         count: usize,
         except: &[PathBuf],
-        judges: impl FnOnce(&[Chain]) -> io::Result<Vec<Files>>,
+        files_of: impl FnOnce(&[Chain]) -> io::Result<Vec<Files>>,
     ) -> Result<(usize, Changes)> {
         let transaction = Transaction::begin(home)?;
         let history = read_history()?;
@@ -89,7 +91,9 @@ impl History {
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
-        check_can_restore(&edits, &judges(&authors)?, has_other_work_since(home, &parts)?)?;
+        let is_alone = !has_other_work_since(home, &parts)?;
+        let since = if is_alone { Since::NothingElseHasChanged } else { Since::OthersHaveChangedFiles };
+        check_can_restore(&edits, &files_of(&authors)?, since)?;
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
         let placed = apply(&transaction, &edits, &[], None, vec![finish])?;
         if let Err(error) = note_restored(&oldest.folder, &paths, &edits, &placed) {
@@ -99,11 +103,11 @@ impl History {
     }
 }
 
-fn check_can_restore(edits: &ByPath, judges: &[Files], has_other_work: bool) -> Result {
+fn check_can_restore(edits: &ByPath, authors: &[Files], since: Since) -> Result {
     let mut conflicts = Vec::new();
     for (host, edit) in edits {
-        for judge in judges {
-            if let Some(reason) = judge.objection_to_restoring(host, [&edit.before, &edit.after], has_other_work)? {
+        for author in authors {
+            if let Some(reason) = author.objection_to_restoring(host, [&edit.before, &edit.after], since)? {
                 conflicts.push(Conflict { host: host.clone(), reason });
                 break;
             }

@@ -35,9 +35,9 @@ impl Files {
         }
         let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
         let tracked = match kind {
-            Guarded::Index if !new.is_empty() => self.newly_tracked(folder, new, &mut inspection)?,
+            Guarded::Index if !new.is_empty() => self.hidden_path_gained(folder, new, &mut inspection)?,
             Guarded::Config if !work_trees_set(new).is_empty() && work_trees_set(old) != work_trees_set(new) => {
-                self.tracked_from_any_folder(folder, &mut inspection)?
+                self.hidden_path_in_any_work_tree(folder, &mut inspection)?
             }
             Guarded::GitFile if !self.hidden_in(folder, &mut inspection)?.is_empty() => {
                 return Err(inspection.forbid(BESIDE_HIDDEN_FILES));
@@ -46,9 +46,9 @@ impl Files {
             Guarded::GitFile if !new.is_empty() => {
                 let git_folder = self.follow_pointer(folder, new);
                 let has_own_tree = !self.work_trees_set_in(&git_folder)?.is_empty();
-                if has_own_tree { self.tracked_from_any_folder(&git_folder, &mut inspection)? } else { None }
+                if has_own_tree { self.hidden_path_in_any_work_tree(&git_folder, &mut inspection)? } else { None }
             }
-            // Without it, the index beside it could not be judged.
+            // It names the work tree against which the index beside it is judged.
             Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => {
                 return Err(inspection.forbid(ANOTHERS_WORK_TREE));
             }
@@ -60,7 +60,7 @@ impl Files {
     }
 
     /// A path that `index` adds to the index of `git_folder`, and which could name a hidden file.
-    fn newly_tracked(
+    fn hidden_path_gained(
         &self,
         git_folder: &Path,
         index: &[u8],
@@ -72,7 +72,8 @@ impl Files {
         if let Some(path) = absolute.into_iter().find(|path| path.iter().take(2).collect::<PathBuf>().exists()) {
             return Ok(Some(path));
         }
-        // The file may yet be made. In `/data`, another session may make a repository that nothing guards.
+        // A hidden name is barred even if no such file exists yet. So is a scratch path, since another session may make an
+        // unguarded repository in `/data`.
         let is_barred = |file: &Path| !self.permit.may_read(file) || self.is_in_scratch(file);
         for tree in self.named_work_trees(git_folder)? {
             if let Some(path) = gained.iter().find(|path| is_barred(&tree.join(path))) {
@@ -83,7 +84,11 @@ impl Files {
     }
 
     /// A path in the index of `git_folder` that would name a hidden file, if its work tree were some other folder.
-    fn tracked_from_any_folder(&self, git_folder: &Path, inspection: &mut Inspection<'_>) -> Result<Option<PathBuf>> {
+    fn hidden_path_in_any_work_tree(
+        &self,
+        git_folder: &Path,
+        inspection: &mut Inspection<'_>,
+    ) -> Result<Option<PathBuf>> {
         self.hidden_from_any_folder(&paths_gained(&[], &self.index_of(git_folder)?), inspection)
     }
 
@@ -97,9 +102,10 @@ impl Files {
         for mount in self.permit.mounts().iter().filter(is_writable) {
             for hidden in self.hidden_in(&mount.host, inspection)? {
                 for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
-                    let start = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
-                    let mut alike = paths.range(start.clone()..).take_while(|(path, _)| path.starts_with(&start));
-                    if let Some((_, path)) = alike.find(|(_, path)| self.is_hidden_in(tree, path)) {
+                    let prefix = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
+                    let mut candidates =
+                        paths.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
+                    if let Some((_, path)) = candidates.find(|(_, path)| self.is_hidden_in(tree, path)) {
                         return Ok(Some(path.to_path_buf()));
                     }
                 }

@@ -15,7 +15,7 @@ use creel_grants::git::{is_in_git_folder, is_repository};
 use super::error::Result;
 use super::files::Files;
 use super::inspect::Inspection;
-use super::installed::is_installed_program;
+use super::installed_program::is_installed_program;
 use crate::disk::{DISK, trail};
 
 const TO_A_REPOSITORY: &str =
@@ -106,15 +106,15 @@ impl Files {
         Ok(())
     }
 
-    /// `grants.writable` can lift the protection of one in the mounts.
-    /// Whether an agent could have made `link`, which leads to the file `real`. If not, a link of its own that leads nowhere
-    /// yet could come to lead through this one. No link can lead into a `.git`.
+    /// Whether an agent would have been allowed to make `link`, which leads to the file `real`. Any other link must not get a new
+    /// path: the agent could have left a dangling link to that path. A link in a `.git` passes, since no link may lead into one.
     fn could_have_linked(&self, mount: &Mount, link: &Path, real: &Path, asked: &GuestPath) -> bool {
         is_in_git_folder(link)
             || is_installed_program(&self.permit, real)
             || (within(real, &mount.host) && self.permit.check_link_end(mount, real, asked).is_ok())
     }
 
+    /// `grants.writable` can lift the protection of a bare repository in the mounts.
     fn is_protected_bare_repository(&self, folder: &Path) -> bool {
         is_repository(folder, DISK)
             && (self.permit.mounts().holding(folder).is_none()

@@ -24,11 +24,12 @@ impl Files {
         match kind {
             Guarded::GitFile => {
                 if !old.is_empty() && old != new {
-                    self.check_repository_can_leave(host, asked)?;
+                    self.check_no_code_outside_git_folder(host.parent().unwrap_or(host), asked)?;
                 }
                 self.check_pointer(host, new, asked)
             }
-            // Without it, a pointer to its folder would pass, and an undo could then put it back.
+            // The old target is judged too. Otherwise a program could remove the file, point a `.git` at its folder, and have an
+            // undo restore it.
             Guarded::CommonDir => {
                 self.check_pointer(host, old, asked)?;
                 self.check_pointer(host, new, asked)?;
@@ -47,17 +48,18 @@ impl Files {
         match kind {
             Guarded::Config => {
                 self.check_can_change_place(folder, asked)?;
-                let verdict = self.permit.check_config_can_move(&self.guarded_start(was, kind)?, asked);
+                let verdict = self.permit.check_no_includes(&self.guarded_start(was, kind)?, asked);
                 verdict.map_err(|refusal| self.refused(refusal, false))?;
-                if folder.ends_with(".git") { self.check_repository_can_leave(folder, asked) } else { Ok(()) }
+                let work_tree = folder.parent().filter(|_| folder.ends_with(".git"));
+                work_tree.map_or(Ok(()), |work_tree| self.check_no_code_outside_git_folder(work_tree, asked))
             }
-            Guarded::GitFile => self.check_repository_can_leave(was, asked),
+            Guarded::GitFile => self.check_no_code_outside_git_folder(folder, asked),
             _ => Ok(()),
         }
     }
 
-    fn check_repository_can_leave(&self, dot_git: &Path, asked: &GuestPath) -> Result {
-        let verdict = self.permit.check_repository_can_leave(dot_git.parent().unwrap_or(dot_git), asked);
+    fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result {
+        let verdict = self.permit.check_no_code_outside_git_folder(work_tree, asked);
         verdict.map_err(|refusal| self.refused(refusal, false))
     }
 
@@ -89,7 +91,7 @@ impl Files {
         for config in [self.follow_pointer(git_folder, &common).join("config"), git_folder.join("config.worktree")] {
             let content = self.guarded_start(&config, Guarded::Config)?;
             self.permit
-                .check_config_in_another_place(&config, &content, asked)
+                .check_no_relative_code_paths(&config, &content, asked)
                 .map_err(|refusal| self.refused(refusal, false))?;
         }
         Ok(())

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use super::error::Result;
 use super::files::Files;
 use super::guard::Content;
-use super::installed::is_installed_program;
+use super::installed_program::is_installed_program;
 use super::resolve::Location;
 use crate::layers::trail_for;
 

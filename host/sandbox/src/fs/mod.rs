@@ -4,9 +4,9 @@
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `resolve`,
-//! `storage`, `look`, `inspect`, `moved`, `git_file`, `git_place`, `git_link`, `git_hidden`, `git_lock`, `index_lock`,
-//! `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for merges,
-//! `wasi` for guests and `native` for programs.
+//! `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`, `git_place`, `git_link`, `git_worktree`,
+//! `git_hidden`, `git_lock`, `index_lock`, `guard`, `write`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the
+//! host, `merged` for merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
@@ -23,12 +23,12 @@ mod guard;
 mod hold;
 mod index_lock;
 mod inspect;
-mod installed;
+mod installed_program;
 mod link;
 mod lock;
 mod look;
 mod merged;
-mod moved;
+mod moved_file;
 mod native;
 mod null;
 mod open;
@@ -37,11 +37,11 @@ mod recent;
 mod rename;
 mod replace;
 mod resolve;
-mod restored;
 mod storage;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod undo_check;
 mod usage;
 mod wasi;
 mod whole;
@@ -50,13 +50,14 @@ mod write;
 pub use error::{Error, Result};
 pub use file::File;
 pub use files::Files;
-pub use installed::visible_program;
+pub use installed_program::visible_program;
 pub(crate) use lock::lock_cluster_files;
 pub use look::Entry;
 pub use native::OnDisk;
 pub use open::Open;
 pub(crate) use replace::{inherit, rename_to_new_name};
 pub(crate) use storage::lock_draft;
+pub(crate) use undo_check::Since;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
 
 pub use crate::disk::{DISK, trail};

@@ -148,14 +148,14 @@ impl Version {
         Self { stamp, content: Content::Bytes(bytes.into()) }
     }
 
-    /// It gets no set-id bits, since those were given to other content, which a program may have replaced.
-    pub fn with_permissions(&self, permissions: u32) -> Self {
+    /// A program may have replaced the content that the set-user and set-group bits were given to.
+    pub fn with_permissions_except_set_id(&self, permissions: u32) -> Self {
         let stamp = self.stamp.map(|stamp| stamp.with_permissions(permissions & !SET_ID));
         Self { stamp, content: self.content.clone() }
     }
 
     pub fn without_set_id(&self) -> Self {
-        self.with_permissions(self.permissions())
+        self.with_permissions_except_set_id(self.permissions())
     }
 
     pub fn owner(&self) -> Option<(u32, u32)> {

@@ -16,16 +16,16 @@ use rustix::fs::{Mode, OFlags, Stat};
 
 use crate::namespaces::BARE_VIEW;
 
-/// The covers of one program.
+/// The mounts that cover those places for one program.
 #[derive(Default)]
-pub(crate) struct Covers {
+pub(crate) struct Overmounts {
     /// For bubblewrap.
     pub options: Vec<OsString>,
     /// Each is kept open, so that nothing new in its place can get its inode number.
     covered: Vec<(PathBuf, OwnedFd)>,
 }
 
-impl Covers {
+impl Overmounts {
     pub fn under(permit: &Permit) -> Result<Self, Refusal> {
         let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
         let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
@@ -33,7 +33,7 @@ impl Covers {
         places.extend(sockets_in_system_folders());
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
-        let mut covers = Self::default();
+        let mut overmounts = Self::default();
         for place in places {
             let handle = rustix::fs::open(&place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             let handle = handle.map_err(|_| cannot_cover(&place))?;
@@ -47,14 +47,14 @@ impl Covers {
             } else {
                 return Err(cannot_cover(&place));
             };
-            covers.options.extend(options.iter().map(Into::into));
-            covers.covered.push((place, handle));
+            overmounts.options.extend(options.iter().map(Into::into));
+            overmounts.covered.push((place, handle));
         }
-        Ok(covers)
+        Ok(overmounts)
     }
 
     /// Why the program must end, if a place has been moved or removed. Whatever takes its name has no cover.
-    pub fn lapse(&self) -> Option<String> {
+    pub fn reason_to_stop(&self) -> Option<String> {
         let identity = |found: rustix::io::Result<Stat>| found.ok().map(|found| (found.st_dev, found.st_ino));
         let has_gone = |(place, handle): &&(PathBuf, OwnedFd)| {
             identity(rustix::fs::lstat(place)) != identity(rustix::fs::fstat(handle))

@@ -86,7 +86,7 @@ impl Permit {
     pub fn forget_repositories(&self) {
         for (_, block) in self.blocks() {
             if let Cover::NamedCode(.., code) = &block.cover {
-                code.forget();
+                code.clear_cache();
             }
         }
     }

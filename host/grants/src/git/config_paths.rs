@@ -1,0 +1,86 @@
+//! Reads from the disk which other configs a config includes, and which folders of hooks they name.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::config::{Name, parse};
+use super::guarded::Guarded;
+use super::warnings::file_named;
+use crate::Disk;
+
+/// Includes can form a circle.
+const MAX_CONFIGS: usize = 100;
+const SYSTEM_CONFIG: &str = "/etc/gitconfig";
+
+/// What a config names, by itself or through its includes.
+#[derive(Debug, Default)]
+pub(super) struct ConfigPaths {
+    pub included: Vec<PathBuf>,
+    /// The values of `core.hooksPath`.
+    hooks: Vec<PathBuf>,
+}
+
+impl ConfigPaths {
+    pub fn of(config: PathBuf, disk: Disk) -> Option<Self> {
+        let content = read(&config, Guarded::Config, disk)?;
+        let (configs, contents): (Vec<_>, Vec<_>) = with_includes(config, content, disk)?.into_iter().unzip();
+        let is_for_hooks = |name: Name<'_>| name.section == "core" && name.key == "hookspath";
+        let hooks = contents.iter().flat_map(|content| paths_set(content, is_for_hooks)).collect();
+        Some(Self { included: configs.into_iter().skip(1).collect(), hooks })
+    }
+
+    /// The configs of creel's user and of the machine, which count as included in every repository's.
+    pub fn of_the_user(disk: Disk) -> Self {
+        let in_home = [".gitconfig", ".config/git/config"].map(|name| Some(std::env::home_dir()?.join(name)));
+        let in_xdg_home = std::env::var_os("XDG_CONFIG_HOME").map(|folder| Path::new(&folder).join("git/config"));
+        let chosen = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| std::env::var_os(name).map(PathBuf::from));
+        let mut all = Self::default();
+        for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
+            let Self { included, hooks } = Self::of(config.clone(), disk).unwrap_or_default();
+            all.included.extend(included.into_iter().chain([config]));
+            all.hooks.extend(hooks);
+        }
+        all
+    }
+
+    /// The folders of hooks, and the links in them, for a git that runs its hooks in `folder`.
+    pub fn hooks_in(&self, folder: &Path, disk: Disk) -> Vec<PathBuf> {
+        let mut folders: Vec<PathBuf> = self.hooks.iter().map(|written| file_named(folder, written)).collect();
+        // The hooks in husky's `.husky/_` only call those of the same name in `.husky`.
+        let huskys = folders.iter().filter(|folder| folder.ends_with(".husky/_")).filter_map(|folder| folder.parent());
+        folders.extend(huskys.map(Path::to_owned).collect::<Vec<_>>());
+        let links: Vec<PathBuf> = folders.iter().flat_map(|folder| (disk.links_in)(folder, 1)).collect();
+        [folders, links].concat()
+    }
+}
+
+/// `config` and all that it includes, each with its content. `None` if one cannot be read.
+pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Option<Vec<(PathBuf, Vec<u8>)>> {
+    let mut configs = vec![(config, content)];
+    for next in 0..MAX_CONFIGS {
+        let Some((config, content)) = configs.get(next) else { break };
+        let folder = config.parent().unwrap_or(config).to_owned();
+        for written in includes(content) {
+            let included = file_named(&folder, &written);
+            let content = read(&included, Guarded::Config, disk)?;
+            configs.push((included, content));
+        }
+    }
+    Some(configs)
+}
+
+pub(super) fn includes(config: &[u8]) -> Vec<PathBuf> {
+    paths_set(config, |name| matches!(name.section, "include" | "includeif") && name.key == "path")
+}
+
+/// The values of the chosen settings. Git does nothing under a config that it cannot parse, so such a one has none.
+fn paths_set(config: &[u8], is_chosen: impl Fn(Name<'_>) -> bool) -> Vec<PathBuf> {
+    let settings = parse(config).unwrap_or_default().into_iter().filter(|setting| is_chosen(setting.split_name()));
+    let values = settings.filter_map(|setting| setting.value).filter(|value| !value.is_empty());
+    values.map(|value| OsStr::from_bytes(&value).into()).collect()
+}
+
+pub(super) fn read(file: &Path, kind: Guarded, disk: Disk) -> Option<Vec<u8>> {
+    (disk.start_of)(file, kind.judged_bytes())
+}
