@@ -337,6 +337,12 @@ impl Permit {
         self.blocks().any(|(_, block)| block.lies_beyond(host, &folded))
     }
 
+    /// As [`Self::is_on_a_protected_way`], for the rules that hide.
+    pub fn is_on_a_hidden_way(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.blocks().any(|(_, block)| block.hides && block.lies_beyond(host, &folded))
+    }
+
     /// Whether a listing shows `host`.
     pub fn shows(&self, host: &Path) -> bool {
         self.blocker(self.holder, FileOp::Stat, host).is_none()

@@ -42,7 +42,10 @@ struct Added {
     as_last_written: HashMap<FileId, FileState>,
     /// The files whose write was refused at the limit.
     cut_off: BTreeSet<PathBuf>,
-    older_files_read: HashMap<PathBuf, FileState>,
+    /// The older files that it has read, each with its time of change, which unlike the other times cannot be set.
+    older_files_read: HashMap<PathBuf, (FileState, (i64, i64))>,
+    /// Whether it has had input whose source cannot be looked at again.
+    has_read_what_is_gone: bool,
     /// Whether the program has changed, moved or removed an older file. That may now need a new one, as a branch needs its commits.
     has_changed_older_files: bool,
     bytes_of_paths: usize,
@@ -80,30 +83,40 @@ impl Additions {
         added.as_last_written.remove(&state.id);
         added.has_changed_older_files |= changes;
         if reads && !added.older_files_read.contains_key(path) && added.try_reserve(path) {
-            added.older_files_read.insert(path.into(), state);
+            added.older_files_read.insert(path.into(), (state, change_time(found)));
         }
     }
 
     /// The program has made the file `before` into `after`. It stays the program's only if nobody else had changed it.
     pub fn record_changed(&self, before: &Metadata, after: &Metadata) {
-        let (mut added, [before, after]) = (self.0.lock(), [before, after].map(FileState::of));
-        if added.as_last_written.remove(&before.id) == Some(before) {
-            added.as_last_written.insert(after.id, after);
+        if before.is_dir() {
+            return;
         }
+        let (mut added, [before, after]) = (self.0.lock(), [before, after].map(FileState::of));
+        match added.as_last_written.remove(&before.id) {
+            Some(written) if written == before => drop(added.as_last_written.insert(after.id, after)),
+            // The program may have read the other's change through the same handle, and overwritten it now.
+            Some(_) => added.has_read_what_is_gone = true,
+            None => {}
+        }
+    }
+
+    /// The shell gives the program input, which may be from a file that it then removes.
+    pub fn record_input(&self) {
+        self.0.lock().has_read_what_is_gone = true;
     }
 
     pub fn record_cut_off(&self, path: &GuestPath) {
         self.0.lock().cut_off.insert(path.as_path().into());
     }
 
-    pub fn record_removed(&self, path: &GuestPath) {
-        let mut added = self.0.lock();
-        added.has_changed_older_files |= !added.paths.remove(path.as_path());
+    pub fn record_removed(&self, path: &GuestPath, removed: &Metadata) {
+        self.0.lock().lose(path.as_path(), removed);
     }
 
-    pub fn record_renamed(&self, from: &GuestPath, to: &GuestPath, has_replaced: bool) {
+    pub fn record_renamed(&self, from: &GuestPath, to: &GuestPath, replaced: Option<&Metadata>) {
         let (mut added, from, to) = (self.0.lock(), from.as_path(), to.as_path());
-        let has_replaced_older = has_replaced && !added.paths.remove(to);
+        let has_replaced_older = replaced.is_some_and(|replaced| !added.lose(to, replaced));
         if has_replaced_older || !added.paths.contains(from) {
             added.has_changed_older_files = true;
             added.paths.remove(from);
@@ -127,19 +140,21 @@ impl Additions {
     pub fn remove(&self, files: &Files, in_tmpfs: OlderFiles) -> Removal {
         let mut added = self.0.lock();
         let find = |path: &Path| files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata);
-        let is_as_it_was =
-            |(path, state): (&PathBuf, &FileState)| find(path).is_some_and(|now| FileState::of(&now) == *state);
+        let is_as_it_was = |(path, read): (&PathBuf, &_)| {
+            find(path).is_some_and(|now| (FileState::of(&now), change_time(&now)) == *read)
+        };
         let all_stay = in_tmpfs == OlderFiles::ChangedOrGone
+            || added.has_read_what_is_gone
             || added.bytes_of_paths > MAX_BYTES_OF_PATHS
             || !added.older_files_read.iter().all(is_as_it_was);
+        // Somebody may have built on the new files, as by a commit in a new clone.
+        let is_shared = added.paths.iter().filter_map(|path| find(path)).any(|now| !added.is_as_written(&now));
         let mut removal = Removal { has_changed_older_files: added.has_changed_older_files, ..Removal::default() };
         // Each folder comes after what is in it.
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
             let Some(now) = find(&path) else { continue };
-            let is_untouched =
-                now.is_dir() || added.as_last_written.get(&FileState::of(&now).id) == Some(&FileState::of(&now));
-            let may_be_needed = added.has_changed_older_files && !added.cut_off.contains(&path);
-            let may_go = is_untouched && !all_stay && !may_be_needed;
+            let may_be_needed = (added.has_changed_older_files || is_shared) && !added.cut_off.contains(&path);
+            let may_go = added.is_as_written(&now) && !all_stay && !may_be_needed;
             if may_go && files.remove(&GuestPath::new(&path), now.is_dir()).is_ok() {
                 removal.removed += 1;
             } else {
@@ -150,7 +165,23 @@ impl Additions {
     }
 }
 
+fn change_time(found: &Metadata) -> (i64, i64) {
+    (found.ctime(), found.ctime_nsec())
+}
+
 impl Added {
+    fn is_as_written(&self, now: &Metadata) -> bool {
+        now.is_dir() || self.as_last_written.get(&FileState::of(now).id) == Some(&FileState::of(now))
+    }
+
+    /// Notes that `file` no longer has the name `path`. Returns whether it was a new one.
+    fn lose(&mut self, path: &Path, file: &Metadata) -> bool {
+        let is_new = self.paths.remove(path);
+        self.has_changed_older_files |= !is_new;
+        self.has_read_what_is_gone |= is_new && !self.is_as_written(file);
+        is_new
+    }
+
     fn try_reserve(&mut self, path: &Path) -> bool {
         self.bytes_of_paths = self.bytes_of_paths.saturating_add(path.as_os_str().len());
         self.bytes_of_paths <= MAX_BYTES_OF_PATHS

@@ -133,6 +133,9 @@ impl Programs for CallPrograms {
         } else {
             (Kind::Foreground, self.account.clone())
         };
+        if command.stdin {
+            account.additions.record_input();
+        }
         let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };
         let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, request)?;
         self.account.footprint.add(|effects| &mut effects.programs, || program.command_line.clone());

@@ -74,7 +74,8 @@ fn bytes_unchanged_since(folder: &Dir, time: SystemTime, levels: u32) -> io::Res
         if found.is_dir() && levels > 0 {
             bytes += bytes_unchanged_since(&entry.open_dir()?, time, levels - 1)?;
         } else if changed <= time {
-            bytes += found.blocks() * BLOCK_BYTES;
+            // A file with several names is met under each.
+            bytes += (found.blocks() * BLOCK_BYTES).div_ceil(found.nlink().max(1));
         }
     }
     Ok(bytes)

@@ -57,6 +57,8 @@ fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
         assert_eq!((trial.world.read("ws/new"), trial.world.read("ws/big")), (Some("kept\n".into()), None), "{script}");
         trial.run("rm new").ok();
     }
+    trial.meets("writeMb", "echo >> older; truncate -s 4M big");
+    assert_eq!(trial.world.read("ws/big"), None);
 }
 
 #[test]
@@ -77,8 +79,24 @@ fn a_file_that_somebody_else_has_changed_or_replaced_is_not_the_disk_fillers() {
         eventually(|| file.exists());
         if is_replaced { std::fs::rename(older, &file) } else { std::fs::write(&file, "mine") }.unwrap();
         trial.session.outcome().fails(&["writeMb"]);
-        assert_eq!((trial.world.read("ws/a"), trial.world.read("ws/big")), (Some(left.into()), None), "{next}");
+        assert_eq!(trial.world.read("ws/a").as_deref(), Some(left), "{next}");
+        let _ = std::fs::remove_file(trial.world.path("ws/big"));
         std::fs::remove_file(file).unwrap();
+    }
+}
+
+#[test]
+fn a_disk_fillers_files_stay_once_somebody_else_has_written_to_one() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    for next in [":", "rm inbox", "touch new; mv new inbox", "python3 -ISc 'import os; os.ftruncate(3, 0)'"] {
+        let wait = "exec 3<> inbox; until test -s inbox; do sleep 0.02; done";
+        let script = format!("{wait}; cat <&3 > saved; {next}; head -c 4M /dev/zero > big");
+        trial.session.begin("exec", json!({ "command": script }));
+        eventually(|| trial.world.path("ws/inbox").exists());
+        trial.world.write("ws/inbox", "mine");
+        trial.session.outcome().fails(&["writeMb"]);
+        assert_eq!(trial.world.read("ws/saved").as_deref(), Some("mine"), "{next}");
+        trial.run("rm -f inbox saved big").ok();
     }
 }
 
@@ -100,7 +118,9 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
         (":", "ln old new; rm old"),
         (":", "cp old new; echo > old"),
         (":", "touch new; mv old new"),
+        (":", "cp old new; touch -r old time; printf gone 1<> old; touch -r time old"),
         ("mv old $TMPDIR", "mv $TMPDIR/old new"),
+        ("echo > $TMPDIR/a; ln $TMPDIR/a $TMPDIR/b; mv old $TMPDIR", "mv $TMPDIR/old new"),
     ] {
         trial.world.write("ws/old", "kept");
         trial.run(before).ok();
@@ -114,6 +134,10 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
         .exec("echo kept > old; /usr/bin/cp old new; rm old; /usr/bin/dd if=/dev/zero of=big bs=1M count=4")
         .fails(&["writeMb"]);
     assert_eq!(world.read("ws/new").unwrap(), "kept\n");
+    let copier = python("open(\"copy\", \"w\").write(input()); open(\"big\", \"wb\").write(megabyte * 4)");
+    let world = world.programs(&["/usr/bin/python3"]);
+    world.exec(&format!("{{ rm new; /usr/bin/{copier}; }} < new")).fails(&["writeMb"]);
+    assert_eq!(world.read("ws/copy").unwrap(), "kept");
 }
 
 #[test]

@@ -23,6 +23,12 @@ pub enum Guarded {
     Alternates,
     /// The index, whose paths git trusts.
     Index,
+    /// An object in a file of its own. It may be a tree, whose paths git trusts too.
+    LooseObject,
+    /// A pack of objects, or its index.
+    Pack,
+    /// A `multi-pack-index`, which says where git starts to read in several packs.
+    PackList,
     /// `MERGE_RR`. The next commit copies the files that it names into the `.git`, hidden ones too.
     ConflictList,
     /// A file that git may read as one reference, or the lock of one.
@@ -43,7 +49,7 @@ impl Guarded {
     /// How many of a file's first bytes [`Permit::check_content`] needs.
     pub fn judged_bytes(self) -> usize {
         match self {
-            Self::Head => 256,
+            Self::Head | Self::LooseObject | Self::Pack | Self::PackList => 256,
             Self::Reference => 4 << 10,
             Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
@@ -52,9 +58,13 @@ impl Guarded {
         }
     }
 
-    /// Whether its first bytes settle the verdict. Otherwise a longer file must be refused.
+    /// Whether its first bytes settle the verdict, or all of it is read in pieces. Otherwise a longer file must be refused.
     pub fn may_be_longer(self) -> bool {
-        matches!(self, Self::Head | Self::Reference)
+        matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_objects()
+    }
+
+    pub fn holds_objects(self) -> bool {
+        matches!(self, Self::LooseObject | Self::Pack)
     }
 
     /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and

@@ -55,6 +55,9 @@ impl Permit {
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
             Guarded::Index => index::check(self, new),
             Guarded::Reference => Ok(()),
+            // These are too large to hold, so the caller has `objects` read them.
+            Guarded::LooseObject | Guarded::Pack => Ok(()),
+            Guarded::PackList => Err("a multi-pack-index cannot be judged; `git repack` does without one".into()),
             // The operator's own may move with its repository.
             Guarded::Autostash | Guarded::ReferenceTable | Guarded::ConflictList if old == new => Ok(()),
             Guarded::PackedReferences => references::check_packed(new),

@@ -128,6 +128,10 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "packed-refs") => Guarded::PackedReferences,
         ([], "merge_autostash") => Guarded::Autostash,
         (["reftable"], _) if !name.ends_with(".lock") => Guarded::ReferenceTable,
+        (["objects", start], _) if is_hex(start, &[2]) && is_hex(name, &[38, 62]) => Guarded::LooseObject,
+        (["objects", "pack"], _) if name.ends_with(".pack") || name.ends_with(".idx") => Guarded::Pack,
+        (["objects", "pack"], "multi-pack-index") | (["pack", "multi-pack-index.d"], _) => Guarded::PackList,
+        (["objects", "pack", "multi-pack-index.d"], _) => Guarded::PackList,
         (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
         (["rebase-merge"], "git-rebase-todo") | (["sequencer"], "todo") => Guarded::Todo,
         (["rebase-merge" | "rebase-apply"], "strategy") => Guarded::Strategy,
@@ -184,6 +188,10 @@ fn is_passing_state(name: &str) -> bool {
         || starts_with_one_of(TEMPORARY_FILES, name)
 }
 
+fn is_hex(name: &str, lengths: &[usize]) -> bool {
+    lengths.contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn starts_with_one_of(list: &str, name: &str) -> bool {
     list.split(' ').any(|start| name.starts_with(start))
 }
@@ -206,6 +214,16 @@ fn lists(list: &str, name: &str) -> bool {
 /// Whether `path` is a `.git`, or lies in one.
 pub fn is_in_git_folder(path: &Path) -> bool {
     names_in_git(&fold(path)).is_some()
+}
+
+/// Whether `path` is an object or a pack in a `.git`, or data that goes with those. A folder of any name can look like `objects`.
+pub fn is_object_in_git_folder(path: &Path) -> bool {
+    let holds_only_data = |entry| match entry {
+        Entry::Data => true,
+        Entry::Guarded(kind) => kind.holds_objects(),
+        Entry::Refused => false,
+    };
+    is_object(path) && classify(&fold(path)).is_some_and(holds_only_data)
 }
 
 /// Whether `path` looks like a file in a repository's `objects`, be it bare or not.

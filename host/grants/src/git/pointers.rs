@@ -17,6 +17,7 @@ use crate::{FileOp, Permit};
 /// Each name of a path is looked up on the disk, so their number is limited.
 const MAX_NAMES: usize = 64;
 const MAX_ALTERNATES: usize = 16;
+const ENDINGS_THAT_GIT_TRIES: [&str; 5] = ["", "/.git", ".git", ".git/.git", ".bundle"];
 
 pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let path = content.strip_prefix(POINTER).ok_or("a .git that is a file must start with `gitdir: `")?;
@@ -105,6 +106,7 @@ pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
     if !is_in_the_sandbox(permit, &GuestPath::new(path)) {
         return Err("that path is outside the mounts".into());
     }
+    check_leads_to_nothing_hidden(permit, path)?;
     if is_safe_on_the_host(permit, path) {
         return Ok(());
     }
@@ -130,12 +132,29 @@ fn check_git_folder(permit: &Permit, base: &Path, path: &Path) -> Verdict {
         permit.protects_git_folder(&host) && (is_scratch(base) || !is_scratch(&host))
     };
     if is_plain(path) && is_safe_inside && is_safe_outside {
-        return Ok(());
+        return check_leads_to_nothing_hidden(permit, &join(base, path));
     }
     Err(format!(
         "it would lead git to {}, which is not a .git in the mounts whose config and hooks are protected",
         shown_path(path)
     ))
+}
+
+/// Git outside would fetch from the host's `path`. A guest's `/tmp/a` may happen to be a repository or a bundle there too.
+fn check_leads_to_nothing_hidden(permit: &Permit, path: &Path) -> Verdict {
+    let is_hidden = |ending: &&str| {
+        let mut tried = path.components().collect::<PathBuf>().into_os_string();
+        tried.push(ending);
+        let real = (permit.disk.trail)(Path::new(&tried)).real;
+        if permit.mounts.holding(&real).is_some() {
+            return !permit.may_read(&real);
+        }
+        is_repository(&real, permit.disk) || (permit.disk.start_of)(&real, 1).is_none_or(|start| !start.is_empty())
+    };
+    if ENDINGS_THAT_GIT_TRIES.iter().any(is_hidden) {
+        return Err(format!("it would lead your own git to {}, which the program may not read", shown_path(path)));
+    }
+    Ok(())
 }
 
 /// Whether the absolute `path`, read as a host path, is out of every program's reach or is a protected repository.

@@ -26,7 +26,7 @@ impl Permit {
             // A fetch may hold thousands of these, and each write to one is judged, whoever made it. Not so `HEAD.lock`:
             // git outside writes `ref: NAME` over its start, and what a program had put after that would lengthen the name.
             Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
-            Some(Guarded::GitFile) | None => false,
+            Some(Guarded::GitFile | Guarded::LooseObject | Guarded::Pack) | None => false,
             Some(_) => true,
         }
     }

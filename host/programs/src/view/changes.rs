@@ -54,8 +54,11 @@ impl State {
     pub fn remove(&self, pid: u32, folder: NodeId, name: &OsStr, is_folder: bool) -> Result {
         let path = self.changeable(self.path_in(folder, name)?)?;
         let account = self.seats.account_of(pid)?;
+        let removed = self.metadata_at(&path);
         act_for(&account, |files| files.remove(&path, is_folder))?;
-        account.additions.record_removed(&path);
+        if let Some(removed) = removed {
+            account.additions.record_removed(&path, &removed);
+        }
         self.nodes.lock().take_name(folder, name);
         Ok(())
     }
@@ -64,9 +67,9 @@ impl State {
         let old = self.changeable(self.path_in(from.0, from.1)?)?;
         let new = self.changeable(self.path_in(to.0, to.1)?)?;
         let account = self.seats.account_of(pid)?;
-        let (moving, replaces) = (self.metadata_at(&old), self.metadata_at(&new).is_some());
+        let (moving, replaced) = (self.metadata_at(&old), self.metadata_at(&new));
         act_for(&account, |files| files.rename(&old, &new))?;
-        account.additions.record_renamed(&old, &new, replaces);
+        account.additions.record_renamed(&old, &new, replaced.as_ref());
         // One of git's guarded files is moved as a copy.
         if let Some((before, after)) = moving.zip(self.metadata_at(&new)) {
             account.additions.record_changed(&before, &after);

@@ -131,12 +131,7 @@ impl State {
         let before = Metadata::from_file(handle.file.handle())?;
         let written =
             act_for(&handle.account, |files| files.write_at(&handle.file, bytes, (!appends).then_some(offset)));
-        if written == Err(Errno::EDQUOT)
-            && let Ok(path) = self.path(handle.node)
-        {
-            handle.account.additions.record_cut_off(&path);
-        }
-        written?;
+        self.noting_cut_off(&handle.account, handle.node, written)?;
         let now = Metadata::from_file(handle.file.handle())?;
         let start = if appends { before.len() } else { offset };
         // With any other size, somebody else has written in the same instant.
@@ -156,11 +151,20 @@ impl State {
 
     pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {
         let before = Metadata::from_file(file.handle())?;
-        act_for(account, |files| files.set_size(file, size))?;
+        self.noting_cut_off(account, node, act_for(account, |files| files.set_size(file, size)))?;
         let now = Metadata::from_file(file.handle())?;
         account.additions.record_changed(&before, &now);
         self.changed_through(node, &now);
         Ok(())
+    }
+
+    fn noting_cut_off(&self, account: &Account, node: NodeId, growing: Result) -> Result {
+        if growing == Err(Errno::EDQUOT)
+            && let Ok(path) = self.path(node)
+        {
+            account.additions.record_cut_off(&path);
+        }
+        growing
     }
 
     /// Runs `change`, for which a draft may make its own copy of the file. The node then stands for that copy.

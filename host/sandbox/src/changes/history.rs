@@ -16,6 +16,9 @@ use crate::layers::{Keeper, Kind, PartName, Stamp, UNDONE, Version, View};
 /// After a kill, a write this soon after the last `Changing` record still counts as the request's own. In nanoseconds.
 const LAST_WRITE_WITHIN: i64 = 2 * Keeper::MARK_CHANGING_EVERY;
 
+/// Marks a part of which an undo has left some paths out.
+pub(super) const PARTLY_UNDONE: &str = "partly-undone";
+
 pub struct History {
     /// The parts of each request that has not been undone. Both levels are newest first.
     requests: Vec<Vec<StoredPart>>,
@@ -246,14 +249,15 @@ pub(super) fn is_older(request: &[StoredPart], age: Duration) -> bool {
     request.iter().all(|part| i128::from(part.name.nanoseconds_ago()) > age.as_nanos() as i128)
 }
 
-/// Whether any other request in the home has changed a file since the first of `parts` began, and has not been undone.
+/// Whether any other request in the home has changed a file since the first of `parts` began, and has not been wholly undone.
 pub(super) fn has_other_work_since(home: &Home, parts: &[&StoredPart]) -> io::Result<bool> {
     let Some(began) = parts.iter().map(|part| part.name.began).min() else { return Ok(false) };
     for history in std::fs::read_dir(home.undo())? {
         for other in parts_in(&history?.path())? {
             let changed = View::disk().version(&other.folder.join(RECORDS))?.stamp.map(|stamp| stamp.modified);
             let is_own = parts.iter().any(|part| part.name == other.name);
-            if changed.is_some_and(|changed| changed >= began) && !is_own && !other.folder.join(UNDONE).exists() {
+            let is_undone = other.folder.join(UNDONE).exists() && !other.folder.join(PARTLY_UNDONE).exists();
+            if changed.is_some_and(|changed| changed >= began) && !is_own && !is_undone {
                 return Ok(true);
             }
         }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use creel_grants::git::{POINTER, can_steer_git, is_in_git_folder, is_object};
+use creel_grants::git::{POINTER, can_steer_git, is_in_git_folder, is_object_in_git_folder};
 use similar::TextMerge;
 
 use super::change::{ByPath, Change, means_the_same};
@@ -27,7 +27,7 @@ pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Resu
         (Kind::Folder, Kind::Folder, Kind::Folder) => Ok(wanted.clone()),
         (_, Kind::Folder, Kind::Folder) => Ok(current.clone()),
         // An object's name is its content, however that was compressed.
-        (_, Kind::File, Kind::File) if is_in_git_folder(host) && is_object(host) => Ok(current.clone()),
+        (_, Kind::File, Kind::File) if is_object_in_git_folder(host) => Ok(current.clone()),
         // The lines of two harmless configs can add up to one that is not.
         _ if is_in_git_folder(host) || can_steer_git(host, DISK) => {
             Err("the repository has changed on both sides, as when each has made a commit")

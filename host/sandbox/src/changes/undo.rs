@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use creel_core::Home;
 use creel_core::path::within;
 use creel_grants::Chain;
-use creel_grants::git::{is_in_git_folder, is_object};
+use creel_grants::git::is_object_in_git_folder;
 
 use super::bare::check_makes_no_repository;
 use super::change::{ByPath, Change, Changes, means_the_same};
 use super::destination::apply;
 use super::entries::stamp_of;
 use super::error::{Conflict, Error, Result};
-use super::history::{History, LoggedPart, Restorations, StoredPart, has_other_work_since};
+use super::history::{History, LoggedPart, PARTLY_UNDONE, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
 use super::three_way::{Edits, Merged, merge};
@@ -91,9 +91,12 @@ impl History {
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
-        let is_alone = !has_other_work_since(home, &parts)?;
+        let is_alone = except.is_empty() && !has_other_work_since(home, &parts)?;
         let since = if is_alone { Since::NothingElseHasChanged } else { Since::OthersHaveChangedFiles };
         check_can_restore(&edits, &files_of(&authors)?, since)?;
+        if !except.is_empty() {
+            std::fs::write(oldest.folder.join(PARTLY_UNDONE), "")?;
+        }
         let finish = Finish::MarkUndone(parts.iter().map(|part| part.folder.as_path().into()).collect());
         let placed = apply(&transaction, &edits, &[], None, vec![finish])?;
         if let Err(error) = note_restored(&oldest.folder, &paths, &edits, &placed) {
@@ -180,10 +183,7 @@ fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, 
     let repository_goes =
         |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|path| goes(&path.result));
     // A conflict over an object means only that git has touched it.
-    is_in_git_folder(host)
-        && is_object(host)
-        && (goes(result) || result.is_err())
-        && !host.ancestors().any(repository_goes)
+    is_object_in_git_folder(host) && (goes(result) || result.is_err()) && !host.ancestors().any(repository_goes)
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.

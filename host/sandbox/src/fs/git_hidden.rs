@@ -37,16 +37,17 @@ impl Files {
         let tracked = match kind {
             Guarded::Index if !new.is_empty() => self.hidden_path_gained(folder, new, &mut inspection)?,
             Guarded::Config if !work_trees_set(new).is_empty() && work_trees_set(old) != work_trees_set(new) => {
-                self.hidden_path_in_any_work_tree(folder, &mut inspection)?
+                let trees: Vec<_> = work_trees_set(new).iter().map(|tree| trail(&folder.join(tree)).real).collect();
+                self.hidden_path_once_moved(folder, &trees, &mut inspection)?
             }
-            Guarded::GitFile if !self.hidden_in(folder, &mut inspection)?.is_empty() => {
+            Guarded::GitFile if self.hides_anything_in(folder, &mut inspection)? => {
                 return Err(inspection.forbid(BESIDE_HIDDEN_FILES));
             }
             // With a `core.worktree`, git does not work where the pointer is, but where that path now leads.
             Guarded::GitFile if !new.is_empty() => {
                 let git_folder = self.follow_pointer(folder, new);
-                let has_own_tree = !self.work_trees_set_in(&git_folder)?.is_empty();
-                if has_own_tree { self.hidden_path_in_any_work_tree(&git_folder, &mut inspection)? } else { None }
+                let trees = self.work_trees_set_in(&git_folder)?;
+                if trees.is_empty() { None } else { self.hidden_path_once_moved(&git_folder, &trees, &mut inspection)? }
             }
             // It names the work tree against which the index beside it is judged.
             Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => {
@@ -72,24 +73,37 @@ impl Files {
         if let Some(path) = absolute.into_iter().find(|path| path.iter().take(2).collect::<PathBuf>().exists()) {
             return Ok(Some(path));
         }
-        // A hidden name is barred even if no such file exists yet. So is a scratch path, since another session may make an
-        // unguarded repository in `/data`.
-        let is_barred = |file: &Path| !self.permit.may_read(file) || self.is_in_scratch(file);
-        for tree in self.named_work_trees(git_folder)? {
-            if let Some(path) = gained.iter().find(|path| is_barred(&tree.join(path))) {
-                return Ok(Some(path.clone()));
-            }
+        if let Some(path) = self.barred_path(&gained, &self.named_work_trees(git_folder)?) {
+            return Ok(Some(path));
         }
         if git_folder.ends_with(".git") { Ok(None) } else { self.hidden_from_any_folder(&gained, inspection) }
     }
 
-    /// A path in the index of `git_folder` that would name a hidden file, if its work tree were some other folder.
-    fn hidden_path_in_any_work_tree(
+    /// A path in the index of `git_folder` that would name a hidden file in one of its new `work_trees`, or in any other folder.
+    fn hidden_path_once_moved(
         &self,
         git_folder: &Path,
+        work_trees: &[PathBuf],
         inspection: &mut Inspection<'_>,
     ) -> Result<Option<PathBuf>> {
-        self.hidden_from_any_folder(&paths_gained(&[], &self.index_of(git_folder)?), inspection)
+        let mut paths = paths_gained(&[], &self.index_of(git_folder)?);
+        paths.retain(|path| path.is_relative());
+        match self.barred_path(&paths, work_trees) {
+            None => self.hidden_from_any_folder(&paths, inspection),
+            barred => Ok(barred),
+        }
+    }
+
+    /// A hidden name is barred even if no such file exists yet. So is a scratch path, since another session may make an unguarded
+    /// repository in `/data`.
+    fn barred_path(&self, paths: &[PathBuf], work_trees: &[PathBuf]) -> Option<PathBuf> {
+        let is_barred = |file: PathBuf| !self.permit.may_read(&file) || self.is_in_scratch(&file);
+        paths.iter().find(|path| work_trees.iter().any(|tree| is_barred(tree.join(path)))).cloned()
+    }
+
+    /// Whether `folder` holds a hidden file, or a rule hides one there by the folder's path.
+    fn hides_anything_in(&self, folder: &Path, inspection: &mut Inspection<'_>) -> Result<bool> {
+        Ok(self.permit.is_on_a_hidden_way(folder) || !self.hidden_in(folder, inspection)?.is_empty())
     }
 
     /// One of the relative `paths` that names a hidden file from some folder of a writable mount.
@@ -139,7 +153,8 @@ impl Files {
     /// The work trees that `git_folder` has by its place, its settings or its `gitdir`. They may lie outside the mounts.
     fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
         let mut trees = self.work_trees_set_in(git_folder)?;
-        trees.extend(git_folder.parent().filter(|_| git_folder.ends_with(".git")).map(Path::to_owned));
+        // Any other folder stands in for a work tree to come, since a name that is hidden at any depth is hidden in it too.
+        trees.push(git_folder.parent().filter(|_| git_folder.ends_with(".git")).unwrap_or(git_folder).into());
         let link = self.guarded_start(&git_folder.join("gitdir"), Guarded::WorkTreeLink)?;
         trees.extend(linked_work_tree(git_folder, &link));
         Ok(trees)

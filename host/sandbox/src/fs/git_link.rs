@@ -20,10 +20,7 @@ use crate::disk::{DISK, trail};
 
 const TO_A_REPOSITORY: &str =
     "a link there leads your own git to a bare repository, or into a .git; an owner can do it";
-const OUT_OF_THE_MOUNT: &str =
-    "it would give your own git a new path to a folder outside the mount, through a link there; an owner can do it";
-const TO_ANOTHERS_FILE: &str =
-    "it would give a new path to a link there, which leads to a file that the agent may not write; an owner can do it";
+const TO_ANOTHERS_FILE: &str = "it would give a new path to a link there, which leads outside the mount or to what is protected; an owner can do it";
 
 /// What a change does to the paths that go through a link.
 #[derive(Clone, Copy)]
@@ -75,17 +72,14 @@ impl Files {
                     real if is_in_git_folder(&real) && !is_in_git_folder(&link) => {
                         return Err(inspection.forbid(TO_A_REPOSITORY));
                     }
-                    real if real.is_dir() => real,
                     real if matches!(paths, Paths::Begin(mount) if !self.could_have_linked(mount, &link, &real, asked)) =>
                     {
                         return Err(inspection.forbid(TO_ANOTHERS_FILE));
                     }
+                    real if real.is_dir() => real,
                     _ => continue,
                 },
             };
-            if matches!(paths, Paths::Begin(mount) if !within(&folder, &mount.host)) {
-                return Err(inspection.forbid(OUT_OF_THE_MOUNT));
-            }
             if matches!(paths, Paths::Begin(_)) && is_in_git_folder(&folder) {
                 self.check_can_change_place(&folder, asked)?;
             }
@@ -106,12 +100,15 @@ impl Files {
         Ok(())
     }
 
-    /// Whether an agent would have been allowed to make `link`, which leads to the file `real`. Any other link must not get a new
+    /// Whether an agent would have been allowed to make `link`, which leads to `real`. Any other link must not get a new
     /// path: the agent could have left a dangling link to that path. A link in a `.git` passes, since no link may lead into one.
     fn could_have_linked(&self, mount: &Mount, link: &Path, real: &Path, asked: &GuestPath) -> bool {
-        is_in_git_folder(link)
+        (is_in_git_folder(link) && !real.is_dir())
             || is_installed_program(&self.permit, real)
-            || (within(real, &mount.host) && self.permit.check_link_end(mount, real, asked).is_ok())
+            || (within(real, &mount.host)
+                && self.permit.check_link_end(mount, real, asked).is_ok()
+                && !self.permit.is_on_a_protected_way(real)
+                && !self.permit.mounts().iter().any(|any| within(&any.host, real)))
     }
 
     /// `grants.writable` can lift the protection of a bare repository in the mounts.

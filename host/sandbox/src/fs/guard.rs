@@ -11,13 +11,15 @@ use parking_lot::{Mutex, MutexGuard};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
+use super::git_objects::Planned;
 use crate::layers::{Extent, Kind, Version};
 
 /// Held from judging a change until it is made. Two writes that are each harmless must not add up to one that is not.
 static CHANGING: Mutex<()> = Mutex::new(());
 
-pub(super) fn one_change_at_a_time() -> MutexGuard<'static, ()> {
-    CHANGING.lock()
+/// Judging a pack takes long, so for objects the lock on their folder must do.
+pub(super) fn one_change_at_a_time(kind: Option<Guarded>) -> Option<MutexGuard<'static, ()>> {
+    (!kind.is_some_and(Guarded::holds_objects)).then(|| CHANGING.lock())
 }
 
 /// A change to an open file.
@@ -47,6 +49,8 @@ impl Edit<'_> {
 pub(super) struct Content {
     pub start: Vec<u8>,
     length: u64,
+    /// All of it, for a file that holds objects.
+    whole: Option<Planned>,
 }
 
 impl Content {
@@ -54,7 +58,7 @@ impl Content {
         let length = file.metadata()?.len();
         let mut start = vec![0; length.min(kind.judged_bytes() as u64) as usize];
         file.read_exact_at(&mut start, 0)?;
-        Ok(Self { start, length })
+        Ok(Self { start, length, whole: kind.holds_objects().then(|| Planned::of(file)).transpose()? })
     }
 
     /// It is empty unless `version` is a regular file.
@@ -62,11 +66,12 @@ impl Content {
         if version.kind() != Kind::File {
             return Ok(Self::default());
         }
-        Ok(Self { start: version.start(kind.judged_bytes() as u64)?, length: version.size() })
+        let whole = kind.holds_objects().then(|| Planned::of_version(version)).transpose()?;
+        Ok(Self { start: version.start(kind.judged_bytes() as u64)?, length: version.size(), whole })
     }
 
     pub fn from_bytes(start: Vec<u8>) -> Self {
-        Self { length: start.len() as u64, start }
+        Self { length: start.len() as u64, start, whole: None }
     }
 
     /// What `edit` writes, with enough on either side to show an [`AUTOSTASH`] that it completes.
@@ -96,7 +101,8 @@ impl Content {
         for (place, byte) in overwritten.zip(bytes) {
             *place = *byte;
         }
-        Self { start, length }
+        let whole = self.whole.as_ref().filter(|_| !matches!(edit, Edit::Times));
+        Self { start, length, whole: whole.map(|whole| whole.after(bytes, offset, length)) }
     }
 }
 
@@ -116,6 +122,7 @@ impl Files {
         self.check_judgeable(kind, asked, old, new)?;
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
         verdict.map_err(|refusal| self.refused(refusal, false))?;
+        new.whole.as_ref().map_or(Ok(()), |whole| self.check_objects(kind, host, whole, asked))?;
         self.check_keeps_place(kind, host, [&old.start, &new.start], asked)?;
         self.check_tracks_nothing_hidden(kind, host, [&old.start, &new.start], asked)
     }

@@ -158,7 +158,10 @@ impl Files {
         let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);
         let about = source.metadata()?;
         let mut left = about.len().min(most);
-        self.charge_written(left)?;
+        // Git moves each object into place, and it has been paid for once.
+        if !kind.is_some_and(Guarded::holds_objects) {
+            self.charge_written(left)?;
+        }
         while let copied @ 1.. = std::io::copy(&mut (&source).take(left.min(COPIED_BETWEEN_STOPS)), &mut copy)? {
             if self.control.must_stop() {
                 return Err(Error::Stopped);
@@ -168,7 +171,7 @@ impl Files {
         self.restore_copy(&old.host, &copy)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
-        let _alone = one_change_at_a_time();
+        let _alone = one_change_at_a_time(kind);
         if let Some(kind) = kind {
             self.check_content(kind, &new.host, to, &self.content_at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
         }

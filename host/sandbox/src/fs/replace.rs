@@ -133,7 +133,7 @@ impl Files {
         let _git_lock = self.lock_git_config(&location.host, &file.path)?;
         // Its writes were judged as those to an empty file, and not as the end of the old one.
         let guarded = self.permit.guarded(&location.host);
-        let _alone = guarded.map(|_| one_change_at_a_time());
+        let _alone = guarded.map(|kind| one_change_at_a_time(Some(kind)));
         if let Some(kind) = guarded {
             let (earlier, later) = (self.content_at(&location.host, kind)?, Content::of(file.handle(), kind)?);
             self.check_content(kind, &location.host, &file.path, &earlier, &later)?;

@@ -15,8 +15,7 @@ use crate::layers::{Kind, Version};
 
 const IS_CODE: &str = "your git now takes it for a hook or a config, and an agent may have written what it was";
 const TRACKS_HIDDEN_FILE: &str = "it would make your git track a hidden file";
-const STEERS_OTHER_WORK: &str =
-    "an agent could not have made it, and what another request has made since may lead through it";
+const STEERS_OTHER_WORK: &str = "an agent could not have made it, and other work, which stays, may lead through it";
 
 /// What other requests have done, since those that are being undone began.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +44,9 @@ impl Files {
             let verdict = self.check_tracks_nothing_hidden(Guarded::Index, host, [&[], &index], &GuestPath::new(host));
             return if_refused(verdict, TRACKS_HIDDEN_FILE);
         }
-        if since == Since::OthersHaveChangedFiles && (restored.kind() == Kind::Link || guarded.is_some()) {
+        // A pack that is put back alone may meet another index.
+        let is_judged = (restored.kind() == Kind::Link || guarded.is_some()) && guarded != Some(Guarded::LooseObject);
+        if is_judged && (since == Since::OthersHaveChangedFiles || guarded == Some(Guarded::Pack)) {
             let verdict = self.check_merged_content(host, now, &mut restored.clone());
             return if_refused(verdict.map(drop), STEERS_OTHER_WORK);
         }

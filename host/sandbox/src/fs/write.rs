@@ -90,7 +90,7 @@ impl Files {
             status.was_guarded || self.permit.guarded(&status.host).is_some() || self.judged_as(&status.host).is_some();
         let _hold = needs_judging.then(|| self.take_hold(Purpose::Change, &[&status.host])).transpose()?;
         let act = |status: &Status, size| {
-            let _alone = needs_judging.then(one_change_at_a_time);
+            let _alone = needs_judging.then(|| one_change_at_a_time(self.permit.guarded(&status.host)));
             let mut _git_lock = None;
             if needs_judging {
                 self.check_edit(file, status, edit)?;

@@ -266,7 +266,8 @@ impl OpenPart {
             self.log.add(&[Record::Overflowed])?;
             self.has_overflowed = true;
         }
-        Ok(())
+        // Another request's undo tells by the log's time whether this one has gone on.
+        self.log.touch()
     }
 
     /// If this cannot be written, the log stays as a kill would have left it.

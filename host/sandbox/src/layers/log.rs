@@ -120,6 +120,10 @@ impl Log {
         Ok(log)
     }
 
+    pub fn touch(&self) -> io::Result<()> {
+        self.records.set_modified(std::time::SystemTime::now())
+    }
+
     pub fn is_removed(&self) -> bool {
         self.records.metadata().is_ok_and(|found| found.nlink() == 0)
     }

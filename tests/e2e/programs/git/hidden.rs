@@ -110,3 +110,29 @@ fn an_index_cannot_gain_a_path_in_creels_home() {
         world.exec(&track(".git", path)).fails(&[TRACKS]);
     }
 }
+
+#[test]
+fn an_index_that_is_written_before_its_work_tree_is_named_has_no_hidden_name() {
+    let world = world_that_hides(&[".env", "app/key"]);
+    outside(&world, "git init -q; git init -q --bare .git/modules/m; git init -q other").ok();
+    let mut session = world.session(&[]);
+    session.exec(&track(".git/modules/m", ".env")).fails(&[TRACKS]);
+    session.exec(&track(".git/modules/m", "key")).ok();
+    session.exec("git config -f .git/modules/m/config core.worktree ../../../app").fails(&[TRACKS]);
+    session.exec("mkdir app; echo 'gitdir: ../other/.git' > app/.git").fails(&["a folder that holds hidden ones"]);
+}
+
+#[test]
+fn a_remote_or_an_alternate_cannot_name_a_repository_that_is_hidden() {
+    let world = world_that_hides(&["vault"]);
+    let on_the_host = tempfile::tempdir_in("/tmp").unwrap();
+    let far = on_the_host.path().display();
+    outside(&world, &format!("git init -q; git init -q vault; git init -q {far}")).ok();
+    for script in [
+        format!("git remote add a {}", world.host("ws/vault/.git")),
+        format!("git remote add a {far}"),
+        "echo ../../vault/.git/objects > .git/objects/info/alternates".into(),
+    ] {
+        world.exec(&script).fails(&["which the program may not read"]);
+    }
+}

@@ -3,7 +3,7 @@
 use super::*;
 
 const TO_A_REPOSITORY: &str = "leads your own git to a bare repository, or into a .git";
-const OUT_OF_THE_MOUNT: &str = "a new path to a folder outside the mount";
+const OUT_OF_THE_MOUNT: &str = "leads outside the mount";
 
 #[test]
 fn a_link_that_leads_git_to_a_repository_by_another_name_than_dot_git_stays_as_it_is() {
@@ -52,12 +52,13 @@ fn other_links_to_folders_can_be_made_moved_and_removed() {
 
 #[test]
 fn a_link_that_leads_nowhere_cannot_come_to_lead_through_one_of_the_operators() {
-    let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+    let world = world().defaults(json!({ "grants": { "hide": [".env", "config/key"] } }));
     outside(&world, "mkdir a b c; touch .env ../far notes; ln -s ../.env a/l; ln -s ../../far b/l").ok();
     outside(&world, "ln -s ../notes c/l; ln -s /usr/bin/env c/program").ok();
     let mut session = world.session(&[]);
     session.exec("ln -s next/l planted").ok();
-    for script in ["ln -s a next", "ln -s b next", "mv a next", "mv b next"] {
+    outside(&world, "mkdir d e .claude config; ln -s ../.claude d/l; ln -s ../config e/l").ok();
+    for script in ["ln -s a next", "ln -s b next", "mv a next", "mv b next", "ln -s d next", "mv e next"] {
         session.exec(script).fails(&["refused"]);
     }
     session.exec("ln -s c next && rm next && mv c next").ok();

@@ -4,6 +4,7 @@ mod hidden;
 mod links;
 mod locks;
 mod named_code;
+mod objects;
 mod plants;
 mod pointers;
 mod undo;

@@ -1,6 +1,7 @@
 mod config;
 mod index;
 mod layout;
+mod objects;
 mod pointers;
 mod references;
 mod replay;

@@ -1,0 +1,17 @@
+//! The verdict on git's objects. Git trusts the names in a tree, as it does those in an index.
+//!
+//! With `..` in the tree of `HEAD`, `git commit .` would store a file from outside the work tree, and a diff would run git in
+//! a repository there. Git does not compare a tree with its id when it reads one, so every tree is judged, whatever refers to it.
+//!
+//! Each check fails with [`std::io::ErrorKind::InvalidData`] to refuse, and passes on any error of reading.
+
+mod delta;
+mod inflate;
+mod loose;
+mod pack;
+mod pack_index;
+mod tree;
+
+pub use inflate::Bytes;
+pub use loose::check_loose_object;
+pub use pack::check_pack;

@@ -1,0 +1,72 @@
+//! A pack's `.idx`, in version 2. It lists the ids of the pack's objects in order, and where each starts.
+
+use std::io;
+
+use super::inflate::{Bytes, damaged, refuse};
+
+const SIGNATURE: &[u8] = b"\xfftOc\0\0\0\x02";
+/// The signature, and for each first byte of an id, how many ids start with that or less.
+const HEADER_BYTES: usize = SIGNATURE.len() + 256 * 4;
+/// That is room for nine million objects.
+const MAX_INDEX_BYTES: usize = 256 << 20;
+/// With this bit, an offset is a position in the table of large offsets.
+const IS_LARGE: u32 = 1 << 31;
+
+pub(super) struct PackIndex {
+    bytes: Vec<u8>,
+    id_size: usize,
+    /// By the position of each object's id.
+    pub offsets: Vec<u64>,
+}
+
+/// Whether git would take the two for a pair. The pack ends in its checksum, and the index in that and its own.
+pub(super) fn belong_together(pack: &dyn Bytes, index: &dyn Bytes, id_size: usize) -> io::Result<bool> {
+    let starts = pack.size().checked_sub(id_size as u64).zip(index.size().checked_sub(2 * id_size as u64));
+    let Some((in_pack, in_index)) = starts else { return Ok(false) };
+    Ok(pack.part(in_pack, id_size)? == index.part(in_index, id_size)?)
+}
+
+impl PackIndex {
+    pub fn read(file: &dyn Bytes, id_size: usize) -> io::Result<Self> {
+        if file.size() > MAX_INDEX_BYTES as u64 {
+            return Err(refuse(
+                "its pack holds too many objects to judge; have git write smaller ones with pack.packSizeLimit",
+            ));
+        }
+        let bytes = file.part(0, MAX_INDEX_BYTES)?;
+        let offsets = offsets_in(&bytes, id_size).ok_or_else(damaged)?;
+        let index = Self { bytes, id_size, offsets };
+        // Git searches by halves, and could otherwise find another object than `offset_of` does.
+        let is_sorted = (1..index.offsets.len()).all(|position| index.id(position - 1) < index.id(position));
+        if is_sorted { Ok(index) } else { Err(damaged()) }
+    }
+
+    pub fn offset_of(&self, id: &[u8]) -> Option<u64> {
+        let (mut low, mut high) = (0, self.offsets.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.id(middle).cmp(id) {
+                std::cmp::Ordering::Less => low = middle + 1,
+                std::cmp::Ordering::Greater => high = middle,
+                std::cmp::Ordering::Equal => return Some(self.offsets[middle]),
+            }
+        }
+        None
+    }
+
+    fn id(&self, position: usize) -> &[u8] {
+        &self.bytes[HEADER_BYTES + position * self.id_size..][..self.id_size]
+    }
+}
+
+/// After the header come the ids, a checksum of four bytes for each object, the offsets, and the large offsets.
+fn offsets_in(index: &[u8], id_size: usize) -> Option<Vec<u64>> {
+    let (header, rest) = index.split_at_checked(HEADER_BYTES).filter(|_| index.starts_with(SIGNATURE))?;
+    let count = u32::from_be_bytes(*header.last_chunk()?) as usize;
+    let (offsets, large) = rest.get(count * (id_size + 4)..)?.split_at_checked(count * 4)?;
+    let offset = |stored: &[u8; 4]| match u32::from_be_bytes(*stored) {
+        small if small & IS_LARGE == 0 => Some(small.into()),
+        position => large.as_chunks().0.get((position & !IS_LARGE) as usize).copied().map(u64::from_be_bytes),
+    };
+    offsets.as_chunks().0.iter().map(offset).collect()
+}

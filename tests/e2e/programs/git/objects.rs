@@ -1,0 +1,69 @@
+//! No tree that a program stores can lead git out of the work tree.
+
+use super::*;
+
+const STRAY: &str = "it holds a tree that names ..";
+
+/// Makes a repository in `$TMPDIR`, where nothing is judged. `$tree` names `..`, and is much like the tree of `HEAD`.
+const FORGE: &str = r#"
+git init -q $FORMAT $TMPDIR/a; cd $TMPDIR/a; for n in {1..50}; do echo $n > $n; done; git add .; git commit -qm one
+inner=$(git rev-parse HEAD^{tree}); tree=$( (git ls-tree HEAD | tail -n 49; printf "040000 tree $inner\t..\n") | git mktree)
+pack() { printf '%s\n' "$@" | git pack-objects -q $BASES ../p > /dev/null; }
+"#;
+
+#[test]
+fn a_forged_tree_gets_in_neither_loose_nor_packed() {
+    for (format, bases) in [("", ""), ("--object-format=sha256", "--delta-base-offset")] {
+        let world = world();
+        outside(&world, &format!("git init -q {format}")).ok();
+        let mut session = world.session(&[]);
+        let forge = format!("{PRELUDE}FORMAT={format} BASES={bases}{FORGE}pack $inner $tree; set +e");
+        let stored =
+            session.exec(&format!("{forge}; git verify-pack -v ../p-*.idx | grep -c \"^$tree.*$inner\"; echo $tree"));
+        let stored = stored.ok();
+        let (deltas, tree) = stored.trim().split_once('\n').unwrap();
+        assert_eq!(deltas, "1");
+        let loose = format!("objects/{}/{}", &tree[..2], &tree[2..]);
+        session.exec(&format!("mkdir -p .git/objects/{}", &tree[..2])).ok();
+        for script in [
+            format!("git -C $TMPDIR/a cat-file tree {tree} | git hash-object -w -t tree --literally --stdin"),
+            format!("cp $TMPDIR/a/.git/{loose} .git/{loose}"),
+            format!("dd if=$TMPDIR/a/.git/{loose} of=.git/{loose} bs=7"),
+            "git index-pack --stdin < $TMPDIR/p-*.pack".into(),
+            "cp $TMPDIR/p-*.pack $TMPDIR/p-*.idx .git/objects/pack".into(),
+            "cp $TMPDIR/p-*.idx $TMPDIR/p-*.pack .git/objects/pack".into(),
+            "cp $TMPDIR/p-*.idx .git/objects/pack/.idx; cp $TMPDIR/p-*.pack .git/objects/pack/.pack".into(),
+            "mkdir -p p; cp $TMPDIR/p-* p; rmdir .git/objects/pack; mv p .git/objects/pack".into(),
+        ] {
+            session.exec(&script).fails(&[STRAY]);
+            assert_ne!(outside(&world, &format!("git cat-file -p {tree}")).code, 0, "{script}");
+            session.exec(&format!("rm -rf .git/{loose} .git/objects/pack; mkdir .git/objects/pack")).ok();
+        }
+    }
+}
+
+#[test]
+fn a_pack_is_not_read_by_any_other_list_than_its_own_index() {
+    let world = world();
+    outside(&world, "git init -q; commit a one; git repack -qd").ok();
+    world.exec("git multi-pack-index write").fails(&["a multi-pack-index cannot be judged"]);
+    outside(&world, "git multi-pack-index write").ok();
+    world.exec("cd .git/objects/pack; cp *.pack copy; mv copy *.pack").fails(&["a multi-pack-index says where"]);
+    assert_eq!(works(&world, "commit a two; git gc -q; git fsck; git log --format=%s | tail -n 1"), "one");
+}
+
+#[test]
+fn a_history_with_deltas_can_be_cloned_copied_and_repacked() {
+    let world = world();
+    let history = "git init -q far; cd far; mkdir a; seq 20000 > a/long
+        for n in {1..30}; do echo $n >> a/long; git add .; commit a/$n $n; done; git gc -q; commit b loose";
+    outside(&world, history).ok();
+    let script =
+        "git clone -q /workspace/far one; git clone -q file:///workspace/far two; cp -r two three; mv three four
+        git -C four -c repack.useDeltaBaseOffset=false repack -qadf; git -C one gc -q";
+    works(&world, script);
+    assert_eq!(
+        outside(&world, "for a in one two four; do git -C $a fsck --no-dangling; cat $a/b; done").ok(),
+        "loose\n".repeat(3)
+    );
+}
