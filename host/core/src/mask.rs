@@ -19,8 +19,7 @@ pub struct Mask(Vec<Finder<'static>>);
 
 impl Mask {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let mut forms: Vec<String> =
-            secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| encodings(&s)).collect();
+        let mut forms: Vec<String> = secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms_of(&s)).collect();
         // Longest first, so that a secret which holds another is masked whole.
         forms.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         forms.dedup();
@@ -196,15 +195,31 @@ impl Mask {
     }
 }
 
+/// What stands for `secret` in an answer.
+fn forms_of(secret: &str) -> Vec<String> {
+    // In a query the secret is sent escaped, and a server may echo that as it does any value.
+    let mut forms = [encodings(secret), encodings(&in_a_query(secret))].concat();
+    // Encoders differ in how they escape punctuation, and all of them leave letters and digits alone.
+    let is_distinctive = |run: &&str| run.len() >= 16 || (run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()));
+    forms.extend(secret.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_distinctive).map(String::from));
+    forms
+}
+
+fn in_a_query(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
 /// The ways in which a server commonly echoes a value.
 fn encodings(secret: &str) -> Vec<String> {
     let quoted = Value::from(secret).to_string();
     let json = &quoted[1..quoted.len() - 1];
-    let query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    let mut forms = vec![secret.into(), json.into(), json.replace('/', "\\/"), query.replace('+', "%20"), query];
-    // Encoders differ in how they escape punctuation, and all of them leave letters and digits alone.
-    let is_distinctive = |run: &&str| run.len() >= 16 || (run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()));
-    forms.extend(secret.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_distinctive).map(String::from));
+    let mut forms = vec![secret.into(), json.into(), json.replace('/', "\\/")];
+    // RFC 3986 escapes three characters otherwise than a form does, and for a path it leaves the slashes.
+    let query = in_a_query(secret);
+    let in_a_url = query.replace('+', "%20").replace('*', "%2A").replace("%7E", "~");
+    for escaped in [query.replace('+', "%20"), in_a_url.replace("%2F", "/"), in_a_url, query] {
+        forms.extend([with_small_hex_digits(&escaped), escaped]);
+    }
     // Inside longer base64 the secret can start at any of three offsets; its whole groups are what stays fixed.
     for skip in 0..3 {
         let rest = secret.as_bytes().get(skip..).unwrap_or_default();
@@ -213,6 +228,14 @@ fn encodings(secret: &str) -> Vec<String> {
         forms.extend(encoded.into_iter().filter(|form| form.len() >= MIN_BASE64));
     }
     forms
+}
+
+fn with_small_hex_digits(escaped: &str) -> String {
+    let mut bytes = escaped.as_bytes().to_vec();
+    for (at, _) in escaped.match_indices('%') {
+        bytes.iter_mut().skip(at + 1).take(2).for_each(u8::make_ascii_lowercase);
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[cfg(test)]
@@ -230,6 +253,23 @@ mod tests {
         assert_eq!(mask.masked(r"sk%2flive\u002B0123456789"), r"sk%2flive\u002B[secret]");
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_where_a_server_encodes_the_query_that_held_it() {
+        let mask = Mask::new(["Ab3d/Ef9 h+J~k*==".to_string()]);
+        for echo in [
+            "Ab3d%252FEf9%2Bh%252BJ%257Ek*%253D%253D",
+            "Ab3d%252FEf9%2bh%252BJ%257Ek%2a%253D%253D",
+            "Ab3d%2fEf9+h%2bJ%7ek*%3d%3d",
+            "Ab3d/Ef9%20h%2BJ~k%2A%3D%3D",
+        ] {
+            assert_eq!(mask.masked(echo), "[secret]");
+        }
+        for path in ["/?k=", "/a?k=", "/ab?k="] {
+            let echo = STANDARD_NO_PAD.encode(format!("{path}Ab3d%2FEf9+h%2BJ%7Ek*%3D%3D"));
+            assert!(mask.masked(echo).contains("[secret]"), "{path}");
         }
     }
 

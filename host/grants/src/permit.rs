@@ -343,6 +343,12 @@ impl Permit {
         self.blocks().any(|(_, block)| block.hides && block.lies_beyond(host, &folded))
     }
 
+    /// Whether a layer's lists name `host`, or a path below it. A link there would decide what that layer grants.
+    pub fn leads_to_a_listed_path(&self, host: &Path) -> bool {
+        let mut listed = self.layers.iter().flat_map(|layer| layer.read.iter().chain(&layer.write).flatten());
+        listed.any(|path| within(path, host))
+    }
+
     /// Whether a listing shows `host`.
     pub fn shows(&self, host: &Path) -> bool {
         self.blocker(self.holder, FileOp::Stat, host).is_none()

@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 
 use crate::additions::{Additions, Removal};
 use crate::terms::Terms;
-use crate::tmpfs::OlderFiles;
 
 const MAX_MISSED_PATHS: usize = 200;
 
@@ -72,8 +71,8 @@ impl Account {
     }
 
     /// Removes the program's new files, and tells the caller what became of them.
-    pub fn remove_additions(&self, in_tmpfs: OlderFiles) {
-        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files, in_tmpfs);
+    pub fn remove_additions(&self) {
+        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files);
         let [removed, kept] = [removed, kept].map(|count| (count > 0).then(|| counted(count, "new file")));
         if let Some(removed) = removed {
             self.footprint.note(format!("creel has removed {removed} of the program's"));

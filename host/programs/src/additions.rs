@@ -1,7 +1,7 @@
 //! What a program has added to the mounts, which is removed again if it meets the write limit.
 //!
-//! Nobody else's data may go with it. So a file stays if somebody else has changed it. All stay if a file that the program has read
-//! is no longer as it was, since any of them could be its only copy.
+//! A new file could be the only copy of whatever the program has taken in. So files go only if all of that is still there: the
+//! older files that it has read are as they were, and it has had nothing from the network, the shell or another program.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -10,8 +10,6 @@ use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join};
 use creel_sandbox::fs::Files;
 use parking_lot::Mutex;
-
-use crate::tmpfs::OlderFiles;
 
 /// Past this, the paths are forgotten and the files stay.
 const MAX_BYTES_OF_PATHS: usize = 64 << 20;
@@ -45,7 +43,7 @@ struct Added {
     /// The older files that it has read, each with its time of change, which unlike the other times cannot be set.
     older_files_read: HashMap<PathBuf, (FileState, (i64, i64))>,
     /// Whether it has had input whose source cannot be looked at again.
-    has_read_what_is_gone: bool,
+    has_other_input: bool,
     /// Whether the program has changed, moved or removed an older file. That may now need a new one, as a branch needs its commits.
     has_changed_older_files: bool,
     bytes_of_paths: usize,
@@ -96,14 +94,14 @@ impl Additions {
         match added.as_last_written.remove(&before.id) {
             Some(written) if written == before => drop(added.as_last_written.insert(after.id, after)),
             // The program may have read the other's change through the same handle, and overwritten it now.
-            Some(_) => added.has_read_what_is_gone = true,
+            Some(_) => added.has_other_input = true,
             None => {}
         }
     }
 
-    /// The shell gives the program input, which may be from a file that it then removes.
-    pub fn record_input(&self) {
-        self.0.lock().has_read_what_is_gone = true;
+    /// The program may have data whose source cannot be looked at again.
+    pub fn record_other_input(&self) {
+        self.0.lock().has_other_input = true;
     }
 
     pub fn record_cut_off(&self, path: &GuestPath) {
@@ -131,20 +129,14 @@ impl Additions {
         }
     }
 
-    /// Exempts the files made so far. Call it as the next program starts, since the shell may have removed their originals.
-    pub fn spare_existing(&self) {
-        self.0.lock().paths.clear();
-    }
-
     /// Removes what may go.
-    pub fn remove(&self, files: &Files, in_tmpfs: OlderFiles) -> Removal {
+    pub fn remove(&self, files: &Files) -> Removal {
         let mut added = self.0.lock();
         let find = |path: &Path| files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata);
         let is_as_it_was = |(path, read): (&PathBuf, &_)| {
             find(path).is_some_and(|now| (FileState::of(&now), change_time(&now)) == *read)
         };
-        let all_stay = in_tmpfs == OlderFiles::ChangedOrGone
-            || added.has_read_what_is_gone
+        let all_stay = added.has_other_input
             || added.bytes_of_paths > MAX_BYTES_OF_PATHS
             || !added.older_files_read.iter().all(is_as_it_was);
         // Somebody may have built on the new files, as by a commit in a new clone.
@@ -178,7 +170,7 @@ impl Added {
     fn lose(&mut self, path: &Path, file: &Metadata) -> bool {
         let is_new = self.paths.remove(path);
         self.has_changed_older_files |= !is_new;
-        self.has_read_what_is_gone |= is_new && !self.is_as_written(file);
+        self.has_other_input |= is_new && !self.is_as_written(file);
         is_new
     }
 

@@ -239,7 +239,7 @@ impl Compartment {
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
         let program = inputs.program.clone();
-        program.account.additions.spare_existing();
+        let had_company = self.running().len() > 1;
         let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
@@ -252,7 +252,11 @@ impl Compartment {
         let ending = supervisor.run();
         drop((seat, pass));
         if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
-            program.account.remove_additions(self.tmpfs.files_of(tmpfs_at_start));
+            let has_company = had_company || self.running().len() > 1;
+            if has_company || program.account.footprint.has_sent_requests() || !self.tmpfs.still_holds(tmpfs_at_start) {
+                program.account.additions.record_other_input();
+            }
+            program.account.remove_additions();
         }
         let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
         let unreported = outlives_calls.then(|| program.account.take_effects());

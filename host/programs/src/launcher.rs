@@ -133,8 +133,9 @@ impl Programs for CallPrograms {
         } else {
             (Kind::Foreground, self.account.clone())
         };
-        if command.stdin {
-            account.additions.record_input();
+        // What the shell has taken in may be in the program's arguments.
+        if command.stdin || account.footprint.has_taken_anything_in() {
+            account.additions.record_other_input();
         }
         let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };
         let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, request)?;

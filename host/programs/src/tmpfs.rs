@@ -26,12 +26,6 @@ pub(crate) struct Snapshot {
     bytes: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum OlderFiles {
-    Intact,
-    ChangedOrGone,
-}
-
 impl Tmpfs {
     pub fn new(root: OwnedFd, bytes: u64) -> Self {
         Self { root, bytes, has_been_full: AtomicBool::new(false) }
@@ -46,11 +40,10 @@ impl Tmpfs {
         Snapshot { at: SystemTime::now(), bytes: used.unwrap_or(u64::MAX) }
     }
 
-    /// What has become of the files that it held then.
-    pub fn files_of(&self, earlier: Snapshot) -> OlderFiles {
+    /// Whether none of the files that it held then has been changed or removed.
+    pub fn still_holds(&self, earlier: Snapshot) -> bool {
         let unchanged = || bytes_unchanged_since(&Dir::reopen_dir(&self.root)?, earlier.at, MAX_DEPTH);
-        let is_intact = earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes);
-        if is_intact { OlderFiles::Intact } else { OlderFiles::ChangedOrGone }
+        earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes)
     }
 
     /// Why a program must end, if it is full. Nothing says which of the compartment's programs filled it.
@@ -59,7 +52,8 @@ impl Tmpfs {
         self.has_been_full.store(true, SeqCst);
         Some(format!(
             "the program was stopped, because {TMPDIR} and /dev/shm are full. They hold {} MiB together (the lower of \
-             grants.limits.programs.writeMb and memoryMb), and the next command finds them empty",
+             grants.limits.programs.writeMb and memoryMb), and the next command finds them empty. An owner can get \
+             back what was moved there with `creel undo`",
             self.bytes >> 20
         ))
     }

@@ -45,6 +45,16 @@ impl Footprint {
         }
     }
 
+    /// Whether the call has read a file, sent a request or run a program.
+    pub fn has_taken_anything_in(&self) -> bool {
+        let Effects { read, requests, programs, .. } = &*self.0.lock();
+        [read, requests, programs].iter().any(|list| !list.is_empty())
+    }
+
+    pub fn has_sent_requests(&self) -> bool {
+        !self.0.lock().requests.is_empty()
+    }
+
     /// Adds what was recorded elsewhere.
     pub fn absorb(&self, effects: Effects) {
         let Effects { read, written, requests, programs, refusals, probes, notes, dropped } = effects;

@@ -101,6 +101,25 @@ fn a_disk_fillers_files_stay_once_somebody_else_has_written_to_one() {
 }
 
 #[test]
+fn a_disk_fillers_files_stay_if_it_may_have_them_from_a_server_the_shell_or_another_program() {
+    let server = Server::start(|_| Response::new(200, "text/plain", "a letter"));
+    let site = format!("http://site.test:{}", server.port);
+    let world = World::new()
+        .config(json!({ "network": { "hosts": { "site.test": "127.0.0.1" } } }))
+        .defaults(json!({ "grants": { "net": [site] } }));
+    let mut trial = Trial::in_world(world, json!({ "writeMb": 1 }));
+    let filler = python("open(\"c\", \"w\"); open(\"big\", \"wb\").write(megabyte * 4)");
+    trial.meets("writeMb", &format!("curl -fsS -o a {site}; head -c 4M /dev/zero > large"));
+    trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
+    trial.meets("writeMb", "touch b; head -c 4M /dev/zero > bigger");
+    let world = trial.world.programs(&["/usr/bin/python3"]);
+    world.exec(&format!("/usr/bin/{filler}")).fails(&["writeMb"]);
+    assert_eq!(world.read("ws/c"), None);
+    world.exec(&format!("/usr/bin/{filler} \"$(cat a)\"")).fails(&["writeMb"]);
+    assert_eq!(["a", "b", "c"].map(|name| world.path("ws").join(name).exists()), [true; 3]);
+}
+
+#[test]
 fn the_files_of_a_background_program_stay() {
     let mut trial = Trial::under(json!({ "writeMb": 1 }));
     let server = "sleep 1; while printf %9000s | dd of=state conv=notrunc status=none; do :; done";

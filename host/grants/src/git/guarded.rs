@@ -1,5 +1,7 @@
 //! The kinds of file that can steer git.
 
+use super::index_reader::SPOILT_SIGNATURE;
+
 /// A kind of file whose content is judged before each change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guarded {
@@ -73,6 +75,7 @@ impl Guarded {
         // A linker may well go back to the start of a program that is named `head`.
         let could_be_a_head =
             |content: &[u8]| content.first().is_some_and(|byte| *byte == b'r' || byte.is_ascii_hexdigit());
-        new.starts_with(old) || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
+        let was_unusable = self == Self::Index && old.starts_with(SPOILT_SIGNATURE);
+        new.starts_with(old) || was_unusable || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
     }
 }

@@ -9,7 +9,7 @@ use creel_core::path::{GuestPath, PROGRAM_HOME, fold, join, within};
 
 use super::bare::is_repository;
 use super::gitfile::{POINTER, without_line_end};
-use super::layout;
+use super::layout::{self, is_in_git_folder};
 use super::verdict::{Verdict, shown};
 use crate::permit::Holder;
 use crate::{FileOp, Permit};
@@ -107,6 +107,11 @@ pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
         return Err("that path is outside the mounts".into());
     }
     check_leads_to_nothing_hidden(permit, path)?;
+    // Below `modules` a program can write a file of any name and content, such as a bundle of objects that nobody has judged.
+    let real = (permit.disk.trail)(path).real;
+    if is_in_git_folder(&real) && !real.ends_with(".git") {
+        return Err("a remote cannot lie inside a .git".into());
+    }
     if is_safe_on_the_host(permit, path) {
         return Ok(());
     }

@@ -1,6 +1,9 @@
 //! Which remotes a program may leave in a config. Git outside the sandbox will fetch from them, and push to them.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use url::Url;
 
@@ -50,7 +53,11 @@ pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[S
         let is_named = |url| permit.check_request("GET", &url).is_ok_and(|egress| egress.if_private.is_none());
         is_plain && url.is_some_and(is_named)
     };
-    let is_local = |address: &[u8]| address.starts_with(b"/") || address.starts_with(b"file://");
+    // A guest's path means nothing to git outside. From a repository that lacks the same object, git would fetch without end.
+    let is_local = |address: &[u8]| {
+        let path = Path::new(OsStr::from_bytes(address.strip_prefix(b"file://").unwrap_or(address)));
+        path.is_absolute() && permit.mounts.holding(&(permit.disk.trail)(path).real).is_none()
+    };
     let is_harmless =
         |address: &[u8]| is_local(address) || is_granted(address) || (!is_whole && is_word(address, b"._-"));
     let known = lazy_addresses(before);

@@ -129,8 +129,9 @@ impl State {
     pub fn write(&self, number: u64, offset: u64, bytes: &[u8], appends: bool) -> Result {
         let handle = self.handle(number)?;
         let before = Metadata::from_file(handle.file.handle())?;
-        let written =
-            act_for(&handle.account, |files| files.write_at(&handle.file, bytes, (!appends).then_some(offset)));
+        let written = act_for(&handle.account, |files| {
+            files.write_for_program(&handle.file, bytes, (!appends).then_some(offset))
+        });
         self.noting_cut_off(&handle.account, handle.node, written)?;
         let now = Metadata::from_file(handle.file.handle())?;
         let start = if appends { before.len() } else { offset };

@@ -1,8 +1,10 @@
 //! Reads objects and packs for their verdict, as they would be after a change.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::path::{GuestPath, fold};
@@ -87,8 +89,7 @@ impl Files {
         }
         let (name, new) = (fold(host.file_name().unwrap_or_default()), Reading(new, &self.control));
         let verdict = if kind == Guarded::LooseObject {
-            // Its folder's name is the first byte of its id.
-            check_loose_object(&new, name.len() / 2 + 1)
+            check_loose_object(&new, &id_of_loose_object(host))
         } else if name.ends_with(".idx") {
             check_pack(&Reading(&self.beside(host, "pack")?, &self.control), &new)
         } else if self.is_in_a_pack_list(host)? {
@@ -126,12 +127,17 @@ impl Files {
     }
 }
 
-/// Unlike [`Path::with_extension`], this pairs `.pack` with `.idx`, as git does.
-fn with_other_ending(host: &Path, ending: &str) -> std::path::PathBuf {
-    let name = host.file_name().unwrap_or_default();
-    if Path::new(name).extension().is_some() {
-        host.with_extension(ending)
-    } else {
-        host.with_file_name(format!(".{ending}"))
-    }
+/// Its folder's name is the first byte of its id, and its own name the rest.
+fn id_of_loose_object(host: &Path) -> Vec<u8> {
+    let names = [host.parent().and_then(Path::file_name), host.file_name()].map(|name| fold(name.unwrap_or_default()));
+    let digits: Vec<u8> =
+        names.concat().chars().filter_map(|digit| digit.to_digit(16)).map(|digit| digit as u8).collect();
+    digits.as_chunks().0.iter().map(|[high, low]| high * 16 + low).collect()
+}
+
+/// [`Path::with_extension`] would not do for a name such as `.pack` or `..pack`, which git pairs like any other.
+fn with_other_ending(host: &Path, ending: &str) -> PathBuf {
+    let path = host.as_os_str().as_bytes();
+    let stem = path.iter().rposition(|byte| *byte == b'.').map_or(path, |dot| &path[..=dot]);
+    OsStr::from_bytes(&[stem, ending.as_bytes()].concat()).into()
 }

@@ -8,14 +8,13 @@
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use creel_grants::git::Guarded;
+use creel_grants::git::{Guarded, SPOILT_SIGNATURE};
 
 use super::error::Result;
 use super::file::File;
 use super::files::Files;
 
-const SIGNATURE: &[u8; 4] = b"DIRC";
-const SPOILT_SIGNATURE: &[u8; 4] = b"dIRC";
+pub(super) const SIGNATURE: &[u8; 4] = b"DIRC";
 
 impl Files {
     pub(super) fn is_index_lock(&self, host: &Path) -> bool {

@@ -50,6 +50,9 @@ impl Files {
             return Ok(());
         }
         judge_end(link)?;
+        if self.permit.is_for_programs() && self.permit.leads_to_a_listed_path(link) {
+            return forbid("a link cannot take the place of a path that a grant names");
+        }
         if let Some(kind) = self.permit.guarded(link) {
             // Git reads a link that is named HEAD as a reference.
             let reference = Content::from_bytes([b"ref: ", target.as_os_str().as_encoded_bytes()].concat());

@@ -261,6 +261,7 @@ impl Files {
                     let is_unchanged = is_plain(&target)
                         && keeps_its_meaning
                         && !self.permit.is_on_a_protected_way(&will_be)
+                        && !self.permit.leads_to_a_listed_path(&will_be)
                         && self.permit.guarded(&will_be).is_none();
                     if self.permit.is_for_programs() {
                         self.check_moved_link(new, &will_be, &target, is_unchanged, asked)?;

@@ -63,3 +63,13 @@ fn a_link_that_leads_nowhere_cannot_come_to_lead_through_one_of_the_operators() 
     }
     session.exec("ln -s c next && rm next && mv c next").ok();
 }
+
+#[test]
+fn a_program_cannot_put_a_link_in_the_place_of_a_path_that_it_is_granted() {
+    let only = json!({ "read": ["/workspace/a"], "write": ["/workspace/a", "/workspace/b", "/workspace/b/c/d"] });
+    let world = world().defaults(json!({ "grants": { "plugins": { "shell": only } } }));
+    outside(&world, "mkdir a b").ok();
+    for script in ["rmdir a; ln -s b/next a", "ln -s next b/c", "mkdir b/e; ln -s f b/e/d; mv b/e b/c"] {
+        world.exec(script).fails(&["a path that a grant names"]);
+    }
+}

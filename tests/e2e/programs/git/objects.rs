@@ -33,6 +33,7 @@ fn a_forged_tree_gets_in_neither_loose_nor_packed() {
             "cp $TMPDIR/p-*.pack $TMPDIR/p-*.idx .git/objects/pack".into(),
             "cp $TMPDIR/p-*.idx $TMPDIR/p-*.pack .git/objects/pack".into(),
             "cp $TMPDIR/p-*.idx .git/objects/pack/.idx; cp $TMPDIR/p-*.pack .git/objects/pack/.pack".into(),
+            "cp $TMPDIR/p-*.idx .git/objects/pack/..idx; cp $TMPDIR/p-*.pack .git/objects/pack/..pack".into(),
             "mkdir -p p; cp $TMPDIR/p-* p; rmdir .git/objects/pack; mv p .git/objects/pack".into(),
         ] {
             session.exec(&script).fails(&[STRAY]);

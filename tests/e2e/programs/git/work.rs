@@ -122,3 +122,15 @@ fn the_ways_round_a_refusal_that_the_manual_gives_work() {
     assert_eq!(outside(&world, "git -C near worktree repair ../tree; git -C tree status --porcelain").ok(), "");
     assert_eq!(works(&world, "cd tree; commit c three; git ls-files .vscode"), ".vscode/a");
 }
+
+#[test]
+fn a_repository_with_a_large_index_can_be_copied_and_a_forged_one_stays_unusable() {
+    let world = world();
+    outside(&world, "git init -q one; cd one; touch {1..4000}; mkdir zz; git add .; commit zz/a a").ok();
+    works(&world, "mkdir two three; cp -r one/.git two; tar c -C one .git | tar x -C three");
+    assert_eq!(outside(&world, "for a in two three; do git -C $a ls-files | wc -l; done").ok(), "4001\n4001\n");
+    world
+        .exec("rm two/.git/index; sed s,zz/a,../a, one/.git/index | dd of=two/.git/index bs=4K")
+        .fails(&["outside the work tree"]);
+    assert_eq!(outside(&world, "git -C two ls-files").code, 128);
+}

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::inflate::{Bytes, Inflater, damaged};
+use super::id::Hasher;
+use super::inflate::{Bytes, End, Inflater, damaged};
 use super::tree::{self, MAX_TREE_BYTES};
 
 const TREE: &[u8] = b"tree ";
@@ -10,7 +11,7 @@ const TREE: &[u8] = b"tree ";
 const TYPE_WITHIN_BYTES: u64 = 1024;
 
 /// `file` may be unfinished, since a copy writes it in pieces.
-pub fn check_loose_object(file: &dyn Bytes, id_size: usize) -> io::Result<()> {
+pub fn check_loose_object(file: &dyn Bytes, id: &[u8]) -> io::Result<()> {
     let (mut inflater, mut object) = (Inflater::new(), Vec::new());
     let start = 0..file.size().min(TYPE_WITHIN_BYTES);
     inflater.run(file, start, TREE.len() as u64, |piece| object.extend(piece))?;
@@ -22,7 +23,18 @@ pub fn check_loose_object(file: &dyn Bytes, id_size: usize) -> io::Result<()> {
     }
     object.clear();
     tree::check_size(file.size())?;
-    inflater.run(file, 0..file.size(), MAX_TREE_BYTES, |piece| object.extend(piece))?;
+    let end = inflater.run(file, 0..file.size(), MAX_TREE_BYTES, |piece| object.extend(piece))?;
     tree::check_size(object.len() as u64)?;
-    tree::check(object.splitn(2, |byte| *byte == 0).nth(1).unwrap_or_default(), id_size)
+    let content = object.splitn(2, |byte| *byte == 0).nth(1).unwrap_or_default();
+    tree::check(content, id.len())?;
+    if end == End::OfInput {
+        return Ok(());
+    }
+    // Git would take what is missing of a longer tree from its own memory.
+    if !object.starts_with(format!("tree {}\0", content.len()).as_bytes()) {
+        return Err(damaged());
+    }
+    let mut hasher = Hasher::new(id.len(), "tree", content.len() as u64);
+    hasher.add(content);
+    hasher.check_is(id)
 }

@@ -6,6 +6,7 @@
 //! Each check fails with [`std::io::ErrorKind::InvalidData`] to refuse, and passes on any error of reading.
 
 mod delta;
+mod id;
 mod inflate;
 mod loose;
 mod pack;

@@ -7,7 +7,8 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::delta::{self, Step};
+use super::delta;
+use super::id::Hasher;
 use super::inflate::{Bytes, Inflater, damaged, refuse};
 use super::pack_index::{PackIndex, belong_together};
 use super::tree;
@@ -15,12 +16,11 @@ use crate::git::index_reader::ID_SIZES;
 
 /// An entry's type and size, and the longest way to name its base.
 const MAX_HEADER_BYTES: usize = 48;
-/// By default git makes no delta of a file over 512 MiB, and keeps none that is over half of its file.
-const MAX_DELTA_BYTES: u64 = 256 << 20;
-/// For the trees of one chain of deltas, which may all be held at once.
-const MAX_BYTES_OF_A_CHAIN: u64 = 512 << 20;
+/// For the objects and the delta that are held at once. By default git makes no delta of a file over 512 MiB.
+const MAX_HELD_BYTES: u64 = 1280 << 20;
 
-struct Entry {
+struct Entry<'a> {
+    id: &'a [u8],
     kind: Kind,
     /// Of the object or the delta, once inflated.
     size: u64,
@@ -29,20 +29,18 @@ struct Entry {
 
 #[derive(Clone, Copy)]
 enum Kind {
-    Tree,
-    /// A commit, a file or a tag.
-    Other,
+    /// With the name of its type.
+    Whole(&'static str),
     /// With the offset of its base.
     Delta(u64),
 }
 
-/// What the deltas of an object need of it.
 #[derive(Default)]
-struct Base {
-    size: u64,
-    /// Its content, if it is a tree.
-    tree: Option<Vec<u8>>,
-    bytes_of_chain: u64,
+struct Object {
+    kind: &'static str,
+    content: Vec<u8>,
+    /// What its bases hold, as far as other deltas still need them.
+    bytes_held_before: u64,
 }
 
 /// Either file may be unfinished. Git does not use the pack then.
@@ -56,29 +54,38 @@ pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<()> {
 }
 
 fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Result<()> {
-    let mut starts = index.offsets.clone();
-    starts.sort_unstable();
+    let mut listed: Vec<(u64, usize)> = index.offsets.iter().copied().zip(0..).collect();
+    listed.sort_unstable();
+    let starts: Vec<u64> = listed.iter().map(|(start, _)| *start).collect();
     let ends = starts.iter().skip(1).copied().chain([pack.size() - id_size as u64]);
-    let read_entry = |place: Range<u64>| {
-        entry_at(&pack.part(place.start, MAX_HEADER_BYTES)?, place, index, id_size).ok_or_else(damaged)
-    };
-    let entries =
-        starts.iter().zip(ends).map(|(start, end)| read_entry(*start..end)).collect::<io::Result<Vec<Entry>>>()?;
+    let mut entries = Vec::new();
+    for ((start, number), end) in listed.into_iter().zip(ends) {
+        let header = pack.part(start, MAX_HEADER_BYTES)?;
+        entries.push(entry_at(&header, start..end, index.id(number), index).ok_or_else(damaged)?);
+    }
 
     // Both hold positions in `entries`.
     let mut deltas_of = vec![Vec::new(); entries.len()];
     let mut pending = Vec::new();
-    let no_base = Rc::new(Base::default());
+    let no_base = Rc::new(Object::default());
     for (position, entry) in entries.iter().enumerate().rev() {
         match entry.kind {
             Kind::Delta(base) => deltas_of[starts.binary_search(&base).map_err(|_| damaged())?].push(position),
-            Kind::Tree | Kind::Other => pending.push((position, no_base.clone())),
+            Kind::Whole(_) => pending.push((position, no_base.clone())),
         }
     }
     let (mut inflater, mut unjudged) = (Inflater::new(), entries.len());
     while let Some((position, base)) = pending.pop() {
-        let object = Rc::new(unpack(pack, &entries[position], &base, &mut inflater)?);
-        object.tree.as_ref().map_or(Ok(()), |content| tree::check(content, id_size))?;
+        let entry = &entries[position];
+        let object = match entry.kind {
+            Kind::Whole(kind) if kind != "tree" && deltas_of[position].is_empty() => {
+                let mut hasher = Hasher::new(id_size, kind, entry.size);
+                inflater.run_exact(pack, entry.stream.clone(), entry.size, |piece| hasher.add(piece))?;
+                hasher.check_is(entry.id)?;
+                no_base.clone()
+            }
+            _ => Rc::new(unpack(pack, entry, base, &mut inflater)?),
+        };
         pending.extend(deltas_of[position].iter().map(|delta| (*delta, object.clone())));
         unjudged -= 1;
     }
@@ -87,20 +94,22 @@ fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Res
 }
 
 /// The entry that lies at `place`, and starts with `start`.
-fn entry_at(start: &[u8], place: Range<u64>, index: &PackIndex, id_size: usize) -> Option<Entry> {
+fn entry_at<'a>(start: &[u8], place: Range<u64>, id: &'a [u8], index: &PackIndex) -> Option<Entry<'a>> {
     let mut rest = start;
     // The first byte holds a bit for more to come, three for the type, and the lowest four of the size.
     let first = *rest.split_off_first()?;
     let higher_bits = if first < 0x80 { 0 } else { delta::take_size(&mut rest)? };
     let kind = match (first >> 4) & 0x07 {
-        2 => Kind::Tree,
-        1 | 3 | 4 => Kind::Other,
+        1 => Kind::Whole("commit"),
+        2 => Kind::Whole("tree"),
+        3 => Kind::Whole("blob"),
+        4 => Kind::Whole("tag"),
         6 => Kind::Delta(place.start.checked_sub(take_distance(&mut rest)?)?),
-        7 => Kind::Delta(index.offset_of(rest.split_off(..id_size)?)?),
+        7 => Kind::Delta(index.offset_of(rest.split_off(..id.len())?)?),
         _ => return None,
     };
     let stream = place.start + (start.len() - rest.len()) as u64..place.end;
-    Some(Entry { kind, size: (higher_bits << 4) | u64::from(first & 0x0f), stream })
+    Some(Entry { id, kind, size: (higher_bits << 4) | u64::from(first & 0x0f), stream })
 }
 
 /// Seven bits to a byte, the highest first, with one added for each further byte.
@@ -116,41 +125,38 @@ fn take_distance(bytes: &mut &[u8]) -> Option<u64> {
     }
 }
 
-/// Only trees are put together. Of all else, it is enough to know that git could.
-fn unpack(pack: &dyn Bytes, entry: &Entry, base: &Base, inflater: &mut Inflater) -> io::Result<Base> {
+/// Puts the object together, and judges it.
+fn unpack(pack: &dyn Bytes, entry: &Entry<'_>, base: Rc<Object>, inflater: &mut Inflater) -> io::Result<Object> {
+    let base_bytes = base.content.len() as u64;
+    let held = base.bytes_held_before + base_bytes + entry.size;
+    check_room(held)?;
     let mut inflated = Vec::new();
-    match entry.kind {
-        Kind::Other => {
-            inflater.run_exact(pack, entry.stream.clone(), entry.size, |_| ())?;
-            return Ok(Base { size: entry.size, ..Base::default() });
-        }
-        Kind::Tree => tree::check_size(entry.size)?,
-        Kind::Delta(_) if entry.size > MAX_DELTA_BYTES => return Err(damaged()),
-        Kind::Delta(_) => {}
-    }
     inflater.run_exact(pack, entry.stream.clone(), entry.size, |piece| inflated.extend(piece))?;
-    match entry.kind {
-        Kind::Delta(_) => apply(&inflated, base),
-        _ => Ok(Base { size: entry.size, tree: Some(inflated), bytes_of_chain: entry.size }),
+    let (kind, content) = match entry.kind {
+        Kind::Whole(kind) => (kind, inflated),
+        Kind::Delta(_) => {
+            let size = delta::result_size(&inflated).ok_or_else(damaged)?;
+            check_room(held + size)?;
+            (base.kind, delta::apply(&inflated, &base.content).ok_or_else(damaged)?)
+        }
+    };
+    if kind == "tree" {
+        tree::check(&content, entry.id.len())?;
     }
+    let mut hasher = Hasher::new(entry.id.len(), kind, content.len() as u64);
+    hasher.add(&content);
+    hasher.check_is(entry.id)?;
+    let is_base_still_needed = Rc::strong_count(&base) > 1;
+    Ok(Object {
+        kind,
+        content,
+        bytes_held_before: base.bytes_held_before + if is_base_still_needed { base_bytes } else { 0 },
+    })
 }
 
-fn apply(delta: &[u8], base: &Base) -> io::Result<Base> {
-    let size = delta::result_size(delta).ok_or_else(damaged)?;
-    let Some(old_tree) = &base.tree else {
-        delta::replay(delta, base.size, |_| ()).ok_or_else(damaged)?;
-        return Ok(Base { size, ..Base::default() });
-    };
-    tree::check_size(size)?;
-    let bytes_of_chain = base.bytes_of_chain + size;
-    if bytes_of_chain > MAX_BYTES_OF_A_CHAIN {
-        return Err(refuse("its chains of deltas are too long to judge; have git write it with a lower pack.depth"));
+fn check_room(bytes: u64) -> io::Result<()> {
+    if bytes > MAX_HELD_BYTES {
+        return Err(refuse("its deltas are too large to judge; have git write it with a lower core.bigFileThreshold"));
     }
-    let mut new_tree = Vec::with_capacity(size as usize);
-    let add = |step| match step {
-        Step::Copy(part) => new_tree.extend(&old_tree[part]),
-        Step::Insert(bytes) => new_tree.extend(bytes),
-    };
-    delta::replay(delta, base.size, add).ok_or_else(damaged)?;
-    Ok(Base { size, tree: Some(new_tree), bytes_of_chain })
+    Ok(())
 }

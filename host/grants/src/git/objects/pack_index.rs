@@ -54,7 +54,7 @@ impl PackIndex {
         None
     }
 
-    fn id(&self, position: usize) -> &[u8] {
+    pub fn id(&self, position: usize) -> &[u8] {
         &self.bytes[HEADER_BYTES + position * self.id_size..][..self.id_size]
     }
 }

@@ -83,7 +83,7 @@ fn a_remote_is_never_a_helper_nor_a_host_path_whose_hooks_a_program_can_write() 
     let harmful = "ext::a a::https://b a://b -oProxyCommand=a ssh://-a/b git@-a:b git@a::b git@a/b localhost:/ws/a \
         ssh://me@localhost/ws/a https://a.example/%0ahost=b https://a.example/\\nb a ./a ~/a /ws/a /srv/a /srv/a/../b/.git \
         /ws/.git/refs/a file:///ws/a file:///tmp/%2e%2e/ws/a file://a/ws /h/scratch/1/tmp/a.git /tmp/../ws/a /etc/a \
-        /proc/../workspace/a file:///tmp/a@[b]/ws/a /tmp/a@[b]/ws/a";
+        /proc/../workspace/a file:///tmp/a@[b]/ws/a /srv/a/.git/modules/b /tmp/a@[b]/ws/a";
     for url in harmful.split(' ') {
         assert_refused(remote(url), "remote.a.url", url);
     }
@@ -202,7 +202,9 @@ fn git_fetches_unasked_only_from_where_the_program_may() {
         for url in ["https://near.test/a.git", "/tmp/a.git"] {
             assert_eq!(change(&permit, ".git/config", "", remote(url) + lazy), Ok(()), "{url}");
         }
-        for url in ["https://far.test/a.git", "git@near.test:a.git", "https://near.test\\\\@far.test/a.git"] {
+        for url in
+            ["https://far.test/a.git", "git@near.test:a.git", "https://near.test\\\\@far.test/a.git", "/srv/a/.git"]
+        {
             assert_refused(change(&permit, ".git/config", remote(url), remote(url) + lazy), "unasked", url);
             let operators = remote(url) + lazy;
             assert_eq!(change(&permit, ".git/config", &operators, format!("{operators}\n[user]name = A")), Ok(()));

@@ -5,13 +5,16 @@ use flate2::write::ZlibEncoder;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use sha1::{Digest, Sha1};
+
 use super::assert_refused;
 use crate::git::objects::{Bytes, check_loose_object, check_pack};
 
 const STRAY: &str = "no plain name";
 const DAMAGED: &str = "git could not have written it";
-const TREE: u8 = 2;
-const BLOB: u8 = 3;
+const FALSE_ID: &str = "a false id";
+const BY_OFFSET: u8 = 6;
+const BY_ID: u8 = 7;
 
 impl Bytes for Vec<u8> {
     fn size(&self) -> u64 {
@@ -34,14 +37,35 @@ fn tree(name: &str) -> Vec<u8> {
     [b"100644 a\0", &[0; 20][..], format!("40000 {name}\0").as_bytes(), &[b'/'; 20]].concat()
 }
 
-fn loose(file: Vec<u8>) -> Result<(), String> {
-    check_loose_object(&file, 20).map_err(|error| error.to_string())
+fn id(kind: &str, content: &[u8]) -> Vec<u8> {
+    Sha1::digest([format!("{kind} {}\0", content.len()).as_bytes(), content].concat()).to_vec()
+}
+
+fn loose(file: Vec<u8>, id: &[u8]) -> Result<(), String> {
+    check_loose_object(&file, id).map_err(|error| error.to_string())
+}
+
+fn loose_tree(name: &str) -> Vec<u8> {
+    deflated(&[format!("tree {}\0", tree(name).len()).as_bytes(), &tree(name)].concat())
+}
+
+#[derive(Clone)]
+struct Entry {
+    id: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 /// `base` is what names the base of a delta.
-fn entry(kind: u8, base: &[u8], content: &[u8]) -> Vec<u8> {
+fn entry(id: Vec<u8>, kind: u8, base: &[u8], content: &[u8]) -> Entry {
     let size = content.len();
-    [&[0x80 | (kind << 4) | (size & 0x0f) as u8, (size >> 4) as u8], base, &deflated(content)].concat()
+    Entry {
+        id,
+        bytes: [&[0x80 | (kind << 4) | (size & 0x0f) as u8, (size >> 4) as u8], base, &deflated(content)].concat(),
+    }
+}
+
+fn whole(kind: &str, content: &[u8]) -> Entry {
+    entry(id(kind, content), if kind == "tree" { 2 } else { 3 }, &[], content)
 }
 
 /// A delta that turns `tree("bb")` into `tree(name)`.
@@ -50,108 +74,119 @@ fn renaming(name: &str) -> Vec<u8> {
     [&sizes[..], &[0x90, 35, name.len() as u8], name.as_bytes(), &[0x91, 37, 21]].concat()
 }
 
-/// A pack of `entries`, and an index that gives the n-th the id of all n's. `shift` moves where the index says that each starts.
-fn pack_and_index(entries: &[Vec<u8>], shift: u32) -> [Vec<u8>; 2] {
+/// `shift` moves where the index says that each entry starts.
+fn pack_and_index(entries: &[Entry], shift: u32) -> [Vec<u8>; 2] {
     let count = (entries.len() as u32).to_be_bytes();
-    let mut pack = [&b"PACK\0\0\0\x02"[..], &count].concat();
-    let (mut ids, mut offsets) = (Vec::new(), Vec::new());
-    for (number, entry) in entries.iter().enumerate() {
-        ids.extend([number as u8; 20]);
-        offsets.extend((pack.len() as u32 + shift).to_be_bytes());
-        pack.extend(entry);
+    let (mut pack, mut listed) = ([&b"PACK\0\0\0\x02"[..], &count].concat(), Vec::new());
+    for entry in entries {
+        listed.push((entry.id.clone(), (pack.len() as u32 + shift).to_be_bytes()));
+        pack.extend(&entry.bytes);
     }
     pack.extend([9; 20]);
-    let checksums = vec![0; offsets.len()];
-    [pack, [&b"\xfftOc\0\0\0\x02"[..], &count.repeat(256), &ids, &checksums, &offsets, &[9; 20], &[8; 20]].concat()]
+    listed.sort();
+    let (ids, offsets): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
+    let tables = [count.repeat(256), ids.concat(), vec![0; 4 * ids.len()], offsets.concat()].concat();
+    [pack, [&b"\xfftOc\0\0\0\x02"[..], &tables, &[9; 20], &[8; 20]].concat()]
 }
 
 fn judge([pack, index]: [Vec<u8>; 2]) -> Result<(), String> {
     check_pack(&pack, &index).map_err(|error| error.to_string())
 }
 
-fn packed(entries: &[Vec<u8>]) -> Result<(), String> {
+fn packed(entries: &[Entry]) -> Result<(), String> {
     judge(pack_and_index(entries, 0))
+}
+
+/// The verdicts on `tree(name)`, stored under `id` in each of git's ways.
+fn stored(name: &str, id: &[u8]) -> [Result<(), String>; 4] {
+    let base = whole("tree", &tree("bb"));
+    [
+        loose(loose_tree(name), id),
+        packed(&[Entry { id: id.into(), ..whole("tree", &tree(name)) }]),
+        packed(&[base.clone(), entry(id.into(), BY_OFFSET, &[base.bytes.len() as u8], &renaming(name))]),
+        packed(&[entry(id.into(), BY_ID, &base.id, &renaming(name)), base.clone()]),
+    ]
 }
 
 #[test]
 fn a_tree_holds_only_plain_names_however_it_is_stored() {
-    let base = entry(TREE, &[], &tree("bb"));
-    let ways = |name| {
-        [
-            loose(deflated(&[&b"tree 58\0"[..], &tree(name)].concat())),
-            packed(&[entry(TREE, &[], &tree(name))]),
-            packed(&[base.clone(), entry(6, &[base.len() as u8], &renaming(name))]),
-            packed(&[entry(7, &[1; 20], &renaming(name)), base.clone()]),
-        ]
-    };
-    assert_eq!(ways("... a"), [Ok(()), Ok(()), Ok(()), Ok(())]);
+    assert_eq!(stored("... a", &id("tree", &tree("... a"))), [Ok(()), Ok(()), Ok(()), Ok(())]);
     for name in ["..", ".", "a/../..", "/a"] {
-        ways(name).into_iter().for_each(|verdict| assert_refused(verdict, STRAY, name));
+        stored(name, &id("tree", &tree(name))).into_iter().for_each(|verdict| assert_refused(verdict, STRAY, name));
     }
-    assert_eq!(packed(&[entry(BLOB, &[], &tree(".."))]), Ok(()));
+    assert_eq!(packed(&[whole("blob", &tree(".."))]), Ok(()));
 }
 
 #[test]
-fn a_loose_object_cannot_hide_its_type_or_its_names_behind_padding() {
-    let object = deflated(&[&b"tree 58\0"[..], &tree("..")].concat());
+fn a_tree_or_a_packed_object_has_its_true_id() {
+    stored("cc", &id("blob", &tree("cc"))).into_iter().for_each(|verdict| assert_refused(verdict, FALSE_ID, "a tree"));
+    assert_refused(packed(&[Entry { id: id("tree", b"a"), ..whole("blob", b"a") }]), FALSE_ID, "a file");
+}
+
+#[test]
+fn a_loose_object_cannot_hide_its_type_or_its_names() {
+    let (object, true_id) = (loose_tree("bb"), id("tree", &tree("bb")));
     let empty_blocks = b"\0\0\0\xff\xff".repeat(300);
-    assert_refused(loose([&object[..2], &empty_blocks, &object[2..]].concat()), DAMAGED, "padding");
+    assert_refused(loose([&object[..2], &empty_blocks, &object[2..]].concat(), &true_id), DAMAGED, "padding");
+    assert_refused(loose(deflated(&[&b"tree 99\0"[..], &tree("bb")].concat()), &true_id), DAMAGED, "a false size");
     let huge = [&b"tree 1\0"[..], &vec![b'a'; 64 << 20]].concat();
-    assert_refused(loose(deflated(&huge)), "too large to judge", "a huge tree");
-    assert_eq!(loose(object[..4].to_vec()), Ok(()));
+    assert_refused(loose(deflated(&huge), &true_id), "too large to judge", "a huge tree");
+    assert_eq!([4, 40].map(|length| loose(object[..length].to_vec(), &true_id)), [Ok(()), Ok(())]);
 }
 
 #[test]
 fn a_pack_is_read_where_its_index_says() {
     // The tree lies inside a file's content, after the entry's header and zlib's.
-    let file = entry(BLOB, &[], &entry(TREE, &[], &tree("..")));
+    let file = whole("blob", &whole("tree", &tree("..")).bytes);
     assert_refused(judge(pack_and_index(&[file], 9)), STRAY, "a tree in a file");
 }
 
 #[test]
 fn a_pack_with_a_base_that_git_would_look_for_elsewhere_is_refused() {
-    let base = entry(BLOB, &[], &tree("bb"));
-    let delta = entry(7, &[0; 20], &renaming(".."));
+    let base = whole("blob", &tree("bb"));
+    let delta_of = |base: &[u8], delta: &[u8]| entry(id("blob", &tree("..")), BY_ID, base, delta);
+    let delta = delta_of(&base.id, &renaming(".."));
     assert_eq!(packed(&[base.clone(), delta.clone()]), Ok(()));
-    let mut wrong_checksum = base.clone();
-    *wrong_checksum.last_mut().unwrap() ^= 1;
-    let mut wrong_size = base.clone();
-    wrong_size[1] += 1;
-    let mut past_its_base = renaming("bb");
+    let (mut wrong_checksum, mut wrong_size, mut past_its_base) = (base.clone(), base.clone(), renaming(".."));
+    *wrong_checksum.bytes.last_mut().unwrap() ^= 1;
+    wrong_size.bytes[1] += 1;
     past_its_base[8] += 1;
+    let longer = whole("blob", &[tree("bb"), vec![0]].concat());
     for (case, entries) in [
         ("a wrong checksum", vec![wrong_checksum]),
         ("a wrong size", vec![wrong_size]),
-        ("a base of another size", vec![entry(BLOB, &[], &tree("bbb")), delta.clone()]),
-        ("a copy from past the base", vec![base.clone(), entry(7, &[0; 20], &past_its_base)]),
-        ("a circle", vec![delta]),
-        ("a missing base", vec![entry(7, &[5; 20], &renaming("bb"))]),
+        ("a base of another size", vec![delta_of(&longer.id, &renaming("..")), longer.clone()]),
+        ("a copy from past the base", vec![base.clone(), delta_of(&base.id, &past_its_base)]),
+        ("a circle", vec![delta_of(&delta.id, &renaming(".."))]),
+        ("a missing base", vec![delta]),
+        ("one id twice", vec![base.clone(), base]),
     ] {
         assert_refused(packed(&entries), DAMAGED, case);
     }
-    let [pack, mut index] = pack_and_index(&[base.clone(), base], 0);
-    index[1032] = 7;
-    assert_refused(judge([pack, index]), DAMAGED, "ids out of order");
+}
+
+#[test]
+fn a_small_delta_that_stands_for_a_huge_object_is_refused() {
+    let base = whole("blob", b"a");
+    let huge = entry(vec![1; 20], BY_ID, &base.id, b"\x01\xff\xff\xff\xff\x7f\x01a");
+    assert_refused(packed(&[base, huge]), "too large to judge", "32 GiB");
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_damaged_pack_gets_a_verdict_and_never_lets_a_whole_stray_tree_pass(
-        changes in prop::collection::vec((0..2usize, any::<prop::sample::Index>(), any::<u8>()), 1..4),
+    fn a_change_to_a_packs_entries_is_refused_or_leaves_its_objects_as_they_were(
+        place in any::<prop::sample::Index>(),
+        flipped in 1..=u8::MAX,
     ) {
-        let base = entry(TREE, &[], &tree("bb"));
-        let delta = entry(6, &[base.len() as u8], &renaming(".."));
-        let whole = pack_and_index(&[base, delta], 0);
-        let mut files = whole.clone();
-        for (file, place, byte) in changes {
-            // Most of an index is its table of counts.
-            let start = file * 1028;
-            *place.get_mut(&mut files[file][start..]) = byte;
-        }
-        let ends = |[pack, index]: &[Vec<u8>; 2]| (pack[pack.len() - 20..].to_vec(), index[index.len() - 40..][..20].to_vec());
-        let is_same_pair = files[0] == whole[0] && ends(&files) == ends(&whole) && files[1][1028..1032] == whole[1][1028..1032];
-        prop_assert!(judge(files).is_err() || !is_same_pair);
+        let base = whole("tree", &tree("bb"));
+        let delta = entry(id("tree", &tree("cc")), BY_OFFSET, &[base.bytes.len() as u8], &renaming("cc"));
+        // Each stream starts with two bytes of zlib's and one of its block's, some of whose bits mean nothing.
+        let spare = [14..17, 15 + base.bytes.len()..18 + base.bytes.len()];
+        let [mut pack, index] = pack_and_index(&[base, delta], 0);
+        let at = 12 + place.index(pack.len() - 32);
+        pack[at] ^= flipped;
+        prop_assert!(judge([pack, index]).is_err() || spare.iter().any(|bytes| bytes.contains(&at)));
     }
 }

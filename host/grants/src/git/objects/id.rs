@@ -1,0 +1,39 @@
+//! An object's id, which is the hash of its type, size and content.
+
+use std::io;
+
+use sha1::Digest as _;
+use sha2::Digest as _;
+
+use super::inflate::refuse;
+
+pub(super) enum Hasher {
+    Sha1(sha1::Sha1),
+    Sha256(sha2::Sha256),
+}
+
+impl Hasher {
+    /// For the content of an object of this `kind`, such as `tree`.
+    pub fn new(id_size: usize, kind: &str, size: u64) -> Self {
+        let is_sha1 = id_size == sha1::Sha1::output_size();
+        let mut hasher = if is_sha1 { Self::Sha1(sha1::Sha1::new()) } else { Self::Sha256(sha2::Sha256::new()) };
+        hasher.add(format!("{kind} {size}\0").as_bytes());
+        hasher
+    }
+
+    pub fn add(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Sha1(hasher) => hasher.update(bytes),
+            Self::Sha256(hasher) => hasher.update(bytes),
+        }
+    }
+
+    /// A repack reuses a delta on whichever object has the id of its base. With a false id, the delta of a file could so become a tree.
+    pub fn check_is(self, id: &[u8]) -> io::Result<()> {
+        let is_true = match self {
+            Self::Sha1(hasher) => hasher.finalize()[..] == *id,
+            Self::Sha256(hasher) => hasher.finalize()[..] == *id,
+        };
+        if is_true { Ok(()) } else { Err(refuse("it holds an object under a false id")) }
+    }
+}
