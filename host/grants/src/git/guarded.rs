@@ -1,7 +1,5 @@
 //! The kinds of file that can steer git.
 
-use super::index_reader::SPOILT_SIGNATURE;
-
 /// A kind of file whose content is judged before each change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guarded {
@@ -75,7 +73,29 @@ impl Guarded {
         // A linker may well go back to the start of a program that is named `head`.
         let could_be_a_head =
             |content: &[u8]| content.first().is_some_and(|byte| *byte == b'r' || byte.is_ascii_hexdigit());
-        let was_unusable = self == Self::Index && old.starts_with(SPOILT_SIGNATURE);
-        new.starts_with(old) || was_unusable || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
+        let is_being_finished = self.is_unfinished(old) && old.get(1..) == new.get(1..);
+        new.starts_with(old)
+            || is_being_finished
+            || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
     }
+
+    /// For a kind that can be judged only whole: the first byte that git writes, and one with which git refuses the file.
+    pub fn first_bytes(self) -> Option<FirstBytes> {
+        match self {
+            Self::Index => Some(FirstBytes { real: b'D', spoilt: b'd' }),
+            Self::LooseObject => Some(FirstBytes { real: 0x78, spoilt: 0 }),
+            _ => None,
+        }
+    }
+
+    /// Whether a file that starts so is one that git refuses, so that it needs no verdict yet.
+    pub fn is_unfinished(self, start: &[u8]) -> bool {
+        self.first_bytes().is_some_and(|bytes| start.first() == Some(&bytes.spoilt))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct FirstBytes {
+    pub real: u8,
+    pub spoilt: u8,
 }

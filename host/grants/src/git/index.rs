@@ -8,7 +8,7 @@
 
 use creel_core::path::fold;
 
-use super::index_reader::{ID_SIZES, ReadError, Reader, SPOILT_SIGNATURE};
+use super::index_reader::{ID_SIZES, ReadError, Reader};
 use super::verdict::{Verdict, shown};
 use crate::Permit;
 
@@ -28,9 +28,6 @@ const REFUSED_EXTENSIONS: [(&[u8; 4], &str); 6] = [
 const SYSTEM_FOLDERS: &str = "bin boot dev etc home lib lib64 media mnt opt proc root run sbin srv sys tmp usr var";
 
 pub(super) fn check(permit: &Permit, index: &[u8]) -> Verdict {
-    if index.starts_with(SPOILT_SIGNATURE) {
-        return Ok(());
-    }
     let mut is_well_formed = false;
     for id_size in ID_SIZES {
         // Git looks for this extension from the end. Its threads then start at offsets that the file chooses.

@@ -2,8 +2,6 @@
 
 /// The sizes of an id, with SHA-1 and with SHA-256.
 pub(super) const ID_SIZES: [usize; 2] = [20, 32];
-/// Git refuses an index that starts so. One is stored so until it is whole, and can be judged.
-pub const SPOILT_SIGNATURE: &[u8; 4] = b"dIRC";
 const HEADER_BYTES: usize = 12;
 /// The times, mode, owner and size that start an entry.
 const STAT_BYTES: usize = 40;

@@ -145,6 +145,17 @@ impl State {
         Ok(())
     }
 
+    /// For each `close` of a file that is open for writing.
+    pub fn flush(&self, number: u64) -> Result {
+        let Ok(handle) = self.handle(number) else { return Ok(()) };
+        if let Some(before) = act_for(&handle.account, |files| files.finish_for_program(&handle.file))? {
+            let now = Metadata::from_file(handle.file.handle())?;
+            handle.account.additions.record_changed(&before, &now);
+            self.changed_through(handle.node, &now);
+        }
+        Ok(())
+    }
+
     pub fn sync(&self, number: u64) -> Result {
         let handle = self.handle(number)?;
         act_for(&handle.account, |files| files.sync(&handle.file))
@@ -230,7 +241,7 @@ impl State {
             self.resize(&handle.account, handle.node, &handle.file, 0)?;
         }
         self.add_open_file(handle.node, &handle.file);
-        // A flush only releases locks. A read-only file can skip it, and its locks then end when it is released.
+        // For a read-only file a flush only releases locks. It can skip that, and its locks then end when it is released.
         let mut flags = if handle.file.writable { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH };
         // The page cache may split a write in the middle of a line, and half a line may not pass.
         if handle.file.writable && act_for(&handle.account, |files| Ok(files.is_judged_lock(&handle.file)))? {

@@ -288,9 +288,9 @@ impl Filesystem for Server {
         }
     }
 
-    fn flush(&self, _: &Request, node: INodeNo, _: FileHandle, owner: LockOwner, reply: ReplyEmpty) {
+    fn flush(&self, _: &Request, node: INodeNo, handle: FileHandle, owner: LockOwner, reply: ReplyEmpty) {
         self.0.locks.release_owner(node.0, owner.0);
-        reply.ok();
+        answer(reply, self.0.flush(handle.0));
     }
 
     fn fsync(&self, _: &Request, _: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {

@@ -120,6 +120,9 @@ impl Files {
         new: &Content,
     ) -> Result {
         self.check_judgeable(kind, asked, old, new)?;
+        if kind.is_unfinished(&new.start) {
+            return Ok(());
+        }
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
         verdict.map_err(|refusal| self.refused(refusal, false))?;
         new.whole.as_ref().map_or(Ok(()), |whole| self.check_objects(kind, host, whole, asked))?;
@@ -173,6 +176,9 @@ impl Files {
             verdict.map_err(|refusal| self.refused(refusal, false))?;
         }
         let Some(kind) = self.permit.guarded(&status.host) else { return Ok(()) };
+        if adds_to_unfinished(file.handle(), kind, edit)? {
+            return Ok(());
+        }
         let old = Content::of(file.handle(), kind)?;
         let new = old.after(edit, kind);
         self.check_content(kind, &status.host, &file.path, &old, &new)?;
@@ -182,4 +188,12 @@ impl Files {
         let reason = "git could read it half changed; write a new file, and rename that over it";
         Err(self.forbid(format_args!("overwrite part of {}", file.path), reason))
     }
+}
+
+/// Such a write needs no verdict, which spares reading a large file again for each of its pieces.
+fn adds_to_unfinished(file: &std::fs::File, kind: Guarded, edit: Edit<'_>) -> Result<bool> {
+    let (mut first, length) = ([0], file.metadata()?.len());
+    let read = file.read_at(&mut first, 0)?;
+    let is_at_the_end = matches!(edit, Edit::Write { offset, .. } if offset.is_none_or(|offset| offset >= length));
+    Ok(is_at_the_end && kind.is_unfinished(&first[..read]))
 }

@@ -8,13 +8,14 @@
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use creel_grants::git::{Guarded, SPOILT_SIGNATURE};
+use creel_grants::git::Guarded;
 
 use super::error::Result;
 use super::file::File;
 use super::files::Files;
 
-pub(super) const SIGNATURE: &[u8; 4] = b"DIRC";
+const SIGNATURE: &[u8; 4] = b"DIRC";
+const SPOILT_SIGNATURE: &[u8; 4] = b"dIRC";
 
 impl Files {
     pub(super) fn is_index_lock(&self, host: &Path) -> bool {

@@ -5,7 +5,7 @@
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `resolve`,
 //! `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`, `git_place`, `git_link`, `git_worktree`,
-//! `git_hidden`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `index_copy`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the
+//! `git_hidden`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `git_copy`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the
 //! host, `merged` for merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;
@@ -13,6 +13,7 @@ mod convert;
 mod error;
 mod file;
 mod files;
+mod git_copy;
 mod git_file;
 mod git_hidden;
 mod git_link;
@@ -22,7 +23,6 @@ mod git_place;
 mod git_worktree;
 mod guard;
 mod hold;
-mod index_copy;
 mod index_lock;
 mod inspect;
 mod installed_program;

@@ -189,6 +189,10 @@ impl Files {
         let was_always_guarded = matches!(earlier, None | Some(Guarded::Head)) || is_in_git_folder(was);
         if earlier == later && was_always_guarded {
             let Some(kind) = later else { return Ok(()) };
+            // An object's verdict depends only on its own name and its folder's.
+            if kind.holds_objects() && was.iter().rev().take(2).eq(will_be.iter().rev().take(2)) {
+                return Ok(());
+            }
             let content = self.content_at(was, kind)?;
             // A bare repository in a new place is a new one.
             let old = if kind == Guarded::Head { &Content::default() } else { &content };

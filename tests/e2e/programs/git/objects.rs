@@ -54,10 +54,18 @@ fn a_pack_is_not_read_by_any_other_list_than_its_own_index() {
 }
 
 #[test]
+fn an_object_cannot_get_another_id_by_a_move_of_its_folder() {
+    let world = world();
+    outside(&world, "git init -q; echo a | git hash-object -w --stdin").ok();
+    world.exec("mv .git/objects/78 .git/objects/79").fails(&["a false id"]);
+}
+
+#[test]
 fn a_history_with_deltas_can_be_cloned_copied_and_repacked() {
     let world = world();
     let history = "git init -q far; cd far; mkdir a; seq 20000 > a/long
-        for n in {1..30}; do echo $n >> a/long; git add .; commit a/$n $n; done; git gc -q; commit b loose";
+        for n in {1..30}; do echo $n >> a/long; git add .; commit a/$n $n; done; git gc -q
+        head -c 300K /dev/urandom > large; git add large; commit b loose";
     outside(&world, history).ok();
     let script =
         "git clone -q /workspace/far one; git clone -q file:///workspace/far two; cp -r two three; mv three four

@@ -3,38 +3,38 @@
 use std::io;
 
 use super::id::Hasher;
-use super::inflate::{Bytes, End, Inflater, damaged};
-use super::tree::{self, MAX_TREE_BYTES};
+use super::inflate::{Bytes, Inflater, damaged};
+use super::tree;
 
-const TREE: &[u8] = b"tree ";
-/// A stream can start with any amount of padding, but in one of git's the type is near the start.
-const TYPE_WITHIN_BYTES: u64 = 1024;
+/// Git needs no more for the type and the size.
+const MAX_HEADER_BYTES: u64 = 32;
 
-/// `file` may be unfinished, since a copy writes it in pieces.
 pub fn check_loose_object(file: &dyn Bytes, id: &[u8]) -> io::Result<()> {
-    let (mut inflater, mut object) = (Inflater::new(), Vec::new());
-    let start = 0..file.size().min(TYPE_WITHIN_BYTES);
-    inflater.run(file, start, TREE.len() as u64, |piece| object.extend(piece))?;
-    if object.len() < TREE.len() && file.size() > TYPE_WITHIN_BYTES {
-        return Err(damaged());
+    let (mut inflater, mut start) = (Inflater::new(), Vec::new());
+    inflater.run(file, 0..file.size(), MAX_HEADER_BYTES, |piece| start.extend(piece))?;
+    let (kind, size) = header_in(&start).ok_or_else(damaged)?;
+    let is_tree = kind == "tree";
+    if is_tree {
+        tree::check_size(size)?;
     }
-    if !object.starts_with(TREE) {
-        return Ok(());
-    }
-    object.clear();
-    tree::check_size(file.size())?;
-    let end = inflater.run(file, 0..file.size(), MAX_TREE_BYTES, |piece| object.extend(piece))?;
-    tree::check_size(object.len() as u64)?;
-    let content = object.splitn(2, |byte| *byte == 0).nth(1).unwrap_or_default();
-    tree::check(content, id.len())?;
-    if end == End::OfInput {
-        return Ok(());
-    }
-    // Git would take what is missing of a longer tree from its own memory.
-    if !object.starts_with(format!("tree {}\0", content.len()).as_bytes()) {
-        return Err(damaged());
-    }
-    let mut hasher = Hasher::new(id.len(), "tree", content.len() as u64);
-    hasher.add(content);
+    let header_bytes = format!("{kind} {size}\0").len();
+    let (mut hasher, mut content, mut to_skip) = (Hasher::new(id.len(), kind, size), Vec::new(), header_bytes);
+    inflater.run_exact(file, 0..file.size(), size.saturating_add(header_bytes as u64), |piece| {
+        let (header, piece) = piece.split_at(to_skip.min(piece.len()));
+        to_skip -= header.len();
+        hasher.add(piece);
+        if is_tree {
+            content.extend(piece);
+        }
+    })?;
+    tree::check(&content, id.len())?;
     hasher.check_is(id)
+}
+
+/// The type and the size, if they are spelt as git spells them.
+fn header_in(start: &[u8]) -> Option<(&str, u64)> {
+    let end = start.iter().position(|byte| *byte == 0)?;
+    let (kind, digits) = std::str::from_utf8(&start[..end]).ok()?.split_once(' ')?;
+    let size: u64 = digits.parse().ok()?;
+    (["commit", "tree", "blob", "tag"].contains(&kind) && size.to_string() == digits).then_some((kind, size))
 }

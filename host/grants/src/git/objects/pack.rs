@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::delta;
 use super::id::Hasher;
@@ -18,6 +19,9 @@ use crate::git::index_reader::ID_SIZES;
 const MAX_HEADER_BYTES: usize = 48;
 /// For the objects and the delta that are held at once. By default git makes no delta of a file over 512 MiB.
 const MAX_HELD_BYTES: u64 = 1280 << 20;
+/// Only one verdict in the process may hold more than this, since a pack of a few bytes can ask for all of it.
+const FREELY_HELD_BYTES: u64 = 64 << 20;
+static HOLDING_MUCH: Mutex<()> = Mutex::new(());
 
 struct Entry<'a> {
     id: &'a [u8],
@@ -74,7 +78,7 @@ fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Res
             Kind::Whole(_) => pending.push((position, no_base.clone())),
         }
     }
-    let (mut inflater, mut unjudged) = (Inflater::new(), entries.len());
+    let (mut inflater, mut room, mut unjudged) = (Inflater::new(), Room::default(), entries.len());
     while let Some((position, base)) = pending.pop() {
         let entry = &entries[position];
         let object = match entry.kind {
@@ -84,7 +88,7 @@ fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Res
                 hasher.check_is(entry.id)?;
                 no_base.clone()
             }
-            _ => Rc::new(unpack(pack, entry, base, &mut inflater)?),
+            _ => Rc::new(unpack(pack, entry, base, &mut inflater, &mut room)?),
         };
         pending.extend(deltas_of[position].iter().map(|delta| (*delta, object.clone())));
         unjudged -= 1;
@@ -126,17 +130,23 @@ fn take_distance(bytes: &mut &[u8]) -> Option<u64> {
 }
 
 /// Puts the object together, and judges it.
-fn unpack(pack: &dyn Bytes, entry: &Entry<'_>, base: Rc<Object>, inflater: &mut Inflater) -> io::Result<Object> {
+fn unpack(
+    pack: &dyn Bytes,
+    entry: &Entry<'_>,
+    base: Rc<Object>,
+    inflater: &mut Inflater,
+    room: &mut Room,
+) -> io::Result<Object> {
     let base_bytes = base.content.len() as u64;
     let held = base.bytes_held_before + base_bytes + entry.size;
-    check_room(held)?;
+    room.grow_to(held)?;
     let mut inflated = Vec::new();
     inflater.run_exact(pack, entry.stream.clone(), entry.size, |piece| inflated.extend(piece))?;
     let (kind, content) = match entry.kind {
         Kind::Whole(kind) => (kind, inflated),
         Kind::Delta(_) => {
             let size = delta::result_size(&inflated).ok_or_else(damaged)?;
-            check_room(held + size)?;
+            room.grow_to(held + size)?;
             (base.kind, delta::apply(&inflated, &base.content).ok_or_else(damaged)?)
         }
     };
@@ -154,9 +164,20 @@ fn unpack(pack: &dyn Bytes, entry: &Entry<'_>, base: Rc<Object>, inflater: &mut 
     })
 }
 
-fn check_room(bytes: u64) -> io::Result<()> {
-    if bytes > MAX_HELD_BYTES {
-        return Err(refuse("its deltas are too large to judge; have git write it with a lower core.bigFileThreshold"));
+/// The memory of one verdict.
+#[derive(Default)]
+struct Room(Option<MutexGuard<'static, ()>>);
+
+impl Room {
+    fn grow_to(&mut self, bytes: u64) -> io::Result<()> {
+        if bytes > MAX_HELD_BYTES {
+            return Err(refuse(
+                "its deltas are too large to judge; have git write it with a lower core.bigFileThreshold",
+            ));
+        }
+        if bytes > FREELY_HELD_BYTES && self.0.is_none() {
+            self.0 = Some(HOLDING_MUCH.lock().unwrap_or_else(PoisonError::into_inner));
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -6,9 +6,9 @@ use super::inflate::refuse;
 use crate::git::verdict::shown;
 
 /// A folder of a million files has a tree of about this size.
-pub(super) const MAX_TREE_BYTES: u64 = 64 << 20;
+const MAX_TREE_BYTES: u64 = 64 << 20;
 
-/// Each entry is a mode, a space, a name, a NUL and an id. `tree` may be cut off.
+/// Each entry is a mode, a space, a name, a NUL and an id.
 pub(super) fn check(mut tree: &[u8], id_size: usize) -> io::Result<()> {
     while let Some(end) = tree.iter().position(|byte| *byte == 0) {
         let name = tree[..end].splitn(2, |byte| *byte == b' ').nth(1).unwrap_or_default();

@@ -124,14 +124,16 @@ fn a_tree_or_a_packed_object_has_its_true_id() {
 }
 
 #[test]
-fn a_loose_object_cannot_hide_its_type_or_its_names() {
-    let (object, true_id) = (loose_tree("bb"), id("tree", &tree("bb")));
-    let empty_blocks = b"\0\0\0\xff\xff".repeat(300);
-    assert_refused(loose([&object[..2], &empty_blocks, &object[2..]].concat(), &true_id), DAMAGED, "padding");
-    assert_refused(loose(deflated(&[&b"tree 99\0"[..], &tree("bb")].concat()), &true_id), DAMAGED, "a false size");
-    let huge = [&b"tree 1\0"[..], &vec![b'a'; 64 << 20]].concat();
-    assert_refused(loose(deflated(&huge), &true_id), "too large to judge", "a huge tree");
-    assert_eq!([4, 40].map(|length| loose(object[..length].to_vec(), &true_id)), [Ok(()), Ok(())]);
+fn a_loose_object_is_whole_and_has_its_true_type_size_and_id() {
+    let true_id = id("tree", &tree("bb"));
+    let with = |header: &str| loose(deflated(&[header.as_bytes(), &tree("bb")].concat()), &true_id);
+    assert_eq!(with("tree 58\0"), Ok(()));
+    for header in ["tree 99\0", "tree 29\0", "tree +8\0", "wood 58\0"] {
+        assert_refused(with(header), DAMAGED, header);
+    }
+    assert_refused(with("blob 58\0"), FALSE_ID, "a file under a tree's id");
+    assert_refused(with("tree 99000000\0"), "too large to judge", "a huge tree");
+    assert_refused(loose(loose_tree("bb")[..40].to_vec(), &true_id), DAMAGED, "a part");
 }
 
 #[test]

@@ -56,11 +56,11 @@ fn a_folder_that_undo_would_remove_stays_for_somebody_elses_file() {
 fn undo_leaves_an_object_in_its_repository() {
     let world = World::holding(&[(".git/HEAD", "ref: refs/heads/main\n"), (".git/objects/ab/other", "")]);
     let (files, object) = (world.files("real", 0, true), format!(".git/objects/ab/{}", "c".repeat(38)));
-    // That is how a zlib stream starts.
-    append(&files, &object, "x");
+    // An unfinished one needs no verdict.
+    append(&files, &object, "\0");
     append(&files, "file", "a");
     world.undo("real", 1).unwrap();
-    assert_eq!([world.read(&object), world.read("file")], [Some("x".into()), None]);
+    assert_eq!([world.read(&object), world.read("file")], [Some("\0".into()), None]);
 }
 
 #[test]
