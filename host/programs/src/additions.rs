@@ -99,6 +99,13 @@ impl Additions {
         }
     }
 
+    /// Somebody else has written to a file in the instant after the program made it.
+    pub fn record_changed_by_another(&self, now: &Metadata) {
+        let mut added = self.0.lock();
+        added.as_last_written.remove(&FileState::of(now).id);
+        added.has_other_input = true;
+    }
+
     /// The program may have data whose source cannot be looked at again.
     pub fn record_other_input(&self) {
         self.0.lock().has_other_input = true;

@@ -89,6 +89,9 @@ impl State {
         };
         let found = Metadata::from_file(file.handle())?;
         account.additions.record_made(&path, &found);
+        if found.len() > 0 {
+            account.additions.record_changed_by_another(&found);
+        }
         let entry = self.entry(folder, name)?;
         let node = entry.attributes.ino.0;
         self.changed_here(node, &found);
