@@ -17,7 +17,7 @@ use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::namespaces::{Namespaces, Unavailable};
 use crate::overmounts::Overmounts;
-use crate::program::{Kind, Program, end_all};
+use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
 use crate::system::SystemFiles;
@@ -66,7 +66,8 @@ pub(crate) fn home_of(permit: &Permit) -> &Path {
 }
 
 impl Compartment {
-    pub fn create(terms: &Terms) -> Result<Self, Unavailable> {
+    /// `ended_programs` are the background ones of a compartment that this replaces. Their status and output can still be read.
+    pub fn create(terms: &Terms, ended_programs: Vec<Arc<Program>>) -> Result<Self, Unavailable> {
         let permit = &terms.permit;
         let limits = &permit.limits().programs;
         let namespaces = Arc::new(Namespaces::create()?);
@@ -88,7 +89,7 @@ impl Compartment {
             tmpfs: Arc::new(Tmpfs::new(handles.memory, tmpfs_bytes)),
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
             permit: Mutex::new(permit.clone()),
-            programs: Mutex::new(Some(Vec::new())),
+            programs: Mutex::new(Some(ended_programs)),
         })
     }
 
@@ -242,9 +243,18 @@ impl Compartment {
         let had_company = self.running().len() > 1;
         let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
+        let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
+        let record_end = match outlives_calls.then(|| program.overseer.record_background(&program.status())).transpose()
+        {
+            Ok(record_end) => record_end,
+            Err(error) => return drop(spawned.send(Err(error))),
+        };
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
-            Err(error) => return drop(spawned.send(Err(error))),
+            Err(error) => {
+                program.finish(Ending::Stopped(format!("the program could not be started: {error}")), record_end);
+                return drop(spawned.send(Err(error)));
+            }
         };
         let _ = spawned.send(Ok(()));
         let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
@@ -258,13 +268,7 @@ impl Compartment {
             }
             program.account.remove_additions();
         }
-        let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
-        let unreported = outlives_calls.then(|| program.account.take_effects());
-        program.set_ending(ending);
-        if let Some(effects) = unreported {
-            program.overseer.ended_in_background(&program.status(), effects);
-        }
-        program.set_gone();
+        program.finish(ending, record_end);
     }
 }
 

@@ -95,8 +95,12 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
-        let is_used_up = |compartment: &Compartment| compartment.session == terms.session && compartment.is_used_up();
-        self.end_where(is_used_up, "the program was stopped, because its compartment's TMPDIR was full");
+        let mut ended_programs = Vec::new();
+        if let Some(full) = self.existing(terms).filter(|compartment| compartment.is_used_up()) {
+            ended_programs = full.background();
+            let cause = "the program was stopped, because its compartment's TMPDIR was full";
+            self.end_where(|compartment| std::ptr::eq(compartment, &*full), cause);
+        }
         loop {
             if let Some(compartment) = self.existing(terms) {
                 return Ok(compartment);
@@ -104,7 +108,7 @@ impl Compartments {
             if let Some(cause) = terms.overseer.must_end() {
                 return Err(StartError::Failed(cause));
             }
-            let created = Compartment::create(terms).map_err(|why| {
+            let created = Compartment::create(terms, ended_programs.clone()).map_err(|why| {
                 let reason = format!("this machine cannot confine one, and none runs unconfined: {why}");
                 Refusal::new("start a program", "host", reason, None)
             })?;

@@ -43,4 +43,4 @@ pub use machine::check_machine;
 pub use namespaces::Unavailable;
 pub use search::check_start;
 pub use server::{ServerProgram, StartedServer};
-pub use terms::{Overseer, Terms};
+pub use terms::{Overseer, RecordEnd, Terms};

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use crate::account::Account;
 use crate::output::Output;
-use crate::terms::{Overseer, Terms};
+use crate::terms::{Overseer, RecordEnd, Terms};
 
 /// A hung disk can keep a killed program from ending, and creel must not wait for that forever.
 const LONGEST_WAIT_FOR_END: Duration = Duration::from_secs(10);
@@ -168,8 +168,15 @@ impl Program {
         self.stop.lock().clone()
     }
 
-    pub fn set_ending(&self, ending: Ending) {
+    /// Publishes how it ended, and has that recorded if no call will.
+    pub fn finish(&self, ending: Ending, record_end: Option<RecordEnd>) {
+        // Once the ending is known, a call could take the effects.
+        let record = record_end.map(|record_end| (record_end, self.account.take_effects()));
         self.ending.send_replace(Some((ending, self.began.elapsed())));
+        if let Some((record_end, effects)) = record {
+            record_end(&self.status(), effects);
+        }
+        self.set_gone();
     }
 
     pub fn set_gone(&self) {

@@ -1,5 +1,6 @@
 //! What the rest of creel gives a compartment.
 
+use std::io;
 use std::sync::Arc;
 
 use creel_core::Mask;
@@ -28,6 +29,9 @@ pub trait Overseer: Send + Sync {
     /// Receives the latest lines of a foreground program, with secrets masked.
     fn progress(&self, text: &str);
 
-    /// Called when a background program has ended, with the `effects` that no call has reported.
-    fn ended_in_background(&self, status: &Status, effects: Effects);
+    /// Records that a program which outlives its call is about to run. If this fails, it must not.
+    fn record_background(&self, status: &Status) -> io::Result<RecordEnd>;
 }
+
+/// Records the end of such a program, with the effects that no call has reported.
+pub type RecordEnd = Box<dyn FnOnce(&Status, Effects)>;

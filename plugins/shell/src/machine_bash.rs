@@ -13,6 +13,8 @@ use crate::request::Request;
 const MAX_ARGUMENT_BYTES: usize = 100_000;
 /// Runs a script that comes in pieces, as its arguments.
 const JOIN_AND_RUN: &str = r#"printf -v BASH_EXECUTION_STRING %s "$@"; set --; eval "$BASH_EXECUTION_STRING""#;
+const ENDED_WITH_THE_CALL: &str =
+    "[Whatever the command left running has ended with this call. To keep a program, pass background: true.]";
 
 /// How to name bash, if it is among `programs`.
 pub fn granted_as(programs: &[String]) -> Option<&str> {
@@ -34,7 +36,19 @@ pub fn run(bash: &str, request: &Request, context: &Context) -> Result<Output> {
         return background::first_look(command.keep_stdin_open().background()?, context);
     }
     let status = command.spawn()?.wait_timeout(Duration::MAX)?;
-    Report::of_unread(&status).into_output(context)
+    let mut report = Report::of_unread(&status);
+    report.notes.extend(seems_to_detach(&request.script).then(|| ENDED_WITH_THE_CALL.into()));
+    report.into_output(context)
+}
+
+/// It goes by the words alone. The kernel ends such processes in the instant that bash exits, so nothing can count them.
+fn seems_to_detach(script: &str) -> bool {
+    let words = || script.split(|c: char| c.is_whitespace() || ";()".contains(c));
+    let detaches = |word: &str| {
+        matches!(word, "setsid" | "nohup" | "disown")
+            || word.strip_suffix('&').is_some_and(|rest| !rest.ends_with(['&', '|', '>', '<']))
+    };
+    words().any(detaches) && !words().any(|word| matches!(word, "wait" | "kill"))
 }
 
 fn script_arguments(mut script: &str) -> Vec<&str> {

@@ -182,7 +182,10 @@ fn a_background_program_that_fills_its_tmpdir_keeps_its_status() {
     let filler = json!({ "command": "sleep 1; head -c 4M /dev/zero > $TMPDIR/full", "background": true });
     trial.session.call("exec", filler).ok();
     let session = std::cell::RefCell::new(trial.session);
-    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
+    let lists_cause = || session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb");
+    eventually(lists_cause);
+    session.borrow_mut().exec("/bin/true").ok();
+    assert!(lists_cause());
 }
 
 /// Moves a folder with long paths back and forth, which writes nothing but logs.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::life::audit;
 use super::processes_with;
 use super::trial::{Trial, assert_no_file, assert_no_mount, descendants, is_alive};
 use crate::support::*;
@@ -21,6 +22,10 @@ fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
     // A killed process cannot tidy up, so the next one does.
     assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
     assert_no_file(&world);
+    let records = audit(&world);
+    let record = records.iter().find(|record| record["tool"] == "background program").unwrap();
+    assert_eq!(record["outcome"], "interrupted");
+    holds(record["arguments"].as_str().unwrap(), &["setsid -w"]);
 }
 
 #[test]

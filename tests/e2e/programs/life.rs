@@ -45,7 +45,7 @@ fn spawn_of(label: &str, call: Value) -> Value {
     json!(["sessions_spawn", { "label": label, "task": json!([call]).to_string() }])
 }
 
-fn audit(world: &World) -> Vec<Value> {
+pub(super) fn audit(world: &World) -> Vec<Value> {
     world.creel(&["audit", "--json"]).json().as_array().unwrap().clone()
 }
 

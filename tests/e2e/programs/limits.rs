@@ -85,8 +85,12 @@ fn a_daemon_that_detaches_ends_with_its_call() {
         let script = format!(
             r#"mkfifo "$TMPDIR/up"; setsid -f bash -c '{daemon}' WORD {redirects}; read < "$TMPDIR/up"; rm "$TMPDIR/up"; echo up"#
         );
-        assert_eq!(trial.run(&script).ok(), "up\n");
+        let outcome = trial.run(&script);
+        holds(&outcome.text, &["has ended with this call", "background: true"]);
+        assert_eq!(outcome.ok(), "up\n");
     }
+    holds(&trial.run("sleep 20 &").text, &["has ended with this call"]);
+    assert_eq!(trial.run("echo a 2>&1 && echo b & wait").text.trim(), "a\nb");
     trial.end();
 }
 

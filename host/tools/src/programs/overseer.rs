@@ -1,10 +1,11 @@
-//! Decides whether a running program may go on, and records the end of one that no call waits for.
+//! Decides whether a running program may go on, and records one that no call waits for.
 
+use std::io;
 use std::sync::{Arc, Weak};
 
 use creel_core::Mask;
 use creel_grants::{Chain, Permit};
-use creel_programs::Overseer;
+use creel_programs::{Overseer, RecordEnd};
 use creel_sandbox::Effects;
 use creel_sandbox::programs::Status;
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use super::starter::{Starter, program_files};
 use crate::{AuditLog, AuditRecord, CallOutcome, Identity, Setup};
 
 const NARROWED: &str = "the program was stopped, because its session's authority was narrowed";
-/// The `tool` of a background program's last record. No tool has a space in its name.
+/// The `tool` of a background program's own record. No tool has a space in its name.
 const BACKGROUND_PROGRAM: &str = "background program";
 
 /// Gives the setup for the files as they are now. It is told which plugins matter beside the config.
@@ -88,31 +89,40 @@ impl Overseer for ProgramOverseer {
         }
     }
 
-    fn ended_in_background(&self, status: &Status, mut effects: Effects) {
-        let ending = match &status.stopped {
-            Some(cause) => json!({ "id": status.id, "stopped": cause }),
-            None => json!({ "id": status.id, "exitCode": status.exit_code }),
-        };
+    fn record_background(&self, status: &Status) -> io::Result<RecordEnd> {
         let mut record = AuditRecord {
             agent_id: self.chain.agent.to_string(),
             session_key: self.identity.session_key.clone(),
             session_id: self.identity.session_id(),
             plugin: self.plugin().map(String::from),
             tool: BACKGROUND_PROGRAM.into(),
-            arguments: ending.to_string(),
-            outcome: match status.exit_code {
-                _ if status.stopped.is_some() => CallOutcome::Interrupted,
-                Some(0) => CallOutcome::Ok,
-                _ if effects.refusals.is_empty() => CallOutcome::Error,
-                _ => CallOutcome::Refused,
-            },
-            micros: (status.seconds * 1e6) as u64,
+            arguments: json!({ "id": status.id, "command": status.command }).to_string(),
             ..AuditRecord::default()
         };
-        effects.programs.insert(status.command.clone());
-        record.add_effects(effects, &self.mask);
-        if let Err(error) = self.audit.finish(None, &mut record, &self.mask) {
-            tracing::error!("the end of a background program could not be audited: {error}");
-        }
+        let started = self.audit.start(&record, &self.mask).map_err(io::Error::other)?;
+        let (audit, mask) = (self.audit.clone(), self.mask.clone());
+        Ok(Box::new(move |status, effects| {
+            add_ending(&mut record, status, effects, &mask);
+            if let Err(error) = audit.finish(Some(started), &mut record, &mask) {
+                tracing::error!("the end of a background program could not be audited: {error}");
+            }
+        }))
     }
+}
+
+fn add_ending(record: &mut AuditRecord, status: &Status, mut effects: Effects, mask: &Mask) {
+    let ending = match &status.stopped {
+        Some(cause) => json!({ "id": status.id, "stopped": cause }),
+        None => json!({ "id": status.id, "exitCode": status.exit_code }),
+    };
+    record.arguments = ending.to_string();
+    record.outcome = match status.exit_code {
+        _ if status.stopped.is_some() => CallOutcome::Interrupted,
+        Some(0) => CallOutcome::Ok,
+        _ if effects.refusals.is_empty() => CallOutcome::Error,
+        _ => CallOutcome::Refused,
+    };
+    record.micros = (status.seconds * 1e6) as u64;
+    effects.programs.insert(status.command.clone());
+    record.add_effects(effects, mask);
 }
