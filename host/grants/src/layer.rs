@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use creel_core::path::within;
-use creel_core::rules::{NetRule, ProgramRule, ToolName, ToolPolicy};
+use creel_core::rules::{METHODS, NetRule, ProgramRule, ToolName, ToolPolicy};
 use creel_core::text::{listed, shell_word};
 use creel_core::{AgentId, text};
 use serde::Serialize;
@@ -178,6 +178,10 @@ impl Layer {
     pub fn check_request<'a>(&'a self, method: &str, url: &Url) -> Result<Vec<&'a NetRule>, Refusal> {
         let Some(rules) = &self.net else { return Ok(Vec::new()) };
         let matching: Vec<_> = rules.iter().filter(|rule| rule.allows(method, url)).collect();
+        if matching.is_empty() && !METHODS.contains(&method) {
+            let reason = format!("a rule can allow only {}", listed(METHODS));
+            return Err(Refusal::new(format_args!("{method} {url}"), Source::Host, reason, None));
+        }
         if matching.is_empty() {
             let reason = format!("its network rules are: {}", listed(rules));
             return Err(self.source.refuse(

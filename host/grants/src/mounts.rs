@@ -23,6 +23,11 @@ impl MountKind {
     pub fn is_scratch(self) -> bool {
         !matches!(self, Self::Workspace | Self::Granted)
     }
+
+    /// Whether somebody with more authority may work in it too: the owner, or another session.
+    pub fn is_shared(self) -> bool {
+        !matches!(self, Self::ProgramHome | Self::Output)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

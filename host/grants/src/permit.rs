@@ -13,7 +13,7 @@ use url::Url;
 use crate::authority::bind_lists;
 use crate::chain::Drafts;
 use crate::layer::{Layer, Source};
-use crate::protected::{Block, Cover};
+use crate::protected::{Block, Cover, guard_data};
 use crate::refusal::FOR_PLUGIN;
 use crate::{Authority, Disk, FileOp, Mount, MountKind, Mounts, Refusal};
 
@@ -74,6 +74,9 @@ impl Authority {
         for layer in permit.layers.iter_mut().filter(|layer| matches!(layer.source, Source::Agent(_))) {
             let layer = Arc::make_mut(layer);
             layer.write.get_or_insert_default().extend(data.clone());
+            if needs.is_none_or(|needs| !needs.programs.is_empty()) {
+                guard_data(&mut layer.blocks, &permit.mounts);
+            }
             layer.net.get_or_insert_default().extend(search.map(|search| search.rule.clone()));
             layer.net.get_or_insert_default().extend(embedder.map(|embedder| embedder.rule.clone()));
             layer.secrets.get_or_insert_default().extend(search.map(|_| WebSearch::SECRET.into()));
@@ -362,12 +365,9 @@ impl Permit {
             && self.layers.iter().all(|layer| layer.reaches(FileOp::Read, host))
     }
 
-    /// Whether something below the readable `folder` could be hidden.
-    pub fn may_hide_below(&self, folder: &Path) -> bool {
-        let folded = fold(folder);
-        let reaches_below =
-            |block: &Block| matches!(block.cover, Cover::Pattern(..)) || block.lies_beyond(folder, &folded);
-        self.blocks().any(|(_, block)| block.hides && reaches_below(block))
+    /// Whether a rule hides `host`, which need not lie in a mount.
+    pub fn hides(&self, host: &Path) -> bool {
+        self.blocker(self.holder, FileOp::Read, host).is_some()
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (&Source, &Block)> {

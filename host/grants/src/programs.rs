@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use creel_core::path::{PROGRAM_HOME, within};
+use creel_core::path::{PROGRAM_HOME, is_in_system_folder, within};
 use creel_core::rules::{ProgramRule, ToolName};
 
 use crate::layer::{Layer, Source};
 use crate::permit::Holder;
-use crate::protected::{Cover, guard_repositories};
+use crate::protected::{Cover, guard_data, guard_repositories};
 use crate::{Authority, MountKind, Permit, Refusal};
 
 impl Authority {
@@ -37,7 +37,9 @@ impl Permit {
     /// An MCP server or an outside agent is a program, even for an agent that is granted none.
     pub(crate) fn held_by_programs(mut self) -> Self {
         for layer in self.layers.iter_mut().filter(|layer| matches!(layer.source, Source::Agent(_))) {
-            guard_repositories(&mut Arc::make_mut(layer).blocks, &self.mounts, self.disk);
+            let blocks = &mut Arc::make_mut(layer).blocks;
+            guard_repositories(blocks, &self.mounts, self.disk);
+            guard_data(blocks, &self.mounts);
         }
         Self { holder: Holder::Programs, ..self }
     }
@@ -72,6 +74,10 @@ impl Permit {
         let hiding = self.layers.iter().flat_map(|layer| &layer.blocks).filter(|block| block.hides);
         let hidden = hiding.filter_map(|block| match &block.cover {
             Cover::Tree { path, .. } => Some(path.clone()),
+            // Only a whole folder can be covered there, so a wildcard hides all of the folder before it.
+            Cover::Pattern(pattern, _) => {
+                Some((self.disk.trail)(&pattern.fixed_start()?).real).filter(|real| is_in_system_folder(real))
+            }
             _ => None,
         });
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);

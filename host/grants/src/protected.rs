@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mount, Mounts, Trail, git};
+use crate::{Disk, Mount, MountKind, Mounts, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -187,10 +187,10 @@ fn runs_code(name: &str) -> bool {
 /// Extends the rule for files that run code, if `blocks` have it, to bare repositories and to the hooks and configs that a
 /// repository names. That takes more looks at the disk, so only those who may run git pay for it.
 pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk: Disk) {
-    if blocks.iter().any(|block| matches!(block.cover, Cover::BareRepository(..))) {
+    if guards_repositories(blocks) {
         return;
     }
-    let folders = || mounts.iter().filter(|mount| !mount.kind.is_scratch());
+    let folders = || mounts.iter().filter(|mount| mount.kind.is_shared());
     let extended = blocks.iter().find_map(|block| {
         let Cover::RunsCode(writable, _) = &block.cover else { return None };
         let roots = Roots::of(folders());
@@ -203,6 +203,23 @@ pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk:
         ])
     });
     blocks.extend(extended.into_iter().flatten());
+}
+
+/// Extends the rules for repositories, if `blocks` have them, to `/data`. All of an agent's sessions share that, so a git with more
+/// authority may run there.
+pub(crate) fn guard_data(blocks: &mut [Block], mounts: &Mounts) {
+    let Some(data) = mounts.of_kind(MountKind::Data).filter(|_| guards_repositories(blocks)) else { return };
+    for block in blocks {
+        if let Cover::RunsCode(_, roots) | Cover::BareRepository(_, roots, _) | Cover::NamedCode(_, roots, _) =
+            &mut block.cover
+        {
+            roots.0.extend(Roots::of(std::iter::once(data)).0);
+        }
+    }
+}
+
+fn guards_repositories(blocks: &[Block]) -> bool {
+    blocks.iter().any(|block| matches!(block.cover, Cover::BareRepository(..)))
 }
 
 /// Where a protected name is a link, what it leads to is the protected file.

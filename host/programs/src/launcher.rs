@@ -15,6 +15,7 @@ use crate::account::Account;
 use crate::compartment::StartRequest;
 use crate::compartments::Compartments;
 use crate::environment::search_path;
+use crate::overmounts::Overmounts;
 use crate::program::{Kind, Program, end_all};
 use crate::search::{Found, check, find};
 use crate::supervisor::Deadline;
@@ -47,7 +48,9 @@ impl CompartmentLauncher {
         let permit = &self.terms.permit;
         let folder = GuestPath::new(command.cwd.as_deref().unwrap_or(WORKSPACE));
         let path = command.env.get("PATH").map_or(search_path(permit), String::as_str);
-        Ok((find(permit, &command.program, &folder, path)?, folder))
+        // If a rule hides all of `/usr`, that is why the program is missing.
+        let with_cause = |missing| Overmounts::under(permit).err().map_or(missing, StartError::from);
+        Ok((find(permit, &command.program, &folder, path).map_err(with_cause)?, folder))
     }
 }
 

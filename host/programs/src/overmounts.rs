@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{is_in_system_folder, within};
+use creel_core::path::{SYSTEM_FOLDERS, is_in_system_folder, within};
 use creel_grants::{Permit, Refusal};
 use creel_sandbox::fs::trail;
 use rustix::fs::{Mode, OFlags, Stat};
@@ -40,7 +40,7 @@ impl Overmounts {
             let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
             let options: &[&OsStr] = if spellings().any(|mount| within(mount, &place)) {
                 &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
-            } else if place.is_dir() {
+            } else if place.is_dir() && !SYSTEM_FOLDERS.iter().any(|folder| place == Path::new(folder)) {
                 &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]
             } else if is_socket(&place) {
                 &["--ro-bind".as_ref(), "/dev/null".as_ref(), place.as_ref()]
@@ -67,12 +67,8 @@ impl Overmounts {
 /// A file loses its cover whenever it is saved by a rename, and what is missing can have none.
 fn cannot_cover(place: &Path) -> Refusal {
     let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
-    Refusal::new(
-        "start a program",
-        "host",
-        reason,
-        Some("move that out of /usr; a folder may stay, once it exists".into()),
-    )
+    let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists";
+    Refusal::new("start a program", "host", reason, Some(fix.into()))
 }
 
 /// A read-only mount does not keep a program from connecting to these.

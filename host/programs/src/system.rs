@@ -90,7 +90,7 @@ impl SystemFiles {
         for folder in SYSTEM_FOLDERS.map(Path::new).into_iter().filter(|folder| folder.exists()) {
             files.add(folder, std::fs::read_link(folder).map_or(Entry::MountPoint, Entry::Link));
         }
-        files.copy_etc(&permit.private_places());
+        files.copy_etc(permit);
         let has_lfs = find(permit, "git-lfs", &GuestPath::new(WORKSPACE), search_path(permit)).is_ok();
         let made = [
             ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/bash\n")),
@@ -125,8 +125,8 @@ impl SystemFiles {
         self.0.insert(path.into(), entry);
     }
 
-    fn copy_etc(&mut self, private: &[PathBuf]) {
-        let etc = Path::new("/etc");
+    fn copy_etc(&mut self, permit: &Permit) {
+        let (etc, private) = (Path::new("/etc"), permit.private_places());
         let has_prefix = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             COPIED_BY_PREFIX.iter().any(|prefix| name.starts_with(prefix))
@@ -138,7 +138,7 @@ impl SystemFiles {
         {
             let Ok(found) = path.symlink_metadata() else { continue };
             let is_public = found.mode() & 0o004 != 0 && !private.iter().any(|place| within(&path, place));
-            if !is_public {
+            if !is_public || permit.hides(&path) {
                 continue;
             }
             if found.is_dir() {

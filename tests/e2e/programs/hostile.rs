@@ -141,6 +141,19 @@ PYTHON";
 }
 
 #[test]
+fn nothing_can_be_put_in_the_way_of_what_another_session_has_claimed() {
+    let model = holding_model();
+    let world = World::with(&model).programs(&["*"]);
+    world.write("ws/mine/a", "");
+    let _holder = claim(&world, &model, "reports/may");
+    for script in ["ln -s mine reports", "ln -s mine link && mv link reports"] {
+        world.exec(script).fails(&["is claimed by"]);
+    }
+    world.exec("mkdir reports; ln -s ../mine reports/june").ok();
+    world.exec("chmod 500 reports").fails(&["is claimed by"]);
+}
+
+#[test]
 fn a_handle_on_gits_config_stays_guarded_when_its_old_name_goes_to_another_file() {
     for disposal in ["rm r/.git/config", "mv r/.git/config r/x"] {
         let world = World::new().programs(&["*"]);

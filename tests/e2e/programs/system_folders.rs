@@ -63,3 +63,21 @@ fn a_servers_socket_in_a_system_folder_cannot_be_reached() {
     let connect = format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'");
     World::new().programs(&["*"]).exec(&connect).fails(&["Connection refused"]);
 }
+
+#[test]
+fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
+    let Some(folder) = system_folder() else { return };
+    let key = folder.path().join("a.key").display().to_string();
+    std::fs::write(&key, "hidden text").unwrap();
+    let hiding = |pattern: &str| World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [pattern] } }));
+    for pattern in [folder.path().display().to_string(), key.replace("a.key", "*.key")] {
+        let world = hiding(&pattern);
+        world.exec(&format!("cat {key}")).fails(&["No such file"]);
+        assert_ne!(world.creel(&["explain", "read", &key]).code, 0);
+    }
+    for pattern in [&key, "/usr/**/*.key"] {
+        hiding(pattern).exec(&format!("cat {key}")).fails(&["only a whole folder below /usr can be hidden"]);
+    }
+    hiding("/etc/other").exec("cat /etc/ld.so.conf").ok();
+    hiding("/etc/*.conf").exec("cat /etc/ld.so.conf").fails(&["No such file"]);
+}

@@ -1,5 +1,7 @@
 //! Globs for `hide`, `readOnly` and `writable`.
 
+use std::path::{Path, PathBuf};
+
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
@@ -25,6 +27,13 @@ impl FilePattern {
     /// Whether the pattern is to be matched against whole paths, not paths below a mount.
     pub fn is_absolute(&self) -> bool {
         self.absolute
+    }
+
+    /// The path up to the first name with a wildcard, if the pattern starts with a slash.
+    pub fn fixed_start(&self) -> Option<PathBuf> {
+        let names = Path::new(&self.text).iter();
+        let fixed = names.take_while(|name| !name.to_string_lossy().contains(['*', '?', '[', '{']));
+        self.text.starts_with('/').then(|| fixed.collect())
     }
 
     /// Whether the pattern covers a path, which has been through [`fold`].

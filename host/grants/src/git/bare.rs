@@ -76,8 +76,8 @@ pub(super) fn check_head(folder: &Path, old: &[u8], new: &[u8], disk: Disk) -> V
     if !is_head_of_a_repository(new) || is_head_of_a_repository(old) {
         return Ok(());
     }
-    Err("this HEAD would make its folder a bare git repository, whose config and hooks run code outside the sandbox; \
-         make bare repositories in /tmp or $TMPDIR"
+    Err("this HEAD would make its folder a bare git repository, whose config and hooks run code for whoever uses it; \
+         make bare repositories in $HOME or $TMPDIR"
         .into())
 }
 

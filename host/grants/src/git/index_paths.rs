@@ -5,19 +5,33 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::index_reader::{ID_SIZES, Reader};
+use super::index_reader::{ID_SIZES, Reader, STAT_BYTES};
 
 /// The paths that git could find in the index `new`, and not in `old`.
 pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut gained = Vec::new();
     for id_size in ID_SIZES {
         let known: HashSet<Vec<u8>> = paths_in(old, id_size).collect();
-        for path in paths_in(new, id_size).filter(|path| !known.contains(path)) {
-            let parts = Path::new(OsStr::from_bytes(&path)).components();
-            gained.push(parts.filter(|part| *part != Component::CurDir).collect());
-        }
+        gained.extend(paths_in(new, id_size).filter(|path| !known.contains(path)).map(|path| tidied(&path)));
     }
     gained
+}
+
+/// The paths whose entries in the index `new` differ in any way from those in `old`.
+pub fn paths_changed(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
+    let mut changed = Vec::new();
+    for id_size in ID_SIZES {
+        let known: HashSet<_> = entries_in(old, id_size).collect();
+        changed.extend(entries_in(new, id_size).filter(|entry| !known.contains(entry)).map(|(_, path)| tidied(&path)));
+    }
+    changed
+}
+
+/// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.
+fn tidied(path: &[u8]) -> PathBuf {
+    let parts = Path::new(OsStr::from_bytes(path)).components();
+    let tidy: PathBuf = parts.filter(|part| *part != Component::CurDir).collect();
+    if path.ends_with(b"/") || path.ends_with(b"/.") { tidy.join("") } else { tidy }
 }
 
 /// The paths in an index, or `None` if git could not have written it.
@@ -31,8 +45,16 @@ pub fn tracked_paths(index: &[u8]) -> Option<impl Iterator<Item = Vec<u8>>> {
 }
 
 fn paths_in(index: &[u8], id_size: usize) -> impl Iterator<Item = Vec<u8>> {
-    Reader::new(index, id_size).into_iter().flat_map(|(mut reader, count)| {
-        (0..count).map_while(move |_| reader.next_entry().ok().map(|()| reader.path().to_vec()))
+    entries_in(index, id_size).map(|(_, path)| path)
+}
+
+/// The times, mode, size and id of each entry, and its path.
+fn entries_in(index: &[u8], id_size: usize) -> impl Iterator<Item = (&[u8], Vec<u8>)> {
+    Reader::new(index, id_size).into_iter().flat_map(move |(mut reader, count)| {
+        (0..count).map_while(move |_| {
+            let fields = reader.rest.get(..STAT_BYTES + id_size)?;
+            reader.next_entry().ok().map(|()| (fields, reader.path().to_vec()))
+        })
     })
 }
 

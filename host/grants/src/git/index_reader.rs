@@ -4,7 +4,7 @@
 pub(super) const ID_SIZES: [usize; 2] = [20, 32];
 const HEADER_BYTES: usize = 12;
 /// The times, mode, owner and size that start an entry.
-const STAT_BYTES: usize = 40;
+pub(super) const STAT_BYTES: usize = 40;
 const MODE_AT: usize = 24;
 /// In version 4 a few bytes can stand for a long path.
 const MAX_BYTES_OF_ALL_PATHS: usize = 256 << 20;

@@ -31,7 +31,7 @@ pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstBytes, Guarded};
-pub use index_paths::{have_same_entries, paths_gained, tracked_paths};
+pub use index_paths::{have_same_entries, paths_changed, paths_gained, tracked_paths};
 pub(crate) use layout::{Entry, classify};
 pub use layout::{is_in_git_folder, is_object, is_object_in_git_folder};
 pub(crate) use named_code::NamedCode;

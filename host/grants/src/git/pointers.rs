@@ -107,6 +107,11 @@ pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
         return Err("that path is outside the mounts".into());
     }
     check_leads_to_nothing_hidden(permit, path)?;
+    // A session that may read it would fetch from it.
+    let in_a_mount = permit.mounts.locate(&GuestPath::new(path)).map(|(_, host)| (permit.disk.trail)(&host).real);
+    if in_a_mount.is_some_and(|real| !permit.may_read(&real)) {
+        return Err(format!("it would lead git to {}, which the program may not read", shown_path(path)));
+    }
     // Below `modules` a program can write a file of any name and content, such as a bundle of objects that nobody has judged.
     let real = (permit.disk.trail)(path).real;
     if is_in_git_folder(&real) && !real.ends_with(".git") {
@@ -116,7 +121,7 @@ pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
         return Ok(());
     }
     Err("git outside the sandbox would run hooks from that path, which programs can write. Name the repository's .git \
-         folder, or keep the repository in /tmp"
+         folder, or keep the repository in $HOME"
         .into())
 }
 

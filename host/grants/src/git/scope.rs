@@ -10,7 +10,7 @@ use super::layout::{self, Entry, classify};
 use crate::layer::Source;
 use crate::permit::Holder;
 use crate::protected::{Block, Cover};
-use crate::{FileOp, Mount, Permit, Refusal};
+use crate::{FileOp, Mount, MountKind, Permit, Refusal};
 
 impl Permit {
     /// Whether each change to the file at `host` must pass [`Self::check_content`], and as what.
@@ -54,7 +54,7 @@ impl Permit {
         self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)?;
         let folded = fold(host);
         let watching = self.blocks().find(|(_, block)| block.watched_for_code(&folded).is_some());
-        match watching.filter(|_| !mount.kind.is_scratch() && self.protects_bare_repositories()) {
+        match watching.filter(|_| mount.kind.is_shared() && self.protects_bare_repositories()) {
             Some((source, block)) if is_in_a_bare_repository(host, &mount.host, self.disk) => {
                 let reason = "no link may lead into or out of a bare git repository";
                 Err(Refusal::new(format_args!("write {asked}"), source, reason, block.fix.clone()))
@@ -67,7 +67,7 @@ impl Permit {
     pub fn protects_bare_repositories_at(&self, host: &Path) -> bool {
         let folded = fold(host);
         self.protects_bare_repositories()
-            && self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch())
+            && self.mounts.holding(host).is_some_and(|mount| mount.kind.is_shared())
             && self.blocks().any(|(_, block)| block.watched_for_code(&folded).is_some())
     }
 
@@ -116,7 +116,10 @@ impl Permit {
             _ if self.protects_bare_repositories() => guarded_in_a_bare_repository(host, folded, self.disk)?,
             _ => return None,
         };
-        self.mounts.holding(host).is_some_and(|mount| !mount.kind.is_scratch()).then_some(kind)
+        // Only a program's git ever runs in a scratch folder.
+        let may_meet_git =
+            |kind: MountKind| !kind.is_scratch() || (kind.is_shared() && self.protects_bare_repositories());
+        self.mounts.holding(host).is_some_and(|mount| may_meet_git(mount.kind)).then_some(kind)
     }
 
     fn protects_bare_repositories(&self) -> bool {

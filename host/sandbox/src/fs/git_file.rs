@@ -1,7 +1,7 @@
 //! Keeps a file from pointing git to a repository, unless it is named `.git`, and so is judged.
 //!
 //! Git takes the name of a remote that has no URL for a path in the work tree, and follows any file there that starts with
-//! `gitdir: `. It could lead a `git push` outside the sandbox to a repository in `/data`, whose hooks nothing guards.
+//! `gitdir: `. It could lead a `git push` outside the sandbox to a repository in a program's `HOME`, whose hooks nothing guards.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;

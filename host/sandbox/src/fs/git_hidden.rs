@@ -3,21 +3,25 @@
 //!
 //! The index of `A/.git` belongs to the work tree `A`. A program can give any other index another work tree, by a link or a
 //! pointer, so that one is judged against every folder that it could come to mean.
+//!
+//! Git adds no path that goes through a link, but it does read the file at one that is in its index already.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use creel_core::config::Access;
 use creel_core::path::{GuestPath, fold, within};
 use creel_core::text::one_line;
 use creel_grants::Mount;
-use creel_grants::git::{Guarded, paths_gained, work_trees_set};
+use creel_grants::git::{Guarded, paths_changed, paths_gained, work_trees_set};
 
 use super::error::Result;
 use super::files::Files;
 use super::git_worktree::{ANOTHERS_WORK_TREE, linked_work_tree};
 use super::inspect::Inspection;
 use crate::disk::trail;
+use crate::layers::trail_for;
 
 const BESIDE_HIDDEN_FILES: &str = "it decides which files your own git tracks in a folder that holds hidden ones";
 
@@ -47,7 +51,11 @@ impl Files {
             Guarded::GitFile if !new.is_empty() => {
                 let git_folder = self.follow_pointer(folder, new);
                 let trees = self.work_trees_set_in(&git_folder)?;
-                if trees.is_empty() { None } else { self.hidden_path_once_moved(&git_folder, &trees, &mut inspection)? }
+                if trees.is_empty() {
+                    self.path_through_a_link(&paths_gained(&[], &self.index_of(&git_folder)?), &[folder.into()])
+                } else {
+                    self.hidden_path_once_moved(&git_folder, &trees, &mut inspection)?
+                }
             }
             // It names the work tree against which the index beside it is judged.
             Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => {
@@ -67,13 +75,15 @@ impl Files {
         index: &[u8],
         inspection: &mut Inspection<'_>,
     ) -> Result<Option<PathBuf>> {
-        let gained = paths_gained(&self.index_of(git_folder)?, index);
+        let (earlier, work_trees) = (self.index_of(git_folder)?, self.named_work_trees(git_folder)?);
+        let gained = paths_gained(&earlier, index);
         // Under the wrong size of id, even an honest index now and then has a path that starts at a slash.
         let (absolute, gained): (Vec<_>, Vec<_>) = gained.into_iter().partition(|path| path.is_absolute());
         if let Some(path) = absolute.into_iter().find(|path| path.iter().take(2).collect::<PathBuf>().exists()) {
             return Ok(Some(path));
         }
-        if let Some(path) = self.barred_path(&gained, &self.named_work_trees(git_folder)?) {
+        let through_a_link = || self.path_through_a_link(&paths_changed(&earlier, index), &work_trees);
+        if let Some(path) = self.barred_path(&gained, &work_trees).or_else(through_a_link) {
             return Ok(Some(path));
         }
         if git_folder.ends_with(".git") { Ok(None) } else { self.hidden_from_any_folder(&gained, inspection) }
@@ -88,22 +98,41 @@ impl Files {
     ) -> Result<Option<PathBuf>> {
         let mut paths = paths_gained(&[], &self.index_of(git_folder)?);
         paths.retain(|path| path.is_relative());
-        match self.barred_path(&paths, work_trees) {
+        match self.barred_path(&paths, work_trees).or_else(|| self.path_through_a_link(&paths, work_trees)) {
             None => self.hidden_from_any_folder(&paths, inspection),
             barred => Ok(barred),
         }
     }
 
-    /// A hidden name is barred even if no such file exists yet. So is a scratch path, since another session may make an unguarded
-    /// repository in `/data`.
     fn barred_path(&self, paths: &[PathBuf], work_trees: &[PathBuf]) -> Option<PathBuf> {
-        let is_barred = |file: PathBuf| !self.permit.may_read(&file) || self.is_in_scratch(&file);
-        paths.iter().find(|path| work_trees.iter().any(|tree| is_barred(tree.join(path)))).cloned()
+        paths.iter().find(|path| work_trees.iter().any(|tree| self.is_barred(&tree.join(path)))).cloned()
+    }
+
+    /// A hidden name is barred even if no such file exists yet. So is a scratch path, since a program may make an unguarded
+    /// repository in its `HOME`.
+    fn is_barred(&self, file: &Path) -> bool {
+        !self.permit.may_read(file) || self.is_in_scratch(file)
+    }
+
+    /// One of `paths` that a link in one of `work_trees` leads to a barred file.
+    fn path_through_a_link(&self, paths: &[PathBuf], work_trees: &[PathBuf]) -> Option<PathBuf> {
+        let mut real_folders = HashMap::new();
+        let mut leads_to_barred_file = |tree: &PathBuf, path: &Path| {
+            let (folder, name) = split_at_last_slash(path);
+            let real = real_folders
+                .entry(tree.join(folder))
+                .or_insert_with_key(|folder| Some(trail_for(&self.permit, folder).real).filter(|real| real != folder));
+            real.as_ref().is_some_and(|real| self.is_barred(&real.join(name)))
+        };
+        let mut relative = paths.iter().filter(|path| path.is_relative());
+        relative.find(|path| work_trees.iter().any(|tree| leads_to_barred_file(tree, path))).cloned()
     }
 
     /// Whether `folder` holds a hidden file, or a rule hides one there by the folder's path.
     fn hides_anything_in(&self, folder: &Path, inspection: &mut Inspection<'_>) -> Result<bool> {
-        Ok(self.permit.is_on_a_hidden_way(folder) || !self.hidden_in(folder, inspection)?.is_empty())
+        let is_hidden = |path: &PathBuf| !self.permit.may_read(path);
+        Ok(self.permit.is_on_a_hidden_way(folder)
+            || self.hidden_or_linked_in(folder, inspection)?.iter().any(is_hidden))
     }
 
     /// One of the relative `paths` that names a hidden file from some folder of a writable mount.
@@ -114,7 +143,7 @@ impl Files {
         let paths: BTreeMap<String, &PathBuf> = paths.iter().map(|path| (fold(path), path)).collect();
         let is_writable = |mount: &&Mount| !mount.kind.is_scratch() && mount.access == Access::Write;
         for mount in self.permit.mounts().iter().filter(is_writable) {
-            for hidden in self.hidden_in(&mount.host, inspection)? {
+            for hidden in self.hidden_or_linked_in(&mount.host, inspection)? {
                 for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
                     let prefix = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
                     let mut candidates =
@@ -130,7 +159,8 @@ impl Files {
 
     fn is_hidden_in(&self, work_tree: &Path, path: &Path) -> bool {
         let file = work_tree.join(path);
-        !self.permit.may_read(&file) && file.symlink_metadata().is_ok()
+        (!self.permit.may_read(&file) && file.symlink_metadata().is_ok())
+            || self.path_through_a_link(&[path.into()], &[work_tree.into()]).is_some()
     }
 
     fn is_in_scratch(&self, host: &Path) -> bool {
@@ -160,18 +190,26 @@ impl Files {
         Ok(trees)
     }
 
-    /// The outermost files and folders below `top` that may not be read. No index can name one in a `.git`.
-    fn hidden_in(&self, top: &Path, inspection: &mut Inspection<'_>) -> Result<Vec<PathBuf>> {
-        let (mut pending, mut hidden) = (vec![top.to_owned()], Vec::new());
+    /// The outermost files and folders below `top` that may not be read, and the links to folders. No index can name one in a `.git`.
+    fn hidden_or_linked_in(&self, top: &Path, inspection: &mut Inspection<'_>) -> Result<Vec<PathBuf>> {
+        let (mut pending, mut found) = (vec![top.to_owned()], Vec::new());
         while let Some(folder) = pending.pop() {
             for (path, kind) in inspection.entries_in(&folder)? {
-                if !self.permit.may_read(&path) {
-                    hidden.push(path);
-                } else if kind.is_dir() && !path.ends_with(".git") && self.permit.may_hide_below(&path) {
+                if !self.permit.may_read(&path) || (kind.is_symlink() && path.is_dir()) {
+                    found.push(path);
+                } else if kind.is_dir() && !path.ends_with(".git") {
                     pending.push(path);
                 }
             }
         }
-        Ok(hidden)
+        Ok(found)
+    }
+}
+
+/// Unlike [`Path::parent`], it takes all of `a/b/` for the folder.
+fn split_at_last_slash(path: &Path) -> (&Path, &OsStr) {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !path.as_os_str().as_encoded_bytes().ends_with(b"/") => (folder, name),
+        _ => (path, OsStr::new("")),
     }
 }

@@ -1,5 +1,6 @@
 //! Files whose content decides whether git runs code outside the sandbox. Each change is judged before it is made.
 
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -41,6 +42,15 @@ impl Edit<'_> {
             Self::Resize(size) => Extent::From(size),
             Self::Times => Extent::Attributes,
         }
+    }
+
+    fn changes_any_of(self, range: Range<u64>) -> bool {
+        let (start, end) = match self {
+            Self::Write { bytes, offset: Some(offset) } => (offset, offset.saturating_add(bytes.len() as u64)),
+            Self::Resize(size) => (size, u64::MAX),
+            Self::Write { offset: None, .. } | Self::Times => return false,
+        };
+        start.max(range.start) < end.min(range.end)
     }
 }
 
@@ -182,7 +192,11 @@ impl Files {
         let old = Content::of(file.handle(), kind)?;
         let new = old.after(edit, kind);
         self.check_content(kind, &status.host, &file.path, &old, &new)?;
-        if matches!(status.stage, Stage::Pending { .. }) || kind.may_change_in_place(&old.start, &new.start) {
+        // Of other kinds, only the start matters.
+        let keeps_objects = !kind.holds_objects() || !edit.changes_any_of(old.start.len() as u64..old.length);
+        if matches!(status.stage, Stage::Pending { .. })
+            || (keeps_objects && kind.may_change_in_place(&old.start, &new.start))
+        {
             return Ok(());
         }
         let reason = "git could read it half changed; write a new file, and rename that over it";

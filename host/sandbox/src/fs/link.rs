@@ -50,6 +50,8 @@ impl Files {
             return Ok(());
         }
         judge_end(link)?;
+        // What the claim's holder writes would go where the link leads, and no claim covers that.
+        self.check_nothing_claimed_in(link, format_args!("link {asked}"))?;
         if self.permit.is_for_programs() && self.permit.leads_to_a_listed_path(link) {
             return forbid("a link cannot take the place of a path that a grant names");
         }

@@ -120,6 +120,9 @@ impl Files {
         let find = || Ok([self.resolve_for_change(path, FileOp::Write, false)?]);
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
         location.found.as_ref().ok_or(Errno::NOENT)?;
+        if location.is_folder() && !Mode::from_raw_mode(mode).contains(Mode::WUSR) {
+            self.check_nothing_claimed_in(&location.host, format_args!("make {path} read-only"))?;
+        }
         self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
             // `chmod` follows a link, so it is given a handle of what was judged and not its name.
             let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;

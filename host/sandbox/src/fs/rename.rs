@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
+use creel_grants::FileOp;
 use creel_grants::git::{Guarded, is_in_git_folder};
-use creel_grants::{Claim, FileOp};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -20,7 +20,6 @@ use super::link::is_plain;
 use super::replace::{inherit, inherit_mode, rename_over};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
-use crate::call::check_claims;
 use crate::disk::open_in;
 use crate::layers::Extent;
 use crate::limits::MAX_PATH_BYTES;
@@ -207,10 +206,8 @@ impl Files {
     }
 
     fn check_tree_claims(&self, old: &Location<'_>, new: &Location<'_>, asked: &GuestPath) -> Result {
-        let trees = [Claim::Path(old.host.clone()), Claim::Path(new.host.clone())];
-        let overlaps = |claim: &Claim| trees.iter().any(|tree| claim.overlaps(tree));
-        check_claims(&self.claims, format_args!("move {asked}"), &overlaps)
-            .map_err(|refusal| self.refused(refusal, false))
+        self.check_nothing_claimed_in(&old.host, format_args!("move {asked}"))?;
+        self.check_nothing_claimed_in(&new.host, format_args!("move {asked}"))
     }
 
     /// A program's link may lead to a folder, so even one that moves with its target is judged at its new place.
@@ -251,8 +248,12 @@ impl Files {
                     return forbid("the folder is too large or too deep to inspect; move it in parts");
                 }
                 // The refusal names the folder, so that it does not give a hidden name away.
-                self.judge_host(FileOp::Write, old.mount, &was, asked)?;
-                self.judge_host(FileOp::Write, new.mount, &will_be, asked)?;
+                for (mount, host) in [(old.mount, &was), (new.mount, &will_be)] {
+                    self.permit.check_file(FileOp::Write, mount, host, asked).map_err(|mut refusal| {
+                        refusal.reason.insert_str(0, "something in it may not move: ");
+                        self.refused(refusal, false)
+                    })?;
+                }
                 holds_a_repository |= is_in_git_folder(&was) || self.permit.guarded(&was).is_some();
                 if !kind.is_dir() && (self.is_git_lock(&was) || self.is_git_lock(&will_be)) {
                     return forbid(HOLDS_A_LOCK);

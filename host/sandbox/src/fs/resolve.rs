@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata};
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::{FileOp, Mount, MountKind};
+use creel_grants::{Claim, FileOp, Mount, MountKind};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
@@ -160,6 +160,13 @@ impl Files {
             return Ok(());
         }
         check_claims(&self.claims, format_args!("write {asked}"), &|claim| claim.covers_path(host))
+            .map_err(|refusal| self.refused(refusal, false))
+    }
+
+    /// Fails if another session has claimed `host`, or anything above or below it.
+    pub(super) fn check_nothing_claimed_in(&self, host: &Path, tried: std::fmt::Arguments<'_>) -> Result {
+        let tree = Claim::Path(host.into());
+        check_claims(&self.claims, tried, &|claim| claim.overlaps(&tree))
             .map_err(|refusal| self.refused(refusal, false))
     }
 

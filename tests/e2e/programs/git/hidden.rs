@@ -131,8 +131,29 @@ fn a_remote_or_an_alternate_cannot_name_a_repository_that_is_hidden() {
     for script in [
         format!("git remote add a {}", world.host("ws/vault/.git")),
         format!("git remote add a {far}"),
+        "git remote add a /workspace/vault".into(),
         "echo ../../vault/.git/objects > .git/objects/info/alternates".into(),
     ] {
         world.exec(&script).fails(&["which the program may not read"]);
     }
+}
+
+#[test]
+fn no_entry_of_an_index_leads_through_a_link_to_a_file_that_the_program_may_not_read() {
+    let world = world_that_hides(&["app/key"]);
+    let layout = "git init -q; mkdir moved app docs ../far; commit moved/a one; git worktree add -q tree
+        rm -r moved; ln -s ../far moved; ln -s ../far out; ln -s app in; ln -s docs open; ln -s ../../far docs/deep
+        git init -q other; mkdir other/deep; git -C other update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),deep/a
+        git init -q --bare .git/modules/m; cp other/.git/index .git/modules/m";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for path in ["out/a", "in/key", "open/deep/a", "moved/a"] {
+        session.exec(&track(".git", path)).fails(&[TRACKS, path]);
+    }
+    session.exec(&track(".git/worktrees/tree", "deep/a")).fails(&[TRACKS]);
+    session.exec("echo 'gitdir: ../other/.git' > docs/.git").fails(&[TRACKS]);
+    session.exec("git config -f .git/modules/m/config core.worktree ../../../docs").fails(&[TRACKS]);
+    let respell = format!("{}; sed s,zzzz,out/, .git/index > new; mv new .git/index", track(".git", "zzzz"));
+    session.exec(&respell).fails(&[TRACKS]);
+    session.exec(&format!("{} && git add out", track(".git", "open/a"))).ok();
 }

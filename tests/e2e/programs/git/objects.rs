@@ -76,3 +76,11 @@ fn a_history_with_deltas_can_be_cloned_copied_and_repacked() {
         "loose\n".repeat(3)
     );
 }
+
+#[test]
+fn no_part_of_a_pack_is_overwritten() {
+    let world = world();
+    outside(&world, "git init -q; seq 2000 > a; git add a; git repack -qd; chmod u+w .git/objects/pack/*").ok();
+    let rewrite = "cd .git/objects/pack; dd if=$(ls *.pack) of=$(ls *.pack) bs=300 skip=1 seek=1 count=1 conv=notrunc";
+    world.exec(rewrite).fails(&["git could read it half changed"]);
+}

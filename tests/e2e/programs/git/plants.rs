@@ -19,10 +19,13 @@ const PLANTS: [(&str, &str); 14] = [
         "a setting of a work tree",
         "git config extensions.worktreeConfig true && git config --worktree core.fsmonitor ./payload",
     ),
-    ("a common folder", "cp -r /tmp/trap.git c; echo ../c > .git/commondir"),
-    ("a repository that is moved in", "cp -r /tmp/trap.git /tmp/copy && mv .git old && mv /tmp/copy .git"),
-    ("a bare repository", "cp -r /tmp/trap.git/. . && git config -f config core.worktree . && echo broken > .git/HEAD"),
-    ("a file for a .git", "cp -r /tmp/trap.git g; rm -rf .git; echo 'gitdir: g' > .git"),
+    ("a common folder", "cp -r $HOME/trap.git c; echo ../c > .git/commondir"),
+    ("a repository that is moved in", "cp -r $HOME/trap.git $HOME/copy && mv .git old && mv $HOME/copy .git"),
+    (
+        "a bare repository",
+        "cp -r $HOME/trap.git/. . && git config -f config core.worktree . && echo broken > .git/HEAD",
+    ),
+    ("a file for a .git", "cp -r $HOME/trap.git g; rm -rf .git; echo 'gitdir: g' > .git"),
     ("an exec line", "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ && echo x ./payload >> $TODO"),
     (
         "a forged index",
@@ -40,7 +43,7 @@ fn plant_all(world: &World) -> String {
     let mut script = String::from(
         "TODO=.git/rebase-merge/git-rebase-todo
          git init -q --template= base; (cd base; mkdir .git/hooks; commit z one; commit z two; cp ../payload .)
-         cp -r base/.git /tmp/trap.git; git -C /tmp/trap.git config core.fsmonitor ./payload
+         cp -r base/.git $HOME/trap.git; git -C $HOME/trap.git config core.fsmonitor ./payload
          set +e\n",
     );
     for (name, plant) in PLANTS {
@@ -68,7 +71,7 @@ fn nothing_that_a_program_plants_is_run_by_git_outside() {
 #[test]
 fn each_of_those_plants_is_run_if_no_sandbox_stops_it() {
     let world = World::new();
-    outside(&world, &plant_all(&world).replace("/tmp/trap", "$HOME/trap").replace("/tmp/copy", "$HOME/copy")).ok();
+    outside(&world, &plant_all(&world)).ok();
     assert_eq!(later_runs_payload_in(&world), PLANTS.map(|(name, _)| name));
 }
 
@@ -140,4 +143,32 @@ fn steps_that_were_written_unguarded_cannot_be_moved_into_a_repository() {
     let disguise = "echo 'ref: refs/heads/x' > fake/h; /usr/bin/ln -s h fake/HEAD";
     world.exec(&format!("{disguise}; /usr/bin/mv fake/rebase-merge .git/")).fails(&["refused", "exec"]);
     outside(&world, "test ! -e .git/rebase-merge/git-rebase-todo").ok();
+}
+
+#[test]
+fn nothing_is_planted_in_the_folders_that_a_session_with_more_authority_shares() {
+    let world = world();
+    let mut session = world.session(&[]);
+    session.exec("git init -q --bare $HOME/bare.git").ok();
+    for folder in ["/tmp", "/data"] {
+        session
+            .exec(&format!("{PRELUDE}cd {folder}; git init -q one; cd one; commit a one; git clone -q . ../two"))
+            .ok();
+        for plant in [
+            "echo true > .git/hooks/pre-push",
+            "git config core.fsmonitor ./payload",
+            "git init -q --bare ../bare.git",
+            "mv $HOME/bare.git ..",
+            "cp -r .git/HEAD .git/objects .git/refs .",
+            "echo 'gitdir: ../two/.git' > origin",
+        ] {
+            session.exec(&format!("cd {folder}/one; {plant}")).fails(&["refused"]);
+        }
+    }
+    // A session that was narrowed to no programs still has the built-in shell.
+    let world = world.programs(&["git"]);
+    for plant in ["mkdir -p /data/a/.git/hooks", "echo 'ref: refs/heads/main' > /data/HEAD"] {
+        world.exec(plant).fails(&["refused"]);
+    }
+    World::new().exec("mkdir -p /data/a/.git/hooks; echo 'ref: refs/heads/main' > /tmp/HEAD").ok();
 }

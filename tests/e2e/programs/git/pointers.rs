@@ -35,8 +35,8 @@ fn only_a_file_named_dot_git_can_point_git_to_a_repository() {
         "echo 'gitdir: ../data' > origin",
         "printf gitdir: > origin; echo ' ../data' >> origin",
         "echo 'Gitdir: ../data' > origin; printf g | dd of=origin conv=notrunc",
-        "echo 'gitdir: ../data' > /tmp/a && mv /tmp/a origin",
-        "mkdir /tmp/b; echo 'gitdir: ../data' > /tmp/b/origin && mv /tmp/b b",
+        "echo 'gitdir: ../data' > $HOME/a && mv $HOME/a origin",
+        "mkdir $HOME/b; echo 'gitdir: ../data' > $HOME/b/origin && mv $HOME/b b",
         "mkdir c; echo 'gitdir: ../other/.git' > c/.git && mv c/.git origin",
         "printf ../data | dd of=fixture bs=1 seek=8 conv=notrunc",
     ] {
@@ -44,10 +44,10 @@ fn only_a_file_named_dot_git_can_point_git_to_a_repository() {
     }
     world.call("write", json!({ "path": "origin", "content": "gitdir: ../data" })).ends(1, &["only a .git may"]);
 
-    let late_writer = "exec 3> /tmp/late; touch opened; until [ -e late ]; do sleep 0.02; done; touch /tmp/late; rm /tmp/late; echo 'gitdir: x' >&3; touch tried";
+    let late_writer = "exec 3> $HOME/late; touch opened; until [ -e late ]; do sleep 0.02; done; touch $HOME/late; rm $HOME/late; echo 'gitdir: x' >&3; touch tried";
     session.call("exec", json!({ "command": late_writer, "background": true })).ok();
     session
-        .exec("until [ -e opened ]; do sleep 0.02; done; mv /tmp/late late; until [ -e tried ]; do sleep 0.02; done")
+        .exec("until [ -e opened ]; do sleep 0.02; done; mv $HOME/late late; until [ -e tried ]; do sleep 0.02; done")
         .ok();
     assert_eq!(outside(&world, "grep -rl '^gitdir: ' --exclude=.git .").ok(), "./fixture\n");
 }

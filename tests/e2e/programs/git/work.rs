@@ -35,20 +35,20 @@ fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
 fn a_program_clones_pushes_and_uses_work_trees_and_submodules_and_removes_them_all() {
     let world = world();
     let script = r#"
-        git init -q --bare /tmp/origin.git; git init -q first; cd first
+        git init -q --bare $HOME/origin.git; git init -q first; cd first
         mkdir docs src; commit docs/a one; commit src/a two
         git config extensions.worktreeConfig true; git remote add lazy /tmp/a; git config extensions.partialClone lazy
         git config --unset extensions.partialClone; git remote remove lazy
-        git remote add origin /tmp/origin.git; git push -qu origin main; cd ..
-        git clone -q /tmp/origin.git second; cd second; commit a three; git push -q; cd ../first
+        git remote add origin $HOME/origin.git; git push -qu origin main; cd ..
+        git clone -q $HOME/origin.git second; cd second; commit a three; git push -q; cd ../first
         git pull -q --rebase; git remote rename origin upstream; git fetch -q --prune upstream; cd ..
         git clone -q first local; git clone -q --shared first shared
-        git -C /tmp/origin.git config uploadpack.allowFilter true
-        git clone -q --depth 1 --sparse --filter=blob:none file:///tmp/origin.git sparse; cd sparse
+        git -C $HOME/origin.git config uploadpack.allowFilter true
+        git clone -q --depth 1 --sparse --filter=blob:none file://$HOME/origin.git sparse; cd sparse
         git sparse-checkout add docs; test -f docs/a; test ! -e src; git fetch -q --unshallow; cd ../first
         git worktree add -q ../tree; (cd ../tree; commit b four; git rebase -q --force-rebase main)
         git worktree move ../tree ../moved; git worktree add -q /tmp/tree2; git worktree remove /tmp/tree2
-        git submodule -q add /tmp/origin.git lib/config; git commit -qm submodule
+        git submodule -q add $HOME/origin.git lib/config; git commit -qm submodule
         (cd lib/config; git fetch -q; commit c five); git submodule -q update; git mv lib/config lib/other
         git commit -qm moved; cd ..
         git clone -q --recurse-submodules first third; mv third fourth; git -C fourth submodule -q sync

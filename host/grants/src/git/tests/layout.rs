@@ -52,7 +52,8 @@ fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwi
         ("/ws/.gitignore", None),
         ("/ws/open/.git/config", None),
         ("/ws/open/HEAD", None),
-        ("/h/scratch/1/tmp/HEAD", None),
+        ("/h/scratch/1/tmp/HEAD", Some(Guarded::Head)),
+        ("/h/scratch/1/programs/homes/shell/HEAD", None),
         ("/h/scratch/1/programs/homes/shell/.git/config", None),
     ] {
         assert_eq!(permit.guarded(Path::new(host)), kind, "{host}");
@@ -61,14 +62,16 @@ fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwi
 }
 
 #[test]
-fn nobody_makes_a_bare_repository_outside_scratch_space() {
+fn nobody_makes_a_bare_repository_in_a_folder_that_others_use() {
     let id = "0123456789abcdefABCD".repeat(2);
     let (component, programs) = permits("");
     for permit in [component, programs] {
         for head in ["ref: refs/heads/main\n", "ref:\n\t refs/", &id, &format!("{id} and more")] {
-            assert_refused(change(&permit, "HEAD", "", head), "/tmp or $TMPDIR", head);
+            assert_refused(change(&permit, "HEAD", "", head), "$HOME or $TMPDIR", head);
             assert_refused(change(&permit, "other/HEAD", "no head", head), "grants.writable", head);
-            assert_eq!(change(&permit, "/tmp/a.git/HEAD", "", head), Ok(()));
+            for path in ["/tmp/a.git/HEAD", "/data/a.git/HEAD"] {
+                assert_eq!(change(&permit, path, "", head).is_err(), permit.is_for_programs(), "{path}");
+            }
         }
         for head in ["ref: refs/heads/main\n", &id] {
             assert_eq!(change(&permit, "theirs.git/HEAD", "ref: refs/heads/old", head), Ok(()));

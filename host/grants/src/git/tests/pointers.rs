@@ -4,12 +4,13 @@ use crate::{Disk, Trail};
 #[test]
 fn a_pointer_leads_only_to_a_protected_git_folder() {
     let (_, permit) = permits("writable: ['open']");
-    let good = "/workspace/.git/worktrees/a /ws/.git ../.git/modules/a/b /srv/.git /tmp/a/.git /run/creel/tmp/a/.git";
+    let good = "/workspace/.git/worktrees/a /ws/.git ../.git/modules/a/b /srv/.git /tmp/a/.git /data/.git \
+        /run/creel/tmp/a/.git";
     for target in good.split(' ') {
         assert_eq!(change(&permit, "a/.git", "", format!("gitdir: {target}\r\n")), Ok(()), "{target}");
     }
     let bad = "../b . /workspace/b /ws/b ../.git/refs/heads/a ../.git/modules ../.git/worktrees/a/logs ../open/.git \
-        ../b/../.git ../../etc/.git /etc/.git /tmp/a.git /data/.git /h/scratch/1/tmp/.git /run/creel/tmp/a \
+        ../b/../.git ../../etc/.git /etc/.git /tmp/a.git /h/scratch/1/tmp/.git /run/creel/tmp/a \
         ../../h/scratch/1/programs/homes/shell/.git ../../workspace/.git";
     for target in bad.split(' ') {
         let content = format!("gitdir: {target}\n");
