@@ -20,6 +20,7 @@ use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
+use crate::suspension::NoSuspension;
 use crate::system::SystemFiles;
 use crate::terms::Terms;
 use crate::tmpfs::Tmpfs;
@@ -240,6 +241,7 @@ impl Compartment {
         spawned: &mpsc::Sender<io::Result<()>>,
     ) {
         let program = inputs.program.clone();
+        let no_suspension = NoSuspension::hold();
         let had_company = self.running().len() > 1;
         let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
@@ -260,7 +262,7 @@ impl Compartment {
         let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let ending = supervisor.run();
-        drop((seat, pass));
+        drop((seat, pass, no_suspension));
         if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
             let has_company = had_company || self.running().len() > 1;
             if has_company || program.account.footprint.has_sent_requests() || !self.tmpfs.still_holds(tmpfs_at_start) {

@@ -29,6 +29,7 @@ mod search;
 mod seccomp;
 mod server;
 mod supervisor;
+mod suspension;
 mod system;
 mod terms;
 mod tmpfs;

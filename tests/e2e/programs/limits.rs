@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::process::Signal;
+
 use super::trial::{Trial, assert_no_file, python};
 use crate::support::*;
 
@@ -150,4 +152,21 @@ fn a_bwrap_that_an_agent_could_have_written_is_never_run() {
     let outcome = world.exec_as(&[], json!({ "command": "echo ran", "env": { "PATH": "/workspace:/usr/bin:/bin" } }));
     assert!(!world.path("escaped").exists());
     assert_eq!(outcome.ok(), "ran\n");
+}
+
+#[test]
+fn creel_is_suspended_only_while_no_program_runs() {
+    let mut trial = Trial::under(json!({ "timeoutSeconds": 3 }));
+    let status = format!("/proc/{}/status", trial.session.creel.child().id());
+    let catches_ctrl_z = || {
+        let status = std::fs::read_to_string(&status).unwrap();
+        let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+        u64::from_str_radix(caught.trim(), 16).unwrap() & (1 << (Signal::TSTP.as_raw() - 1)) != 0
+    };
+    trial.session.begin("exec", json!({ "command": "touch up; sleep 60" }));
+    eventually(|| trial.world.path("ws/up").exists());
+    assert!(catches_ctrl_z());
+    trial.session.creel.signal(Signal::TSTP);
+    trial.session.outcome().fails(&["timeoutSeconds"]);
+    assert!(!catches_ctrl_z());
 }

@@ -54,7 +54,9 @@ impl fmt::Display for Ending {
         match self {
             Self::Running => f.write_str("running"),
             Self::Exited(code) => write!(f, "exit code {code}"),
-            Self::Stopped(cause) => write!(f, "stopped: {cause}"),
+            Self::Stopped(cause) => {
+                write!(f, "stopped: {}", cause.strip_prefix("the program was stopped: ").unwrap_or(cause))
+            }
         }
     }
 }
