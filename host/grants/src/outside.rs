@@ -13,6 +13,8 @@ use crate::chain::with_opened_places;
 use crate::layer::{MAKE_OWNER, Source};
 use crate::{Authority, Chain, FileOp, MountKind, Narrowing, Refusal, Step};
 
+const NEEDS_EXEC: &str = "starting a program needs a tool policy that admits `exec`";
+
 /// Whether the spawner of the session with the chain `child` may start the agent `name`. It is asked at each turn too,
 /// since the agent may have ceased to be confined.
 pub fn check_spawner(config: &Config, child: &Chain, name: &str) -> Result<(), Refusal> {
@@ -34,6 +36,20 @@ pub fn check_spawner(config: &Config, child: &Chain, name: &str) -> Result<(), R
         return Err(Refusal::new(starting(name), Source::Host, reason, Some(confine(name))));
     }
     Ok(())
+}
+
+/// Whether the operator's tool policies, as they bind `authority`, let it start the agent `name`. A confined one is a native program.
+pub fn check_tool_policy(authority: &Authority, name: &str) -> Result<(), Refusal> {
+    let mut operators = authority
+        .layers
+        .iter()
+        .filter(|layer| matches!(layer.source, Source::Global | Source::Agent(_) | Source::Subagent));
+    match operators.find(|layer| !layer.admits(ToolName::built_in("exec"))) {
+        Some(layer) if confined(authority.config(), name).is_some() => {
+            Err(layer.source.refuse(starting(name), NEEDS_EXEC.into(), "tool", "exec"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The config's entry for the agent `name`, if the operator allows it with these variables.
@@ -157,8 +173,7 @@ fn check_start(name: &str, agent: &AcpAgent, steps: &[Step]) -> Result<(), Refus
     for only in narrowings(steps) {
         let source = Source::Narrower(only.by.clone());
         if !only.tools.admits(ToolName::built_in("exec")) {
-            let reason = "starting a program needs a tool policy that admits `exec`".into();
-            return Err(source.refuse(starting(name), reason, "tool", "exec"));
+            return Err(source.refuse(starting(name), NEEDS_EXEC.into(), "tool", "exec"));
         }
         if !lists_program(only, |rule| rule.covers(&agent.command)) {
             let listed = text::listed(only.programs.iter().flatten());

@@ -38,12 +38,15 @@ impl ScratchCleaner {
         }
     }
 
-    /// Ends the programs that these sessions have in this process, before their draft ends.
+    /// Ends the programs that these sessions have in this process, so that their draft changes no more.
     pub async fn end_programs_in_draft(&self, sessions: Vec<Session>) {
         let programs = self.programs.clone();
         let end = move || {
             for session in sessions {
-                programs.end_for(&session.uuid, "the program was stopped, because its draft was merged or discarded");
+                programs.end_for(
+                    &session.uuid,
+                    "the program was stopped, because its draft was reviewed, merged or discarded",
+                );
             }
         };
         let _ = self.tokio.spawn_blocking(end).await;

@@ -138,6 +138,19 @@ fn a_kill_and_a_timeout_are_answered_only_once_the_programs_are_gone() {
 }
 
 #[test]
+fn a_finished_childs_programs_end_before_its_draft_is_reviewed() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["bash"]);
+    let (gateway, sleeper) = (Gateway::start(&world), Sleeper::new());
+    let mut spawn = spawn_of("kid", sleeper.call_after("touch a"));
+    spawn[1]["workspace"] = json!("draft");
+    order(&gateway, "main", json!([spawn]));
+    eventually(|| sleeper.is_running());
+    order(&gateway, "main", json!([["subagents", { "action": "diff", "target": "kid" }]]));
+    assert!(!sleeper.is_running());
+}
+
+#[test]
 fn a_revocation_ends_a_program_that_nobody_calls_on_and_a_grant_does_not() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["bash"]);

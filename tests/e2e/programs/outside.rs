@@ -122,9 +122,24 @@ fn a_narrowed_spawner_may_start_it_unless_it_was_denied_programs() {
 }
 
 #[test]
+fn it_does_not_start_or_go_on_where_the_config_denies_exec() {
+    let model = Model::start(obedient);
+    let deny = json!({ "deny": ["exec"] });
+    for tools in [deny.clone(), json!({ "subagents": { "tools": deny } })] {
+        let world = world(&model, json!({}));
+        world.order(task("cwd", json!({ "mode": "session" })));
+        let session = world.key("c");
+        let world = world.config(json!({ "tools": tools }));
+        holds(&world.order(task("create a x", json!({ "label": "other" }))), &["forbidden", "admits `exec`"]);
+        world.creel(&["run", "--session", &session, "create a x"]).ends(1, &["admits `exec`"]);
+        assert_eq!(world.read("ws/a"), None);
+    }
+}
+
+#[test]
 fn its_home_lasts_for_the_session_and_mail_with_less_authority_gets_neither_that_nor_a_write() {
     let model = Model::start(obedient);
-    let agents = json!([{ "id": "main" }, { "id": "reader", "permissions": ["read", "group:sessions"] }]);
+    let agents = json!([{ "id": "main" }, { "id": "reader", "permissions": ["read", "exec", "group:sessions"] }]);
     let tools = json!({ "sessions": { "visibility": "all" }, "agentToAgent": { "enabled": true } });
     let world = world(&model, json!({})).agents(agents).config(json!({ "tools": tools }));
     world.order(task("create ~/login home-marker; ask execute", json!({ "mode": "session" })));

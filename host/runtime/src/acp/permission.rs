@@ -21,6 +21,7 @@ pub(crate) struct Wanted {
 pub(crate) fn for_spawn(config: &Config, chain: &Chain, child: &Authority, wanted: Wanted) -> Result<AcpSpec, Refusal> {
     let agent = wanted.agent.or(config.acp.default_agent.clone()).unwrap_or_default();
     outside::check_spawner(config, chain, &agent)?;
+    outside::check_tool_policy(child, &agent)?;
     let cwd = working_folder(child, &agent, &GuestPath::new(wanted.cwd.unwrap_or_default()))?;
     outside::allowed_agent(config, &agent, &wanted.env)?;
     Ok(AcpSpec { agent, cwd, env: wanted.env })
@@ -33,6 +34,7 @@ pub(super) fn for_turn<'a>(context: TurnContext<'a>, spec: &AcpSpec) -> Result<&
         outside::check_sender(context.config(), &spec.agent, &child.chain, &context.turn.scope.chain)?;
     }
     let authority = &context.gate.access.authority;
+    outside::check_tool_policy(authority, &spec.agent)?;
     let leads_to = working_folder(authority, &spec.agent, &GuestPath::new(authority.mounts().guest_path(&spec.cwd)))?;
     outside::check_same_folder(&spec.agent, &spec.cwd, &leads_to)?;
     outside::allowed_agent(context.config(), &spec.agent, &spec.env)

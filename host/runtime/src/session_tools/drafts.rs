@@ -24,7 +24,9 @@ struct ChildDraft {
 }
 
 pub(super) async fn diff(context: ToolContext<'_>, target: &str, paths: &Paths) -> Result {
-    let ChildDraft { stack, .. } = find(context, target).await?;
+    let ChildDraft { session, stack, .. } = find(context, target).await?;
+    // What a finished child has left running could change the draft between this review and the merge.
+    end_programs_if_finished(context, session).await?;
     show(context, paths, move || draft_changes(&stack)).await
 }
 
@@ -75,12 +77,20 @@ async fn take(context: ToolContext<'_>, target: &str) -> Result<ChildDraft> {
         return Err(failed("this turn answers a message from that draft, and so works in it; do it in a later turn"));
     }
     context.access.authority.check_may_settle(&context.access.chain, draft.is_an_owners)?;
-    let sessions = context.store.subtree(draft.session).await?;
-    if sessions.iter().any(|session| session.status.is_live()) {
+    if !end_programs_if_finished(context, draft.session).await? {
         return Err(failed("it is still working; wait for it, or kill it"));
     }
-    context.services.scratch.end_programs_in_draft(sessions).await;
     Ok(draft)
+}
+
+/// Returns whether `child` and all below it have finished.
+async fn end_programs_if_finished(context: ToolContext<'_>, child: SessionId) -> Result<bool> {
+    let sessions = context.store.subtree(child).await?;
+    if sessions.iter().any(|session| session.status.is_live()) {
+        return Ok(false);
+    }
+    context.services.scratch.end_programs_in_draft(sessions).await;
+    Ok(true)
 }
 
 fn explain(context: ToolContext<'_>, verb: &str, error: changes::Error) -> ToolError {
