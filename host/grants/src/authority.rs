@@ -337,8 +337,12 @@ fn agent_layer(config: &Config, agent: &Agent, mounts: &Mounts, disk: Disk) -> L
         fix: Some(format!("add a pattern for it to grants.writable of agent {id}")),
     };
     blocks.push(runs_code(Cover::RunsCode(grants.writable.clone(), roots.clone())));
-    // A confined outside agent is a program too, and can ask creel to write for it as the file tools do.
-    if !grants.programs.is_empty() || config.acp.agents.values().any(|outside| outside.confined) {
+    // Agents share folders, so another's git may run what this one writes. A confined outside agent is a program too.
+    let has_programs = |agent: &Agent| !agent.grants.programs.is_empty();
+    if has_programs(agent)
+        || config.agents.iter().any(has_programs)
+        || config.acp.agents.values().any(|outside| outside.confined)
+    {
         guard_repositories(&mut blocks, mounts, disk);
     }
     let folders = mounts.iter().filter(|mount| mount.kind != MountKind::Tmp);

@@ -315,7 +315,7 @@ impl Permit {
     ) -> Result<(), Refusal> {
         let tried = format_args!("{} {asked}", op.verb());
         if let Some((layer, block)) = self.blocker(holder, op, host) {
-            return Err(Refusal::new(tried, &layer.source, block.reason, block.fix.clone()));
+            return Err(block.refuse(tried, &layer.source, host));
         }
         if op.changes() && mount.access == Access::Read {
             return Err(self.agent_source().refuse(

@@ -104,7 +104,11 @@ impl Permit {
 
 fn common_programs(layers: &[Arc<Layer>]) -> Vec<ProgramRule> {
     let listed = layers.iter().flat_map(|layer| layer.programs.iter().flatten());
-    let is_common = |rule: &&ProgramRule| layers.iter().all(|layer| layer.admits_program(&[rule.as_str()]));
+    // One layer may list a program by its name, and another by its path. The start is judged once the program has been found.
+    let is_common = |rule: &&ProgramRule| {
+        let name = rule.as_str().rsplit('/').next().unwrap_or_default();
+        layers.iter().all(|layer| layer.admits_program(&[rule.as_str(), name]))
+    };
     let mut common: Vec<ProgramRule> = listed.filter(is_common).cloned().collect();
     if common.iter().any(ProgramRule::is_any) {
         common.retain(ProgramRule::is_any);

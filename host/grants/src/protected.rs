@@ -1,12 +1,14 @@
 //! Files that stay hidden or read-only inside a granted folder.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mount, MountKind, Mounts, Trail, git};
+use crate::layer::Source;
+use crate::{Disk, Mount, MountKind, Mounts, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -71,6 +73,18 @@ impl Roots {
         self.any_spelling(pattern, folded, FilePattern::covers)
     }
 
+    /// Whether `pattern` could match more of the files below these roots, if it were tried below `others` too.
+    fn would_match_more_with(&self, others: &Self, pattern: &FilePattern) -> bool {
+        let matters = |added: &str, root: &str| match below(root, added) {
+            Some(between) if !between.is_empty() => {
+                pattern.is_absolute() || pattern.covers(between) || pattern.passes_through(between)
+            }
+            _ => below(added, root).is_some() && pattern.is_anchored(),
+        };
+        let mut added = others.0.iter().filter(|other| !self.0.contains(other));
+        added.any(|(added, _)| self.0.iter().any(|(root, _)| matters(added, root)))
+    }
+
     fn any_spelling(&self, pattern: &FilePattern, folded: &str, test: fn(&FilePattern, &str) -> bool) -> bool {
         if pattern.is_absolute() {
             let spelt = |root: &str, rest: &str| test(pattern, format!("{root}/{rest}").trim_end_matches('/'));
@@ -120,6 +134,16 @@ impl Block {
         }
     }
 
+    /// The refusal of `host`, which it covers. `source` is the layer that has this rule.
+    pub fn refuse(&self, tried: impl Display, source: &Source, host: &Path) -> Refusal {
+        if matches!(self.cover, Cover::RunsCode(..)) && git::is_refused_branch(host) {
+            let reason =
+                "git could take its folder for a repository; choose a name with no part `objects` or `commondir`";
+            return Refusal::new(tried, source, reason, None);
+        }
+        Refusal::new(tried, source, self.reason, self.fix.clone())
+    }
+
     /// For a path that it covers: whether programs are refused as components are. They may change git's data.
     pub fn binds_programs(&self, folded: &str) -> bool {
         let Cover::RunsCode(_, roots) = &self.cover else { return true };
@@ -156,7 +180,9 @@ impl Block {
             (Cover::Tree { path, except, .. }, Cover::Tree { path: other_path, except: other_except, .. }) => {
                 path == other_path && except.iter().all(|open| other_except.contains(open))
             }
-            (Cover::Pattern(pattern, _), Cover::Pattern(other, _)) => same(pattern, other),
+            (Cover::Pattern(pattern, roots), Cover::Pattern(other, other_roots)) => {
+                same(pattern, other) && !roots.would_match_more_with(other_roots, pattern)
+            }
             (Cover::Replacement, Cover::Replacement) => true,
             (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _))
             | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..))

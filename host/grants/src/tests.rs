@@ -223,6 +223,18 @@ fn a_permit_keeps_all_of_an_earlier_one_unless_something_was_taken_away() {
         let verdicts = [keeps(wide, wide), keeps(narrow, narrow), keeps(wide, narrow), keeps(narrow, wide)];
         assert_eq!(verdicts, [true, true, true, false], "{wide} and {narrow}");
     }
+    for (pattern, new_mount, hides_no_more) in [
+        ("app/key", "/srv/www/pub", false),
+        ("key", "/srv/www/pub", true),
+        ("www/key", "/srv", false),
+        ("www", "/srv", false),
+        ("app/key", "/srv", true),
+        ("app/key", "/opt", true),
+    ] {
+        let grants = |more: &str| format!("hide: ['{pattern}'], fs: [{{ host: '/srv/www' }}, {more}]");
+        let verdict = keeps(&grants(&format!("{{ host: '{new_mount}' }}")), &grants(""));
+        assert_eq!(verdict, hides_no_more, "{pattern} with {new_mount}");
+    }
     let [owner, guest] = [&[][..], &[Step::NonOwner]].map(|steps| with_grants("", steps).file_tools_permit());
     assert!(owner.keeps_all_of(&guest) && !guest.keeps_all_of(&owner));
 }

@@ -145,7 +145,9 @@ impl<'a> Recording<'a> {
             effects.refusals = std::mem::take(&mut effects.probes);
         }
         let explained = effects.refusals.iter().take(SHOWN_REFUSALS).map(ToString::to_string);
-        let notes: Vec<String> = explained.chain(std::mem::take(&mut effects.notes)).collect();
+        let unshown = effects.refusals.len().saturating_sub(SHOWN_REFUSALS);
+        let more = (unshown > 0).then(|| format!("and {unshown} more, which `creel audit` lists"));
+        let notes: Vec<String> = explained.chain(more).chain(std::mem::take(&mut effects.notes)).collect();
         if !notes.is_empty() {
             output.content.push(Content::Text { text: notes.join("\n") });
         }

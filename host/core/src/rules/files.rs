@@ -18,6 +18,7 @@ const MAX_BYTES: usize = 1024;
 pub struct FilePattern {
     text: String,
     absolute: bool,
+    anchored: bool,
     globs: GlobSet,
     /// The folders that the pattern passes through.
     ancestors: GlobSet,
@@ -27,6 +28,11 @@ impl FilePattern {
     /// Whether the pattern is to be matched against whole paths, not paths below a mount.
     pub fn is_absolute(&self) -> bool {
         self.absolute
+    }
+
+    /// Whether it matters how deep a path lies.
+    pub fn is_anchored(&self) -> bool {
+        self.anchored
     }
 
     /// The path up to the first name with a wildcard, if the pattern starts with a slash.
@@ -79,7 +85,7 @@ impl TryFrom<String> for FilePattern {
         let stem = if anchored { stem.to_string() } else { format!("**/{stem}") };
         let ancestors = ancestor_globs(&stem).map_err(|error| invalid(error.kind()))?;
         let globs = covering_globs(&stem).map_err(|error| invalid(error.kind()))?;
-        Ok(Self { absolute: folded.starts_with('/'), globs, ancestors, text })
+        Ok(Self { absolute: folded.starts_with('/'), anchored: !stem.starts_with("**/"), globs, ancestors, text })
     }
 }
 

@@ -179,6 +179,13 @@ pub(super) fn makes_no_repository(folder: &[&str], name: &str) -> bool {
     !folder.iter().chain([&name]).any(|name| matches!(*name, "objects" | "commondir"))
 }
 
+/// Whether `host` is a reference whose name fails [`makes_no_repository`].
+pub(crate) fn is_refused_branch(host: &Path) -> bool {
+    let folded = fold(host);
+    let names = names_in_git(&folded).unwrap_or_default();
+    matches!(&names[..], ["refs", folder @ .., name] if !makes_no_repository(folder, name.trim_end_matches(".lock")))
+}
+
 /// The files of a command that is under way, such as `MERGE_HEAD`.
 fn is_passing_state(name: &str) -> bool {
     name.ends_with("_head")
@@ -214,6 +221,12 @@ fn lists(list: &str, name: &str) -> bool {
 /// Whether `path` is a `.git`, or lies in one.
 pub fn is_in_git_folder(path: &Path) -> bool {
     names_in_git(&fold(path)).is_some()
+}
+
+/// Whether both paths lie at the same place in a `.git`, and so mean the same to git.
+pub fn have_same_role(one: &Path, other: &Path) -> bool {
+    let (one, other) = (fold(one), fold(other));
+    names_in_git(&one).is_some_and(|names| Some(names) == names_in_git(&other))
 }
 
 /// Whether `path` is an object or a pack in a `.git`, or data that goes with those. A folder of any name can look like `objects`.

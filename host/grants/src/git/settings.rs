@@ -172,7 +172,8 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
         | ("extensions", None, "partialclone") => remotes::check_name_or_url(permit, value),
         ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
         ("extensions", None, "refstorage") => one_of("files reftable"),
-        ("core", None, "fsmonitor") | ("commit" | "tag", None, "gpgsign") => one_of("false"),
+        ("core", None, "fsmonitor") => one_of("false"),
+        ("commit" | "tag", None, "gpgsign") => one_of("false no off 0"),
         // With these, git outside would copy the names or the lines of hidden files into the `.git`.
         ("commit", None, "verbose") | ("core", None, "untrackedcache") => one_of("false"),
         ("status", None, "showuntrackedfiles") => one_of("no normal"),

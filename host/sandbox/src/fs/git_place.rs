@@ -42,6 +42,17 @@ impl Files {
         }
     }
 
+    /// Refuses a `commondir` for which no content could pass. Git fails at an empty one, which a refused write would leave.
+    pub(super) fn check_can_make_empty(&self, host: &Path, asked: &GuestPath) -> Result {
+        let is_misplaced = host.ends_with("commondir")
+            && !host.ancestors().nth(2).is_some_and(|above| above.ends_with("worktrees"))
+            && self.permit.guarded(host) == Some(Guarded::CommonDir);
+        if is_misplaced {
+            return Err(self.forbid(format_args!("write {asked}"), "only a linked work tree may have a commondir"));
+        }
+        Ok(())
+    }
+
     /// Judges moving the guarded file at `was` with its folder.
     pub(super) fn check_can_move_with_folder(&self, kind: Guarded, was: &Path, asked: &GuestPath) -> Result {
         let folder = was.parent().unwrap_or(was);

@@ -77,6 +77,9 @@ impl Files {
             return Err(if how.exclusive { Errno::EXIST } else { Errno::ISDIR }.into());
         }
         self.check_kind(&location, path, how)?;
+        if location.found.is_none() {
+            self.check_can_make_empty(&location.host, path)?;
+        }
         if self.is_git_lock(&location.host) {
             return self.open_git_lock(&location, path, how);
         }

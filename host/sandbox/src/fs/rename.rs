@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::FileOp;
-use creel_grants::git::{Guarded, is_in_git_folder};
+use creel_grants::git::{Guarded, have_same_role, is_in_git_folder};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -184,12 +184,12 @@ impl Files {
         if let Some(kind) = earlier {
             self.check_can_move_with_folder(kind, was, asked)?;
         }
-        // Elsewhere it takes only a `HEAD` beside a file to guard it, so its content may never have been judged.
-        let was_always_guarded = matches!(earlier, None | Some(Guarded::Head)) || is_in_git_folder(was);
-        if earlier == later && was_always_guarded {
+        // In another role its content may never have been judged. Git outside appends to the log of a branch that is named
+        // `config`, and outside a `.git` it takes only a `HEAD` beside a file to guard it.
+        let keeps_role = matches!(earlier, None | Some(Guarded::Head)) || have_same_role(was, will_be);
+        if earlier == later && keeps_role {
             let Some(kind) = later else { return Ok(()) };
-            // An object's verdict depends only on its own name and its folder's.
-            if kind.holds_objects() && was.iter().rev().take(2).eq(will_be.iter().rev().take(2)) {
+            if kind.holds_objects() {
                 return Ok(());
             }
             let content = self.content_at(was, kind)?;

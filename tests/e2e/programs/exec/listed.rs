@@ -142,3 +142,11 @@ fn a_stopped_program_ends_the_script_with_the_cause_and_the_output_so_far() {
         assert_eq!(world.read("ws/later"), None);
     }
 }
+
+#[test]
+fn a_program_that_one_list_has_by_its_name_and_another_by_its_path_can_be_started() {
+    for (granted, narrowed) in [("git", "/usr/bin/git"), ("/usr/bin/git", "git")] {
+        let only = json!({ "grants": { "plugins": { "shell": { "programs": [narrowed] } } } });
+        holds(&World::new().programs(&[granted]).defaults(only).exec("/usr/bin/git --version").ok(), &["git version"]);
+    }
+}

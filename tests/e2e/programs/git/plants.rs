@@ -170,5 +170,30 @@ fn nothing_is_planted_in_the_folders_that_a_session_with_more_authority_shares()
     for plant in ["mkdir -p /data/a/.git/hooks", "echo 'ref: refs/heads/main' > /data/HEAD"] {
         world.exec(plant).fails(&["refused"]);
     }
+    let agents = json!([{ "id": "main" }, { "id": "coder", "grants": { "programs": ["git"] } }]);
+    World::new().agents(agents).exec("echo 'ref: refs/heads/main' > /tmp/HEAD").fails(&["refused"]);
     World::new().exec("mkdir -p /data/a/.git/hooks; echo 'ref: refs/heads/main' > /tmp/HEAD").ok();
+}
+
+#[test]
+fn the_log_of_a_branch_cannot_become_a_config() {
+    let world = world();
+    outside(&world, "git init -q; git init -q ../lib; (cd ../lib; commit a one); git submodule -q add ../lib").ok();
+    let prepare = r"git -C lib config user.name 'a $(touch ran) # b'; mkdir .git/modules/lib/logs/refs/heads/x
+        printf '[core]\nfsmonitor = false' > .git/modules/lib/logs/refs/heads/x/config
+        git -C lib symbolic-ref HEAD refs/heads/x/config";
+    world.exec(prepare).ok();
+    outside(&world, "git -C lib commit -qm work").ok();
+    world.exec("mv .git/modules/lib/logs/refs/heads/x .git/modules/other").fails(&["core.fsmonitor"]);
+    assert!(!world.path("ws/.git/modules/other").exists());
+}
+
+#[test]
+fn a_refusal_leaves_the_repository_usable_and_says_what_to_change() {
+    let world = world();
+    works(&world, "git init -q; commit a one; git config commit.gpgsign no");
+    world.exec("echo ../a > .git/commondir").fails(&["only a linked work tree"]);
+    world.exec("git switch -c topic/objects").fails(&["choose a name with no part `objects`"]);
+    outside(&world, "git status").ok();
+    world.exec("touch .git/hooks/{1..7}").fails(&["and 2 more"]);
 }

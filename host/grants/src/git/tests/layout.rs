@@ -22,11 +22,12 @@ fn hooks_and_unknown_names_stay_refused_under_every_reading() {
         .git/unknown .git/config/a .git/remotes/origin .git/branches/origin .git/info/a .git/rebase-merge/cmd .git/lfs/config \
         .git/worktrees/a/hooks/pre-commit .git/worktrees/a/worktrees/b/HEAD .git/modules/a/hooks/pre-commit \
         .git/modules/a/refs/heads/b/hooks/pre-commit .git/worktrees/a/modules/b/hooks/x .git/refs/a/.git/config \
-        .git/refs/heads/a/objects .git/logs/commondir .git/modules/a/.git .claude/.git/HEAD .git/refs/.vscode/a \
+        .git/logs/commondir .git/modules/a/.git .claude/.git/HEAD .git/refs/.vscode/a \
         .claude/a /tmp/a/.git/hooks/pre-commit";
     for path in paths.split(' ') {
         assert_refused(change(&programs(), path, "", ""), "files that run code", path);
     }
+    assert_refused(change(&programs(), ".git/refs/heads/a/objects", "", ""), "choose a name", "a branch");
 }
 
 #[test]
