@@ -145,8 +145,8 @@ fn a_stopped_program_ends_the_script_with_the_cause_and_the_output_so_far() {
 
 #[test]
 fn a_program_that_one_list_has_by_its_name_and_another_by_its_path_can_be_started() {
-    for (granted, narrowed) in [("git", "/usr/bin/git"), ("/usr/bin/git", "git")] {
+    for (granted, narrowed) in [("dash", "/usr/bin/dash"), ("/usr/bin/dash", "dash")] {
         let only = json!({ "grants": { "plugins": { "shell": { "programs": [narrowed] } } } });
-        holds(&World::new().programs(&[granted]).defaults(only).exec("/usr/bin/git --version").ok(), &["git version"]);
+        assert_eq!(World::new().programs(&[granted]).defaults(only).exec("dash -c 'echo ran'").ok(), "ran\n");
     }
 }
