@@ -289,3 +289,18 @@ fn a_grant_or_a_rule_that_is_added_or_taken_away_holds_for_the_next_command() {
         assert_eq!(session.exec(look).ok(), seen, "{grants}");
     }
 }
+
+#[test]
+fn chmod_gives_other_users_no_way_to_what_is_protected() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": ["key"] } }));
+    world.write("ws/closed/a/key", "");
+    world.write("ws/shared/a", "");
+    for (folder, mode) in [("ws/closed", 0o700), ("ws/shared", 0o1777)] {
+        std::fs::set_permissions(world.path(folder), std::fs::Permissions::from_mode(mode)).unwrap();
+    }
+    let script = "git init -q; mkdir -m 700 open; mkdir -m 777 new; chmod 777 closed open shared .git/hooks
+        chmod 666 .git/config; stat -c %a closed open .git/hooks .git/config new";
+    let as_if_new = world.exec(script).ok().replace("775", "755").replace("664", "644");
+    assert_eq!(as_if_new, "700\n755\n755\n644\n755\n");
+    assert_eq!(world.path("ws/shared").metadata().unwrap().permissions().mode() & 0o7777, 0o1777);
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::config::{Name, parse};
 use super::guarded::Guarded;
@@ -39,6 +39,10 @@ impl ConfigPaths {
         for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
             let Self { included, hooks } = Self::of(config.clone(), disk).unwrap_or_default();
             all.included.extend(included.into_iter().chain([config]));
+            // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
+            let without_way_up =
+                |path: &PathBuf| path.components().skip_while(|part| *part == Component::ParentDir).collect();
+            all.hooks.extend(hooks.iter().filter(|path| path.starts_with("..")).map(without_way_up));
             all.hooks.extend(hooks);
         }
         all

@@ -40,7 +40,10 @@ fn check_writable_repository(permit: &Permit, folder: &Path, content: &[u8]) -> 
     check_git_folder(permit, folder, path)?;
     let real = (permit.disk.trail)(&join(folder, path)).real;
     // An absolute path may be a guest's, which means nothing on the host.
-    if may_commit_to(permit, &real) || (path.is_absolute() && !is_repository(&real, permit.disk)) {
+    let is_safe_outside = may_commit_to(permit, &real) || (path.is_absolute() && !is_repository(&real, permit.disk));
+    // Another session may be allowed to write there.
+    let inside = permit.mounts.locate(&guest_reading(permit, folder, path));
+    if is_safe_outside && inside.is_none_or(|(_, host)| may_commit_to(permit, &(permit.disk.trail)(&host).real)) {
         return Ok(());
     }
     Err(format!("it would lead git to {}, a repository that the program may not write", shown_path(path)))

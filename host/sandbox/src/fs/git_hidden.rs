@@ -24,6 +24,8 @@ use crate::disk::trail;
 use crate::layers::trail_for;
 
 const BESIDE_HIDDEN_FILES: &str = "it decides which files your own git tracks in a folder that holds hidden ones";
+const TO_A_WHOLE_REPOSITORY: &str =
+    "a .git file may lead only to a submodule or a linked work tree; use `git worktree add`";
 
 impl Files {
     /// Judges a change to the guarded file at `host`, if it decides which files git tracks.
@@ -34,29 +36,21 @@ impl Files {
         [old, new]: [&[u8]; 2],
         asked: &GuestPath,
     ) -> Result {
-        if self.is_in_scratch(host) {
+        let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
+        // Nothing can give such a repository a work tree among the owner's files.
+        if self.scratch_mount_of(host).is_some() && folder.ends_with(".git") {
             return Ok(());
         }
-        let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
         let tracked = match kind {
             Guarded::Index if !new.is_empty() => self.hidden_path_gained(folder, new, &mut inspection)?,
             Guarded::Config if !work_trees_set(new).is_empty() && work_trees_set(old) != work_trees_set(new) => {
                 let trees: Vec<_> = work_trees_set(new).iter().map(|tree| trail(&folder.join(tree)).real).collect();
                 self.hidden_path_once_moved(folder, &trees, &mut inspection)?
             }
-            Guarded::GitFile if self.hides_anything_in(folder, &mut inspection)? => {
+            Guarded::GitFile if inspection.hides_anything_in(folder)? => {
                 return Err(inspection.forbid(BESIDE_HIDDEN_FILES));
             }
-            // With a `core.worktree`, git does not work where the pointer is, but where that path now leads.
-            Guarded::GitFile if !new.is_empty() => {
-                let git_folder = self.follow_pointer(folder, new);
-                let trees = self.work_trees_set_in(&git_folder)?;
-                if trees.is_empty() {
-                    self.path_through_a_link(&paths_gained(&[], &self.index_of(&git_folder)?), &[folder.into()])
-                } else {
-                    self.hidden_path_once_moved(&git_folder, &trees, &mut inspection)?
-                }
-            }
+            Guarded::GitFile if !new.is_empty() => self.hidden_path_once_pointed_at(folder, new, &mut inspection)?,
             // It names the work tree against which the index beside it is judged.
             Guarded::WorkTreeLink if self.links_to_anothers_work_tree(folder, old) => {
                 return Err(inspection.forbid(ANOTHERS_WORK_TREE));
@@ -89,6 +83,31 @@ impl Files {
         if git_folder.ends_with(".git") { Ok(None) } else { self.hidden_from_any_folder(&gained, inspection) }
     }
 
+    /// A tracked path that would name a hidden file, once `folder` has a `.git` that holds `pointer`.
+    fn hidden_path_once_pointed_at(
+        &self,
+        folder: &Path,
+        pointer: &[u8],
+        inspection: &mut Inspection<'_>,
+    ) -> Result<Option<PathBuf>> {
+        for git_folder in self.targets_of_pointer(folder, pointer) {
+            if git_folder.ends_with(".git") {
+                return Err(inspection.forbid(TO_A_WHOLE_REPOSITORY));
+            }
+            // With a `core.worktree`, git does not work where the pointer is, but where that path now leads.
+            let trees = self.work_trees_set_in(&git_folder)?;
+            let tracked = if trees.is_empty() {
+                self.path_through_a_link(&paths_gained(&[], &self.index_of(&git_folder)?), &[folder.into()])
+            } else {
+                self.hidden_path_once_moved(&git_folder, &trees, inspection)?
+            };
+            if tracked.is_some() {
+                return Ok(tracked);
+            }
+        }
+        Ok(None)
+    }
+
     /// A path in the index of `git_folder` that would name a hidden file in one of its new `work_trees`, or in any other folder.
     fn hidden_path_once_moved(
         &self,
@@ -105,13 +124,13 @@ impl Files {
     }
 
     fn barred_path(&self, paths: &[PathBuf], work_trees: &[PathBuf]) -> Option<PathBuf> {
-        paths.iter().find(|path| work_trees.iter().any(|tree| self.is_barred(&tree.join(path)))).cloned()
+        paths.iter().find(|path| work_trees.iter().any(|tree| self.is_barred(tree, &tree.join(path)))).cloned()
     }
 
-    /// A hidden name is barred even if no such file exists yet. So is a scratch path, since a program may make an unguarded
-    /// repository in its `HOME`.
-    fn is_barred(&self, file: &Path) -> bool {
-        !self.permit.may_read(file) || self.is_in_scratch(file)
+    /// A hidden name is barred even if no such file exists yet. So is a way into a scratch folder, since a program may make an
+    /// unguarded repository in its `HOME`.
+    fn is_barred(&self, work_tree: &Path, file: &Path) -> bool {
+        !self.permit.may_read(file) || self.scratch_mount_of(file) != self.scratch_mount_of(work_tree)
     }
 
     /// One of `paths` that a link in one of `work_trees` leads to a barred file.
@@ -122,17 +141,10 @@ impl Files {
             let real = real_folders
                 .entry(tree.join(folder))
                 .or_insert_with_key(|folder| Some(trail_for(&self.permit, folder).real).filter(|real| real != folder));
-            real.as_ref().is_some_and(|real| self.is_barred(&real.join(name)))
+            real.as_ref().is_some_and(|real| self.is_barred(tree, &real.join(name)))
         };
         let mut relative = paths.iter().filter(|path| path.is_relative());
         relative.find(|path| work_trees.iter().any(|tree| leads_to_barred_file(tree, path))).cloned()
-    }
-
-    /// Whether `folder` holds a hidden file, or a rule hides one there by the folder's path.
-    fn hides_anything_in(&self, folder: &Path, inspection: &mut Inspection<'_>) -> Result<bool> {
-        let is_hidden = |path: &PathBuf| !self.permit.may_read(path);
-        Ok(self.permit.is_on_a_hidden_way(folder)
-            || self.hidden_or_linked_in(folder, inspection)?.iter().any(is_hidden))
     }
 
     /// One of the relative `paths` that names a hidden file from some folder of a writable mount.
@@ -143,7 +155,7 @@ impl Files {
         let paths: BTreeMap<String, &PathBuf> = paths.iter().map(|path| (fold(path), path)).collect();
         let is_writable = |mount: &&Mount| !mount.kind.is_scratch() && mount.access == Access::Write;
         for mount in self.permit.mounts().iter().filter(is_writable) {
-            for hidden in self.hidden_or_linked_in(&mount.host, inspection)? {
+            for hidden in inspection.hidden_or_linked_in(&mount.host)? {
                 for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
                     let prefix = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
                     let mut candidates =
@@ -163,8 +175,8 @@ impl Files {
             || self.path_through_a_link(&[path.into()], &[work_tree.into()]).is_some()
     }
 
-    fn is_in_scratch(&self, host: &Path) -> bool {
-        self.permit.mounts().holding(host).is_some_and(|mount| mount.kind.is_scratch())
+    fn scratch_mount_of(&self, host: &Path) -> Option<&Mount> {
+        self.permit.mounts().holding(host).filter(|mount| mount.kind.is_scratch())
     }
 
     fn index_of(&self, git_folder: &Path) -> Result<Vec<u8>> {
@@ -188,21 +200,6 @@ impl Files {
         let link = self.guarded_start(&git_folder.join("gitdir"), Guarded::WorkTreeLink)?;
         trees.extend(linked_work_tree(git_folder, &link));
         Ok(trees)
-    }
-
-    /// The outermost files and folders below `top` that may not be read, and the links to folders. No index can name one in a `.git`.
-    fn hidden_or_linked_in(&self, top: &Path, inspection: &mut Inspection<'_>) -> Result<Vec<PathBuf>> {
-        let (mut pending, mut found) = (vec![top.to_owned()], Vec::new());
-        while let Some(folder) = pending.pop() {
-            for (path, kind) in inspection.entries_in(&folder)? {
-                if !self.permit.may_read(&path) || (kind.is_symlink() && path.is_dir()) {
-                    found.push(path);
-                } else if kind.is_dir() && !path.ends_with(".git") {
-                    pending.push(path);
-                }
-            }
-        }
-        Ok(found)
     }
 }
 

@@ -79,7 +79,8 @@ impl Files {
         if content.is_empty() {
             return Ok(());
         }
-        self.check_can_change_place(&self.follow_pointer(host.parent().unwrap_or(host), content), asked)
+        let targets = self.targets_of_pointer(host.parent().unwrap_or(host), content);
+        targets.iter().try_for_each(|git_folder| self.check_can_change_place(git_folder, asked))
     }
 
     /// `common_dir` is the file `worktrees/NAME/commondir` of a repository.
@@ -92,14 +93,21 @@ impl Files {
         Ok(())
     }
 
-    pub(super) fn follow_pointer(&self, from: &Path, content: &[u8]) -> PathBuf {
-        trail_for(&self.permit, &followed(from, content)).real
+    /// Where `content` leads git from the folder `from`: outside the sandbox, and inside it.
+    pub(super) fn targets_of_pointer(&self, from: &Path, content: &[u8]) -> Vec<PathBuf> {
+        let mounts = self.permit.mounts();
+        let inside = mounts.locate(&GuestPath::new(followed(&mounts.guest_path(from), content))).map(|(_, host)| host);
+        let readings = std::iter::once(followed(from, content)).chain(inside);
+        let mut targets: Vec<PathBuf> = readings.map(|path| trail_for(&self.permit, &path).real).collect();
+        targets.dedup();
+        targets
     }
 
     /// Judges moving `git_folder`, or giving it another path or work tree.
     pub(super) fn check_can_change_place(&self, git_folder: &Path, asked: &GuestPath) -> Result {
         let common = self.guarded_start(&git_folder.join("commondir"), Guarded::CommonDir)?;
-        for config in [self.follow_pointer(git_folder, &common).join("config"), git_folder.join("config.worktree")] {
+        let configs = self.targets_of_pointer(git_folder, &common).into_iter().map(|common| common.join("config"));
+        for config in configs.chain([git_folder.join("config.worktree")]) {
             let content = self.guarded_start(&config, Guarded::Config)?;
             self.permit
                 .check_no_relative_code_paths(&config, &content, asked)

@@ -51,6 +51,28 @@ impl<'a> Inspection<'a> {
         }
         Ok(entries)
     }
+
+    /// Whether `folder` holds a hidden file, or a rule hides one there by the folder's path.
+    pub fn hides_anything_in(&mut self, folder: &Path) -> Result<bool> {
+        let permit = &self.files.permit;
+        Ok(permit.is_on_a_hidden_way(folder)
+            || self.hidden_or_linked_in(folder)?.iter().any(|path| !permit.may_read(path)))
+    }
+
+    /// The outermost files and folders below `top` that may not be read, and the links to folders. It looks into no `.git`.
+    pub fn hidden_or_linked_in(&mut self, top: &Path) -> Result<Vec<PathBuf>> {
+        let (mut pending, mut found) = (vec![top.to_owned()], Vec::new());
+        while let Some(folder) = pending.pop() {
+            for (path, kind) in self.entries_in(&folder)? {
+                if !self.files.permit.may_read(&path) || (kind.is_symlink() && path.is_dir()) {
+                    found.push(path);
+                } else if kind.is_dir() && !path.ends_with(".git") {
+                    pending.push(path);
+                }
+            }
+        }
+        Ok(found)
+    }
 }
 
 #[cfg(test)]

@@ -30,6 +30,7 @@ mod link;
 mod lock;
 mod look;
 mod merged;
+mod modes;
 mod moved_file;
 mod native;
 mod null;

@@ -1,6 +1,5 @@
 //! The operations that only native programs have. Their kernel follows links, so none of these follows the last name.
 
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,18 +7,16 @@ use std::sync::Arc;
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::{FileOp, Permit};
-use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status};
 use super::files::Files;
-use super::hold::Purpose;
 use super::open::{Open, Opened};
 use super::resolve::Place;
 use super::storage::lock_draft;
-use crate::disk::{open_without_links, plain_mode};
-use crate::layers::{Draft, Extent};
+use crate::disk::open_without_links;
+use crate::layers::Draft;
 
 const COPY_BYTES: usize = 256 << 10;
 
@@ -114,39 +111,6 @@ impl Files {
         self.remove(path, false)?;
         let how = Open { write: true, create: true, exclusive: true, mode: Some(found.mode()), ..Open::default() };
         self.open_file(path, how).map(Some)
-    }
-
-    pub fn set_mode(&self, path: &GuestPath, mode: u32) -> Result {
-        let find = || Ok([self.resolve_for_change(path, FileOp::Write, false)?]);
-        let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
-        location.found.as_ref().ok_or(Errno::NOENT)?;
-        if location.is_folder() && !Mode::from_raw_mode(mode).contains(Mode::WUSR) {
-            self.check_nothing_claimed_in(&location.host, format_args!("make {path} read-only"))?;
-        }
-        self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
-            // `chmod` follows a link, so it is given a handle of what was judged and not its name.
-            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            let handle = rustix::fs::openat(folder, name, flags, Mode::empty())?;
-            let mode = match FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) {
-                FileType::RegularFile => Mode::from_raw_mode(plain_mode(mode)),
-                FileType::Directory => self.folder_mode(&location.host, mode),
-                _ => return Err(Errno::OPNOTSUPP.into()),
-            };
-            Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
-        })?;
-        self.record_written(&location.host);
-        Ok(())
-    }
-
-    pub fn set_file_mode(&self, file: &File, mode: u32) -> Result {
-        if !file.writable {
-            return Err(Errno::BADF.into());
-        }
-        let stage = file.status.lock().stage;
-        if stage == Stage::Named {
-            self.check_where_it_lies(file, FileOp::Write)?;
-        }
-        Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(plain_mode(mode)))?)
     }
 
     /// Makes a hard link as a copy, which appears whole or not at all. A file with two names would have two verdicts.

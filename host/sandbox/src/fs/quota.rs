@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use creel_core::path::within;
 use creel_grants::MountKind;
-use rustix::fs::Mode;
 
 use super::error::{Error, Result};
 use super::files::Files;
 use super::usage::{ENTRY_BYTES, FolderUsage, add_within, release, subtract};
-use crate::disk::plain_mode;
 
 impl Files {
     /// The count for `host`, if it lies in one of creel's own folders, through whichever mount it was reached.
@@ -28,13 +26,6 @@ impl Files {
             }
         }
         None
-    }
-
-    /// The mode that a folder at `host` may be given. If creel could not list it, it would count as empty, and the
-    /// links in it would no longer protect what they lead to.
-    pub(super) fn folder_mode(&self, host: &Path, wanted: u32) -> Mode {
-        let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0o500 };
-        Mode::from_raw_mode(plain_mode(wanted) | owners_rights)
     }
 
     pub(super) fn charge_written(&self, bytes: u64) -> Result {

@@ -54,7 +54,7 @@ fn the_index_of_a_submodule_or_a_linked_work_tree_names_no_hidden_file_in_any_fo
     }
     session.exec(&track(".git", "key")).ok();
     session.exec("echo 'gitdir: ../../.git' > app/config/.git").fails(&["a folder that holds hidden ones"]);
-    session.exec("mkdir app/other; echo 'gitdir: ../../.git' > app/other/.git").ok();
+    session.exec("mkdir app/other; echo 'gitdir: ../../.git/modules/m' > app/other/.git").ok();
 }
 
 #[test]
@@ -151,7 +151,12 @@ fn no_entry_of_an_index_leads_through_a_link_to_a_file_that_the_program_may_not_
         session.exec(&track(".git", path)).fails(&[TRACKS, path]);
     }
     session.exec(&track(".git/worktrees/tree", "deep/a")).fails(&[TRACKS]);
-    session.exec("echo 'gitdir: ../other/.git' > docs/.git").fails(&[TRACKS]);
+    for repository in ["../.git", "/workspace/.git"] {
+        session.exec(&format!("echo 'gitdir: {repository}/modules/m' > docs/.git")).fails(&[TRACKS]);
+        session.exec(&format!("echo 'gitdir: {repository}' > docs/.git")).fails(&["only to a submodule or a linked"]);
+    }
+    session.exec("git init -q --bare ~/m; mkdir -p /tmp/.git/modules; cp -r ~/m /tmp/.git/modules").ok();
+    session.exec(&track("/tmp/.git/modules/m", "deep/a")).fails(&[TRACKS]);
     session.exec("git config -f .git/modules/m/config core.worktree ../../../docs").fails(&[TRACKS]);
     let respell = format!("{}; sed s,zzzz,out/, .git/index > new; mv new .git/index", track(".git", "zzzz"));
     session.exec(&respell).fails(&[TRACKS]);

@@ -32,7 +32,7 @@ fn a_path_that_git_has_stored_cannot_come_to_mean_a_bare_repository_or_a_folder_
     let world = World::new().programs(&["*"]);
     outside(&world, "git init -q --bare store/a.git; git init -q ../far; mkdir modules; ln -s ../../far modules/a")
         .ok();
-    works(&world, "git init -q b/a; mkdir tree; echo 'gitdir: ../b/a/.git' > tree/.git; rm -r b");
+    works(&world, "git init -q b/a; mkdir tree; echo 'gitdir: ../b/a/.git/modules/a' > tree/.git; rm -r b");
     world.exec("mv modules b").fails(&[OUT_OF_THE_MOUNT]);
     world.exec("ln -s modules b").fails(&[OUT_OF_THE_MOUNT]);
     world.exec("ln -s store b").fails(&[TO_A_REPOSITORY]);

@@ -23,6 +23,8 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
             "mkdir -p a; mv repo/.git a",
             "mkdir -p b; echo 'gitdir: ../repo/.git' > b/.git",
             "mkdir -p c; echo 'gitdir: ../repo/.git/worktrees/theirs' > c/.git",
+            "mkdir -p c; echo 'gitdir: /workspace/repo/.git/worktrees/theirs' > c/.git",
+            "mkdir -p repo/.git/worktrees/d; echo /workspace/repo/.git > repo/.git/worktrees/d/commondir",
             "mkdir -p repo/.git/worktrees/d; echo ../.. > repo/.git/worktrees/d/commondir",
             "echo '[core] bare = true' > repo/.git/worktrees/theirs/config.worktree",
             "git -C repo config extensions.worktreeConfig true",
@@ -43,7 +45,7 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
     outside(&world, "git -C repo config alias.up '!git rebase origin/main 2>/dev/null'").ok();
     // The program could change this script anyway.
     outside(&world, "git -C repo config filter.a.clean ./clean").ok();
-    session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git' > ../b/.git").ok();
+    session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git/worktrees/mine' > ../b/.git").ok();
 }
 
 #[test]
@@ -148,4 +150,6 @@ fn the_users_own_config_and_the_hooks_that_it_names_are_read_only() {
         world.exec(script).fails(&[PROTECTED]);
     }
     world.exec("mkdir a/hooks; mv a b").ok();
+    world.write("ws/more", "[core]\nhooksPath = ../../shared\n");
+    world.exec("mkdir b/shared").fails(&[PROTECTED]);
 }

@@ -8,7 +8,7 @@ use super::*;
 fn a_plain_commit_outside_writes_only_to_its_own_repository() {
     let world = world();
     outside(&world, "git init -q; commit a one; git clone -q --bare . bare.git; git clone -q . ../kept").ok();
-    let world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    let world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept", "guest": "/kept" }] } }));
     let mut session = world.session(&[]);
     for file in [".git/HEAD", ".git/refs/heads/main", "bare.git/HEAD", "bare.git/refs/heads/main"] {
         for write in ["echo $ref > new; mv new FILE", "echo $ref > FILE.lock"] {
@@ -21,6 +21,8 @@ fn a_plain_commit_outside_writes_only_to_its_own_repository() {
     session.exec("mkdir .git/reftable; echo ../a.ref > .git/reftable/tables.list").fails(&["cannot be judged"]);
     let pointer = format!("echo {} > pointer; mv pointer .git/commondir", world.host("kept/.git"));
     session.exec(&pointer).fails(&["a repository that the program may not write"]);
+    let pointer = "mkdir b; echo 'gitdir: /kept/.git/modules/a' > b/.git";
+    session.exec(pointer).fails(&["a repository that the program may not write"]);
     outside(&world, "rm .git/MERGE_AUTOSTASH; commit a two; touch .git/HEAD.lock").ok();
     assert!(!world.path("escaped").exists());
     session.exec("echo more >> .git/HEAD.lock").fails(&["a git outside the sandbox may hold this lock"]);
@@ -37,7 +39,7 @@ fn only_a_file_named_dot_git_can_point_git_to_a_repository() {
         "echo 'Gitdir: ../data' > origin; printf g | dd of=origin conv=notrunc",
         "echo 'gitdir: ../data' > $HOME/a && mv $HOME/a origin",
         "mkdir $HOME/b; echo 'gitdir: ../data' > $HOME/b/origin && mv $HOME/b b",
-        "mkdir c; echo 'gitdir: ../other/.git' > c/.git && mv c/.git origin",
+        "mkdir c; echo 'gitdir: ../other/.git/modules/a' > c/.git && mv c/.git origin",
         "printf ../data | dd of=fixture bs=1 seek=8 conv=notrunc",
     ] {
         session.exec(script).fails(&["only a .git may"]);

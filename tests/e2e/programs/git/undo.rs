@@ -46,7 +46,7 @@ fn an_undo_puts_the_operators_link_back_only_if_nothing_can_have_come_to_lead_th
     world.exec("rm lib").ok();
     world.creel(&["undo"]).ok();
     world.exec("rm lib near").ok();
-    in_another_session(&world, "mkdir sub; echo 'gitdir: ../lib/.git' > sub/.git");
+    in_another_session(&world, "mkdir sub; echo 'gitdir: ../lib/.git/modules/a' > sub/.git");
     world.creel(&["undo"]).ends(1, &["1 conflict", "lib: an agent could not have made it"]);
 }
 
@@ -54,16 +54,16 @@ fn an_undo_puts_the_operators_link_back_only_if_nothing_can_have_come_to_lead_th
 fn an_undo_that_leaves_a_pointer_does_not_put_the_link_back_through_which_it_leads() {
     let world = world();
     outside(&world, "git init -q ../far; ln -s ../far lib; mkdir -p objects/ab sub").ok();
-    world.exec("rm lib; echo 'gitdir: ../../lib/.git' > objects/ab/.git").ok();
+    world.exec("rm lib; echo 'gitdir: ../../lib/.git/modules/a' > objects/ab/.git").ok();
     world.creel(&["undo"]).ok();
     assert_eq!(world.read("ws/objects/ab/.git"), None);
 
-    world.exec("rm lib; echo 'gitdir: ../lib/.git' > sub/.git").ok();
+    world.exec("rm lib; echo 'gitdir: ../lib/.git/modules/a' > sub/.git").ok();
     world.creel(&["undo", "--except", "sub"]).ends(1, &["lib: an agent could not have made it"]);
     world.creel(&["undo"]).ok();
 
     world.exec("rm lib").ok();
-    world.exec("touch a; echo 'gitdir: ../lib/.git' > sub/.git").ok();
+    world.exec("touch a; echo 'gitdir: ../lib/.git/modules/a' > sub/.git").ok();
     world.creel(&["undo", "--except", "sub"]).ok();
     world.creel(&["undo"]).ends(1, &["lib: an agent could not have made it"]);
 }
