@@ -9,6 +9,7 @@ use creel_core::path::GuestPath;
 use creel_core::rules::{ProgramRule, ToolName};
 use creel_core::text;
 
+use crate::approvals::Reaches;
 use crate::chain::with_opened_places;
 use crate::layer::{MAKE_OWNER, Source};
 use crate::{Authority, Chain, FileOp, MountKind, Narrowing, Refusal, Step};
@@ -50,6 +51,22 @@ pub fn check_tool_policy(authority: &Authority, name: &str) -> Result<(), Refusa
         }
         _ => Ok(()),
     }
+}
+
+/// Whether the agent `name`, which was started confined, may go on running under `authority`.
+pub fn may_go_on(authority: &Authority, name: &str) -> bool {
+    let entry = allowed_agent(authority.config(), name, &BTreeMap::new());
+    entry.is_ok_and(|agent| agent.confined) && check_tool_policy(authority, name).is_ok()
+}
+
+/// Whether a session's message may start the agent `name` for a turn under `authority`. Unlike a spawn, it does not wait for an owner.
+pub fn check_needs_no_approval(authority: &Authority, name: &str) -> Result<(), Refusal> {
+    if authority.ask_entries(ToolName::built_in("exec"), Reaches::ALL).is_empty() {
+        return Ok(());
+    }
+    let reason = "it can act without asking, and an `ask` list makes such work wait for an owner";
+    let fix = Some("spawn it anew with this task, which asks".into());
+    Err(Refusal::new(format_args!("write to the outside agent {name:?}"), Source::Host, reason, fix))
 }
 
 /// The config's entry for the agent `name`, if the operator allows it with these variables.

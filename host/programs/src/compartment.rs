@@ -33,6 +33,8 @@ const MAX_ENDED: usize = 16;
 
 pub(crate) struct Compartment {
     pub session: String,
+    /// The folders of the drafts that its programs work in.
+    pub drafts: Vec<PathBuf>,
     namespaces: Arc<Namespaces>,
     _watchdog: Watchdog,
     view: View,
@@ -83,6 +85,7 @@ impl Compartment {
         namespaces.complete_view()?;
         Ok(Self {
             session: terms.session.clone(),
+            drafts: permit.drafts().into(),
             view,
             namespaces,
             _watchdog: watchdog,

@@ -1,5 +1,6 @@
 //! All the compartments of this creel process: finds, creates, evicts and ends them.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_grants::Refusal;
@@ -16,13 +17,18 @@ const MAX_IDLE: usize = 16;
 #[derive(Default)]
 pub struct Compartments {
     /// Each compartment with the host path of its `HOME`, which is its key. The most recently used is last.
-    open: Mutex<Vec<(std::path::PathBuf, Arc<Compartment>)>>,
+    open: Mutex<Vec<(PathBuf, Arc<Compartment>)>>,
 }
 
 impl Compartments {
     /// Ends the session's programs, and blocks until they are gone.
     pub fn end_session(&self, session: &str, cause: &str) {
         self.end_where(|compartment| compartment.session == session, cause);
+    }
+
+    /// Ends the programs that work in the draft at `folder`, whichever session they belong to, and blocks until they are gone.
+    pub fn end_in_draft(&self, folder: &Path, cause: &str) {
+        self.end_where(|compartment| compartment.drafts.iter().any(|draft| draft == folder), cause);
     }
 
     /// Blocks until every program is gone.

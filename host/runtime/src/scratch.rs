@@ -43,10 +43,9 @@ impl ScratchCleaner {
         let programs = self.programs.clone();
         let end = move || {
             for session in sessions {
-                programs.end_for(
-                    &session.uuid,
-                    "the program was stopped, because its draft was reviewed, merged or discarded",
-                );
+                let cause = "the program was stopped, because its draft was reviewed, merged or discarded";
+                programs.end_for(&session.uuid, cause);
+                programs.end_in_draft_of(&session.uuid, cause);
             }
         };
         let _ = self.tokio.spawn_blocking(end).await;

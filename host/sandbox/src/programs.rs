@@ -79,7 +79,9 @@ impl From<Refusal> for StartError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
-    #[error("there is no program {0} in this session; a program ends with a stop, and with creel")]
+    #[error(
+        "there is no program {0} in this session; a program ends with a stop, when its grants narrow, and with creel"
+    )]
     Unknown(ProgramId),
     #[error("the program takes no more input")]
     InputClosed,

@@ -43,7 +43,9 @@ pub fn run(bash: &str, request: &Request, context: &Context) -> Result<Output> {
 
 /// It goes by the words alone. The kernel ends such processes in the instant that bash exits, so nothing can count them.
 fn seems_to_detach(script: &str) -> bool {
-    let words = || script.split(|c: char| c.is_whitespace() || ";()".contains(c));
+    // Every second piece is quoted.
+    let unquoted = script.split(['\'', '"']).step_by(2);
+    let words = || unquoted.clone().flat_map(|piece| piece.split(|c: char| c.is_whitespace() || ";()".contains(c)));
     let detaches = |word: &str| {
         matches!(word, "setsid" | "nohup" | "disown")
             || word.strip_suffix('&').is_some_and(|rest| !rest.ends_with(['&', '|', '>', '<']))

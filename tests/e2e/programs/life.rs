@@ -151,6 +151,25 @@ fn a_finished_childs_programs_end_before_its_draft_is_reviewed() {
 }
 
 #[test]
+fn programs_that_a_drafts_message_has_started_elsewhere_end_before_it_is_reviewed() {
+    let model = Model::start(obedient);
+    let subagents = json!({ "tools": { "alsoAllow": ["sessions_send"] } });
+    let tools = json!({ "sessions": { "visibility": "all" }, "subagents": subagents });
+    let config = json!({ "tools": tools, "session": { "agentToAgent": { "maxPingPongTurns": 0 } } });
+    let world =
+        World::with(&model).programs(&["bash"]).config(config).defaults(json!({ "subagents": { "maxSpawnDepth": 2 } }));
+    let (gateway, sleeper) = (Gateway::start(&world), Sleeper::new());
+    order(&gateway, "main", json!([["sessions_spawn", { "label": "other", "task": "hello", "mode": "session" }]]));
+    let message = json!([sleeper.call_after("touch a")]).to_string();
+    let mut spawn = spawn_of("kid", json!(["sessions_send", { "label": "other", "message": message }]));
+    spawn[1]["workspace"] = json!("draft");
+    order(&gateway, "main", json!([spawn]));
+    eventually(|| sleeper.is_running());
+    order(&gateway, "main", json!([["subagents", { "action": "diff", "target": "kid" }]]));
+    assert!(!sleeper.is_running());
+}
+
+#[test]
 fn a_revocation_ends_a_program_that_nobody_calls_on_and_a_grant_does_not() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["bash"]);

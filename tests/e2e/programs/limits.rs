@@ -91,6 +91,7 @@ fn a_daemon_that_detaches_ends_with_its_call() {
         holds(&outcome.text, &["has ended with this call", "background: true"]);
         assert_eq!(outcome.ok(), "up\n");
     }
+    assert_eq!(trial.run("echo 'a & b'").text.trim(), "a & b");
     holds(&trial.run("sleep 20 &").text, &["has ended with this call"]);
     assert_eq!(trial.run("echo a 2>&1 && echo b & wait").text.trim(), "a\nb");
     trial.end();

@@ -137,6 +137,17 @@ fn it_does_not_start_or_go_on_where_the_config_denies_exec() {
 }
 
 #[test]
+fn a_message_to_it_is_no_way_round_an_ask_list() {
+    let model = Model::start(obedient);
+    let world = world(&model, json!({}));
+    world.order(task("cwd", json!({ "mode": "session" })));
+    let world = world.config(json!({ "tools": { "ask": ["write"] } }));
+    let send = json!([["sessions_send", { "sessionKey": world.key("c"), "message": "create a x" }]]);
+    holds(&world.order(send), &["it can act without asking", "spawn it anew"]);
+    assert_eq!(world.read("ws/a"), None);
+}
+
+#[test]
 fn its_home_lasts_for_the_session_and_mail_with_less_authority_gets_neither_that_nor_a_write() {
     let model = Model::start(obedient);
     let agents = json!([{ "id": "main" }, { "id": "reader", "permissions": ["read", "exec", "group:sessions"] }]);
@@ -168,22 +179,28 @@ fn a_narrowed_spawners_session_ends_when_the_agent_ceases_to_be_confined() {
 }
 
 #[test]
-fn a_stop_and_a_revoke_each_end_all_its_processes() {
+fn a_stop_and_any_loss_of_authority_end_all_its_processes() {
     let model = Model::start(obedient);
-    for ending in ["stop", "revoke"] {
+    for ending in ["stop", "revoke", "deny", "disallow"] {
         let word = unique_word();
         let script = format!("setsid sh -c 'sleep 600; : {word}' & echo > started; sleep 600");
+        let grants = json!({ "net": ["http://api.test"] });
         let world = world(&model, json!({ "command": "sh", "args": ["-c", script] }))
-            .agents(json!([{ "id": "main", "grants": { "net": ["http://api.test"] } }]));
+            .agents(json!([{ "id": "main", "grants": grants }]));
         let running = world.start(&["run", &task("x", json!({})).to_string()]);
         eventually(|| world.read("ws/started").is_some());
         assert!(!processes_with(&word).is_empty());
-        let (command, status) = match ending {
-            "stop" => (["sessions", "stop", &world.key("c")].map(String::from), "status: cancelled"),
-            _ => (["revoke", "net", "http://api.test"].map(String::from), "it was stopped"),
+        let world = match ending {
+            "deny" => world.agents(json!([{ "id": "main", "grants": grants, "tools": { "deny": ["exec"] } }])),
+            "disallow" => world.config(json!({ "acp": { "allowedAgents": [], "defaultAgent": null } })),
+            _ => world,
         };
-        world.creel(&command.each_ref().map(String::as_str)).ok();
-        holds(&running.finish().out, &[status]);
+        match ending {
+            "stop" => drop(world.creel(&["sessions", "stop", &world.key("c")]).ok()),
+            "revoke" => drop(world.creel(&["revoke", "net", "http://api.test"]).ok()),
+            _ => {}
+        }
+        holds(&running.finish().out, &[if ending == "stop" { "status: cancelled" } else { "it was stopped" }]);
         eventually(|| processes_with(&word).is_empty());
     }
 }

@@ -58,10 +58,13 @@ fn a_program_is_stopped_when_a_workspace_in_a_system_folder_is_replaced() {
 fn a_servers_socket_in_a_system_folder_cannot_be_reached() {
     let Some(folder) = system_folder() else { return };
     let path = folder.path().join("server.sock");
-    let _server = UnixListener::bind(&path).unwrap();
+    let server = UnixListener::bind(&path).unwrap();
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o777)).unwrap();
     let connect = format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'");
     World::new().programs(&["*"]).exec(&connect).fails(&["Connection refused"]);
+    // The file must outlast its server for a while. Another test's program that is just starting would fail without it.
+    drop(server);
+    World::new().programs(&["*"]).exec(&format!("test -S {path:?}")).ok();
 }
 
 #[test]

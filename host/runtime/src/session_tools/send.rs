@@ -209,6 +209,9 @@ pub(super) async fn scope_for(context: ToolContext<'_>, target: &Session) -> Res
     let chain = own_chain.under(&context.access.chain, context.own_agent()?);
     if let Some(acp) = spec.as_ref().and_then(|spec| spec.acp.as_ref()) {
         outside::check_sender(context.config, &acp.agent, &own_chain, &chain)?;
+        let authority = context.access.setup.authority(&chain)?;
+        outside::check_tool_policy(&authority, &acp.agent)?;
+        outside::check_needs_no_approval(&authority, &acp.agent)?;
     }
     budgets.extend(store.agent_budget(sender.request, agent.id.clone(), Ceiling::for_request(agent.budget)).await?);
     budgets.extend(&sender.budgets);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use creel_core::rules::ToolName;
 use creel_core::{Home, text};
-use creel_grants::{Authority, Chain, NetworkUse, Permit};
+use creel_grants::{Authority, Chain, NetworkUse, Permit, outside};
 use creel_sandbox::Digest;
 
 use crate::{Identity, Setup};
@@ -46,6 +46,7 @@ impl Starter {
                 approval.server.as_ref()?.permit(&approval.manifest, authority)
             }
             Self::Installer { .. } => None,
+            Self::OutsideAgent { name } if !outside::may_go_on(authority, name) => None,
             Self::OutsideAgent { name } => {
                 // No plugin has a dot in its name, so none shares this `HOME`.
                 let folder = if text::is_name(name) { name.clone() } else { short_digest(name.as_bytes()) };

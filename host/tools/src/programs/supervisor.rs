@@ -8,6 +8,7 @@ use std::sync::Arc;
 use creel_core::Home;
 use creel_grants::{Authority, Chain, Permit};
 use creel_programs::{CompartmentLauncher, Compartments, Terms};
+use creel_sandbox::fs::trail;
 use creel_sandbox::programs::{Launcher, Programs};
 use creel_sandbox::{Control, Footprint};
 use parking_lot::Mutex;
@@ -103,6 +104,11 @@ impl Supervisor {
         if owner.is_some() {
             self.compartments.end_session(scratch_name, cause);
         }
+    }
+
+    /// Ends the programs that work in the session's draft. A message from it can have started some in other sessions.
+    pub fn end_in_draft_of(&self, session_uuid: &str, cause: &str) {
+        self.compartments.end_in_draft(&trail(&self.in_use.home.draft(session_uuid)).real, cause);
     }
 
     /// Ends every program, so that each has its last audit record before the process exits.
