@@ -113,7 +113,7 @@ pub(super) fn code_of_repository_at(folder: &Path, disk: Disk) -> Vec<PathBuf> {
 }
 
 /// `hooks_run_in` is the work tree, or else the repository's own folder. `None` if one of its files cannot be read.
-fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: Disk) -> Option<Vec<PathBuf>> {
+pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: Disk) -> Option<Vec<PathBuf>> {
     let common = followed(git_folder, &read(&git_folder.join("commondir"), Guarded::CommonDir, disk)?);
     let mut named = [common.join("hooks"), common.clone()].map(|folder| (disk.links_in)(&folder, 1)).concat();
     for config in [common.join("config"), git_folder.join("config.worktree")] {

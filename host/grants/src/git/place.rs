@@ -7,7 +7,7 @@ use creel_core::path::{GuestPath, within};
 
 use super::config_paths::{includes, with_includes};
 use super::layout::is_in_git_folder;
-use super::named_code::code_of_repository_at;
+use super::named_code::{code_of_git_folder, code_of_repository_at};
 use super::verdict::shown;
 use super::warnings::{files_named, unprotected_code};
 use crate::layer::Source;
@@ -61,14 +61,40 @@ impl Permit {
 
     /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
     pub fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
-        let is_a_mount = self.mounts.iter().any(|mount| mount.host == work_tree);
-        let depends_on_it = |place: &PathBuf| {
-            (is_a_mount || within(place, work_tree))
-                && !is_in_git_folder(place)
+        let mut code = code_of_repository_at(work_tree, self.disk);
+        code.retain(|place| self.is_protected_by(work_tree, place));
+        self.check_none_needs_protection(&code, asked)
+    }
+
+    /// The verdict on parting `git_folder` from a linked work tree or a submodule's. Only through that work tree may creel
+    /// know of the code that it names. If `keeps_own_work_tree`, what that one protects stays protected.
+    pub fn check_can_part_from_work_trees(
+        &self,
+        git_folder: &Path,
+        keeps_own_work_tree: bool,
+        asked: &GuestPath,
+    ) -> Result<(), Refusal> {
+        let Some(mut code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
+            return Err(refuse(asked, "the repository's config cannot be read".into(), "make it readable"));
+        };
+        if let Some(own) = git_folder.parent().filter(|_| keeps_own_work_tree && git_folder.ends_with(".git")) {
+            code.retain(|place| !self.is_protected_by(own, place));
+        }
+        self.check_none_needs_protection(&code, asked)
+    }
+
+    /// Whether a write to `place` is judged against the repository of `work_tree`.
+    fn is_protected_by(&self, work_tree: &Path, place: &Path) -> bool {
+        within(place, work_tree) || self.mounts.iter().any(|mount| within(&mount.host, work_tree))
+    }
+
+    fn check_none_needs_protection(&self, code: &[PathBuf], asked: &GuestPath) -> Result<(), Refusal> {
+        let needs_it = |place: &PathBuf| {
+            !is_in_git_folder(place)
                 && self.mounts.holding(place).is_some_and(|mount| mount.access == Access::Write)
                 && self.is_read_only_code(place)
         };
-        if code_of_repository_at(work_tree, self.disk).iter().any(depends_on_it) {
+        if code.iter().any(needs_it) {
             let reason = "the repository keeps hooks or a config outside its .git, which would no longer be read-only";
             return Err(refuse(asked, reason.into(), BY_THE_OWNER));
         }

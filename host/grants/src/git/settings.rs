@@ -14,7 +14,7 @@ use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
 /// file or a server.
-const PLAIN: [(&str, &str); 27] = [
+const PLAIN: [(&str, &str); 28] = [
     ("am", "threeway"),
     ("apply", "whitespace"),
     ("author", "name email"),
@@ -38,14 +38,15 @@ const PLAIN: [(&str, &str); 27] = [
     ("lfs", "repositoryformatversion"),
     ("log", "date decorate follow"),
     ("maintenance", "auto autodetach"),
-    ("merge", "autostash conflictstyle ff renamelimit renames"),
-    ("pull", "autostash ff rebase"),
+    ("merge", "conflictstyle ff renamelimit renames"),
+    ("pull", "ff rebase"),
     ("push", "autosetupremote default followtags"),
-    ("rebase", "autosquash autostash updaterefs"),
+    ("rebase", "autosquash updaterefs"),
     ("receive", "denycurrentbranch"),
     ("rerere", "autoupdate enabled"),
     ("status", "branch short"),
     ("submodule", "active recurse"),
+    ("tag", "sort"),
     ("user", "email name useconfigonly"),
 ];
 
@@ -176,6 +177,7 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
         ("commit" | "tag", None, "gpgsign") => one_of("false no off 0"),
         // With these, git outside would copy the names or the lines of hidden files into the `.git`.
         ("commit", None, "verbose") | ("core", None, "untrackedcache") => one_of("false"),
+        ("merge" | "pull" | "rebase", None, "autostash") => one_of("false"),
         ("status", None, "showuntrackedfiles") => one_of("no normal"),
         // With these, an index does not spell its paths out.
         ("core", None, "splitindex") | ("index", None, "sparse") => one_of("false"),

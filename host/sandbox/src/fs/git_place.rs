@@ -32,6 +32,12 @@ impl Files {
             // undo restore it.
             Guarded::CommonDir => {
                 self.check_pointer(host, old, asked)?;
+                if !old.is_empty() && old != new {
+                    for common in self.targets_of_pointer(host.parent().unwrap_or(host), old) {
+                        let verdict = self.permit.check_can_part_from_work_trees(&common, true, asked);
+                        verdict.map_err(|refusal| self.refused(refusal, false))?;
+                    }
+                }
                 self.check_pointer(host, new, asked)?;
                 if new.is_empty() { Ok(()) } else { self.check_can_have_work_tree(host, asked) }
             }
@@ -60,6 +66,7 @@ impl Files {
             Guarded::Config => {
                 self.check_can_change_place(folder, asked)?;
                 let verdict = self.permit.check_no_includes(&self.guarded_start(was, kind)?, asked);
+                let verdict = verdict.and_then(|()| self.permit.check_can_part_from_work_trees(folder, false, asked));
                 verdict.map_err(|refusal| self.refused(refusal, false))?;
                 let work_tree = folder.parent().filter(|_| folder.ends_with(".git"));
                 work_tree.map_or(Ok(()), |work_tree| self.check_no_code_outside_git_folder(work_tree, asked))

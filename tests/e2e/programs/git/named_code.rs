@@ -153,3 +153,17 @@ fn the_users_own_config_and_the_hooks_that_it_names_are_read_only() {
     world.write("ws/more", "[core]\nhooksPath = ../../shared\n");
     world.exec("mkdir b/shared").fails(&[PROTECTED]);
 }
+
+#[test]
+fn a_linked_work_tree_or_a_submodule_cannot_be_cut_off_from_the_hooks_that_it_protects() {
+    let world = world();
+    let layout = "git init -q --template= a; (cd a; commit a one; git worktree add -q ../tree; git config core.hooksPath $PWD/../tree/hooks)
+        git init -q --template= b; mkdir b/.git/modules away; git init -q --template= --separate-git-dir b/.git/modules/m b/m
+        git config -f b/.git/modules/m/config core.hooksPath $PWD/b/m/hooks";
+    outside(&world, layout).ok();
+    for script in ["rm a/.git/worktrees/tree/commondir", "mv a/.git away", "mv b/.git away"] {
+        world.exec(script).fails(&["would no longer be read-only"]);
+    }
+    outside(&world, "git -C a config core.hooksPath $PWD/a/hooks").ok();
+    works(&world, "cd a; git worktree add -q ../mine; git worktree remove ../mine");
+}

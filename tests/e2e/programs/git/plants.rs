@@ -193,6 +193,7 @@ fn a_refusal_leaves_the_repository_usable_and_says_what_to_change() {
     let world = world();
     works(&world, "git init -q; commit a one; git config commit.gpgsign no");
     world.exec("echo ../a > .git/commondir").fails(&["only a linked work tree"]);
+    world.exec("git config rebase.autoStash true").fails(&["may not set rebase.autostash"]);
     world.exec("git switch -c topic/objects").fails(&["choose a name with no part `objects`"]);
     outside(&world, "git status").ok();
     world.exec("touch .git/hooks/{1..7}").fails(&["and 2 more"]);
