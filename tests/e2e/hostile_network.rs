@@ -10,6 +10,7 @@ fn site() -> Server {
         let response = Response::new(200, "text/plain", echo.clone()).header("x-echo", &echo);
         match request.path.split('?').next() {
             Some("/gzip") => response.header("content-encoding", "gzip"),
+            Some("/part") => Response::new(206, "text/plain", "a").header("content-range", "bytes 0-0/9"),
             Some("/gzip-in-transfer") => response.header("transfer-encoding", "gzip"),
             _ => response,
         }
@@ -60,10 +61,10 @@ fn a_rule_binds_scheme_host_port_path_and_method() {
     refused(&world, &other, &format!("http GET http {there} /api/a"), &twin);
     refused(&world, &other, &format!("http GET http {here}@{there} /api/a"), &twin);
 
-    world.attempt(&[], &format!("{twin} x-http-method-override DELETE x-kept yes"));
+    world.attempt(&[], &format!("{twin} x-http-method-override DELETE x_original_url /a x-kept yes"));
     assert_eq!(
-        ["x-http-method-override", "x-kept"].map(|name| allowed.last().headers.contains_key(name)),
-        [false, true]
+        ["x-http-method-override", "x_original_url", "x-kept"].map(|name| allowed.last().headers.contains_key(name)),
+        [false, false, true]
     );
 }
 
@@ -146,7 +147,7 @@ fn a_secret_goes_to_its_origin_alone_and_the_guest_never_sees_it() {
         assert_eq!((sent.headers.get("range"), sent.headers["accept-encoding"].as_str()), (None, "identity"));
         assert!(seen.matches("[secret]").count() == 2 && !seen.contains("marker"), "{seen}");
 
-        for path in ["/gzip", "/gzip-in-transfer"] {
+        for path in ["/gzip", "/gzip-in-transfer", "/part"] {
             holds(&world.attempt(&[], &format!("http GET http {} {path}", server.authority())), &["cannot be masked"]);
         }
         world.attempt(&[], &format!("http GET http {} /", other.authority()));

@@ -7,7 +7,7 @@ use creel_core::config::{Placement, Secret};
 use creel_core::text;
 use creel_grants::{Egress, Refusal};
 use futures::{StreamExt, TryStreamExt, future};
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HOST, RANGE, TRANSFER_ENCODING};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HOST, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
@@ -84,9 +84,8 @@ impl Requests {
         self.count_head(url.as_str(), &headers, delivery)?;
 
         let address = format!("{method} {}", &url[..url::Position::AfterPath]);
-        for name in OVERRIDES.into_iter().chain([HOST.as_str()]) {
-            headers.remove(name);
-        }
+        remove_in_any_spelling(&mut headers, &OVERRIDES);
+        headers.remove(HOST);
         let stated_length = headers.remove(CONTENT_LENGTH).is_some();
         let must_unpack = delivery == Delivery::Whole && unpacking::is_asked_for(&headers);
         egress.secrets.iter().try_for_each(|(name, secret)| attach(name, secret, &mut url, &mut headers))?;
@@ -114,8 +113,9 @@ impl Requests {
         })?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
-        if !egress.secrets.is_empty() && is_compressed(response.headers()) {
-            let reason = "the answer to a request with a secret is compressed, so it cannot be masked";
+        if !egress.secrets.is_empty() && (is_compressed(response.headers()) || is_range_of_bytes(&response)) {
+            let reason =
+                "the request was sent with a secret, and its answer is compressed or partial, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
         self.count_head("", response.headers(), delivery)?;
@@ -259,13 +259,27 @@ fn state_length(headers: &mut HeaderMap, length: Option<u64>) -> Result<(), Stop
     inserted.map(drop).map_err(|error| Stop::Failed(error.to_string()))
 }
 
+/// To a CGI or WSGI application, `a_b` and `a-b` are one header.
+fn remove_in_any_spelling(headers: &mut HeaderMap, names: &[&str]) {
+    let is_named = |name: &&HeaderName| names.contains(&name.as_str().replace('_', "-").as_str());
+    for name in headers.keys().filter(is_named).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+/// Some APIs give this status to a page of whole items too.
+fn is_range_of_bytes(response: &reqwest::Response) -> bool {
+    let range = response.headers().get(CONTENT_RANGE).map(|range| range.as_bytes().to_ascii_lowercase());
+    response.status() == StatusCode::PARTIAL_CONTENT && range.is_none_or(|range| range.starts_with(b"bytes"))
+}
+
 fn attach(name: &str, secret: &Secret, url: &mut Url, headers: &mut HeaderMap) -> Result<(), Stop> {
     let unusable = |why: &dyn std::fmt::Display| {
         Stop::Noted(format!("nothing was sent, because the secret {name} cannot be used: {why}"))
     };
     let value = format!("{}{}", secret.prefix, secret.value.reveal().map_err(|why| unusable(&why))?);
     // A compressed or partial echo would get past the mask.
-    headers.remove(RANGE);
+    remove_in_any_spelling(headers, &["range", "request-range"]);
     headers.try_insert(ACCEPT_ENCODING, HeaderValue::from_static("identity")).map_err(|why| unusable(&why))?;
     match &secret.placement {
         Placement::Header(header) => {
