@@ -45,11 +45,17 @@ impl Census {
     pub fn count(&mut self, memory_limit: u64) -> io::Result<Count> {
         let with_status = |pid| (pid, read_of_a_live_thread(pid, "status", "RssAnon:"));
         let members: Vec<(u32, String)> = self.members()?.into_iter().map(with_status).collect();
+        let mut memory_bytes = memory::held_by(&members, memory_limit);
+        if memory_bytes > memory_limit {
+            // Each status is read again, since the first may be from before such a child ran its own program.
+            let with_own_memory = members.iter().map(|(pid, _)| *pid).filter(|pid| !uses_its_parents_memory(*pid));
+            memory_bytes = memory::held_by(&with_own_memory.map(with_status).collect::<Vec<_>>(), memory_limit);
+        }
         Ok(Count {
             // Bubblewrap's own first process is not the program's.
             processes: (members.len() as u64).saturating_sub(1),
             threads: members.iter().map(|(_, status)| sum_of_fields(status, &["Threads:"])).sum(),
-            memory_bytes: memory::held_by(&members, memory_limit),
+            memory_bytes,
         })
     }
 
@@ -94,9 +100,23 @@ fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Opti
     std::iter::successors(Some(pid), next).take(MAX_ANCESTORS).find_map(shown)
 }
 
+/// A child of `vfork` or `posix_spawn` does so until it runs its own program, and `/proc` shows all of that memory for both.
+#[allow(unsafe_code)]
+fn uses_its_parents_memory(pid: u32) -> bool {
+    const KCMP_VM: libc::c_long = 1;
+    let Some(parent) = parent_of(pid) else { return false };
+    // SAFETY: the call takes no pointer.
+    let order = unsafe { libc::syscall(libc::SYS_kcmp, pid, parent, KCMP_VM, 0, 0) };
+    // Two processes whose main threads have exited compare as equal too, whatever their other threads hold.
+    order == 0 && status_of(pid).is_some_and(|status| status.lines().any(|line| line.starts_with("RssAnon:")))
+}
+
+fn status_of(pid: u32) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/status")).ok()?).into_owned())
+}
+
 fn parent_of(pid: u32) -> Option<u32> {
-    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-    sum_of_fields(&String::from_utf8_lossy(&status), &["PPid:"]).try_into().ok()
+    sum_of_fields(&status_of(pid)?, &["PPid:"]).try_into().ok()
 }
 
 #[cfg(test)]

@@ -37,6 +37,23 @@ fn a_memory_hog_is_ended_however_it_holds_the_memory() {
 }
 
 #[test]
+fn memory_is_counted_once_while_a_new_child_borrows_it_and_still_once_main_threads_have_exited() {
+    let mut trial = Trial::under(json!({ "memoryMb": 100 }));
+    // The child waits to open the FIFO, before it runs its own program.
+    let spawner = "
+held = megabyte * 60; os.mkfifo(\"/dev/shm/a\"); os.system(\"(sleep 1; echo > /dev/shm/a) &\")
+os.posix_spawn(\"/bin/true\", [\"true\"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, \"/dev/shm/a\", os.O_RDONLY, 0)])";
+    trial.run(&python(spawner)).ok();
+    let hog = "
+import threading
+size = 1 if os.fork() else 200
+threading.Thread(target=lambda: [time.sleep(0.5), megabyte * size, time.sleep(20)]).start()
+ctypes.CDLL(None).pthread_exit(0)";
+    trial.meets("memoryMb", &python(hog));
+    trial.end();
+}
+
+#[test]
 fn shared_segments_which_belong_to_no_process_cannot_hold_more_than_the_limit_of_memory() {
     let mut trial = Trial::under(json!({ "memoryMb": 64 }));
     let hog = "
