@@ -152,6 +152,15 @@ impl Chain {
         plain(self) == plain(other)
     }
 
+    /// Whether this is the chain of a turn that answers a subagent or another agent. `spawned_with` is the session's own
+    /// chain, unless it is a root.
+    pub fn is_bound_by_a_sender(&self, spawned_with: Option<&Self>) -> bool {
+        match spawned_with {
+            Some(own) => with_opened_places(&own.steps) != with_opened_places(&self.steps),
+            None => self.steps.iter().any(|step| matches!(step, Step::Subagent { .. } | Step::Sender { .. })),
+        }
+    }
+
     /// This chain, bound by the sender's as well, so that mail lends no authority.
     #[must_use]
     pub fn under(&self, sender: &Self, senders_agent: &Agent) -> Self {

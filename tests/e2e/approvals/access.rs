@@ -25,6 +25,21 @@ fn an_access_lasts_for_one_session_and_one_request_and_is_audited() {
 }
 
 #[test]
+fn a_subagent_cannot_borrow_an_access_by_mail() {
+    let (_model, world) = world();
+    let world = world
+        .config(json!({ "tools": { "sessions": { "visibility": "agent" } }, "session": { "agentToAgent": { "maxPingPongTurns": 0 } } }))
+        .defaults(json!({ "subagents": { "maxSpawnDepth": 2 } }));
+    let mail = json!({ "sessionKey": "agent:main:main", "message": json!([world.read_report()]).to_string() });
+    let child = json!(["sessions_spawn", { "label": "c", "task": json!([["sessions_send", mail]]).to_string() }]);
+    let running = world.begin(json!([world.request_folder(), child]));
+    world.creel(&["approvals", "approve", &world.question().1]).ok();
+    running.finish().ok();
+    let heard = world.transcript(&world.key("c")).concat();
+    assert!(heard.contains("outside the mounts") && !heard.contains("the figures"), "{heard}");
+}
+
+#[test]
 fn always_edits_the_config() {
     let (_model, world) = world();
     let running = world.begin(json!([world.request_folder(), world.read_report()]));

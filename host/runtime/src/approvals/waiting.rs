@@ -8,7 +8,7 @@ use creel_core::config::Editor;
 use creel_core::{Chat, Clock, Millis, ToolCall, text};
 use creel_grants::Refusal;
 use creel_grants::approvals::{Answer, Decision, ExtraGrant, Question, owners_chats};
-use creel_store::{Approval, Asked, NewApproval, Result, Session, Store, Turn, unless_damaged};
+use creel_store::{Approval, Asked, ChildSpec, NewApproval, Result, Session, Store, Turn, unless_damaged};
 use creel_tools::{ApprovalWaiter, Gate, Setup, Toolbox};
 use parking_lot::Mutex;
 
@@ -157,7 +157,14 @@ pub async fn approved_for(setup: &Setup, store: &Store, turn: &Turn) -> Result<V
     if !setup.config.approvals.enabled {
         return Ok(Vec::new());
     }
-    let mut approved = store.approved_grants(turn.session, turn.scope.request).await?;
+    let mut approved = store.approved_grants(turn.session, turn.scope.request, None).await?;
+    if !approved.is_empty() {
+        let spawned_with = store.note::<ChildSpec>(turn.session).await?.map(|spec| spec.chain);
+        // A sender lacks what was approved for this session, and mail lends no authority.
+        if turn.scope.chain.is_bound_by_a_sender(spawned_with.as_ref()) {
+            approved = store.approved_grants(turn.session, turn.scope.request, Some(turn.id)).await?;
+        }
+    }
     approved.retain(|grant| grant.path().is_none_or(std::path::Path::exists));
     Ok(approved)
 }

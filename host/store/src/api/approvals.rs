@@ -45,8 +45,14 @@ impl Store {
     }
 
     /// The accesses that the session was allowed for this request alone, oldest first.
-    pub async fn approved_grants(&self, session: SessionId, request: RequestId) -> Result<Vec<ExtraGrant>> {
-        self.database.lookup(move |db| db.approved_grants(session, request)).await
+    /// With `asked_in`, only those that this turn has asked for.
+    pub async fn approved_grants(
+        &self,
+        session: SessionId,
+        request: RequestId,
+        asked_in: Option<TurnId>,
+    ) -> Result<Vec<ExtraGrant>> {
+        self.database.lookup(move |db| db.approved_grants(session, request, asked_in)).await
     }
 
     /// Whether an access has run out that the programs of this turn may have had.

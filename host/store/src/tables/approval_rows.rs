@@ -60,9 +60,17 @@ impl Db<'_> {
         self.exists(&format!("SELECT 1 FROM approvals WHERE session = ? AND {CALL_IS_PENDING} LIMIT 1"), [session])
     }
 
-    pub fn approved_grants(&self, session: SessionId, request: RequestId) -> Result<Vec<ExtraGrant>> {
+    pub fn approved_grants(
+        &self,
+        session: SessionId,
+        request: RequestId,
+        asked_in: Option<TurnId>,
+    ) -> Result<Vec<ExtraGrant>> {
         let condition = format!("request = ? AND session = ? AND is_access AND {ALLOWED_ONCE}");
-        let approved = self.approvals_where(&condition, (request, session))?;
+        let approved = match asked_in {
+            Some(turn) => self.approvals_where(&format!("{condition} AND turn = ?"), (request, session, turn))?,
+            None => self.approvals_where(&condition, (request, session))?,
+        };
         Ok(approved.iter().filter_map(|approval| approval.question.grant().cloned()).collect())
     }
 }

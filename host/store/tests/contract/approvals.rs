@@ -38,7 +38,9 @@ fn a_question_is_asked_once_and_its_first_answer_holds_for_its_request() {
         assert!(answer(Answer::once("ann")).is_ok());
         assert!(matches!(answer(Answer::deny("bob", None)), Err(NotAnswered::Answered(first)) if first.by == "ann"));
         assert_eq!(store.take_approval(&turn, id).succeeds(), Answer::once("ann"));
-        assert_eq!(store.approved_grants(turn.session, turn.scope.request).succeeds(), [grant()]);
+        for asked_in in [None, Some(turn.id)] {
+            assert_eq!(store.approved_grants(turn.session, turn.scope.request, asked_in).succeeds(), [grant()]);
+        }
         let has_outlived = || store.has_outlived_a_grant(turn.session, turn.id, turn.scope.request).succeeds();
         assert!(!has_outlived());
         store.finish(&turn, "done");
