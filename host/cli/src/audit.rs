@@ -9,6 +9,9 @@ use creel_core::{Millis, rfc3339};
 use crate::outcome::{Result, exit};
 use crate::output::{self, say};
 
+/// How much of a command is printed. `--json` has the rest.
+const SHOWN_BYTES: usize = 5000;
+
 #[derive(Args)]
 pub struct Audit {
     /// Only this agent's calls.
@@ -108,7 +111,9 @@ fn print(record: &AuditRecord) {
     say(one_line(&format!("{when}  {outcome:11}  {who}  {} {}", record.tool, record.arguments)));
     let touched =
         [("ran", &record.programs), ("read", &record.read), ("wrote", &record.written), ("sent", &record.requests)];
-    let touched = touched.into_iter().flat_map(|(verb, list)| list.iter().map(move |item| format!("{verb} {item}")));
+    let touched = touched.into_iter().flat_map(|(verb, list)| {
+        list.iter().map(move |item| format!("{verb} {}", creel_core::text::shorten(item, SHOWN_BYTES)))
+    });
     let more = (record.dropped > 0).then(|| format!("and {} more", record.dropped));
     let approval = record.approval.as_ref().map(|approval| match &approval.answer {
         Some(answer) => format!("{} by {}: {}", answer.decision, answer.by, approval.action),

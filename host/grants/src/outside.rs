@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use creel_core::config::{AcpAgent, Config};
 use creel_core::path::GuestPath;
@@ -11,8 +12,8 @@ use creel_core::text;
 
 use crate::approvals::Reaches;
 use crate::chain::with_opened_places;
-use crate::layer::{MAKE_OWNER, Source};
-use crate::{Authority, Chain, FileOp, MountKind, Narrowing, Refusal, Step};
+use crate::layer::{Layer, MAKE_OWNER, Source};
+use crate::{Authority, Chain, FileOp, MountKind, Narrowing, NetworkUse, Permit, Refusal, Step};
 
 const NEEDS_EXEC: &str = "starting a program needs a tool policy that admits `exec`";
 
@@ -51,6 +52,18 @@ pub fn check_tool_policy(authority: &Authority, name: &str) -> Result<(), Refusa
         }
         _ => Ok(()),
     }
+}
+
+/// The permit of a confined agent: that of the plugin `shell`, without the secrets that are granted to that plugin alone.
+pub fn permit(authority: &Authority, shell: &str) -> Permit {
+    // It runs a model's own code, so it must not give the network back to a session without `web_fetch`.
+    let mut permit = authority.permit(shell, NetworkUse::AsWebFetch, None);
+    let is_an_agents = |layer: &Arc<Layer>| matches!(layer.source, Source::Agent(_));
+    let for_every_tool = authority.layers.iter().filter(|layer| is_an_agents(layer));
+    for (layer, plain) in permit.layers.iter_mut().filter(|layer| is_an_agents(layer)).zip(for_every_tool) {
+        Arc::make_mut(layer).secrets.clone_from(&plain.secrets);
+    }
+    permit
 }
 
 /// Whether the agent `name`, which was started confined, may go on running under `authority`.
@@ -277,6 +290,18 @@ mod tests {
                 assert_eq!(sent.is_ok(), is_allowed, "{name} {step:?}");
             }
         }
+    }
+
+    #[test]
+    fn it_gets_no_secret_that_is_the_shells_alone() {
+        let secret = "{ value: 'a-long-value', sendTo: 'https://a.test', header: 'Key' }";
+        let grants = "{ secrets: ['all', { name: 'own', plugin: 'shell' }] }";
+        let config = format!(
+            "{{ secrets: {{ all: {secret}, own: {secret} }}, agents: {{ defaults: {{ grants: {grants} }} }} }}"
+        );
+        let authority = crate::tests::authority(&crate::tests::config(&config), &chain([]));
+        let held = ["all", "own"].map(|name| permit(&authority, "shell").check_secret(name).is_ok());
+        assert_eq!(held, [true, false]);
     }
 
     #[test]

@@ -21,6 +21,7 @@ use crate::terms::{Overseer, RecordEnd, Terms};
 /// A hung disk can keep a killed program from ending, and creel must not wait for that forever.
 const LONGEST_WAIT_FOR_END: Duration = Duration::from_secs(10);
 const MAX_LABEL_BYTES: usize = 2000;
+const MAX_COMMAND_BYTES: usize = 256 << 10;
 
 /// Ids are never reused, so an id from an ended compartment cannot name a program in a new one.
 static NEXT_ID: AtomicU32 = AtomicU32::new(1);
@@ -78,12 +79,11 @@ impl Program {
         let words = [&command.program].into_iter().chain(&command.args);
         // Each word is masked before it is quoted or cut, which could hide a secret from the mask.
         let words = words.map(|word| text::shell_word(&terms.mask.masked(word)).into_owned());
-        let command_line = text::shorten(&words.collect::<Vec<_>>().join(" "), MAX_LABEL_BYTES).into_owned();
-        let label =
-            command.label.as_ref().map(|label| text::shorten(&terms.mask.masked(label), MAX_LABEL_BYTES).into());
+        let command_line = text::shorten(&words.collect::<Vec<_>>().join(" "), MAX_COMMAND_BYTES).into_owned();
+        let label = command.label.as_ref().map_or_else(|| command_line.clone(), |label| terms.mask.masked(label));
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
-            label: label.unwrap_or_else(|| command_line.clone()),
+            label: text::shorten(&label, MAX_LABEL_BYTES).into_owned(),
             command_line,
             kind,
             account,

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tracing::Instrument;
 
+use crate::link_watch::LinkWatch;
 use crate::{
     Access, ApprovalWaiter, CallerState, EndedCall, Fault, Identity, Invocation, Recording, Registry, Tool, Toolbox,
     Traits, arguments,
@@ -35,6 +36,7 @@ pub struct Gate {
     toolbox: Arc<Toolbox>,
     registry: Arc<Registry>,
     pub access: Access,
+    links: LinkWatch,
     successor: Mutex<Option<Arc<Self>>>,
     /// What an owner has approved by now. A successor takes it up.
     approved: Mutex<Vec<ExtraGrant>>,
@@ -60,7 +62,8 @@ impl Gate {
     ) -> Result<Self, Refusal> {
         let approved = Mutex::new(caller.approved.clone());
         let access = Access::new(registry.setup.clone(), toolbox.programs.clone(), chain, caller)?;
-        Ok(Self { toolbox: toolbox.clone(), registry, access, successor: Mutex::default(), approved })
+        let links = LinkWatch::new(&registry.setup, &access.chain, &access.identity, &access.authority);
+        Ok(Self { toolbox: toolbox.clone(), registry, access, links, successor: Mutex::default(), approved })
     }
 
     /// The tools to tell a brain of. Leaving one out is no enforcement: [`Self::run`] is.
@@ -275,8 +278,11 @@ impl Gate {
 
     fn successor_on(&self, registry: Arc<Registry>) -> Result<Option<Arc<Self>>, Refusal> {
         let approved = self.approved.lock();
-        let is_current =
-            |gate: &Self| Arc::ptr_eq(&gate.registry, &registry) && gate.access.identity.approved == *approved;
+        let is_current = |gate: &Self| {
+            Arc::ptr_eq(&gate.registry, &registry)
+                && gate.access.identity.approved == *approved
+                && !gate.links.has_narrowed()
+        };
         if is_current(self) {
             return Ok(None);
         }

@@ -18,6 +18,7 @@ mod gate;
 mod identity;
 pub mod install;
 mod lazy_sandbox;
+mod link_watch;
 mod narrowed_needs;
 mod output;
 mod pictures;

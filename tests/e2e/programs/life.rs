@@ -170,6 +170,18 @@ fn programs_that_a_drafts_message_has_started_elsewhere_end_before_it_is_reviewe
 }
 
 #[test]
+fn a_program_ends_when_a_hidden_name_becomes_a_link_and_the_next_is_refused_its_target() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
+    world.write("ws/a/live", "");
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": "cat a/live; touch up; sleep 20" }));
+    eventually(|| world.path("ws/up").exists());
+    std::os::unix::fs::symlink("a/live", world.path("ws/.env")).unwrap();
+    session.outcome().fails(&["authority was narrowed"]);
+    session.exec("cat a/live").fails(&["it is hidden"]);
+}
+
+#[test]
 fn a_revocation_ends_a_program_that_nobody_calls_on_and_a_grant_does_not() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["bash"]);
@@ -262,4 +274,11 @@ fn a_direct_callers_programs_end_with_it_and_the_log_has_their_commands_and_all_
     assert!(calls.lines().any(|line| line.starts_with("    ran ") && line.contains("true [secret]")), "{shown}");
     holds(end, &[&format!("wrote {}", world.host("ws/late"))]);
     assert!(!format!("{:?}", world.snapshot("home/audit")).contains("a-secret-value"));
+}
+
+#[test]
+fn the_log_has_the_end_of_a_long_command() {
+    let world = World::new().programs(&["*"]);
+    world.exec(&format!(": {}; echo the-end", "x".repeat(150_000))).ok();
+    holds(&audit(&world)[0]["programs"].to_string(), &["echo the-end"]);
 }

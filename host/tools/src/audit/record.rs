@@ -13,8 +13,9 @@ pub(super) const VERSION: u32 = 1;
 pub(super) const STARTED: &str = "started";
 /// The `outcome` of a line which says only that a call's record is in another file.
 pub(super) const ENDED: &str = "ended";
-/// How much of a program's command line is kept.
-const COMMAND_BYTES: usize = 2000;
+/// How much of its programs' command lines a record keeps in all, and past that of each.
+const ALL_COMMANDS_BYTES: usize = 256 << 10;
+const LEAST_COMMAND_BYTES: usize = 2000;
 
 /// How a call ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -113,8 +114,13 @@ impl AuditRecord {
         self.read = effects.read;
         self.written = effects.written;
         self.requests = effects.requests;
-        // Masked first, so that the cut cannot leave half a secret.
-        let start_of = |command: String| text::shorten(&mask.masked(command), COMMAND_BYTES).into_owned();
+        let mut room = ALL_COMMANDS_BYTES;
+        let start_of = |command: String| {
+            // Masked first, so that the cut cannot leave half a secret.
+            let start = text::shorten(&mask.masked(command), room.max(LEAST_COMMAND_BYTES)).into_owned();
+            room = room.saturating_sub(start.len());
+            start
+        };
         self.programs = effects.programs.into_iter().map(start_of).collect();
         self.refusals.extend(effects.refusals);
         self.dropped = effects.dropped;

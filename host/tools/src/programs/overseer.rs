@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::starter::{Starter, program_files};
+use crate::link_watch::LinkWatch;
 use crate::{AuditLog, AuditRecord, CallOutcome, Identity, Setup};
 
 const NARROWED: &str = "the program was stopped, because its session's authority was narrowed";
@@ -39,6 +40,7 @@ pub(super) struct Held {
     pub setup: Weak<Setup>,
     pub permit: Arc<Permit>,
     pub tools: Vec<String>,
+    pub links: LinkWatch,
 }
 
 impl ProgramOverseer {
@@ -54,7 +56,7 @@ impl ProgramOverseer {
         let Some(earlier) = &*held else { return true };
         let setup = (self.latest_setup)(&mut self.plugin().into_iter().chain(self.identity.brain.as_deref()));
         if earlier.setup.as_ptr() == Arc::as_ptr(&setup) {
-            return false;
+            return earlier.links.has_narrowed();
         }
         let keeps_all = |now: &Held| {
             now.permit.keeps_all_of(&earlier.permit) && earlier.tools.iter().all(|tool| now.tools.contains(tool))
@@ -73,6 +75,7 @@ impl ProgramOverseer {
             setup: Arc::downgrade(setup),
             permit: Arc::new(self.starter.permit(setup, &authority)?),
             tools: self.starter.admitted_tools(setup, &authority),
+            links: LinkWatch::new(setup, &chain, &self.identity, &authority),
         })
     }
 }

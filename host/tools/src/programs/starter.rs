@@ -50,9 +50,7 @@ impl Starter {
             Self::OutsideAgent { name } => {
                 // No plugin has a dot in its name, so none shares this `HOME`.
                 let folder = if text::is_name(name) { name.clone() } else { short_digest(name.as_bytes()) };
-                // It runs a model's own code, so it must not give the network back to a session without `web_fetch`.
-                let permit = authority.permit(SHELL, NetworkUse::AsWebFetch, None);
-                authority.permit_for_programs(&permit, &format!("acp.{folder}"))
+                authority.permit_for_programs(&outside::permit(authority, SHELL), &format!("acp.{folder}"))
             }
         }
     }

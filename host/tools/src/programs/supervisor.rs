@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use super::caller_marks;
 use super::overseer::{Held, LatestSetup, ProgramOverseer};
 use super::starter::Starter;
+use crate::link_watch::LinkWatch;
 use crate::servers::Pool;
 use crate::{AuditLog, Identity, Setup};
 
@@ -45,6 +46,7 @@ impl Supervisor {
         identity: &Identity,
     ) -> NotingLauncher {
         let tools = starter.admitted_tools(setup, authority);
+        let links = LinkWatch::new(setup, chain, identity, authority);
         let overseer = Arc::new(ProgramOverseer {
             starter,
             chain: chain.clone(),
@@ -52,7 +54,7 @@ impl Supervisor {
             mask: setup.mask.clone(),
             audit: self.audit.clone(),
             latest_setup: self.latest_setup.clone(),
-            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), permit: permit.clone(), tools })),
+            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), permit: permit.clone(), tools, links })),
         });
         let launcher = self.compartments.launcher(Terms {
             session: identity.scratch_name.clone(),
