@@ -304,3 +304,16 @@ fn chmod_gives_other_users_no_way_to_what_is_protected() {
     assert_eq!(as_if_new, "700\n755\n755\n644\n755\n");
     assert_eq!(world.path("ws/shared").metadata().unwrap().permissions().mode() & 0o7777, 0o1777);
 }
+
+#[test]
+fn a_file_loses_its_set_id_bits_when_it_is_changed() {
+    for programs in [&["*"][..], &[]] {
+        let world = World::new().programs(programs);
+        for script in ["echo new > a", "echo new >> a"] {
+            world.write("ws/a", "old");
+            fs::set_permissions(world.path("ws/a"), fs::Permissions::from_mode(0o6755)).unwrap();
+            world.exec(script).ok();
+            assert_eq!(world.path("ws/a").metadata().unwrap().mode() & 0o7777, 0o755, "{script}");
+        }
+    }
+}

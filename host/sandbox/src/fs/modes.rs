@@ -1,4 +1,4 @@
-//! `chmod`. A program cannot use it to let the machine's other users do what it may not do itself, such as write a hook.
+//! The modes of files. A program cannot use them to let the machine's other users do what it may not do itself, such as write a hook.
 //!
 //! Such bits are left out and not refused, since `tar` and `cp -p` ask for them in ordinary work.
 
@@ -23,6 +23,7 @@ use crate::layers::Extent;
 
 const OTHERS_WRITE: u32 = 0o022;
 const OTHERS_RIGHTS: u32 = 0o077;
+const SET_USER_AND_GROUP: u32 = 0o6000;
 /// They make a shared folder safe, and no program can set them again.
 const STICKY_AND_SET_GROUP: u32 = 0o3000;
 
@@ -84,6 +85,19 @@ impl Files {
         let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0o500 };
         Mode::from_raw_mode(plain_mode(wanted) | owners_rights)
     }
+}
+
+/// A write takes these bits off a file, but not if the writer is root. A guest's content would then run as the file's owner.
+pub(super) fn drop_set_id_bits(file: &std::fs::File) -> std::io::Result<()> {
+    static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
+    if !*IS_ROOT {
+        return Ok(());
+    }
+    let mode = file.metadata()?.permissions().mode();
+    if mode & SET_USER_AND_GROUP == 0 {
+        return Ok(());
+    }
+    file.set_permissions(std::fs::Permissions::from_mode(plain_mode(mode)))
 }
 
 /// Other users may write only where they could `now`, or as they could to any new file.

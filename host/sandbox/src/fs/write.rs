@@ -16,6 +16,7 @@ use super::guard::{Edit, one_change_at_a_time};
 use super::hold::Purpose;
 use super::index_lock::write_spoilt;
 use super::lock::FolderLocks;
+use super::modes::drop_set_id_bits;
 use super::usage::release;
 
 impl Files {
@@ -100,6 +101,9 @@ impl Files {
             }
             let _keeping =
                 if status.stage == Stage::Named { self.keep_open(file, status, edit.extent())? } else { None };
+            if !matches!(edit, Edit::Times) {
+                drop_set_id_bits(file.handle())?;
+            }
             act(status, size)
         };
         match status.stage {
