@@ -75,14 +75,16 @@ impl Roots {
 
     /// Whether `pattern` could match more of the files below these roots, if it were tried below `others` too.
     fn would_match_more_with(&self, others: &Self, pattern: &FilePattern) -> bool {
-        let matters = |added: &str, root: &str| match below(root, added) {
+        // A pattern is tried from every root. A new outer root lets it match the folders on the way down to an old one,
+        // and a new inner root gives an anchored pattern another place to start.
+        let adds_matches = |added: &str, root: &str| match below(root, added) {
             Some(between) if !between.is_empty() => {
                 pattern.is_absolute() || pattern.covers(between) || pattern.passes_through(between)
             }
             _ => below(added, root).is_some() && pattern.is_anchored(),
         };
         let mut added = others.0.iter().filter(|other| !self.0.contains(other));
-        added.any(|(added, _)| self.0.iter().any(|(root, _)| matters(added, root)))
+        added.any(|(added, _)| self.0.iter().any(|(root, _)| adds_matches(added, root)))
     }
 
     fn any_spelling(&self, pattern: &FilePattern, folded: &str, test: fn(&FilePattern, &str) -> bool) -> bool {

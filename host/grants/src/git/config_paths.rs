@@ -59,11 +59,15 @@ impl ConfigPaths {
     }
 }
 
-/// `config` and all that it includes, each with its content. `None` if one cannot be read.
+/// `config` and all that it includes, each with its content. `None` if one cannot be read whole, or parsed. Git may
+/// still obey such a one, since it has none of creel's limits.
 pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Option<Vec<(PathBuf, Vec<u8>)>> {
     let mut configs = vec![(config, content)];
     for next in 0..MAX_CONFIGS {
         let Some((config, content)) = configs.get(next) else { break };
+        if content.len() >= Guarded::Config.judged_bytes() || parse(content).is_err() {
+            return None;
+        }
         let folder = config.parent().unwrap_or(config).to_owned();
         for written in includes(content) {
             let included = file_named(&folder, &written);
@@ -78,7 +82,7 @@ pub(super) fn includes(config: &[u8]) -> Vec<PathBuf> {
     paths_set(config, |name| matches!(name.section, "include" | "includeif") && name.key == "path")
 }
 
-/// The values of the chosen settings. Git does nothing under a config that it cannot parse, so such a one has none.
+/// The values of the chosen settings.
 fn paths_set(config: &[u8], is_chosen: impl Fn(Name<'_>) -> bool) -> Vec<PathBuf> {
     let settings = parse(config).unwrap_or_default().into_iter().filter(|setting| is_chosen(setting.split_name()));
     let values = settings.filter_map(|setting| setting.value).filter(|value| !value.is_empty());

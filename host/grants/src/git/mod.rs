@@ -35,6 +35,7 @@ pub use index_paths::{have_same_entries, paths_changed, paths_gained, tracked_pa
 pub(crate) use layout::{Entry, classify, is_refused_branch};
 pub use layout::{have_same_role, is_in_git_folder, is_object, is_object_in_git_folder};
 pub(crate) use named_code::NamedCode;
+pub use place::MainWorkTree;
 pub use references::AUTOSTASH;
 pub use settings::{moves_work_tree, shares_work_tree_setting, work_trees_set};
 pub use warnings::{files_named, unprotected_code};

@@ -15,6 +15,13 @@ use crate::{FileOp, Permit, Refusal};
 
 const BY_THE_OWNER: &str = "do it yourself, outside the sandbox";
 
+/// Whether a change leaves a `.git` in the folder that it belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MainWorkTree {
+    Kept,
+    Detached,
+}
+
 impl Permit {
     /// The verdict on having git read `config`, which holds `content`, in another place or for another work tree.
     pub fn check_no_relative_code_paths(
@@ -26,8 +33,8 @@ impl Permit {
         let Some(configs) = with_includes(config.into(), content.into(), self.disk) else {
             return Err(refuse(
                 asked,
-                "the repository includes a config that cannot be read".into(),
-                "make that readable",
+                "the repository has a config that cannot be read, or is malformed or too large".into(),
+                "repair that",
             ));
         };
         // The work tree of a submodule or a bare repository could be anywhere, so all that it names counts as protected.
@@ -66,18 +73,18 @@ impl Permit {
         self.check_none_needs_protection(&code, asked)
     }
 
-    /// The verdict on parting `git_folder` from a linked work tree or a submodule's. Only through that work tree may creel
-    /// know of the code that it names. If `keeps_own_work_tree`, what that one protects stays protected.
-    pub fn check_can_part_from_work_trees(
+    /// Refuses to detach `git_folder` from its linked or submodule work trees if it names hooks or configs outside a `.git`. creel
+    /// may find those only through such a work tree, so they would become writable. What a kept main work tree protects does not count.
+    pub fn check_can_detach_work_trees(
         &self,
         git_folder: &Path,
-        keeps_own_work_tree: bool,
+        main: MainWorkTree,
         asked: &GuestPath,
     ) -> Result<(), Refusal> {
         let Some(mut code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
             return Err(refuse(asked, "the repository's config cannot be read".into(), "make it readable"));
         };
-        if let Some(own) = git_folder.parent().filter(|_| keeps_own_work_tree && git_folder.ends_with(".git")) {
+        if let Some(own) = git_folder.parent().filter(|_| main == MainWorkTree::Kept && git_folder.ends_with(".git")) {
             code.retain(|place| !self.is_protected_by(own, place));
         }
         self.check_none_needs_protection(&code, asked)

@@ -41,7 +41,7 @@ fn check_writable_repository(permit: &Permit, folder: &Path, content: &[u8]) -> 
     let real = (permit.disk.trail)(&join(folder, path)).real;
     // An absolute path may be a guest's, which means nothing on the host.
     let is_safe_outside = may_commit_to(permit, &real) || (path.is_absolute() && !is_repository(&real, permit.disk));
-    // Another session may be allowed to write there.
+    // Inside a sandbox the path may name another repository, to which a session with more authority would commit.
     let inside = permit.mounts.locate(&guest_reading(permit, folder, path));
     if is_safe_outside && inside.is_none_or(|(_, host)| may_commit_to(permit, &(permit.disk.trail)(&host).real)) {
         return Ok(());
@@ -110,7 +110,7 @@ pub(super) fn check_local_remote(permit: &Permit, text: &[u8]) -> Verdict {
         return Err("that path is outside the mounts".into());
     }
     check_leads_to_nothing_hidden(permit, path)?;
-    // A session that may read it would fetch from it.
+    // A session with more authority could fetch this path's hidden content into the repository.
     let in_a_mount = permit.mounts.locate(&GuestPath::new(path)).map(|(_, host)| (permit.disk.trail)(&host).real);
     if in_a_mount.is_some_and(|real| !permit.may_read(&real)) {
         return Err(format!("it would lead git to {}, which the program may not read", shown_path(path)));

@@ -58,6 +58,7 @@ const PLAIN_IN_SUBSECTION: [(&str, &str); 4] = [
     ("submodule", "active branch fetchrecursesubmodules ignore shallow"),
 ];
 
+const OFF: &str = "false no off 0";
 const NOT_LISTED: &str =
     "it is not among the git settings that are known to be harmless. For one command, use `git -c`";
 
@@ -174,13 +175,13 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
         ("submodule", Some(_), "update") => one_of("checkout rebase merge none"),
         ("extensions", None, "refstorage") => one_of("files reftable"),
         ("core", None, "fsmonitor") => one_of("false"),
-        ("commit" | "tag", None, "gpgsign") => one_of("false no off 0"),
+        ("commit" | "tag", None, "gpgsign") => one_of(OFF),
         // With these, git outside would copy the names or the lines of hidden files into the `.git`.
-        ("commit", None, "verbose") | ("core", None, "untrackedcache") => one_of("false"),
-        ("merge" | "pull" | "rebase", None, "autostash") => one_of("false"),
+        ("commit", None, "verbose") | ("core", None, "untrackedcache") => one_of(OFF),
+        ("merge" | "pull" | "rebase", None, "autostash") => one_of(OFF),
         ("status", None, "showuntrackedfiles") => one_of("no normal"),
         // With these, an index does not spell its paths out.
-        ("core", None, "splitindex") | ("index", None, "sparse") => one_of("false"),
+        ("core", None, "splitindex") | ("index", None, "sparse") => one_of(OFF),
         ("core", None, "worktree") => pointers::check_work_tree(permit, host.parent().unwrap_or(host), value),
         _ => {
             let table: &[_] = if subsection.is_some() { &PLAIN_IN_SUBSECTION } else { &PLAIN };

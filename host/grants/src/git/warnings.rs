@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use nix::unistd::User;
+
 use super::config::{Name, parse};
 
 /// The settings of a repository's config that run or include a file by a relative path, each with its value.
@@ -59,10 +61,13 @@ pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec
 
 /// The host path that git takes `written` for, in `folder`.
 pub(super) fn file_named(folder: &Path, written: &Path) -> PathBuf {
-    match (written.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(below_home), Some(home)) => home.join(below_home),
-        _ => folder.join(written),
-    }
+    let mut names = written.iter();
+    let home = match names.next().and_then(|first| first.to_str()?.strip_prefix('~')) {
+        Some("") => std::env::home_dir(),
+        Some(user) => User::from_name(user).ok().flatten().map(|user| user.dir),
+        None => None,
+    };
+    home.map_or_else(|| folder.join(written), |home| home.join(names.as_path()))
 }
 
 fn is_relative(path: &str) -> bool {

@@ -14,7 +14,7 @@ use creel_core::config::Access;
 use creel_core::path::{GuestPath, fold, within};
 use creel_core::text::one_line;
 use creel_grants::Mount;
-use creel_grants::git::{Guarded, paths_changed, paths_gained, work_trees_set};
+use creel_grants::git::{Guarded, is_in_git_folder, paths_changed, paths_gained, work_trees_set};
 
 use super::error::Result;
 use super::files::Files;
@@ -24,6 +24,7 @@ use crate::disk::trail;
 use crate::layers::trail_for;
 
 const BESIDE_HIDDEN_FILES: &str = "it decides which files your own git tracks in a folder that holds hidden ones";
+const UNKNOWN_WORK_TREE: &str = "its repository does not say where its work tree is; an owner can set core.worktree";
 const TO_A_WHOLE_REPOSITORY: &str =
     "a .git file may lead only to a submodule or a linked work tree; use `git worktree add`";
 
@@ -37,7 +38,7 @@ impl Files {
         asked: &GuestPath,
     ) -> Result {
         let (folder, mut inspection) = (host.parent().unwrap_or(host), Inspection::new(self, "write", asked));
-        // Nothing can give such a repository a work tree among the owner's files.
+        // A plain `.git` in a scratch folder cannot be given a work tree among the owner's files.
         if self.scratch_mount_of(host).is_some() && folder.ends_with(".git") {
             return Ok(());
         }
@@ -75,6 +76,12 @@ impl Files {
         let (absolute, gained): (Vec<_>, Vec<_>) = gained.into_iter().partition(|path| path.is_absolute());
         if let Some(path) = absolute.into_iter().find(|path| path.iter().take(2).collect::<PathBuf>().exists()) {
             return Ok(Some(path));
+        }
+        // Such a repository may have been made with `--separate-git-dir`, for a work tree that is anywhere.
+        let stands_alone =
+            !is_in_git_folder(git_folder) && !git_folder.parent().is_some_and(|above| above.ends_with("worktrees"));
+        if stands_alone && !gained.is_empty() && self.work_trees_set_in(git_folder)?.is_empty() {
+            return Err(inspection.forbid(UNKNOWN_WORK_TREE));
         }
         let through_a_link = || self.path_through_a_link(&paths_changed(&earlier, index), &work_trees);
         if let Some(path) = self.barred_path(&gained, &work_trees).or_else(through_a_link) {
@@ -133,7 +140,7 @@ impl Files {
         !self.permit.may_read(file) || self.scratch_mount_of(file) != self.scratch_mount_of(work_tree)
     }
 
-    /// One of `paths` that a link in one of `work_trees` leads to a barred file.
+    /// One of `paths` that leads to a barred file through a link in one of `work_trees`.
     fn path_through_a_link(&self, paths: &[PathBuf], work_trees: &[PathBuf]) -> Option<PathBuf> {
         let mut real_folders = HashMap::new();
         let mut leads_to_barred_file = |tree: &PathBuf, path: &Path| {
@@ -155,9 +162,9 @@ impl Files {
         let paths: BTreeMap<String, &PathBuf> = paths.iter().map(|path| (fold(path), path)).collect();
         let is_writable = |mount: &&Mount| !mount.kind.is_scratch() && mount.access == Access::Write;
         for mount in self.permit.mounts().iter().filter(is_writable) {
-            for hidden in inspection.hidden_or_linked_in(&mount.host)? {
-                for tree in hidden.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
-                    let prefix = fold(hidden.strip_prefix(tree).unwrap_or(&hidden));
+            for hidden_or_link in inspection.hidden_or_linked_in(&mount.host)? {
+                for tree in hidden_or_link.ancestors().skip(1).filter(|tree| within(tree, &mount.host)) {
+                    let prefix = fold(hidden_or_link.strip_prefix(tree).unwrap_or(&hidden_or_link));
                     let mut candidates =
                         paths.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
                     if let Some((_, path)) = candidates.find(|(_, path)| self.is_hidden_in(tree, path)) {

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use creel_core::path::GuestPath;
-use creel_grants::git::{Guarded, followed, moves_work_tree, shares_work_tree_setting};
+use creel_grants::git::{Guarded, MainWorkTree, followed, moves_work_tree, shares_work_tree_setting};
 
 use super::error::Result;
 use super::files::Files;
@@ -34,7 +34,7 @@ impl Files {
                 self.check_pointer(host, old, asked)?;
                 if !old.is_empty() && old != new {
                     for common in self.targets_of_pointer(host.parent().unwrap_or(host), old) {
-                        let verdict = self.permit.check_can_part_from_work_trees(&common, true, asked);
+                        let verdict = self.permit.check_can_detach_work_trees(&common, MainWorkTree::Kept, asked);
                         verdict.map_err(|refusal| self.refused(refusal, false))?;
                     }
                 }
@@ -48,8 +48,8 @@ impl Files {
         }
     }
 
-    /// Refuses a `commondir` for which no content could pass. Git fails at an empty one, which a refused write would leave.
-    pub(super) fn check_can_make_empty(&self, host: &Path, asked: &GuestPath) -> Result {
+    /// Refuses to create a `commondir` outside `worktrees/NAME`. Refusing only the write would leave an empty file, which breaks git.
+    pub(super) fn check_is_no_stray_commondir(&self, host: &Path, asked: &GuestPath) -> Result {
         let is_misplaced = host.ends_with("commondir")
             && !host.ancestors().nth(2).is_some_and(|above| above.ends_with("worktrees"))
             && self.permit.guarded(host) == Some(Guarded::CommonDir);
@@ -66,7 +66,8 @@ impl Files {
             Guarded::Config => {
                 self.check_can_change_place(folder, asked)?;
                 let verdict = self.permit.check_no_includes(&self.guarded_start(was, kind)?, asked);
-                let verdict = verdict.and_then(|()| self.permit.check_can_part_from_work_trees(folder, false, asked));
+                let verdict = verdict
+                    .and_then(|()| self.permit.check_can_detach_work_trees(folder, MainWorkTree::Detached, asked));
                 verdict.map_err(|refusal| self.refused(refusal, false))?;
                 let work_tree = folder.parent().filter(|_| folder.ends_with(".git"));
                 work_tree.map_or(Ok(()), |work_tree| self.check_no_code_outside_git_folder(work_tree, asked))

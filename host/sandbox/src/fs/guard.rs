@@ -192,7 +192,7 @@ impl Files {
         let old = Content::of(file.handle(), kind)?;
         let new = old.after(edit, kind);
         self.check_content(kind, &status.host, &file.path, &old, &new)?;
-        // Of other kinds, only the start matters.
+        // Git reads all of a pack or an object, so no byte of one may change. In other guarded files only the start matters.
         let keeps_objects = !kind.holds_objects() || !edit.changes_any_of(old.start.len() as u64..old.length);
         if matches!(status.stage, Stage::Pending { .. })
             || (keeps_objects && kind.may_change_in_place(&old.start, &new.start))

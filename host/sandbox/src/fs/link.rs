@@ -44,7 +44,12 @@ impl Files {
     pub(super) fn check_link_at(&self, mount: &Mount, link: &Path, target: &Path, asked: &GuestPath) -> Result {
         let forbid = |reason| Err(self.forbid(format_args!("link {asked} to {}", target.display()), reason));
         let judge_end = |host: &Path| {
-            self.permit.check_link_end(mount, host, asked).map_err(|refusal| self.refused(refusal, false))
+            self.permit.check_link_end(mount, host, asked).map_err(|mut refusal| {
+                if host != link {
+                    refusal.reason.insert_str(0, "the link's target may not be written: ");
+                }
+                self.refused(refusal, false)
+            })
         };
         if self.permit.is_gits_link_test(link, target) {
             return Ok(());

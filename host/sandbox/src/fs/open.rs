@@ -78,7 +78,7 @@ impl Files {
         }
         self.check_kind(&location, path, how)?;
         if location.found.is_none() {
-            self.check_can_make_empty(&location.host, path)?;
+            self.check_is_no_stray_commondir(&location.host, path)?;
         }
         if self.is_git_lock(&location.host) {
             return self.open_git_lock(&location, path, how);

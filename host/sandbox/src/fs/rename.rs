@@ -184,8 +184,8 @@ impl Files {
         if let Some(kind) = earlier {
             self.check_can_move_with_folder(kind, was, asked)?;
         }
-        // In another role its content may never have been judged. Git outside appends to the log of a branch that is named
-        // `config`, and outside a `.git` it takes only a `HEAD` beside a file to guard it.
+        // A file that changes its role is judged anew, because its content may never have been. Git outside appends freely to the
+        // log of a branch named `config`, and a file outside a `.git` is guarded only once a `HEAD` lies beside it.
         let keeps_role = matches!(earlier, None | Some(Guarded::Head)) || have_same_role(was, will_be);
         if earlier == later && keeps_role {
             let Some(kind) = later else { return Ok(()) };

@@ -162,3 +162,10 @@ fn no_entry_of_an_index_leads_through_a_link_to_a_file_that_the_program_may_not_
     session.exec(&respell).fails(&[TRACKS]);
     session.exec(&format!("{} && git add out", track(".git", "open/a"))).ok();
 }
+
+#[test]
+fn a_repository_that_does_not_name_its_work_tree_gains_no_tracked_file() {
+    let world = world();
+    outside(&world, "git init -q; git init -q --separate-git-dir=store ../far").ok();
+    world.exec(&track("store", "notes")).fails(&["does not say where its work tree is"]);
+}

@@ -167,3 +167,19 @@ fn a_linked_work_tree_or_a_submodule_cannot_be_cut_off_from_the_hooks_that_it_pr
     outside(&world, "git -C a config core.hooksPath $PWD/a/hooks").ok();
     works(&world, "cd a; git worktree add -q ../mine; git worktree remove ../mine");
 }
+
+#[test]
+fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
+    for padding in ["echo [advice]; seq -f x=%g 50000", "printf '#%01048576d\\n' 0"] {
+        let world = world();
+        outside(&world, &format!("git init -q; ({padding}) > .git/config; git config core.hooksPath hooks")).ok();
+        world.exec("mkdir hooks").fails(&[PROTECTED]);
+    }
+}
+
+#[test]
+fn hooks_are_found_from_the_home_of_a_user_who_is_named() {
+    let world = world();
+    outside(&world, r#"git init -q; git config core.hooksPath "~root/..$PWD/hooks""#).ok();
+    world.exec("mkdir other && mkdir hooks").fails(&["/workspace/hooks", PROTECTED]);
+}
