@@ -9,7 +9,7 @@ use creel_core::{Millis, rfc3339};
 use crate::outcome::{Result, exit};
 use crate::output::{self, say};
 
-/// How much of a command is printed. `--json` has the rest.
+/// How much of each command, path or URL is printed. `--json` has the rest.
 const SHOWN_BYTES: usize = 5000;
 
 #[derive(Args)]

@@ -47,7 +47,8 @@ impl Census {
         let members: Vec<(u32, String)> = self.members()?.into_iter().map(with_status).collect();
         let mut memory_bytes = memory::held_by(&members, memory_limit);
         if memory_bytes > memory_limit {
-            // Each status is read again, since the first may be from before such a child ran its own program.
+            // A child of `vfork` shows its parent's memory, so count again without those. Each status is read afresh, since
+            // a child may have called `exec` meanwhile.
             let with_own_memory = members.iter().map(|(pid, _)| *pid).filter(|pid| !uses_its_parents_memory(*pid));
             memory_bytes = memory::held_by(&with_own_memory.map(with_status).collect::<Vec<_>>(), memory_limit);
         }
@@ -100,7 +101,7 @@ fn inherited(pid: u32, shown: fn(u32) -> Option<u64>, parent_of: fn(u32) -> Opti
     std::iter::successors(Some(pid), next).take(MAX_ANCESTORS).find_map(shown)
 }
 
-/// A child of `vfork` or `posix_spawn` does so until it runs its own program, and `/proc` shows all of that memory for both.
+/// A child of `vfork` or `posix_spawn` shares its parent's memory until `exec`, and `/proc` shows that memory for both.
 #[allow(unsafe_code)]
 fn uses_its_parents_memory(pid: u32) -> bool {
     const KCMP_VM: libc::c_long = 1;

@@ -248,12 +248,13 @@ impl Compartment {
         let had_company = self.running().len() > 1;
         let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
-        let outlives_calls = matches!(program.kind, Kind::Background | Kind::Server);
-        let record_end = match outlives_calls.then(|| program.overseer.record_background(&program.status())).transpose()
-        {
-            Ok(record_end) => record_end,
-            Err(error) => return drop(spawned.send(Err(error))),
-        };
+        let mut record_end = None;
+        if matches!(program.kind, Kind::Background | Kind::Server) {
+            match program.overseer.record_background(&program.status()) {
+                Ok(record) => record_end = Some(record),
+                Err(error) => return drop(spawned.send(Err(error))),
+            }
+        }
         let (bubblewrap, report) = match spawn(&self.namespaces, &plan, stdio) {
             Ok(started) => started,
             Err(error) => {

@@ -29,7 +29,7 @@ pub trait Overseer: Send + Sync {
     /// Receives the latest lines of a foreground program, with secrets masked.
     fn progress(&self, text: &str);
 
-    /// Records that a program which outlives its call is about to run. If this fails, it must not.
+    /// Records that a program which outlives its call is about to run. If this fails, the program must not start.
     fn record_background(&self, status: &Status) -> io::Result<RecordEnd>;
 }
 

@@ -51,7 +51,7 @@ impl Tmpfs {
         rustix::fs::fstatfs(&self.root).ok().filter(|room| room.f_bavail == 0 || room.f_ffree == 0)?;
         self.has_been_full.store(true, SeqCst);
         Some(format!(
-            "the program was stopped, because {TMPDIR} and /dev/shm are full. They hold {} MiB together (the lower of \
+            "the program was stopped, because {TMPDIR} and /dev/shm are full. They hold {} MiB together, and one file for each 4 KiB (the lower of \
              grants.limits.programs.writeMb and memoryMb), and the next command finds them empty. An owner can get \
              back what was moved there with `creel undo`",
             self.bytes >> 20

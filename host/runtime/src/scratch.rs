@@ -38,7 +38,7 @@ impl ScratchCleaner {
         }
     }
 
-    /// Ends the programs that these sessions have in this process, so that their draft changes no more.
+    /// Ends this process's programs that belong to these sessions or work in their drafts, so that the drafts stop changing.
     pub async fn end_programs_in_draft(&self, sessions: Vec<Session>) {
         let programs = self.programs.clone();
         let end = move || {

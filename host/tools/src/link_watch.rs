@@ -28,7 +28,7 @@ impl LinkWatch {
         Self {
             config: setup.config.clone(),
             chain: chain.clone(),
-            approved: caller.approved.clone(),
+            approved: setup.approved_for(caller).into(),
             authority: authority.clone(),
             held_at: Mutex::new(Some(Instant::now())),
         }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use creel_core::config::Config;
 use creel_core::{AgentId, Mask};
+use creel_grants::approvals::ExtraGrant;
 use creel_grants::{Authority, BrainNeeds, Chain, Refusal, sessions};
 use creel_sandbox::Network;
 use creel_sandbox::changes::has_draft;
@@ -48,7 +49,12 @@ impl Setup {
 
     /// As [`Self::authority`], with what an owner has approved for `caller`.
     pub(crate) fn authority_of(&self, chain: &Chain, caller: &Identity) -> Result<Authority, Refusal> {
-        Authority::resolve_with(&self.config, chain, &caller.approved, DISK)
+        Authority::resolve_with(&self.config, chain, self.approved_for(caller), DISK)
+    }
+
+    /// Switching approvals off withdraws what has been approved.
+    pub(crate) fn approved_for<'a>(&self, caller: &'a Identity) -> &'a [ExtraGrant] {
+        if self.config.approvals.enabled { &caller.approved } else { &[] }
     }
 
     /// The chain of work that comes from the operator. Its `/tmp` lies in the scratch folder with this name.

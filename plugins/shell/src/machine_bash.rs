@@ -43,14 +43,26 @@ pub fn run(bash: &str, request: &Request, context: &Context) -> Result<Output> {
 
 /// It goes by the words alone. The kernel ends such processes in the instant that bash exits, so nothing can count them.
 fn seems_to_detach(script: &str) -> bool {
-    // Every second piece is quoted.
-    let unquoted = script.split(['\'', '"']).step_by(2);
-    let words = || unquoted.clone().flat_map(|piece| piece.split(|c: char| c.is_whitespace() || ";()".contains(c)));
+    let unquoted = outside_quotes(script);
+    let words = || unquoted.split(|c: char| c.is_whitespace() || ";()".contains(c));
     let detaches = |word: &str| {
         matches!(word, "setsid" | "nohup" | "disown")
             || word.strip_suffix('&').is_some_and(|rest| !rest.ends_with(['&', '|', '>', '<']))
     };
     words().any(detaches) && !words().any(|word| matches!(word, "wait" | "kill"))
+}
+
+fn outside_quotes(script: &str) -> String {
+    let (mut outside, mut open_quote) = (String::new(), None);
+    for c in script.chars() {
+        match open_quote {
+            Some(quote) if c == quote => open_quote = None,
+            Some(_) => {}
+            None if matches!(c, '\'' | '"') => open_quote = Some(c),
+            None => outside.push(c),
+        }
+    }
+    outside
 }
 
 fn script_arguments(mut script: &str) -> Vec<&str> {

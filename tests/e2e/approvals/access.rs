@@ -40,6 +40,20 @@ fn a_subagent_cannot_borrow_an_access_by_mail() {
 }
 
 #[test]
+fn switching_approvals_off_withdraws_an_access() {
+    let (_model, world) = world();
+    let world = world.programs(&["*"]);
+    let wait = json!(["exec", { "command": "touch up; until [ -e go ]; do sleep 0.05; done" }]);
+    let running = world.begin(json!([world.request_folder(), wait, world.read_report()]));
+    world.creel(&["approvals", "approve", &world.question().1]).ok();
+    eventually(|| world.path("ws/up").exists());
+    let world = world.config(json!({ "approvals": { "enabled": false } }));
+    world.write("ws/go", "");
+    let heard = running.finish().ok();
+    assert!(heard.contains("outside the mounts") && !heard.contains("the figures"), "{heard}");
+}
+
+#[test]
 fn always_edits_the_config() {
     let (_model, world) = world();
     let running = world.begin(json!([world.request_folder(), world.read_report()]));

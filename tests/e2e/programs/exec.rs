@@ -41,7 +41,7 @@ fn a_timeout_is_a_failure_with_the_output_so_far() {
     let world = World::new().programs(&["*"]);
     let outcome = world.exec_as(&[], json!({ "command": "echo begun; sleep 1000", "timeout": 1 }));
     assert_eq!((outcome.stdout.as_str(), outcome.code), ("begun\n", None));
-    outcome.fails(&["[stopped: ", "timeout of 1 s"]);
+    outcome.fails(&["[stopped at", "timeout of 1 s"]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn output_larger_than_the_plugins_memory_is_kept_but_endless_output_is_not() {
     let world = World::new().defaults(json!({ "grants": { "programs": ["*"], "limits": { "memoryMb": 24 } } }));
     let mut session = world.session(&[]);
     let path = kept_path(&session.exec("head -c 40000000 /dev/zero").text, "stdout");
-    session.exec("cat /dev/zero").fails(&["Endless output is not kept", "[stopped: "]);
+    session.exec("cat /dev/zero").fails(&["Endless output is not kept", "[stopped at"]);
     assert_eq!(session.exec("stat -c '%n %s' /run/creel/output/*").ok(), format!("{path} 40000000\n"));
 }
 

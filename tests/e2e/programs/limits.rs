@@ -109,7 +109,7 @@ fn a_daemon_that_detaches_ends_with_its_call() {
         assert_eq!(outcome.ok(), "up\n");
     }
     assert_eq!(trial.run("echo 'a & b'").text.trim(), "a & b");
-    holds(&trial.run("sleep 20 &").text, &["has ended with this call"]);
+    holds(&trial.run("echo \"it's up\"; sleep 20 &").text, &["has ended with this call"]);
     assert_eq!(trial.run("echo a 2>&1 && echo b & wait").text.trim(), "a\nb");
     trial.end();
 }

@@ -148,6 +148,9 @@ fn needs_lines(needs: &Needs, kind: Kind, endpoint: Option<&Endpoint>) -> Vec<St
     {
         lines.push("  change its own code, in a session that has the code's folder as its workspace".into());
     }
+    if matches!(endpoint, Some(Endpoint::Local(_))) || !needs.programs.is_empty() {
+        lines.push("  read the variables in the agent's grants.env".into());
+    }
     lines.push(match kind {
         Kind::Agent => format!("  be a session's brain, and call these tools: {}", listed(&needs.tools)),
         _ if matches!(endpoint, Some(Endpoint::Remote(_))) => {

@@ -30,16 +30,20 @@ impl FilePattern {
         self.absolute
     }
 
-    /// Whether it matters how deep a path lies.
+    /// Whether the pattern matches only from a root, as `app/key` does. `key` and `**/app/key` match at any depth.
     pub fn is_anchored(&self) -> bool {
         self.anchored
     }
 
-    /// The path up to the first name with a wildcard, if the pattern starts with a slash.
+    /// The path up to the first name with a wildcard, if the pattern is a whole path.
     pub fn fixed_start(&self) -> Option<PathBuf> {
         let names = Path::new(&self.text).iter();
-        let fixed = names.take_while(|name| !name.to_string_lossy().contains(['*', '?', '[', '{']));
-        self.text.starts_with('/').then(|| fixed.collect())
+        let fixed: PathBuf = names.take_while(|name| !name.to_string_lossy().contains(['*', '?', '[', '{'])).collect();
+        match fixed.strip_prefix("~") {
+            _ if !self.absolute => None,
+            Ok(below_home) => Some(std::env::home_dir()?.join(below_home)),
+            Err(_) => Some(fixed),
+        }
     }
 
     /// Whether the pattern covers a path, which has been through [`fold`].
@@ -72,7 +76,7 @@ impl TryFrom<String> for FilePattern {
             (None, _) => text.clone(),
         };
         let folded = fold(&expanded);
-        let anchored = folded.trim_end_matches('/').contains('/');
+        let has_slash = folded.trim_end_matches('/').contains('/');
         let stem = folded.trim_start_matches("./").trim_end_matches('/').trim_end_matches("/**");
         let mut names = stem.strip_prefix('/').unwrap_or(stem).split('/');
         if text.len() > MAX_BYTES
@@ -82,7 +86,7 @@ impl TryFrom<String> for FilePattern {
         {
             return Err(invalid(&"it is empty, too long, negated, or holds `\\`, `//`, `.` or `..`"));
         }
-        let stem = if anchored { stem.to_string() } else { format!("**/{stem}") };
+        let stem = if has_slash { stem.to_string() } else { format!("**/{stem}") };
         let ancestors = ancestor_globs(&stem).map_err(|error| invalid(error.kind()))?;
         let globs = covering_globs(&stem).map_err(|error| invalid(error.kind()))?;
         Ok(Self { absolute: folded.starts_with('/'), anchored: !stem.starts_with("**/"), globs, ancestors, text })
@@ -134,6 +138,16 @@ mod tests {
             assert!(covers("**/.git/**", path) && covers(".git", path), "{path}");
         }
         assert!(!covers("**/.git/**", ".github/x"));
+    }
+
+    #[test]
+    fn the_fixed_start_of_a_whole_path_ends_before_its_first_wildcard() {
+        let start = |pattern: &str| FilePattern::try_from(pattern.to_string()).unwrap().fixed_start();
+        let keys_at_home = std::env::home_dir().map(|home| home.join("keys"));
+        assert_eq!(
+            ["/usr/Keys/*.pem", "~/keys/**", "usr/keys"].map(start),
+            [Some("/usr/Keys".into()), keys_at_home, None]
+        );
     }
 
     #[test]

@@ -13,9 +13,10 @@ pub(super) const VERSION: u32 = 1;
 pub(super) const STARTED: &str = "started";
 /// The `outcome` of a line which says only that a call's record is in another file.
 pub(super) const ENDED: &str = "ended";
-/// How much of its programs' command lines a record keeps in all, and past that of each.
+/// How much a record keeps of all its command lines together.
 const ALL_COMMANDS_BYTES: usize = 256 << 10;
-const LEAST_COMMAND_BYTES: usize = 2000;
+/// How much of each command line is still kept once that is used up.
+const MIN_COMMAND_BYTES: usize = 2000;
 
 /// How a call ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -117,7 +118,7 @@ impl AuditRecord {
         let mut room = ALL_COMMANDS_BYTES;
         let start_of = |command: String| {
             // Masked first, so that the cut cannot leave half a secret.
-            let start = text::shorten(&mask.masked(command), room.max(LEAST_COMMAND_BYTES)).into_owned();
+            let start = text::shorten(&mask.masked(command), room.max(MIN_COMMAND_BYTES)).into_owned();
             room = room.saturating_sub(start.len());
             start
         };

@@ -54,9 +54,10 @@ impl fmt::Display for Ending {
         match self {
             Self::Running => f.write_str("running"),
             Self::Exited(code) => write!(f, "exit code {code}"),
-            Self::Stopped(cause) => {
-                write!(f, "stopped: {}", cause.strip_prefix("the program was stopped: ").unwrap_or(cause))
-            }
+            Self::Stopped(cause) => match cause.strip_prefix("the program was stopped") {
+                Some(rest) => write!(f, "stopped{rest}"),
+                None => write!(f, "stopped: {cause}"),
+            },
         }
     }
 }

@@ -137,7 +137,7 @@ fn a_stopped_program_ends_the_script_with_the_cause_and_the_output_so_far() {
         (World::new().programs(&["dash"]), json!({ "command": script, "timeout": 2 }), "timeout"),
     ];
     for (world, arguments, cause) in cases {
-        let outcome = world.exec_as(&[], arguments).fails(&["[stopped: ", cause]);
+        let outcome = world.exec_as(&[], arguments).fails(&["[stopped", cause]);
         assert_eq!((outcome.stdout.as_str(), outcome.code), ("first\nsecond\n", None));
         assert_eq!(world.read("ws/later"), None);
     }
