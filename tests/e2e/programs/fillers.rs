@@ -36,6 +36,14 @@ fn a_disk_filler_is_stopped_however_it_takes_the_room() {
 }
 
 #[test]
+fn a_disk_filler_leaves_nothing_although_it_has_written_through_a_mapping() {
+    let mut trial = Trial::under(json!({ "writeMb": 12 }));
+    let mapper = "file = open(\"a\", \"w+b\"); file.truncate(4 << 20); m = mmap.mmap(file.fileno(), 0); m[:] = megabyte * 4; m.flush()";
+    trial.meets("writeMb", &format!("{}; head -c 40M /dev/zero > big", python(mapper)));
+    trial.end();
+}
+
+#[test]
 fn a_disk_filler_leaves_nothing_although_it_renames_and_edits_its_own_files() {
     let mut trial = Trial::under(json!({ "writeMb": 2 }));
     trial.run("echo kept > $TMPDIR/older").ok();

@@ -131,6 +131,7 @@ impl State {
     /// An append goes to the file's true end, which is past `offset` if somebody else has appended too.
     pub fn write(&self, number: u64, offset: u64, bytes: &[u8], appends: bool) -> Result {
         let handle = self.handle(number)?;
+        let _alone = self.lock_content_of(handle.node);
         let before = Metadata::from_file(handle.file.handle())?;
         let written = act_for(&handle.account, |files| {
             files.write_for_program(&handle.file, bytes, (!appends).then_some(offset))
@@ -165,6 +166,7 @@ impl State {
     }
 
     pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {
+        let _alone = self.lock_content_of(node);
         let before = Metadata::from_file(file.handle())?;
         self.noting_cut_off(account, node, act_for(account, |files| files.set_size(file, size)))?;
         let now = Metadata::from_file(file.handle())?;

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use creel_core::path::GuestPath;
 use creel_sandbox::fs::{self, File, Files};
 use fuser::{Errno, Notifier};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
 
 use super::locks::Locks;
@@ -19,6 +19,9 @@ use crate::account::Account;
 use crate::system::SystemFiles;
 
 pub(super) type Result<T = ()> = std::result::Result<T, Errno>;
+
+/// Nodes share these, which is cheaper than one for each.
+const CONTENT_LOCKS: usize = 64;
 
 pub(super) struct State {
     /// The `Files` for lookups and listings, which belong to no account.
@@ -31,6 +34,8 @@ pub(super) struct State {
     pub handles: Mutex<HashMap<u64, Arc<Handle>>>,
     pub last_handle: AtomicU64,
     pub locks: Locks,
+    /// See [`State::lock_content_of`].
+    content_locks: [Mutex<()>; CONTENT_LOCKS],
     /// `None` if the user has run out of inotify instances. Nothing on a disk is cached then.
     pub inotify: Option<OwnedFd>,
     pub notifier: OnceLock<Notifier>,
@@ -65,6 +70,7 @@ impl State {
             handles: Mutex::default(),
             last_handle: AtomicU64::new(0),
             locks: Locks::default(),
+            content_locks: [const { Mutex::new(()) }; CONTENT_LOCKS],
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
             notifier: OnceLock::new(),
             catching_up: Mutex::default(),
@@ -82,6 +88,11 @@ impl State {
 
     pub fn path_in(&self, folder: NodeId, name: &OsStr) -> Result<GuestPath> {
         Ok(self.path(folder)?.join(name))
+    }
+
+    /// The kernel writes a mapped file back on several threads. One must not take another's write for a change from outside.
+    pub fn lock_content_of(&self, node: NodeId) -> MutexGuard<'_, ()> {
+        self.content_locks[node as usize % CONTENT_LOCKS].lock()
     }
 
     pub fn handle(&self, number: u64) -> Result<Arc<Handle>> {
