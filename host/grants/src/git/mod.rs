@@ -5,6 +5,7 @@
 
 mod bare;
 mod config;
+mod config_lines;
 mod config_paths;
 mod gitfile;
 mod guarded;

@@ -9,7 +9,7 @@ use creel_core::path::fold;
 
 use super::config::{Name, Setting, parse};
 use super::verdict::{Verdict, shown};
-use super::{pointers, remotes};
+use super::{config_lines, pointers, remotes};
 use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
@@ -83,6 +83,7 @@ pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Ver
     if let Some((lost, _)) = fixed.next() {
         return Err(cannot_drop(lost));
     }
+    config_lines::check(old, new)?;
     check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, true)?;
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
@@ -96,6 +97,7 @@ pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[
     for setting in added.clone() {
         judge(permit, host, setting).map_err(|why| cannot_set(setting, &why))?;
     }
+    config_lines::check(old, new)?;
     check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, false)?;
     check_credentials_stay(&before, added)

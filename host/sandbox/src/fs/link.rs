@@ -94,7 +94,7 @@ impl Files {
             ends.push(leads_to);
         }
         if ends.iter().any(|host| self.permit.is_on_a_protected_way(host)) {
-            return forbid("a link cannot stand on the way to a protected path");
+            return forbid("neither a link nor its target can stand on the way to a protected path; use the real path");
         }
         Ok(())
     }

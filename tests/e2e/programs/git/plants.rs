@@ -198,3 +198,18 @@ fn a_refusal_leaves_the_repository_usable_and_says_what_to_change() {
     outside(&world, "git status").ok();
     world.exec("touch .git/hooks/{1..7}").fails(&["and 2 more"]);
 }
+
+#[test]
+fn no_setting_can_lie_hidden_until_the_owner_deletes_a_branch() {
+    let plant = r#"printf '%s\n' '[branch "a"]' 'description = x\' '[core] fsmonitor = "touch ran #"' >> .git/config"#;
+    let (confined, free) = (world(), World::new());
+    for world in [&confined, &free] {
+        outside(world, "git init -q; commit a one; git branch a").ok();
+    }
+    confined.exec(plant).fails(&["git would misread the line"]);
+    outside(&free, plant).ok();
+    for world in [&confined, &free] {
+        outside(world, "git branch -d a; git status").ok();
+    }
+    assert_eq!([confined, free].map(|world| world.path("ws/ran").exists()), [false, true]);
+}

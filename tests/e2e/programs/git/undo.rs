@@ -85,3 +85,17 @@ fn an_undo_gives_set_id_bits_only_to_the_content_that_had_them() {
         assert_eq!(mode(), 0o755, "{size}");
     }
 }
+
+#[test]
+fn an_undo_does_not_put_a_pack_back_beside_another_index() {
+    let world = world();
+    outside(&world, "git init -q; commit a one; git repack -qd").ok();
+    world.exec("rm -f .git/objects/pack/*.pack").ok();
+    // This changes the first id that the index lists.
+    outside(
+        &world,
+        "cd .git/objects/pack; chmod u+w *.idx; printf false | dd of=$(ls *.idx) bs=1 seek=1040 conv=notrunc",
+    )
+    .ok();
+    world.creel(&["undo"]).ends(1, &[".pack: an agent could not have made it"]);
+}

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::git::Guarded;
 use crate::git::{paths_gained, tracked_paths};
 
 fn judge(index: &[u8]) -> Result<(), String> {
@@ -139,4 +140,9 @@ proptest! {
             let _ = crate::git::index::check(&permit, &index);
         }
     }
+}
+
+#[test]
+fn an_unfinished_index_may_have_its_first_byte_put_right_and_no_other() {
+    assert_eq!([b"DIRC", b"DIRX"].map(|new| Guarded::Index.may_change_in_place(b"dIRC", new)), [true, false]);
 }

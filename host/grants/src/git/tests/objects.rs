@@ -131,6 +131,7 @@ fn a_loose_object_is_whole_and_has_its_true_type_size_and_id() {
     for header in ["tree 99\0", "tree 29\0", "tree +8\0", "wood 58\0"] {
         assert_refused(with(header), DAMAGED, header);
     }
+    assert_refused(loose(deflated(b"blob 01\0"), &id("blob", b"\0")), DAMAGED, "a size with a leading zero");
     assert_refused(with("blob 58\0"), FALSE_ID, "a file under a tree's id");
     assert_refused(with("tree 99000000\0"), "too large to judge", "a huge tree");
     assert_refused(loose(loose_tree("bb")[..40].to_vec(), &true_id), DAMAGED, "a part");
