@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use creel_core::text;
 use creel_grants::Refusal;
 use parking_lot::Mutex;
 use serde::Serialize;
+use url::{Position, Url};
 
 /// A guest can touch paths without end, and the record of one call must not grow with it.
 const MAX_RECORDED: usize = 200;
+const MAX_REQUESTS_WITH_ORIGINS: usize = 2 * MAX_RECORDED;
+const MAX_ADDRESS_BYTES: usize = 400;
 
 /// What a call touched and was refused.
 #[derive(Debug, Default, Serialize)]
@@ -45,6 +49,20 @@ impl Footprint {
         }
     }
 
+    /// Once the list is full, each new method and origin still gets an entry, so that many downloads cannot hide an upload.
+    pub fn add_request(&self, method: &str, url: &Url) {
+        let mut effects = self.0.lock();
+        if effects.requests.len() < MAX_RECORDED {
+            let address = format!("{method} {}", &url[..Position::AfterPath]);
+            effects.requests.insert(text::shorten(&address, MAX_ADDRESS_BYTES).into_owned());
+            return;
+        }
+        effects.dropped += 1;
+        if effects.requests.len() < MAX_REQUESTS_WITH_ORIGINS {
+            effects.requests.insert(format!("{method} {}/…", url.origin().ascii_serialization()));
+        }
+    }
+
     /// Whether the call has read a file, sent a request or run a program.
     pub fn has_taken_anything_in(&self) -> bool {
         let Effects { read, requests, programs, .. } = &*self.0.lock();
@@ -65,7 +83,6 @@ impl Footprint {
         };
         add_all(|effects| &mut effects.read, read);
         add_all(|effects| &mut effects.written, written);
-        add_all(|effects| &mut effects.requests, requests);
         add_all(|effects| &mut effects.programs, programs);
         add_all(|effects| &mut effects.notes, notes);
         for refusal in refusals {
@@ -74,7 +91,10 @@ impl Footprint {
         for probe in probes {
             self.refused(probe, true);
         }
-        self.0.lock().dropped += dropped;
+        let mut effects = self.0.lock();
+        let room = MAX_REQUESTS_WITH_ORIGINS.saturating_sub(effects.requests.len());
+        effects.dropped += dropped + requests.len().saturating_sub(room) as u64;
+        effects.requests.extend(requests.into_iter().take(room));
     }
 
     /// Forgets the probes that had nothing to do with a failure. `result` is the failure's text.
@@ -110,5 +130,23 @@ impl Footprint {
         } else if !list.contains(&refusal) {
             list.push(refusal);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_downloads_do_not_hide_an_upload() {
+        let (programs, call) = (Footprint::default(), Footprint::default());
+        for number in 0..3 * MAX_RECORDED {
+            programs.add_request("GET", &format!("https://a.test/{number}").parse().unwrap());
+        }
+        programs.add_request("POST", &"https://b.test/push".parse().unwrap());
+        call.absorb(programs.take());
+        let Effects { requests, dropped, .. } = call.take();
+        assert_eq!((requests.len(), dropped), (MAX_RECORDED + 2, 2 * MAX_RECORDED as u64 + 1));
+        assert!(requests.contains("POST https://b.test/…"));
     }
 }

@@ -104,7 +104,7 @@ impl Requests {
 
         let private_too = egress.if_private.is_none() || network.proxy.is_some();
         let client = network.client(&url, private_too).map_err(|error| Stop::Failed(text::causes(error)))?;
-        call.footprint.add(|effects| &mut effects.requests, || text::shorten(&address, 400).into_owned());
+        call.footprint.add_request(method.as_str(), &url);
         let is_head = method == Method::HEAD;
         let sent = client.request(method, url).headers(headers).body(payload).send().await;
         let mut response = sent.map_err(|error| match &egress.if_private {
