@@ -19,6 +19,8 @@ pub(super) struct ConfigPaths {
     pub included: Vec<PathBuf>,
     /// The values of `core.hooksPath`.
     hooks: Vec<PathBuf>,
+    /// The values of `core.worktree`.
+    pub work_trees: Vec<PathBuf>,
 }
 
 impl ConfigPaths {
@@ -27,7 +29,9 @@ impl ConfigPaths {
         let (configs, contents): (Vec<_>, Vec<_>) = with_includes(config, content, disk)?.into_iter().unzip();
         let is_for_hooks = |name: Name<'_>| name.section == "core" && name.key == "hookspath";
         let hooks = contents.iter().flat_map(|content| paths_set(content, is_for_hooks)).collect();
-        Some(Self { included: configs.into_iter().skip(1).collect(), hooks })
+        let is_for_work_tree = |name: Name<'_>| name.section == "core" && name.key == "worktree";
+        let work_trees = contents.iter().flat_map(|content| paths_set(content, is_for_work_tree)).collect();
+        Some(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees })
     }
 
     /// The configs of creel's user and of the machine, which count as included in every repository's.
@@ -37,7 +41,7 @@ impl ConfigPaths {
         let chosen = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| std::env::var_os(name).map(PathBuf::from));
         let mut all = Self::default();
         for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
-            let Self { included, hooks } = Self::of(config.clone(), disk).unwrap_or_default();
+            let Self { included, hooks, .. } = Self::of(config.clone(), disk).unwrap_or_default();
             all.included.extend(included.into_iter().chain([config]));
             // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
             let without_way_up =

@@ -116,11 +116,13 @@ pub(super) fn code_of_repository_at(folder: &Path, disk: Disk) -> Vec<PathBuf> {
 pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: Disk) -> Option<Vec<PathBuf>> {
     let common = followed(git_folder, &read(&git_folder.join("commondir"), Guarded::CommonDir, disk)?);
     let mut named = [common.join("hooks"), common.clone()].map(|folder| (disk.links_in)(&folder, 1)).concat();
-    for config in [common.join("config"), git_folder.join("config.worktree")] {
-        let paths = ConfigPaths::of(config, disk)?;
-        named.extend(paths.hooks_in(hooks_run_in, disk));
-        named.extend(paths.included);
+    let configs =
+        [ConfigPaths::of(common.join("config"), disk)?, ConfigPaths::of(git_folder.join("config.worktree"), disk)?];
+    let set_work_trees = configs.iter().flat_map(|paths| &paths.work_trees).map(|tree| git_folder.join(tree));
+    for folder in set_work_trees.chain([hooks_run_in.into()]) {
+        named.extend(configs.iter().flat_map(|paths| paths.hooks_in(&folder, disk)));
     }
+    named.extend(configs.into_iter().flat_map(|paths| paths.included));
     Some(with_links_on_the_way(&named, disk))
 }
 

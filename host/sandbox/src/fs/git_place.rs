@@ -10,6 +10,8 @@ use creel_grants::git::{Guarded, MainWorkTree, followed, moves_work_tree, shares
 
 use super::error::Result;
 use super::files::Files;
+use super::git_worktree::linked_work_tree;
+use super::inspect::Inspection;
 use crate::layers::{Kind, trail_for};
 
 impl Files {
@@ -32,15 +34,13 @@ impl Files {
             // undo restore it.
             Guarded::CommonDir => {
                 self.check_pointer(host, old, asked)?;
-                if !old.is_empty() && old != new {
-                    for common in self.targets_of_pointer(host.parent().unwrap_or(host), old) {
-                        let verdict = self.permit.check_can_detach_work_trees(&common, MainWorkTree::Kept, asked);
-                        verdict.map_err(|refusal| self.refused(refusal, false))?;
-                    }
+                if old != new {
+                    self.check_can_detach(host, old, asked)?;
                 }
                 self.check_pointer(host, new, asked)?;
                 if new.is_empty() { Ok(()) } else { self.check_can_have_work_tree(host, asked) }
             }
+            Guarded::WorkTreeLink if !old.is_empty() && old != new => self.check_can_unlink_work_tree(host, old, asked),
             Guarded::Config if moves_work_tree(old, new) => {
                 self.check_can_change_place(host.parent().unwrap_or(host), asked)
             }
@@ -73,8 +73,38 @@ impl Files {
                 work_tree.map_or(Ok(()), |work_tree| self.check_no_code_outside_git_folder(work_tree, asked))
             }
             Guarded::GitFile => self.check_no_code_outside_git_folder(folder, asked),
+            Guarded::CommonDir => self.check_can_detach(was, &self.guarded_start(was, kind)?, asked),
+            Guarded::WorkTreeLink => self.check_can_unlink_work_tree(was, &self.guarded_start(was, kind)?, asked),
             _ => Ok(()),
         }
+    }
+
+    /// Judges taking the `commondir` at `host`, which holds `content`, from its work tree.
+    fn check_can_detach(&self, host: &Path, content: &[u8], asked: &GuestPath) -> Result {
+        if content.is_empty() {
+            return Ok(());
+        }
+        for common in self.targets_of_pointer(host.parent().unwrap_or(host), content) {
+            self.check_can_change_place(&common, asked)?;
+            let verdict = self.permit.check_can_detach_work_trees(&common, MainWorkTree::Kept, asked);
+            verdict.map_err(|refusal| self.refused(refusal, false))?;
+        }
+        Ok(())
+    }
+
+    /// Judges taking the `gitdir` at `host`, which holds `content`, from its work tree. Git outside would then prune the
+    /// `commondir` too, and nothing would say against which folder the index must be judged.
+    fn check_can_unlink_work_tree(&self, host: &Path, content: &[u8], asked: &GuestPath) -> Result {
+        let common_dir = host.with_file_name("commondir");
+        self.check_can_detach(&common_dir, &self.guarded_start(&common_dir, Guarded::CommonDir)?, asked)?;
+        let mut inspection = Inspection::new(self, "write", asked);
+        let tree = linked_work_tree(host.parent().unwrap_or(host), content);
+        if let Some(tree) = tree.filter(|tree| self.permit.may_read(tree))
+            && inspection.hides_anything_in(&tree)?
+        {
+            return Err(inspection.forbid("it names a work tree that holds hidden files; an owner can change it"));
+        }
+        Ok(())
     }
 
     fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result {

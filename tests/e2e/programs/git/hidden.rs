@@ -169,3 +169,12 @@ fn a_repository_that_does_not_name_its_work_tree_gains_no_tracked_file() {
     outside(&world, "git init -q; git init -q --separate-git-dir=store ../far").ok();
     world.exec(&track("store", "notes")).fails(&["does not say where its work tree is"]);
 }
+
+#[test]
+fn a_repository_keeps_the_name_of_a_work_tree_that_may_hold_hidden_files() {
+    let world = world_that_hides(&["app/key"]);
+    outside(&world, "git init -q other; git init -q main; cd main; commit a one; git worktree add -q ../app").ok();
+    for script in ["rm main/.git/worktrees/app/gitdir", "mv main/.git/worktrees other/.git"] {
+        world.exec(script).fails(&["it names a work tree that holds hidden files"]);
+    }
+}

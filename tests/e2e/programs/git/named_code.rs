@@ -161,7 +161,13 @@ fn a_linked_work_tree_or_a_submodule_cannot_be_cut_off_from_the_hooks_that_it_pr
         git init -q --template= b; mkdir b/.git/modules away; git init -q --template= --separate-git-dir b/.git/modules/m b/m
         git config -f b/.git/modules/m/config core.hooksPath $PWD/b/m/hooks";
     outside(&world, layout).ok();
-    for script in ["rm a/.git/worktrees/tree/commondir", "mv a/.git away", "mv b/.git away"] {
+    for script in [
+        "rm a/.git/worktrees/tree/commondir",
+        "rm a/.git/worktrees/tree/gitdir",
+        "mv a/.git/worktrees b/.git",
+        "mv a/.git away",
+        "mv b/.git away",
+    ] {
         world.exec(script).fails(&["would no longer be read-only"]);
     }
     outside(&world, "git -C a config core.hooksPath $PWD/a/hooks").ok();
@@ -182,4 +188,11 @@ fn hooks_are_found_from_the_home_of_a_user_who_is_named() {
     let world = world();
     outside(&world, r#"git init -q; git config core.hooksPath "~root/..$PWD/hooks""#).ok();
     world.exec("mkdir other && mkdir hooks").fails(&["/workspace/hooks", PROTECTED]);
+}
+
+#[test]
+fn relative_hooks_are_read_only_in_the_work_tree_that_the_config_sets() {
+    let world = world();
+    outside(&world, "git init -q; mkdir site; git config core.hooksPath hooks; git config core.worktree ../site").ok();
+    world.exec("mkdir site/other && mkdir site/hooks").fails(&["/workspace/site/hooks", PROTECTED]);
 }
