@@ -172,6 +172,8 @@ fn a_linked_work_tree_or_a_submodule_cannot_be_cut_off_from_the_hooks_that_it_pr
     }
     outside(&world, "git -C a config core.hooksPath $PWD/a/hooks").ok();
     works(&world, "cd a; git worktree add -q ../mine; git worktree remove ../mine");
+    outside(&world, "git -C a config core.hooksPath $PWD/tree/hooks; rm a/.git/worktrees/tree/gitdir").ok();
+    world.exec("mv a/.git/worktrees b/.git").fails(&["would no longer be read-only"]);
 }
 
 #[test]
