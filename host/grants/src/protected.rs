@@ -7,7 +7,6 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::layer::Source;
 use crate::{Disk, Mount, MountKind, Mounts, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
@@ -136,14 +135,14 @@ impl Block {
         }
     }
 
-    /// The refusal of `host`, which it covers. `source` is the layer that has this rule.
-    pub fn refuse(&self, tried: impl Display, source: &Source, host: &Path) -> Refusal {
+    /// The refusal of `host`, which it covers. `layer` is the one that has this rule.
+    pub fn refuse(&self, tried: impl Display, layer: impl Display, host: &Path) -> Refusal {
         if matches!(self.cover, Cover::RunsCode(..)) && git::is_refused_branch(host) {
             let reason =
                 "git could take its folder for a repository; choose a name with no part `objects` or `commondir`";
-            return Refusal::new(tried, source, reason, None);
+            return Refusal::new(tried, layer, reason, None);
         }
-        Refusal::new(tried, source, self.reason, self.fix.clone())
+        Refusal::new(tried, layer, self.reason, self.fix.clone())
     }
 
     /// For a path that it covers: whether programs are refused as components are. They may change git's data.

@@ -18,7 +18,8 @@ use creel_grants::git::{Guarded, is_in_git_folder, paths_changed, paths_gained, 
 
 use super::error::Result;
 use super::files::Files;
-use super::git_worktree::{ANOTHERS_WORK_TREE, linked_work_tree};
+use super::git_place::linked_work_tree;
+use super::git_worktree::ANOTHERS_WORK_TREE;
 use super::inspect::Inspection;
 use crate::disk::trail;
 use crate::layers::trail_for;

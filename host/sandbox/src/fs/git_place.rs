@@ -10,8 +10,8 @@ use creel_grants::git::{Guarded, MainWorkTree, followed, moves_work_tree, shares
 
 use super::error::Result;
 use super::files::Files;
-use super::git_worktree::linked_work_tree;
 use super::inspect::Inspection;
+use crate::disk::trail;
 use crate::layers::{Kind, trail_for};
 
 impl Files {
@@ -159,4 +159,10 @@ impl Files {
         let file = self.view(host).version(host)?;
         Ok(if file.kind() == Kind::File { file.start(kind.judged_bytes() as u64)? } else { Vec::new() })
     }
+}
+
+/// The work tree that the `gitdir` in `git_folder` names, if it is there on the host.
+pub(super) fn linked_work_tree(git_folder: &Path, gitdir: &[u8]) -> Option<PathBuf> {
+    let pointer = followed(git_folder, gitdir);
+    Some(trail(pointer.parent().filter(|_| pointer.is_file())?).real)
 }

@@ -2,15 +2,15 @@
 //!
 //! Git in the sandbox cannot see a work tree outside the mounts, so `git worktree prune` takes it for one that has been deleted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use creel_core::path::{GuestPath, fold};
 use creel_grants::FileOp;
-use creel_grants::git::{Guarded, followed};
+use creel_grants::git::Guarded;
 
 use super::error::Result;
 use super::files::Files;
-use crate::disk::trail;
+use super::git_place::linked_work_tree;
 
 pub(super) const ANOTHERS_WORK_TREE: &str = "it belongs to a work tree that the program may not change";
 /// What a work tree needs in its folder below `.git/worktrees`.
@@ -38,10 +38,4 @@ impl Files {
         let allows = |mount| self.permit.check_file(FileOp::Write, mount, &pointer, &GuestPath::new(&pointer)).is_ok();
         !self.permit.mounts().holding(&pointer).is_some_and(allows)
     }
-}
-
-/// The work tree that the `gitdir` in `git_folder` names, if it is there on the host.
-pub(super) fn linked_work_tree(git_folder: &Path, gitdir: &[u8]) -> Option<PathBuf> {
-    let pointer = followed(git_folder, gitdir);
-    Some(trail(pointer.parent().filter(|_| pointer.is_file())?).real)
 }
