@@ -137,17 +137,23 @@ fn a_kill_and_a_timeout_are_answered_only_once_the_programs_are_gone() {
     assert_eq!(causes(&world, [&childs, &roots]), ["with its session", "at its session's time limit"]);
 }
 
+/// A child in a draft makes `call`, which starts `sleeper`. Its parent's `diff` must end that.
+#[track_caller]
+fn assert_review_ends(gateway: &Gateway, sleeper: &Sleeper, call: Value) {
+    let mut spawn = spawn_of("kid", call);
+    spawn[1]["workspace"] = json!("draft");
+    order(gateway, "main", json!([spawn]));
+    eventually(|| sleeper.is_running());
+    order(gateway, "main", json!([["subagents", { "action": "diff", "target": "kid" }]]));
+    assert!(!sleeper.is_running());
+}
+
 #[test]
 fn a_finished_childs_programs_end_before_its_draft_is_reviewed() {
     let model = Model::start(obedient);
     let world = World::with(&model).programs(&["bash"]);
     let (gateway, sleeper) = (Gateway::start(&world), Sleeper::new());
-    let mut spawn = spawn_of("kid", sleeper.call_after("touch a"));
-    spawn[1]["workspace"] = json!("draft");
-    order(&gateway, "main", json!([spawn]));
-    eventually(|| sleeper.is_running());
-    order(&gateway, "main", json!([["subagents", { "action": "diff", "target": "kid" }]]));
-    assert!(!sleeper.is_running());
+    assert_review_ends(&gateway, &sleeper, sleeper.call_after("touch a"));
 }
 
 #[test]
@@ -161,12 +167,7 @@ fn programs_that_a_drafts_message_has_started_elsewhere_end_before_it_is_reviewe
     let (gateway, sleeper) = (Gateway::start(&world), Sleeper::new());
     order(&gateway, "main", json!([["sessions_spawn", { "label": "other", "task": "hello", "mode": "session" }]]));
     let message = json!([sleeper.call_after("touch a")]).to_string();
-    let mut spawn = spawn_of("kid", json!(["sessions_send", { "label": "other", "message": message }]));
-    spawn[1]["workspace"] = json!("draft");
-    order(&gateway, "main", json!([spawn]));
-    eventually(|| sleeper.is_running());
-    order(&gateway, "main", json!([["subagents", { "action": "diff", "target": "kid" }]]));
-    assert!(!sleeper.is_running());
+    assert_review_ends(&gateway, &sleeper, json!(["sessions_send", { "label": "other", "message": message }]));
 }
 
 #[test]
