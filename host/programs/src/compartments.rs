@@ -80,7 +80,8 @@ impl Compartments {
         }
     }
 
-    /// The compartment for `terms`, if there is one. One that cannot adopt `terms` is ended, and `None` is returned.
+    /// The compartment for `terms`, if there is one. One that cannot adopt `terms` is ended. If it had background programs, a new one
+    /// takes its place, so that the session can learn how they ended.
     pub(crate) fn existing(&self, terms: &Terms) -> Option<Arc<Compartment>> {
         let compartment = {
             let mut open = self.open.lock();
@@ -95,9 +96,10 @@ impl Compartments {
         if compartment.try_adopt(terms) {
             return Some(compartment);
         }
+        let ended_programs = compartment.background();
         self.open.lock().retain(|(_, other)| !Arc::ptr_eq(other, &compartment));
         compartment.end("the program was stopped, because its session's authority was narrowed", false);
-        None
+        if ended_programs.is_empty() { None } else { self.create(terms, ended_programs).ok()? }
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
@@ -114,26 +116,32 @@ impl Compartments {
             if let Some(cause) = terms.overseer.must_end() {
                 return Err(StartError::Failed(cause));
             }
-            let created = Compartment::create(terms, ended_programs.clone()).map_err(|why| {
-                let reason = format!("this machine cannot confine one, and none runs unconfined: {why}");
-                Refusal::new("start a program", "host", reason, None)
-            })?;
-            let mut open = self.open.lock();
-            let home = home_of(&terms.permit);
-            // Another call of the session may have made one meanwhile.
-            if open.iter().any(|(other, _)| other == home) {
-                continue;
+            if let Some(created) = self.create(terms, ended_programs.clone())? {
+                return Ok(created);
             }
-            // Each call or program that uses a compartment holds an `Arc` of it, so an idle one has only this list's.
-            let is_idle = |(_, compartment): &(_, Arc<Compartment>)| Arc::strong_count(compartment) == 1;
-            if open.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE
-                && let Some(oldest) = open.iter().position(is_idle)
-            {
-                open.remove(oldest);
-            }
-            let created = Arc::new(created);
-            open.push((home.into(), created.clone()));
-            return Ok(created);
         }
+    }
+
+    /// `None` if another call of the session has made one meanwhile.
+    fn create(&self, terms: &Terms, ended_programs: Vec<Arc<Program>>) -> Result<Option<Arc<Compartment>>, Refusal> {
+        let created = Compartment::create(terms, ended_programs).map_err(|why| {
+            let reason = format!("this machine cannot confine one, and none runs unconfined: {why}");
+            Refusal::new("start a program", "host", reason, None)
+        })?;
+        let mut open = self.open.lock();
+        let home = home_of(&terms.permit);
+        if open.iter().any(|(other, _)| other == home) {
+            return Ok(None);
+        }
+        // Each call or program that uses a compartment holds an `Arc` of it, so an idle one has only this list's.
+        let is_idle = |(_, compartment): &(_, Arc<Compartment>)| Arc::strong_count(compartment) == 1;
+        if open.iter().filter(|entry| is_idle(entry)).count() >= MAX_IDLE
+            && let Some(oldest) = open.iter().position(is_idle)
+        {
+            open.remove(oldest);
+        }
+        let created = Arc::new(created);
+        open.push((home.into(), created.clone()));
+        Ok(Some(created))
     }
 }

@@ -106,3 +106,15 @@ fn with_a_list_anything_but_one_program_starts_nothing() {
     assert!(!world.path("ws/made").exists());
     assert_eq!(session.call("process", json!({ "action": "list" })).text, "No background programs.");
 }
+
+#[test]
+fn a_program_that_a_revoke_has_ended_is_still_listed_with_its_cause() {
+    let world = World::new().programs(&["*"]);
+    world.creel(&["grant", "net", "https://a.test"]).ok();
+    let mut session = world.session(&[]);
+    let id = id_of(&in_background(&mut session, "echo up; sleep 1000"));
+    world.creel(&["revoke", "net", "https://a.test"]).ok();
+    holds(&session.call("process", json!({ "action": "list" })).text, &[&format!("{id} [stopped"), "was narrowed"]);
+    session.exec("true").ok();
+    process(&mut session, id, json!({ "action": "poll" })).fails(&["authority was narrowed"]);
+}
