@@ -42,13 +42,13 @@ fn close_removed_locks() {
     OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
 }
 
-/// A `config.lock` that creel has made, to change the config as git does. Dropping it removes the file.
-pub(crate) struct ConfigLock {
+/// A lock that creel has made, to change a config or an index as git does. Dropping it removes the file.
+pub(crate) struct GitLock {
     folder: Dir,
     name: OsString,
 }
 
-impl Drop for ConfigLock {
+impl Drop for GitLock {
     fn drop(&mut self) {
         let _ = self.folder.remove_file(&self.name);
     }
@@ -57,19 +57,18 @@ impl Drop for ConfigLock {
 impl Files {
     /// Keeps any git outside from editing the config at `host` while it is changed. That git would read the file twice,
     /// and could join parts of two harmless versions into one that is not. The caller has locked the folder.
-    pub(super) fn lock_git_config(&self, host: &Path, asked: &GuestPath) -> Result<Option<ConfigLock>> {
-        if self.permit.drafts_over(host).is_empty() { self.lock_git_config_on_disk(host, asked) } else { Ok(None) }
+    pub(super) fn lock_git_config(&self, host: &Path, asked: &GuestPath) -> Result<Option<GitLock>> {
+        let needs_lock = self.permit.guarded(host) == Some(Guarded::Config) && self.permit.drafts_over(host).is_empty();
+        if needs_lock { self.lock_as_git_does(host, asked) } else { Ok(None) }
     }
 
-    pub(super) fn lock_git_config_on_disk(&self, host: &Path, asked: &GuestPath) -> Result<Option<ConfigLock>> {
-        if self.permit.guarded(host) != Some(Guarded::Config) {
-            return Ok(None);
-        }
+    /// Makes the lock of `host` on the disk. `None` if its folder is missing, or a program holds the lock already.
+    pub(super) fn lock_as_git_does(&self, host: &Path, asked: &GuestPath) -> Result<Option<GitLock>> {
         let Some(folder) = View::new(&[]).folder(host.parent().unwrap_or(host))? else { return Ok(None) };
         let folder = folder.topmost().try_clone()?;
         let name = OsString::from_iter([host.file_name().unwrap_or_default(), ".lock".as_ref()]);
         match open_in(&folder, &name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::from_raw_mode(0o600)) {
-            Ok(_) => Ok(Some(ConfigLock { folder, name })),
+            Ok(_) => Ok(Some(GitLock { folder, name })),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 self.check_own_lock(folder.symlink_metadata(&name).ok().as_ref(), asked).map(|()| None)
             }

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use creel_core::path::{GuestPath, within};
+use creel_grants::git::Guarded;
 use creel_grants::{FileOp, Mount, Refusal};
 
 use super::error::Result;
 use super::files::Files;
-use super::git_lock::ConfigLock;
+use super::git_lock::GitLock;
 use super::guard;
 use crate::layers::{Content, Kind, Version};
 
@@ -41,7 +42,7 @@ impl Files {
         host: &Path,
         before: &Version,
         after: &mut Version,
-    ) -> Result<Option<ConfigLock>> {
+    ) -> Result<Option<GitLock>> {
         self.check_merged_path(host, before, after)?;
         let (mount, asked) = self.place_of(host)?;
         self.check_link_can_go(host, &asked)?;
@@ -52,7 +53,8 @@ impl Files {
         if self.permit.is_git_lock(host) {
             return Err(self.refuse_lock_name(&asked));
         }
-        if let Some(kind) = self.permit.guarded(host) {
+        let guarded = self.permit.guarded(host);
+        if let Some(kind) = guarded {
             if after.kind() == Kind::File && after.size() <= kind.judged_bytes() as u64 {
                 *after = after.holding(after.bytes()?);
             }
@@ -60,7 +62,12 @@ impl Files {
             self.check_content(kind, host, &asked, &old?, &new?)?;
         }
         self.record_written(host);
-        self.lock_git_config_on_disk(host, &asked)
+        // Git holds the lock of an index for as long as a commit's editor is open, and would then write over the merged one.
+        if matches!(guarded, Some(Guarded::Config | Guarded::Index)) {
+            self.lock_as_git_does(host, &asked)
+        } else {
+            Ok(None)
+        }
     }
 
     /// The refusal of a file that the session cannot see does not name it.

@@ -108,3 +108,16 @@ fn a_lock_that_is_left_in_a_draft_is_not_merged() {
     world.creel(&["merge", "a"]).ok();
     assert_eq!(world.read("ws/a").unwrap(), "new\n");
 }
+
+#[test]
+fn an_index_is_not_merged_while_git_outside_is_committing() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q; commit a one").ok();
+    world.creel(&["run", "--draft", &json!([["exec", { "command": "touch b; git add b" }]]).to_string()]).ok();
+    outside(&world, "touch .git/index.lock").ok();
+    world.creel(&["merge"]).ends(1, &["may hold this lock"]);
+    assert_eq!(outside(&world, "rm .git/index.lock; git ls-files").ok(), "a\n");
+    world.creel(&["merge"]).ok();
+    assert_eq!(outside(&world, "test ! -e .git/index.lock; git ls-files").ok(), "a\nb\n");
+}
