@@ -21,22 +21,22 @@ const ENDINGS_THAT_GIT_TRIES: [&str; 5] = ["", "/.git", ".git", ".git/.git", ".b
 
 pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let path = content.strip_prefix(POINTER).ok_or("a .git that is a file must start with `gitdir: `")?;
-    check_writable_repository(permit, folder, path)
+    check_writable_repository(permit, folder, path_in(without_line_end(path))?)
 }
 
 /// Only a linked work tree's own may be written. From any other folder, git could resolve `core.worktree` to any place.
 pub(super) fn check_common_dir(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
-    check_writable_repository(permit, folder, content)?;
+    let path = path_in(without_line_end(content))?;
+    check_writable_repository(permit, folder, path)?;
     let own = folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent);
-    let named = permit.mounts.locate(&guest_reading(permit, folder, path_in(without_line_end(content))?));
+    let named = permit.mounts.locate(&guest_reading(permit, folder, path));
     if own.is_some() && named.is_some_and(|(_, host)| Some(host.as_path()) == own) {
         return Ok(());
     }
     Err("only a linked work tree may have a commondir, which must name its own repository".into())
 }
 
-fn check_writable_repository(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
-    let path = path_in(without_line_end(content))?;
+fn check_writable_repository(permit: &Permit, folder: &Path, path: &Path) -> Verdict {
     check_git_folder(permit, folder, path)?;
     let real = (permit.disk.trail)(&join(folder, path)).real;
     // An absolute path may be a guest's, which means nothing on the host.
@@ -55,7 +55,7 @@ fn may_commit_to(permit: &Permit, git_folder: &Path) -> bool {
     permit.mounts.holding(&head).is_some_and(|mount| may_write(mount).is_ok())
 }
 
-/// Git runs itself in each repository that lends objects. `folder` is `objects/info`.
+/// Git runs itself in each repository that lends objects, and a commit updates the times of those. `folder` is `objects/info`.
 pub(super) fn check_alternates(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let lines = content.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
     for (count, line) in lines.enumerate() {
@@ -63,7 +63,7 @@ pub(super) fn check_alternates(permit: &Permit, folder: &Path, content: &[u8]) -
         // Git reads escapes in a line that starts with a quote.
         match path.parent().filter(|_| path.ends_with("objects") && !line.starts_with(b"\"")) {
             Some(git_folder) if count < MAX_ALTERNATES => {
-                check_git_folder(permit, folder.parent().unwrap_or(folder), git_folder)?;
+                check_writable_repository(permit, folder.parent().unwrap_or(folder), git_folder)?;
             }
             _ => return Err(format!("it may name only the `objects` of up to {MAX_ALTERNATES} repositories")),
         }

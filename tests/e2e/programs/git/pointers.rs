@@ -23,6 +23,10 @@ fn a_plain_commit_outside_writes_only_to_its_own_repository() {
     session.exec(&pointer).fails(&["a repository that the program may not write"]);
     let pointer = "mkdir b; echo 'gitdir: /kept/.git/modules/a' > b/.git";
     session.exec(pointer).fails(&["a repository that the program may not write"]);
+    for lender in [world.host("kept"), "/kept".into()] {
+        let borrow = format!("echo {lender}/.git/objects > .git/objects/info/alternates");
+        session.exec(&borrow).fails(&["a repository that the program may not write"]);
+    }
     outside(&world, "rm .git/MERGE_AUTOSTASH; commit a two; touch .git/HEAD.lock").ok();
     assert!(!world.path("escaped").exists());
     session.exec("echo more >> .git/HEAD.lock").fails(&["a git outside the sandbox may hold this lock"]);
