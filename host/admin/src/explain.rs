@@ -51,7 +51,7 @@ pub struct Verdict {
     pub refusal: Option<Refusal>,
     /// What else an allowing verdict depends on.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub condition: Option<&'static str>,
+    pub condition: Option<String>,
 }
 
 impl Verdict {
@@ -62,6 +62,7 @@ impl Verdict {
 
 /// The built-in that can do any file's work. Its refusal says less than that of a tool made for the job.
 pub(crate) const SHELL: &str = "exec";
+const WAITS: &str = "An `ask` list makes each such call wait for an owner.";
 
 /// Fails if there is no such tool, or a granted folder is missing.
 pub fn preflight(gate: &Gate, tool: &str) -> Result<(), Error> {
@@ -89,6 +90,9 @@ pub async fn explain(gate: &Gate, tool: Option<&str>, question: Option<&Question
             best_tool = tool;
             best = verdict;
         }
+    }
+    if best.allowed && gate.access.asks_before(best_tool) {
+        best.condition = Some(best.condition.map_or(WAITS.into(), |other| format!("{other} {WAITS}")));
     }
     Ok(best)
 }
@@ -163,7 +167,7 @@ fn file_verdict(
     } else {
         file_refusal(Call { permit: Some(permit), ..call }, path, is_write)?
     };
-    Ok(Verdict { condition: refusal.is_none().then_some(condition), ..Verdict::new(tool, refusal) })
+    Ok(Verdict { condition: refusal.is_none().then(|| condition.into()), ..Verdict::new(tool, refusal) })
 }
 
 fn file_refusal(call: Call, path: &str, is_write: bool) -> Result<Option<Refusal>, Error> {

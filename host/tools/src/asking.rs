@@ -43,6 +43,11 @@ impl Access {
         }
     }
 
+    /// Whether a call of `tool` waits for an owner, whatever its arguments are.
+    pub fn asks_before(&self, tool: &Tool) -> bool {
+        self.question_before(tool, &Value::Null).is_some()
+    }
+
     /// `None` if the call need not wait for an owner.
     pub(crate) fn question_before(&self, tool: &Tool, arguments: &Value) -> Option<Question> {
         if !self.authority.has_ask_lists() {
