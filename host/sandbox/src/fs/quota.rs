@@ -10,6 +10,9 @@ use super::error::{Error, Result};
 use super::files::Files;
 use super::usage::{ENTRY_BYTES, FolderUsage, add_within, release, subtract};
 
+/// What a folder or a tiny file takes on most disks. A program can make millions of them in one call.
+const BLOCK_BYTES: u64 = 4096;
+
 impl Files {
     /// The count for `host`, if it lies in one of creel's own folders, through whichever mount it was reached.
     pub(super) fn usage_of(&self, host: &Path) -> Option<&Arc<FolderUsage>> {
@@ -55,7 +58,7 @@ impl Files {
     /// Pays for a new name, which `make` then makes.
     pub(super) fn with_new_entry<T>(&self, host: &Path, make: impl FnOnce() -> Result<T>) -> Result<T> {
         let usage = self.usage_of(host);
-        self.charge_written(ENTRY_BYTES)?;
+        self.charge_written(if self.permit.is_for_programs() { BLOCK_BYTES } else { ENTRY_BYTES })?;
         self.reserve(usage, ENTRY_BYTES, 0)?;
         make().inspect_err(|_| release(usage, ENTRY_BYTES))
     }
