@@ -22,6 +22,8 @@ pub struct Context {
     pub timeout_seconds: f64,
     /// The [native programs](crate::program) that this call may start: names, whole paths, or only `*` for any.
     pub programs: Vec<String>,
+    /// What forbids this call all programs, if that is more than a missing grant. Only the built-in shell is told.
+    pub programs_withheld: Option<String>,
     /// The commands that start as programs do, but are components, such as `python3`. Only the built-in shell has any.
     pub commands: Vec<String>,
     /// The `PATH` that programs get, unless their command sets another.
@@ -43,6 +45,7 @@ impl Default for Context {
             write_bytes: 512 << 20,
             timeout_seconds: 60.0,
             programs: Vec::new(),
+            programs_withheld: None,
             commands: Vec::new(),
             program_path: "/usr/local/bin:/usr/bin:/bin".into(),
             program_write_bytes: 4096 << 20,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::config::{Access, Config, Embedder, Limits, Secret, WebSearch};
-use creel_core::path::{DATA, GuestPath, KERNEL_FOLDERS, OUTPUT, fold, is_in_kernel_folder, within};
+use creel_core::path::{DATA, GuestPath, KERNEL_FOLDERS, OUTPUT, fold, within};
 use creel_core::rules::ToolName;
 use creel_core::{AgentId, Needs};
 use url::Url;
@@ -396,7 +396,15 @@ impl Permit {
         let reason = format!("{how} outside the mounts ({mounts})");
         let tried = format_args!("{} {asked}", op.verb());
         let refusal = self.agent_source().refuse(tried, reason, op.verb(), &target.to_string_lossy());
-        Refusal { fix: refusal.fix.filter(|_| !is_in_kernel_folder(target)), ..refusal }
+        match self.blocker(self.holder, FileOp::Read, target) {
+            // No grant would reach it.
+            Some((_, block)) => Refusal {
+                reason: format!("{}, and {}", refusal.reason, block.reason),
+                fix: block.fix.clone(),
+                ..refusal
+            },
+            None => refusal,
+        }
     }
 
     pub fn check_request(&self, method: &str, url: &Url) -> Result<Egress<'_>, Refusal> {

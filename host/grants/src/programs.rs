@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use creel_core::path::{PROGRAM_HOME, is_in_system_folder, within};
-use creel_core::rules::{ProgramRule, ToolName};
+use creel_core::path::{PROGRAM_HOME, SYSTEM_FOLDERS, is_in_system_folder, within};
+use creel_core::rules::{FilePattern, ProgramRule, ToolName};
 
 use crate::layer::{Layer, Source};
 use crate::permit::Holder;
@@ -63,6 +63,17 @@ impl Permit {
         }
     }
 
+    /// For a holder that may start no program: the layer that would refuse one even after `creel grant program`, and its fix.
+    pub fn why_no_grant_gives_programs(&self) -> Option<String> {
+        let is_narrower = |layer: &&Arc<Layer>| !matches!(layer.source, Source::Agent(_));
+        let layer = self.layers.iter().filter(is_narrower).find(|layer| !layer.admits_program(&["*"]))?;
+        let Refusal { layer, reason, fix, .. } = layer.refuse_program("*");
+        Some(format!(
+            "[layer: {layer}]: {reason}{}",
+            fix.map_or_else(String::new, |fix| format!(". To allow one: {fix}"))
+        ))
+    }
+
     /// The operator's `grants.env`.
     pub fn program_variables(&self) -> &BTreeMap<String, String> {
         static NONE: BTreeMap<String, String> = BTreeMap::new();
@@ -74,14 +85,21 @@ impl Permit {
         let hiding = self.layers.iter().flat_map(|layer| &layer.blocks).filter(|block| block.hides);
         let hidden = hiding.filter_map(|block| match &block.cover {
             Cover::Tree { path, .. } => Some(path.clone()),
-            // Only a whole folder can be covered there, so a wildcard hides all of the folder before it.
-            Cover::Pattern(pattern, _) => {
-                Some((self.disk.trail)(&pattern.fixed_start()?).real).filter(|real| is_in_system_folder(real))
-            }
+            Cover::Pattern(pattern, _) => self.system_folder_hidden_by(pattern),
             _ => None,
         });
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
         hidden.chain(workspaces).collect()
+    }
+
+    /// Only a whole folder can be covered there, so a wildcard hides all of the folder before it.
+    fn system_folder_hidden_by(&self, pattern: &FilePattern) -> Option<PathBuf> {
+        let start = pattern.fixed_start()?;
+        if start.parent().is_none() {
+            let is_reached = |folder: &&str| pattern.passes_through(folder) || pattern.covers(folder);
+            return SYSTEM_FOLDERS.into_iter().find(is_reached).map(PathBuf::from);
+        }
+        Some((self.disk.trail)(&start).real).filter(|real| is_in_system_folder(real))
     }
 
     /// Whether all that `earlier` allowed is still allowed. In doubt it says no.

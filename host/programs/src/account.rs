@@ -96,14 +96,23 @@ impl Account {
     /// Records a refusal for each missed path that `output` names. Other misses are not reported, because programs
     /// look for many files that they can do without.
     pub fn explain_misses(&self, output: &str) {
-        let missed = self.missed.lock();
+        let (missed, permit) = (self.missed.lock(), self.files.permit());
         let is_separator = |c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c);
         for word in output.split(is_separator).filter(|word| word.starts_with('/')) {
             let path = GuestPath::new(word);
             let mut ways = path.as_path().ancestors().filter_map(|way| way.to_str());
-            if ways.any(|way| missed.contains(way)) && self.files.permit().mounts().locate(&path).is_none() {
-                self.footprint.refused(self.files.permit().outside(FileOp::Read, &path, path.as_path()), false);
+            if !ways.any(|way| missed.contains(way)) || permit.mounts().locate(&path).is_some() {
+                continue;
             }
+            let [mut read, write] = [FileOp::Read, FileOp::Write].map(|op| permit.outside(op, &path, path.as_path()));
+            if self.footprint.has_refused(&write) {
+                continue;
+            }
+            // The kernel gives up at a missing folder, before it says what the program wanted there.
+            if read.missing_grant().is_some() {
+                read.reason.push_str(". If the program meant to write there, grant `write` in place of `read`");
+            }
+            self.footprint.refused(read, false);
         }
     }
 }

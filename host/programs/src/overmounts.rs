@@ -67,7 +67,8 @@ impl Overmounts {
 /// A file loses its cover whenever it is saved by a rename, and what is missing can have none.
 fn cannot_cover(place: &Path) -> Refusal {
     let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
-    let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists";
+    let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists. \
+        To hide a name in the mounts alone, give its pattern no leading slash";
     Refusal::new("start a program", "host", reason, Some(fix.into()))
 }
 

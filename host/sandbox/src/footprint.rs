@@ -73,6 +73,10 @@ impl Footprint {
         !self.0.lock().requests.is_empty()
     }
 
+    pub fn has_refused(&self, refusal: &Refusal) -> bool {
+        self.0.lock().refusals.contains(refusal)
+    }
+
     /// Adds what was recorded elsewhere.
     pub fn absorb(&self, effects: Effects) {
         let Effects { read, written, requests, programs, refusals, probes, notes, dropped } = effects;

@@ -284,6 +284,8 @@ impl Access {
             context["programs"] = programs.iter().map(ProgramRule::as_str).collect();
             context["programPath"] = search_path(permit).into();
             context["programWriteBytes"] = limits.programs.write_bytes().into();
+        } else if plugin.is_own(SHELL) {
+            context["programsWithheld"] = permit.why_no_grant_gives_programs().into();
         }
         self.setup.mask.masked(context.to_string()).into()
     }

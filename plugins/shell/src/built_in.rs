@@ -75,11 +75,8 @@ fn new_shell(request: &Request, context: &Context, [stdout, stderr]: &[Rc<Sink>;
 fn check_background(shell: &Shell, script: &str) -> Result<()> {
     let listed = &shell.script.programs.listed;
     if listed.is_empty() {
-        return Err(format!(
-            "nothing was started: only a program can run in the background. {}",
-            dispatch::HOW_TO_GRANT
-        )
-        .into());
+        let advice = shell.script.programs.how_to_allow("NAME");
+        return Err(format!("nothing was started: only a program can run in the background. {advice}").into());
     }
     if background::only_command(script).is_some_and(|name| dispatch::built_in(shell, &name).is_none()) {
         return Ok(());

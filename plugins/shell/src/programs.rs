@@ -26,6 +26,8 @@ pub struct Programs {
     pub names: BTreeSet<String>,
     /// The `PATH` that programs get, unless the script sets another.
     pub search_path: String,
+    /// What forbids all programs, if that is more than a missing grant.
+    withheld: Option<String>,
     deadline: Option<Instant>,
     /// The whole script, if its one program is to run in the background.
     pub background_label: Option<String>,
@@ -49,9 +51,18 @@ impl Programs {
             listed: context.programs.clone(),
             names: names.map(String::from).collect(),
             search_path: context.program_path.clone(),
+            withheld: context.programs_withheld.clone(),
             deadline: request.timeout().map(|timeout| Instant::now() + timeout),
             background_label: request.in_background.then(|| request.script.clone()),
             started_in_background: Cell::new(None),
+        }
+    }
+
+    /// For a script that may start no program: how it could come to start `name`.
+    pub fn how_to_allow(&self, name: &str) -> String {
+        match &self.withheld {
+            Some(cause) => format!("No program may start here {cause}."),
+            None => format!("The operator can allow a program with `creel grant program {name:.100}`."),
         }
     }
 

@@ -204,3 +204,24 @@ fn a_plugins_programs_are_shown_need_consent_and_leave_no_home_for_its_successor
     world.creel(&["plugin", "remove", "raw"]).ok();
     assert_eq!(homes.map(|file| world.read(&file).is_some()), [false, true]);
 }
+
+#[test]
+fn explain_says_when_an_allowed_call_would_wait_for_an_owner() {
+    let world = World::new().programs(&["git"]);
+    let condition = |world: &World| world.creel(&["explain", "--json", "program", "git"]).json()["condition"].clone();
+    assert_eq!(condition(&world), Value::Null);
+    let world = world.config(json!({ "tools": { "ask": ["write"] } }));
+    holds(condition(&world).as_str().unwrap(), &["wait for an owner"]);
+    world.creel(&["explain", "write", "a"]).ends(0, &["allowed for write", "wait for an owner"]);
+    assert!(!world.creel(&["explain", "read", "a"]).ok().contains("owner"));
+}
+
+#[test]
+fn a_path_outside_the_mounts_gets_only_advice_that_works() {
+    let world = World::new().programs(&["*"]);
+    let at_the_top = world.exec("touch /new").fails(&["creel grant --agent main write /new"]);
+    assert!(!at_the_top.text.contains("read /new"), "{}", at_the_top.text);
+    world.exec("touch /srv/site/new").fails(&["grant `write` in place of `read`"]);
+    let in_creels_home = world.creel(&["explain", "read", &world.host("home/creel.json5")]).ends(1, &["is hidden"]);
+    assert!(!in_creels_home.out.contains("creel grant"), "{}", in_creels_home.out);
+}

@@ -78,9 +78,11 @@ fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
         world.exec(&format!("cat {key}")).fails(&["No such file"]);
         assert_ne!(world.creel(&["explain", "read", &key]).code, 0);
     }
-    for pattern in [&key, "/usr/**/*.key"] {
+    for pattern in [&key, "/usr/**/*.key", "/**/a.key", "/u*"] {
         hiding(pattern).exec(&format!("cat {key}")).fails(&["only a whole folder below /usr can be hidden"]);
     }
-    hiding("/etc/other").exec("cat /etc/ld.so.conf").ok();
+    for pattern in ["/etc/other", "**/a.key", "/srv*/key"] {
+        hiding(pattern).exec("cat /etc/ld.so.conf").ok();
+    }
     hiding("/etc/*.conf").exec("cat /etc/ld.so.conf").fails(&["No such file"]);
 }

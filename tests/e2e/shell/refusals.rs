@@ -74,3 +74,14 @@ fn what_is_not_built_in_fails_and_says_what_to_use() {
         exec(&world, script).ends(1, &[advice]);
     }
 }
+
+#[test]
+fn a_grant_is_not_advised_where_a_narrower_rule_admits_no_program() {
+    let world =
+        World::new().programs(&["git"]).defaults(json!({ "grants": { "plugins": { "shell": { "programs": [] } } } }));
+    for (command, background) in [("git --version", false), ("./tool", false), ("git gc", true)] {
+        let refused = world.exec_as(&[], json!({ "command": command, "background": background }));
+        let text = refused.fails(&["No program may start here", "widen grants.plugins.shell of agent main"]).text;
+        assert!(!text.contains("creel grant"), "{text}");
+    }
+}

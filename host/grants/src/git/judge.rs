@@ -77,7 +77,10 @@ impl Permit {
         verdict.map_err(|reason| {
             let tried = format_args!("write {asked}");
             match self.guard_of(host) {
-                Some((_, source, block)) => Refusal::new(tried, source, reason, block.fix.clone()),
+                Some((_, source, block)) => {
+                    let fix = block.fix.as_ref().map(|fix| format!("{fix}, which lifts every rule on that file"));
+                    Refusal::new(tried, source, reason, fix)
+                }
                 None => Refusal::new(tried, Source::Host, reason, None),
             }
         })

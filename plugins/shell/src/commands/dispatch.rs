@@ -19,7 +19,6 @@ use crate::system::stream::{Origin, Sink};
 use crate::system::tasks::Task;
 use crate::system::writer::Writer;
 
-pub const HOW_TO_GRANT: &str = "The operator can allow a program with `creel grant program NAME`.";
 const COMMON: &str =
     "awk base64 cat cp curl cut date diff find grep head jq ls mkdir mv rg rm sed sort tail tar tee tr uniq wc xargs";
 /// These tell of the shell itself.
@@ -139,7 +138,7 @@ async fn run_program(shell: &Shell, name: &str, words: &[Bytes]) -> Result<i32> 
     let (status, cause) = match started {
         Ok(status) => return Ok(status),
         Err(StartError::NotFound(_)) if name.contains('/') && programs.listed.is_empty() => {
-            shell.note(format_args!("Only scripts and built-in commands can run. {HOW_TO_GRANT}"));
+            shell.note(format_args!("Only scripts and built-in commands can run. {}", programs.how_to_allow("NAME")));
             (127, "no such script".into())
         }
         Err(StartError::NotFound(_)) if name.contains('/') => (127, "No such file or directory".into()),
@@ -163,7 +162,7 @@ fn note_what_exists(shell: &Shell, missing: &str) {
         "" => {
             shell.note(format_args!("Only built-in commands exist, such as: {COMMON}. `compgen -c` lists all."));
             if missing.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte)) {
-                shell.note(format_args!("The operator can allow a program with `creel grant program {missing:.100}`."));
+                shell.note(format_args!("{}", shell.script.programs.how_to_allow(missing)));
             }
         }
         listed => shell.note(format_args!(
