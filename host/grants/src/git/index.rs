@@ -14,8 +14,8 @@ use crate::Permit;
 
 /// The mode of an entry that stands for all the paths in a tree.
 const SPARSE_FOLDER: u32 = 0o040_000;
-/// The cache of trees, and the conflicts that have been resolved. Git opens no file because of either.
-const HARMLESS_EXTENSIONS: [&[u8; 4]; 2] = [b"TREE", b"REUC"];
+/// The cache of trees, and the conflicts that have been resolved.
+const KNOWN_EXTENSIONS: [&[u8; 4]; 2] = [b"TREE", b"REUC"];
 /// Git's other extensions, each with the setting that does without it.
 const REFUSED_EXTENSIONS: [(&[u8; 4], &str); 6] = [
     (b"UNTR", "core.untrackedCache=false"),
@@ -61,15 +61,22 @@ fn check_reading(permit: &Permit, index: &[u8], id_size: usize) -> Result<bool, 
             absolute_path.get_or_insert_with(|| stray(path));
         }
     }
+    for conflict in reader.resolved_conflicts() {
+        if has_stray_name(conflict.path) || is_in_a_known_folder(permit, conflict.path) {
+            return Err(stray(conflict.path));
+        } else if !conflict.has_plain_modes {
+            return Err("git could not have written its list of resolved conflicts".into());
+        }
+    }
     // Under the wrong size of id a path starts anywhere, and now and then at a slash. So where the reading is not
     // well formed, an absolute path counts only in a known folder.
     if let Some(objection) = objection.or(absolute_path.filter(|_| reader.is_well_formed)) {
         return Err(objection);
     }
-    for name in reader.extensions() {
+    for (name, _) in reader.extensions() {
         check_is_not_refused(name)?;
         // The wrong size of id makes names up, even out of a checksum, so an unknown one counts only if it looks real.
-        if reader.is_well_formed && name.iter().all(u8::is_ascii_alphabetic) && !HARMLESS_EXTENSIONS.contains(&name) {
+        if reader.is_well_formed && name.iter().all(u8::is_ascii_alphabetic) && !KNOWN_EXTENSIONS.contains(&name) {
             return Err(format!("an index with the extension {} cannot be judged", shown(name)));
         }
     }

@@ -1,18 +1,32 @@
 //! Lists and compares what indexes hold.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::index_reader::{ID_SIZES, Reader, STAT_BYTES};
 
+/// A path that an index names.
+#[derive(PartialEq, Eq, Hash)]
+struct Named<'a> {
+    path: Vec<u8>,
+    /// Its modes and ids, and for an entry its times and size.
+    fields: &'a [u8],
+    /// Otherwise it is that of a resolved conflict, which git can make an entry again.
+    is_entry: bool,
+}
+
 /// The paths that git could find in the index `new`, and not in `old`.
 pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut gained = Vec::new();
     for id_size in ID_SIZES {
-        let known: HashSet<Vec<u8>> = paths_in(old, id_size).collect();
-        gained.extend(paths_in(new, id_size).filter(|path| !known.contains(path)).map(|path| tidied(&path)));
+        let mut was_entry: HashMap<Vec<u8>, bool> = HashMap::new();
+        for Named { path, is_entry, .. } in named_in(old, id_size) {
+            *was_entry.entry(path).or_default() |= is_entry;
+        }
+        let is_known = |named: &Named<'_>| was_entry.get(&named.path).is_some_and(|was| *was || !named.is_entry);
+        gained.extend(named_in(new, id_size).iter().filter(|named| !is_known(named)).map(|named| tidied(&named.path)));
     }
     gained
 }
@@ -21,8 +35,10 @@ pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
 pub fn paths_changed(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut changed = Vec::new();
     for id_size in ID_SIZES {
-        let known: HashSet<_> = entries_in(old, id_size).collect();
-        changed.extend(entries_in(new, id_size).filter(|entry| !known.contains(entry)).map(|(_, path)| tidied(&path)));
+        let known: HashSet<_> = named_in(old, id_size).into_iter().collect();
+        changed.extend(
+            named_in(new, id_size).iter().filter(|named| !known.contains(named)).map(|named| tidied(&named.path)),
+        );
     }
     changed
 }
@@ -40,22 +56,28 @@ pub fn tracked_paths(index: &[u8]) -> Option<impl Iterator<Item = Vec<u8>>> {
         Reader::new(index, *id_size)
             .is_some_and(|(mut reader, count)| (0..count).all(|_| reader.next_staged().is_some()))
     };
+    let named = named_in(index, ID_SIZES.into_iter().find(is_well_formed)?).into_iter();
     // In a split index, an entry that replaces one of the shared file has no path.
-    Some(paths_in(index, ID_SIZES.into_iter().find(is_well_formed)?).filter(|path| !path.is_empty()))
+    Some(named.filter(|named| named.is_entry && !named.path.is_empty()).map(|named| named.path))
 }
 
-fn paths_in(index: &[u8], id_size: usize) -> impl Iterator<Item = Vec<u8>> {
-    entries_in(index, id_size).map(|(_, path)| path)
-}
-
-/// The times, mode, size and id of each entry, and its path.
-fn entries_in(index: &[u8], id_size: usize) -> impl Iterator<Item = (&[u8], Vec<u8>)> {
-    Reader::new(index, id_size).into_iter().flat_map(move |(mut reader, count)| {
-        (0..count).map_while(move |_| {
-            let fields = reader.rest.get(..STAT_BYTES + id_size)?;
-            reader.next_entry().ok().map(|()| (fields, reader.path().to_vec()))
-        })
-    })
+fn named_in(index: &[u8], id_size: usize) -> Vec<Named<'_>> {
+    let mut named = Vec::new();
+    let Some((mut reader, count)) = Reader::new(index, id_size) else { return named };
+    for _ in 0..count {
+        let fields = reader.rest.get(..STAT_BYTES + id_size).unwrap_or_default();
+        if reader.next_entry().is_err() {
+            return named;
+        }
+        named.push(Named { path: reader.path().into(), fields, is_entry: true });
+    }
+    let conflicts = reader.resolved_conflicts();
+    named.extend(conflicts.map(|conflict| Named {
+        path: conflict.path.into(),
+        fields: conflict.sides,
+        is_entry: false,
+    }));
+    named
 }
 
 /// Whether two indexes stage the same. Their caches of times and trees may differ.

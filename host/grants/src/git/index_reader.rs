@@ -29,6 +29,14 @@ pub(super) struct Reader<'a> {
     path_bytes: usize,
 }
 
+pub(super) struct Conflict<'a> {
+    pub path: &'a [u8],
+    /// The modes and ids of its three sides.
+    pub sides: &'a [u8],
+    /// Git also reads a mode with a sign, or one that overflows. It may then find the next conflict in another place.
+    pub has_plain_modes: bool,
+}
+
 pub(super) enum ReadError {
     /// Git gives up on the whole index.
     Fatal,
@@ -102,15 +110,23 @@ impl<'a> Reader<'a> {
         Some([&self.mode.to_be_bytes(), entry.get(STAT_BYTES..flags_at + flag_bytes)?, &self.path].concat())
     }
 
-    /// The names of the extensions, once every entry has been read. A checksum follows them.
-    pub fn extensions(&self) -> impl Iterator<Item = &'a [u8; 4]> {
+    /// The name and content of each extension, once every entry has been read. A checksum follows them.
+    pub fn extensions(&self) -> impl Iterator<Item = (&'a [u8; 4], &'a [u8])> + use<'a> {
         let (mut rest, id_size) = (self.rest, self.id_size);
         std::iter::from_fn(move || {
             let (name, after_name) = rest.split_first_chunk()?;
             let (size, content) = after_name.split_first_chunk().filter(|(_, content)| content.len() >= id_size)?;
-            rest = content.get(u32::from_be_bytes(*size) as usize..).unwrap_or_default();
-            Some(name)
+            let (content, after) = content.split_at(content.len().min(u32::from_be_bytes(*size) as usize));
+            rest = after;
+            Some((name, content))
         })
+    }
+
+    /// The conflicts that have been resolved, once every entry has been read. `git checkout -m` makes entries of them again.
+    pub fn resolved_conflicts(&self) -> impl Iterator<Item = Conflict<'a>> + use<'a> {
+        let id_size = self.id_size;
+        let lists = self.extensions().filter(|(name, _)| *name == b"REUC");
+        lists.flat_map(move |(_, mut rest)| std::iter::from_fn(move || take_conflict(&mut rest, id_size)))
     }
 
     fn take_flags(&mut self) -> Result<u16, ReadError> {
@@ -134,6 +150,24 @@ impl<'a> Reader<'a> {
         }
         Err(ReadError::PastTheEnd)
     }
+}
+
+/// A path and three modes in octal, each closed by a NUL, and then an id for each mode that is not 0.
+fn take_conflict<'a>(rest: &mut &'a [u8], id_size: usize) -> Option<Conflict<'a>> {
+    let take_text = |rest: &mut &'a [u8]| {
+        let text = up_to_nul(rest);
+        rest.split_off(..=text.len()).map(|_| text)
+    };
+    let path = take_text(rest)?;
+    let start = *rest;
+    let modes = [take_text(rest)?, take_text(rest)?, take_text(rest)?];
+    if !modes.iter().all(|mode| mode.last().is_some_and(u8::is_ascii_digit)) {
+        return None;
+    }
+    let ids = modes.iter().filter(|mode| **mode != b"0").count();
+    *rest = rest.get(ids * id_size..).unwrap_or_default();
+    let is_plain = |mode: &&[u8]| matches!(mode, [b'0'] | [b'1'..=b'7', _, _, _, _, _]);
+    Some(Conflict { path, sides: &start[..start.len() - rest.len()], has_plain_modes: modes.iter().all(is_plain) })
 }
 
 fn up_to_nul(bytes: &[u8]) -> &[u8] {

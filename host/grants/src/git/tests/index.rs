@@ -146,3 +146,19 @@ proptest! {
 fn an_unfinished_index_may_have_its_first_byte_put_right_and_no_other() {
     assert_eq!([b"DIRC", b"DIRX"].map(|new| Guarded::Index.may_change_in_place(b"dIRC", new)), [true, false]);
 }
+
+#[test]
+fn a_resolved_conflict_is_read_as_git_reads_it_and_makes_no_entry_known() {
+    let with = |paths: &[&str], conflicts: &str| {
+        let sound = index(2, &[7; 20], paths);
+        let size = (conflicts.len() as u32).to_be_bytes();
+        [&sound[..sound.len() - 20], b"REUC", &size, conflicts.as_bytes(), &[7; 20]].concat()
+    };
+    let conflict = |path: &str, mode: &str| format!("{path}\0{mode}\x00100644\x000\0{}", "7".repeat(20));
+    let two = with(&[], &(conflict("a", "0") + &conflict("b", "0")));
+    assert_eq!((judge(&two), paths_gained(&index(2, &[7; 20], &["a"]), &two)[0].as_path()), (Ok(()), Path::new("b")));
+    assert!(paths_gained(&two, &with(&["b"], "")).contains(&"b".into()));
+    for mode in ["-0", "00", "40000000000"] {
+        assert_refused(judge(&with(&[], &conflict("a", mode))), "resolved conflicts", mode);
+    }
+}
