@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// How many names [`Disk::repositories_in`] looks at.
+pub const MAX_SEARCHED_ENTRIES: usize = 5_000_000;
+
 /// Where a path leads.
 #[derive(Debug, Clone)]
 pub struct Trail {
@@ -18,4 +21,6 @@ pub struct Disk {
     pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
     /// Up to so many first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
     pub start_of: fn(&Path, usize) -> Option<Vec<u8>>,
+    /// The folders at any depth that hold a `.git` or a `HEAD`. `None` past [`MAX_SEARCHED_ENTRIES`].
+    pub repositories_in: fn(&Path) -> Option<Vec<PathBuf>>,
 }

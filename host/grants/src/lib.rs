@@ -35,7 +35,7 @@ pub mod spawning;
 pub use authority::Authority;
 pub use chain::{Chain, Narrower, Narrowing, Step};
 pub use claim::Claim;
-pub use disk::{Disk, Trail};
+pub use disk::{Disk, MAX_SEARCHED_ENTRIES, Trail};
 pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mount, MountKind, Mounts, Refusal, Trail, git};
+use crate::{Disk, MAX_SEARCHED_ENTRIES, Mount, MountKind, Mounts, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -17,6 +17,8 @@ pub const SHARED_PROMPT_FILES: [&str; 4] = ["AGENTS.md", "TOOLS.md", "skills", "
 pub const PROTECTED_LINK_LEVELS: u32 = 3;
 /// Git, coding agents and editors run what these hold, outside any sandbox.
 const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
+
+const LOGS_HOLD_VARIABLES: &str = "the logs of git-lfs are hidden, since they hold the variables of whoever ran it";
 
 /// The name that a file's new content has for an instant, before it takes the file's own. A merge or an undo adds to it.
 pub const REPLACEMENT_NAME: &str = ".creel-replacement";
@@ -47,6 +49,8 @@ pub(crate) enum Cover {
     BareRepository(Vec<FilePattern>, Roots, Disk),
     /// The hooks and configs that a repository keeps outside its own folder, but for what these patterns cover.
     NamedCode(Vec<FilePattern>, Roots, Arc<git::NamedCode>),
+    /// The logs that git-lfs keeps in a repository.
+    LfsLogs(Disk),
 }
 
 /// The folded host path of each mount, and its two folded spellings. A pattern is tried on every spelling of a file.
@@ -132,6 +136,7 @@ impl Block {
                     && code.any(host, |place| below(folded, place).is_some())
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))
             }
+            Cover::LfsLogs(disk) => git::is_lfs_log(host, folded, *disk),
         }
     }
 
@@ -141,6 +146,14 @@ impl Block {
             let reason =
                 "git could take its folder for a repository; choose a name with no part `objects` or `commondir`";
             return Refusal::new(tried, layer, reason, None);
+        }
+        if let Cover::NamedCode(.., code) = &self.cover
+            && code.is_in_an_unsearched_mount(host)
+        {
+            let reason = format!(
+                "its mount holds over {MAX_SEARCHED_ENTRIES} names, too many to find the hooks that repositories name"
+            );
+            return Refusal::new(tried, layer, reason, Some("grant writing in smaller folders".into()));
         }
         Refusal::new(tried, layer, self.reason, self.fix.clone())
     }
@@ -170,7 +183,7 @@ impl Block {
                 roots.below_innermost(folded).is_some()
                     && code.any(host, |place| below(place, folded).is_some() && !is_lifted(place))
             }
-            Cover::Replacement | Cover::RunsCode(..) | Cover::BareRepository(..) => false,
+            Cover::Replacement | Cover::RunsCode(..) | Cover::BareRepository(..) | Cover::LfsLogs(_) => false,
         }
     }
 
@@ -184,7 +197,7 @@ impl Block {
             (Cover::Pattern(pattern, roots), Cover::Pattern(other, other_roots)) => {
                 same(pattern, other) && !roots.would_match_more_with(other_roots, pattern)
             }
-            (Cover::Replacement, Cover::Replacement) => true,
+            (Cover::Replacement, Cover::Replacement) | (Cover::LfsLogs(_), Cover::LfsLogs(_)) => true,
             (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _))
             | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..))
             | (Cover::NamedCode(writable, ..), Cover::NamedCode(other_writable, ..)) => {
@@ -203,6 +216,7 @@ impl Block {
             Cover::RunsCode(..) => RUNS_CODE.join(", "),
             Cover::BareRepository(..) => "the settings and hooks of bare repositories".into(),
             Cover::NamedCode(..) => "the hooks and configs that a repository names".into(),
+            Cover::LfsLogs(_) => "the logs of git-lfs".into(),
         }
     }
 }
@@ -221,12 +235,13 @@ pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk:
     let extended = blocks.iter().find_map(|block| {
         let Cover::RunsCode(writable, _) = &block.cover else { return None };
         let roots = Roots::of(folders());
-        let code = Arc::new(git::NamedCode::new(folders().map(|mount| mount.host.clone()).collect(), disk));
+        let code = Arc::new(git::NamedCode::new(folders().cloned().collect(), disk));
         let reason =
             "your git takes it for a hook or a config, and files that run code outside the sandbox are read-only";
         Some([
             Block { cover: Cover::BareRepository(writable.clone(), roots.clone(), disk), ..block.clone() },
             Block { cover: Cover::NamedCode(writable.clone(), roots, code), reason, ..block.clone() },
+            Block { cover: Cover::LfsLogs(disk), hides: true, reason: LOGS_HOLD_VARIABLES, fix: None },
         ])
     });
     blocks.extend(extended.into_iter().flatten());

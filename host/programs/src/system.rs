@@ -60,12 +60,13 @@ const GIT_SETTINGS: &str = "\
 \temail = agent@creel.invalid
 ";
 
-/// What `git lfs install` puts in the owner's own config. Without it, a commit would store a large file in place of its pointer.
+/// As `git lfs install` puts in the owner's own config. Without it, a commit would store a large file in place of its pointer.
+/// The filter installs its hooks whenever it runs, which would be refused. So it is given a folder for them that no git looks in.
 const LFS_SETTINGS: &str = "\
 [filter \"lfs\"]
 \tclean = git-lfs clean -- %f
 \tsmudge = git-lfs smudge -- %f
-\tprocess = git-lfs filter-process
+\tprocess = git -c core.hooksPath=/run/creel/tmp/.lfs-hooks lfs filter-process
 \trequired = true
 ";
 

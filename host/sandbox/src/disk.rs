@@ -11,7 +11,9 @@ use creel_grants::{Disk, Trail};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 
-pub const DISK: Disk = Disk { trail, links_in, start_of };
+use crate::repositories::repositories_in;
+
+pub const DISK: Disk = Disk { trail, links_in, start_of, repositories_in };
 pub const MAX_LINKS: usize = 40;
 pub const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
 

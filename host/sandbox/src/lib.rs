@@ -23,6 +23,7 @@ mod probes;
 mod program_import;
 pub mod programs;
 mod removal;
+mod repositories;
 mod settings;
 mod state;
 mod stdio;

@@ -100,6 +100,7 @@ mod tests {
             let disk = Disk {
                 trail: |path| Trail { real: path.into(), links: Vec::new() },
                 links_in: |_, _| Vec::new(),
+                repositories_in: |_| Some(Vec::new()),
                 start_of,
             };
             steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)

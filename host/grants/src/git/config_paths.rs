@@ -21,6 +21,8 @@ pub(super) struct ConfigPaths {
     hooks: Vec<PathBuf>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,
+    /// Whether `index.sparse` is switched on anywhere. A later setting does not count, since a program could add and drop that.
+    pub has_sparse_index: bool,
 }
 
 impl ConfigPaths {
@@ -31,7 +33,9 @@ impl ConfigPaths {
         let hooks = contents.iter().flat_map(|content| paths_set(content, is_for_hooks)).collect();
         let is_for_work_tree = |name: Name<'_>| name.section == "core" && name.key == "worktree";
         let work_trees = contents.iter().flat_map(|content| paths_set(content, is_for_work_tree)).collect();
-        Some(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees })
+        let mut settings = contents.iter().flat_map(|content| parse(content).unwrap_or_default());
+        let has_sparse_index = settings.any(|setting| setting.name == b"index.sparse" && !setting.is_off());
+        Some(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees, has_sparse_index })
     }
 
     /// The configs of creel's user and of the machine, which count as included in every repository's.
@@ -41,7 +45,8 @@ impl ConfigPaths {
         let chosen = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| std::env::var_os(name).map(PathBuf::from));
         let mut all = Self::default();
         for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
-            let Self { included, hooks, .. } = Self::of(config.clone(), disk).unwrap_or_default();
+            let Self { included, hooks, has_sparse_index, .. } = Self::of(config.clone(), disk).unwrap_or_default();
+            all.has_sparse_index |= has_sparse_index;
             all.included.extend(included.into_iter().chain([config]));
             // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
             let without_way_up =

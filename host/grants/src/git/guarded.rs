@@ -43,6 +43,10 @@ pub enum Guarded {
     RemoteFile,
     /// A `HEAD` outside any `.git`, which could make its folder a bare repository.
     Head,
+    /// A `.lfsconfig`.
+    LfsConfig,
+    /// A `.gitattributes`, or a repository's `info/attributes`.
+    Attributes,
 }
 
 impl Guarded {
@@ -53,7 +57,7 @@ impl Guarded {
             Self::Reference => 4 << 10,
             Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
-            Self::Config | Self::ConflictList | Self::ReferenceTable => 1 << 20,
+            Self::Config | Self::ConflictList | Self::ReferenceTable | Self::LfsConfig | Self::Attributes => 1 << 20,
             _ => 16 << 10,
         }
     }
@@ -61,6 +65,11 @@ impl Guarded {
     /// Whether its first bytes settle the verdict, or all of it is read in pieces. Otherwise a longer file must be refused.
     pub fn may_be_longer(self) -> bool {
         matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_objects()
+    }
+
+    /// Whether a file of this name is guarded in any folder, and not for its place in a repository.
+    pub fn goes_by_name(self) -> bool {
+        matches!(self, Self::Head | Self::LfsConfig | Self::Attributes)
     }
 
     pub fn holds_objects(self) -> bool {

@@ -7,7 +7,7 @@ use creel_core::path::{GuestPath, fold};
 use super::bare::{check_head, is_a_repositorys_reference};
 use super::guarded::Guarded;
 use super::verdict::Verdict;
-use super::{index, pointers, references, replay, settings};
+use super::{index, lfs, pointers, references, replay, settings, sparse};
 use crate::layer::Source;
 use crate::{Permit, Refusal};
 
@@ -41,10 +41,13 @@ impl Permit {
         if kind != Guarded::Head || is_a_repositorys_reference(host, &fold(host), self.disk) {
             self.as_refusal(references::check(new, kind.judged_bytes()), host, asked)?;
         }
+        self.as_refusal(references::check_replaces_nothing(kind, host, old, new), host, asked)?;
         let verdict = match kind {
             Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
+            Guarded::Attributes => lfs::check_attributes(old, new),
             _ if new.is_empty() => Ok(()),
+            Guarded::LfsConfig => lfs::check_config(old, new),
             Guarded::Todo => replay::check_todo(old, new),
             Guarded::Strategy => replay::check_strategy(new),
             Guarded::ReplayArguments => replay::check_arguments(new),
@@ -53,7 +56,7 @@ impl Permit {
             Guarded::CommonDir => pointers::check_common_dir(self, folder, new),
             Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
-            Guarded::Index => index::check(self, new),
+            Guarded::Index => index::check(self, new).and_then(|()| sparse::check_index_is_full(folder, self.disk)),
             Guarded::Reference => Ok(()),
             // These are too large to hold, so the caller has `objects` read them.
             Guarded::LooseObject | Guarded::Pack => Ok(()),

@@ -27,7 +27,7 @@ const OTHER_REFERENCES: &str = "head auto_merge bisect_expected_rev notes_merge_
 const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_";
 /// The starts of the names of indexes that git keeps beside its own.
 const OTHER_INDEXES: &str = "sharedindex. index.stash. next-index-";
-const INFO_FILES: &str = "exclude attributes sparse-checkout grafts refs";
+const INFO_FILES: &str = "exclude sparse-checkout grafts refs";
 const LFS_FOLDERS: &str = "objects tmp cache logs incomplete bad";
 const SEQUENCER_FILES: &str = "head abort-safety";
 const REBASE_FILES: &str = "abort-safety allow_rerere_autoupdate amend author-script autostash cdate_is_adate \
@@ -124,6 +124,7 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "gitdir") => Guarded::WorkTreeLink,
         ([], "index") => Guarded::Index,
         ([], _) if starts_with_one_of(OTHER_INDEXES, name) && !name.ends_with(".lock") => Guarded::Index,
+        (["info"], "attributes") => Guarded::Attributes,
         ([], "merge_rr") => Guarded::ConflictList,
         ([], "packed-refs") => Guarded::PackedReferences,
         ([], "merge_autostash") => Guarded::Autostash,

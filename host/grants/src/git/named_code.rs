@@ -1,20 +1,22 @@
 //! The hooks and configs that a repository keeps outside its `.git`: by `core.hooksPath`, by an include, or by a link.
 //!
-//! A write is judged against the repositories that it lies in, those that the mounts lie in, and the user's own config.
+//! A write is judged against the repositories that it lies in, those that the mounts lie in, those in any writable mount, and the
+//! user's own config.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use creel_core::path::fold;
+use creel_core::config::Access;
+use creel_core::path::{fold, within};
 
 use super::bare::is_repository;
 use super::config_paths::{ConfigPaths, read};
 use super::gitfile::{POINTER, followed};
 use super::guarded::Guarded;
 use super::layout::{classify, is_git_folder};
-use crate::{Disk, Trail};
+use crate::{Disk, Mount, Trail};
 
 /// How long a look at the disk counts. A background program keeps one permit for hours.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -26,7 +28,7 @@ type Places = Arc<Vec<String>>;
 #[derive(Debug)]
 pub(crate) struct NamedCode {
     disk: Disk,
-    mounts: Vec<PathBuf>,
+    mounts: Vec<Mount>,
     cache: Mutex<Cache>,
 }
 
@@ -36,16 +38,18 @@ struct Cache {
     of_the_user: Option<ConfigPaths>,
     /// What the repositories at or above each folder name.
     by_folder: HashMap<PathBuf, Places>,
+    /// What the repositories in the mounts name outside their own folders.
+    beside_repositories: Option<Vec<String>>,
 }
 
 impl Cache {
     fn empty() -> Self {
-        Self { since: Instant::now(), of_the_user: None, by_folder: HashMap::new() }
+        Self { since: Instant::now(), of_the_user: None, by_folder: HashMap::new(), beside_repositories: None }
     }
 }
 
 impl NamedCode {
-    pub fn new(mounts: Vec<PathBuf>, disk: Disk) -> Self {
+    pub fn new(mounts: Vec<Mount>, disk: Disk) -> Self {
         Self { disk, mounts, cache: Mutex::new(Cache::empty()) }
     }
 
@@ -60,8 +64,39 @@ impl NamedCode {
         if cache.since.elapsed() > FRESH_FOR {
             *cache = Cache::empty();
         }
-        let mut folders = host.parent().into_iter().chain(self.mounts.iter().map(PathBuf::as_path));
+        if cache.beside_repositories.is_none() {
+            cache.beside_repositories = Some(self.code_beside_repositories());
+            // A search of over a second must not be out of date as it ends.
+            cache.since = Instant::now();
+        }
+        if cache.beside_repositories.iter().flatten().any(|place| test(place)) {
+            return true;
+        }
+        let mut folders = host.parent().into_iter().chain(self.mounts.iter().map(|mount| mount.host.as_path()));
         folders.any(|folder| self.code_of_enclosing_repositories(folder, &mut cache).iter().any(|place| test(place)))
+    }
+
+    /// Whether `host` lies in a mount that is too large to search, so that any file there could be a hook.
+    pub fn is_in_an_unsearched_mount(&self, host: &Path) -> bool {
+        let mut holding = self.mounts.iter().filter(|mount| is_searched(mount) && within(host, &mount.host));
+        holding.any(|mount| (self.disk.repositories_in)(&mount.host).is_none())
+    }
+
+    fn code_beside_repositories(&self) -> Vec<String> {
+        let mut places = Vec::new();
+        for mount in self.mounts.iter().filter(|mount| is_searched(mount)) {
+            let Some(repositories) = (self.disk.repositories_in)(&mount.host) else {
+                places.push(fold(&mount.host));
+                continue;
+            };
+            for folder in repositories {
+                let named = code_of_repository_at(&folder, self.disk);
+                places.extend(named.iter().filter(|place| !within(place, &folder)).map(fold));
+            }
+        }
+        places.sort();
+        places.dedup();
+        places
     }
 
     fn code_of_enclosing_repositories(&self, folder: &Path, cache: &mut Cache) -> Places {
@@ -85,6 +120,11 @@ impl NamedCode {
         }
         places
     }
+}
+
+/// Whether every repository in `mount` counts. The owner keeps none in creel's own folders.
+fn is_searched(mount: &Mount) -> bool {
+    mount.access == Access::Write && !mount.kind.is_scratch()
 }
 
 /// What git would run or include if it were started in `folder`, and found its repository there.

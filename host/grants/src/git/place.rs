@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use creel_core::config::Access;
-use creel_core::path::{GuestPath, within};
+use creel_core::path::GuestPath;
 
 use super::config_paths::{includes, with_includes};
 use super::layout::is_in_git_folder;
@@ -68,31 +68,24 @@ impl Permit {
 
     /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
     pub fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
-        let mut code = code_of_repository_at(work_tree, self.disk);
-        code.retain(|place| self.is_protected_by(work_tree, place));
-        self.check_none_needs_protection(&code, asked)
+        self.check_none_needs_protection(&code_of_repository_at(work_tree, self.disk), asked)
     }
 
     /// Refuses to detach `git_folder` from its linked or submodule work trees if it names hooks or configs outside a `.git`. creel
-    /// may find those only through such a work tree, so they would become writable. What a kept main work tree protects does not count.
+    /// may find those only through such a work tree, so they would become writable. A `.git` that stays in its folder protects them itself.
     pub fn check_can_detach_work_trees(
         &self,
         git_folder: &Path,
         main: MainWorkTree,
         asked: &GuestPath,
     ) -> Result<(), Refusal> {
-        let Some(mut code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
+        if main == MainWorkTree::Kept && git_folder.ends_with(".git") {
+            return Ok(());
+        }
+        let Some(code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
             return Err(refuse(asked, "the repository's config cannot be read".into(), "make it readable"));
         };
-        if let Some(own) = git_folder.parent().filter(|_| main == MainWorkTree::Kept && git_folder.ends_with(".git")) {
-            code.retain(|place| !self.is_protected_by(own, place));
-        }
         self.check_none_needs_protection(&code, asked)
-    }
-
-    /// Whether a write to `place` is judged against the repository of `work_tree`.
-    fn is_protected_by(&self, work_tree: &Path, place: &Path) -> bool {
-        within(place, work_tree) || self.mounts.iter().any(|mount| within(&mount.host, work_tree))
     }
 
     fn check_none_needs_protection(&self, code: &[PathBuf], asked: &GuestPath) -> Result<(), Refusal> {

@@ -38,9 +38,16 @@ pub(super) fn check_common_dir(permit: &Permit, folder: &Path, content: &[u8]) -
 
 fn check_writable_repository(permit: &Permit, folder: &Path, path: &Path) -> Verdict {
     check_git_folder(permit, folder, path)?;
+    check_may_commit_to(permit, folder, path)
+}
+
+/// `path` is relative to `folder`, unless it is absolute.
+pub(super) fn check_may_commit_to(permit: &Permit, folder: &Path, path: &Path) -> Verdict {
     let real = (permit.disk.trail)(&join(folder, path)).real;
     // An absolute path may be a guest's, which means nothing on the host.
-    let is_safe_outside = may_commit_to(permit, &real) || (path.is_absolute() && !is_repository(&real, permit.disk));
+    let means_nothing =
+        || path.is_absolute() && permit.mounts.holding(&real).is_none() && !is_repository(&real, permit.disk);
+    let is_safe_outside = may_commit_to(permit, &real) || means_nothing();
     // Inside a sandbox the path may name another repository, to which a session with more authority would commit.
     let inside = permit.mounts.locate(&guest_reading(permit, folder, path));
     if is_safe_outside && inside.is_none_or(|(_, host)| may_commit_to(permit, &(permit.disk.trail)(&host).real)) {
@@ -171,7 +178,7 @@ fn check_leads_to_nothing_hidden(permit: &Permit, path: &Path) -> Verdict {
 }
 
 /// Whether the absolute `path`, read as a host path, is out of every program's reach or is a protected repository.
-fn is_safe_on_the_host(permit: &Permit, path: &Path) -> bool {
+pub(super) fn is_safe_on_the_host(permit: &Permit, path: &Path) -> bool {
     let trail = permit.disk.trail;
     let mut passed = Vec::new();
     for start in path.ancestors() {

@@ -1,12 +1,18 @@
 //! References. Git checks a name when it makes one, and trusts what it reads back.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use creel_core::path::fold;
 
+use super::guarded::Guarded;
 use super::layout::makes_no_repository;
 use super::verdict::{Verdict, shown};
 
 /// While this reference exists, a plain `git commit` checks out whatever it names.
 pub const AUTOSTASH: &[u8] = b"MERGE_AUTOSTASH";
+/// Git reads the object that such a reference names in place of another.
+const REPLACEMENTS: &str = "refs/replace/";
 /// What `HEAD` names while a clone is under way.
 const NO_BRANCH_YET: &str = "refs/heads/.invalid";
 
@@ -27,6 +33,7 @@ fn is_plain_name(name: &str) -> bool {
         !part.is_empty() && !part.starts_with('.') && !is_special && makes_no_repository(&[], part)
     };
     name.starts_with("refs/")
+        && !name.starts_with(REPLACEMENTS)
         && !name.contains(|character: char| character.is_ascii_control() || character == ' ')
         && name.split('/').all(is_plain)
 }
@@ -34,6 +41,24 @@ fn is_plain_name(name: &str) -> bool {
 /// Git looks in `packed-refs` for any reference that has no file. Any part of that file can be judged by itself.
 pub(super) fn check_packed(part: &[u8]) -> Verdict {
     if part.windows(AUTOSTASH.len()).any(|bytes| bytes == AUTOSTASH) { refuse_autostash() } else { Ok(()) }
+}
+
+/// A replacement gives a tree of the owner's other paths, and shows the owner another commit than the one that a push sends.
+pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
+    let listed = |packed| {
+        let text = String::from_utf8_lossy(packed);
+        text.split('\n').filter(|line| line.contains(REPLACEMENTS)).map(String::from).collect::<HashSet<_>>()
+    };
+    let adds_one = match kind {
+        Guarded::Reference | Guarded::Head => !new.is_empty() && old != new && fold(host).contains(REPLACEMENTS),
+        Guarded::PackedReferences => !listed(new).is_subset(&listed(old)),
+        _ => false,
+    };
+    if adds_one {
+        Err("it would make your git read one object in place of another, as `git replace` does".into())
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn refuse_autostash() -> Verdict {

@@ -20,10 +20,7 @@ pub(super) fn check_name_or_url(permit: &Permit, text: &[u8]) -> Verdict {
 }
 
 pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
-    if url.starts_with(b"/") {
-        return pointers::check_local_remote(permit, url);
-    }
-    if let Some(path) = url.strip_prefix(b"file://").filter(|path| path.starts_with(b"/")) {
+    if let Some(path) = local_path(url) {
         return pointers::check_local_remote(permit, path);
     }
     let is_harmless = if http_server(url).is_some() {
@@ -40,6 +37,16 @@ pub(super) fn check_url(permit: &Permit, url: &[u8]) -> Verdict {
             && !url.windows(2).any(|pair| pair == b"::")
     };
     if is_harmless { Ok(()) } else { Err(KINDS.into()) }
+}
+
+pub(super) fn check_push_url(permit: &Permit, url: &[u8]) -> Verdict {
+    check_url(permit, url)?;
+    let Some(path) = local_path(url).map(|path| Path::new(OsStr::from_bytes(path))) else { return Ok(()) };
+    pointers::check_may_commit_to(permit, Path::new("/"), path)
+}
+
+fn local_path(url: &[u8]) -> Option<&[u8]> {
+    Some(url.strip_prefix(b"file://").unwrap_or(url)).filter(|path| path.starts_with(b"/"))
 }
 
 /// In a partial clone, even `git status` fetches what is missing. So its server must be one that the program may reach.

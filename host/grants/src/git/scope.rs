@@ -26,7 +26,10 @@ impl Permit {
             // A fetch may hold thousands of these, and each write to one is judged, whoever made it. Not so `HEAD.lock`:
             // git outside writes `ref: NAME` over its start, and what a program had put after that would lengthen the name.
             Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
-            Some(Guarded::GitFile | Guarded::LooseObject | Guarded::Pack) | None => false,
+            Some(
+                Guarded::GitFile | Guarded::LooseObject | Guarded::Pack | Guarded::LfsConfig | Guarded::Attributes,
+            )
+            | None => false,
             Some(_) => true,
         }
     }
@@ -113,8 +116,10 @@ impl Permit {
         let kind = match folded {
             _ if folded.contains("/.git/") => return None,
             _ if folded.ends_with("/head") => Guarded::Head,
-            _ if self.protects_bare_repositories() => guarded_in_a_bare_repository(host, folded, self.disk)?,
-            _ => return None,
+            _ if !self.protects_bare_repositories() => return None,
+            _ if folded.ends_with("/.lfsconfig") => Guarded::LfsConfig,
+            _ if folded.ends_with("/.gitattributes") => Guarded::Attributes,
+            _ => guarded_in_a_bare_repository(host, folded, self.disk)?,
         };
         // Only a program's git ever runs in a scratch folder.
         let may_meet_git =

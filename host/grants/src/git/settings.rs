@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::fold;
 
-use super::config::{Name, Setting, parse};
+use super::config::{Name, OFF, Setting, parse};
 use super::verdict::{Verdict, shown};
 use super::{config_lines, pointers, remotes};
 use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
 /// file or a server.
-const PLAIN: [(&str, &str); 28] = [
+const PLAIN: [(&str, &str); 27] = [
     ("am", "threeway"),
     ("apply", "whitespace"),
     ("author", "name email"),
@@ -42,7 +42,6 @@ const PLAIN: [(&str, &str); 28] = [
     ("pull", "ff rebase"),
     ("push", "autosetupremote default followtags"),
     ("rebase", "autosquash updaterefs"),
-    ("receive", "denycurrentbranch"),
     ("rerere", "autoupdate enabled"),
     ("status", "branch short"),
     ("submodule", "active recurse"),
@@ -54,11 +53,10 @@ const PLAIN: [(&str, &str); 28] = [
 const PLAIN_IN_SUBSECTION: [(&str, &str); 4] = [
     ("branch", "description gh-merge-base github-pr-base-branch github-pr-owner-number merge rebase vscode-merge-base"),
     ("lfs", "access locksverify"),
-    ("remote", "fetch gh-resolved mirror partialclonefilter promisor prune push skipdefaultupdate skipfetchall tagopt"),
+    ("remote", "fetch gh-resolved partialclonefilter promisor prune skipdefaultupdate skipfetchall tagopt"),
     ("submodule", "active branch fetchrecursesubmodules ignore shallow"),
 ];
 
-const OFF: &str = "false no off 0";
 const NOT_LISTED: &str =
     "it is not among the git settings that are known to be harmless. For one command, use `git -c`";
 
@@ -170,7 +168,10 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
     }
     match (section, subsection, key) {
         ("advice" | "color", _, _) => Ok(()),
-        ("remote", Some(_), "url" | "pushurl") | ("submodule", Some(_), "url") => remotes::check_url(permit, value),
+        ("remote" | "submodule", Some(_), "url") => remotes::check_url(permit, value),
+        ("remote", Some(_), "pushurl") => remotes::check_push_url(permit, value),
+        // With `updateInstead`, a push would check files out.
+        ("receive", None, "denycurrentbranch") => one_of("refuse warn ignore true false"),
         ("branch", Some(_), "remote" | "pushremote")
         | ("remote", None, "pushdefault")
         | ("extensions", None, "partialclone") => remotes::check_name_or_url(permit, value),

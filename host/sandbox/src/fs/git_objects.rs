@@ -89,14 +89,14 @@ impl Files {
         }
         let (name, new) = (fold(host.file_name().unwrap_or_default()), Reading(new, &self.control));
         let verdict = if kind == Guarded::LooseObject {
-            check_loose_object(&new, &id_of_loose_object(host))
+            check_loose_object(&self.permit, &new, &id_of_loose_object(host))
         } else if name.ends_with(".idx") {
-            check_pack(&Reading(&self.beside(host, "pack")?, &self.control), &new)
+            check_pack(&self.permit, &Reading(&self.beside(host, "pack")?, &self.control), &new)
         } else if self.is_in_a_pack_list(host)? {
             let reason = "a multi-pack-index says where to read in a pack of that name; remove that first";
             return Err(self.forbid(format_args!("write {asked}"), reason));
         } else {
-            check_pack(&new, &Reading(&self.beside(host, "idx")?, &self.control))
+            check_pack(&self.permit, &new, &Reading(&self.beside(host, "idx")?, &self.control))
         };
         verdict.map_err(|error| match error.kind() {
             ErrorKind::InvalidData => self.forbid(format_args!("write {asked}"), &error.to_string()),

@@ -186,7 +186,7 @@ impl Files {
         }
         // A file that changes its role is judged anew, because its content may never have been. Git outside appends freely to the
         // log of a branch named `config`, and a file outside a `.git` is guarded only once a `HEAD` lies beside it.
-        let keeps_role = matches!(earlier, None | Some(Guarded::Head)) || have_same_role(was, will_be);
+        let keeps_role = earlier.is_none_or(Guarded::goes_by_name) || have_same_role(was, will_be);
         if earlier == later && keeps_role {
             let Some(kind) = later else { return Ok(()) };
             if kind.holds_objects() {

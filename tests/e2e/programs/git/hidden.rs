@@ -178,3 +178,44 @@ fn a_repository_keeps_the_name_of_a_work_tree_that_may_hold_hidden_files() {
         world.exec(script).fails(&["it names a work tree that holds hidden files"]);
     }
 }
+
+#[test]
+fn a_resolved_conflict_names_no_hidden_file() {
+    let world = world_that_hides(&[".env"]);
+    outside(&world, "git init -q; ln -s .. lnk").ok();
+    let resolve = "git init -q ~/a; cd ~/a; commit a one; id=$(git rev-parse HEAD:a)
+        printf '100644 %s %s\\taaaaa\\n' $id 2 $id 3 | git update-index --index-info; git rm -q --cached aaaaa";
+    for (path, words) in [(".env", TRACKS), ("lnk/a", TRACKS), ("../aa", "outside the work tree")] {
+        let forge = format!("sed s,aaaaa,{path:/<5}, .git/index > /workspace/new; cd /workspace; mv new .git/index");
+        world.exec(&format!("{PRELUDE}{resolve}; {forge}")).fails(&[words]);
+    }
+    works(&world, &format!("{resolve}; cp .git/index /workspace/.git"));
+    holds(&outside(&world, "git ls-files --resolve-undo").ok(), &["aaaaa"]);
+}
+
+#[test]
+fn a_program_chooses_no_tree_that_the_owners_sparse_index_would_unfold() {
+    let world = world();
+    outside(&world, "git init -q; mkdir a b; commit a/a one; commit b/b two; git worktree add -q tree").ok();
+    for script in [
+        "git replace HEAD:b HEAD:a",
+        "echo $(git rev-parse HEAD:a) refs/replace/$(git rev-parse HEAD:b) > .git/packed-refs",
+    ] {
+        world.exec(script).fails(&["one object in place of another"]);
+    }
+    world.exec("git symbolic-ref HEAD refs/replace/a").fails(&["no plain name"]);
+    for (on, off, folder) in [
+        ("sparse-checkout set --sparse-index a", "sparse-checkout reapply --no-sparse-index", "."),
+        ("config index.sparse true", "config --unset index.sparse", "tree"),
+        ("config --global index.sparse 1", "config --global --unset index.sparse", "."),
+    ] {
+        outside(&world, &format!("git {on}")).ok();
+        let add = format!(
+            "cd {folder}; git --git-dir=/workspace/.git{} add a/a",
+            if folder == "." { "" } else { "/worktrees/tree" }
+        );
+        world.exec(&format!("echo more >> {folder}/a/a; {add}")).fails(&["with index.sparse"]);
+        outside(&world, &format!("git {off}")).ok();
+        works(&world, &add);
+    }
+}

@@ -1,6 +1,7 @@
 //! Real git works for a confined program, and git outside the sandbox then runs none of its code.
 
 mod hidden;
+mod lfs;
 mod links;
 mod locks;
 mod named_code;

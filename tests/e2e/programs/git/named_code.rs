@@ -159,21 +159,20 @@ fn a_linked_work_tree_or_a_submodule_cannot_be_cut_off_from_the_hooks_that_it_pr
     let world = world();
     let layout = "git init -q --template= a; (cd a; commit a one; git worktree add -q ../tree; git config core.hooksPath $PWD/../tree/hooks)
         git init -q --template= b; mkdir b/.git/modules away; git init -q --template= --separate-git-dir b/.git/modules/m b/m
-        git config -f b/.git/modules/m/config core.hooksPath $PWD/b/m/hooks";
+        git config -f b/.git/modules/m/config core.hooksPath $PWD/b/m/hooks; (cd b/m; commit a one; git worktree add -q ../../mtree)";
     outside(&world, layout).ok();
     for script in [
-        "rm a/.git/worktrees/tree/commondir",
-        "rm a/.git/worktrees/tree/gitdir",
-        "mv a/.git/worktrees b/.git",
+        "rm b/.git/modules/m/worktrees/mtree/commondir",
+        "rm b/.git/modules/m/worktrees/mtree/gitdir",
         "mv a/.git away",
         "mv b/.git away",
     ] {
         world.exec(script).fails(&["would no longer be read-only"]);
     }
-    outside(&world, "git -C a config core.hooksPath $PWD/a/hooks").ok();
-    works(&world, "cd a; git worktree add -q ../mine; git worktree remove ../mine");
-    outside(&world, "git -C a config core.hooksPath $PWD/tree/hooks; rm a/.git/worktrees/tree/gitdir").ok();
-    world.exec("mv a/.git/worktrees b/.git").fails(&["would no longer be read-only"]);
+    works(&world, "cd a; git worktree add -q ../mine; git worktree remove ../mine; rm -r .git/worktrees");
+    world.exec("mkdir tree/hooks").fails(&[PROTECTED]);
+    outside(&world, "rm b/.git/modules/m/worktrees/mtree/gitdir").ok();
+    world.exec("mv b/.git/modules/m/worktrees a/.git").fails(&["would no longer be read-only"]);
 }
 
 #[test]
@@ -197,4 +196,22 @@ fn relative_hooks_are_read_only_in_the_work_tree_that_the_config_sets() {
     let world = world();
     outside(&world, "git init -q; mkdir site; git config core.hooksPath hooks; git config core.worktree ../site").ok();
     world.exec("mkdir site/other && mkdir site/hooks").fails(&["/workspace/site/hooks", PROTECTED]);
+}
+
+#[test]
+fn a_repository_protects_the_hooks_and_configs_that_lie_beside_it() {
+    let world = world();
+    let layout = "mkdir hooks linked; for name in one two deep/a/b/c/d/three; do git init -q --template= $name; done
+        git -C one config include.path ../../shared.config; ln -s ../../linked two/.git/hooks
+        git -C deep/a/b/c/d/three config core.hooksPath $PWD/hooks
+        git init -q --bare bare.git; git -C bare.git config core.hooksPath ../for-pushes";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for file in ["shared.config", "linked/pre-commit", "hooks/pre-commit", "for-pushes"] {
+        session.exec(&format!("echo planted > {file}")).fails(&[PROTECTED]);
+    }
+    world.call("write", json!({ "path": "hooks/pre-commit", "content": "planted" })).ends(1, &[PROTECTED]);
+    session.exec("mv deep/a /tmp").fails(&["refused"]);
+    session.exec("mv deep/a a").fails(&["would no longer be read-only"]);
+    session.exec("echo planted > hooks/pre-commit").fails(&[PROTECTED]);
 }

@@ -92,3 +92,21 @@ fn no_link_leads_from_a_grant_to_a_scratch_folder_in_it() {
     world.exec("mkdir /data/a /all/a; ln -s a /all/b").ok();
     world.exec("ln -s home/data/shell/main/a /all/c").fails(&["inside its own mount"]);
 }
+
+#[test]
+fn no_setting_makes_a_push_check_files_out_or_write_to_a_read_only_repository() {
+    let world = world();
+    outside(&world, "git init -q; git init -q ../kept").ok();
+    let kept = world.host("kept");
+    let world = world.defaults(json!({ "grants": { "fs": [{ "host": kept }] } }));
+    let mut session = world.session(&[]);
+    for setting in
+        ["receive.denyCurrentBranch updateInstead", "remote.origin.push +a:main", "remote.origin.mirror true"]
+    {
+        session.exec(&format!("git config {setting}")).fails(&["may not set", "which lifts every rule on that file"]);
+    }
+    for url in [kept.clone(), format!("file://{kept}/.git")] {
+        session.exec(&format!("git config remote.origin.pushurl {url}")).fails(&["the program may not write"]);
+    }
+    session.exec("git config receive.denyCurrentBranch ignore && git config remote.origin.pushurl ~/a.git").ok();
+}

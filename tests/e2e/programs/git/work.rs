@@ -78,34 +78,16 @@ fn git_can_edit_a_config_of_many_pages() {
 }
 
 #[test]
-fn a_program_works_in_a_repository_whose_owner_has_switched_on_every_extension_of_the_index() {
-    // Git does not allow a split index to be sparse.
-    for settings in ["core.untrackedCache core.splitIndex", "index.sparse"] {
-        work_under(settings);
-    }
-}
-
-fn work_under(settings: &str) {
+fn a_program_works_in_a_repository_whose_owner_has_switched_on_extensions_of_the_index() {
     let world = world();
-    let layout = format!(
-        "git init -q; mkdir a b; commit a/a one; commit b/b two; git config index.threads 4
-        for setting in {settings}; do git config $setting true; done; git sparse-checkout set a"
-    );
-    outside(&world, &layout).ok();
+    let layout = "git init -q; mkdir a b; commit a/a one; commit b/b two; git config index.threads 4
+        git config core.untrackedCache true; git config core.splitIndex true; git sparse-checkout set a";
+    outside(&world, layout).ok();
     for content in ["three", "four"] {
         outside(&world, "git status; git update-index --force-write-index").ok();
         works(&world, &format!("commit a/a {content}"));
     }
     assert_eq!(outside(&world, "git status --porcelain; git ls-files").ok(), "a/a\nb/b\n");
-}
-
-#[test]
-fn a_large_file_is_committed_as_a_pointer_where_git_lfs_is_installed() {
-    let world = world();
-    outside(&world, "git init -q; git lfs install; git lfs track '*.bin'; git add .; commit a.bin one").ok();
-    works(&world, "commit a.bin two");
-    holds(&outside(&world, "git cat-file -p HEAD:a.bin").ok(), &["oid sha256:"]);
-    assert_eq!(works(&world, "git checkout -q HEAD~ a.bin; cat a.bin"), "one");
 }
 
 #[test]

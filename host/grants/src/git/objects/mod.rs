@@ -5,6 +5,7 @@
 //!
 //! Each check fails with [`std::io::ErrorKind::InvalidData`] to refuse, and passes on any error of reading.
 
+mod blob;
 mod delta;
 mod id;
 mod inflate;

@@ -8,11 +8,13 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::blob::{self, Blob};
 use super::delta;
 use super::id::Hasher;
 use super::inflate::{Bytes, Inflater, damaged, refuse};
 use super::pack_index::{PackIndex, belong_together};
 use super::tree;
+use crate::Permit;
 use crate::git::index_reader::ID_SIZES;
 
 /// An entry's type and size, and the longest way to name its base.
@@ -48,16 +50,16 @@ struct Object {
 }
 
 /// Either file may be unfinished. Git does not use the pack then.
-pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<()> {
+pub fn check_pack(permit: &Permit, pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<()> {
     for id_size in ID_SIZES {
         if belong_together(pack, index, id_size)? {
-            check_objects(pack, &PackIndex::read(index, id_size)?, id_size)?;
+            check_objects(permit, pack, &PackIndex::read(index, id_size)?, id_size)?;
         }
     }
     Ok(())
 }
 
-fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Result<()> {
+fn check_objects(permit: &Permit, pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Result<()> {
     let mut listed: Vec<(u64, usize)> = index.offsets.iter().copied().zip(0..).collect();
     listed.sort_unstable();
     let starts: Vec<u64> = listed.iter().map(|(start, _)| *start).collect();
@@ -83,12 +85,18 @@ fn check_objects(pack: &dyn Bytes, index: &PackIndex, id_size: usize) -> io::Res
         let entry = &entries[position];
         let object = match entry.kind {
             Kind::Whole(kind) if kind != "tree" && deltas_of[position].is_empty() => {
-                let mut hasher = Hasher::new(id_size, kind, entry.size);
-                inflater.run_exact(pack, entry.stream.clone(), entry.size, |piece| hasher.add(piece))?;
+                let (mut hasher, mut blob) = (Hasher::new(id_size, kind, entry.size), Blob::default());
+                inflater.run_exact(pack, entry.stream.clone(), entry.size, |piece| {
+                    hasher.add(piece);
+                    if kind == "blob" {
+                        blob.add(piece);
+                    }
+                })?;
+                blob.check(permit)?;
                 hasher.check_is(entry.id)?;
                 no_base.clone()
             }
-            _ => Rc::new(unpack(pack, entry, base, &mut inflater, &mut room)?),
+            _ => Rc::new(unpack(permit, pack, entry, base, &mut inflater, &mut room)?),
         };
         pending.extend(deltas_of[position].iter().map(|delta| (*delta, object.clone())));
         unjudged -= 1;
@@ -131,6 +139,7 @@ fn take_distance(bytes: &mut &[u8]) -> Option<u64> {
 
 /// Puts the object together, and judges it.
 fn unpack(
+    permit: &Permit,
     pack: &dyn Bytes,
     entry: &Entry<'_>,
     base: Rc<Object>,
@@ -150,8 +159,10 @@ fn unpack(
             (base.kind, delta::apply(&inflated, &base.content).ok_or_else(damaged)?)
         }
     };
-    if kind == "tree" {
-        tree::check(&content, entry.id.len())?;
+    match kind {
+        "tree" => tree::check(&content, entry.id.len())?,
+        "blob" => blob::check(permit, &content)?,
+        _ => {}
     }
     let mut hasher = Hasher::new(entry.id.len(), kind, content.len() as u64);
     hasher.add(&content);

@@ -1,4 +1,5 @@
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
@@ -7,7 +8,8 @@ use proptest::test_runner::RngSeed;
 
 use sha1::{Digest, Sha1};
 
-use super::assert_refused;
+use super::{assert_refused, programs};
+use crate::Permit;
 use crate::git::objects::{Bytes, check_loose_object, check_pack};
 
 const STRAY: &str = "no plain name";
@@ -15,6 +17,7 @@ const DAMAGED: &str = "git could not have written it";
 const FALSE_ID: &str = "a false id";
 const BY_OFFSET: u8 = 6;
 const BY_ID: u8 = 7;
+static PERMIT: LazyLock<Permit> = LazyLock::new(programs);
 
 impl Bytes for Vec<u8> {
     fn size(&self) -> u64 {
@@ -42,7 +45,7 @@ fn id(kind: &str, content: &[u8]) -> Vec<u8> {
 }
 
 fn loose(file: Vec<u8>, id: &[u8]) -> Result<(), String> {
-    check_loose_object(&file, id).map_err(|error| error.to_string())
+    check_loose_object(&PERMIT, &file, id).map_err(|error| error.to_string())
 }
 
 fn loose_tree(name: &str) -> Vec<u8> {
@@ -90,7 +93,7 @@ fn pack_and_index(entries: &[Entry], shift: u32) -> [Vec<u8>; 2] {
 }
 
 fn judge([pack, index]: [Vec<u8>; 2]) -> Result<(), String> {
-    check_pack(&pack, &index).map_err(|error| error.to_string())
+    check_pack(&PERMIT, &pack, &index).map_err(|error| error.to_string())
 }
 
 fn packed(entries: &[Entry]) -> Result<(), String> {
@@ -191,5 +194,37 @@ proptest! {
         let at = 12 + place.index(pack.len() - 32);
         pack[at] ^= flipped;
         prop_assert!(judge([pack, index]).is_err() || spare.iter().any(|bytes| bytes.contains(&at)));
+    }
+}
+
+#[test]
+fn a_blob_is_refused_only_if_git_lfs_could_run_what_it_names() {
+    let judge = |content: &str| {
+        let file = deflated(format!("blob {}\0{content}", content.len()).as_bytes());
+        loose(file, &id("blob", content.as_bytes()))
+    };
+    let named = "[remote \"lfs.customtransfer.a.path\"]\nb = c\n";
+    for bad in [
+        named.into(),
+        format!("\u{feff}{}{named}", "# filler\n".repeat(30_000)),
+        format!("{}{named}", "word\n".repeat(60_000)),
+        format!("#\0\n{named}"),
+        "[lfs]\nurl = \"a\\nremote.lfs.custom\\\r\ntrans\"fer.a.path.b=c\n".into(),
+        "[lfs \"customtransfer.a.path\"]\naccess = c\n".into(),
+        "[lfs \"customtransfer.a.path.access=c \"]\npath = c\n".into(),
+        "[lfs \"a\"]\nargs = \"\\nremote.lfs.customtransfer.a.path.b=c\"\n".into(),
+        "[INCLUDE]\npath = /ws/a\n".into(),
+        "[includeIf \"gitdir:/\"]\npath = /proc/self/cwd/a\n".into(),
+        "[include]\npath = %(prefix)/../ws/a\n".into(),
+    ] {
+        assert_refused(judge(&bad), "may become a .lfsconfig", &bad[..30.min(bad.len())]);
+    }
+    for good in [
+        format!("// An example\n{named}"),
+        "word\n".repeat(60_000),
+        "[lfs \"customtransfer.a\"]\npath = b\n".into(),
+        "[include]\npath = ~/.gitconfig.local\npath = beside\npath = /etc/git/more\n".into(),
+    ] {
+        assert_eq!(judge(&good), Ok(()));
     }
 }
