@@ -157,6 +157,10 @@ fn file_verdict(
         && is_in_system_folder(&real)
         && !permit.private_places().iter().any(|place| within(&real, place))
         && permit.mounts().holding(&real).is_none();
+    if creel_programs::is_given(&permit, guest.as_path(), is_write) {
+        let condition = Some("Only a native program may, and it gets the sandbox's own, not the machine's.".into());
+        return Ok(Verdict { condition, ..Verdict::new(tool, None) });
+    }
     let condition = if is_write && permit.guarded(&real).is_some() {
         "Only a native program may, and the content decides: what could make git run code is refused."
     } else {

@@ -92,6 +92,18 @@ impl Permit {
         hidden.chain(workspaces).collect()
     }
 
+    /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.
+    pub fn hidden_in_kernel_folders(&self) -> Option<&FilePattern> {
+        let hiding = self.blocks().filter(|(_, block)| block.hides);
+        let mut patterns =
+            hiding.filter_map(
+                |(_, block)| if let Cover::Pattern(pattern, _) = &block.cover { Some(&**pattern) } else { None },
+            );
+        patterns.find(|pattern| {
+            pattern.fixed_start().is_some_and(|start| start.starts_with("/proc") || start.starts_with("/dev"))
+        })
+    }
+
     /// Only a whole folder can be covered there, so a wildcard hides all of the folder before it.
     fn system_folder_hidden_by(&self, pattern: &FilePattern) -> Option<PathBuf> {
         let start = pattern.fixed_start()?;

@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 use crate::census::{Census, Count};
 use crate::child::Child;
+use crate::hints;
 use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program};
 use crate::tmpfs::Tmpfs;
@@ -118,7 +119,11 @@ impl Supervisor {
         let failed = !matches!(ending, Ending::Exited(0));
         // Search both streams after a failure, but only stderr after a success, when stdout is just data.
         for output in &program.outputs[usize::from(!failed)..] {
-            program.account.explain_misses(&String::from_utf8_lossy(&output.lock().last(RECENT_BYTES)));
+            let recent = String::from_utf8_lossy(&output.lock().last(RECENT_BYTES)).into_owned();
+            program.account.explain_misses(&recent);
+            if failed {
+                hints::for_errors_in(&recent).for_each(|hint| program.account.footprint.note(hint));
+            }
         }
         ending
     }

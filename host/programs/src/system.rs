@@ -44,6 +44,7 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 /// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change.
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
 /// - `defaultRefFormat`: a reftable would be refused.
+/// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
 /// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]
@@ -51,6 +52,8 @@ const GIT_SETTINGS: &str = "\
 \tcreateObject = rename
 [init]
 \tdefaultRefFormat = files
+[transfer]
+\tunpackLimit = 1
 [gc]
 \tautoDetach = false
 [maintenance]
@@ -158,4 +161,13 @@ impl SystemFiles {
 
 fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Whether a program may use `path` by what every compartment is given, whatever its grants are.
+pub fn is_given(permit: &Permit, path: &Path, is_write: bool) -> bool {
+    let lies_in = |folders: &[&str]| folders.iter().any(|folder| within(path, Path::new(folder)));
+    lies_in(&[TMPDIR, "/dev/shm", "/dev/null"])
+        || (!is_write
+            && (lies_in(&["/proc", "/dev"])
+                || (lies_in(&["/etc"]) && SystemFiles::new(permit, "").get(path).is_some())))
 }

@@ -158,9 +158,9 @@ fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
 }
 
 #[test]
-fn check_warns_of_a_nested_repositorys_hook_that_is_a_link_to_a_writable_file() {
-    let world = World::new().programs(&["git"]);
-    prepare(&world, "git init -q inner; cd inner; touch ../check; ln -s ../../../check .git/hooks/pre-commit");
+fn check_warns_of_a_hook_in_a_read_only_grant_that_is_a_link_to_a_writable_file() {
+    let world = World::new().programs(&["git"]).defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    prepare(&world, "git init -q ../kept/inner; touch check; ln -s $PWD/check ../kept/inner/.git/hooks/pre-commit");
     holds(&warnings(&world), &["hooks/pre-commit is /workspace/check", "grants.readOnly"]);
 }
 
@@ -224,4 +224,30 @@ fn a_path_outside_the_mounts_gets_only_advice_that_works() {
     world.exec("touch /srv/site/new").fails(&["grant `write` in place of `read`"]);
     let in_creels_home = world.creel(&["explain", "read", &world.host("home/creel.json5")]).ends(1, &["is hidden"]);
     assert!(!in_creels_home.out.contains("creel grant"), "{}", in_creels_home.out);
+}
+
+#[test]
+fn what_the_kernel_refuses_is_explained_too() {
+    let world = World::new().programs(&["*"]);
+    world.exec("touch /usr/lib/new").fails(&["Install into the workspace or $HOME"]);
+    world.exec("curl -sS --noproxy '*' http://a.test").fails(&["its only way out is the proxy"]);
+    assert_eq!(world.exec("echo EROFS >&2").text.lines().filter(|line| line.contains("sandbox")).count(), 0);
+}
+
+#[test]
+fn explain_knows_what_every_program_is_given() {
+    let world = World::new().programs(&["*"]);
+    for (verb, path, code) in [
+        ("read", "/etc/passwd", 0),
+        ("read", "/etc/shadow", 1),
+        ("write", "/etc/passwd", 1),
+        ("write", "/run/creel/tmp/a", 0),
+        ("read", "/proc/cpuinfo", 0),
+    ] {
+        world.creel(&["explain", verb, path]).ends(code, &[]);
+        let script = if verb == "read" { format!("cat {path}") } else { format!("echo > {path}") };
+        assert_eq!(world.exec(&script).is_error, code == 1, "{script}");
+    }
+    let hiding = world.defaults(json!({ "grants": { "hide": ["/proc/cpuinfo"] } }));
+    hiding.exec("cat /proc/cpuinfo").fails(&["nothing can be hidden", "from grants.hide"]);
 }

@@ -79,7 +79,12 @@ impl Files {
                 if !self.is_installed_program(&real) {
                     let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
                     let is_scratch = self.permit.mounts().holding(&real).is_some_and(|inner| inner.kind.is_scratch());
-                    if !within(&real, &mount.host) || holds_a_mount || is_scratch != mount.kind.is_scratch() {
+                    if within(&real, &mount.host) && holds_a_mount {
+                        return forbid(
+                            "a link cannot lead to the top of a mount, or to a folder that holds one; link to what is in it",
+                        );
+                    }
+                    if !within(&real, &mount.host) || is_scratch != mount.kind.is_scratch() {
                         return forbid("a link must lead to something inside its own mount");
                     }
                     judge_end(&real)?;

@@ -1,0 +1,25 @@
+//! Explains what the kernel refuses a program. creel sees no such attempt, so it goes by the words of the error.
+
+/// Each hint, after the errors that call for it.
+const HINTS: [(&[&str], &str); 2] = [
+    (
+        &["Read-only file system", "EROFS"],
+        "the system's folders, such as /usr, are read-only in the sandbox, whatever is granted. \
+         Install into the workspace or $HOME, as a venv does",
+    ),
+    (
+        &[
+            "Network is unreachable",
+            "ENETUNREACH",
+            "Temporary failure in name resolution",
+            "EAI_AGAIN",
+            "Could not resolve host",
+        ],
+        "the sandbox has no DNS, and its only way out is the proxy in $HTTPS_PROXY, which carries HTTP and HTTPS alone. \
+         Use a client that follows that variable, and for git an https remote",
+    ),
+];
+
+pub(crate) fn for_errors_in(output: &str) -> impl Iterator<Item = &'static str> {
+    HINTS.into_iter().filter(|(errors, _)| errors.iter().any(|error| output.contains(error))).map(|(_, hint)| hint)
+}
