@@ -148,10 +148,11 @@ impl Block {
             return Refusal::new(tried, layer, reason, None);
         }
         if let Cover::NamedCode(.., code) = &self.cover
-            && code.is_in_an_unsearched_mount(host)
+            && let Some(mount) = code.unsearched_mount()
         {
             let reason = format!(
-                "its mount holds over {MAX_SEARCHED_ENTRIES} names, too many to find the hooks that repositories name"
+                "{} holds over {MAX_SEARCHED_ENTRIES} names, too many to find the hooks that its repositories name",
+                mount.guest.display()
             );
             return Refusal::new(tried, layer, reason, Some("grant writing in smaller folders".into()));
         }

@@ -38,6 +38,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
     // Turn off optional writes and update checks, which would cause refusals of what the caller never asked for.
     ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_LFS_TRACK_NO_INSTALL_HOOKS", "1"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
     ("GIT_CONFIG_SYSTEM", GIT_CONFIG),

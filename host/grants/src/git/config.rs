@@ -47,14 +47,18 @@ pub(super) fn parse(text: &[u8]) -> Result<Vec<Setting>, String> {
     if text.contains(&0) {
         return Err("it holds a NUL byte".into());
     }
-    let (mut reader, mut section, mut settings) = (Reader::new(text), Vec::new(), Vec::new());
+    let mut reader = Reader { rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text) };
+    let mut section = Vec::new();
+    let mut settings = Vec::new();
     while !reader.rest.is_empty() {
         let before = &text[..text.len() - reader.rest.len()];
         let malformed = || format!("line {} is malformed", before.split(|byte| *byte == b'\n').count());
-        match reader.item(&section).ok_or_else(malformed)? {
-            Item::Filler => {}
-            Item::Heading(name) => section = name,
-            Item::Setting(setting) => settings.push(setting),
+        match reader.next() {
+            byte if is_space(byte) => {}
+            b'#' | b';' => reader.skip_line(),
+            b'[' => section = reader.section().ok_or_else(malformed)?,
+            byte if byte.is_ascii_alphabetic() => settings.push(reader.setting(&section, byte).ok_or_else(malformed)?),
+            _ => return Err(malformed()),
         }
         if section.len() > MAX_SECTION_BYTES || settings.len() > MAX_SETTINGS {
             return Err(format!("it has over {MAX_SETTINGS} settings, or a heading of over {MAX_SECTION_BYTES} bytes"));
@@ -63,43 +67,11 @@ pub(super) fn parse(text: &[u8]) -> Result<Vec<Setting>, String> {
     Ok(settings)
 }
 
-/// Whether git might read a text that begins with `start` as a config. None of the limits of [`parse`] applies.
-pub(super) fn could_start_a_config(start: &[u8]) -> bool {
-    let mut reader = Reader::new(start);
-    while !reader.rest.is_empty() && reader.item(&[]).is_some() {}
-    reader.rest.is_empty()
-}
-
-enum Item {
-    /// Space, or a comment.
-    Filler,
-    Heading(Vec<u8>),
-    Setting(Setting),
-}
-
 struct Reader<'a> {
     rest: &'a [u8],
 }
 
-impl<'a> Reader<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        Self { rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text) }
-    }
-
-    /// `None` if it is malformed. `section` is what the last heading gave.
-    fn item(&mut self, section: &[u8]) -> Option<Item> {
-        match self.next() {
-            byte if is_space(byte) => Some(Item::Filler),
-            b'#' | b';' => {
-                self.skip_line();
-                Some(Item::Filler)
-            }
-            b'[' => self.section().map(Item::Heading),
-            byte if byte.is_ascii_alphabetic() => self.setting(section, byte).map(Item::Setting),
-            _ => None,
-        }
-    }
-
+impl Reader<'_> {
     /// CRLF and the end of the text both read as a line feed.
     fn next(&mut self) -> u8 {
         let (byte, rest) = match self.rest {

@@ -57,7 +57,8 @@ impl Guarded {
             Self::Reference => 4 << 10,
             Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
-            Self::Config | Self::ConflictList | Self::ReferenceTable | Self::LfsConfig | Self::Attributes => 1 << 20,
+            Self::Config | Self::ConflictList | Self::ReferenceTable | Self::Attributes => 1 << 20,
+            Self::LfsConfig => 64 << 10,
             _ => 16 << 10,
         }
     }

@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::index_reader::{ID_SIZES, Reader, STAT_BYTES};
+use super::lfs;
+use super::objects::LfsConfigs;
 
 /// A path that an index names.
 #[derive(PartialEq, Eq, Hash)]
@@ -13,6 +15,8 @@ struct Named<'a> {
     path: Vec<u8>,
     /// Its modes and ids, and for an entry its times and size.
     fields: &'a [u8],
+    /// Those of its objects, one after the other.
+    ids: &'a [u8],
     /// Otherwise it is that of a resolved conflict, which git can make an entry again.
     is_entry: bool,
 }
@@ -43,6 +47,20 @@ pub fn paths_changed(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     changed
 }
 
+/// The objects that the index `new` names `.lfsconfig`, and `old` does not.
+pub fn lfs_configs_gained(old: &[u8], new: &[u8]) -> LfsConfigs {
+    let in_index = |index| {
+        let mut ids = LfsConfigs::new();
+        for id_size in ID_SIZES {
+            let configs = named_in(index, id_size).into_iter().filter(|named| named.path == lfs::CONFIG_NAME);
+            ids.extend(configs.flat_map(|named| named.ids.chunks(id_size)).map(Vec::from));
+        }
+        ids
+    };
+    let in_new = in_index(new);
+    if in_new.is_empty() { in_new } else { &in_new - &in_index(old) }
+}
+
 /// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.
 fn tidied(path: &[u8]) -> PathBuf {
     let parts = Path::new(OsStr::from_bytes(path)).components();
@@ -69,12 +87,14 @@ fn named_in(index: &[u8], id_size: usize) -> Vec<Named<'_>> {
         if reader.next_entry().is_err() {
             return named;
         }
-        named.push(Named { path: reader.path().into(), fields, is_entry: true });
+        let ids = fields.get(STAT_BYTES..).unwrap_or_default();
+        named.push(Named { path: reader.path().into(), fields, ids, is_entry: true });
     }
     let conflicts = reader.resolved_conflicts();
     named.extend(conflicts.map(|conflict| Named {
         path: conflict.path.into(),
         fields: conflict.sides,
+        ids: conflict.ids,
         is_entry: false,
     }));
     named

@@ -33,6 +33,7 @@ pub(super) struct Conflict<'a> {
     pub path: &'a [u8],
     /// The modes and ids of its three sides.
     pub sides: &'a [u8],
+    pub ids: &'a [u8],
     /// Git also reads a mode with a sign, or one that overflows. It may then find the next conflict in another place.
     pub has_plain_modes: bool,
 }
@@ -164,10 +165,10 @@ fn take_conflict<'a>(rest: &mut &'a [u8], id_size: usize) -> Option<Conflict<'a>
     if !modes.iter().all(|mode| mode.last().is_some_and(u8::is_ascii_digit)) {
         return None;
     }
-    let ids = modes.iter().filter(|mode| **mode != b"0").count();
-    *rest = rest.get(ids * id_size..).unwrap_or_default();
+    let id_count = modes.iter().filter(|mode| **mode != b"0").count();
+    let ids = rest.split_off(..rest.len().min(id_count * id_size))?;
     let is_plain = |mode: &&[u8]| matches!(mode, [b'0'] | [b'1'..=b'7', _, _, _, _, _]);
-    Some(Conflict { path, sides: &start[..start.len() - rest.len()], has_plain_modes: modes.iter().all(is_plain) })
+    Some(Conflict { path, sides: &start[..start.len() - rest.len()], ids, has_plain_modes: modes.iter().all(is_plain) })
 }
 
 fn up_to_nul(bytes: &[u8]) -> &[u8] {

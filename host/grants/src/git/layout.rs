@@ -27,7 +27,7 @@ const OTHER_REFERENCES: &str = "head auto_merge bisect_expected_rev notes_merge_
 const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_";
 /// The starts of the names of indexes that git keeps beside its own.
 const OTHER_INDEXES: &str = "sharedindex. index.stash. next-index-";
-const INFO_FILES: &str = "exclude sparse-checkout grafts refs";
+const INFO_FILES: &str = "exclude sparse-checkout refs";
 const LFS_FOLDERS: &str = "objects tmp cache logs incomplete bad";
 const SEQUENCER_FILES: &str = "head abort-safety";
 const REBASE_FILES: &str = "abort-safety allow_rerere_autoupdate amend author-script autostash cdate_is_adate \
@@ -238,6 +238,12 @@ pub fn is_object_in_git_folder(path: &Path) -> bool {
         Entry::Refused => false,
     };
     is_object(path) && classify(&fold(path)).is_some_and(holds_only_data)
+}
+
+/// Whether `path` is where git writes an object, a pack or its index, before it gives that its name.
+pub fn is_temporary_object(path: &Path) -> bool {
+    let name = fold(path.file_name().unwrap_or_default());
+    starts_with_one_of("tmp_obj_ tmp_pack_ tmp_idx_", &name) && is_object(Path::new(&fold(path)))
 }
 
 /// Whether `path` looks like a file in a repository's `objects`, be it bare or not.

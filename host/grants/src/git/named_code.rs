@@ -76,18 +76,21 @@ impl NamedCode {
         folders.any(|folder| self.code_of_enclosing_repositories(folder, &mut cache).iter().any(|place| test(place)))
     }
 
-    /// Whether `host` lies in a mount that is too large to search, so that any file there could be a hook.
-    pub fn is_in_an_unsearched_mount(&self, host: &Path) -> bool {
-        let mut holding = self.mounts.iter().filter(|mount| is_searched(mount) && within(host, &mount.host));
-        holding.any(|mount| (self.disk.repositories_in)(&mount.host).is_none())
+    /// A mount that is too large to search, if there is one. Any file could then be a hook of one of its repositories.
+    pub fn unsearched_mount(&self) -> Option<&Mount> {
+        self.searched_mounts().find(|mount| (self.disk.repositories_in)(&mount.host).is_none())
+    }
+
+    /// The owner keeps no repository in creel's own folders.
+    fn searched_mounts(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().filter(|mount| mount.access == Access::Write && !mount.kind.is_scratch())
     }
 
     fn code_beside_repositories(&self) -> Vec<String> {
         let mut places = Vec::new();
-        for mount in self.mounts.iter().filter(|mount| is_searched(mount)) {
+        for mount in self.searched_mounts() {
             let Some(repositories) = (self.disk.repositories_in)(&mount.host) else {
-                places.push(fold(&mount.host));
-                continue;
+                return self.searched_mounts().map(|mount| fold(&mount.host)).collect();
             };
             for folder in repositories {
                 let named = code_of_repository_at(&folder, self.disk);
@@ -120,11 +123,6 @@ impl NamedCode {
         }
         places
     }
-}
-
-/// Whether every repository in `mount` counts. The owner keeps none in creel's own folders.
-fn is_searched(mount: &Mount) -> bool {
-    mount.access == Access::Write && !mount.kind.is_scratch()
 }
 
 /// What git would run or include if it were started in `folder`, and found its repository there.

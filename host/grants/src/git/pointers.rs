@@ -178,7 +178,7 @@ fn check_leads_to_nothing_hidden(permit: &Permit, path: &Path) -> Verdict {
 }
 
 /// Whether the absolute `path`, read as a host path, is out of every program's reach or is a protected repository.
-pub(super) fn is_safe_on_the_host(permit: &Permit, path: &Path) -> bool {
+fn is_safe_on_the_host(permit: &Permit, path: &Path) -> bool {
     let trail = permit.disk.trail;
     let mut passed = Vec::new();
     for start in path.ancestors() {

@@ -43,6 +43,10 @@ pub(super) fn check_packed(part: &[u8]) -> Verdict {
     if part.windows(AUTOSTASH.len()).any(|bytes| bytes == AUTOSTASH) { refuse_autostash() } else { Ok(()) }
 }
 
+pub fn is_replacement(reference: &Path) -> bool {
+    fold(reference).contains(REPLACEMENTS)
+}
+
 /// A replacement gives a tree of the owner's other paths, and shows the owner another commit than the one that a push sends.
 pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
     let listed = |packed| {
@@ -50,7 +54,7 @@ pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new
         text.split('\n').filter(|line| line.contains(REPLACEMENTS)).map(String::from).collect::<HashSet<_>>()
     };
     let adds_one = match kind {
-        Guarded::Reference | Guarded::Head => !new.is_empty() && old != new && fold(host).contains(REPLACEMENTS),
+        Guarded::Reference | Guarded::Head => !new.is_empty() && old != new && is_replacement(host),
         Guarded::PackedReferences => !listed(new).is_subset(&listed(old)),
         _ => false,
     };

@@ -20,6 +20,9 @@ impl Permit {
 
     /// Whether `host` is where git writes a guarded file's next content, such as `config.lock`.
     pub fn is_git_lock(&self, host: &Path) -> bool {
+        if layout::is_temporary_object(host) {
+            return self.protects_bare_repositories_at(host);
+        }
         match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
             Some(Guarded::Head) => self.guarded(&host.with_file_name("config")).is_some(),

@@ -9,7 +9,7 @@ use creel_core::path::fold;
 
 use super::config::{Name, OFF, Setting, parse};
 use super::verdict::{Verdict, shown};
-use super::{config_lines, pointers, remotes};
+use super::{config_lines, lfs, pointers, remotes};
 use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
@@ -157,7 +157,9 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
         let is_listed = words.split(' ').any(|word| word.as_bytes() == value);
         if is_listed { Ok(()) } else { Err(format!("its harmless values are: {}", words.replace(' ', ", "))) }
     };
-    check_is_one_setting(subsection.unwrap_or_default(), value)?;
+    if lfs::is_misread(setting) {
+        return Err("git-lfs would take a part of it for another setting".into());
+    }
     // The rules for remotes look at several settings together, which must so be in one file.
     if (section == "remote" || key == "partialclone") && fold(host).ends_with(".worktree") {
         return Err("a remote belongs in the repository's own config".into());
@@ -192,16 +194,6 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
             if is_plain { Ok(()) } else { Err(NOT_LISTED.into()) }
         }
     }
-}
-
-/// Git-lfs, and many scripts, read the lines of `git config --list` as `NAME=VALUE`. Git-lfs also finds the name of a transfer
-/// program anywhere in a setting's name.
-fn check_is_one_setting(subsection: &[u8], value: &[u8]) -> Verdict {
-    let has_line_break = value.iter().any(|byte| byte.is_ascii_control() && *byte != b'\t');
-    let is_misread = subsection.iter().any(|byte| byte.is_ascii_control() || *byte == b'=')
-        || String::from_utf8_lossy(subsection).to_lowercase().contains("customtransfer")
-        || (has_line_break && value.contains(&b'='));
-    if is_misread { Err("git-lfs would take a part of it for another setting".into()) } else { Ok(()) }
 }
 
 /// Where the config hands a credential to whichever server is asked, a program may name no new server.

@@ -14,8 +14,10 @@ pub(super) fn check_index_is_full(git_folder: &Path, disk: Disk) -> Verdict {
     let worktrees = git_folder.parent().filter(|above| above.ends_with("worktrees"));
     let common = worktrees.and_then(Path::parent).map(|common| common.join("config"));
     let own = ["config", "config.worktree"].map(|name| git_folder.join(name));
-    let mut configs = own.into_iter().chain(common).filter_map(|config| ConfigPaths::of(config, disk));
-    if configs.any(|config| config.has_sparse_index) || ConfigPaths::of_the_user(disk).has_sparse_index {
+    let mut configs = own.into_iter().chain(common).map(|config| ConfigPaths::of(config, disk));
+    if configs.any(|config| config.is_none_or(|config| config.has_sparse_index))
+        || ConfigPaths::of_the_user(disk).has_sparse_index
+    {
         return Err("with index.sparse, your `git status` could make it track any file. An owner can run \
                     `git sparse-checkout reapply --no-sparse-index`, and unset that in any other config"
             .into());

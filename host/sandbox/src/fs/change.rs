@@ -72,6 +72,10 @@ impl Files {
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
         let found = location.found.as_ref().ok_or(Errno::NOENT)?;
         self.refuse_special(path, Some(found).filter(|found| !found.is_symlink()), true)?;
+        // With an old time, a temporary object would count as abandoned.
+        if self.is_git_lock(&location.host) {
+            self.check_own_lock(Some(found), path)?;
+        }
         self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
             Ok(rustix::fs::utimensat(folder, name, times, AtFlags::SYMLINK_NOFOLLOW)?)
         })?;

@@ -1,4 +1,4 @@
-//! Lock files of git, such as `.git/config.lock`, which only their maker may change.
+//! Lock files of git, such as `.git/config.lock`, which only their maker may change. Its temporary objects count as such.
 //!
 //! A git outside the sandbox makes a lock, fills it, and renames it by name to a guarded file. creel does not see that
 //! rename. So from the first step to the last, nothing inside may write to that lock or give its name to another file.
@@ -7,10 +7,11 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use creel_core::path::GuestPath;
-use creel_grants::git::Guarded;
+use creel_grants::git::{Guarded, is_temporary_object};
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -21,6 +22,7 @@ use super::files::Files;
 use crate::disk::open_in;
 use crate::layers::View;
 
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// Past this, the oldest lock counts as somebody else's.
 const MAX_OWN_LOCKS: usize = 128;
 
@@ -40,6 +42,12 @@ pub(super) fn note_own_lock(lock: &std::fs::File) -> Result {
 
 fn close_removed_locks() {
     OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
+}
+
+/// Whether `host` is a temporary object that no git can still be writing. An interrupted fetch leaves one, for `git gc` to remove.
+fn is_abandoned(host: &Path) -> bool {
+    let age = || host.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    is_temporary_object(host) && age().is_some_and(|age| age > ABANDONED_AFTER)
 }
 
 /// A lock that creel has made, to change a config or an index as git does. Dropping it removes the file.
@@ -78,7 +86,7 @@ impl Files {
 
     /// Whether these rules hold for `host`. In a draft they do not, since no git outside works there.
     pub(super) fn is_git_lock(&self, host: &Path) -> bool {
-        self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty()
+        self.permit.is_git_lock(host) && self.permit.drafts_over(host).is_empty() && !is_abandoned(host)
     }
 
     /// The file as which each write to the lock at `host` is judged. A git outside that reaches its repository through a

@@ -55,7 +55,7 @@ impl Planned {
 }
 
 /// Reads until the call must stop.
-struct Reading<'a>(&'a Planned, &'a Control);
+pub(super) struct Reading<'a>(pub &'a Planned, pub &'a Control);
 
 impl Bytes for Reading<'_> {
     fn size(&self) -> u64 {
@@ -87,26 +87,37 @@ impl Files {
         if new.size == 0 {
             return Ok(());
         }
-        let (name, new) = (fold(host.file_name().unwrap_or_default()), Reading(new, &self.control));
-        let verdict = if kind == Guarded::LooseObject {
-            check_loose_object(&self.permit, &new, &id_of_loose_object(host))
-        } else if name.ends_with(".idx") {
-            check_pack(&self.permit, &Reading(&self.beside(host, "pack")?, &self.control), &new)
-        } else if self.is_in_a_pack_list(host)? {
+        let (name, reading) = (fold(host.file_name().unwrap_or_default()), |file| Reading(file, &self.control));
+        let objects = host.ancestors().nth(2).unwrap_or(host);
+        if kind == Guarded::LooseObject {
+            let named = check_loose_object(&reading(new), &id_of_loose_object(host));
+            return self.check_lfs_configs(self.refuse_if_invalid(named, asked)?, objects, None, asked);
+        }
+        let is_index = name.ends_with(".idx");
+        if !is_index && self.is_in_a_pack_list(host)? {
             let reason = "a multi-pack-index says where to read in a pack of that name; remove that first";
             return Err(self.forbid(format_args!("write {asked}"), reason));
-        } else {
-            check_pack(&self.permit, &new, &Reading(&self.beside(host, "idx")?, &self.control))
-        };
-        verdict.map_err(|error| match error.kind() {
+        }
+        let other = self.beside(host, if is_index { "pack" } else { "idx" })?;
+        let [pack, index] = if is_index { [&other, new] } else { [new, &other] };
+        let named = self.refuse_if_invalid(check_pack(&reading(pack), &reading(index)), asked)?;
+        self.check_lfs_configs(named, objects, Some([pack, index]), asked)
+    }
+
+    pub(super) fn refuse_if_invalid<T>(&self, read: io::Result<T>, asked: &GuestPath) -> Result<T> {
+        read.map_err(|error| match error.kind() {
             ErrorKind::InvalidData => self.forbid(format_args!("write {asked}"), &error.to_string()),
             _ => error.into(),
         })
     }
 
-    fn beside(&self, host: &Path, extension: &str) -> Result<Planned> {
-        let other = with_other_ending(host, extension);
-        Ok(Planned::of_version(&self.view(&other).version(&other)?)?)
+    pub(super) fn beside(&self, host: &Path, extension: &str) -> Result<Planned> {
+        self.stored_at(&with_other_ending(host, extension))
+    }
+
+    /// It is empty unless `host` is a regular file.
+    pub(super) fn stored_at(&self, host: &Path) -> Result<Planned> {
+        Ok(Planned::of_version(&self.view(host).version(host)?)?)
     }
 
     fn is_in_a_pack_list(&self, pack: &Path) -> Result<bool> {

@@ -136,14 +136,19 @@ impl Files {
         let verdict = self.permit.check_content(kind, host, asked, &old.start, &new.start);
         verdict.map_err(|refusal| self.refused(refusal, false))?;
         new.whole.as_ref().map_or(Ok(()), |whole| self.check_objects(kind, host, whole, asked))?;
+        if kind == Guarded::Index {
+            self.check_lfs_configs_in_index(host, [&old.start, &new.start], asked)?;
+        }
         self.check_keeps_place(kind, host, [&old.start, &new.start], asked)?;
         self.check_tracks_nothing_hidden(kind, host, [&old.start, &new.start], asked)
     }
 
     fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {
         let most = kind.judged_bytes() as u64;
-        if old.length.max(new.length) > most && !kind.may_be_longer() {
-            let reason = format!("git may run what this file names, and it is too large to judge: over {most} bytes");
+        // A reader that gets all the bytes it asks for cannot tell whether more follow.
+        if old.length.max(new.length) >= most && !kind.may_be_longer() {
+            let reason =
+                format!("git may run what this file names, and it is too large to judge: {most} bytes or more");
             return Err(self.forbid(format_args!("write {asked}"), &reason));
         }
         Ok(())

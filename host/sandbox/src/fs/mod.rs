@@ -16,6 +16,7 @@ mod files;
 mod git_copy;
 mod git_file;
 mod git_hidden;
+mod git_lfs;
 mod git_link;
 mod git_lock;
 mod git_objects;

@@ -21,6 +21,7 @@ use super::inspect::Inspection;
 use crate::disk::plain_mode;
 use crate::layers::Extent;
 
+const OWNER_READS: u32 = 0o400;
 const OTHERS_WRITE: u32 = 0o022;
 const OTHERS_RIGHTS: u32 = 0o077;
 const SET_USER_AND_GROUP: u32 = 0o6000;
@@ -55,7 +56,7 @@ impl Files {
             let now = rustix::fs::fstat(&handle)?.st_mode;
             let mode = without_new_writers(now, wanted);
             let mode = match FileType::from_raw_mode(now) {
-                FileType::RegularFile => Mode::from_raw_mode(mode),
+                FileType::RegularFile => Mode::from_raw_mode(self.file_mode(&location.host, mode)),
                 FileType::Directory => {
                     self.folder_mode(&location.host, mode) | Mode::from_raw_mode(now & STICKY_AND_SET_GROUP)
                 }
@@ -71,12 +72,21 @@ impl Files {
         if !file.writable {
             return Err(Errno::BADF.into());
         }
-        let stage = file.status.lock().stage;
+        let (stage, host) = {
+            let status = file.status.lock();
+            (status.stage, status.host.clone())
+        };
         if stage == Stage::Named {
             self.check_where_it_lies(file, FileOp::Write)?;
         }
         let mode = without_new_writers(file.handle().metadata()?.permissions().mode(), wanted);
-        Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(mode))?)
+        Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(self.file_mode(&host, mode)))?)
+    }
+
+    /// The mode that a file at `host` may be given. If creel could not read a repository's config, it would lose sight of the
+    /// hooks that it names.
+    pub(super) fn file_mode(&self, host: &Path, wanted: u32) -> u32 {
+        if self.permit.guarded(host).is_some() { wanted | OWNER_READS } else { wanted }
     }
 
     /// The mode that a folder at `host` may be given. If creel could not list it, it would count as empty, and the

@@ -137,7 +137,7 @@ impl Files {
         let usage = if changes { self.usage_of(&location.host).cloned() } else { None };
         let mut options = OpenOptions::new();
         options.read(true).write(changes).create(how.create).create_new(how.create && how.exclusive);
-        options.mode(how.mode.map_or(0o666, plain_mode));
+        options.mode(how.mode.map_or(0o666, |mode| self.file_mode(&location.host, plain_mode(mode))));
         // If a FIFO took the file's place just now, opening it must not wait.
         options.follow(FollowSymlinks::No).nonblock(true);
         let open = |folder: &Dir, name: &OsStr| folder.open_with(name, &options);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::FileOp;
-use creel_grants::git::{Guarded, have_same_role, is_in_git_folder};
+use creel_grants::git::{Guarded, have_same_role, is_in_git_folder, is_replacement};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -133,7 +133,9 @@ impl Files {
         let needs_copy = match (self.permit.guarded(&old.host), kind) {
             (None, None) => self.is_index_lock(&old.host) && !self.is_index_lock(&new.host),
             // It is judged alike under both names. A lock is still copied, so that it stops counting as one of ours.
-            (Some(Guarded::Reference), Some(Guarded::Reference)) => self.is_git_lock(&old.host),
+            (Some(Guarded::Reference), Some(Guarded::Reference)) if !is_replacement(&new.host) => {
+                self.is_git_lock(&old.host)
+            }
             _ => true,
         };
         if moving.is_file() && needs_copy {

@@ -199,6 +199,7 @@ fn a_program_chooses_no_tree_that_the_owners_sparse_index_would_unfold() {
     outside(&world, "git init -q; mkdir a b; commit a/a one; commit b/b two; git worktree add -q tree").ok();
     for script in [
         "git replace HEAD:b HEAD:a",
+        "git tag a HEAD:a; mkdir -p .git/refs/replace; mv .git/refs/tags/a .git/refs/replace/$(git rev-parse HEAD:b)",
         "echo $(git rev-parse HEAD:a) refs/replace/$(git rev-parse HEAD:b) > .git/packed-refs",
     ] {
         world.exec(script).fails(&["one object in place of another"]);

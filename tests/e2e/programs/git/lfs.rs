@@ -15,27 +15,56 @@ fn a_large_file_is_committed_as_a_pointer_where_git_lfs_is_installed() {
 
 #[test]
 fn a_program_starts_to_track_large_files_with_no_refusal() {
-    let script = "git init -q a; cd a; echo '* text=auto' > .gitattributes; echo '*.bin filter=lfs -text' > .gitattributes
-        sed -i 1i'# not lockable' .gitattributes; git config -f .lfsconfig lfs.url https://a.test; git add .; commit a.bin one
+    let script = "git init -q a; cd a; echo '* text=auto' > .gitattributes; echo 'unlockables -text' > .gitattributes
+        git lfs track '*.bin'; sed -i 1i'# a note' .gitattributes; git config -f .lfsconfig lfs.url https://a.test; git add .; commit a.bin one
         cd ..; inode=$(stat -c %i a); mv a b; test $inode = $(stat -c %i b); git -C b cat-file -p HEAD:a.bin; rm -rf b";
     assert_eq!(works(&world(), script), "size 4");
 }
 
 #[test]
-fn no_lfsconfig_names_a_program_in_the_work_tree_or_in_the_history() {
+fn no_lfsconfig_names_a_program_in_the_work_tree_the_index_or_a_tree() {
     let world = world();
-    outside(&world, "git init -q").ok();
-    world.write("ws/planted", NAMES_A_PROGRAM);
-    world.write("ws/including", format!("[include] path = {}", world.host("ws/planted")));
+    world.write("ws/plain", NAMES_A_PROGRAM);
+    world.write("ws/in-a-key", "[remote \"a.b\"] lfs-customtransfer-a-path = /bin/planted");
+    world.write("ws/including", "[include] path = /workspace/plain");
+    world.write("ws/ended-early", [b"[a] b = c\xff", NAMES_A_PROGRAM.as_bytes()].concat());
+    outside(
+        &world,
+        "git init -q; git add plain in-a-key; git commit -qm one; git gc -q; git add .; git commit -qm two",
+    )
+    .ok();
     let mut session = world.session(&[]);
-    let through_a_pack = "git init -q ~/a; cp FILE ~/a; git -C ~/a add .; git -C ~/a commit -qm a
-        git -c fetch.unpackLimit=1 fetch -q ~/a";
-    for script in ["cp FILE .lfsconfig", "git hash-object -w FILE", through_a_pack] {
-        let mut put = |file| session.exec(&format!("rm -rf ~/a; {}", script.replace("FILE", file)));
-        put("including").fails(&["git-lfs could take settings from"]);
-        put("planted").fails(&["git-lfs could run what"]);
+    for script in [
+        "cp FILE new; mv new .lfsconfig",
+        "git update-index --add --cacheinfo 100644,$(git hash-object FILE),.lfsconfig",
+        r"git cat-file -e $(printf '100644 blob %s\t.lfsconfig\n' $(git hash-object FILE) | git mktree)",
+        "rm -rf ~/a; git init -q ~/a; cp FILE ~/a/.lfsconfig; git -C ~/a add .; git -C ~/a commit -qm a; git fetch -q ~/a",
+    ] {
+        for (file, words) in [
+            ("plain", "git-lfs could run what"),
+            ("in-a-key", "git-lfs could run what"),
+            ("including", "may not include"),
+            ("ended-early", "must be UTF-8"),
+        ] {
+            session.exec(&script.replace("FILE", file)).fails(&[words]);
+        }
     }
-    session.exec("rm .lfsconfig; mkdir refs; cp planted refs/a; ln -s refs/a .lfsconfig").fails(&["cannot be a link"]);
+    let not_stored = "git update-index --add --cacheinfo 100644,$(echo later | git hash-object --stdin),.lfsconfig";
+    session.exec(not_stored).fails(&["not among the repository's own objects"]);
+    session.exec("mkdir refs; cp plain refs/a; ln -s refs/a .lfsconfig").fails(&["cannot be a link"]);
+    session.exec("git config color.lfs-customtransfer-a-path /bin/planted").fails(&["for another setting"]);
+}
+
+#[test]
+fn a_repository_with_a_lfsconfig_is_cloned_fetched_changed_and_repacked() {
+    let script = r#"
+        git init -q ~/a; cd ~/a; mkdir b; seq -f '# note %g' 50 > .lfsconfig
+        change() { git config -f .lfsconfig lfs.url https://$1.test; git add .; commit b/$1 $1; }
+        change one; change two; git clone -q --no-local ~/a /workspace/a; change three
+        cd /workspace/a; git pull -q; change four; git gc -q; git checkout -q HEAD~3; commit c five
+        git worktree add -q ../tree main; cd ../tree; change six; git config -f .lfsconfig lfs.url
+    "#;
+    assert_eq!(works(&world(), script), "https://six.test");
 }
 
 #[test]
@@ -46,6 +75,7 @@ fn a_program_cannot_choose_which_files_lose_their_write_bits() {
     for script in [
         "echo '* lockable' > .gitattributes",
         "printf '* lock' > .gitattributes; echo able >> .gitattributes",
+        r"printf '* a\r# lockable' > .gitattributes",
         "echo '* lockable' > .git/info/attributes",
         "cp art/.gitattributes new; mv new .gitattributes",
         "echo > art/.gitattributes",

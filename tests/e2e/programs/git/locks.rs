@@ -121,3 +121,20 @@ fn an_index_is_not_merged_while_git_outside_is_committing() {
     world.creel(&["merge"]).ok();
     assert_eq!(outside(&world, "test ! -e .git/index.lock; git ls-files").ok(), "a\nb\n");
 }
+
+#[test]
+fn an_object_that_git_outside_is_writing_cannot_be_swapped() {
+    let world = world();
+    outside(&world, "git init -q; git init -q --bare bare; mkdir .git/objects/ab").ok();
+    let mut session = world.session(&[]);
+    for file in [".git/objects/ab/tmp_obj_a", ".git/objects/pack/tmp_idx_a", "bare/objects/pack/tmp_pack_a"] {
+        world.write(&format!("ws/{file}"), "the owner's");
+        for script in ["echo x > FILE", "echo x > mine; mv mine FILE", "rm FILE", "mv $(dirname FILE) away"] {
+            session.exec(&script.replace("FILE", file)).fails(&["lock"]);
+        }
+        assert_eq!(outside(&world, &format!("cat {file}; touch -d '2 hours ago' {file}")).ok(), "the owner's");
+        session.exec(&format!("rm {file}")).ok();
+    }
+    world.write("ws/.git/objects/ab/tmp_obj_a", "the owner's");
+    session.exec("touch -d '2 hours ago' .git/objects/ab/tmp_obj_a; rm .git/objects/ab/tmp_obj_a").fails(&["lock"]);
+}

@@ -211,7 +211,9 @@ fn a_repository_protects_the_hooks_and_configs_that_lie_beside_it() {
         session.exec(&format!("echo planted > {file}")).fails(&[PROTECTED]);
     }
     world.call("write", json!({ "path": "hooks/pre-commit", "content": "planted" })).ends(1, &[PROTECTED]);
-    session.exec("mv deep/a /tmp").fails(&["refused"]);
+    session.exec("printf '#%01048574d\\n' 0 > new; mv new one/.git/config.worktree").fails(&["too large to judge"]);
+    let close = "cd one/.git; chmod 0 config; (umask 777; : > config.worktree); stat -c %a config config.worktree";
+    assert_eq!(session.exec(close).ok(), "400\n400\n");
     session.exec("mv deep/a a").fails(&["would no longer be read-only"]);
     session.exec("echo planted > hooks/pre-commit").fails(&[PROTECTED]);
 }

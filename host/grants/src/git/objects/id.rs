@@ -37,3 +37,9 @@ impl Hasher {
         if is_true { Ok(()) } else { Err(refuse("it holds an object under a false id")) }
     }
 }
+
+pub(super) fn check_id(id: &[u8], kind: &str, content: &[u8]) -> io::Result<()> {
+    let mut hasher = Hasher::new(id.len(), kind, content.len() as u64);
+    hasher.add(content);
+    hasher.check_is(id)
+}

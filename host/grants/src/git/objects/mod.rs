@@ -5,15 +5,18 @@
 //!
 //! Each check fails with [`std::io::ErrorKind::InvalidData`] to refuse, and passes on any error of reading.
 
-mod blob;
 mod delta;
 mod id;
 mod inflate;
 mod loose;
 mod pack;
+mod pack_entry;
 mod pack_index;
+mod packed_blob;
 mod tree;
 
 pub use inflate::Bytes;
-pub use loose::check_loose_object;
+pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
+pub use packed_blob::PackReader;
+pub use tree::LfsConfigs;

@@ -14,7 +14,7 @@ const IS_LARGE: u32 = 1 << 31;
 
 pub(super) struct PackIndex {
     bytes: Vec<u8>,
-    id_size: usize,
+    pub id_size: usize,
     /// By the position of each object's id.
     pub offsets: Vec<u64>,
 }

@@ -1,5 +1,4 @@
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
@@ -8,16 +7,14 @@ use proptest::test_runner::RngSeed;
 
 use sha1::{Digest, Sha1};
 
-use super::{assert_refused, programs};
-use crate::Permit;
-use crate::git::objects::{Bytes, check_loose_object, check_pack};
+use super::assert_refused;
+use crate::git::objects::{Bytes, PackReader, check_loose_object, check_pack, read_loose_blob};
 
 const STRAY: &str = "no plain name";
 const DAMAGED: &str = "git could not have written it";
 const FALSE_ID: &str = "a false id";
 const BY_OFFSET: u8 = 6;
 const BY_ID: u8 = 7;
-static PERMIT: LazyLock<Permit> = LazyLock::new(programs);
 
 impl Bytes for Vec<u8> {
     fn size(&self) -> u64 {
@@ -45,7 +42,7 @@ fn id(kind: &str, content: &[u8]) -> Vec<u8> {
 }
 
 fn loose(file: Vec<u8>, id: &[u8]) -> Result<(), String> {
-    check_loose_object(&PERMIT, &file, id).map_err(|error| error.to_string())
+    check_loose_object(&file, id).map(drop).map_err(|error| error.to_string())
 }
 
 fn loose_tree(name: &str) -> Vec<u8> {
@@ -93,7 +90,7 @@ fn pack_and_index(entries: &[Entry], shift: u32) -> [Vec<u8>; 2] {
 }
 
 fn judge([pack, index]: [Vec<u8>; 2]) -> Result<(), String> {
-    check_pack(&PERMIT, &pack, &index).map_err(|error| error.to_string())
+    check_pack(&pack, &index).map(drop).map_err(|error| error.to_string())
 }
 
 fn packed(entries: &[Entry]) -> Result<(), String> {
@@ -198,33 +195,17 @@ proptest! {
 }
 
 #[test]
-fn a_blob_is_refused_only_if_git_lfs_could_run_what_it_names() {
-    let judge = |content: &str| {
-        let file = deflated(format!("blob {}\0{content}", content.len()).as_bytes());
-        loose(file, &id("blob", content.as_bytes()))
+fn a_small_blob_is_read_only_under_its_true_id() {
+    let (base, wanted) = (whole("blob", &tree("bb")), id("blob", &tree("cc")));
+    let read = |name, most_bytes| {
+        let [pack, index] = pack_and_index(&[entry(wanted.clone(), BY_ID, &base.id, &renaming(name)), base.clone()], 0);
+        let reader = PackReader::new(&pack, &index, 20).unwrap().unwrap();
+        reader.blob(&wanted, most_bytes).map_err(|error| error.to_string())
     };
-    let named = "[remote \"lfs.customtransfer.a.path\"]\nb = c\n";
-    for bad in [
-        named.into(),
-        format!("\u{feff}{}{named}", "# filler\n".repeat(30_000)),
-        format!("{}{named}", "word\n".repeat(60_000)),
-        format!("#\0\n{named}"),
-        "[lfs]\nurl = \"a\\nremote.lfs.custom\\\r\ntrans\"fer.a.path.b=c\n".into(),
-        "[lfs \"customtransfer.a.path\"]\naccess = c\n".into(),
-        "[lfs \"customtransfer.a.path.access=c \"]\npath = c\n".into(),
-        "[lfs \"a\"]\nargs = \"\\nremote.lfs.customtransfer.a.path.b=c\"\n".into(),
-        "[INCLUDE]\npath = /ws/a\n".into(),
-        "[includeIf \"gitdir:/\"]\npath = /proc/self/cwd/a\n".into(),
-        "[include]\npath = %(prefix)/../ws/a\n".into(),
-    ] {
-        assert_refused(judge(&bad), "may become a .lfsconfig", &bad[..30.min(bad.len())]);
-    }
-    for good in [
-        format!("// An example\n{named}"),
-        "word\n".repeat(60_000),
-        "[lfs \"customtransfer.a\"]\npath = b\n".into(),
-        "[include]\npath = ~/.gitconfig.local\npath = beside\npath = /etc/git/more\n".into(),
-    ] {
-        assert_eq!(judge(&good), Ok(()));
-    }
+    assert_eq!([read("cc", 100), read("cc", 50)], [Ok(Some(tree("cc"))), Ok(None)]);
+    assert_refused(read("dd", 100).map(drop), FALSE_ID, "a delta");
+
+    let [pack, index] = pack_and_index(&[entry(wanted.clone(), BY_ID, &wanted, &renaming("cc"))], 0);
+    assert_eq!(PackReader::new(&pack, &index, 20).unwrap().unwrap().blob(&wanted, 100).unwrap(), None);
+    assert_eq!(read_loose_blob(&loose_tree("bb"), &id("tree", &tree("bb")), 100).unwrap(), None);
 }
