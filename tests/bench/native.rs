@@ -86,7 +86,7 @@ pub fn suites() {
         ("CREEL_BENCH_NPM", "npm test", "NPM_CONFIG_UPDATE_NOTIFIER=false npm test --ignore-scripts"),
     ] {
         let Some((folder, name)) = project(variable) else { continue };
-        let work = Work { name: &format!("`{runner}` in {name}"), command, reset: None, batches: 3, batch: 1 };
+        let work = Work { name: &format!("`{runner}` in {name}"), command, reset: None, batches: 21, batch: 1 };
         Sides::of(&folder, None).compare(&work, |printed| holds(printed, &["pass"]));
     }
 }
@@ -102,7 +102,7 @@ pub fn build() {
         name: &format!("A clean `cargo build` of {name}"),
         command: "cargo build --offline 2>&1",
         reset: Some("rm -r target"),
-        batches: 3,
+        batches: 7,
         batch: 1,
     };
     println!("{HEADING}");
