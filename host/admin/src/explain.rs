@@ -150,6 +150,10 @@ fn file_verdict(
     let own = Verdict::new(tool, file_refusal(call.clone(), path, is_write)?);
     let Some(permit) = programs.filter(|_| !own.allowed) else { return Ok(own) };
     let guest = GuestPath::new(path);
+    if creel_programs::needs_no_grant(&permit, guest.as_path(), is_write) {
+        let condition = Some("Only a native program may, and it gets the sandbox's own, not the machine's.".into());
+        return Ok(Verdict { condition, ..Verdict::new(tool, None) });
+    }
     let host = permit.mounts().locate(&guest).map_or_else(|| guest.as_path().into(), |(_, host)| host);
     let real = trail(&host).real;
     // The system's folders are bound into a compartment, so no verdict is asked about them.
@@ -157,10 +161,6 @@ fn file_verdict(
         && is_in_system_folder(&real)
         && !permit.private_places().iter().any(|place| within(&real, place))
         && permit.mounts().holding(&real).is_none();
-    if creel_programs::is_given(&permit, guest.as_path(), is_write) {
-        let condition = Some("Only a native program may, and it gets the sandbox's own, not the machine's.".into());
-        return Ok(Verdict { condition, ..Verdict::new(tool, None) });
-    }
     let condition = if is_write && permit.guarded(&real).is_some() {
         "Only a native program may, and the content decides: what could make git run code is refused."
     } else {

@@ -2,9 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-/// How many names [`Disk::repositories_in`] looks at.
-pub const MAX_SEARCHED_ENTRIES: usize = 5_000_000;
-
 /// Where a path leads.
 #[derive(Debug, Clone)]
 pub struct Trail {
@@ -14,6 +11,14 @@ pub struct Trail {
     pub links: Vec<PathBuf>,
 }
 
+/// What a search for git repositories has found.
+#[derive(Debug, Clone, Default)]
+pub struct Repositories {
+    /// Each folder that could be a work tree, a bare repository, or the git folder of a submodule or a linked work tree.
+    pub folders: Vec<PathBuf>,
+    pub is_cut_short: bool,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Disk {
     pub trail: fn(&Path) -> Trail,
@@ -21,6 +26,6 @@ pub struct Disk {
     pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
     /// Up to so many first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
     pub start_of: fn(&Path, usize) -> Option<Vec<u8>>,
-    /// The folders at any depth that hold a `.git` or a `HEAD`. `None` past [`MAX_SEARCHED_ENTRIES`].
-    pub repositories_in: fn(&Path) -> Option<Vec<PathBuf>>,
+    /// The repositories among so many names below a folder, from the top down.
+    pub repositories_in: fn(&Path, usize) -> Repositories,
 }

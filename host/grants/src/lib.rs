@@ -31,11 +31,12 @@ mod refusal;
 mod servers;
 pub mod sessions;
 pub mod spawning;
+mod system_folders;
 
 pub use authority::Authority;
 pub use chain::{Chain, Narrower, Narrowing, Step};
 pub use claim::Claim;
-pub use disk::{Disk, MAX_SEARCHED_ENTRIES, Trail};
+pub use disk::{Disk, Repositories, Trail};
 pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};

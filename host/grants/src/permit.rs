@@ -397,7 +397,7 @@ impl Permit {
         let tried = format_args!("{} {asked}", op.verb());
         let refusal = self.agent_source().refuse(tried, reason, op.verb(), &target.to_string_lossy());
         match self.blocker(self.holder, FileOp::Read, target) {
-            // No grant would reach it.
+            // The path is hidden too, so granting it would not help.
             Some((_, block)) => Refusal {
                 reason: format!("{}, and {}", refusal.reason, block.reason),
                 fix: block.fix.clone(),

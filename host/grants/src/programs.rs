@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use creel_core::path::{PROGRAM_HOME, SYSTEM_FOLDERS, is_in_system_folder, within};
-use creel_core::rules::{FilePattern, ProgramRule, ToolName};
+use creel_core::path::{PROGRAM_HOME, within};
+use creel_core::rules::{ProgramRule, ToolName};
 
 use crate::layer::{Layer, Source};
 use crate::permit::Holder;
-use crate::protected::{Cover, guard_data, guard_repositories};
+use crate::protected::{guard_data, guard_repositories};
 use crate::{Authority, MountKind, Permit, Refusal};
 
 impl Authority {
@@ -64,54 +64,18 @@ impl Permit {
     }
 
     /// For a holder that may start no program: the layer that would refuse one even after `creel grant program`, and its fix.
-    pub fn why_no_grant_gives_programs(&self) -> Option<String> {
+    pub fn why_programs_are_withheld(&self) -> Option<String> {
         let is_narrower = |layer: &&Arc<Layer>| !matches!(layer.source, Source::Agent(_));
         let layer = self.layers.iter().filter(is_narrower).find(|layer| !layer.admits_program(&["*"]))?;
         let Refusal { layer, reason, fix, .. } = layer.refuse_program("*");
-        Some(format!(
-            "[layer: {layer}]: {reason}{}",
-            fix.map_or_else(String::new, |fix| format!(". To allow one: {fix}"))
-        ))
+        let fix = fix.map_or_else(String::new, |fix| format!(" To allow one: {fix}."));
+        Some(format!("No program may start here [layer: {layer}]: {reason}.{fix}"))
     }
 
     /// The operator's `grants.env`.
     pub fn program_variables(&self) -> &BTreeMap<String, String> {
         static NONE: BTreeMap<String, String> = BTreeMap::new();
         self.config.agent(&self.agent).map_or(&NONE, |agent| &agent.grants.env)
-    }
-
-    /// The host paths that must not show through the system's folders, which programs see without any verdict.
-    pub fn private_places(&self) -> Vec<PathBuf> {
-        let hiding = self.layers.iter().flat_map(|layer| &layer.blocks).filter(|block| block.hides);
-        let hidden = hiding.filter_map(|block| match &block.cover {
-            Cover::Tree { path, .. } => Some(path.clone()),
-            Cover::Pattern(pattern, _) => self.system_folder_hidden_by(pattern),
-            _ => None,
-        });
-        let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
-        hidden.chain(workspaces).collect()
-    }
-
-    /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.
-    pub fn hidden_in_kernel_folders(&self) -> Option<&FilePattern> {
-        let hiding = self.blocks().filter(|(_, block)| block.hides);
-        let mut patterns =
-            hiding.filter_map(
-                |(_, block)| if let Cover::Pattern(pattern, _) = &block.cover { Some(&**pattern) } else { None },
-            );
-        patterns.find(|pattern| {
-            pattern.fixed_start().is_some_and(|start| start.starts_with("/proc") || start.starts_with("/dev"))
-        })
-    }
-
-    /// Only a whole folder can be covered there, so a wildcard hides all of the folder before it.
-    fn system_folder_hidden_by(&self, pattern: &FilePattern) -> Option<PathBuf> {
-        let start = pattern.fixed_start()?;
-        if start.parent().is_none() {
-            let is_reached = |folder: &&str| pattern.passes_through(folder) || pattern.covers(folder);
-            return SYSTEM_FOLDERS.into_iter().find(is_reached).map(PathBuf::from);
-        }
-        Some((self.disk.trail)(&start).real).filter(|real| is_in_system_folder(real))
     }
 
     /// Whether all that `earlier` allowed is still allowed. In doubt it says no.

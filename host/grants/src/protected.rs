@@ -7,7 +7,7 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, MAX_SEARCHED_ENTRIES, Mount, MountKind, Mounts, Refusal, Trail, git};
+use crate::{Disk, Mount, MountKind, Mounts, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -148,13 +148,9 @@ impl Block {
             return Refusal::new(tried, layer, reason, None);
         }
         if let Cover::NamedCode(.., code) = &self.cover
-            && let Some(mount) = code.unsearched_mount()
+            && let Some((reason, fix)) = code.blind_spot()
         {
-            let reason = format!(
-                "{} holds over {MAX_SEARCHED_ENTRIES} names, too many to find the hooks that its repositories name",
-                mount.guest.display()
-            );
-            return Refusal::new(tried, layer, reason, Some("grant writing in smaller folders".into()));
+            return Refusal::new(tried, layer, reason, Some(fix.into()));
         }
         Refusal::new(tried, layer, self.reason, self.fix.clone())
     }
@@ -227,7 +223,7 @@ fn runs_code(name: &str) -> bool {
 }
 
 /// Extends the rule for files that run code, if `blocks` have it, to bare repositories and to the hooks and configs that a
-/// repository names. That takes more looks at the disk, so only those who may run git pay for it.
+/// repository names, and hides the logs of git-lfs. That takes more looks at the disk, so only those who may run git pay for it.
 pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk: Disk) {
     if guards_repositories(blocks) {
         return;

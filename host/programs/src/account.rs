@@ -105,6 +105,7 @@ impl Account {
                 continue;
             }
             let [mut read, write] = [FileOp::Read, FileOp::Write].map(|op| permit.outside(op, &path, path.as_path()));
+            // The program was refused a write there, so advice to grant reading would mislead.
             if self.footprint.has_refused(&write) {
                 continue;
             }

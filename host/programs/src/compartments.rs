@@ -82,7 +82,7 @@ impl Compartments {
 
     /// The compartment for `terms`, if there is one. One that cannot adopt `terms` is ended. If it had background programs, a new one
     /// takes its place, so that the session can learn how they ended.
-    pub(crate) fn existing(&self, terms: &Terms) -> Option<Arc<Compartment>> {
+    pub(crate) fn get_or_replace(&self, terms: &Terms) -> Option<Arc<Compartment>> {
         let compartment = {
             let mut open = self.open.lock();
             let position = open.iter().position(|(home, _)| home == home_of(&terms.permit))?;
@@ -99,18 +99,22 @@ impl Compartments {
         let ended_programs = compartment.background();
         self.open.lock().retain(|(_, other)| !Arc::ptr_eq(other, &compartment));
         compartment.end("the program was stopped, because its session's authority was narrowed", false);
-        if ended_programs.is_empty() { None } else { self.create(terms, ended_programs).ok()? }
+        if ended_programs.is_empty() {
+            return None;
+        }
+        // A failure to create one is reported when a program is next started.
+        self.create(terms, ended_programs).ok().flatten()
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
         let mut ended_programs = Vec::new();
-        if let Some(full) = self.existing(terms).filter(|compartment| compartment.is_used_up()) {
+        if let Some(full) = self.get_or_replace(terms).filter(|compartment| compartment.is_used_up()) {
             ended_programs = full.background();
             let cause = "the program was stopped, because its compartment's TMPDIR was full";
             self.end_where(|compartment| std::ptr::eq(compartment, &*full), cause);
         }
         loop {
-            if let Some(compartment) = self.existing(terms) {
+            if let Some(compartment) = self.get_or_replace(terms) {
                 return Ok(compartment);
             }
             if let Some(cause) = terms.overseer.must_end() {

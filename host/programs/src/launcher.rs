@@ -78,7 +78,7 @@ impl CallPrograms {
             return Ok(program.clone());
         }
         let CompartmentLauncher { compartments, terms } = &*self.launcher;
-        let program = compartments.existing(terms).and_then(|compartment| compartment.background_program(id));
+        let program = compartments.get_or_replace(terms).and_then(|compartment| compartment.background_program(id));
         let program = program.ok_or(ProgramError::Unknown(id))?;
         self.account.footprint.absorb(program.account.footprint.take());
         Ok(program)
@@ -182,7 +182,7 @@ impl Programs for CallPrograms {
     }
 
     fn background(&self) -> Vec<Status> {
-        let compartment = self.launcher.compartments.existing(&self.launcher.terms);
+        let compartment = self.launcher.compartments.get_or_replace(&self.launcher.terms);
         compartment.iter().flat_map(|compartment| compartment.background()).map(|program| program.status()).collect()
     }
 }

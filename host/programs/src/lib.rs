@@ -45,5 +45,5 @@ pub use machine::check_machine;
 pub use namespaces::Unavailable;
 pub use search::check_start;
 pub use server::{ServerProgram, StartedServer};
-pub use system::is_given;
+pub use system::needs_no_grant;
 pub use terms::{Overseer, RecordEnd, Terms};

@@ -27,7 +27,7 @@ pub(crate) struct Overmounts {
 
 impl Overmounts {
     pub fn under(permit: &Permit) -> Result<Self, Refusal> {
-        if let Some(pattern) = permit.hidden_in_kernel_folders() {
+        if let Some(pattern) = permit.pattern_hiding_proc_or_dev() {
             let reason = "it gets a /proc and a /dev of its own, in which nothing can be hidden";
             let fix = format!("remove {:?} from grants.hide", pattern.to_string());
             return Err(Refusal::new("start a program", "host", reason, Some(fix)));

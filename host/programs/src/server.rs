@@ -30,7 +30,8 @@ impl CompartmentLauncher {
     /// taken when it ends go to the overseer.
     pub fn start_server(&self, command: Command) -> Result<StartedServer, StartError> {
         let (program, [stdin, stdout, stderr]) = self.start_on_pipes(command, Footprint::default(), Kind::Server)?;
-        let compartment = self.compartments.existing(&self.terms).as_ref().map(Arc::downgrade).unwrap_or_default();
+        let compartment =
+            self.compartments.get_or_replace(&self.terms).as_ref().map(Arc::downgrade).unwrap_or_default();
         let program = ServerProgram { program, author: self.terms.author.clone(), compartment };
         Ok(StartedServer { stdin, stdout, stderr, program })
     }

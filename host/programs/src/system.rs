@@ -163,11 +163,12 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// Whether a program may use `path` by what every compartment is given, whatever its grants are.
-pub fn is_given(permit: &Permit, path: &Path, is_write: bool) -> bool {
+/// Whether every compartment has its own `path`, which a program may use without a grant.
+pub fn needs_no_grant(permit: &Permit, path: &Path, is_write: bool) -> bool {
     let lies_in = |folders: &[&str]| folders.iter().any(|folder| within(path, Path::new(folder)));
-    lies_in(&[TMPDIR, "/dev/shm", "/dev/null"])
-        || (!is_write
-            && (lies_in(&["/proc", "/dev"])
-                || (lies_in(&["/etc"]) && SystemFiles::new(permit, "").get(path).is_some())))
+    if lies_in(&[TMPDIR, "/dev/shm", "/dev/null"]) {
+        return true;
+    }
+    let is_in_its_etc = || lies_in(&["/etc"]) && SystemFiles::new(permit, "").get(path).is_some();
+    !is_write && (lies_in(&["/proc", "/dev"]) || is_in_its_etc())
 }

@@ -285,7 +285,7 @@ impl Access {
             context["programPath"] = search_path(permit).into();
             context["programWriteBytes"] = limits.programs.write_bytes().into();
         } else if plugin.is_own(SHELL) {
-            context["programsWithheld"] = permit.why_no_grant_gives_programs().into();
+            context["programsWithheld"] = permit.why_programs_are_withheld().into();
         }
         self.setup.mask.masked(context.to_string()).into()
     }

@@ -61,7 +61,7 @@ impl Programs {
     /// For a script that may start no program: how it could come to start `name`.
     pub fn how_to_allow(&self, name: &str) -> String {
         match &self.withheld {
-            Some(cause) => format!("No program may start here {cause}."),
+            Some(sentence) => sentence.clone(),
             None => format!("The operator can allow a program with `creel grant program {name:.100}`."),
         }
     }

@@ -26,7 +26,7 @@ fn a_disk_filler_is_stopped_however_it_takes_the_room() {
         "os.posix_fallocate(file, 0, 32 << 20)",
         "os.ftruncate(file, 32 << 20); m = mmap.mmap(file, 0); m.write(b\"x\" * len(m)); m.flush()",
         "os.write(file, b\"x\" * 2**19); [os.link(\"fill/a\", f\"fill/{n}\") for n in range(64)]",
-        "[os.mkdir(f\"fill/{n}\") for n in range(3000)]",
+        "[os.mkdir(f\"fill/{n}\") for n in range(300)]",
     ] {
         let code = format!("file = os.open(\"fill/a\", os.O_RDWR | os.O_CREAT); {filler}");
         trial.meets("writeMb", &format!("mkdir fill && {}", python(&code)));

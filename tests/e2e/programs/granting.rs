@@ -147,20 +147,21 @@ fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
     prepare(
         &world,
         "git init -q; touch clean.sh; git config core.hooksPath .husky; git config include.path ../shared.gitconfig
-         git config filter.a.clean 'sh clean.sh %f'; git config core.pager /usr/bin/less",
+         git config filter.a.clean 'sh clean.sh %f'; git config core.pager /usr/bin/less
+         git config core.fsmonitor $PWD/watch",
     );
     // The hooks and the included config are read-only as it is.
-    let files = ["/workspace/clean.sh"];
+    let files = ["/workspace/clean.sh", "/workspace/watch"];
     let heard = warnings(&world);
     holds(&heard, &files);
-    assert_eq!(heard.matches("grants.readOnly").count(), 1, "{heard}");
+    assert_eq!(heard.matches("grants.readOnly").count(), 2, "{heard}");
     assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": files } }))), "");
 }
 
 #[test]
-fn check_warns_of_a_hook_in_a_read_only_grant_that_is_a_link_to_a_writable_file() {
-    let world = World::new().programs(&["git"]).defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
-    prepare(&world, "git init -q ../kept/inner; touch check; ln -s $PWD/check ../kept/inner/.git/hooks/pre-commit");
+fn check_warns_of_a_hook_that_is_a_link_to_a_writable_file() {
+    let world = World::new().programs(&["git"]).defaults(json!({ "grants": { "writable": ["check"] } }));
+    prepare(&world, "git init -q inner; cd inner; touch ../check; ln -s ../../../check .git/hooks/pre-commit");
     holds(&warnings(&world), &["hooks/pre-commit is /workspace/check", "grants.readOnly"]);
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_core::text;
+use creel_grants::git::{code_by_whole_path, files_named, unprotected_code};
 use creel_grants::{FileOp, Permit};
 use creel_sandbox::fs::trail;
 
@@ -55,8 +56,8 @@ fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
 fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
     let mut warnings = Vec::new();
     for (config, content) in repository.configs() {
-        for (setting, value) in creel_grants::git::unprotected_code(&content) {
-            for file in creel_grants::git::files_named(&repository.working_tree, &config, &setting, &value) {
+        for (setting, value) in [unprotected_code(&content), code_by_whole_path(&content)].concat() {
+            for file in files_named(&repository.working_tree, &config, &setting, &value) {
                 let Some(guest) = if_writable(permit, &file) else { continue };
                 warnings.push(format!(
                     "{setting} in {} makes git run or include {guest}, which the agent can change. \

@@ -5,7 +5,7 @@ use std::path::Path;
 use creel_core::path::fold;
 
 use super::guarded::Guarded;
-use super::layout::{Entry, classify, guard, is_reference, locked_by};
+use super::layout::{Entry, classify, guard, is_git_folder, is_reference, locked_by};
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -54,6 +54,13 @@ pub(super) fn is_a_repositorys_reference(host: &Path, folded: &str, disk: Disk) 
     folders.any(|(folder, below)| is_reference(below) && is_repository(folder, disk))
 }
 
+/// Whether `host`, which `folded` spells too, lies below the folder `inside` of a repository, be it bare or not.
+pub(super) fn lies_in_a_repositorys(inside: &str, host: &Path, folded: &str, disk: Disk) -> bool {
+    let is_repository = |folder: &Path| is_git_folder(&fold(folder)) || is_repository(folder, disk);
+    let mut ends = host.ancestors().skip(1).filter(|folder| Path::new(&fold(folder)).ends_with(inside));
+    folded.contains(inside) && ends.any(|end| end.ancestors().nth(inside.split('/').count()).is_some_and(is_repository))
+}
+
 /// Whether a folder above `host`, up to `top`, is such a repository.
 pub(super) fn is_in_a_bare_repository(host: &Path, top: &Path, disk: Disk) -> bool {
     host.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).any(|folder| is_repository(folder, disk))
@@ -100,7 +107,7 @@ mod tests {
             let disk = Disk {
                 trail: |path| Trail { real: path.into(), links: Vec::new() },
                 links_in: |_, _| Vec::new(),
-                repositories_in: |_| Some(Vec::new()),
+                repositories_in: |_, _| Default::default(),
                 start_of,
             };
             steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)

@@ -41,18 +41,29 @@ impl Setting {
     }
 }
 
-/// The settings in their order. Includes are not followed. The error says what is wrong, and where.
-pub(super) fn parse(text: &[u8]) -> Result<Vec<Setting>, String> {
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum ParseError {
+    /// Git cannot read it either. It may well read one with the other faults.
+    #[error("line {0} is malformed")]
+    Malformed(usize),
+    #[error("it holds a NUL byte")]
+    Nul,
+    #[error("it has over {MAX_SETTINGS} settings, or a heading of over {MAX_SECTION_BYTES} bytes")]
+    TooLarge,
+}
+
+/// The settings in their order. Includes are not followed.
+pub(super) fn parse(text: &[u8]) -> Result<Vec<Setting>, ParseError> {
     // Git cuts a name or a value short at a NUL, and other readers of the format do not.
     if text.contains(&0) {
-        return Err("it holds a NUL byte".into());
+        return Err(ParseError::Nul);
     }
     let mut reader = Reader { rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text) };
     let mut section = Vec::new();
     let mut settings = Vec::new();
     while !reader.rest.is_empty() {
         let before = &text[..text.len() - reader.rest.len()];
-        let malformed = || format!("line {} is malformed", before.split(|byte| *byte == b'\n').count());
+        let malformed = || ParseError::Malformed(before.split(|byte| *byte == b'\n').count());
         match reader.next() {
             byte if is_space(byte) => {}
             b'#' | b';' => reader.skip_line(),
@@ -61,7 +72,7 @@ pub(super) fn parse(text: &[u8]) -> Result<Vec<Setting>, String> {
             _ => return Err(malformed()),
         }
         if section.len() > MAX_SECTION_BYTES || settings.len() > MAX_SETTINGS {
-            return Err(format!("it has over {MAX_SETTINGS} settings, or a heading of over {MAX_SECTION_BYTES} bytes"));
+            return Err(ParseError::TooLarge);
         }
     }
     Ok(settings)

@@ -68,8 +68,8 @@ impl Guarded {
         matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_objects()
     }
 
-    /// Whether a file of this name is guarded in any folder, and not for its place in a repository.
-    pub fn goes_by_name(self) -> bool {
+    /// Whether its verdict is the same in any folder, so that it can move with one.
+    pub fn is_judged_alike_anywhere(self) -> bool {
         matches!(self, Self::Head | Self::LfsConfig | Self::Attributes)
     }
 

@@ -7,17 +7,17 @@ use std::path::{Component, Path, PathBuf};
 
 use super::index_reader::{ID_SIZES, Reader, STAT_BYTES};
 use super::lfs;
-use super::objects::LfsConfigs;
+use super::objects::LfsConfigIds;
 
-/// A path that an index names.
+/// An entry of an index, or a resolved conflict, which git can turn back into an entry.
 #[derive(PartialEq, Eq, Hash)]
-struct Named<'a> {
+struct Record<'a> {
     path: Vec<u8>,
     /// Its modes and ids, and for an entry its times and size.
     fields: &'a [u8],
-    /// Those of its objects, one after the other.
+    /// The ids of its objects, end to end.
     ids: &'a [u8],
-    /// Otherwise it is that of a resolved conflict, which git can make an entry again.
+    /// False for a resolved conflict.
     is_entry: bool,
 }
 
@@ -26,11 +26,14 @@ pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut gained = Vec::new();
     for id_size in ID_SIZES {
         let mut was_entry: HashMap<Vec<u8>, bool> = HashMap::new();
-        for Named { path, is_entry, .. } in named_in(old, id_size) {
+        for Record { path, is_entry, .. } in records_in(old, id_size) {
             *was_entry.entry(path).or_default() |= is_entry;
         }
-        let is_known = |named: &Named<'_>| was_entry.get(&named.path).is_some_and(|was| *was || !named.is_entry);
-        gained.extend(named_in(new, id_size).iter().filter(|named| !is_known(named)).map(|named| tidied(&named.path)));
+        // A path that was only a resolved conflict is gained when it becomes an entry.
+        let is_known = |record: &Record<'_>| was_entry.get(&record.path).is_some_and(|was| *was || !record.is_entry);
+        gained.extend(
+            records_in(new, id_size).iter().filter(|record| !is_known(record)).map(|record| tidied(&record.path)),
+        );
     }
     gained
 }
@@ -39,21 +42,24 @@ pub fn paths_gained(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
 pub fn paths_changed(old: &[u8], new: &[u8]) -> Vec<PathBuf> {
     let mut changed = Vec::new();
     for id_size in ID_SIZES {
-        let known: HashSet<_> = named_in(old, id_size).into_iter().collect();
+        let known: HashSet<_> = records_in(old, id_size).into_iter().collect();
         changed.extend(
-            named_in(new, id_size).iter().filter(|named| !known.contains(named)).map(|named| tidied(&named.path)),
+            records_in(new, id_size).iter().filter(|record| !known.contains(record)).map(|record| tidied(&record.path)),
         );
     }
     changed
 }
 
 /// The objects that the index `new` names `.lfsconfig`, and `old` does not.
-pub fn lfs_configs_gained(old: &[u8], new: &[u8]) -> LfsConfigs {
+pub fn lfs_configs_gained(old: &[u8], new: &[u8]) -> LfsConfigIds {
     let in_index = |index| {
-        let mut ids = LfsConfigs::new();
+        let mut ids = LfsConfigIds::new();
         for id_size in ID_SIZES {
-            let configs = named_in(index, id_size).into_iter().filter(|named| named.path == lfs::CONFIG_NAME);
-            ids.extend(configs.flat_map(|named| named.ids.chunks(id_size)).map(Vec::from));
+            // The owner's commit stores a tree for each folder, and a program can make any of those the top of `HEAD`.
+            let is_config =
+                |record: &Record<'_>| record.path.rsplit(|byte| *byte == b'/').next() == Some(lfs::CONFIG_NAME);
+            let configs = records_in(index, id_size).into_iter().filter(is_config);
+            ids.extend(configs.flat_map(|record| record.ids.chunks(id_size)).map(Vec::from));
         }
         ids
     };
@@ -74,30 +80,30 @@ pub fn tracked_paths(index: &[u8]) -> Option<impl Iterator<Item = Vec<u8>>> {
         Reader::new(index, *id_size)
             .is_some_and(|(mut reader, count)| (0..count).all(|_| reader.next_staged().is_some()))
     };
-    let named = named_in(index, ID_SIZES.into_iter().find(is_well_formed)?).into_iter();
+    let records = records_in(index, ID_SIZES.into_iter().find(is_well_formed)?).into_iter();
     // In a split index, an entry that replaces one of the shared file has no path.
-    Some(named.filter(|named| named.is_entry && !named.path.is_empty()).map(|named| named.path))
+    Some(records.filter(|record| record.is_entry && !record.path.is_empty()).map(|record| record.path))
 }
 
-fn named_in(index: &[u8], id_size: usize) -> Vec<Named<'_>> {
-    let mut named = Vec::new();
-    let Some((mut reader, count)) = Reader::new(index, id_size) else { return named };
+fn records_in(index: &[u8], id_size: usize) -> Vec<Record<'_>> {
+    let mut records = Vec::new();
+    let Some((mut reader, count)) = Reader::new(index, id_size) else { return records };
     for _ in 0..count {
         let fields = reader.rest.get(..STAT_BYTES + id_size).unwrap_or_default();
         if reader.next_entry().is_err() {
-            return named;
+            return records;
         }
         let ids = fields.get(STAT_BYTES..).unwrap_or_default();
-        named.push(Named { path: reader.path().into(), fields, ids, is_entry: true });
+        records.push(Record { path: reader.path().into(), fields, ids, is_entry: true });
     }
     let conflicts = reader.resolved_conflicts();
-    named.extend(conflicts.map(|conflict| Named {
+    records.extend(conflicts.map(|conflict| Record {
         path: conflict.path.into(),
         fields: conflict.sides,
         ids: conflict.ids,
         is_entry: false,
     }));
-    named
+    records
 }
 
 /// Whether two indexes stage the same. Their caches of times and trees may differ.

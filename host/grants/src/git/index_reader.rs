@@ -34,7 +34,7 @@ pub(super) struct Conflict<'a> {
     /// The modes and ids of its three sides.
     pub sides: &'a [u8],
     pub ids: &'a [u8],
-    /// Git also reads a mode with a sign, or one that overflows. It may then find the next conflict in another place.
+    /// False for a mode that git would not write, such as `-0`. Git may then find the next conflict elsewhere than creel does.
     pub has_plain_modes: bool,
 }
 

@@ -41,7 +41,7 @@ impl Permit {
         if kind != Guarded::Head || is_a_repositorys_reference(host, &fold(host), self.disk) {
             self.as_refusal(references::check(new, kind.judged_bytes()), host, asked)?;
         }
-        self.as_refusal(references::check_replaces_nothing(kind, host, old, new), host, asked)?;
+        self.as_refusal(references::check_replaces_nothing(kind, host, old, new, self.disk), host, asked)?;
         let verdict = match kind {
             Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
@@ -57,7 +57,7 @@ impl Permit {
             Guarded::CommonDir => pointers::check_common_dir(self, folder, new),
             Guarded::WorkTreeLink => pointers::check_work_tree_link(self, folder, new),
             Guarded::Alternates => pointers::check_alternates(self, folder, new),
-            Guarded::Index => index::check(self, new).and_then(|()| sparse::check_index_is_full(folder, self.disk)),
+            Guarded::Index => index::check(self, new).and_then(|()| sparse::check_is_off(folder, self.disk)),
             Guarded::Reference => Ok(()),
             // These are too large to hold, so the caller has `objects` read them.
             Guarded::LooseObject | Guarded::Pack => Ok(()),

@@ -224,6 +224,11 @@ pub fn is_in_git_folder(path: &Path) -> bool {
     names_in_git(&fold(path)).is_some()
 }
 
+/// The repository's own folder, if `git_folder` is its `worktrees/NAME`.
+pub fn common_folder_of(git_folder: &Path) -> Option<&Path> {
+    git_folder.parent().filter(|above| above.ends_with("worktrees"))?.parent()
+}
+
 /// Whether both paths lie at the same place in a `.git`, and so mean the same to git.
 pub fn have_same_role(one: &Path, other: &Path) -> bool {
     let (one, other) = (fold(one), fold(other));

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::bare::is_repository;
+use super::bare::lies_in_a_repositorys;
 use super::config::{Setting, parse};
-use super::config_paths::includes;
-use super::layout::is_in_git_folder;
+use super::config_summary::includes;
 use super::verdict::{Verdict, shown};
 use crate::Disk;
 
@@ -48,8 +47,7 @@ pub(super) fn check_attributes(old: &[u8], new: &[u8]) -> Verdict {
 
 /// Whether `host`, which `folded` spells too, is a log. git-lfs writes its `GIT_*` variables to one whenever it fails.
 pub(crate) fn is_log(host: &Path, folded: &str, disk: Disk) -> bool {
-    folded.contains("/lfs/logs/")
-        && (is_in_git_folder(host) || host.ancestors().nth(3).is_some_and(|folder| is_repository(folder, disk)))
+    lies_in_a_repositorys("lfs/logs", host, folded, disk)
 }
 
 /// Comments count too, since readers disagree on where a line ends.

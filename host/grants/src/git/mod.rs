@@ -6,7 +6,7 @@
 mod bare;
 mod config;
 mod config_lines;
-mod config_paths;
+mod config_summary;
 mod gitfile;
 mod guarded;
 mod index;
@@ -22,6 +22,7 @@ mod pointers;
 mod references;
 mod remotes;
 mod replay;
+mod repository_code;
 mod scope;
 mod settings;
 mod sparse;
@@ -36,11 +37,13 @@ pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstBytes, Guarded};
 pub use index_paths::{have_same_entries, lfs_configs_gained, paths_changed, paths_gained, tracked_paths};
 pub(crate) use layout::{Entry, classify, is_refused_branch};
-pub use layout::{have_same_role, is_in_git_folder, is_object, is_object_in_git_folder, is_temporary_object};
+pub use layout::{
+    common_folder_of, have_same_role, is_in_git_folder, is_object, is_object_in_git_folder, is_temporary_object,
+};
 pub use lfs::check_config as check_lfs_config;
 pub(crate) use lfs::is_log as is_lfs_log;
 pub(crate) use named_code::NamedCode;
 pub use place::MainWorkTree;
-pub use references::{AUTOSTASH, is_replacement};
+pub use references::{AUTOSTASH, is_replace_ref};
 pub use settings::{moves_work_tree, shares_work_tree_setting, work_trees_set};
-pub use warnings::{files_named, unprotected_code};
+pub use warnings::{code_by_whole_path, files_named, unprotected_code};

@@ -1,7 +1,6 @@
-//! The hooks and configs that a repository keeps outside its `.git`: by `core.hooksPath`, by an include, or by a link.
+//! Keeps track of the hooks and configs that repositories keep outside their `.git`.
 //!
-//! A write is judged against the repositories that it lies in, those that the mounts lie in, those in any writable mount, and the
-//! user's own config.
+//! A write is judged against the repositories in the mounts, those that the mounts lie in, and the user's own config.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,15 +10,16 @@ use std::time::{Duration, Instant};
 use creel_core::config::Access;
 use creel_core::path::{fold, within};
 
-use super::bare::is_repository;
-use super::config_paths::{ConfigPaths, read};
-use super::gitfile::{POINTER, followed};
-use super::guarded::Guarded;
-use super::layout::{classify, is_git_folder};
-use crate::{Disk, Mount, Trail};
+use super::config_summary::ConfigSummary;
+use super::repository_code::{EVERYTHING, code_of_repository_at, with_links_on_the_way};
+use crate::{Disk, Mount};
 
 /// How long a look at the disk counts. A background program keeps one permit for hours.
 const FRESH_FOR: Duration = Duration::from_secs(1);
+/// How many names of a writable mount are searched for repositories. With more, nothing may be written.
+const MAX_NAMES: usize = 5_000_000;
+/// A read-only mount may be a whole archive, so only its top is searched. No program can push a repository out of that.
+const MAX_READ_ONLY_NAMES: usize = 20_000;
 
 /// Folded host paths.
 type Places = Arc<Vec<String>>;
@@ -35,7 +35,7 @@ pub(crate) struct NamedCode {
 #[derive(Debug)]
 struct Cache {
     since: Instant,
-    of_the_user: Option<ConfigPaths>,
+    of_the_user: Option<ConfigSummary>,
     /// What the repositories at or above each folder name.
     by_folder: HashMap<PathBuf, Places>,
     /// What the repositories in the mounts name outside their own folders.
@@ -66,7 +66,7 @@ impl NamedCode {
         }
         if cache.beside_repositories.is_none() {
             cache.beside_repositories = Some(self.code_beside_repositories());
-            // A search of over a second must not be out of date as it ends.
+            // The search may take longer than `FRESH_FOR`, so the cache's age counts from its end.
             cache.since = Instant::now();
         }
         if cache.beside_repositories.iter().flatten().any(|place| test(place)) {
@@ -76,26 +76,49 @@ impl NamedCode {
         folders.any(|folder| self.code_of_enclosing_repositories(folder, &mut cache).iter().any(|place| test(place)))
     }
 
-    /// A mount that is too large to search, if there is one. Any file could then be a hook of one of its repositories.
-    pub fn unsearched_mount(&self) -> Option<&Mount> {
-        self.searched_mounts().find(|mount| (self.disk.repositories_in)(&mount.host).is_none())
+    /// If creel has lost sight of what some repository names, so that any file counts as a hook: why, and the fix.
+    pub fn blind_spot(&self) -> Option<(String, &'static str)> {
+        let repositories = match self.repositories() {
+            Ok(repositories) => repositories,
+            Err(mount) => {
+                let reason = format!(
+                    "{} holds over {MAX_NAMES} names, too many to find the hooks that its repositories name",
+                    mount.guest.display()
+                );
+                return Some((reason, "grant writing in smaller folders"));
+            }
+        };
+        let around = self.mounts.iter().flat_map(|mount| mount.host.ancestors());
+        let mut all = repositories.iter().map(PathBuf::as_path).chain(around);
+        let folder = all.find(|folder| code_of_repository_at(folder, self.disk).contains(&EVERYTHING.into()))?;
+        let reason = format!(
+            "the git config of {} is too large or holds a NUL, so any file could be one of its hooks",
+            folder.display()
+        );
+        Some((reason, "repair that config"))
     }
 
-    /// The owner keeps no repository in creel's own folders.
-    fn searched_mounts(&self) -> impl Iterator<Item = &Mount> {
-        self.mounts.iter().filter(|mount| mount.access == Access::Write && !mount.kind.is_scratch())
+    /// The error is a writable mount that is too large to search. The owner keeps no repository in creel's own folders.
+    fn repositories(&self) -> Result<Vec<PathBuf>, &Mount> {
+        let mut all = Vec::new();
+        for mount in self.mounts.iter().filter(|mount| !mount.kind.is_scratch()) {
+            let is_writable = mount.access == Access::Write;
+            let found =
+                (self.disk.repositories_in)(&mount.host, if is_writable { MAX_NAMES } else { MAX_READ_ONLY_NAMES });
+            if is_writable && found.is_cut_short {
+                return Err(mount);
+            }
+            all.extend(found.folders);
+        }
+        Ok(all)
     }
 
     fn code_beside_repositories(&self) -> Vec<String> {
+        let Ok(repositories) = self.repositories() else { return vec![EVERYTHING.into()] };
         let mut places = Vec::new();
-        for mount in self.searched_mounts() {
-            let Some(repositories) = (self.disk.repositories_in)(&mount.host) else {
-                return self.searched_mounts().map(|mount| fold(&mount.host)).collect();
-            };
-            for folder in repositories {
-                let named = code_of_repository_at(&folder, self.disk);
-                places.extend(named.iter().filter(|place| !within(place, &folder)).map(fold));
-            }
+        for folder in repositories {
+            let named = code_of_repository_at(&folder, self.disk);
+            places.extend(named.iter().filter(|place| !within(place, &folder)).map(fold));
         }
         places.sort();
         places.dedup();
@@ -103,7 +126,7 @@ impl NamedCode {
     }
 
     fn code_of_enclosing_repositories(&self, folder: &Path, cache: &mut Cache) -> Places {
-        let user_config = cache.of_the_user.get_or_insert_with(|| ConfigPaths::of_the_user(self.disk));
+        let user_config = cache.of_the_user.get_or_insert_with(|| ConfigSummary::of_the_user(self.disk));
         let by_folder = &mut cache.by_folder;
         let uncached: Vec<&Path> = folder.ancestors().take_while(|above| !by_folder.contains_key(*above)).collect();
         let nearest_cached = folder.ancestors().nth(uncached.len()).and_then(|above| by_folder.get(above));
@@ -123,49 +146,4 @@ impl NamedCode {
         }
         places
     }
-}
-
-/// What git would run or include if it were started in `folder`, and found its repository there.
-pub(super) fn code_of_repository_at(folder: &Path, disk: Disk) -> Vec<PathBuf> {
-    // If a repository cannot be read, anything in it could be a hook.
-    let code_or_whole_folder = |git_folder: Option<PathBuf>| {
-        git_folder
-            .and_then(|git_folder| code_of_git_folder(&git_folder, folder, disk))
-            .unwrap_or_else(|| vec![folder.into()])
-    };
-    let folded = fold(folder);
-    if classify(&folded).is_some() {
-        // A program can take a `HEAD` away for a while, so here the name alone counts.
-        return if is_git_folder(&folded) { code_or_whole_folder(Some(folder.into())) } else { Vec::new() };
-    }
-    let dot_git = folder.join(".git");
-    let pointer = read(&dot_git, Guarded::GitFile, disk);
-    let mut named = code_or_whole_folder(
-        pointer.map(|text| if text.starts_with(POINTER) { followed(folder, &text) } else { dot_git }),
-    );
-    // A program can make any folder look like a bare repository, so that must only ever add to the protection.
-    if is_repository(folder, disk) {
-        named.extend(code_or_whole_folder(Some(folder.into())));
-    }
-    named
-}
-
-/// `hooks_run_in` is the work tree, or else the repository's own folder. `None` if one of its files cannot be read.
-pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: Disk) -> Option<Vec<PathBuf>> {
-    let common = followed(git_folder, &read(&git_folder.join("commondir"), Guarded::CommonDir, disk)?);
-    let mut named = [common.join("hooks"), common.clone()].map(|folder| (disk.links_in)(&folder, 1)).concat();
-    let configs =
-        [ConfigPaths::of(common.join("config"), disk)?, ConfigPaths::of(git_folder.join("config.worktree"), disk)?];
-    let set_work_trees = configs.iter().flat_map(|paths| &paths.work_trees).map(|tree| git_folder.join(tree));
-    for folder in set_work_trees.chain([hooks_run_in.into()]) {
-        named.extend(configs.iter().flat_map(|paths| paths.hooks_in(&folder, disk)));
-    }
-    named.extend(configs.into_iter().flat_map(|paths| paths.included));
-    Some(with_links_on_the_way(&named, disk))
-}
-
-/// Where each of `paths` leads, and the links by which it gets there.
-fn with_links_on_the_way(paths: &[PathBuf], disk: Disk) -> Vec<PathBuf> {
-    let trails = paths.iter().map(|path| (disk.trail)(path));
-    trails.flat_map(|Trail { real, links }| links.into_iter().chain([real])).collect()
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::GuestPath;
 
-use super::config_paths::{includes, with_includes};
+use super::config_summary::{includes, with_includes};
 use super::layout::is_in_git_folder;
-use super::named_code::{code_of_git_folder, code_of_repository_at};
+use super::repository_code::{code_of_git_folder, code_of_repository_at};
 use super::verdict::shown;
 use super::warnings::{files_named, unprotected_code};
 use crate::layer::Source;
@@ -30,7 +30,7 @@ impl Permit {
         content: &[u8],
         asked: &GuestPath,
     ) -> Result<(), Refusal> {
-        let Some(configs) = with_includes(config.into(), content.into(), self.disk) else {
+        let Ok(configs) = with_includes(config.into(), content.into(), self.disk) else {
             return Err(refuse(
                 asked,
                 "the repository has a config that cannot be read, or is malformed or too large".into(),
@@ -82,7 +82,7 @@ impl Permit {
         if main == MainWorkTree::Kept && git_folder.ends_with(".git") {
             return Ok(());
         }
-        let Some(code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
+        let Ok(code) = code_of_git_folder(git_folder, git_folder, self.disk) else {
             return Err(refuse(asked, "the repository's config cannot be read".into(), "make it readable"));
         };
         self.check_none_needs_protection(&code, asked)

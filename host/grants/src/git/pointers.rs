@@ -28,7 +28,7 @@ pub(super) fn check_git_file(permit: &Permit, folder: &Path, content: &[u8]) -> 
 pub(super) fn check_common_dir(permit: &Permit, folder: &Path, content: &[u8]) -> Verdict {
     let path = path_in(without_line_end(content))?;
     check_writable_repository(permit, folder, path)?;
-    let own = folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent);
+    let own = layout::common_folder_of(folder);
     let named = permit.mounts.locate(&guest_reading(permit, folder, path));
     if own.is_some() && named.is_some_and(|(_, host)| Some(host.as_path()) == own) {
         return Ok(());

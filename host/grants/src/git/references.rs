@@ -5,14 +5,16 @@ use std::path::Path;
 
 use creel_core::path::fold;
 
+use super::bare::lies_in_a_repositorys;
 use super::guarded::Guarded;
 use super::layout::makes_no_repository;
 use super::verdict::{Verdict, shown};
+use crate::Disk;
 
 /// While this reference exists, a plain `git commit` checks out whatever it names.
 pub const AUTOSTASH: &[u8] = b"MERGE_AUTOSTASH";
 /// Git reads the object that such a reference names in place of another.
-const REPLACEMENTS: &str = "refs/replace/";
+const REPLACE_REFS: &str = "refs/replace/";
 /// What `HEAD` names while a clone is under way.
 const NO_BRANCH_YET: &str = "refs/heads/.invalid";
 
@@ -33,7 +35,7 @@ fn is_plain_name(name: &str) -> bool {
         !part.is_empty() && !part.starts_with('.') && !is_special && makes_no_repository(&[], part)
     };
     name.starts_with("refs/")
-        && !name.starts_with(REPLACEMENTS)
+        && !name.starts_with(REPLACE_REFS)
         && !name.contains(|character: char| character.is_ascii_control() || character == ' ')
         && name.split('/').all(is_plain)
 }
@@ -43,18 +45,19 @@ pub(super) fn check_packed(part: &[u8]) -> Verdict {
     if part.windows(AUTOSTASH.len()).any(|bytes| bytes == AUTOSTASH) { refuse_autostash() } else { Ok(()) }
 }
 
-pub fn is_replacement(reference: &Path) -> bool {
-    fold(reference).contains(REPLACEMENTS)
+pub fn is_replace_ref(reference: &Path, disk: Disk) -> bool {
+    lies_in_a_repositorys(REPLACE_REFS.trim_end_matches('/'), reference, &fold(reference), disk)
 }
 
-/// A replacement gives a tree of the owner's other paths, and shows the owner another commit than the one that a push sends.
-pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
+/// With a reference in `refs/replace/`, a program could swap one of the owner's trees, or show one commit while a push sends another.
+pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new: &[u8], disk: Disk) -> Verdict {
     let listed = |packed| {
         let text = String::from_utf8_lossy(packed);
-        text.split('\n').filter(|line| line.contains(REPLACEMENTS)).map(String::from).collect::<HashSet<_>>()
+        let is_one = |line: &&str| line.split_ascii_whitespace().any(|word| word.starts_with(REPLACE_REFS));
+        text.split('\n').filter(is_one).map(String::from).collect::<HashSet<_>>()
     };
     let adds_one = match kind {
-        Guarded::Reference | Guarded::Head => !new.is_empty() && old != new && is_replacement(host),
+        Guarded::Reference | Guarded::Head => !new.is_empty() && old != new && is_replace_ref(host, disk),
         Guarded::PackedReferences => !listed(new).is_subset(&listed(old)),
         _ => false,
     };

@@ -18,10 +18,10 @@ impl Permit {
         self.guard_of(host).map(|(kind, ..)| kind)
     }
 
-    /// Whether `host` is where git writes a guarded file's next content, such as `config.lock`.
+    /// Whether `host` is where git writes a guarded file's next content, such as `config.lock` or a temporary object.
     pub fn is_git_lock(&self, host: &Path) -> bool {
         if layout::is_temporary_object(host) {
-            return self.protects_bare_repositories_at(host);
+            return self.guards_repositories_at(host);
         }
         match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
@@ -60,7 +60,7 @@ impl Permit {
         self.check_file_as(Holder::Component, FileOp::Write, mount, host, asked)?;
         let folded = fold(host);
         let watching = self.blocks().find(|(_, block)| block.watched_for_code(&folded).is_some());
-        match watching.filter(|_| mount.kind.is_shared() && self.protects_bare_repositories()) {
+        match watching.filter(|_| mount.kind.is_shared() && self.guards_repositories()) {
             Some((source, block)) if is_in_a_bare_repository(host, &mount.host, self.disk) => {
                 let reason = "no link may lead into or out of a bare git repository";
                 Err(Refusal::new(format_args!("write {asked}"), source, reason, block.fix.clone()))
@@ -69,17 +69,17 @@ impl Permit {
         }
     }
 
-    /// Whether a bare repository at `host` would be protected.
-    pub fn protects_bare_repositories_at(&self, host: &Path) -> bool {
+    /// Whether the rules that come with a grant of programs hold at `host`, such as those for bare repositories.
+    pub fn guards_repositories_at(&self, host: &Path) -> bool {
         let folded = fold(host);
-        self.protects_bare_repositories()
+        self.guards_repositories()
             && self.mounts.holding(host).is_some_and(|mount| mount.kind.is_shared())
             && self.blocks().any(|(_, block)| block.watched_for_code(&folded).is_some())
     }
 
     /// Whether the file at `host` may not start with `gitdir: `. A `.git` may, and is judged by [`Self::check_content`].
     pub fn refuses_git_pointer(&self, host: &Path) -> bool {
-        self.protects_bare_repositories_at(host) && self.guarded(host) != Some(Guarded::GitFile)
+        self.guards_repositories_at(host) && self.guarded(host) != Some(Guarded::GitFile)
     }
 
     /// Whether a repository takes `host` for a hook or a config, and these rules keep it read-only for that.
@@ -119,18 +119,17 @@ impl Permit {
         let kind = match folded {
             _ if folded.contains("/.git/") => return None,
             _ if folded.ends_with("/head") => Guarded::Head,
-            _ if !self.protects_bare_repositories() => return None,
+            _ if !self.guards_repositories() => return None,
             _ if folded.ends_with("/.lfsconfig") => Guarded::LfsConfig,
             _ if folded.ends_with("/.gitattributes") => Guarded::Attributes,
             _ => guarded_in_a_bare_repository(host, folded, self.disk)?,
         };
         // Only a program's git ever runs in a scratch folder.
-        let may_meet_git =
-            |kind: MountKind| !kind.is_scratch() || (kind.is_shared() && self.protects_bare_repositories());
+        let may_meet_git = |kind: MountKind| !kind.is_scratch() || (kind.is_shared() && self.guards_repositories());
         self.mounts.holding(host).is_some_and(|mount| may_meet_git(mount.kind)).then_some(kind)
     }
 
-    fn protects_bare_repositories(&self) -> bool {
+    fn guards_repositories(&self) -> bool {
         self.blocks().any(|(_, block)| matches!(block.cover, Cover::BareRepository(..)))
     }
 

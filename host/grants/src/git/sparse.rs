@@ -5,19 +5,21 @@
 
 use std::path::Path;
 
-use super::config_paths::ConfigPaths;
+use super::config_summary::ConfigSummary;
+use super::layout::common_folder_of;
 use super::verdict::Verdict;
 use crate::Disk;
 
 /// `git_folder` is the one that holds the index.
-pub(super) fn check_index_is_full(git_folder: &Path, disk: Disk) -> Verdict {
-    let worktrees = git_folder.parent().filter(|above| above.ends_with("worktrees"));
-    let common = worktrees.and_then(Path::parent).map(|common| common.join("config"));
+pub(super) fn check_is_off(git_folder: &Path, disk: Disk) -> Verdict {
+    let common = common_folder_of(git_folder).map(|common| common.join("config"));
     let own = ["config", "config.worktree"].map(|name| git_folder.join(name));
-    let mut configs = own.into_iter().chain(common).map(|config| ConfigPaths::of(config, disk));
-    if configs.any(|config| config.is_none_or(|config| config.has_sparse_index))
-        || ConfigPaths::of_the_user(disk).has_sparse_index
-    {
+    let mut is_on = ConfigSummary::of_the_user(disk).has_sparse_index;
+    for config in own.into_iter().chain(common) {
+        is_on |=
+            ConfigSummary::of(config, disk).map_err(|_| "the repository's config cannot be read")?.has_sparse_index;
+    }
+    if is_on {
         return Err("with index.sparse, your `git status` could make it track any file. An owner can run \
                     `git sparse-checkout reapply --no-sparse-index`, and unset that in any other config"
             .into());

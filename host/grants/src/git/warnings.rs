@@ -11,15 +11,30 @@ use super::config::{Name, parse};
 /// Git resolves such a path in the work tree, where nothing is protected by default. A config that git could not read
 /// has none. The texts are as the file has them, so they need escaping for a terminal.
 pub fn unprotected_code(config: &[u8]) -> Vec<(String, String)> {
+    settings_that_name_code(config, runs_relative_file)
+}
+
+/// The settings whose command has a word that is a whole path, each with that word.
+pub fn code_by_whole_path(config: &[u8]) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for (setting, command) in settings_that_name_code(config, |command| !runs_relative_file(command)) {
+        let paths = words_of(&command).filter(|word| word.starts_with(['/', '~']));
+        found.extend(paths.map(|path| (setting.clone(), path.into())));
+    }
+    found
+}
+
+/// Those that name hooks or an include by a relative path, or hold a command that `is_chosen`.
+fn settings_that_name_code(config: &[u8], is_chosen: fn(&str) -> bool) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for setting in parse(config).unwrap_or_default() {
         let value = String::from_utf8_lossy(setting.value.as_deref().unwrap_or_default());
         let Name { section, subsection, key } = setting.split_name();
-        let is_unprotected = match (section, subsection.is_some(), key) {
+        let names_code = match (section, subsection.is_some(), key) {
             // An include is relative to the config's own folder.
             ("include" | "includeif", _, "path") => is_relative(&value) && value.split('/').any(|name| name == ".."),
             ("core", false, "hookspath") => is_relative(&value) && value.trim_end_matches('/') != ".git/hooks",
-            ("alias", _, _) | ("submodule", true, "update") => value.strip_prefix('!').is_some_and(runs_relative_file),
+            ("alias", _, _) | ("submodule", true, "update") => value.strip_prefix('!').is_some_and(is_chosen),
             ("core", false, "fsmonitor" | "editor" | "pager" | "sshcommand" | "askpass" | "gitproxy")
             | ("core", false, "alternaterefscommand")
             | ("credential", _, "helper")
@@ -32,10 +47,10 @@ pub fn unprotected_code(config: &[u8]) -> Vec<(String, String)> {
             | ("merge", true, "driver")
             | ("pager", false, _)
             | ("remote", true, "uploadpack" | "receivepack")
-            | ("sequence", false, "editor") => runs_relative_file(&value),
+            | ("sequence", false, "editor") => is_chosen(&value),
             _ => false,
         };
-        if is_unprotected {
+        if names_code {
             found.push((String::from_utf8_lossy(&setting.name).into_owned(), value.into_owned()));
         }
     }
@@ -53,7 +68,7 @@ pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec
         return vec![from(top, value)];
     }
     // Anything else is a command, which git runs at the top of the working tree.
-    let words = value.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c));
+    let words = words_of(value);
     // A file that is not there yet counts too, since the agent could make it.
     let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
     words.filter(is_file_name).map(|word| from(top, word)).collect()
@@ -77,8 +92,11 @@ fn is_relative(path: &str) -> bool {
 /// A shell command cannot be judged for certain. This looks for a word that is a relative path, or a script's name.
 fn runs_relative_file(command: &str) -> bool {
     let is_script = |word: &str| [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|ending| word.ends_with(ending));
-    let words = command.split(|c: char| c.is_whitespace() || "!;&|()'\"=".contains(c));
-    words
+    words_of(command)
         .filter(|word| is_relative(word) && !word.contains("://") && !word.starts_with(".git/hooks/"))
         .any(|word| word.contains('/') || is_script(word))
+}
+
+fn words_of(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c))
 }

@@ -14,7 +14,7 @@ use creel_core::config::Access;
 use creel_core::path::{GuestPath, fold, within};
 use creel_core::text::one_line;
 use creel_grants::Mount;
-use creel_grants::git::{Guarded, is_in_git_folder, paths_changed, paths_gained, work_trees_set};
+use creel_grants::git::{Guarded, common_folder_of, is_in_git_folder, paths_changed, paths_gained, work_trees_set};
 
 use super::error::Result;
 use super::files::Files;
@@ -79,8 +79,7 @@ impl Files {
             return Ok(Some(path));
         }
         // Such a repository may have been made with `--separate-git-dir`, for a work tree that is anywhere.
-        let stands_alone =
-            !is_in_git_folder(git_folder) && !git_folder.parent().is_some_and(|above| above.ends_with("worktrees"));
+        let stands_alone = !is_in_git_folder(git_folder) && common_folder_of(git_folder).is_none();
         if stands_alone && !gained.is_empty() && self.work_trees_set_in(git_folder)?.is_empty() {
             return Err(inspection.forbid(UNKNOWN_WORK_TREE));
         }

@@ -5,12 +5,12 @@
 use std::path::Path;
 
 use creel_core::path::GuestPath;
-use creel_grants::git::objects::{Bytes, LfsConfigs, PackReader, read_loose_blob};
-use creel_grants::git::{Guarded, check_lfs_config, lfs_configs_gained};
+use creel_grants::git::objects::{Bytes, LfsConfigIds, PackReader, read_loose_blob};
+use creel_grants::git::{Guarded, check_lfs_config, common_folder_of, lfs_configs_gained};
 
 use super::error::Result;
 use super::files::Files;
-use super::git_objects::{Planned, Reading};
+use super::git_bytes::{Planned, Reading};
 use crate::layers::Kind;
 
 const NOT_FOUND: &str = "it names a .lfsconfig that is not among the repository's own objects, or is too large to judge. \
@@ -19,36 +19,41 @@ const NOT_FOUND: &str = "it names a .lfsconfig that is not among the repository'
 impl Files {
     /// Judges changing the index at `host` from `old` to `new`.
     pub(super) fn check_lfs_configs_in_index(&self, host: &Path, [old, new]: [&[u8]; 2], asked: &GuestPath) -> Result {
-        let mut folders = host.ancestors().skip(1);
-        let is_of_work_tree = host.ancestors().nth(2).is_some_and(|above| above.ends_with("worktrees"));
-        let repository = folders.nth(if is_of_work_tree { 2 } else { 0 }).unwrap_or(host);
+        let folder = host.parent().unwrap_or(host);
+        let repository = common_folder_of(folder).unwrap_or(folder);
         self.check_lfs_configs(lfs_configs_gained(old, new), &repository.join("objects"), None, asked)
     }
 
-    /// Looks for `ids` in `new_pack`, which is a pack and its index, and in the folder `objects`.
+    /// Judges the blobs with the `unjudged` ids, which must be in `new_pack` (a pack and its index) or in the folder `objects`.
     pub(super) fn check_lfs_configs(
         &self,
-        mut ids: LfsConfigs,
+        mut unjudged: LfsConfigIds,
         objects: &Path,
         new_pack: Option<[&Planned; 2]>,
         asked: &GuestPath,
     ) -> Result {
-        if ids.is_empty() {
+        if unjudged.is_empty() {
             return Ok(());
         }
-        new_pack.map_or(Ok(()), |files| self.take_packed(&mut ids, files, asked))?;
-        self.take_loose(&mut ids, objects, asked)?;
+        if let Some(files) = new_pack {
+            self.check_packed_lfs_configs(&mut unjudged, files, asked)?;
+        }
+        self.check_loose_lfs_configs(&mut unjudged, objects, asked)?;
         let packs = objects.join("pack");
         let view = self.view(&packs);
         let names = if view.version(&packs)?.kind() == Kind::Folder { view.names_in(&packs)? } else { Vec::new() };
         for index in names.iter().map(|name| packs.join(name)).filter(|file| file.extension() == Some("idx".as_ref())) {
-            self.take_packed(&mut ids, [&self.beside(&index, "pack")?, &self.stored_at(&index)?], asked)?;
+            self.check_packed_lfs_configs(
+                &mut unjudged,
+                [&self.beside(&index, "pack")?, &self.stored_at(&index)?],
+                asked,
+            )?;
         }
-        if ids.is_empty() { Ok(()) } else { Err(self.forbid(format_args!("write {asked}"), NOT_FOUND)) }
+        if unjudged.is_empty() { Ok(()) } else { Err(self.forbid(format_args!("write {asked}"), NOT_FOUND)) }
     }
 
-    fn take_loose(&self, ids: &mut LfsConfigs, objects: &Path, asked: &GuestPath) -> Result {
-        self.take_each_found(ids, asked, |id| {
+    fn check_loose_lfs_configs(&self, unjudged: &mut LfsConfigIds, objects: &Path, asked: &GuestPath) -> Result {
+        self.check_found_lfs_configs(unjudged, asked, |id| {
             let name: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
             let Some((folder, rest)) = name.split_at_checked(2) else { return Ok(None) };
             let file = self.stored_at(&objects.join(folder).join(rest))?;
@@ -61,26 +66,26 @@ impl Files {
         })
     }
 
-    fn take_packed(&self, ids: &mut LfsConfigs, files: [&Planned; 2], asked: &GuestPath) -> Result {
-        let Some(id_size) = ids.first().map(Vec::len) else { return Ok(()) };
+    fn check_packed_lfs_configs(&self, unjudged: &mut LfsConfigIds, files: [&Planned; 2], asked: &GuestPath) -> Result {
+        let Some(id_size) = unjudged.first().map(Vec::len) else { return Ok(()) };
         let [pack, index] = files.map(|file| Reading(file, &self.control));
         let Some(reader) = self.refuse_if_invalid(PackReader::new(&pack, &index, id_size), asked)? else {
             return Ok(());
         };
-        self.take_each_found(ids, asked, |id| self.refuse_if_invalid(reader.blob(id, most_bytes()), asked))
+        self.check_found_lfs_configs(unjudged, asked, |id| self.refuse_if_invalid(reader.blob(id, most_bytes()), asked))
     }
 
-    /// Judges each of `ids` that `find` has, and takes it out of them.
-    fn take_each_found(
+    /// Judges each of `unjudged` that `find` has, and takes it out of them.
+    fn check_found_lfs_configs(
         &self,
-        ids: &mut LfsConfigs,
+        unjudged: &mut LfsConfigIds,
         asked: &GuestPath,
         find: impl Fn(&[u8]) -> Result<Option<Vec<u8>>>,
     ) -> Result {
-        for id in ids.clone() {
+        for id in unjudged.clone() {
             if let Some(content) = find(&id)? {
                 check_lfs_config(&content).map_err(|reason| self.forbid(format_args!("write {asked}"), &reason))?;
-                ids.remove(&id);
+                unjudged.remove(&id);
             }
         }
         Ok(())

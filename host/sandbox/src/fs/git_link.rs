@@ -58,7 +58,7 @@ impl Files {
 
     /// No git outside works in a draft, so its merge is judged instead.
     fn is_protected_on_disk(&self, host: &Path) -> bool {
-        self.permit.protects_bare_repositories_at(host) && self.permit.drafts_over(host).is_empty()
+        self.permit.guards_repositories_at(host) && self.permit.drafts_over(host).is_empty()
     }
 
     /// Inspects every folder and link that can be reached from `pending`.
@@ -115,6 +115,6 @@ impl Files {
     fn is_protected_bare_repository(&self, folder: &Path) -> bool {
         is_repository(folder, DISK)
             && (self.permit.mounts().holding(folder).is_none()
-                || self.permit.protects_bare_repositories_at(&folder.join("config")))
+                || self.permit.guards_repositories_at(&folder.join("config")))
     }
 }

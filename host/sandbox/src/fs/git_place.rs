@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use creel_core::path::GuestPath;
-use creel_grants::git::{Guarded, MainWorkTree, followed, moves_work_tree, shares_work_tree_setting};
+use creel_grants::git::{Guarded, MainWorkTree, common_folder_of, followed, moves_work_tree, shares_work_tree_setting};
 
 use super::error::Result;
 use super::files::Files;
@@ -51,7 +51,7 @@ impl Files {
     /// Refuses to create a `commondir` outside `worktrees/NAME`. Refusing only the write would leave an empty file, which breaks git.
     pub(super) fn check_is_no_stray_commondir(&self, host: &Path, asked: &GuestPath) -> Result {
         let is_misplaced = host.ends_with("commondir")
-            && !host.ancestors().nth(2).is_some_and(|above| above.ends_with("worktrees"))
+            && host.parent().and_then(common_folder_of).is_none()
             && self.permit.guarded(host) == Some(Guarded::CommonDir);
         if is_misplaced {
             return Err(self.forbid(format_args!("write {asked}"), "only a linked work tree may have a commondir"));

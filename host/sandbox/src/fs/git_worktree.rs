@@ -6,7 +6,7 @@ use std::path::Path;
 
 use creel_core::path::{GuestPath, fold};
 use creel_grants::FileOp;
-use creel_grants::git::Guarded;
+use creel_grants::git::{Guarded, common_folder_of};
 
 use super::error::Result;
 use super::files::Files;
@@ -20,8 +20,8 @@ impl Files {
     /// Judges taking the name `host` away from its file.
     pub(super) fn check_spares_other_work_trees(&self, host: &Path, asked: &GuestPath) -> Result {
         let folder = host.parent().unwrap_or(host);
-        let is_needed = folder.parent().is_some_and(|above| above.ends_with("worktrees"))
-            && NEEDED.contains(&fold(host.file_name().unwrap_or_default()).as_str());
+        let is_needed =
+            common_folder_of(folder).is_some() && NEEDED.contains(&fold(host.file_name().unwrap_or_default()).as_str());
         let link = folder.join("gitdir");
         if is_needed
             && self.permit.guarded(&link).is_some()

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
-use super::git_objects::Planned;
+use super::git_bytes::Planned;
 use crate::layers::{Extent, Kind, Version};
 
 /// Held from judging a change until it is made. Two writes that are each harmless must not add up to one that is not.
@@ -145,7 +145,7 @@ impl Files {
 
     fn check_judgeable(&self, kind: Guarded, asked: &GuestPath, old: &Content, new: &Content) -> Result {
         let most = kind.judged_bytes() as u64;
-        // A reader that gets all the bytes it asks for cannot tell whether more follow.
+        // Only `most` bytes are read, so a file of exactly that size looks like a longer one.
         if old.length.max(new.length) >= most && !kind.may_be_longer() {
             let reason =
                 format!("git may run what this file names, and it is too large to judge: {most} bytes or more");

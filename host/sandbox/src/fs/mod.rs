@@ -13,6 +13,7 @@ mod convert;
 mod error;
 mod file;
 mod files;
+mod git_bytes;
 mod git_copy;
 mod git_file;
 mod git_hidden;

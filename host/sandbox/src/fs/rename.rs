@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, join, within};
 use creel_grants::FileOp;
-use creel_grants::git::{Guarded, have_same_role, is_in_git_folder, is_replacement};
+use creel_grants::git::{Guarded, have_same_role, is_in_git_folder, is_replace_ref};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -20,7 +20,7 @@ use super::link::is_plain;
 use super::replace::{inherit, inherit_mode, rename_over};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
-use crate::disk::open_in;
+use crate::disk::{DISK, open_in};
 use crate::layers::Extent;
 use crate::limits::MAX_PATH_BYTES;
 
@@ -133,7 +133,7 @@ impl Files {
         let needs_copy = match (self.permit.guarded(&old.host), kind) {
             (None, None) => self.is_index_lock(&old.host) && !self.is_index_lock(&new.host),
             // It is judged alike under both names. A lock is still copied, so that it stops counting as one of ours.
-            (Some(Guarded::Reference), Some(Guarded::Reference)) if !is_replacement(&new.host) => {
+            (Some(Guarded::Reference), Some(Guarded::Reference)) if !is_replace_ref(&new.host, DISK) => {
                 self.is_git_lock(&old.host)
             }
             _ => true,
@@ -188,7 +188,7 @@ impl Files {
         }
         // A file that changes its role is judged anew, because its content may never have been. Git outside appends freely to the
         // log of a branch named `config`, and a file outside a `.git` is guarded only once a `HEAD` lies beside it.
-        let keeps_role = earlier.is_none_or(Guarded::goes_by_name) || have_same_role(was, will_be);
+        let keeps_role = earlier.is_none_or(Guarded::is_judged_alike_anywhere) || have_same_role(was, will_be);
         if earlier == later && keeps_role {
             let Some(kind) = later else { return Ok(()) };
             if kind.holds_objects() {

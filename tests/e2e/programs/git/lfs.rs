@@ -37,6 +37,7 @@ fn no_lfsconfig_names_a_program_in_the_work_tree_the_index_or_a_tree() {
     for script in [
         "cp FILE new; mv new .lfsconfig",
         "git update-index --add --cacheinfo 100644,$(git hash-object FILE),.lfsconfig",
+        "git update-index --add --cacheinfo 100644,$(git hash-object FILE),inner/.lfsconfig",
         r"git cat-file -e $(printf '100644 blob %s\t.lfsconfig\n' $(git hash-object FILE) | git mktree)",
         "rm -rf ~/a; git init -q ~/a; cp FILE ~/a/.lfsconfig; git -C ~/a add .; git -C ~/a commit -qm a; git fetch -q ~/a",
     ] {

@@ -180,7 +180,11 @@ fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
     for padding in ["echo [advice]; seq -f x=%g 50000", "printf '#%01048576d\\n' 0"] {
         let world = world();
         outside(&world, &format!("git init -q; ({padding}) > .git/config; git config core.hooksPath hooks")).ok();
-        world.exec("mkdir hooks").fails(&[PROTECTED]);
+        world.exec("mkdir hooks").fails(&["any file could be one of its hooks"]);
+        outside(&world, "mkdir inner; mv .git inner").ok();
+        world.exec("mkdir hooks").fails(&["ws/inner is too large", "repair that config"]);
+        outside(&world, "echo ] > inner/.git/config").ok();
+        world.exec("mkdir hooks && mkdir inner/hooks").fails(&["/workspace/inner/hooks", PROTECTED]);
     }
 }
 
@@ -216,4 +220,21 @@ fn a_repository_protects_the_hooks_and_configs_that_lie_beside_it() {
     assert_eq!(session.exec(close).ok(), "400\n400\n");
     session.exec("mv deep/a a").fails(&["would no longer be read-only"]);
     session.exec("echo planted > hooks/pre-commit").fails(&[PROTECTED]);
+}
+
+#[test]
+fn hooks_are_found_from_idle_submodules_far_work_trees_read_only_grants_and_templates() {
+    let world = world();
+    let layout = "git init -q; commit a one; git config extensions.worktreeConfig true
+        git init -q --bare .git/modules/lib/m; git -C .git/modules/lib/m config core.hooksPath $PWD/one; rm .git/modules/lib/m/HEAD
+        git worktree add -q ../far; git -C ../far config --worktree core.hooksPath ../ws/two
+        git worktree add -q ../linked; ln -s $PWD/three .git/worktrees/linked/config.worktree
+        git init -q ../kept/a; git -C ../kept/a config core.hooksPath $PWD/four
+        git config --global init.templateDir $PWD/five";
+    outside(&world, layout).ok();
+    let world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    let mut session = world.session(&[]);
+    for name in ["one", "two", "three", "four", "five"] {
+        session.exec(&format!("touch other && mkdir {name}")).fails(&[name, PROTECTED]);
+    }
 }

@@ -21,7 +21,7 @@ fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
         GIT_SEQUENCE_EDITOR="sed -i -e '1s/pick/edit/' -e '2s/pick/reword/' -e '3s/pick/squash/'" git rebase -qi main
         git commit -q --amend -m amended; git rebase --continue
         git format-patch -1 --stdout > /tmp/patch; git reset -q --hard HEAD~; git am -q /tmp/patch
-        git branch -m config feature/done; git branch -qD merged; git tag -am release v1; git notes add -m note
+        git branch fix/lfs/logs/a; git branch fix/refs/replace/a; git branch -m config feature/done; git branch -qD merged; git tag -am release v1; git notes add -m note
         git bisect start HEAD main~2; git bisect reset
         git update-index --index-version 4 --split-index; commit d seven; git update-index --no-split-index
         git commit-graph write --reachable --split; git gc -q --prune=now; git fsck --no-dangling

@@ -4,15 +4,19 @@ use std::io;
 
 use super::id::Hasher;
 use super::inflate::{Bytes, Inflater, damaged};
-use super::tree::{self, LfsConfigs};
+use super::tree::{self, LfsConfigIds};
 
 /// Git needs no more for the type and the size.
 const MAX_HEADER_BYTES: u64 = 32;
 
-pub fn check_loose_object(file: &dyn Bytes, id: &[u8]) -> io::Result<LfsConfigs> {
-    let is_tree = |kind: &str, size| if kind == "tree" { tree::check_size(size).map(|()| true) } else { Ok(false) };
-    let mut lfs_configs = LfsConfigs::new();
-    tree::check(&read(file, id, is_tree)?.unwrap_or_default(), id.len(), &mut lfs_configs)?;
+/// Returns the ids that it names `.lfsconfig`, which the caller must judge.
+pub fn check_loose_object(file: &dyn Bytes, id: &[u8]) -> io::Result<LfsConfigIds> {
+    let keep_if_tree =
+        |kind: &str, size| if kind == "tree" { tree::check_size(size).map(|()| true) } else { Ok(false) };
+    let mut lfs_configs = LfsConfigIds::new();
+    if let Some(content) = read(file, id, keep_if_tree)? {
+        tree::check(&content, id.len(), &mut lfs_configs)?;
+    }
     Ok(lfs_configs)
 }
 

@@ -19,4 +19,4 @@ pub use inflate::Bytes;
 pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
 pub use packed_blob::PackReader;
-pub use tree::LfsConfigs;
+pub use tree::LfsConfigIds;

@@ -12,7 +12,7 @@ use super::id::{Hasher, check_id};
 use super::inflate::{Bytes, Inflater, damaged, refuse};
 use super::pack_entry::{Entry, Kind};
 use super::pack_index::{PackIndex, belong_together};
-use super::tree::{self, LfsConfigs};
+use super::tree::{self, LfsConfigIds};
 use crate::git::index_reader::ID_SIZES;
 
 /// For the objects and the delta that are held at once. By default git makes no delta of a file over 512 MiB.
@@ -29,9 +29,10 @@ struct Object {
     bytes_held_before: u64,
 }
 
-/// Either file may be unfinished. Git does not use the pack then.
-pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<LfsConfigs> {
-    let mut lfs_configs = LfsConfigs::new();
+/// Either file may be unfinished. Git does not use the pack then. Returns the ids that its trees name `.lfsconfig`, which the
+/// caller must judge.
+pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<LfsConfigIds> {
+    let mut lfs_configs = LfsConfigIds::new();
     for id_size in ID_SIZES {
         if belong_together(pack, index, id_size)? {
             check_objects(pack, &PackIndex::read(index, id_size)?, &mut lfs_configs)?;
@@ -40,7 +41,7 @@ pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<LfsConfigs>
     Ok(lfs_configs)
 }
 
-fn check_objects(pack: &dyn Bytes, index: &PackIndex, lfs_configs: &mut LfsConfigs) -> io::Result<()> {
+fn check_objects(pack: &dyn Bytes, index: &PackIndex, lfs_configs: &mut LfsConfigIds) -> io::Result<()> {
     let id_size = index.id_size;
     let mut listed: Vec<(u64, usize)> = index.offsets.iter().copied().zip(0..).collect();
     listed.sort_unstable();

@@ -10,11 +10,11 @@ use crate::git::verdict::shown;
 /// A folder of a million files has a tree of about this size.
 const MAX_TREE_BYTES: u64 = 64 << 20;
 
-/// The ids of the objects that trees name `.lfsconfig`. The caller must find those, and judge them.
-pub type LfsConfigs = BTreeSet<Vec<u8>>;
+/// The ids of the objects that trees name `.lfsconfig`.
+pub type LfsConfigIds = BTreeSet<Vec<u8>>;
 
 /// Each entry is a mode, a space, a name, a NUL and an id.
-pub(super) fn check(mut tree: &[u8], id_size: usize, lfs_configs: &mut LfsConfigs) -> io::Result<()> {
+pub(super) fn check(mut tree: &[u8], id_size: usize, lfs_configs: &mut LfsConfigIds) -> io::Result<()> {
     while let Some(end) = tree.iter().position(|byte| *byte == 0) {
         let name = tree[..end].splitn(2, |byte| *byte == b' ').nth(1).unwrap_or_default();
         if matches!(name, b"." | b"..") || name.contains(&b'/') {

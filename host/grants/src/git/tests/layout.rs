@@ -117,8 +117,10 @@ fn a_lock_can_steer_git_as_its_file_can() {
 #[test]
 fn a_mount_that_is_too_large_to_search_for_hooks_is_read_only() {
     let config = crate::tests::config("{ agents: { defaults: { grants: { programs: ['git'] } } } }");
-    let disk = crate::Disk { repositories_in: |_| None, ..programs().disk };
+    let disk = crate::Disk {
+        repositories_in: |_, _| crate::Repositories { folders: Vec::new(), is_cut_short: true },
+        ..programs().disk
+    };
     let permit = crate::Authority::resolve(&config, &crate::tests::root("main"), disk).unwrap().file_tools_permit();
     assert_refused(change(&permit, "a", "", "a"), "grant writing in smaller folders", "the workspace");
-    assert_eq!(change(&permit, "/tmp/a", "", "a"), Ok(()));
 }

@@ -1,10 +1,10 @@
-//! Reads from the disk which other configs a config includes, and which folders of hooks they name.
+//! Reads from the disk what a config and its includes say of hooks, work trees and the sparse index.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::config::{Name, parse};
+use super::config::{Name, ParseError, parse};
 use super::guarded::Guarded;
 use super::warnings::file_named;
 use crate::Disk;
@@ -15,27 +15,37 @@ const SYSTEM_CONFIG: &str = "/etc/gitconfig";
 
 /// What a config names, by itself or through its includes.
 #[derive(Debug, Default)]
-pub(super) struct ConfigPaths {
+pub(super) struct ConfigSummary {
     pub included: Vec<PathBuf>,
-    /// The values of `core.hooksPath`.
+    /// The values of `core.hooksPath`, and of `init.templateDir`, from which each new repository gets its hooks and config.
     hooks: Vec<PathBuf>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,
-    /// Whether `index.sparse` is switched on anywhere. A later setting does not count, since a program could add and drop that.
+    /// Whether any line switches `index.sparse` on. A later `false` is ignored, since a program could add that and drop it again.
     pub has_sparse_index: bool,
 }
 
-impl ConfigPaths {
-    pub fn of(config: PathBuf, disk: Disk) -> Option<Self> {
+/// Why creel cannot tell what a config names.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Unknown {
+    /// It is malformed or cannot be opened, so git does not obey it either.
+    Broken,
+    /// Git has none of creel's limits, and may obey it.
+    BeyondLimits,
+}
+
+impl ConfigSummary {
+    pub fn of(config: PathBuf, disk: Disk) -> Result<Self, Unknown> {
         let content = read(&config, Guarded::Config, disk)?;
         let (configs, contents): (Vec<_>, Vec<_>) = with_includes(config, content, disk)?.into_iter().unzip();
-        let is_for_hooks = |name: Name<'_>| name.section == "core" && name.key == "hookspath";
+        let is_for_hooks =
+            |name: Name<'_>| matches!((name.section, name.key), ("core", "hookspath") | ("init", "templatedir"));
         let hooks = contents.iter().flat_map(|content| paths_set(content, is_for_hooks)).collect();
         let is_for_work_tree = |name: Name<'_>| name.section == "core" && name.key == "worktree";
         let work_trees = contents.iter().flat_map(|content| paths_set(content, is_for_work_tree)).collect();
         let mut settings = contents.iter().flat_map(|content| parse(content).unwrap_or_default());
         let has_sparse_index = settings.any(|setting| setting.name == b"index.sparse" && !setting.is_off());
-        Some(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees, has_sparse_index })
+        Ok(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees, has_sparse_index })
     }
 
     /// The configs of creel's user and of the machine, which count as included in every repository's.
@@ -68,14 +78,16 @@ impl ConfigPaths {
     }
 }
 
-/// `config` and all that it includes, each with its content. `None` if one cannot be read whole, or parsed. Git may
-/// still obey such a one, since it has none of creel's limits.
-pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Option<Vec<(PathBuf, Vec<u8>)>> {
+/// `config` and all that it includes, each with its content.
+pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Result<Vec<(PathBuf, Vec<u8>)>, Unknown> {
     let mut configs = vec![(config, content)];
     for next in 0..MAX_CONFIGS {
         let Some((config, content)) = configs.get(next) else { break };
-        if content.len() >= Guarded::Config.judged_bytes() || parse(content).is_err() {
-            return None;
+        match parse(content) {
+            _ if content.len() >= Guarded::Config.judged_bytes() => return Err(Unknown::BeyondLimits),
+            Err(ParseError::Malformed(_)) => return Err(Unknown::Broken),
+            Err(ParseError::Nul | ParseError::TooLarge) => return Err(Unknown::BeyondLimits),
+            Ok(_) => {}
         }
         let folder = config.parent().unwrap_or(config).to_owned();
         for written in includes(content) {
@@ -84,7 +96,7 @@ pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Op
             configs.push((included, content));
         }
     }
-    Some(configs)
+    Ok(configs)
 }
 
 pub(super) fn includes(config: &[u8]) -> Vec<PathBuf> {
@@ -98,6 +110,6 @@ fn paths_set(config: &[u8], is_chosen: impl Fn(Name<'_>) -> bool) -> Vec<PathBuf
     values.map(|value| OsStr::from_bytes(&value).into()).collect()
 }
 
-pub(super) fn read(file: &Path, kind: Guarded, disk: Disk) -> Option<Vec<u8>> {
-    (disk.start_of)(file, kind.judged_bytes())
+pub(super) fn read(file: &Path, kind: Guarded, disk: Disk) -> Result<Vec<u8>, Unknown> {
+    (disk.start_of)(file, kind.judged_bytes()).ok_or(Unknown::Broken)
 }
