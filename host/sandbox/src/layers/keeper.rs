@@ -342,3 +342,20 @@ fn stamp_of(host: &Path) -> Option<Stamp> {
 fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos().try_into().unwrap_or(i64::MAX))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::layers::log::RECORDS;
+
+    #[test]
+    fn a_log_that_has_overflowed_still_shows_when_its_request_last_changed_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut part = OpenPart::create(folder.path().into()).unwrap();
+        part.overflow().unwrap();
+        let records = std::fs::File::open(folder.path().join(RECORDS)).unwrap();
+        records.set_modified(UNIX_EPOCH).unwrap();
+        part.overflow().unwrap();
+        assert_ne!(records.metadata().unwrap().modified().unwrap(), UNIX_EPOCH);
+    }
+}
