@@ -292,7 +292,7 @@ fn bind(mounts: &Mounts, paths: &[GuestPath], disk: Disk) -> Option<Vec<PathBuf>
             return None;
         }
         if let Some((_, host)) = mounts.locate(path) {
-            let Trail { real, links } = (disk.trail)(&host);
+            let Trail { real, links, .. } = (disk.trail)(&host);
             bound.extend(links.into_iter().chain([real]));
         }
         let below = mounts.iter().filter(|mount| mount.guest != path.as_path() && within(&mount.guest, path.as_path()));

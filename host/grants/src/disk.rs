@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+/// The name that a file's new content has for an instant, before it takes the file's own. A merge or an undo adds to it.
+pub const REPLACEMENT_NAME: &str = ".creel-replacement";
+
 /// Where a path leads.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Trail {
     /// The path with every link followed. It need not exist.
     pub real: PathBuf,
     /// The links passed on the way, each at its own real location.
     pub links: Vec<PathBuf>,
+    /// The folders that the way leaves again by `..`. With a link in the place of one, it would lead elsewhere.
+    pub left: Vec<PathBuf>,
 }
 
 /// What a search for git repositories has found.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mount, MountKind, Mounts, Refusal, Trail, git};
+use crate::{Disk, Mount, MountKind, Mounts, REPLACEMENT_NAME, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -19,9 +19,6 @@ pub const PROTECTED_LINK_LEVELS: u32 = 3;
 const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
 
 const LOGS_HOLD_VARIABLES: &str = "the logs of git-lfs are hidden, since they hold the variables of whoever ran it";
-
-/// The name that a file's new content has for an instant, before it takes the file's own. A merge or an undo adds to it.
-pub const REPLACEMENT_NAME: &str = ".creel-replacement";
 
 /// A rule that hides what it covers, or makes it read-only.
 #[derive(Debug, Clone)]
@@ -148,7 +145,7 @@ impl Block {
             return Refusal::new(tried, layer, reason, None);
         }
         if let Cover::NamedCode(.., code) = &self.cover
-            && let Some((reason, fix)) = code.blind_spot()
+            && let Some((reason, fix)) = code.blind_spot(host)
         {
             return Refusal::new(tried, layer, reason, Some(fix.into()));
         }
@@ -267,7 +264,7 @@ pub(crate) fn cover_link_targets(blocks: &mut Vec<Block>, links: impl IntoIterat
     for link in links {
         let folded = fold(&link);
         for block in blocks.iter().filter(|block| block.covers(&link, &folded)) {
-            let Trail { real, links } = (disk.trail)(&link);
+            let Trail { real, links, .. } = (disk.trail)(&link);
             let same_rule =
                 |path: &PathBuf| Block { fix: block.fix.clone(), ..Block::tree(path, block.hides, block.reason) };
             more.extend(links.iter().skip(1).chain([&real]).map(same_rule));

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::*;
 
 const NO_LINKS: Disk = Disk {
-    trail: |path| Trail { real: join(Path::new("/"), path), links: Vec::new() },
+    trail: |path| Trail { real: join(Path::new("/"), path), ..Trail::default() },
     links_in: |_, _| Vec::new(),
     repositories_in: |_, _| Default::default(),
     start_of: |_, _| Some(Vec::new()),

@@ -60,20 +60,23 @@ pub fn walk(path: &Path) -> io::Result<Walked> {
 
 /// Where the absolute `path` leads. Parts that do not exist yet are kept as they are.
 pub fn trail(path: &Path) -> Trail {
-    if is_free_of_links(path) {
-        return Trail { real: join(Path::new("/"), path), links: Vec::new() };
+    if !path.components().any(|part| part == Component::ParentDir) && is_free_of_links(path) {
+        return Trail { real: join(Path::new("/"), path), ..Trail::default() };
     }
     trail_with(path, |link| std::fs::read_link(link).ok())
 }
 
 /// As [`trail`], where `read_link` gives the target of each path that is a link.
 pub fn trail_with(path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) -> Trail {
-    let (mut real, mut links) = (PathBuf::from("/"), Vec::new());
+    let (mut real, mut links, mut left) = (PathBuf::from("/"), Vec::new(), Vec::new());
     let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(part.as_os_str())).collect::<Vec<_>>();
     let mut pending = parts(path);
     while let Some(part) = pending.pop() {
         match part.components().next() {
-            Some(Component::ParentDir) => drop(real.pop()),
+            Some(Component::ParentDir) => {
+                left.push(real.clone());
+                real.pop();
+            }
             Some(Component::CurDir) => {}
             _ => real.push(part),
         }
@@ -85,10 +88,10 @@ pub fn trail_with(path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) -> 
             pending.extend(parts(&target));
         }
     }
-    Trail { real, links }
+    Trail { real, links, left }
 }
 
-/// Settles the usual case in one system call. `false` only means that it takes a walk to know.
+/// Settles the usual case, a path without `..`, in one system call. `false` only means that it takes a walk to know.
 fn is_free_of_links(path: &Path) -> bool {
     #[cfg(target_os = "linux")]
     match rustix::fs::openat2(
@@ -98,9 +101,7 @@ fn is_free_of_links(path: &Path) -> bool {
         Mode::empty(),
         rustix::fs::ResolveFlags::NO_SYMLINKS,
     ) {
-        Ok(_) => return true,
-        // Nothing lies below what is missing, unless `..` leads back out of it.
-        Err(Errno::NOENT) => return !path.components().any(|part| part == Component::ParentDir),
+        Ok(_) | Err(Errno::NOENT) => return true,
         Err(_) => {}
     }
     false

@@ -134,7 +134,7 @@ fn any_config() -> impl Strategy<Value = Value> {
 fn powers(config: &Value) -> BTreeMap<String, u64> {
     let config = parse(config);
     let disk = Disk {
-        trail: |path| Trail { real: path.into(), links: Vec::new() },
+        trail: |path| Trail { real: path.into(), ..Trail::default() },
         links_in: |_, _| Vec::new(),
         repositories_in: |_, _| Default::default(),
         start_of: |_, _| Some(Vec::new()),

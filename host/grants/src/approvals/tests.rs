@@ -70,7 +70,7 @@ fn an_approved_path_that_has_become_a_link_grants_nothing() {
     let disk = Disk {
         trail: |path| Trail {
             real: if path.ends_with("swapped") { "/etc".into() } else { path.into() },
-            links: vec![],
+            ..Trail::default()
         },
         links_in: |_, _| Vec::new(),
         repositories_in: |_, _| Default::default(),

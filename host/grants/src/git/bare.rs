@@ -105,7 +105,7 @@ mod tests {
     fn a_head_that_cannot_be_read_still_protects_its_repository() {
         let steers = |start_of| {
             let disk = Disk {
-                trail: |path| Trail { real: path.into(), links: Vec::new() },
+                trail: |path| Trail { real: path.into(), ..Trail::default() },
                 links_in: |_, _| Vec::new(),
                 repositories_in: |_, _| Default::default(),
                 start_of,

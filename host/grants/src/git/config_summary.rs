@@ -28,21 +28,23 @@ pub(super) struct ConfigSummary {
 /// Why creel cannot tell what a config names.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Unknown {
-    /// It is malformed or cannot be opened, so git does not obey it either.
-    Broken,
-    /// Git has none of creel's limits, and may obey it.
-    BeyondLimits,
+    /// Git does not obey it either.
+    Malformed,
+    /// It cannot be opened, or is past creel's limits. Git may obey it all the same.
+    Unreadable,
 }
 
 impl ConfigSummary {
     pub fn of(config: PathBuf, disk: Disk) -> Result<Self, Unknown> {
         let content = read(&config, Guarded::Config, disk)?;
         let (configs, contents): (Vec<_>, Vec<_>) = with_includes(config, content, disk)?.into_iter().unzip();
-        let is_for_hooks =
-            |name: Name<'_>| matches!((name.section, name.key), ("core", "hookspath") | ("init", "templatedir"));
-        let hooks = contents.iter().flat_map(|content| paths_set(content, is_for_hooks)).collect();
-        let is_for_work_tree = |name: Name<'_>| name.section == "core" && name.key == "worktree";
-        let work_trees = contents.iter().flat_map(|content| paths_set(content, is_for_work_tree)).collect();
+        let paths_of = |section: &str, key: &str| {
+            let is_it = |name: Name<'_>| name.section == section && name.key == key;
+            contents.iter().flat_map(|content| paths_set(content, is_it)).collect::<Vec<_>>()
+        };
+        let templates = paths_of("init", "templatedir").into_iter().flat_map(|folder| [folder.join("hooks"), folder]);
+        let hooks = paths_of("core", "hookspath").into_iter().chain(templates).collect();
+        let work_trees = paths_of("core", "worktree");
         let mut settings = contents.iter().flat_map(|content| parse(content).unwrap_or_default());
         let has_sparse_index = settings.any(|setting| setting.name == b"index.sparse" && !setting.is_off());
         Ok(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees, has_sparse_index })
@@ -59,10 +61,8 @@ impl ConfigSummary {
             all.has_sparse_index |= has_sparse_index;
             all.included.extend(included.into_iter().chain([config]));
             // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
-            let without_way_up =
-                |path: &PathBuf| path.components().skip_while(|part| *part == Component::ParentDir).collect();
-            all.hooks.extend(hooks.iter().filter(|path| path.starts_with("..")).map(without_way_up));
-            all.hooks.extend(hooks);
+            let is_way_up = |part: &Component<'_>| matches!(part, Component::CurDir | Component::ParentDir);
+            all.hooks.extend(hooks.iter().map(|path| path.components().skip_while(is_way_up).collect()));
         }
         all
     }
@@ -70,8 +70,12 @@ impl ConfigSummary {
     /// The folders of hooks, and the links in them, for a git that runs its hooks in `folder`.
     pub fn hooks_in(&self, folder: &Path, disk: Disk) -> Vec<PathBuf> {
         let mut folders: Vec<PathBuf> = self.hooks.iter().map(|written| file_named(folder, written)).collect();
-        // The hooks in husky's `.husky/_` only call those of the same name in `.husky`.
-        let huskys = folders.iter().filter(|folder| folder.ends_with(".husky/_")).filter_map(|folder| folder.parent());
+        // The hooks in husky's `.husky/_` only call those of the same name in `.husky`, which may have another name.
+        let is_huskys = |folder: &&PathBuf| {
+            let has_its_script = || (disk.start_of)(&folder.join("h"), 1).is_none_or(|start| !start.is_empty());
+            folder.ends_with(".husky/_") || (folder.ends_with("_") && has_its_script())
+        };
+        let huskys = folders.iter().filter(is_huskys).filter_map(|folder| folder.parent());
         folders.extend(huskys.map(Path::to_owned).collect::<Vec<_>>());
         let links: Vec<PathBuf> = folders.iter().flat_map(|folder| (disk.links_in)(folder, 1)).collect();
         [folders, links].concat()
@@ -82,12 +86,13 @@ impl ConfigSummary {
 pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Result<Vec<(PathBuf, Vec<u8>)>, Unknown> {
     let mut configs = vec![(config, content)];
     for next in 0..MAX_CONFIGS {
-        let Some((config, content)) = configs.get(next) else { break };
+        let Some((config, content)) = configs.get(next) else { return Ok(configs) };
         match parse(content) {
-            _ if content.len() >= Guarded::Config.judged_bytes() => return Err(Unknown::BeyondLimits),
-            Err(ParseError::Malformed(_)) => return Err(Unknown::Broken),
-            Err(ParseError::Nul | ParseError::TooLarge) => return Err(Unknown::BeyondLimits),
-            Ok(_) => {}
+            _ if content.len() >= Guarded::Config.judged_bytes() => return Err(Unknown::Unreadable),
+            Err(ParseError::Nul | ParseError::TooLarge) => return Err(Unknown::Unreadable),
+            Err(ParseError::Malformed(_)) if next == 0 => return Err(Unknown::Malformed),
+            // Git obeys the rest, if it includes this one only under a condition.
+            Err(ParseError::Malformed(_)) | Ok(_) => {}
         }
         let folder = config.parent().unwrap_or(config).to_owned();
         for written in includes(content) {
@@ -96,7 +101,7 @@ pub(super) fn with_includes(config: PathBuf, content: Vec<u8>, disk: Disk) -> Re
             configs.push((included, content));
         }
     }
-    Ok(configs)
+    Err(Unknown::Unreadable)
 }
 
 pub(super) fn includes(config: &[u8]) -> Vec<PathBuf> {
@@ -111,5 +116,5 @@ fn paths_set(config: &[u8], is_chosen: impl Fn(Name<'_>) -> bool) -> Vec<PathBuf
 }
 
 pub(super) fn read(file: &Path, kind: Guarded, disk: Disk) -> Result<Vec<u8>, Unknown> {
-    (disk.start_of)(file, kind.judged_bytes()).ok_or(Unknown::Broken)
+    (disk.start_of)(file, kind.judged_bytes()).ok_or(Unknown::Unreadable)
 }

@@ -76,8 +76,8 @@ impl NamedCode {
         folders.any(|folder| self.code_of_enclosing_repositories(folder, &mut cache).iter().any(|place| test(place)))
     }
 
-    /// If creel has lost sight of what some repository names, so that any file counts as a hook: why, and the fix.
-    pub fn blind_spot(&self) -> Option<(String, &'static str)> {
+    /// If `host` counts as a hook only because creel cannot tell what a repository names: why, and the fix.
+    pub fn blind_spot(&self, host: &Path) -> Option<(String, &'static str)> {
         let repositories = match self.repositories() {
             Ok(repositories) => repositories,
             Err(mount) => {
@@ -90,11 +90,16 @@ impl NamedCode {
         };
         let around = self.mounts.iter().flat_map(|mount| mount.host.ancestors());
         let mut all = repositories.iter().map(PathBuf::as_path).chain(around);
-        let folder = all.find(|folder| code_of_repository_at(folder, self.disk).contains(&EVERYTHING.into()))?;
-        let reason = format!(
-            "the git config of {} is too large or holds a NUL, so any file could be one of its hooks",
-            folder.display()
-        );
+        let names = |folder: &Path, place: &Path| code_of_repository_at(folder, self.disk).contains(&place.into());
+        let reason = if let Some(folder) = all.find(|folder| names(folder, EVERYTHING.as_ref())) {
+            format!(
+                "the git config of {} is unreadable or too large, so any file could be one of its hooks",
+                folder.display()
+            )
+        } else {
+            let folder = host.ancestors().find(|folder| names(folder, folder))?;
+            format!("the git config of {} is malformed, so any file there could be one of its hooks", folder.display())
+        };
         Some((reason, "repair that config"))
     }
 

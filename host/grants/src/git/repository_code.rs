@@ -9,7 +9,7 @@ use super::config_summary::{ConfigSummary, Unknown, read};
 use super::gitfile::{POINTER, followed};
 use super::guarded::Guarded;
 use super::layout::{classify, is_git_folder};
-use crate::{Disk, Trail};
+use crate::{Disk, REPLACEMENT_NAME, Trail};
 
 /// Stands for the code of a repository that could name any file.
 pub(super) const EVERYTHING: &str = "/";
@@ -20,8 +20,8 @@ pub(super) fn code_of_repository_at(folder: &Path, disk: Disk) -> Vec<PathBuf> {
         match git_folder.and_then(|git_folder| code_of_git_folder(&git_folder, folder, disk)) {
             Ok(named) => named,
             // Anything in it could be a hook, once the owner has repaired it.
-            Err(Unknown::Broken) => vec![folder.into()],
-            Err(Unknown::BeyondLimits) => vec![EVERYTHING.into()],
+            Err(Unknown::Malformed) => vec![folder.into()],
+            Err(Unknown::Unreadable) => vec![EVERYTHING.into()],
         }
     };
     let folded = fold(folder);
@@ -57,8 +57,10 @@ pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: D
     Ok(with_links_on_the_way(&named, disk))
 }
 
-/// Where each of `paths` leads, and the links by which it gets there.
+/// Where each of `paths` leads, and what decides how it gets there.
 pub(super) fn with_links_on_the_way(paths: &[PathBuf], disk: Disk) -> Vec<PathBuf> {
     let trails = paths.iter().map(|path| (disk.trail)(path));
-    trails.flat_map(|Trail { real, links }| links.into_iter().chain([real])).collect()
+    // No link may stand on the way to a protected path. A name that nobody may use anyway so pins a folder, and leaves it writable.
+    let pinned = |folders: Vec<PathBuf>| folders.into_iter().map(|folder| folder.join(REPLACEMENT_NAME));
+    trails.flat_map(|Trail { real, links, left }| links.into_iter().chain(pinned(left)).chain([real])).collect()
 }

@@ -65,7 +65,9 @@ pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec
         return vec![from(config.parent().unwrap_or(top), value)];
     }
     if setting == "core.hookspath" {
-        return vec![from(top, value)];
+        // The hooks in husky's `_` put `node_modules/.bin` first on the `PATH`.
+        let modules = value.trim_end_matches('/').ends_with("/_").then(|| top.join("node_modules"));
+        return [from(top, value)].into_iter().chain(modules).collect();
     }
     // Anything else is a command, which git runs at the top of the working tree.
     let words = words_of(value);

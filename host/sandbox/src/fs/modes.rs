@@ -83,8 +83,8 @@ impl Files {
         Ok(file.handle().set_permissions(std::fs::Permissions::from_mode(self.file_mode(&host, mode)))?)
     }
 
-    /// The mode that a file at `host` may be given. If creel could not read a repository's config, it would lose sight of the
-    /// hooks that it names.
+    /// The mode that a file at `host` may be given. If creel could not read a repository's config, any file could be
+    /// one of its hooks, and none could be written.
     pub(super) fn file_mode(&self, host: &Path, wanted: u32) -> u32 {
         if self.permit.guarded(host).is_some() { wanted | OWNER_READS } else { wanted }
     }

@@ -1,6 +1,8 @@
 //! Moving a file, a link or a folder.
 
+use std::fs::Permissions;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -172,6 +174,8 @@ impl Files {
         self.restore_copy(&old.host, &copy)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
+        let mode = self.file_mode(&new.host, copy.metadata()?.permissions().mode());
+        copy.set_permissions(Permissions::from_mode(mode))?;
         let _alone = one_change_at_a_time(kind);
         if let Some(kind) = kind {
             self.check_content(kind, &new.host, to, &self.content_at(&new.host, kind)?, &Content::of(&copy, kind)?)?;

@@ -182,9 +182,9 @@ fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
         outside(&world, &format!("git init -q; ({padding}) > .git/config; git config core.hooksPath hooks")).ok();
         world.exec("mkdir hooks").fails(&["any file could be one of its hooks"]);
         outside(&world, "mkdir inner; mv .git inner").ok();
-        world.exec("mkdir hooks").fails(&["ws/inner is too large", "repair that config"]);
+        world.exec("mkdir hooks").fails(&["ws/inner is unreadable or too large", "repair that config"]);
         outside(&world, "echo ] > inner/.git/config").ok();
-        world.exec("mkdir hooks && mkdir inner/hooks").fails(&["/workspace/inner/hooks", PROTECTED]);
+        world.exec("mkdir hooks && mkdir inner/hooks").fails(&["/workspace/inner/hooks", "ws/inner is malformed"]);
     }
 }
 
@@ -218,6 +218,9 @@ fn a_repository_protects_the_hooks_and_configs_that_lie_beside_it() {
     session.exec("printf '#%01048574d\\n' 0 > new; mv new one/.git/config.worktree").fails(&["too large to judge"]);
     let close = "cd one/.git; chmod 0 config; (umask 777; : > config.worktree); stat -c %a config config.worktree";
     assert_eq!(session.exec(close).ok(), "400\n400\n");
+    // Only root's creel can move such a file at all.
+    session.exec("touch z; chmod 0 z; mv z two/.git/gitdir");
+    assert_eq!(outside(&world, "find two/.git -perm 0").ok(), "");
     session.exec("mv deep/a a").fails(&["would no longer be read-only"]);
     session.exec("echo planted > hooks/pre-commit").fails(&[PROTECTED]);
 }
@@ -237,4 +240,33 @@ fn hooks_are_found_from_idle_submodules_far_work_trees_read_only_grants_and_temp
     for name in ["one", "two", "three", "four", "five"] {
         session.exec(&format!("touch other && mkdir {name}")).fails(&[name, PROTECTED]);
     }
+}
+
+#[test]
+fn a_folder_that_the_way_to_a_hook_leaves_again_cannot_become_a_link() {
+    let world = world();
+    let layout = "git init -q; mkdir one two hooks; git config core.hooksPath $PWD/one/../hooks
+        ln -s $PWD/two/../check .git/hooks/pre-commit; git config --global core.hooksPath ./../shared";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for name in ["one", "two"] {
+        session.exec(&format!("mkdir -p x; touch {name}/a && mv {name} x/")).ok();
+        session.exec(&format!("ln -s x/{name} {name}")).fails(&["on the way to a protected path"]);
+    }
+    session.exec("ln -s a x/one/b && mkdir x/shared").fails(&["/workspace/x/shared", PROTECTED]);
+}
+
+#[test]
+fn hooks_are_found_past_a_malformed_include_in_huskys_own_folder_and_by_a_templates_link() {
+    let world = world();
+    let layout = "git init -q; echo ] > ../broken; mkdir -p tools/_ ../template/hooks; echo script > tools/_/h
+        for scope in --local --global; do git config $scope includeIf.onbranch:none.path $PWD/../broken; done
+        git config core.hooksPath tools/_; git config --global core.hooksPath $PWD/one
+        git config --global init.templateDir $PWD/../template; ln -s $PWD/two ../template/hooks/pre-commit";
+    outside(&world, layout).ok();
+    let mut session = world.session(&[]);
+    for name in ["tools/pre-commit", "one", "two"] {
+        session.exec(&format!("touch other && touch {name}")).fails(&[name, PROTECTED]);
+    }
+    holds(&world.creel(&["check"]).err, &["/workspace/node_modules, which the agent can change"]);
 }

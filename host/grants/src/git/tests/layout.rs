@@ -124,3 +124,15 @@ fn a_mount_that_is_too_large_to_search_for_hooks_is_read_only() {
     let permit = crate::Authority::resolve(&config, &crate::tests::root("main"), disk).unwrap().file_tools_permit();
     assert_refused(change(&permit, "a", "", "a"), "grant writing in smaller folders", "the workspace");
 }
+
+#[test]
+fn nothing_is_writable_while_a_config_cannot_be_opened() {
+    let config = crate::tests::config("{ agents: { defaults: { grants: { programs: ['git'] } } } }");
+    let disk = crate::Disk {
+        repositories_in: |_, _| crate::Repositories { folders: vec!["/ws/a".into()], is_cut_short: false },
+        start_of: |file, _| (!file.ends_with("a/.git/config")).then(Vec::new),
+        ..programs().disk
+    };
+    let permit = crate::Authority::resolve(&config, &crate::tests::root("main"), disk).unwrap().file_tools_permit();
+    assert_refused(change(&permit, "b", "", "b"), "/ws/a is unreadable", "a file beside it");
+}

@@ -40,7 +40,7 @@ fn a_path_that_git_would_unquote_or_that_is_too_much_work_is_refused() {
 fn a_pointer_is_judged_where_its_links_lead() {
     let trail = |path: &std::path::Path| {
         let real = path.to_string_lossy().replace("/ws/link", "/ws/open").replace("/workspace", "/h/workspace");
-        Trail { real: real.into(), links: Vec::new() }
+        Trail { real: real.into(), ..Trail::default() }
     };
     let mut permit = permits("writable: ['open']").1;
     permit.disk = Disk { trail, ..permit.disk };
