@@ -4,13 +4,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use creel_core::path::fold;
+
 use super::config::{Name, ParseError, parse};
 use super::guarded::Guarded;
+use super::layout::is_git_folder;
 use super::warnings::file_named;
 use crate::Disk;
 
 /// Includes can form a circle.
-const MAX_CONFIGS: usize = 100;
+const MAX_CONFIGS: usize = 1000;
 const SYSTEM_CONFIG: &str = "/etc/gitconfig";
 
 /// What a config names, by itself or through its includes.
@@ -23,6 +26,8 @@ pub(super) struct ConfigSummary {
     pub work_trees: Vec<PathBuf>,
     /// Whether any line switches `index.sparse` on. A later `false` is ignored, since a program could add that and drop it again.
     pub has_sparse_index: bool,
+    /// One of the user's configs that could name anything.
+    pub unreadable: Option<PathBuf>,
 }
 
 /// Why creel cannot tell what a config names.
@@ -47,7 +52,13 @@ impl ConfigSummary {
         let work_trees = paths_of("core", "worktree");
         let mut settings = contents.iter().flat_map(|content| parse(content).unwrap_or_default());
         let has_sparse_index = settings.any(|setting| setting.name == b"index.sparse" && !setting.is_off());
-        Ok(Self { included: configs.into_iter().skip(1).collect(), hooks, work_trees, has_sparse_index })
+        Ok(Self {
+            included: configs.into_iter().skip(1).collect(),
+            hooks,
+            work_trees,
+            has_sparse_index,
+            unreadable: None,
+        })
     }
 
     /// The configs of creel's user and of the machine, which count as included in every repository's.
@@ -57,7 +68,11 @@ impl ConfigSummary {
         let chosen = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| std::env::var_os(name).map(PathBuf::from));
         let mut all = Self::default();
         for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
-            let Self { included, hooks, has_sparse_index, .. } = Self::of(config.clone(), disk).unwrap_or_default();
+            let summary = Self::of(config.clone(), disk);
+            if matches!(summary, Err(Unknown::Unreadable)) {
+                all.unreadable = Some(config.clone());
+            }
+            let Self { included, hooks, has_sparse_index, .. } = summary.unwrap_or_default();
             all.has_sparse_index |= has_sparse_index;
             all.included.extend(included.into_iter().chain([config]));
             // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
@@ -78,6 +93,10 @@ impl ConfigSummary {
         let huskys = folders.iter().filter(is_huskys).filter_map(|folder| folder.parent());
         folders.extend(huskys.map(Path::to_owned).collect::<Vec<_>>());
         let links: Vec<PathBuf> = folders.iter().flat_map(|folder| (disk.links_in)(folder, 1)).collect();
+        // A repository's usual folder of hooks has rules of its own, under which `git init` can fill it with samples.
+        folders.retain(|folder| {
+            !(folder.ends_with("hooks") && folder.parent().is_some_and(|above| is_git_folder(&fold(above))))
+        });
         [folders, links].concat()
     }
 }

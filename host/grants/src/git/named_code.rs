@@ -78,6 +78,13 @@ impl NamedCode {
 
     /// If `host` counts as a hook only because creel cannot tell what a repository names: why, and the fix.
     pub fn blind_spot(&self, host: &Path) -> Option<(String, &'static str)> {
+        if let Some(config) = ConfigSummary::of_the_user(self.disk).unreadable {
+            let reason = format!(
+                "{} or what it includes is unreadable or too large, so any file could be a git hook",
+                config.display()
+            );
+            return Some((reason, "repair that config"));
+        }
         let repositories = match self.repositories() {
             Ok(repositories) => repositories,
             Err(mount) => {
@@ -119,10 +126,14 @@ impl NamedCode {
     }
 
     fn code_beside_repositories(&self) -> Vec<String> {
-        let Ok(repositories) = self.repositories() else { return vec![EVERYTHING.into()] };
+        let of_the_user = ConfigSummary::of_the_user(self.disk);
+        let (Ok(repositories), None) = (self.repositories(), &of_the_user.unreadable) else {
+            return vec![EVERYTHING.into()];
+        };
         let mut places = Vec::new();
         for folder in repositories {
-            let named = code_of_repository_at(&folder, self.disk);
+            let by_the_user = with_links_on_the_way(&of_the_user.hooks_in(&folder, self.disk), self.disk);
+            let named = [code_of_repository_at(&folder, self.disk), by_the_user].concat();
             places.extend(named.iter().filter(|place| !within(place, &folder)).map(fold));
         }
         places.sort();

@@ -87,15 +87,22 @@ pub(super) fn file_named(folder: &Path, written: &Path) -> PathBuf {
     home.map_or_else(|| folder.join(written), |home| home.join(names.as_path()))
 }
 
+/// For a path that git itself resolves. Git expands no variable.
 fn is_relative(path: &str) -> bool {
-    !path.is_empty() && !path.starts_with(['/', '~', '%', '$'])
+    !path.is_empty() && !path.starts_with(['/', '~']) && !path.starts_with("%(prefix)/")
 }
 
 /// A shell command cannot be judged for certain. This looks for a word that is a relative path, or a script's name.
 fn runs_relative_file(command: &str) -> bool {
     let is_script = |word: &str| [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|ending| word.ends_with(ending));
     words_of(command)
-        .filter(|word| is_relative(word) && !word.contains("://") && !word.starts_with(".git/hooks/"))
+        // A word that starts so is filled in by the shell, or by git.
+        .filter(|word| {
+            is_relative(word)
+                && !word.starts_with(['$', '%'])
+                && !word.contains("://")
+                && !word.starts_with(".git/hooks/")
+        })
         .any(|word| word.contains('/') || is_script(word))
 }
 

@@ -17,7 +17,9 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
     let world = world();
     outside(&world, "git init -q --template= repo; cd repo; commit a one; git worktree add -q ../theirs").ok();
     let mut session = world.session(&[]);
-    for setting in ["include.path ../team.config", "core.hooksPath hooks", "core.hooksPath ../../hooks"] {
+    for setting in
+        ["include.path ../team.config", "core.hooksPath hooks", "core.hooksPath %a", "core.hooksPath ../../hooks"]
+    {
         outside(&world, &format!("git -C repo config {setting}")).ok();
         for script in [
             "mkdir -p a; mv repo/.git a",
@@ -269,4 +271,18 @@ fn hooks_are_found_past_a_malformed_include_in_huskys_own_folder_and_by_a_templa
         session.exec(&format!("touch other && touch {name}")).fails(&[name, PROTECTED]);
     }
     holds(&world.creel(&["check"]).err, &["/workspace/node_modules, which the agent can change"]);
+}
+
+#[test]
+fn the_users_own_config_holds_in_each_repository_and_must_be_readable() {
+    let world = world();
+    outside(&world, "git init -q a; ln -s ../shared a/.githooks; git config --global core.hooksPath .githooks").ok();
+    world.exec("mkdir shared").fails(&[PROTECTED]);
+    for usual in ["hooks", ".git/hooks"] {
+        outside(&world, &format!("git config --global core.hooksPath {usual}")).ok();
+        works(&world, "git init -q b; rm -r b");
+        world.exec("touch a/.git/hooks/pre-commit").fails(&["read-only"]);
+    }
+    outside(&world, r"printf '#\0' > ../more; git config --global include.path $PWD/../more").ok();
+    world.exec("touch c").fails(&[".gitconfig or what it includes is unreadable"]);
 }
