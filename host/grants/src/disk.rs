@@ -1,5 +1,6 @@
 //! The facts that verdicts need from a disk. They are passed in, since this crate does no I/O.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// The name that a file's new content has for an instant, before it takes the file's own. A merge or an undo adds to it.
@@ -14,6 +15,18 @@ pub struct Trail {
     pub links: Vec<PathBuf>,
     /// The folders that the way leaves again by `..`. With a link in the place of one, it would lead elsewhere.
     pub left: Vec<PathBuf>,
+}
+
+/// A search for git repositories.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Search {
+    pub top: PathBuf,
+    /// How many folders below `top` a repository may lie.
+    pub levels: usize,
+    /// How many names it may look at.
+    pub most_names: usize,
+    /// A folder that holds one of these names is reported, as if it held a `.git`.
+    pub more_marks: Vec<OsString>,
 }
 
 /// What a search for git repositories has found.
@@ -31,6 +44,5 @@ pub struct Disk {
     pub links_in: fn(&Path, u32) -> Vec<PathBuf>,
     /// Up to so many first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
     pub start_of: fn(&Path, usize) -> Option<Vec<u8>>,
-    /// The repositories among so many names below a folder, from the top down.
-    pub repositories_in: fn(&Path, usize) -> Repositories,
+    pub repositories_in: fn(&Search) -> Repositories,
 }

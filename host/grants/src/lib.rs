@@ -36,7 +36,7 @@ mod system_folders;
 pub use authority::Authority;
 pub use chain::{Chain, Narrower, Narrowing, Step};
 pub use claim::Claim;
-pub use disk::{Disk, REPLACEMENT_NAME, Repositories, Trail};
+pub use disk::{Disk, REPLACEMENT_NAME, Repositories, Search, Trail};
 pub use layer::{FileOp, LayerSummary};
 pub use mounts::{Mount, MountKind, Mounts};
 pub use narrowing::{BrainNeeds, SpawnLimits};

@@ -15,7 +15,7 @@ use super::*;
 const NO_LINKS: Disk = Disk {
     trail: |path| Trail { real: join(Path::new("/"), path), ..Trail::default() },
     links_in: |_, _| Vec::new(),
-    repositories_in: |_, _| Default::default(),
+    repositories_in: |_| Default::default(),
     start_of: |_, _| Some(Vec::new()),
 };
 

@@ -136,7 +136,7 @@ fn powers(config: &Value) -> BTreeMap<String, u64> {
     let disk = Disk {
         trail: |path| Trail { real: path.into(), ..Trail::default() },
         links_in: |_, _| Vec::new(),
-        repositories_in: |_, _| Default::default(),
+        repositories_in: |_| Default::default(),
         start_of: |_, _| Some(Vec::new()),
     };
     let chain = Chain::root(AgentId::main(), None, "/h/scratch/1/tmp".into());

@@ -73,7 +73,7 @@ fn an_approved_path_that_has_become_a_link_grants_nothing() {
             ..Trail::default()
         },
         links_in: |_, _| Vec::new(),
-        repositories_in: |_, _| Default::default(),
+        repositories_in: |_| Default::default(),
         start_of: |_, _| Some(Vec::new()),
     };
     let approved = [ExtraGrant::Read("/srv/swapped".into()), ExtraGrant::Read("/srv/kept".into())];

@@ -107,7 +107,7 @@ mod tests {
             let disk = Disk {
                 trail: |path| Trail { real: path.into(), ..Trail::default() },
                 links_in: |_, _| Vec::new(),
-                repositories_in: |_, _| Default::default(),
+                repositories_in: |_| Default::default(),
                 start_of,
             };
             steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)

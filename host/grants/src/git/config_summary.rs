@@ -1,6 +1,6 @@
 //! Reads from the disk what a config and its includes say of hooks, work trees and the sparse index.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -47,7 +47,7 @@ impl ConfigSummary {
             let is_it = |name: Name<'_>| name.section == section && name.key == key;
             contents.iter().flat_map(|content| paths_set(content, is_it)).collect::<Vec<_>>()
         };
-        let templates = paths_of("init", "templatedir").into_iter().flat_map(|folder| [folder.join("hooks"), folder]);
+        let templates = paths_of("init", "templatedir").into_iter().flat_map(code_of_template);
         let hooks = paths_of("core", "hookspath").into_iter().chain(templates).collect();
         let work_trees = paths_of("core", "worktree");
         let mut settings = contents.iter().flat_map(|content| parse(content).unwrap_or_default());
@@ -66,7 +66,8 @@ impl ConfigSummary {
         let in_home = [".gitconfig", ".config/git/config"].map(|name| Some(std::env::home_dir()?.join(name)));
         let in_xdg_home = std::env::var_os("XDG_CONFIG_HOME").map(|folder| Path::new(&folder).join("git/config"));
         let chosen = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| std::env::var_os(name).map(PathBuf::from));
-        let mut all = Self::default();
+        let template = std::env::var_os("GIT_TEMPLATE_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let mut all = Self { hooks: template.into_iter().flat_map(code_of_template).collect(), ..Self::default() };
         for config in in_home.into_iter().chain(chosen).chain([in_xdg_home, Some(SYSTEM_CONFIG.into())]).flatten() {
             let summary = Self::of(config.clone(), disk);
             if matches!(summary, Err(Unknown::Unreadable)) {
@@ -80,6 +81,13 @@ impl ConfigSummary {
             all.hooks.extend(hooks.iter().map(|path| path.components().skip_while(is_way_up).collect()));
         }
         all
+    }
+
+    /// The name with which each relative path of hooks starts.
+    pub fn first_names_of_hooks(&self) -> Vec<OsString> {
+        let relative =
+            self.hooks.iter().map(|written| file_named(Path::new(""), written)).filter(|path| path.is_relative());
+        relative.filter_map(|path| Some(path.iter().next()?.to_owned())).collect()
     }
 
     /// The folders of hooks, and the links in them, for a git that runs its hooks in `folder`.
@@ -99,6 +107,10 @@ impl ConfigSummary {
         });
         [folders, links].concat()
     }
+}
+
+fn code_of_template(folder: PathBuf) -> [PathBuf; 2] {
+    [folder.join("hooks"), folder]
 }
 
 /// `config` and all that it includes, each with its content.
@@ -131,7 +143,9 @@ pub(super) fn includes(config: &[u8]) -> Vec<PathBuf> {
 fn paths_set(config: &[u8], is_chosen: impl Fn(Name<'_>) -> bool) -> Vec<PathBuf> {
     let settings = parse(config).unwrap_or_default().into_iter().filter(|setting| is_chosen(setting.split_name()));
     let values = settings.filter_map(|setting| setting.value).filter(|value| !value.is_empty());
-    values.map(|value| OsStr::from_bytes(&value).into()).collect()
+    // A newer git takes `:(optional)` for a mark, and an older one for the start of a relative path.
+    let readings = values.flat_map(|value| [value.strip_prefix(b":(optional)").map(Vec::from), Some(value)]);
+    readings.flatten().map(|value| OsStr::from_bytes(&value).into()).collect()
 }
 
 pub(super) fn read(file: &Path, kind: Guarded, disk: Disk) -> Result<Vec<u8>, Unknown> {

@@ -12,14 +12,14 @@ use creel_core::path::{fold, within};
 
 use super::config_summary::ConfigSummary;
 use super::repository_code::{EVERYTHING, code_of_repository_at, with_links_on_the_way};
-use crate::{Disk, Mount};
+use crate::{Disk, Mount, Search};
 
 /// How long a look at the disk counts. A background program keeps one permit for hours.
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// How many names of a writable mount are searched for repositories. With more, nothing may be written.
+/// How many names of a mount are searched for repositories. If a writable one has more, nothing may be written.
 const MAX_NAMES: usize = 5_000_000;
-/// A read-only mount may be a whole archive, so only its top is searched. No program can push a repository out of that.
-const MAX_READ_ONLY_NAMES: usize = 20_000;
+/// A read-only mount may be a whole archive, so only its top is searched.
+const READ_ONLY_LEVELS: usize = 3;
 
 /// Folded host paths.
 type Places = Arc<Vec<String>>;
@@ -78,14 +78,15 @@ impl NamedCode {
 
     /// If `host` counts as a hook only because creel cannot tell what a repository names: why, and the fix.
     pub fn blind_spot(&self, host: &Path) -> Option<(String, &'static str)> {
-        if let Some(config) = ConfigSummary::of_the_user(self.disk).unreadable {
+        let of_the_user = ConfigSummary::of_the_user(self.disk);
+        if let Some(config) = &of_the_user.unreadable {
             let reason = format!(
                 "{} or what it includes is unreadable or too large, so any file could be a git hook",
                 config.display()
             );
             return Some((reason, "repair that config"));
         }
-        let repositories = match self.repositories() {
+        let repositories = match self.repositories(&of_the_user) {
             Ok(repositories) => repositories,
             Err(mount) => {
                 let reason = format!(
@@ -111,12 +112,17 @@ impl NamedCode {
     }
 
     /// The error is a writable mount that is too large to search. The owner keeps no repository in creel's own folders.
-    fn repositories(&self) -> Result<Vec<PathBuf>, &Mount> {
+    fn repositories(&self, of_the_user: &ConfigSummary) -> Result<Vec<PathBuf>, &Mount> {
         let mut all = Vec::new();
         for mount in self.mounts.iter().filter(|mount| !mount.kind.is_scratch()) {
             let is_writable = mount.access == Access::Write;
-            let found =
-                (self.disk.repositories_in)(&mount.host, if is_writable { MAX_NAMES } else { MAX_READ_ONLY_NAMES });
+            let found = (self.disk.repositories_in)(&Search {
+                top: mount.host.clone(),
+                levels: if is_writable { usize::MAX } else { READ_ONLY_LEVELS },
+                most_names: MAX_NAMES,
+                // A program can make a repository of any folder in which the user's config finds hooks.
+                more_marks: of_the_user.first_names_of_hooks(),
+            });
             if is_writable && found.is_cut_short {
                 return Err(mount);
             }
@@ -127,7 +133,7 @@ impl NamedCode {
 
     fn code_beside_repositories(&self) -> Vec<String> {
         let of_the_user = ConfigSummary::of_the_user(self.disk);
-        let (Ok(repositories), None) = (self.repositories(), &of_the_user.unreadable) else {
+        let (Ok(repositories), None) = (self.repositories(&of_the_user), &of_the_user.unreadable) else {
             return vec![EVERYTHING.into()];
         };
         let mut places = Vec::new();

@@ -1,10 +1,15 @@
 //! The settings by which an operator's own config runs files that a program can change.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::User;
 
 use super::config::{Name, parse};
+
+/// Starts a path below where git is installed, unless a whole path follows.
+const INSTALLED: &str = "%(prefix)/";
 
 /// The settings of a repository's config that run or include a file by a relative path, each with its value.
 ///
@@ -78,6 +83,9 @@ pub fn files_named(top: &Path, config: &Path, setting: &str, value: &str) -> Vec
 
 /// The host path that git takes `written` for, in `folder`.
 pub(super) fn file_named(folder: &Path, written: &Path) -> PathBuf {
+    if let Some(rest) = written.as_os_str().as_bytes().strip_prefix(INSTALLED.as_bytes()) {
+        return Path::new("/usr").join(OsStr::from_bytes(rest));
+    }
     let mut names = written.iter();
     let home = match names.next().and_then(|first| first.to_str()?.strip_prefix('~')) {
         Some("") => std::env::home_dir(),
@@ -89,7 +97,7 @@ pub(super) fn file_named(folder: &Path, written: &Path) -> PathBuf {
 
 /// For a path that git itself resolves. Git expands no variable.
 fn is_relative(path: &str) -> bool {
-    !path.is_empty() && !path.starts_with(['/', '~']) && !path.starts_with("%(prefix)/")
+    !path.is_empty() && !path.starts_with(['/', '~']) && !path.starts_with(INSTALLED)
 }
 
 /// A shell command cannot be judged for certain. This looks for a word that is a relative path, or a script's name.

@@ -191,10 +191,12 @@ fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
 }
 
 #[test]
-fn hooks_are_found_from_the_home_of_a_user_who_is_named() {
+fn hooks_are_found_in_each_way_that_git_spells_a_path() {
     let world = world();
-    outside(&world, r#"git init -q; git config core.hooksPath "~root/..$PWD/hooks""#).ok();
-    world.exec("mkdir other && mkdir hooks").fails(&["/workspace/hooks", PROTECTED]);
+    for start in ["~root/..", "%(prefix)/", ":(optional)"] {
+        outside(&world, &format!(r#"git init -q; git config core.hooksPath "{start}$PWD/hooks""#)).ok();
+        world.exec("touch other && mkdir hooks").fails(&["/workspace/hooks", PROTECTED]);
+    }
 }
 
 #[test]
@@ -278,6 +280,9 @@ fn the_users_own_config_holds_in_each_repository_and_must_be_readable() {
     let world = world();
     outside(&world, "git init -q a; ln -s ../shared a/.githooks; git config --global core.hooksPath .githooks").ok();
     world.exec("mkdir shared").fails(&[PROTECTED]);
+    world.exec("mkdir aside; mv a/.git aside").ok();
+    world.exec("mkdir shared").fails(&[PROTECTED]);
+    world.exec("mv aside/.git a").ok();
     for usual in ["hooks", ".git/hooks"] {
         outside(&world, &format!("git config --global core.hooksPath {usual}")).ok();
         works(&world, "git init -q b; rm -r b");
