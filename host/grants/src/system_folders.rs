@@ -29,7 +29,8 @@ impl Permit {
                 |(_, block)| if let Cover::Pattern(pattern, _) = &block.cover { Some(&**pattern) } else { None },
             );
         patterns.find(|pattern| {
-            pattern.fixed_start().is_some_and(|start| start.starts_with("/proc") || start.starts_with("/dev"))
+            let Some(start) = pattern.fixed_start() else { return false };
+            ["/proc", "/dev"].into_iter().any(|folder| start.starts_with(folder) || reaches(pattern, folder))
         })
     }
 
@@ -38,9 +39,13 @@ impl Permit {
         let start = pattern.fixed_start()?;
         // A pattern such as `/**/key` starts at the root, and so can reach a whole system folder.
         if start.parent().is_none() {
-            let is_reached = |folder: &&str| pattern.passes_through(folder) || pattern.covers(folder);
-            return SYSTEM_FOLDERS.into_iter().find(is_reached).map(PathBuf::from);
+            return SYSTEM_FOLDERS.into_iter().find(|folder| reaches(pattern, folder)).map(PathBuf::from);
         }
         Some((self.disk.trail)(&start).real).filter(|real| is_in_system_folder(real))
     }
+}
+
+/// Whether `pattern` could hide `folder`, or something in it.
+fn reaches(pattern: &FilePattern, folder: &str) -> bool {
+    pattern.passes_through(folder) || pattern.covers(folder)
 }

@@ -27,11 +27,6 @@ pub(crate) struct Overmounts {
 
 impl Overmounts {
     pub fn under(permit: &Permit) -> Result<Self, Refusal> {
-        if let Some(pattern) = permit.pattern_hiding_proc_or_dev() {
-            let reason = "it gets a /proc and a /dev of its own, in which nothing can be hidden";
-            let fix = format!("remove {:?} from grants.hide", pattern.to_string());
-            return Err(Refusal::new("start a program", "host", reason, Some(fix)));
-        }
         let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
         let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
         places.retain(|place| is_in_system_folder(place) && trail(place).real == *place);
@@ -54,6 +49,11 @@ impl Overmounts {
             };
             overmounts.options.extend(options.iter().map(Into::into));
             overmounts.covered.push((place, handle));
+        }
+        if let Some(pattern) = permit.pattern_hiding_proc_or_dev() {
+            let reason = "it gets a /proc and a /dev of its own, in which nothing can be hidden";
+            let fix = format!("remove {:?} from grants.hide", pattern.to_string());
+            return Err(Refusal::new("start a program", "host", reason, Some(fix)));
         }
         Ok(overmounts)
     }

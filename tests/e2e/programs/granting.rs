@@ -249,6 +249,8 @@ fn explain_knows_what_every_program_is_given() {
         let script = if verb == "read" { format!("cat {path}") } else { format!("echo > {path}") };
         assert_eq!(world.exec(&script).is_error, code == 1, "{script}");
     }
-    let hiding = world.defaults(json!({ "grants": { "hide": ["/proc/cpuinfo"] } }));
-    hiding.exec("cat /proc/cpuinfo").fails(&["nothing can be hidden", "from grants.hide"]);
+    for pattern in ["/proc/cpuinfo", "/p*/cpuinfo", "/{proc,srv}/cpuinfo"] {
+        let hiding = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [pattern] } }));
+        hiding.exec("cat /proc/cpuinfo").fails(&["nothing can be hidden", "from grants.hide"]);
+    }
 }
