@@ -26,7 +26,7 @@ pub struct Search {
     /// How many names it may look at.
     pub most_names: usize,
     /// A folder that holds one of these names is reported, as if it held a `.git`.
-    pub more_marks: Vec<OsString>,
+    pub more_markers: Vec<OsString>,
 }
 
 /// What a search for git repositories has found.

@@ -130,7 +130,7 @@ impl Block {
             }
             Cover::NamedCode(writable, roots, code) => {
                 roots.below_innermost(folded).is_some()
-                    && code.any(host, |place| below(folded, place).is_some())
+                    && code.any_path_matches(host, |place| below(folded, place).is_some())
                     && !writable.iter().any(|pattern| roots.matches(pattern, folded))
             }
             Cover::LfsLogs(disk) => git::is_lfs_log(host, folded, *disk),
@@ -145,9 +145,9 @@ impl Block {
             return Refusal::new(tried, layer, reason, None);
         }
         if let Cover::NamedCode(.., code) = &self.cover
-            && let Some((reason, fix)) = code.blind_spot(host)
+            && let Some(blind_spot) = code.blind_spot(host)
         {
-            return Refusal::new(tried, layer, reason, Some(fix.into()));
+            return Refusal::new(tried, layer, blind_spot.reason, Some(blind_spot.fix.into()));
         }
         Refusal::new(tried, layer, self.reason, self.fix.clone())
     }
@@ -175,7 +175,7 @@ impl Block {
             Cover::NamedCode(writable, roots, code) => {
                 let is_lifted = |place: &str| writable.iter().any(|pattern| roots.matches(pattern, place));
                 roots.below_innermost(folded).is_some()
-                    && code.any(host, |place| below(place, folded).is_some() && !is_lifted(place))
+                    && code.any_path_matches(host, |place| below(place, folded).is_some() && !is_lifted(place))
             }
             Cover::Replacement | Cover::RunsCode(..) | Cover::BareRepository(..) | Cover::LfsLogs(_) => false,
         }

@@ -1,6 +1,7 @@
 //! Finds the git repositories in a mount, and caches the result.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use creel_core::path::is_in_kernel_folder;
@@ -23,7 +24,7 @@ pub(crate) fn repositories_in(search: &Search) -> Repositories {
     if let Some(cached) = RESULTS.lock().get(search).filter(|cached| cached.lasts_until > began) {
         return cached.found.clone();
     }
-    let found = run(search);
+    let found = search_disk(search);
     let mut results = RESULTS.lock();
     results.retain(|_, cached| cached.lasts_until > began);
     results.insert(
@@ -33,31 +34,45 @@ pub(crate) fn repositories_in(search: &Search) -> Repositories {
     found
 }
 
-/// It follows no link. A folder that cannot be listed counts as empty, since no program can take that right from creel.
-fn run(search: &Search) -> Repositories {
-    let (mut pending, mut folders, mut names_left) = (vec![(search.top.clone(), 0)], Vec::new(), search.most_names);
-    while let Some((folder, level)) = pending.pop() {
-        let is_in_git_folder = folder.iter().any(|name| name == ".git");
-        // In a `.git`, a program can take a `HEAD` away for a while. It cannot do so with a file that names code.
-        let marks: &[&str] = if is_in_git_folder { &STEERING } else { &[".git", "HEAD"] };
-        let mut is_marked = false;
+/// A folder that has yet to be searched.
+struct Pending {
+    folder: PathBuf,
+    level: usize,
+    /// In a `.git`, all levels are searched.
+    is_in_dot_git: bool,
+}
+
+/// It follows no link. A folder that cannot be listed counts as empty: `chmod` never takes that right from a folder's owner, so no
+/// program can hide a repository that way.
+fn search_disk(search: &Search) -> Repositories {
+    let is_in_dot_git = search.top.iter().any(|name| name == ".git");
+    let mut pending = vec![Pending { folder: search.top.clone(), level: 0, is_in_dot_git }];
+    let mut folders = Vec::new();
+    let mut names_seen = 0;
+    while let Some(Pending { folder, level, is_in_dot_git }) = pending.pop() {
+        // In a `.git`, a program could remove a `HEAD` for a while. It cannot remove a config or hooks that name code.
+        let markers: &[&str] = if is_in_dot_git { &STEERING } else { &[".git", "HEAD"] };
+        let mut is_repository = false;
         for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let Some(fewer) = names_left.checked_sub(1) else { return Repositories { folders, is_cut_short: true } };
-            names_left = fewer;
+            names_seen += 1;
+            if names_seen > search.most_names {
+                return Repositories { folders, is_cut_short: true };
+            }
             let name = entry.file_name();
-            is_marked |= marks.iter().any(|mark| name == *mark) || search.more_marks.contains(&name);
+            is_repository |= markers.iter().any(|marker| name == *marker) || search.more_markers.contains(&name);
             if !entry.file_type().is_ok_and(|kind| kind.is_dir()) || is_in_kernel_folder(&entry.path()) {
                 continue;
             }
             if name == ".git" {
-                pending.extend(["modules", "worktrees"].map(|inner| (entry.path().join(inner), level)));
-            } else if is_in_git_folder {
-                pending.push((entry.path(), level));
-            } else if level < search.levels {
-                pending.push((entry.path(), level + 1));
+                let inner = ["modules", "worktrees"].map(|inner| entry.path().join(inner));
+                pending.extend(inner.map(|folder| Pending { folder, level, is_in_dot_git: true }));
+            } else if is_in_dot_git || level < search.levels {
+                pending.push(Pending { folder: entry.path(), level: level + 1, is_in_dot_git });
             }
         }
-        folders.extend(is_marked.then_some(folder));
+        if is_repository {
+            folders.push(folder);
+        }
     }
     Repositories { folders, is_cut_short: false }
 }
@@ -75,7 +90,8 @@ mod tests {
             std::fs::write(file, "").unwrap();
         }
         let found = |levels, most_names| {
-            let mut found = run(&Search { top: top.path().into(), levels, most_names, more_marks: Vec::new() });
+            let mut found =
+                search_disk(&Search { top: top.path().into(), levels, most_names, more_markers: Vec::new() });
             found.folders.sort();
             Some(found.folders).filter(|_| !found.is_cut_short)
         };

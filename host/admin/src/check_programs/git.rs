@@ -5,7 +5,7 @@ use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_core::text;
-use creel_grants::git::{code_by_whole_path, files_named, unprotected_code};
+use creel_grants::git::unprotected_code_settings;
 use creel_grants::{FileOp, Permit};
 use creel_sandbox::fs::trail;
 
@@ -56,12 +56,13 @@ fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
 fn writable_code(repository: &Repository, permit: &Permit) -> Vec<String> {
     let mut warnings = Vec::new();
     for (config, content) in repository.configs() {
-        for (setting, value) in [unprotected_code(&content), code_by_whole_path(&content)].concat() {
-            for file in files_named(&repository.working_tree, &config, &setting, &value) {
+        for setting in unprotected_code_settings(&content) {
+            for file in setting.files(&repository.working_tree, &config) {
                 let Some(guest) = if_writable(permit, &file) else { continue };
                 warnings.push(format!(
-                    "{setting} in {} makes git run or include {guest}, which the agent can change. \
+                    "{} in {} makes git run or include {guest}, which the agent can change. \
                      Add {:?} to grants.readOnly",
+                    setting.name,
                     config.display(),
                     guest.to_string(),
                 ));

@@ -1,5 +1,9 @@
 //! Reads a config file as git does.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 /// Each name repeats its section, so these two keep a small file from filling memory.
 const MAX_SECTION_BYTES: usize = 1024;
 const MAX_SETTINGS: usize = 50_000;
@@ -24,7 +28,14 @@ pub(super) struct Name<'a> {
 impl Setting {
     pub fn is_off(&self) -> bool {
         let is_word = |value: &[u8]| OFF.split(' ').any(|word| word.as_bytes().eq_ignore_ascii_case(value));
-        self.value.as_deref().is_some_and(is_word)
+        self.value.as_deref().is_some_and(|value| value.is_empty() || is_word(value))
+    }
+
+    /// The paths that its value may stand for. A newer git takes `:(optional)` for a mark, and an older one for a folder's name.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let value = self.value.as_deref().filter(|value| !value.is_empty());
+        let unmarked = value.and_then(|value| value.strip_prefix(b":(optional)"));
+        unmarked.into_iter().chain(value).map(|path| OsStr::from_bytes(path).into())
     }
 
     pub fn split_name(&self) -> Name<'_> {

@@ -63,7 +63,7 @@ impl Guarded {
         }
     }
 
-    /// Whether its first bytes settle the verdict, or all of it is read in pieces. Otherwise a longer file must be refused.
+    /// Whether such a file may exceed [`Self::judged_bytes`]: its start decides the verdict, or another check reads all of it.
     pub fn may_be_longer(self) -> bool {
         matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_objects()
     }
@@ -80,7 +80,7 @@ impl Guarded {
     /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and
     /// part of another, so as a rule a file may only grow, or be replaced by a new one.
     pub fn may_change_in_place(self, old: &[u8], new: &[u8]) -> bool {
-        // A linker may well go back to the start of a program that is named `head`.
+        // A `HEAD` starts with `ref:` or an id. A linker may well go back to the start of a program that is named `head`.
         let could_be_a_head =
             |content: &[u8]| content.first().is_some_and(|byte| *byte == b'r' || byte.is_ascii_hexdigit());
         let is_being_finished = self.is_unfinished(old) && old.get(1..) == new.get(1..);
@@ -89,23 +89,24 @@ impl Guarded {
             || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
     }
 
-    /// For a kind that can be judged only whole: the first byte that git writes, and one with which git refuses the file.
-    pub fn first_bytes(self) -> Option<FirstBytes> {
+    /// `None` unless this kind can be judged only whole.
+    pub fn first_byte(self) -> Option<FirstByte> {
         match self {
-            Self::Index => Some(FirstBytes { real: b'D', spoilt: b'd' }),
-            Self::LooseObject => Some(FirstBytes { real: 0x78, spoilt: 0 }),
+            Self::Index => Some(FirstByte { valid: b'D', placeholder: b'd' }),
+            Self::LooseObject => Some(FirstByte { valid: 0x78, placeholder: 0 }),
             _ => None,
         }
     }
 
     /// Whether a file that starts so is one that git refuses, so that it needs no verdict yet.
     pub fn is_unfinished(self, start: &[u8]) -> bool {
-        self.first_bytes().is_some_and(|bytes| start.first() == Some(&bytes.spoilt))
+        self.first_byte().is_some_and(|byte| start.first() == Some(&byte.placeholder))
     }
 }
 
+/// Until a file is whole and can be judged, creel stores `placeholder` as its first byte, so that git refuses it.
 #[derive(Clone, Copy)]
-pub struct FirstBytes {
-    pub real: u8,
-    pub spoilt: u8,
+pub struct FirstByte {
+    pub valid: u8,
+    pub placeholder: u8,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::bare::lies_in_a_repositorys;
 use super::config::{Setting, parse};
-use super::config_summary::includes;
+use super::includes::includes;
 use super::verdict::{Verdict, shown};
 use crate::Disk;
 
@@ -21,7 +21,7 @@ pub fn check_config(content: &[u8]) -> Verdict {
     if let Some(setting) = settings.iter().find(|setting| is_misread(setting)) {
         return Err(format!("git-lfs could run what {} in a .lfsconfig names", shown(&setting.name)));
     }
-    if includes(content).is_empty() { Ok(()) } else { Err("a .lfsconfig may not include another file".into()) }
+    if includes(&settings).is_empty() { Ok(()) } else { Err("a .lfsconfig may not include another file".into()) }
 }
 
 /// git-lfs, like many scripts, reads the lines of `git config --list` as `NAME=VALUE`. It also finds the name of a transfer program

@@ -4,11 +4,15 @@
 //! before each change.
 
 mod bare;
+mod blind_spot;
+mod code_settings;
 mod config;
 mod config_lines;
+mod config_path;
 mod config_summary;
 mod gitfile;
 mod guarded;
+mod includes;
 mod index;
 mod index_paths;
 mod index_reader;
@@ -28,13 +32,14 @@ mod settings;
 mod sparse;
 #[cfg(test)]
 mod tests;
+mod user_config;
 mod verdict;
-mod warnings;
 
 pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
+pub use code_settings::{CodeSetting, unprotected_code_settings};
 pub use gitfile::{POINTER, followed};
-pub use guarded::{FirstBytes, Guarded};
+pub use guarded::{FirstByte, Guarded};
 pub use index_paths::{have_same_entries, lfs_configs_gained, paths_changed, paths_gained, tracked_paths};
 pub(crate) use layout::{Entry, classify, is_refused_branch};
 pub use layout::{
@@ -46,4 +51,3 @@ pub(crate) use named_code::NamedCode;
 pub use place::MainWorkTree;
 pub use references::{AUTOSTASH, is_replace_ref};
 pub use settings::{moves_work_tree, shares_work_tree_setting, work_trees_set};
-pub use warnings::{code_by_whole_path, files_named, unprotected_code};

@@ -10,11 +10,14 @@ use std::time::{Duration, Instant};
 use creel_core::config::Access;
 use creel_core::path::{fold, within};
 
+use super::blind_spot::BlindSpot;
 use super::config_summary::ConfigSummary;
-use super::repository_code::{EVERYTHING, code_of_repository_at, with_links_on_the_way};
+use super::includes::Unknown;
+use super::repository_code::{EVERYTHING, RepositoryCode, paths_to_protect};
+use super::user_config;
 use crate::{Disk, Mount, Search};
 
-/// How long a look at the disk counts. A background program keeps one permit for hours.
+/// How long a snapshot stays valid. It must expire, because a background program keeps one permit for hours.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How many names of a mount are searched for repositories. If a writable one has more, nothing may be written.
 const MAX_NAMES: usize = 5_000_000;
@@ -24,95 +27,97 @@ const READ_ONLY_LEVELS: usize = 3;
 /// Folded host paths.
 type Places = Arc<Vec<String>>;
 
-/// Finds those files, and remembers them for a short while.
+/// Finds the hooks and configs that git would use outside a `.git`, and caches their paths.
 #[derive(Debug)]
 pub(crate) struct NamedCode {
     disk: Disk,
     mounts: Vec<Mount>,
-    cache: Mutex<Cache>,
+    snapshot: Mutex<Option<Snapshot>>,
+}
+
+/// What the disk held at one time.
+#[derive(Debug)]
+struct Snapshot {
+    taken: Instant,
+    /// An error means that any file could be a hook.
+    known: Result<KnownCode, BlindSpot>,
 }
 
 #[derive(Debug)]
-struct Cache {
-    since: Instant,
-    of_the_user: Option<ConfigSummary>,
-    /// What the repositories at or above each folder name.
-    by_folder: HashMap<PathBuf, Places>,
+struct KnownCode {
+    user_config: ConfigSummary,
     /// What the repositories in the mounts name outside their own folders.
-    beside_repositories: Option<Vec<String>>,
-}
-
-impl Cache {
-    fn empty() -> Self {
-        Self { since: Instant::now(), of_the_user: None, by_folder: HashMap::new(), beside_repositories: None }
-    }
+    outside_own_folder: Vec<String>,
+    /// What the repositories at or above each folder name. It is filled as folders are asked about.
+    by_folder: HashMap<PathBuf, Places>,
 }
 
 impl NamedCode {
     pub fn new(mounts: Vec<Mount>, disk: Disk) -> Self {
-        Self { disk, mounts, cache: Mutex::new(Cache::empty()) }
+        Self { disk, mounts, snapshot: Mutex::default() }
     }
 
-    /// Makes the next verdict look at the disk again.
+    /// Makes the next verdict read configs and links again. The list of repositories has a cache of its own, which stays.
     pub fn clear_cache(&self) {
-        *self.cache.lock().unwrap_or_else(PoisonError::into_inner) = Cache::empty();
+        *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// Whether any hook, folder of hooks or config that matters at `host` passes `test`, which gets its folded path.
-    pub fn any(&self, host: &Path, test: impl Fn(&str) -> bool) -> bool {
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.since.elapsed() > FRESH_FOR {
-            *cache = Cache::empty();
-        }
-        if cache.beside_repositories.is_none() {
-            cache.beside_repositories = Some(self.code_beside_repositories());
-            // The search may take longer than `FRESH_FOR`, so the cache's age counts from its end.
-            cache.since = Instant::now();
-        }
-        if cache.beside_repositories.iter().flatten().any(|place| test(place)) {
-            return true;
-        }
-        let mut folders = host.parent().into_iter().chain(self.mounts.iter().map(|mount| mount.host.as_path()));
-        folders.any(|folder| self.code_of_enclosing_repositories(folder, &mut cache).iter().any(|place| test(place)))
+    pub fn any_path_matches(&self, host: &Path, test: impl Fn(&str) -> bool) -> bool {
+        let matches = |known: &mut KnownCode| {
+            let has_match = |places: &[String]| places.iter().any(|place| test(place));
+            let mut folders = host.parent().into_iter().chain(self.mount_folders());
+            has_match(&known.outside_own_folder)
+                || folders.any(|folder| has_match(&known.at_or_above(folder, self.disk)))
+        };
+        self.with_known_code(matches).unwrap_or_else(|_| test(EVERYTHING))
     }
 
-    /// If `host` counts as a hook only because creel cannot tell what a repository names: why, and the fix.
-    pub fn blind_spot(&self, host: &Path) -> Option<(String, &'static str)> {
-        let of_the_user = ConfigSummary::of_the_user(self.disk);
-        if let Some(config) = &of_the_user.unreadable {
-            let reason = format!(
-                "{} or what it includes is unreadable or too large, so any file could be a git hook",
-                config.display()
-            );
-            return Some((reason, "repair that config"));
+    /// The cause, if `host` counts as a hook only because creel cannot tell what a repository names.
+    pub fn blind_spot(&self, host: &Path) -> Option<BlindSpot> {
+        if let Err(blind_spot) = self.with_known_code(|_| ()) {
+            return Some(blind_spot);
         }
-        let repositories = match self.repositories(&of_the_user) {
-            Ok(repositories) => repositories,
-            Err(mount) => {
-                let reason = format!(
-                    "{} holds over {MAX_NAMES} names, too many to find the hooks that its repositories name",
-                    mount.guest.display()
-                );
-                return Some((reason, "grant writing in smaller folders"));
+        let has_config_that_is =
+            |unknown, folder: &Path| RepositoryCode::at(folder, self.disk).unknown.contains(&unknown);
+        let mut around = host.ancestors().chain(self.mount_folders().flat_map(Path::ancestors));
+        if let Some(folder) = around.find(|folder| has_config_that_is(Unknown::Unreadable, folder)) {
+            return Some(BlindSpot::unreadable_repository(folder));
+        }
+        host.ancestors()
+            .find(|folder| has_config_that_is(Unknown::Malformed, folder))
+            .map(BlindSpot::malformed_repository)
+    }
+
+    fn mount_folders(&self) -> impl Iterator<Item = &Path> {
+        self.mounts.iter().map(|mount| mount.host.as_path())
+    }
+
+    fn with_known_code<T>(&self, read: impl FnOnce(&mut KnownCode) -> T) -> Result<T, BlindSpot> {
+        let mut snapshot = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+        snapshot.take_if(|snapshot| snapshot.taken.elapsed() > FRESH_FOR);
+        // The search may take longer than `FRESH_FOR`, so the snapshot's age counts from its end.
+        let snapshot = snapshot.get_or_insert_with(|| Snapshot { known: self.read_disk(), taken: Instant::now() });
+        snapshot.known.as_mut().map(read).map_err(|blind_spot| blind_spot.clone())
+    }
+
+    fn read_disk(&self) -> Result<KnownCode, BlindSpot> {
+        let user_config = user_config::load(self.disk).map_err(|config| BlindSpot::unreadable_user_config(&config))?;
+        let mut outside_own_folder = Vec::new();
+        for folder in self.repositories(&user_config)? {
+            let code = code_for_git_started_in(&folder, &user_config, self.disk);
+            if code.unknown.contains(&Unknown::Unreadable) {
+                return Err(BlindSpot::unreadable_repository(&folder));
             }
-        };
-        let around = self.mounts.iter().flat_map(|mount| mount.host.ancestors());
-        let mut all = repositories.iter().map(PathBuf::as_path).chain(around);
-        let names = |folder: &Path, place: &Path| code_of_repository_at(folder, self.disk).contains(&place.into());
-        let reason = if let Some(folder) = all.find(|folder| names(folder, EVERYTHING.as_ref())) {
-            format!(
-                "the git config of {} is unreadable or too large, so any file could be one of its hooks",
-                folder.display()
-            )
-        } else {
-            let folder = host.ancestors().find(|folder| names(folder, folder))?;
-            format!("the git config of {} is malformed, so any file there could be one of its hooks", folder.display())
-        };
-        Some((reason, "repair that config"))
+            outside_own_folder.extend(code.paths.iter().filter(|path| !within(path, &folder)).map(fold));
+        }
+        outside_own_folder.sort();
+        outside_own_folder.dedup();
+        Ok(KnownCode { user_config, outside_own_folder, by_folder: HashMap::new() })
     }
 
-    /// The error is a writable mount that is too large to search. The owner keeps no repository in creel's own folders.
-    fn repositories(&self, of_the_user: &ConfigSummary) -> Result<Vec<PathBuf>, &Mount> {
+    /// Lists the repositories in all mounts but the scratch folders, where the owner keeps none.
+    fn repositories(&self, user_config: &ConfigSummary) -> Result<Vec<PathBuf>, BlindSpot> {
         let mut all = Vec::new();
         for mount in self.mounts.iter().filter(|mount| !mount.kind.is_scratch()) {
             let is_writable = mount.access == Access::Write;
@@ -121,51 +126,39 @@ impl NamedCode {
                 levels: if is_writable { usize::MAX } else { READ_ONLY_LEVELS },
                 most_names: MAX_NAMES,
                 // A program can make a repository of any folder in which the user's config finds hooks.
-                more_marks: of_the_user.first_names_of_hooks(),
+                more_markers: user_config.first_names_of_hooks(),
             });
             if is_writable && found.is_cut_short {
-                return Err(mount);
+                return Err(BlindSpot::large_mount(&mount.guest, MAX_NAMES));
             }
             all.extend(found.folders);
         }
         Ok(all)
     }
+}
 
-    fn code_beside_repositories(&self) -> Vec<String> {
-        let of_the_user = ConfigSummary::of_the_user(self.disk);
-        let (Ok(repositories), None) = (self.repositories(&of_the_user), &of_the_user.unreadable) else {
-            return vec![EVERYTHING.into()];
-        };
-        let mut places = Vec::new();
-        for folder in repositories {
-            let by_the_user = with_links_on_the_way(&of_the_user.hooks_in(&folder, self.disk), self.disk);
-            let named = [code_of_repository_at(&folder, self.disk), by_the_user].concat();
-            places.extend(named.iter().filter(|place| !within(place, &folder)).map(fold));
-        }
-        places.sort();
-        places.dedup();
-        places
-    }
-
-    fn code_of_enclosing_repositories(&self, folder: &Path, cache: &mut Cache) -> Places {
-        let user_config = cache.of_the_user.get_or_insert_with(|| ConfigSummary::of_the_user(self.disk));
-        let by_folder = &mut cache.by_folder;
+impl KnownCode {
+    /// What the repositories at or above `folder` name.
+    fn at_or_above(&mut self, folder: &Path, disk: Disk) -> Places {
+        let Self { user_config, by_folder, .. } = self;
         let uncached: Vec<&Path> = folder.ancestors().take_while(|above| !by_folder.contains_key(*above)).collect();
         let nearest_cached = folder.ancestors().nth(uncached.len()).and_then(|above| by_folder.get(above));
-        let mut places = nearest_cached.cloned().unwrap_or_default();
+        // The user's configs hold everywhere, so every folder starts with them.
+        let of_the_user = || Arc::new(paths_to_protect(&user_config.included, disk).iter().map(fold).collect());
+        let mut places = nearest_cached.cloned().unwrap_or_else(of_the_user);
         for above in uncached.into_iter().rev() {
-            // A program can make a repository in any folder, and the user's own settings hold there too.
-            let mut by_the_user = user_config.hooks_in(above, self.disk);
-            if above.parent().is_none() {
-                by_the_user.extend(user_config.included.iter().cloned());
-            }
-            for place in
-                [code_of_repository_at(above, self.disk), with_links_on_the_way(&by_the_user, self.disk)].concat()
-            {
-                Arc::make_mut(&mut places).push(fold(&place));
+            for path in code_for_git_started_in(above, user_config, disk).paths {
+                Arc::make_mut(&mut places).push(fold(&path));
             }
             by_folder.insert(above.into(), places.clone());
         }
         places
     }
+}
+
+/// The user's hooks count even if `folder` has no repository, since a program can make one there.
+fn code_for_git_started_in(folder: &Path, user_config: &ConfigSummary, disk: Disk) -> RepositoryCode {
+    let mut code = RepositoryCode::at(folder, disk);
+    code.paths.extend(paths_to_protect(&user_config.hooks_in(folder, disk), disk));
+    code
 }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use creel_core::config::Access;
 use creel_core::path::GuestPath;
 
-use super::config_summary::{includes, with_includes};
+use super::code_settings::CodeSetting;
+use super::config::parse;
+use super::includes::{ConfigFile, includes, with_includes};
 use super::layout::is_in_git_folder;
-use super::repository_code::{code_of_git_folder, code_of_repository_at};
+use super::repository_code::{RepositoryCode, code_of_git_folder};
 use super::verdict::shown;
-use super::warnings::{files_named, unprotected_code};
 use crate::layer::Source;
 use crate::{FileOp, Permit, Refusal};
 
@@ -30,7 +31,7 @@ impl Permit {
         content: &[u8],
         asked: &GuestPath,
     ) -> Result<(), Refusal> {
-        let Ok(configs) = with_includes(config.into(), content.into(), self.disk) else {
+        let Ok(configs) = with_includes(config.into(), content, self.disk) else {
             return Err(refuse(
                 asked,
                 "the repository has a config that cannot be read, or is malformed or too large".into(),
@@ -39,16 +40,15 @@ impl Permit {
         };
         // The work tree of a submodule or a bare repository could be anywhere, so all that it names counts as protected.
         let work_tree = config.parent().filter(|folder| folder.ends_with(".git")).and_then(Path::parent);
-        for (config, content) in configs {
-            let names_protected_file = |(setting, value): &(String, String)| {
+        for ConfigFile { path, settings } in configs {
+            let names_protected_file = |code: &CodeSetting| {
                 let Some(work_tree) = work_tree else { return true };
-                let named = files_named(work_tree, &config, setting, value).into_iter();
-                named
-                    .filter(|file| file.starts_with(work_tree))
-                    .any(|file| self.is_read_only_code(&(self.disk.trail)(&file).real))
+                let mut inside = code.files(work_tree, &path).into_iter().filter(|file| file.starts_with(work_tree));
+                inside.any(|file| self.is_read_only_code(&(self.disk.trail)(&file).real))
             };
-            if let Some((setting, _)) = unprotected_code(&content).into_iter().find(names_protected_file) {
-                let setting = shown(setting.as_bytes());
+            let mut relative = settings.iter().filter_map(CodeSetting::of).filter(CodeSetting::is_relative);
+            if let Some(code) = relative.find(names_protected_file) {
+                let setting = shown(code.name.as_bytes());
                 let reason = format!(
                     "the repository's {setting} is a relative path, and would then name a file that a program can write"
                 );
@@ -60,7 +60,7 @@ impl Permit {
 
     /// The verdict on moving a config that holds `content`. A file that it includes could be written at the old place or the new.
     pub fn check_no_includes(&self, content: &[u8], asked: &GuestPath) -> Result<(), Refusal> {
-        if includes(content).is_empty() {
+        if includes(&parse(content).unwrap_or_default()).is_empty() {
             return Ok(());
         }
         Err(refuse(asked, "the repository's config includes another, which must stay read-only".into(), BY_THE_OWNER))
@@ -68,7 +68,7 @@ impl Permit {
 
     /// The verdict on taking the `.git` of `work_tree` away. What it names there could be changed before it is put back.
     pub fn check_no_code_outside_git_folder(&self, work_tree: &Path, asked: &GuestPath) -> Result<(), Refusal> {
-        self.check_none_needs_protection(&code_of_repository_at(work_tree, self.disk), asked)
+        self.check_none_needs_protection(&RepositoryCode::at(work_tree, self.disk).paths, asked)
     }
 
     /// Refuses to detach `git_folder` from its linked or submodule work trees if it names hooks or configs outside a `.git`. creel

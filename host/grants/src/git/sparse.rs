@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::config_summary::ConfigSummary;
 use super::layout::common_folder_of;
+use super::user_config;
 use super::verdict::Verdict;
 use crate::Disk;
 
@@ -14,7 +15,7 @@ use crate::Disk;
 pub(super) fn check_is_off(git_folder: &Path, disk: Disk) -> Verdict {
     let common = common_folder_of(git_folder).map(|common| common.join("config"));
     let own = ["config", "config.worktree"].map(|name| git_folder.join(name));
-    let mut is_on = ConfigSummary::of_the_user(disk).has_sparse_index;
+    let mut is_on = user_config::load(disk).map_err(|_| "your own git config cannot be read")?.has_sparse_index;
     for config in own.into_iter().chain(common) {
         is_on |=
             ConfigSummary::of(config, disk).map_err(|_| "the repository's config cannot be read")?.has_sparse_index;

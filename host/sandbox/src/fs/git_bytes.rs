@@ -18,66 +18,90 @@ use crate::layers::{Content, Kind, Version};
 
 /// All of a file's content, with a change that has yet to be made.
 #[derive(Clone, Default)]
-pub(super) struct Planned {
+pub(super) struct FileContent {
     pub size: u64,
-    /// The file that holds the content so far, and where in that it lies.
-    stored: Option<(Arc<std::fs::File>, std::ops::Range<u64>)>,
-    /// What is being written, and where.
-    written: (Arc<[u8]>, u64),
+    base: Base,
+    /// What is being written over `base`, and at which offset.
+    write: (Arc<[u8]>, u64),
 }
 
-impl Planned {
+#[derive(Clone, Default)]
+enum Base {
+    #[default]
+    Empty,
+    /// A file, and where in it the content lies.
+    File(Arc<std::fs::File>, std::ops::Range<u64>),
+    Memory(Arc<[u8]>),
+}
+
+impl FileContent {
     pub fn of(file: &std::fs::File) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        Ok(Self { size, stored: Some((Arc::new(file.try_clone()?), 0..size)), ..Self::default() })
+        Ok(Self { size, base: Base::File(Arc::new(file.try_clone()?), 0..size), ..Self::default() })
     }
 
     pub fn of_version(version: &Version) -> io::Result<Self> {
         let size = version.size();
-        Ok(match &version.content {
-            _ if version.kind() != Kind::File => Self::default(),
+        let base = match &version.content {
+            _ if version.kind() != Kind::File => return Ok(Self::default()),
             Content::Stored { file, offset } => {
-                let file = Arc::new(open_regular_file(file, false)?);
-                Self { size, stored: Some((file, *offset..offset + size)), ..Self::default() }
+                Base::File(Arc::new(open_regular_file(file, false)?), *offset..offset + size)
             }
-            _ => Self { size, stored: None, written: (version.bytes()?.into(), 0) },
-        })
+            _ => Base::Memory(version.bytes()?.into()),
+        };
+        Ok(Self { size, base, ..Self::default() })
     }
 
-    /// Once `bytes` are written at `offset`, and the file has the new `size`.
+    /// The stored content once `bytes` are written at `offset`, and the file has the new `size`.
     pub fn after(&self, bytes: &[u8], offset: u64, size: u64) -> Self {
-        Self { size, stored: self.stored.clone(), written: (bytes.into(), offset) }
+        Self { size, base: self.base.clone(), write: (bytes.into(), offset) }
     }
 }
 
-/// Reads until the call must stop.
-pub(super) struct Reading<'a>(pub &'a Planned, pub &'a Control);
+/// Reads a [`FileContent`], and fails once the call is cancelled or out of time.
+pub(super) struct StoppableReader<'a> {
+    content: &'a FileContent,
+    control: &'a Control,
+}
 
-impl Bytes for Reading<'_> {
+impl Bytes for StoppableReader<'_> {
     fn size(&self) -> u64 {
-        self.0.size
+        self.content.size
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let Self(Planned { stored, written: (written, written_at), .. }, control) = self;
-        if control.must_stop() {
+        if self.control.must_stop() {
             return Err(io::Error::other(Error::Stopped));
         }
         buffer.fill(0);
-        if let Some((file, place)) = stored {
-            let start = place.start.saturating_add(offset).min(place.end);
-            let length = (place.end - start).min(buffer.len() as u64) as usize;
-            file.read_exact_at(&mut buffer[..length], start)?;
+        match &self.content.base {
+            Base::Empty => {}
+            Base::File(file, place) => {
+                let start = place.start.saturating_add(offset).min(place.end);
+                let length = (place.end - start).min(buffer.len() as u64) as usize;
+                file.read_exact_at(&mut buffer[..length], start)?;
+            }
+            Base::Memory(bytes) => copy_overlap(bytes, 0, buffer, offset),
         }
-        let in_buffer = buffer.iter_mut().skip(written_at.saturating_sub(offset) as usize);
-        for (place, byte) in in_buffer.zip(written.iter().skip(offset.saturating_sub(*written_at) as usize)) {
-            *place = *byte;
-        }
+        let (written, written_at) = &self.content.write;
+        copy_overlap(written, *written_at, buffer, offset);
         Ok(())
     }
 }
 
+/// Each slice stands for the part of one file that starts at the offset after it.
+fn copy_overlap(source: &[u8], source_at: u64, target: &mut [u8], target_at: u64) {
+    let source = source.iter().skip(target_at.saturating_sub(source_at) as usize);
+    for (place, byte) in target.iter_mut().skip(source_at.saturating_sub(target_at) as usize).zip(source) {
+        *place = *byte;
+    }
+}
+
 impl Files {
+    pub(super) fn reader_of<'a>(&'a self, content: &'a FileContent) -> StoppableReader<'a> {
+        StoppableReader { content, control: &self.control }
+    }
+
     /// A reader refuses with `InvalidData`. Any other error is one of reading.
     pub(super) fn refuse_if_invalid<T>(&self, read: io::Result<T>, asked: &GuestPath) -> Result<T> {
         read.map_err(|error| match error.kind() {
@@ -87,19 +111,19 @@ impl Files {
     }
 
     /// The index of the pack at `host`, or the pack of the index.
-    pub(super) fn beside(&self, host: &Path, extension: &str) -> Result<Planned> {
-        self.stored_at(&with_other_ending(host, extension))
+    pub(super) fn paired_pack_file(&self, host: &Path, extension: &str) -> Result<FileContent> {
+        self.stored_at(&with_other_extension(host, extension))
     }
 
-    /// It is empty unless `host` is a regular file.
-    pub(super) fn stored_at(&self, host: &Path) -> Result<Planned> {
-        Ok(Planned::of_version(&self.view(host).version(host)?)?)
+    /// The content of the file at `host`, which is empty if that is no regular file.
+    pub(super) fn stored_at(&self, host: &Path) -> Result<FileContent> {
+        Ok(FileContent::of_version(&self.view(host).version(host)?)?)
     }
 }
 
-/// [`Path::with_extension`] would not do for a name such as `.pack` or `..pack`, which git pairs like any other.
-pub(super) fn with_other_ending(host: &Path, ending: &str) -> PathBuf {
+/// The name of `host` has a dot. [`Path::with_extension`] would not do for a name such as `.pack` or `..pack`, which git pairs like any other.
+pub(super) fn with_other_extension(host: &Path, extension: &str) -> PathBuf {
     let path = host.as_os_str().as_bytes();
     let stem = path.iter().rposition(|byte| *byte == b'.').map_or(path, |dot| &path[..=dot]);
-    OsStr::from_bytes(&[stem, ending.as_bytes()].concat()).into()
+    OsStr::from_bytes(&[stem, extension.as_bytes()].concat()).into()
 }

@@ -10,7 +10,7 @@ use creel_grants::git::{Guarded, check_lfs_config, common_folder_of, lfs_configs
 
 use super::error::Result;
 use super::files::Files;
-use super::git_bytes::{Planned, Reading};
+use super::git_bytes::FileContent;
 use crate::layers::Kind;
 
 const NOT_FOUND: &str = "it names a .lfsconfig that is not among the repository's own objects, or is too large to judge. \
@@ -29,7 +29,7 @@ impl Files {
         &self,
         mut unjudged: LfsConfigIds,
         objects: &Path,
-        new_pack: Option<[&Planned; 2]>,
+        new_pack: Option<[&FileContent; 2]>,
         asked: &GuestPath,
     ) -> Result {
         if unjudged.is_empty() {
@@ -45,7 +45,7 @@ impl Files {
         for index in names.iter().map(|name| packs.join(name)).filter(|file| file.extension() == Some("idx".as_ref())) {
             self.check_packed_lfs_configs(
                 &mut unjudged,
-                [&self.beside(&index, "pack")?, &self.stored_at(&index)?],
+                [&self.paired_pack_file(&index, "pack")?, &self.stored_at(&index)?],
                 asked,
             )?;
         }
@@ -57,7 +57,7 @@ impl Files {
             let name: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
             let Some((folder, rest)) = name.split_at_checked(2) else { return Ok(None) };
             let file = self.stored_at(&objects.join(folder).join(rest))?;
-            let file = Reading(&file, &self.control);
+            let file = self.reader_of(&file);
             if file.size() == 0 {
                 Ok(None)
             } else {
@@ -66,9 +66,14 @@ impl Files {
         })
     }
 
-    fn check_packed_lfs_configs(&self, unjudged: &mut LfsConfigIds, files: [&Planned; 2], asked: &GuestPath) -> Result {
+    fn check_packed_lfs_configs(
+        &self,
+        unjudged: &mut LfsConfigIds,
+        files: [&FileContent; 2],
+        asked: &GuestPath,
+    ) -> Result {
         let Some(id_size) = unjudged.first().map(Vec::len) else { return Ok(()) };
-        let [pack, index] = files.map(|file| Reading(file, &self.control));
+        let [pack, index] = files.map(|file| self.reader_of(file));
         let Some(reader) = self.refuse_if_invalid(PackReader::new(&pack, &index, id_size), asked)? else {
             return Ok(());
         };

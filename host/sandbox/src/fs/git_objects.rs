@@ -8,7 +8,7 @@ use creel_grants::git::objects::{check_loose_object, check_pack};
 
 use super::error::Result;
 use super::files::Files;
-use super::git_bytes::{Planned, Reading, with_other_ending};
+use super::git_bytes::{FileContent, with_other_extension};
 use crate::layers::Kind;
 
 /// The names of its packs come early in a `multi-pack-index`, and there is room here for those of 20,000.
@@ -16,11 +16,11 @@ const PACK_NAMES_WITHIN_BYTES: u64 = 1 << 20;
 
 impl Files {
     /// Judges giving `new` to the loose object, the pack or the pack's index at `host`. The caller has locked its folder.
-    pub(super) fn check_objects(&self, kind: Guarded, host: &Path, new: &Planned, asked: &GuestPath) -> Result {
+    pub(super) fn check_objects(&self, kind: Guarded, host: &Path, new: &FileContent, asked: &GuestPath) -> Result {
         if new.size == 0 {
             return Ok(());
         }
-        let (name, reading) = (fold(host.file_name().unwrap_or_default()), |file| Reading(file, &self.control));
+        let (name, reading) = (fold(host.file_name().unwrap_or_default()), |file| self.reader_of(file));
         let objects = host.ancestors().nth(2).unwrap_or(host);
         if kind == Guarded::LooseObject {
             let lfs_configs = check_loose_object(&reading(new), &id_of_loose_object(host));
@@ -31,14 +31,14 @@ impl Files {
             let reason = "a multi-pack-index says where to read in a pack of that name; remove that first";
             return Err(self.forbid(format_args!("write {asked}"), reason));
         }
-        let other = self.beside(host, if is_index { "pack" } else { "idx" })?;
+        let other = self.paired_pack_file(host, if is_index { "pack" } else { "idx" })?;
         let [pack, index] = if is_index { [&other, new] } else { [new, &other] };
         let lfs_configs = self.refuse_if_invalid(check_pack(&reading(pack), &reading(index)), asked)?;
         self.check_lfs_configs(lfs_configs, objects, Some([pack, index]), asked)
     }
 
     fn is_in_a_pack_list(&self, pack: &Path) -> Result<bool> {
-        let index = with_other_ending(pack, "idx");
+        let index = with_other_extension(pack, "idx");
         let name = index.file_name().unwrap_or_default().as_encoded_bytes();
         let (view, chain) = (self.view(pack), pack.with_file_name("multi-pack-index.d"));
         let mut lists = vec![pack.with_file_name("multi-pack-index")];

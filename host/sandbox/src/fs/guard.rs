@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
-use super::git_bytes::Planned;
+use super::git_bytes::FileContent;
 use crate::layers::{Extent, Kind, Version};
 
 /// Held from judging a change until it is made. Two writes that are each harmless must not add up to one that is not.
@@ -60,7 +60,7 @@ pub(super) struct Content {
     pub start: Vec<u8>,
     length: u64,
     /// All of it, for a file that holds objects.
-    whole: Option<Planned>,
+    whole: Option<FileContent>,
 }
 
 impl Content {
@@ -68,7 +68,7 @@ impl Content {
         let length = file.metadata()?.len();
         let mut start = vec![0; length.min(kind.judged_bytes() as u64) as usize];
         file.read_exact_at(&mut start, 0)?;
-        Ok(Self { start, length, whole: kind.holds_objects().then(|| Planned::of(file)).transpose()? })
+        Ok(Self { start, length, whole: kind.holds_objects().then(|| FileContent::of(file)).transpose()? })
     }
 
     /// It is empty unless `version` is a regular file.
@@ -76,7 +76,7 @@ impl Content {
         if version.kind() != Kind::File {
             return Ok(Self::default());
         }
-        let whole = kind.holds_objects().then(|| Planned::of_version(version)).transpose()?;
+        let whole = kind.holds_objects().then(|| FileContent::of_version(version)).transpose()?;
         Ok(Self { start: version.start(kind.judged_bytes() as u64)?, length: version.size(), whole })
     }
 

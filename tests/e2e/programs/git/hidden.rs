@@ -207,7 +207,7 @@ fn a_program_chooses_no_tree_that_the_owners_sparse_index_would_unfold() {
     world.exec("git symbolic-ref HEAD refs/replace/a").fails(&["no plain name"]);
     for (on, off, folder) in [
         ("sparse-checkout set --sparse-index a", "sparse-checkout reapply --no-sparse-index", "."),
-        ("config index.sparse true", "config --unset index.sparse", "tree"),
+        ("config index.sparse true", "config index.sparse ''", "tree"),
         ("config --global index.sparse 1", "config --global --unset index.sparse", "."),
     ] {
         outside(&world, &format!("git {on}")).ok();

@@ -191,6 +191,27 @@ fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
 }
 
 #[test]
+fn includes_are_limited_together_in_number_size_and_settings() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    for (times, included) in [(1000, ":"), (5, "printf '#%01000000d' 0"), (5, "echo [a]; seq -f x=%g 45000")] {
+        let including = |times| format!("(echo [include]; seq -f path=other#%g {times}) > .git/config");
+        outside(&world, &format!("({included}) > .git/other; {}", including(times))).ok();
+        world.exec("touch a").fails(&["unreadable or too large"]);
+        outside(&world, &including(times - 1)).ok();
+        world.exec("touch a").ok();
+    }
+}
+
+#[test]
+fn a_work_tree_that_is_its_own_folder_of_hooks_is_not_called_malformed() {
+    let world = world();
+    outside(&world, "git init -q inner; git -C inner config core.hooksPath .").ok();
+    let refused = world.exec("touch inner/pre-commit").fails(&["/workspace/inner/pre-commit"]);
+    assert!(!refused.text.contains("malformed"), "{refused:?}");
+}
+
+#[test]
 fn hooks_are_found_in_each_way_that_git_spells_a_path() {
     let world = world();
     for start in ["~root/..", "%(prefix)/", ":(optional)"] {

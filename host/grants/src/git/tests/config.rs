@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::git::config::parse;
-use crate::git::unprotected_code;
+use crate::git::unprotected_code_settings;
 
 fn set(old: &str, new: &str) -> Result<(), String> {
     change(&programs(), ".git/config", old, new)
@@ -138,13 +138,16 @@ fn only_a_submodule_has_a_work_tree_and_it_stays_where_the_program_writes() {
 }
 
 #[test]
-fn settings_that_run_a_file_of_the_work_tree_are_reported() {
+fn settings_that_run_an_unprotected_file_are_reported() {
     let config = "[core]\nhooksPath=.husky/_\nfsmonitor=true\npager=/usr/bin/less\n[include]\npath=../.gitconfig\npath=own\n\
         path=~/a\n[filter \"a\"]\nclean=python3 tools/clean.py %f\nsmudge=git-lfs smudge\n[alias]\na=log origin/main\nb=!sh b.sh";
-    let found: Vec<_> =
-        unprotected_code(config.as_bytes()).iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let found: Vec<_> = unprotected_code_settings(config.as_bytes())
+        .iter()
+        .map(|code| format!("{}={}", code.name, code.value))
+        .collect();
     let expected = [
         "core.hookspath=.husky/_",
+        "core.pager=/usr/bin/less",
         "include.path=../.gitconfig",
         "filter.a.clean=python3 tools/clean.py %f",
         "alias.b=!sh b.sh",

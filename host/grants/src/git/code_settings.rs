@@ -1,0 +1,104 @@
+//! The settings by which the owner's own config makes git run or include a file that a program might change.
+
+use std::path::{Path, PathBuf};
+
+use super::config::{Name, Setting, parse};
+use super::config_path::{is_relative, resolve};
+
+/// A setting that names code. Its texts are as the file has them, so they need escaping for a terminal.
+#[derive(Clone)]
+pub struct CodeSetting {
+    pub name: String,
+    pub value: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Include,
+    HooksPath,
+    Command,
+}
+
+/// Those of a config that name code which nothing protects by default. A config that git could not read has none.
+pub fn unprotected_code_settings(config: &[u8]) -> Vec<CodeSetting> {
+    let settings = parse(config).unwrap_or_default();
+    let named = settings.iter().filter_map(CodeSetting::of);
+    named.flat_map(|code| if code.is_relative() { vec![code] } else { code.whole_paths_in_command() }).collect()
+}
+
+impl CodeSetting {
+    pub(super) fn of(setting: &Setting) -> Option<Self> {
+        let value = String::from_utf8_lossy(setting.value.as_deref().unwrap_or_default());
+        let Name { section, subsection, key } = setting.split_name();
+        let kind = match (section, subsection.is_some(), key) {
+            ("include" | "includeif", _, "path") => Kind::Include,
+            ("core", false, "hookspath") => Kind::HooksPath,
+            ("alias", _, _) | ("submodule", true, "update") if value.starts_with('!') => Kind::Command,
+            ("core", false, "fsmonitor" | "editor" | "pager" | "sshcommand" | "askpass" | "gitproxy")
+            | ("core", false, "alternaterefscommand")
+            | ("credential", _, "helper")
+            | ("diff", _, "external" | "command" | "textconv")
+            | ("difftool" | "mergetool", true, "cmd" | "path")
+            | ("filter", true, "clean" | "smudge" | "process")
+            | ("gpg", _, "program" | "defaultkeycommand")
+            | ("hook" | "trailer", true, "command" | "cmd")
+            | ("interactive", false, "difffilter")
+            | ("merge", true, "driver")
+            | ("pager", false, _)
+            | ("remote", true, "uploadpack" | "receivepack")
+            | ("sequence", false, "editor") => Kind::Command,
+            _ => return None,
+        };
+        Some(Self { name: String::from_utf8_lossy(&setting.name).into_owned(), value: value.into_owned(), kind })
+    }
+
+    /// Whether it names a file outside the `.git` by a relative path, and so another file if the work tree changes.
+    pub(super) fn is_relative(&self) -> bool {
+        let value = &self.value;
+        match self.kind {
+            // An include is relative to the config's own folder.
+            Kind::Include => is_relative(value) && value.split('/').any(|name| name == ".."),
+            Kind::HooksPath => is_relative(value) && value.trim_end_matches('/') != ".git/hooks",
+            Kind::Command => words_of(value).any(is_relative_file),
+        }
+    }
+
+    /// One setting for each word of its command that is a whole path.
+    fn whole_paths_in_command(&self) -> Vec<Self> {
+        let Kind::Command = self.kind else { return Vec::new() };
+        let paths = words_of(&self.value).filter(|word| word.starts_with(['/', '~']));
+        paths.map(|path| Self { value: path.into(), ..self.clone() }).collect()
+    }
+
+    /// The host paths that it may stand for, as a setting of `config` and for a git that runs in `work_tree`.
+    pub fn files(&self, work_tree: &Path, config: &Path) -> Vec<PathBuf> {
+        let value = &self.value;
+        match self.kind {
+            Kind::Include => vec![resolve(config.parent().unwrap_or(work_tree), value.as_ref())],
+            Kind::HooksPath => {
+                // The hooks in husky's `_` put `node_modules/.bin` first on the `PATH`.
+                let modules = value.trim_end_matches('/').ends_with("/_").then(|| work_tree.join("node_modules"));
+                [resolve(work_tree, value.as_ref())].into_iter().chain(modules).collect()
+            }
+            Kind::Command => {
+                // A file that is not there yet counts too, since the agent could make it.
+                let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
+                words_of(value).filter(is_file_name).map(|word| resolve(work_tree, word.as_ref())).collect()
+            }
+        }
+    }
+}
+
+/// A shell command cannot be judged for certain. This takes a word for a file if it has a slash, or a script's extension.
+fn is_relative_file(word: &str) -> bool {
+    let is_script = [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|extension| word.ends_with(extension));
+    let is_placeholder = word.starts_with(['$', '%']);
+    let is_url = word.contains("://");
+    let is_protected = word.starts_with(".git/hooks/");
+    is_relative(word) && (word.contains('/') || is_script) && !(is_placeholder || is_url || is_protected)
+}
+
+fn words_of(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c))
+}

@@ -1,0 +1,49 @@
+//! The git configs of creel's user and of the machine, which hold in every repository.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::config_summary::ConfigSummary;
+use super::includes::Unknown;
+use crate::Disk;
+
+const SYSTEM_CONFIG: &str = "/etc/gitconfig";
+
+/// What they name together. They all count as included. The error is one that cannot be read, and so could name anything.
+pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
+    let mut all = ConfigSummary::default();
+    if let Some(template) = path_in_variable("GIT_TEMPLATE_DIR").filter(|folder| folder.is_absolute()) {
+        all.add_template(template);
+    }
+    for config in places() {
+        let ConfigSummary { included, hooks, has_sparse_index, .. } = match ConfigSummary::of(config.clone(), disk) {
+            Ok(summary) => summary,
+            Err(Unknown::Malformed) => ConfigSummary::default(),
+            Err(Unknown::Unreadable) => return Err(config),
+        };
+        all.has_sparse_index |= has_sparse_index;
+        all.included.extend(included.into_iter().chain([config]));
+        // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
+        let is_way_up = |part: &Component<'_>| matches!(part, Component::CurDir | Component::ParentDir);
+        all.hooks.extend(hooks.iter().map(|path| path.components().skip_while(is_way_up).collect()));
+    }
+    Ok(all)
+}
+
+/// Git reads only some of these, but the owner's shell may have other variables than creel has.
+fn places() -> impl Iterator<Item = PathBuf> {
+    let in_home = |name: &str| Some(std::env::home_dir()?.join(name));
+    [
+        in_home(".gitconfig"),
+        in_home(".config/git/config"),
+        path_in_variable("XDG_CONFIG_HOME").map(|folder| folder.join("git/config")),
+        path_in_variable("GIT_CONFIG_GLOBAL"),
+        path_in_variable("GIT_CONFIG_SYSTEM"),
+        Some(Path::new(SYSTEM_CONFIG).into()),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+fn path_in_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from)
+}
