@@ -166,6 +166,24 @@ fn a_plugin_that_did_not_ask_for_a_secret_does_not_get_it_sent() {
 }
 
 #[test]
+fn a_server_that_others_send_a_secret_cannot_pass_it_on_in_a_compressed_or_partial_answer() {
+    let (server, other) = (site(), site());
+    let world = with_secret(&server, &other, header()).hostile(json!({ "net": ["*"] }));
+    let get = |site: &Server, path| {
+        world.attempt(&[], &format!("http GET http {} {path} range bytes=0-9 accept-encoding gzip", site.authority()))
+    };
+    for path in ["/gzip", "/part"] {
+        holds(&get(&server, path), &["cannot be masked"]);
+        assert_eq!(
+            (server.last().headers.get("range"), &*server.last().headers["accept-encoding"]),
+            (None, "identity")
+        );
+        assert!(!get(&other, path).contains("cannot be masked"));
+        assert_eq!(other.last().headers["range"], "bytes=0-9");
+    }
+}
+
+#[test]
 fn a_missing_or_ungranted_secret_fails_before_anything_is_sent() {
     let (server, other) = (site(), site());
     let (mut world, get) = (with_secret(&server, &other, header()), format!("http GET http {} /", server.authority()));

@@ -88,6 +88,9 @@ impl Requests {
         headers.remove(HOST);
         let stated_length = headers.remove(CONTENT_LENGTH).is_some();
         let must_unpack = delivery == Delivery::Whole && unpacking::is_asked_for(&headers);
+        if egress.knows_a_secret {
+            ask_for_a_plain_answer(&mut headers)?;
+        }
         egress.secrets.iter().try_for_each(|(name, secret)| attach(name, secret, &mut url, &mut headers))?;
         // The client does not always hand back the error of a body that it was sending.
         let upload_stop = Arc::new(OnceLock::new());
@@ -113,9 +116,9 @@ impl Requests {
         })?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
-        if !egress.secrets.is_empty() && (is_compressed(response.headers()) || is_range_of_bytes(&response)) {
+        if egress.knows_a_secret && (is_compressed(response.headers()) || is_range_of_bytes(&response)) {
             let reason =
-                "the request was sent with a secret, and its answer is compressed or partial, so it cannot be masked";
+                "that server is sent a secret, and its answer is compressed or partial, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
         self.count_head("", response.headers(), delivery)?;
@@ -239,6 +242,13 @@ impl Requests {
     }
 }
 
+/// A secret in a compressed or partial answer would get past the mask.
+fn ask_for_a_plain_answer(headers: &mut HeaderMap) -> Result<(), Stop> {
+    remove_in_any_spelling(headers, &["range", "request-range"]);
+    let inserted = headers.try_insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    inserted.map(drop).map_err(|error| Stop::Failed(error.to_string()))
+}
+
 fn is_compressed(headers: &HeaderMap) -> bool {
     let has_other =
         |name, plain: &[u8]| headers.get_all(name).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(plain));
@@ -278,9 +288,6 @@ fn attach(name: &str, secret: &Secret, url: &mut Url, headers: &mut HeaderMap) -
         Stop::Noted(format!("nothing was sent, because the secret {name} cannot be used: {why}"))
     };
     let value = format!("{}{}", secret.prefix, secret.value.reveal().map_err(|why| unusable(&why))?);
-    // A compressed or partial echo would get past the mask.
-    remove_in_any_spelling(headers, &["range", "request-range"]);
-    headers.try_insert(ACCEPT_ENCODING, HeaderValue::from_static("identity")).map_err(|why| unusable(&why))?;
     match &secret.placement {
         Placement::Header(header) => {
             let mut value = HeaderValue::from_str(&value).map_err(|why| unusable(&why))?;
