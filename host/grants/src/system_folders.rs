@@ -1,8 +1,8 @@
 //! What must stay hidden in the folders that a program sees without any verdict, such as `/usr`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use creel_core::path::{SYSTEM_FOLDERS, is_in_system_folder};
+use creel_core::path::{SYSTEM_FOLDERS, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
 use crate::Permit;
@@ -11,37 +11,42 @@ use crate::protected::Cover;
 impl Permit {
     /// The host paths that must not show through the system's folders.
     pub fn private_places(&self) -> Vec<PathBuf> {
-        let hiding = self.layers.iter().flat_map(|layer| &layer.blocks).filter(|block| block.hides);
-        let hidden = hiding.filter_map(|block| match &block.cover {
-            Cover::Tree { path, .. } => Some(path.clone()),
-            Cover::Pattern(pattern, _) => self.system_folder_hidden_by(pattern),
-            _ => None,
+        let hidden = self.hiding_covers().flat_map(|cover| match cover {
+            Cover::Tree { path, .. } => vec![path.clone()],
+            Cover::Pattern(pattern, _) => self.system_folders_hidden_by(pattern),
+            _ => Vec::new(),
         });
+        // Every agent's workspace is private, so that one in `/usr` cannot be read past its rules.
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
         hidden.chain(workspaces).collect()
     }
 
     /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.
     pub fn pattern_hiding_proc_or_dev(&self) -> Option<&FilePattern> {
-        let hiding = self.blocks().filter(|(_, block)| block.hides);
-        let mut patterns =
-            hiding.filter_map(
-                |(_, block)| if let Cover::Pattern(pattern, _) = &block.cover { Some(&**pattern) } else { None },
-            );
-        patterns.find(|pattern| {
-            let Some(start) = pattern.fixed_start() else { return false };
-            ["/proc", "/dev"].into_iter().any(|folder| start.starts_with(folder) || reaches(pattern, folder))
+        self.hiding_covers().find_map(|cover| {
+            let Cover::Pattern(pattern, _) = cover else { return None };
+            let start = PathBuf::from(fold(pattern.fixed_start()?));
+            let hides = |folder| start.starts_with(folder) || reaches(pattern, folder);
+            ["/proc", "/dev"].into_iter().any(hides).then_some(&**pattern)
         })
     }
 
-    /// In the system folders only a whole folder can be covered, so a wildcard hides all of the folder before it.
-    fn system_folder_hidden_by(&self, pattern: &FilePattern) -> Option<PathBuf> {
-        let start = pattern.fixed_start()?;
-        // A pattern such as `/**/key` starts at the root, and so can reach a whole system folder.
+    fn hiding_covers(&self) -> impl Iterator<Item = &Cover> {
+        self.blocks().filter(|(_, block)| block.hides).map(|(_, block)| &block.cover)
+    }
+
+    /// The paths to cover for `pattern`. Only whole folders can be covered, so `/usr/a/*.key` hides all of `/usr/a`.
+    fn system_folders_hidden_by(&self, pattern: &FilePattern) -> Vec<PathBuf> {
+        let Some(start) = pattern.fixed_start() else { return Vec::new() };
+        let real = |path: &Path| (self.disk.trail)(path).real;
+        // A pattern such as `/**/key` starts at the root, and so can reach whole system folders.
         if start.parent().is_none() {
-            return SYSTEM_FOLDERS.into_iter().find(|folder| reaches(pattern, folder)).map(PathBuf::from);
+            let reached = SYSTEM_FOLDERS.into_iter().filter(|folder| reaches(pattern, folder));
+            return reached.map(|folder| real(folder.as_ref())).collect();
         }
-        Some((self.disk.trail)(&start).real).filter(|real| is_in_system_folder(real))
+        // Patterns ignore letter case, so `/USR/a` hides `/usr/a`.
+        let spellings = [real(&start), real(fold(&start).as_ref())];
+        Vec::from_iter(spellings.into_iter().find(|path| is_in_system_folder(path)))
     }
 }
 
