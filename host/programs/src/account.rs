@@ -3,8 +3,9 @@
 //! The foreground programs of one call share an account. Each background or attached program has its own.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use creel_core::path::GuestPath;
 use creel_core::text::counted;
@@ -14,6 +15,7 @@ use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
 use crate::additions::{Additions, Removal};
+use crate::cgroup::{Cgroup, Parent};
 use crate::terms::Terms;
 
 const MAX_MISSED_PATHS: usize = 200;
@@ -26,6 +28,8 @@ pub(crate) struct Account {
     /// The processes and memory of the account's running programs together, as last counted.
     pub processes: AtomicU64,
     pub memory_bytes: AtomicU64,
+    /// It lasts while any of the account's programs runs.
+    cgroup: Mutex<Weak<Cgroup>>,
     /// How much the account's programs have printed.
     pub output_bytes: AtomicU64,
     /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
@@ -52,11 +56,21 @@ impl Account {
             control,
             processes: AtomicU64::new(0),
             memory_bytes: AtomicU64::new(0),
+            cgroup: Mutex::default(),
             output_bytes: AtomicU64::new(0),
             met_limit: OnceLock::new(),
             additions: Additions::default(),
             missed: Mutex::default(),
         }
+    }
+
+    /// The cgroup of the account's running programs, or a new one that holds `most_bytes`. `None` if creel may make none.
+    pub fn cgroup(&self, most_bytes: u64) -> io::Result<Option<Arc<Cgroup>>> {
+        let Some(parent) = Parent::get() else { return Ok(None) };
+        let mut current = self.cgroup.lock();
+        let cgroup = current.upgrade().map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
+        *current = Arc::downgrade(&cgroup);
+        Ok(Some(cgroup))
     }
 
     /// Takes the effects for the audit log. Refusals and notes are also kept, so a later call can explain a failure.

@@ -22,6 +22,10 @@ fn shown_namespace_of(pid: u32) -> Option<u64> {
     std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|namespace| namespace.ino())
 }
 
+pub(crate) fn is_creel_or_its_descendant(pid: u32) -> bool {
+    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).any(|pid| pid == std::process::id())
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Count {
     pub processes: u64,

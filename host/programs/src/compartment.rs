@@ -15,11 +15,13 @@ use rustix::fs::{Mode, OFlags};
 use crate::account::Account;
 use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
+use crate::meter::{Meter, max_threads};
 use crate::namespaces::{Namespaces, Unavailable};
-use crate::overmounts::Overmounts;
+use crate::overlays::Overlays;
+use crate::overmounts::{Overmounts, sockets_in_system_folders};
 use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
-use crate::supervisor::{Deadline, Supervisor, SupervisorInputs, max_threads};
+use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::system::SystemFiles;
 use crate::terms::Terms;
@@ -36,6 +38,7 @@ pub(crate) struct Compartment {
     /// The folders of the drafts that its programs work in.
     pub drafts: Vec<PathBuf>,
     namespaces: Arc<Namespaces>,
+    overlays: Overlays,
     _watchdog: Watchdog,
     view: View,
     proxy: Proxy,
@@ -82,12 +85,14 @@ impl Compartment {
         let system = SystemFiles::new(permit, proxy.certificate_pem());
         let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
         let view = View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?;
+        let overlays = Overlays::mount(&namespaces).map_err(Unavailable::NoSetup)?;
         namespaces.complete_view()?;
         Ok(Self {
             session: terms.session.clone(),
             drafts: permit.drafts().into(),
             view,
             namespaces,
+            overlays,
             _watchdog: watchdog,
             proxy,
             tmpfs: Arc::new(Tmpfs::new(handles.memory, tmpfs_bytes)),
@@ -162,15 +167,19 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let overmounts = Overmounts::under(&terms.permit)?;
+        let sockets = if self.overlays.cover_all_folders() { Vec::new() } else { sockets_in_system_folders() };
+        let overmounts = Overmounts::under(&terms.permit, sockets)?;
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
+        let meter = Meter::new(limits, account.clone(), self.tmpfs.clone()).map_err(failed)?;
         let plan = Plan {
             options,
             command: [path.as_path().into()].into_iter().chain(arguments).collect(),
             // The kernel's limit covers the whole compartment and explains nothing, so the supervisor's comes first.
             max_threads: max_threads(&limits) * 2,
+            cgroup: meter.cgroup(),
+            overlays: self.overlays.clone(),
         };
 
         let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
@@ -187,9 +196,8 @@ impl Compartment {
             program: program.clone(),
             pipes: kept_pipes,
             deadline,
-            limits,
+            meter,
             overmounts,
-            tmpfs: self.tmpfs.clone(),
             mask: terms.mask.clone(),
             spill_folder: self.spill_folder.clone(),
         };

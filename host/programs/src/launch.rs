@@ -5,13 +5,16 @@ use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::cgroup::Cgroup;
 use crate::child::{self, Child};
 use crate::environment::{HOST_NAME, USER_ID};
 use crate::namespaces::{EMPTY, Namespaces, VIEW};
+use crate::overlays::Overlays;
 use crate::overmounts::Overmounts;
 use crate::seccomp;
 
@@ -38,6 +41,8 @@ pub(crate) struct Plan {
     pub options: Vec<OsString>,
     pub command: Vec<OsString>,
     pub max_threads: u64,
+    pub cgroup: Option<Arc<Cgroup>>,
+    pub overlays: Overlays,
 }
 
 /// The options that lay out a program's files.
@@ -82,8 +87,10 @@ pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -
     command.push("--".into());
     let command = c_texts(command.into_iter().chain(plan.command.iter().cloned()))?;
     let prepare = || {
+        plan.cgroup.as_deref().map_or(Ok(()), Cgroup::enter)?;
         give_way_to_creel();
         namespaces.enter()?;
+        plan.overlays.refresh()?;
         limit(plan.max_threads)
     };
     // SAFETY: the closure makes only system calls.

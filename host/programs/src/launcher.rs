@@ -49,7 +49,7 @@ impl CompartmentLauncher {
         let folder = GuestPath::new(command.cwd.as_deref().unwrap_or(WORKSPACE));
         let path = command.env.get("PATH").map_or(search_path(permit), String::as_str);
         // If a rule hides all of `/usr`, that is why the program is missing.
-        let with_cause = |missing| Overmounts::under(permit).err().map_or(missing, StartError::from);
+        let with_cause = |missing| Overmounts::under(permit, Vec::new()).err().map_or(missing, StartError::from);
         Ok((find(permit, &command.program, &folder, path).map_err(with_cause)?, folder))
     }
 }

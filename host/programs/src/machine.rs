@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use crate::launch::{Plan, spawn};
 use crate::namespaces::{Namespaces, Unavailable};
+use crate::overlays::Overlays;
 
 /// Checks the machine by creating a trial compartment's namespaces and mounts. Blocks for some milliseconds.
 pub fn check_machine() -> Result<(), Unavailable> {
@@ -20,6 +21,8 @@ fn run_shell(namespaces: &Namespaces) -> io::Result<Option<Vec<u8>>> {
         options: ["--ro-bind", "/", "/", "--proc", "/proc"].map(Into::into).into(),
         command: ["/bin/sh", "-c", ":"].map(Into::into).into(),
         max_threads: 1024,
+        cgroup: None,
+        overlays: Overlays::default(),
     };
     let (mut printed, output) = io::pipe()?;
     let stdio = [std::fs::File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()];

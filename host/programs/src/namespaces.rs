@@ -130,9 +130,7 @@ impl Namespaces {
     #[allow(unsafe_code)]
     pub fn complete_view(&self) -> Result<(), Unavailable> {
         let in_view = |path: &str| format!("{VIEW}{path}");
-        let system =
-            SYSTEM_FOLDERS.into_iter().filter(|folder| !Path::new(folder).is_symlink() && Path::new(folder).exists());
-        let mut binds: Vec<_> = system.chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
+        let mut binds: Vec<_> = real_system_folders().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
         binds.push((SHARED_TMP, in_view(TMPDIR)));
         let bind_all = || {
             self.enter()?;
@@ -166,6 +164,11 @@ impl Namespaces {
         rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;
         Ok(rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT)?)
     }
+}
+
+/// Those that this machine has, and that are no links.
+pub(crate) fn real_system_folders() -> impl Iterator<Item = &'static str> {
+    SYSTEM_FOLDERS.into_iter().filter(|folder| std::fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()))
 }
 
 /// Looks for bubblewrap only in `BUBBLEWRAP_FOLDERS`. Bubblewrap runs unconfined, and an agent may be able to write to

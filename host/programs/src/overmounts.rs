@@ -26,11 +26,11 @@ pub(crate) struct Overmounts {
 }
 
 impl Overmounts {
-    pub fn under(permit: &Permit) -> Result<Self, Refusal> {
+    pub fn under(permit: &Permit, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
         let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
         let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
         places.retain(|place| is_in_system_folder(place) && trail(place).real == *place);
-        places.extend(sockets_in_system_folders());
+        places.extend(sockets);
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
         let mut overmounts = Self::default();
@@ -77,8 +77,8 @@ fn cannot_cover(place: &Path) -> Refusal {
     Refusal::new("start a program", "host", reason, Some(fix.into()))
 }
 
-/// A read-only mount does not keep a program from connecting to these.
-fn sockets_in_system_folders() -> impl Iterator<Item = PathBuf> {
+/// In a folder that has no overlay, a program could connect to these.
+pub(crate) fn sockets_in_system_folders() -> Vec<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     // A socket's path is the last column, and no other has a slash.
     let path_in =
@@ -89,7 +89,7 @@ fn sockets_in_system_folders() -> impl Iterator<Item = PathBuf> {
         !rustix::process::geteuid().is_root() || folder.metadata().is_ok_and(|found| found.mode() & 0o001 != 0)
     };
     let real = bound.into_iter().map(|path| trail(&path).real);
-    real.filter(move |path| is_in_system_folder(path) && is_socket(path) && path.ancestors().skip(1).all(is_open))
+    real.filter(|path| is_in_system_folder(path) && is_socket(path) && path.ancestors().skip(1).all(is_open)).collect()
 }
 
 fn is_socket(path: &Path) -> bool {

@@ -4,22 +4,21 @@ use std::io::{self, BufRead, BufReader, PipeReader};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use creel_core::config::ProgramLimits;
 use creel_core::{Mask, text};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal};
 use serde::Deserialize;
 
-use crate::census::{Census, Count};
+use crate::census::Census;
 use crate::child::Child;
 use crate::hints;
+use crate::meter::Meter;
 use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program};
-use crate::tmpfs::Tmpfs;
 
 /// How often processes and memory are counted.
 const TICK: Duration = Duration::from_millis(50);
@@ -32,11 +31,6 @@ const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 /// How much of the end of each stream is shown as progress, and searched for paths.
 const RECENT_BYTES: usize = 4096;
 
-/// Runtimes and compilers have many threads, so those get a limit of their own.
-pub(crate) fn max_threads(limits: &ProgramLimits) -> u64 {
-    (u64::from(limits.processes()) * 8).max(512)
-}
-
 pub(crate) struct Deadline {
     pub at: Instant,
     pub cause: String,
@@ -48,9 +42,8 @@ pub(crate) struct SupervisorInputs {
     /// Stdout and stderr, both non-blocking; `None` if the caller reads them itself.
     pub pipes: [Option<OwnedFd>; 2],
     pub deadline: Option<Deadline>,
-    pub limits: ProgramLimits,
+    pub meter: Meter,
     pub overmounts: Overmounts,
-    pub tmpfs: Arc<Tmpfs>,
     pub mask: Arc<Mask>,
     /// Where long output is kept.
     pub spill_folder: PathBuf,
@@ -78,8 +71,6 @@ pub(crate) struct Supervisor {
     /// The first process of the pid namespace. The kernel lets it end only once all the others have.
     init: Option<OwnedFd>,
     census: Option<Census>,
-    /// What this program has added to its account's counts.
-    counted: Count,
     /// How many bytes of stdout and stderr have been shown as progress, or skipped.
     shown: [u64; 2],
 }
@@ -92,7 +83,7 @@ impl Supervisor {
         let namespace = started.as_ref().map(|started| started.pid_namespace);
         let census = namespace.map(Census::new);
         let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
-        (Self { inputs, bubblewrap, report, init, census, counted: Count::default(), shown: [0; 2] }, namespace)
+        (Self { inputs, bubblewrap, report, init, census, shown: [0; 2] }, namespace)
     }
 
     /// Supervises the program, and returns once all its processes are gone.
@@ -106,9 +97,7 @@ impl Supervisor {
         for stream in 0..2 {
             while self.take_output(stream) {}
         }
-        self.set_counts(Count::default());
-        // A program may exit on a write limit before the next tick sees that, so check once more.
-        let met_limit = self.write_limit_that_was_met();
+        let met_limit = self.inputs.meter.finish();
         let cause = stop.map(|stop| stop.cause).or(met_limit);
         let ending =
             match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {
@@ -195,7 +184,8 @@ impl Supervisor {
 
     fn tick(&mut self, number: u32) -> io::Result<()> {
         let program = self.inputs.program.clone();
-        if let Some(cause) = self.limit_that_was_met()?.or_else(|| self.inputs.overmounts.reason_to_stop()) {
+        let met_limit = self.census.as_mut().map_or(Ok(None), |census| self.inputs.meter.limit_that_was_met(census))?;
+        if let Some(cause) = met_limit.or_else(|| self.inputs.overmounts.reason_to_stop()) {
             program.stop(cause, false);
         }
         if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
@@ -210,38 +200,6 @@ impl Supervisor {
             self.show_progress();
         }
         Ok(())
-    }
-
-    fn limit_that_was_met(&mut self) -> io::Result<Option<String>> {
-        let limits = self.inputs.limits;
-        let account = self.inputs.program.account.clone();
-        let others_memory = account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
-        let Some(census) = &mut self.census else { return Ok(None) };
-        let count = census.count(limits.memory_bytes().saturating_sub(others_memory))?;
-        self.set_counts(count);
-        let (limit, key) = if account.processes.load(Relaxed) > limits.processes().into() {
-            (format!("limit of {} processes", limits.processes()), "processes")
-        } else if count.threads > max_threads(&limits) {
-            (format!("limit of {} threads", max_threads(&limits)), "processes")
-        } else if account.memory_bytes.load(Relaxed) > limits.memory_bytes() {
-            (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
-        } else {
-            return Ok(self.write_limit_that_was_met());
-        };
-        Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
-    }
-
-    fn write_limit_that_was_met(&self) -> Option<String> {
-        let overflow = self.inputs.tmpfs.overflow();
-        self.inputs.program.account.met_limit.get().cloned().or(overflow)
-    }
-
-    fn set_counts(&mut self, count: Count) {
-        let account = &self.inputs.program.account;
-        let replace = |total: &AtomicU64, old: u64, new: u64| total.fetch_add(new.wrapping_sub(old), Relaxed);
-        replace(&account.processes, self.counted.processes, count.processes);
-        replace(&account.memory_bytes, self.counted.memory_bytes, count.memory_bytes);
-        self.counted = count;
     }
 
     /// Passes new output to the overseer. It passes only whole lines, so that no secret is cut in two and left

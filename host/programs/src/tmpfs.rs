@@ -35,9 +35,18 @@ impl Tmpfs {
         self.has_been_full.load(SeqCst)
     }
 
+    pub fn capacity(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn used_bytes(&self) -> io::Result<u64> {
+        let room = rustix::fs::fstatfs(&self.root)?;
+        Ok((room.f_blocks - room.f_bfree) * room.f_bsize as u64)
+    }
+
     pub fn snapshot(&self) -> Snapshot {
-        let used = rustix::fs::fstatfs(&self.root).map(|room| (room.f_blocks - room.f_bfree) * room.f_bsize as u64);
-        Snapshot { at: SystemTime::now(), bytes: used.unwrap_or(u64::MAX) }
+        let bytes = self.used_bytes().unwrap_or(u64::MAX);
+        Snapshot { at: SystemTime::now(), bytes }
     }
 
     /// Whether none of the files that it held then has been changed or removed.

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
-use super::trial::{Trial, assert_no_file, python};
+use super::trial::{Trial, assert_no_file};
 use crate::support::*;
 
 #[test]
@@ -14,76 +14,6 @@ fn a_fork_loop_is_ended_at_the_limit_of_processes() {
     trial.meets("processes", "for _ in {1..300}; do (exec -a WORD sleep 20) & done; wait");
     // Each of these leaves its parent and its session at once.
     trial.meets("processes", "for _ in {1..300}; do setsid -f bash -c 'exec -a WORD sleep 20'; done; sleep 20");
-    trial.end();
-}
-
-#[test]
-fn a_memory_hog_is_ended_however_it_holds_the_memory() {
-    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
-    trial.run(&python("held = megabyte * 8")).ok();
-    for hog in [
-        "held = megabyte * 200",
-        "[os.fork() for _ in range(3)]; held = megabyte * 25",
-        "shared = mmap.mmap(-1, 200 << 20); [shared.write(megabyte) for _ in range(200)]",
-        "held = [mmap.mmap(-1, 1 << 20) for _ in range(200)]; [(m.write(megabyte), m.madvise(mmap.MADV_DONTNEED)) for m in held]",
-        // Each byte that is read costs a page table, and nothing else.
-        "huge = mmap.mmap(-1, 100 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ); huge[::2 << 20]",
-    ] {
-        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
-    }
-    // This memory would belong to no process, so it cannot be had at all.
-    trial.run(&python("os.memfd_create(\"a\")")).fails(&["Function not implemented"]);
-    trial.end();
-}
-
-#[test]
-fn memory_is_counted_once_while_a_new_child_borrows_it_and_still_once_main_threads_have_exited() {
-    let mut trial = Trial::under(json!({ "memoryMb": 100 }));
-    // The child waits to open the FIFO, before it runs its own program.
-    let spawner = "
-held = megabyte * 60; os.mkfifo(\"/dev/shm/a\"); os.system(\"(sleep 1; echo > /dev/shm/a) &\")
-os.posix_spawn(\"/bin/true\", [\"true\"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, \"/dev/shm/a\", os.O_RDONLY, 0)])";
-    trial.run(&python(spawner)).ok();
-    let hog = "
-import threading
-size = 1 if os.fork() else 200
-threading.Thread(target=lambda: [time.sleep(0.5), megabyte * size, time.sleep(20)]).start()
-ctypes.CDLL(None).pthread_exit(0)";
-    trial.meets("memoryMb", &python(hog));
-    trial.end();
-}
-
-#[test]
-fn shared_segments_which_belong_to_no_process_cannot_hold_more_than_the_limit_of_memory() {
-    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
-    let hog = "
-shmget = ctypes.CDLL(None).shmget
-sizes = [1 << 20] * 100 + [60 << 10] * 2000 + [4000] * 20000
-semaphores = sum(count for count in [32000] * 50 + [20] * 50 if ctypes.CDLL(None).semget(0, count, 0o600) >= 0)
-print(64 * semaphores + sum(size for size in sizes if shmget(0, size, 0o600) >= 0))";
-    // A segment outlives its maker, so none is made in the machine's own namespace.
-    let machines = std::fs::read_link("/proc/self/ns/ipc").unwrap();
-    let script = format!("[ $(readlink /proc/self/ns/ipc) != '{}' ] && {}", machines.display(), python(hog));
-    let held: u64 = trial.run(&script).ok().trim().parse().unwrap();
-    assert!((1..64 << 20).contains(&held), "{held}");
-    trial.end();
-}
-
-#[test]
-fn memory_in_the_buffers_of_sockets_and_pipes_is_counted() {
-    let mut trial = Trial::under(json!({ "memoryMb": 64 }));
-    let hog = "
-pairs = [socket.socketpair() for _ in range(1000)]
-for sender, _ in pairs:
-    sender.send(megabyte[:200 << 10], socket.MSG_DONTWAIT)
-time.sleep(20)";
-    trial.meets("memoryMb", &python(hog));
-    for pipe in ["os.pipe()[0]", "os.mkfifo(f\"/dev/shm/{n}\") or os.open(f\"/dev/shm/{n}\", os.O_RDWR)"] {
-        let hog = format!(
-            "[os.fork() for _ in range(2)]; [{pipe} for n in range(os.getpid() * 999, os.getpid() * 999 + 400)]"
-        );
-        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
-    }
     trial.end();
 }
 

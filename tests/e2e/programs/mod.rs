@@ -9,6 +9,7 @@ mod hostile;
 mod killed;
 mod life;
 mod limits;
+mod memory;
 mod outside;
 mod sdk;
 mod system_folders;
@@ -83,6 +84,13 @@ impl World {
     /// Starts `creel mcp` with these flags.
     pub fn session(&self, flags: &[&str]) -> Session {
         Session::over(self.start(&[&["mcp"], flags].concat()))
+    }
+
+    /// As [`Self::session`], for a creel that alone sees an empty tmpfs at `folder`. It needs root.
+    pub fn session_with_tmpfs_at(&self, folder: &str) -> Session {
+        let script = r#"/bin/mount -t tmpfs -o ro test "$1" && exec "$0" mcp"#;
+        let arguments = ["--mount", "/bin/sh", "-c", script, env!("CARGO_BIN_EXE_creel"), folder];
+        Session::over(Running::of(self.command("/usr/bin/unshare").args(arguments)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
+use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -54,17 +55,58 @@ fn a_program_is_stopped_when_a_workspace_in_a_system_folder_is_replaced() {
     session.outcome().fails(&["in a system folder was moved or removed"]);
 }
 
+/// A server that any user may reach, and a command that connects to it.
+fn serve_at(path: &Path) -> (UnixListener, String) {
+    let server = UnixListener::bind(path).unwrap();
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
+    (server, format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'"))
+}
+
 #[test]
-fn a_servers_socket_in_a_system_folder_cannot_be_reached() {
+fn no_socket_or_fifo_in_a_system_folder_leads_outside() {
     let Some(folder) = system_folder() else { return };
-    let path = folder.path().join("server.sock");
-    let server = UnixListener::bind(&path).unwrap();
-    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o777)).unwrap();
-    let connect = format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'");
-    World::new().programs(&["*"]).exec(&connect).fails(&["Connection refused"]);
-    // The file must outlast its server for a while. Another test's program that is just starting would fail without it.
+    let (world, [socket, fifo]) =
+        (World::new().programs(&["*"]), ["socket", "fifo"].map(|name| folder.path().join(name)));
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": "touch up; until test -s connect; do sleep 0.02; done; sh connect" }));
+    eventually(|| world.path("ws/up").exists());
+    let (_server, connect) = serve_at(&socket);
+    world.write("ws/connect", connect);
+    session.outcome().fails(&["Connection refused"]);
+
+    rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o666.into()).unwrap();
+    std::fs::set_permissions(&fifo, PermissionsExt::from_mode(0o666)).unwrap();
+    let _reader = std::fs::File::options().read(true).write(true).open(&fifo).unwrap();
+    session.exec(&format!("dd if=/dev/null of={fifo:?} oflag=nonblock")).fails(&["No such device or address"]);
+}
+
+#[test]
+fn a_servers_socket_is_covered_where_a_mount_below_usr_rules_out_an_overlay() {
+    let Some(folder) = system_folder() else { return };
+    let path = folder.path().join("socket");
+    let (server, connect) = serve_at(&path);
+    let world = World::new().programs(&["*"]);
+    let mut session = world.session_with_tmpfs_at(&tempfile::tempdir_in(&folder).unwrap().keep().to_string_lossy());
+    session.exec(&format!("test -c {path:?} && {connect}")).fails(&["Connection refused"]);
     drop(server);
-    World::new().programs(&["*"]).exec(&format!("test -S {path:?}")).ok();
+    session.exec(&format!("test -S {path:?}")).ok();
+}
+
+#[test]
+fn the_next_command_sees_what_has_been_installed_replaced_or_removed() {
+    let Some(folder) = system_folder() else { return };
+    let (world, [file, next]) = (World::new().programs(&["*"]), ["file", "next"].map(|name| folder.path().join(name)));
+    let mut session = world.session(&[]);
+    session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
+    let show = format!("cat {file:?}");
+    session.exec(&show).fails(&["No such file"]);
+    for version in ["one", "two"] {
+        std::fs::write(&next, version).unwrap();
+        std::fs::rename(&next, &file).unwrap();
+        assert_eq!(session.exec(&show).ok(), version);
+    }
+    std::fs::remove_file(&file).unwrap();
+    session.exec(&show).fails(&["No such file"]);
 }
 
 #[test]
@@ -78,9 +120,12 @@ fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
         world.exec(&format!("cat {key}")).fails(&["No such file"]);
         assert_ne!(world.creel(&["explain", "read", &key]).code, 0);
     }
-    for pattern in [&key, "/usr/**/*.key", "/**/a.key", "/u*"] {
+    for pattern in [&key, &key.replace("usr", "USR"), "/usr/**/*.key", "/**/a.key", "/u*"] {
         hiding(pattern).exec(&format!("cat {key}")).fails(&["only a whole folder below /usr can be hidden"]);
     }
+    // Where `/lib` is a link, the folder that it leads to is hidden, and no program runs without that.
+    assert!(hiding("/li*/os-release").exec("cat /lib/os-release").is_error);
+    hiding("/PROC/cpuinfo").exec("cat /proc/cpuinfo").fails(&["nothing can be hidden"]);
     for pattern in ["/etc/other", "**/a.key", "/srv*/key"] {
         hiding(pattern).exec("cat /etc/ld.so.conf").ok();
     }

@@ -17,6 +17,8 @@ KillMode=mixed
 TimeoutStopSec=30
 # An agent's program that runs out of memory must not take the gateway along.
 OOMPolicy=continue
+# creel gives programs cgroups below its own, so that all their memory is counted.
+Delegate=memory
 
 # creel confines its tools itself, and most of systemd's hardening would break that: wasmtime writes code into memory and
 # opens files with openat2, and bubblewrap needs namespaces, mounts, /dev/fuse and a /proc of which nothing is covered.

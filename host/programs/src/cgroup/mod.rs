@@ -1,0 +1,113 @@
+//! A memory cgroup for the programs of one account, where the machine lets creel make one.
+//!
+//! `/proc` does not show all that a program can hold, such as a socket's queue, or a shared mapping that is partly unmapped. A cgroup
+//! counts it all, and its limit also holds between two of the supervisor's counts.
+
+mod parent;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+pub(crate) use self::parent::Parent;
+use self::parent::Version;
+use crate::proc::sum_of_fields;
+
+/// Dropping it removes the cgroup, which must have no process by then.
+pub(crate) struct Cgroup {
+    folder: PathBuf,
+    version: Version,
+    /// The file through which a process joins.
+    members: File,
+}
+
+impl Cgroup {
+    /// At `most_bytes` the kernel drops the programs' cached files, and then kills a process.
+    pub fn create(parent: &Parent, most_bytes: u64) -> io::Result<Self> {
+        let (folder, version) = (parent.new_child_path(), parent.version);
+        let (members, limits): (_, &[_]) = match version {
+            // Version 1 counts TCP apart, and only once that has a limit.
+            Version::V1 => ("tasks", &["memory.limit_in_bytes", "memory.kmem.tcp.limit_in_bytes"]),
+            Version::V2 => ("cgroup.procs", &["memory.max"]),
+        };
+        std::fs::create_dir(&folder)?;
+        let cgroup = Self { members: File::options().write(true).open(folder.join(members))?, folder, version };
+        for limit in limits {
+            std::fs::write(cgroup.folder.join(limit), most_bytes.to_string())?;
+        }
+        Ok(cgroup)
+    }
+
+    /// Moves the calling child into the cgroup. It makes only system calls.
+    pub fn enter(&self) -> io::Result<()> {
+        (&self.members).write_all(b"0")
+    }
+
+    pub fn usage(&self) -> io::Result<Usage> {
+        let statistics = self.read("memory.stat")?;
+        Ok(match self.version {
+            Version::V1 => Usage::in_v1(&statistics, &self.read("memory.kmem.tcp.usage_in_bytes")?),
+            // The file is missing if the kernel does not count swap.
+            Version::V2 => Usage::in_v2(&statistics, &self.read("memory.swap.current").unwrap_or_default()),
+        })
+    }
+
+    /// Whether the kernel has killed one of its processes for lack of memory, in the cgroup or on the whole machine.
+    pub fn has_lost_a_process(&self) -> io::Result<bool> {
+        let events = self.read(if self.version == Version::V1 { "memory.oom_control" } else { "memory.events" })?;
+        Ok(sum_of_fields(&events, &["oom_kill "]) > 0)
+    }
+
+    fn read(&self, file: &str) -> io::Result<String> {
+        std::fs::read_to_string(self.folder.join(file))
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        // The parent's cleaner removes whatever is left when creel ends.
+        let _ = std::fs::remove_dir(&self.folder);
+    }
+}
+
+/// The bytes in a cgroup that the kernel cannot drop, as it can a cached file.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Usage {
+    /// Shared mappings and swap. The kernel does not tell them from files in a tmpfs.
+    shared: u64,
+    other: u64,
+}
+
+impl Usage {
+    /// The kernel's own objects are left out, since version 1 does not tell them from its caches. The limit still covers them.
+    fn in_v1(statistics: &str, tcp_bytes: &str) -> Self {
+        let other = sum_of_fields(statistics, &["rss "]) + sum_of_fields(tcp_bytes, &[""]);
+        Self { shared: sum_of_fields(statistics, &["shmem ", "swap "]), other }
+    }
+
+    fn in_v2(statistics: &str, swap_bytes: &str) -> Self {
+        let sum = |fields: &[&str]| sum_of_fields(statistics, fields);
+        let kernel = sum(&["kernel "]).saturating_sub(sum(&["slab_reclaimable "]));
+        Self { shared: sum(&["shmem "]) + sum_of_fields(swap_bytes, &[""]), other: sum(&["anon ", "sock "]) + kernel }
+    }
+
+    /// The total without the compartment's tmpfs, which has a limit of its own, and now holds `tmpfs_bytes`.
+    pub fn beside_tmpfs(&self, tmpfs_bytes: u64) -> u64 {
+        self.other + self.shared.saturating_sub(tmpfs_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn caches_and_the_tmpfs_are_not_counted_in_either_version() {
+        let v1 = "cache 9000\nrss 1\nrss_huge 9000\nshmem 20\nswap 300\nswapcached 9000\ntotal_rss 9000\n";
+        assert_eq!(Usage::in_v1(v1, "4\n"), Usage { shared: 320, other: 5 });
+        let v2 =
+            "anon 1\nfile 9000\nkernel 9050\nkernel_stack 7\nsock 4\nshmem 20\nanon_thp 9\nslab_reclaimable 9000\n";
+        let usage = Usage::in_v2(v2, "300\n");
+        assert_eq!([0, 300, 9000].map(|tmpfs_bytes| usage.beside_tmpfs(tmpfs_bytes)), [375, 75, 55]);
+    }
+}

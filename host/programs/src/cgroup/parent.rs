@@ -1,0 +1,119 @@
+//! Finds the cgroup below which creel may make others: the one that it was started in. So its programs stay under that one's limits.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, PipeWriter};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rustix::fs::Access;
+
+use crate::census::is_creel_or_its_descendant;
+use crate::child;
+
+const V1_ROOT: &str = "/sys/fs/cgroup/memory";
+const V2_ROOT: &str = "/sys/fs/cgroup";
+
+/// The kernel has two interfaces, whose files differ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Version {
+    V1,
+    V2,
+}
+
+pub(crate) struct Parent {
+    pub(super) version: Version,
+    /// Each child's path is this and a number. No other creel process has the same.
+    prefix: PathBuf,
+    children: AtomicU64,
+    /// The cleaner acts when this is closed, which is when creel ends.
+    _cleaner: PipeWriter,
+}
+
+impl Parent {
+    /// `None` if creel may make no memory cgroup.
+    pub fn get() -> Option<&'static Self> {
+        static PARENT: OnceLock<Option<Parent>> = OnceLock::new();
+        let explain =
+            |error: &io::Error| tracing::info!(%error, "programs get no cgroup, so /proc alone counts their memory");
+        PARENT.get_or_init(|| Self::claim().inspect_err(explain).ok()).as_ref()
+    }
+
+    pub(super) fn new_child_path(&self) -> PathBuf {
+        self.prefix.with_added_extension(self.children.fetch_add(1, Relaxed).to_string())
+    }
+
+    fn claim() -> io::Result<Self> {
+        let own = own_cgroup(&std::fs::read_to_string("/proc/self/cgroup")?);
+        let (version, folder) = own.ok_or_else(|| io::Error::other("creel is in no memory cgroup"))?;
+        rustix::fs::access(&folder, Access::WRITE_OK)?;
+        let members: Vec<u32> = words_in(&folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
+        // In a container, the path may be that of another cgroup.
+        if !members.contains(&std::process::id()) {
+            return Err(io::Error::other("creel cannot find its own cgroup"));
+        }
+        if version == Version::V2 {
+            let_children_have_limits(&folder, &members)?;
+        }
+        let prefix = folder.join(format!("creel-{}", uuid::Uuid::new_v4().simple()));
+        Ok(Self { version, _cleaner: start_cleaner(&prefix)?, prefix, children: AtomicU64::new(0) })
+    }
+}
+
+/// `table` is `/proc/self/cgroup`. If the memory controller has a line of version 1 there, version 2 cannot use it.
+fn own_cgroup(table: &str) -> Option<(Version, PathBuf)> {
+    let path_after =
+        |controllers: &str| table.lines().find_map(|line| line.split_once(':')?.1.strip_prefix(controllers));
+    let v1 = path_after("memory:/").map(|path| (Version::V1, Path::new(V1_ROOT).join(path)));
+    v1.or_else(|| Some((Version::V2, Path::new(V2_ROOT).join(path_after(":/")?))))
+}
+
+/// In version 2, a cgroup whose children have limits may hold no process itself. So creel moves its own one level down.
+fn let_children_have_limits(folder: &Path, members: &[u32]) -> io::Result<()> {
+    if !words_in(folder, "cgroup.controllers")?.iter().any(|name| name == "memory") {
+        return Err(io::Error::other("creel's cgroup has no memory controller"));
+    }
+    if !members.iter().all(|pid| is_creel_or_its_descendant(*pid)) {
+        return Err(io::Error::other("creel shares its cgroup with other programs"));
+    }
+    let host = folder.join("host");
+    std::fs::create_dir_all(&host)?;
+    for pid in members {
+        std::fs::write(host.join("cgroup.procs"), pid.to_string())?;
+    }
+    std::fs::write(folder.join("cgroup.subtree_control"), "+memory")
+}
+
+fn words_in(folder: &Path, file: &str) -> io::Result<Vec<String>> {
+    Ok(std::fs::read_to_string(folder.join(file))?.split_whitespace().map(String::from).collect())
+}
+
+/// Starts a shell that removes the children once creel has ended, even by `kill -9`.
+#[allow(unsafe_code)]
+fn start_cleaner(prefix: &Path) -> io::Result<PipeWriter> {
+    let (input, keeps_waiting) = io::pipe()?;
+    let (script, prefix) = (CString::new(include_str!("cleaner.sh"))?, CString::new(prefix.as_os_str().as_bytes())?);
+    let command = [c"/bin/sh", c"-c", &script, &prefix].map(CString::from);
+    let nothing = File::options().write(true).open("/dev/null")?;
+    // SAFETY: the closure does nothing.
+    unsafe { child::execute(&command, [input.as_fd(), nothing.as_fd(), nothing.as_fd()], &[], || Ok(()))? };
+    Ok(keeps_waiting)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hierarchy_that_has_the_memory_controller_is_chosen() {
+        assert_eq!(own_cgroup("0::/a.slice/b:c\n"), Some((Version::V2, "/sys/fs/cgroup/a.slice/b:c".into())));
+        assert_eq!(
+            own_cgroup("8:pids:/b\n4:memory:/a\n0::/c\n"),
+            Some((Version::V1, "/sys/fs/cgroup/memory/a".into()))
+        );
+        assert_eq!(own_cgroup("8:pids:/b\n"), None);
+    }
+}

@@ -1,0 +1,95 @@
+//! Measures one running program against its limits of processes, memory and writes.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use creel_core::config::ProgramLimits;
+
+use crate::account::Account;
+use crate::census::{Census, Count};
+use crate::cgroup::Cgroup;
+use crate::tmpfs::Tmpfs;
+
+/// Runtimes and compilers have many threads, so those get a limit of their own.
+pub(crate) fn max_threads(limits: &ProgramLimits) -> u64 {
+    (u64::from(limits.processes()) * 8).max(512)
+}
+
+pub(crate) struct Meter {
+    limits: ProgramLimits,
+    account: Arc<Account>,
+    tmpfs: Arc<Tmpfs>,
+    cgroup: Option<Arc<Cgroup>>,
+    /// What this program has added to its account's counts.
+    counted: Count,
+}
+
+impl Meter {
+    pub fn new(limits: ProgramLimits, account: Arc<Account>, tmpfs: Arc<Tmpfs>) -> io::Result<Self> {
+        // The kernel charges a file in the tmpfs to the cgroup that wrote it, so there must be room for those too.
+        let cgroup = account.cgroup(limits.memory_bytes().saturating_add(tmpfs.capacity()));
+        let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
+        Ok(Self { limits, account, tmpfs, cgroup, counted: Count::default() })
+    }
+
+    /// The cgroup that the program must start in.
+    pub fn cgroup(&self) -> Option<Arc<Cgroup>> {
+        self.cgroup.clone()
+    }
+
+    /// Counts afresh, and says why the program must end if it has met a limit.
+    pub fn limit_that_was_met(&mut self, census: &mut Census) -> io::Result<Option<String>> {
+        let limits = self.limits;
+        let others_memory = self.account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
+        self.set_counts(census.count(limits.memory_bytes().saturating_sub(others_memory))?);
+        let memory_bytes = self.account.memory_bytes.load(Relaxed).max(self.memory_in_cgroup()?);
+        let (limit, key) = if self.account.processes.load(Relaxed) > limits.processes().into() {
+            (format!("limit of {} processes", limits.processes()), "processes")
+        } else if self.counted.threads > max_threads(&limits) {
+            (format!("limit of {} threads", max_threads(&limits)), "processes")
+        } else if memory_bytes > limits.memory_bytes() {
+            (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
+        } else {
+            return Ok(self.limit_that_made_it_fail());
+        };
+        Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
+    }
+
+    /// Takes the ended program out of its account's counts. Returns the limit that it has met since the last count, if any.
+    pub fn finish(&mut self) -> Option<String> {
+        self.set_counts(Count::default());
+        self.limit_that_made_it_fail()
+    }
+
+    /// A limit at which a write has failed, or the kernel has killed a process.
+    fn limit_that_made_it_fail(&self) -> Option<String> {
+        let overflow = self.tmpfs.overflow();
+        self.account.met_limit.get().cloned().or(overflow).or_else(|| self.lack_of_memory())
+    }
+
+    fn lack_of_memory(&self) -> Option<String> {
+        match self.cgroup.as_ref()?.has_lost_a_process() {
+            Ok(false) => None,
+            Ok(true) => Some(format!(
+                "the program was stopped at its memory limit of {} MiB (grants.limits.programs.memoryMb), or the machine ran out",
+                self.limits.memory_bytes() >> 20
+            )),
+            Err(error) => Some(format!("the program was stopped, because its cgroup cannot be read: {error}")),
+        }
+    }
+
+    fn memory_in_cgroup(&self) -> io::Result<u64> {
+        let Some(cgroup) = &self.cgroup else { return Ok(0) };
+        // A file may be written or removed while the cgroup is read.
+        let (before, usage, after) = (self.tmpfs.used_bytes()?, cgroup.usage()?, self.tmpfs.used_bytes()?);
+        Ok(usage.beside_tmpfs(before.max(after)))
+    }
+
+    fn set_counts(&mut self, count: Count) {
+        let replace = |total: &AtomicU64, old: u64, new: u64| total.fetch_add(new.wrapping_sub(old), Relaxed);
+        replace(&self.account.processes, self.counted.processes, count.processes);
+        replace(&self.account.memory_bytes, self.counted.memory_bytes, count.memory_bytes);
+        self.counted = count;
+    }
+}

@@ -1,0 +1,160 @@
+//! Programs that go past `memoryMb`. Each has a bound of its own, so it is harmless without the guard.
+
+use std::path::{Path, PathBuf};
+
+use super::processes_with;
+use super::trial::{Trial, python};
+use crate::support::*;
+
+const V1_ROOT: &str = "/sys/fs/cgroup/memory";
+
+/// Here `/proc` alone counts the memory. Only root's creel could get a cgroup in a test.
+fn without_a_cgroup(megabytes: u32) -> Trial {
+    let mut trial = Trial::under(json!({ "memoryMb": megabytes }));
+    if rustix::process::geteuid().is_root() {
+        trial.session = trial.world.session_with_tmpfs_at("/sys/fs/cgroup");
+    }
+    trial
+}
+
+/// In version 2, creel needs a cgroup to itself, and here it shares one with the tests.
+fn with_a_cgroup(megabytes: u32) -> Option<Trial> {
+    if rustix::fs::access(V1_ROOT, rustix::fs::Access::WRITE_OK).is_err() {
+        eprintln!("Skipped: it needs root, and cgroups of version 1.");
+        return None;
+    }
+    Some(Trial::under(json!({ "memoryMb": megabytes })))
+}
+
+#[test]
+fn a_memory_hog_is_ended_however_it_holds_the_memory() {
+    let mut trial = without_a_cgroup(64);
+    trial.run(&python("held = megabyte * 8")).ok();
+    for hog in [
+        "held = megabyte * 200",
+        "[os.fork() for _ in range(3)]; held = megabyte * 25",
+        "shared = mmap.mmap(-1, 200 << 20); [shared.write(megabyte) for _ in range(200)]",
+        "held = [mmap.mmap(-1, 1 << 20) for _ in range(200)]; [(m.write(megabyte), m.madvise(mmap.MADV_DONTNEED)) for m in held]",
+        // Each byte that is read costs a page table, and nothing else.
+        "huge = mmap.mmap(-1, 100 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ); huge[::2 << 20]",
+    ] {
+        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
+    }
+    // This memory would belong to no process, so it cannot be had at all.
+    trial.run(&python("os.memfd_create(\"a\")")).fails(&["Function not implemented"]);
+    trial.end();
+}
+
+#[test]
+fn memory_is_counted_once_while_a_new_child_borrows_it_and_still_once_main_threads_have_exited() {
+    let mut trial = without_a_cgroup(100);
+    // The child waits to open the FIFO, before it runs its own program.
+    let spawner = "
+held = megabyte * 60; os.mkfifo(\"/dev/shm/a\"); os.system(\"(sleep 1; echo > /dev/shm/a) &\")
+os.posix_spawn(\"/bin/true\", [\"true\"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, \"/dev/shm/a\", os.O_RDONLY, 0)])";
+    trial.run(&python(spawner)).ok();
+    let hog = "
+import threading
+size = 1 if os.fork() else 200
+threading.Thread(target=lambda: [time.sleep(0.5), megabyte * size, time.sleep(20)]).start()
+ctypes.CDLL(None).pthread_exit(0)";
+    trial.meets("memoryMb", &python(hog));
+    trial.end();
+}
+
+#[test]
+fn shared_segments_which_belong_to_no_process_cannot_hold_more_than_the_limit_of_memory() {
+    let mut trial = without_a_cgroup(64);
+    let hog = "
+shmget = ctypes.CDLL(None).shmget
+sizes = [1 << 20] * 100 + [60 << 10] * 2000 + [4000] * 20000
+semaphores = sum(count for count in [32000] * 50 + [20] * 50 if ctypes.CDLL(None).semget(0, count, 0o600) >= 0)
+print(64 * semaphores + sum(size for size in sizes if shmget(0, size, 0o600) >= 0))";
+    // A segment outlives its maker, so none is made in the machine's own namespace.
+    let machines = std::fs::read_link("/proc/self/ns/ipc").unwrap();
+    let script = format!("[ $(readlink /proc/self/ns/ipc) != '{}' ] && {}", machines.display(), python(hog));
+    let held: u64 = trial.run(&script).ok().trim().parse().unwrap();
+    assert!((1..64 << 20).contains(&held), "{held}");
+    trial.end();
+}
+
+#[test]
+fn memory_in_the_buffers_of_sockets_and_pipes_is_counted() {
+    let mut trial = without_a_cgroup(64);
+    let hog = "
+pairs = [socket.socketpair() for _ in range(1000)]
+for sender, _ in pairs:
+    sender.send(megabyte[:200 << 10], socket.MSG_DONTWAIT)
+time.sleep(20)";
+    trial.meets("memoryMb", &python(hog));
+    for pipe in ["os.pipe()[0]", "os.mkfifo(f\"/dev/shm/{n}\") or os.open(f\"/dev/shm/{n}\", os.O_RDWR)"] {
+        let hog = format!(
+            "[os.fork() for _ in range(2)]; [{pipe} for n in range(os.getpid() * 999, os.getpid() * 999 + 400)]"
+        );
+        trial.meets("memoryMb", &python(&format!("{hog}; time.sleep(20)")));
+    }
+    trial.end();
+}
+
+#[test]
+fn a_cgroup_counts_memory_that_proc_does_not_show() {
+    let Some(mut trial) = with_a_cgroup(64) else { return };
+    let partly_unmapped = "
+held = []
+for _ in range(12):
+    held.append(mmap.mmap(-1, 8 << 20)); [held[-1].write(megabyte) for _ in range(8)]
+    start = ctypes.addressof(ctypes.c_char.from_buffer(held[-1]))
+    ctypes.CDLL(None).munmap(ctypes.c_void_p(start + 4096), (8 << 20) - 4096)";
+    let in_queues = "
+server = socket.create_server((\"127.0.0.1\", 0), backlog=99)
+held = [socket.create_connection(server.getsockname()) for _ in range(50)]
+for sender in held:
+    sender.setblocking(False); sender.send(megabyte * 4)";
+    for hog in [partly_unmapped, in_queues] {
+        trial.meets("memoryMb", &python(&format!("{hog}\ntime.sleep(20)")));
+    }
+    trial.end();
+}
+
+#[test]
+fn a_cgroup_counts_neither_cached_files_nor_the_tmpdir() {
+    let Some(mut trial) = with_a_cgroup(64) else { return };
+    let files = "head -c 200M /dev/zero > big; cat big > /dev/null; rm big; head -c 60M /dev/zero > $TMPDIR/a";
+    trial.run(&format!("set -e; {files}; {}", python("held = megabyte * 30; time.sleep(0.5)"))).ok();
+    trial.end();
+}
+
+#[test]
+fn the_kernel_stops_what_creel_cannot_count_and_the_call_says_so() {
+    let Some(mut trial) = with_a_cgroup(32) else { return };
+    // Each watch is a small object of the kernel's.
+    let watches = "
+import select
+events = [os.eventfd(0) for _ in range(800)]
+pollers = [select.epoll() for _ in range(800)]
+for poller in pollers:
+    for event in events: poller.register(event, select.EPOLLIN)";
+    trial.meets("memoryMb", &format!("{}; true", python(watches)));
+    trial.end();
+}
+
+#[test]
+fn no_cgroup_outlasts_its_program_or_a_killed_creel() {
+    let Some(Trial { world: _world, mut session, word }) = with_a_cgroup(64) else { return };
+    let cgroup_of_sleeper = || -> PathBuf {
+        let sleeper = || processes_with(&format!("{word}-up")).first().map(|(pid, _)| *pid);
+        eventually(|| sleeper().is_some());
+        let table = std::fs::read_to_string(format!("/proc/{}/cgroup", sleeper().unwrap())).unwrap();
+        Path::new(V1_ROOT).join(table.lines().find_map(|line| line.split_once(":memory:/")).unwrap().1)
+    };
+    let sleep = format!("state=up; exec -a {word}-$state sleep 60");
+    session.begin("exec", json!({ "command": sleep, "timeout": 2 }));
+    let first = cgroup_of_sleeper();
+    session.outcome().fails(&["timeout"]);
+    eventually(|| !first.exists());
+    session.begin("exec", json!({ "command": sleep }));
+    let second = cgroup_of_sleeper();
+    assert!(second.exists());
+    drop(session);
+    eventually(|| !second.exists());
+}
