@@ -184,6 +184,19 @@ fn a_server_that_others_send_a_secret_cannot_pass_it_on_in_a_compressed_or_parti
 }
 
 #[test]
+fn no_partial_answer_is_taken_from_the_server_of_a_model_an_embedder_or_a_chat() {
+    let server = site();
+    for config in [
+        json!({ "models": { "providers": { "lab": { "baseUrl": server.url(), "apiKey": TOKEN } } } }),
+        json!({ "agents": { "defaults": { "memorySearch": { "provider": "openai", "model": "a", "remote": { "baseUrl": server.url(), "apiKey": TOKEN } } } } }),
+        json!({ "channels": { "telegram": { "apiRoot": server.url(), "botToken": "1:marker-token-0123456789" } } }),
+    ] {
+        let world = granted(json!([server.url()])).config(config);
+        holds(&world.attempt(&[], &format!("http GET http {} /part", server.authority())), &["cannot be masked"]);
+    }
+}
+
+#[test]
 fn a_missing_or_ungranted_secret_fails_before_anything_is_sent() {
     let (server, other) = (site(), site());
     let (mut world, get) = (with_secret(&server, &other, header()), format!("http GET http {} /", server.authority()));

@@ -61,7 +61,7 @@ pub struct Egress<'a> {
     /// The refusal to give if the host turns out to have a private address; `None` if the operator named it.
     pub if_private: Option<Refusal>,
     pub secrets: Vec<(&'a str, &'a Secret)>,
-    /// Whether this request or anyone else's gives the server a secret, which its answer could then hold.
+    /// Whether this request or any other of creel's gives the server a secret, which its answer could then hold.
     pub knows_a_secret: bool,
 }
 
@@ -426,7 +426,7 @@ impl Permit {
         }
         let origin = url.origin();
         let bound = self.config.secrets.iter().filter(|(_, secret)| secret.send_to == origin);
-        let secrets = bound.clone().filter(|(name, _)| self.layers.iter().all(|layer| layer.admits_secret(name)));
+        let secrets = bound.filter(|(name, _)| self.layers.iter().all(|layer| layer.admits_secret(name)));
         let mut secrets: Vec<_> = secrets.map(|(name, secret)| (name.as_str(), secret)).collect();
         if let Some(embedder) = self.embedder.as_ref().filter(|embedder| embedder.endpoint == *url) {
             // An agent needs no grant of them, but a narrower list of secrets still binds.
@@ -435,7 +435,7 @@ impl Permit {
                 embedder.secrets.iter().filter(|(name, _)| narrowers().all(|layer| layer.admits_secret(name)));
             secrets.extend(admitted.map(|(name, secret)| (name.as_str(), secret)));
         }
-        Ok(Egress { if_private, knows_a_secret: !secrets.is_empty() || bound.count() > 0, secrets })
+        Ok(Egress { if_private, secrets, knows_a_secret: self.config.sends_a_credential_to(&origin) })
     }
 
     /// Whether the host will add the secret `name` to requests for its origin.

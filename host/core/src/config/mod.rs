@@ -154,6 +154,20 @@ impl Config {
         all
     }
 
+    /// Whether creel sends any credential to `origin`, for a tool or for itself.
+    pub fn sends_a_credential_to(&self, origin: &url::Origin) -> bool {
+        let embedders = self.agents.iter().filter_map(|agent| agent.embedder.as_ref());
+        let mut secrets = self
+            .secrets
+            .values()
+            .chain(embedders.flat_map(|embedder| embedder.secrets.iter().map(|(_, secret)| secret)));
+        let with_keys =
+            self.providers.values().filter(|provider| provider.api_key.is_some() || !provider.headers.is_empty());
+        let chats = self.channels.0.iter().map(|account| &account.login.api_root);
+        let mut services = with_keys.map(|provider| &provider.base_url).chain(chats);
+        secrets.any(|secret| secret.send_to == *origin) || services.any(|url| url.origin() == *origin)
+    }
+
     /// The keys in any `grants.env` whose values look like secrets.
     pub fn secrets_shown_to_programs(&self) -> Vec<&str> {
         let secret = self.program_variables.iter().filter(|variable| !variable.secret_parts().is_empty());
