@@ -12,6 +12,9 @@ use super::includes::{Unknown, read_judged_part, with_includes};
 use super::layout::is_git_folder;
 use crate::Disk;
 
+/// How deep a folder of hooks is searched for links. A hook often runs all that is in a folder such as `pre-commit.d`.
+pub(super) const LEVELS_OF_HOOKS: u32 = 2;
+
 #[derive(Debug, Default)]
 pub(super) struct ConfigSummary {
     pub included: Vec<PathBuf>,
@@ -63,7 +66,7 @@ impl ConfigSummary {
         };
         let huskys = folders.iter().filter(is_huskys).filter_map(|folder| folder.parent());
         folders.extend(huskys.map(Path::to_owned).collect::<Vec<_>>());
-        let links: Vec<PathBuf> = folders.iter().flat_map(|folder| (disk.links_in)(folder, 1)).collect();
+        let links: Vec<PathBuf> = folders.iter().flat_map(|folder| (disk.links_in)(folder, LEVELS_OF_HOOKS)).collect();
         // A repository's usual folder of hooks has rules of its own, under which `git init` can fill it with samples.
         folders.retain(|folder| {
             !(folder.ends_with("hooks") && folder.parent().is_some_and(|above| is_git_folder(&fold(above))))

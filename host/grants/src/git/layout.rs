@@ -251,6 +251,14 @@ pub fn is_temporary_object(path: &Path) -> bool {
     starts_with_one_of("tmp_obj_ tmp_pack_ tmp_idx_", &name) && is_object(Path::new(&fold(path)))
 }
 
+/// Whether `path` is a folder in which git collects objects, before it moves all that it finds there into `objects`.
+pub(super) fn is_quarantine(path: &Path) -> bool {
+    let name = |path: &Path| fold(path.file_name().unwrap_or_default());
+    // Before 2.35, git used the second name.
+    starts_with_one_of("tmp_objdir- incoming-", &name(path))
+        && path.parent().is_some_and(|above| name(above) == "objects")
+}
+
 /// Whether `path` looks like a file in a repository's `objects`, be it bare or not.
 ///
 /// A hard link to there must fail, and not be made as a copy. Git copies when it cannot link, but gives up when a link

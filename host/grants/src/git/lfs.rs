@@ -14,14 +14,25 @@ pub(super) const CONFIG_NAME: &[u8] = b".lfsconfig";
 
 /// git-lfs means to take only harmless settings from a `.lfsconfig`, but it misreads some, and it follows includes.
 pub fn check_config(content: &[u8]) -> Verdict {
-    // In a blob, git takes the byte 0xff for the end of a line.
-    std::str::from_utf8(content).map_err(|_| "a .lfsconfig must be UTF-8")?;
     check_is_no_link(content)?;
     let settings = parse(content).map_err(|why| format!("the .lfsconfig cannot be judged: {why}"))?;
     if let Some(setting) = settings.iter().find(|setting| is_misread(setting)) {
         return Err(format!("git-lfs could run what {} in a .lfsconfig names", shown(&setting.name)));
     }
+    check_survives_conversion(content)?;
     if includes(&settings).is_empty() { Ok(()) } else { Err("a .lfsconfig may not include another file".into()) }
+}
+
+/// Attributes can make git convert a file on its way to or from the work tree, and creel does not judge what your own git makes of it.
+/// `working-tree-encoding` gives `+` and `&` a meaning in UTF-7, `\` another in Shift JIS, and any byte past ASCII one elsewhere. `ident`
+/// drops what follows `$Id`. And in a blob, git takes the byte 0xff for the end of a line.
+fn check_survives_conversion(content: &[u8]) -> Verdict {
+    let is_plain = |byte: &u8| (byte.is_ascii_graphic() || b" \t\r\n".contains(byte)) && !br"+&\$".contains(byte);
+    if content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content).iter().all(is_plain) {
+        return Ok(());
+    }
+    Err(r"a .lfsconfig must be plain ASCII without + & \ or $, since git could convert those into other settings"
+        .into())
 }
 
 /// git-lfs, like many scripts, reads the lines of `git config --list` as `NAME=VALUE`. It also finds the name of a transfer program

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use creel_core::path::fold;
 
 use super::bare::is_repository;
-use super::config_summary::ConfigSummary;
+use super::config_summary::{ConfigSummary, LEVELS_OF_HOOKS};
 use super::gitfile::{POINTER, followed};
 use super::guarded::Guarded;
 use super::includes::{Unknown, read_judged_part};
@@ -61,8 +61,8 @@ pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: D
     let common = followed(git_folder, &read_judged_part(&git_folder.join("commondir"), Guarded::CommonDir, disk)?);
     let configs =
         [ConfigSummary::of(common.join("config"), disk)?, ConfigSummary::of(git_folder.join("config.worktree"), disk)?];
-    let mut named =
-        [common.join("hooks"), common, git_folder.into()].map(|folder| (disk.links_in)(&folder, 1)).concat();
+    let mut named = (disk.links_in)(&common.join("hooks"), LEVELS_OF_HOOKS);
+    named.extend([&common, git_folder].into_iter().flat_map(|folder| (disk.links_in)(folder, 1)));
     for folder in work_trees_of(git_folder, &configs, disk)?.into_iter().chain([hooks_run_in.into()]) {
         named.extend(configs.iter().flat_map(|config| config.hooks_in(&folder, disk)));
     }

@@ -18,6 +18,11 @@ impl Permit {
         self.guard_of(host).map(|(kind, ..)| kind)
     }
 
+    /// Whether `host` is a folder whose content git moves into a repository's `objects`, as it does at the end of a push.
+    pub fn is_git_quarantine(&self, host: &Path) -> bool {
+        layout::is_quarantine(host) && self.guards_repositories_at(host)
+    }
+
     /// Whether `host` is where git writes a guarded file's next content, such as `config.lock` or a temporary object.
     pub fn is_git_lock(&self, host: &Path) -> bool {
         if layout::is_temporary_object(host) {

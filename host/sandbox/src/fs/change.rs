@@ -46,7 +46,7 @@ impl Files {
         let make = || self.create_entry(&location, |folder, name| Ok(rustix::fs::mkdirat(folder, name, mode)?));
         self.with_new_entry(&location.host, make)?;
         self.record_written(&location.host);
-        Ok(())
+        self.note_if_quarantine(&location.host)
     }
 
     pub fn remove(&self, path: &GuestPath, folder: bool) -> Result {

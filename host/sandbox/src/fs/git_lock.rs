@@ -3,51 +3,29 @@
 //! A git outside the sandbox makes a lock, fills it, and renames it by name to a guarded file. creel does not see that
 //! rename. So from the first step to the last, nothing inside may write to that lock or give its name to another file.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cap_std::fs::{Dir, Metadata, MetadataExt};
+use cap_std::fs::{Dir, Metadata};
 use creel_core::path::GuestPath;
 use creel_grants::git::{Guarded, is_temporary_object};
-use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::{File, is_same_file};
+use super::file::File;
 use super::files::Files;
+use super::own_locks::{is_older_than, is_own_lock};
 use crate::disk::open_in;
 use crate::layers::View;
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
-/// Past this, the oldest lock counts as somebody else's.
-const MAX_OWN_LOCKS: usize = 128;
-
-/// The locks that were made through this process. Each is kept open, so that no new file can get its inode number.
-static OWN_LOCKS: Mutex<VecDeque<std::fs::File>> = Mutex::new(VecDeque::new());
-
-pub(super) fn note_own_lock(lock: &std::fs::File) -> Result {
-    let handle = lock.try_clone()?;
-    close_removed_locks();
-    let mut locks = OWN_LOCKS.lock();
-    if locks.len() == MAX_OWN_LOCKS {
-        locks.pop_front();
-    }
-    locks.push_back(handle);
-    Ok(())
-}
-
-fn close_removed_locks() {
-    OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
-}
 
 /// Whether `host` is a temporary object that no git can still be writing. An interrupted fetch leaves one, for `git gc` to remove.
 fn is_abandoned(host: &Path) -> bool {
-    let age = || host.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
-    is_temporary_object(host) && age().is_some_and(|age| age > ABANDONED_AFTER)
+    is_temporary_object(host) && is_older_than(host, ABANDONED_AFTER)
 }
 
 /// A lock that creel has made, to change a config or an index as git does. Dropping it removes the file.
@@ -112,8 +90,7 @@ impl Files {
     /// Fails unless `found`, which has a lock's name, was made through this process.
     pub(super) fn check_own_lock(&self, found: Option<&Metadata>, asked: &GuestPath) -> Result {
         let found = found.ok_or(Errno::NOENT)?;
-        let is_it = |lock: &std::fs::File| Metadata::from_file(lock).is_ok_and(|open| is_same_file(&open, found));
-        if !found.is_file() || OWN_LOCKS.lock().iter().any(is_it) {
+        if !found.is_file() || is_own_lock(found) {
             return Ok(());
         }
         let reason = "a git outside the sandbox may hold this lock; if none is running, an owner can remove the file";
@@ -127,7 +104,7 @@ impl Files {
         self.forbid(format_args!("write {asked}"), reason)
     }
 
-    /// Whether there is a lock anywhere in the folder that has just moved from `was` to `host`.
+    /// Whether there is a lock or a quarantine anywhere in the folder that has just moved from `was` to `host`.
     pub(super) fn has_moved_a_git_lock(&self, was: &Path, host: &Path) -> Result<bool> {
         let mut pending = vec![(was.to_owned(), host.to_owned())];
         while let Some((was, host)) = pending.pop() {
@@ -135,6 +112,9 @@ impl Files {
                 let (name, kind, _) = entry?;
                 let (was, host) = (was.join(&name), host.join(&name));
                 if kind.is_dir() {
+                    if self.is_quarantine_in_use(&was, &host) {
+                        return Ok(true);
+                    }
                     pending.push((was, host));
                 } else if self.is_git_lock(&was) || self.is_git_lock(&host) {
                     return Ok(true);

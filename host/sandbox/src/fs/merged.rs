@@ -22,7 +22,7 @@ impl Files {
             FileOp::Write
         };
         self.judge_host(op, mount, host, &asked)?;
-        self.check_unclaimed(op, host, &asked)?;
+        self.check_held_by_no_other(op, host, &asked)?;
         if before.kind() == Kind::Folder
             && after.kind() != Kind::Folder
             && self.permit.mounts().iter().any(|mount| within(&mount.host, host))

@@ -26,7 +26,7 @@ impl Files {
             let allows = |mount| self.permit.check_file(op, mount, &now, &file.path).is_ok();
             let is_judged_by_content = || self.permit.guarded(&now).is_some() || self.permit.locked_by(&now).is_some();
             if self.permit.mounts().holding(&now).is_some_and(allows) && !(op.changes() && is_judged_by_content()) {
-                return self.check_unclaimed(op, &now, &file.path);
+                return self.check_held_by_no_other(op, &now, &file.path);
             }
         }
         // The new name may be a hidden one, so it is not given.

@@ -12,8 +12,8 @@ use rustix::io::Errno;
 use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
-use super::git_lock::note_own_lock;
 use super::hold::Purpose;
+use super::own_locks::note_own_lock;
 use super::resolve::{Location, Place};
 use crate::disk::{is_procfs, plain_mode};
 

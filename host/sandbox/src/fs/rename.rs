@@ -261,7 +261,8 @@ impl Files {
                     })?;
                 }
                 holds_a_repository |= is_in_git_folder(&was) || self.permit.guarded(&was).is_some();
-                if !kind.is_dir() && (self.is_git_lock(&was) || self.is_git_lock(&will_be)) {
+                let is_lock = !kind.is_dir() && (self.is_git_lock(&was) || self.is_git_lock(&will_be));
+                if is_lock || self.is_quarantine_in_use(&was, &was) {
                     return forbid(HOLDS_A_LOCK);
                 }
                 if kind.is_symlink() {

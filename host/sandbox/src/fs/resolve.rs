@@ -126,7 +126,7 @@ impl Files {
                 Found::Name(_, None) if is_virtual() => return Ok(Place::Virtual),
                 Found::Name(parent, found) => {
                     let location = Location { mount, host, parent, found, may_read };
-                    self.check_unclaimed(op, &location.host, path)?;
+                    self.check_held_by_no_other(op, &location.host, path)?;
                     return Ok(Place::Real(location));
                 }
             };
@@ -155,10 +155,12 @@ impl Files {
         self.permit.check_file(op, mount, host, asked).map_err(|refusal| self.refused(refusal, false))
     }
 
-    pub(super) fn check_unclaimed(&self, op: FileOp, host: &Path, asked: &GuestPath) -> Result {
+    /// Refuses a change to what another session has claimed, or a git outside is about to move into its repository.
+    pub(super) fn check_held_by_no_other(&self, op: FileOp, host: &Path, asked: &GuestPath) -> Result {
         if !op.changes() {
             return Ok(());
         }
+        self.check_in_no_foreign_quarantine(host, asked)?;
         check_claims(&self.claims, format_args!("write {asked}"), &|claim| claim.covers_path(host))
             .map_err(|refusal| self.refused(refusal, false))
     }

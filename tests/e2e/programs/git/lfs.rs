@@ -45,7 +45,7 @@ fn no_lfsconfig_names_a_program_in_the_work_tree_the_index_or_a_tree() {
             ("plain", "git-lfs could run what"),
             ("in-a-key", "git-lfs could run what"),
             ("including", "may not include"),
-            ("ended-early", "must be UTF-8"),
+            ("ended-early", "must be plain ASCII"),
         ] {
             session.exec(&script.replace("FILE", file)).fails(&[words]);
         }
@@ -54,6 +54,19 @@ fn no_lfsconfig_names_a_program_in_the_work_tree_the_index_or_a_tree() {
     session.exec(not_stored).fails(&["not among the repository's own objects"]);
     session.exec("mkdir refs; cp plain refs/a; ln -s refs/a .lfsconfig").fails(&["cannot be a link"]);
     session.exec("git config color.lfs-customtransfer-a-path /bin/planted").fails(&["for another setting"]);
+}
+
+#[test]
+fn no_lfsconfig_can_become_another_when_git_converts_it() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    let mut session = world.session(&[]);
+    for disguised in ["# +AAo-[a]", "# &AAo-[a]", "[a] b = \\\n[c]", "[a \"$Id: \"] # $\"]", "# \u{a5b}", "# \x1b(J"] {
+        world.write("ws/new", disguised);
+        session.exec("mv new .lfsconfig").fails(&["must be plain ASCII"]);
+    }
+    world.write("ws/new", "\u{feff}[lfs]\r\n\turl = https://a.test/~b/c.git/info/lfs\r\n");
+    session.exec("mv new .lfsconfig").ok();
 }
 
 #[test]

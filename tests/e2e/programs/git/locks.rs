@@ -138,3 +138,21 @@ fn an_object_that_git_outside_is_writing_cannot_be_swapped() {
     world.write("ws/.git/objects/ab/tmp_obj_a", "the owner's");
     session.exec("touch -d '2 hours ago' .git/objects/ab/tmp_obj_a; rm .git/objects/ab/tmp_obj_a").fails(&["lock"]);
 }
+
+#[test]
+fn nothing_can_be_added_to_the_objects_that_git_outside_is_collecting() {
+    let world = world();
+    outside(&world, "git init -q; git init -q --bare bare").ok();
+    let mut session = world.session(&[]);
+    for folder in [".git/objects/tmp_objdir-incoming-a", "bare/objects/incoming-a"] {
+        outside(&world, &format!("mkdir -p {folder}/pack")).ok();
+        for script in
+            ["mkdir FOLDER/info", "touch FOLDER/pack/a", "rm -r FOLDER", "mv FOLDER away", "touch -d 2001-01-01 FOLDER"]
+        {
+            session.exec(&script.replace("FOLDER", folder)).fails(&["may be collecting objects"]);
+        }
+        session.exec(&format!("mv $(dirname {folder}) away")).fails(&["holds a lock in it"]);
+        outside(&world, &format!("touch -d '2 days ago' {folder}")).ok();
+        session.exec(&format!("mv {folder} away; rm -r away")).ok();
+    }
+}

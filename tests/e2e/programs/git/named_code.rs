@@ -191,6 +191,16 @@ fn a_config_that_git_can_read_and_creel_cannot_leaves_nothing_writable() {
 }
 
 #[test]
+fn a_link_in_a_folder_of_hooks_protects_its_script() {
+    let world = world();
+    outside(&world, "git init -q a; git init -q b; git -C b config core.hooksPath hooks").ok();
+    for (hooks, script) in [("a/.git/hooks", "one"), ("b/hooks", "two")] {
+        outside(&world, &format!("mkdir -p {hooks}/pre-commit.d; ln -s $PWD/{script} {hooks}/pre-commit.d")).ok();
+        world.exec(&format!("touch {script}")).fails(&["read-only"]);
+    }
+}
+
+#[test]
 fn includes_are_limited_together_in_number_size_and_settings() {
     let world = world();
     outside(&world, "git init -q").ok();
