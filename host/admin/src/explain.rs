@@ -136,7 +136,7 @@ fn check_start(call: Call, programs: Option<Arc<Permit>>, program: &ProgramRule)
             error => failed(error.to_string()),
         })?;
     }
-    creel_programs::check_machine().map_err(|unavailable| failed(unavailable.to_string()))
+    creel_programs::check_machine().map(drop).map_err(|unavailable| failed(unavailable.to_string()))
 }
 
 /// The tool's own verdict, and where that is a refusal, that of its programs.

@@ -38,7 +38,7 @@ pub(crate) struct Compartment {
     /// The folders of the drafts that its programs work in.
     pub drafts: Vec<PathBuf>,
     namespaces: Arc<Namespaces>,
-    overlays: Overlays,
+    overlays: Arc<Overlays>,
     _watchdog: Watchdog,
     view: View,
     proxy: Proxy,
@@ -85,8 +85,8 @@ impl Compartment {
         let system = SystemFiles::new(permit, proxy.certificate_pem());
         let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
         let view = View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?;
-        let overlays = Overlays::mount(&namespaces).map_err(Unavailable::NoSetup)?;
-        namespaces.complete_view()?;
+        let overlays = Arc::new(Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?);
+        namespaces.complete_view(&overlays.refused)?;
         Ok(Self {
             session: terms.session.clone(),
             drafts: permit.drafts().into(),
@@ -167,7 +167,7 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let sockets = if self.overlays.cover_all_folders() { Vec::new() } else { sockets_in_system_folders() };
+        let sockets = if self.overlays.refused.is_empty() { Vec::new() } else { sockets_in_system_folders() };
         let overmounts = Overmounts::under(&terms.permit, sockets)?;
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
@@ -230,6 +230,11 @@ impl Compartment {
         {
             programs.remove(oldest);
         }
+        // Programs that run side by side can pass each other data, through `localhost` for one.
+        for other in programs.iter().filter(|other| other.is_running()) {
+            other.account.additions.record_other_input();
+            program.account.additions.record_other_input();
+        }
         programs.push(program.clone());
         Ok(())
     }
@@ -253,7 +258,6 @@ impl Compartment {
     ) {
         let program = inputs.program.clone();
         let no_suspension = NoSuspension::hold();
-        let had_company = self.running().len() > 1;
         let tmpfs_at_start = self.tmpfs.snapshot();
         let seat = self.view.seat(program.account.clone());
         let mut record_end = None;
@@ -275,9 +279,8 @@ impl Compartment {
         seat.set_namespace(namespace);
         let ending = supervisor.run();
         drop((seat, pass, no_suspension));
-        if program.kind == Kind::Foreground && program.account.met_limit.get().is_some() {
-            let has_company = had_company || self.running().len() > 1;
-            if has_company || program.account.footprint.has_sent_requests() || !self.tmpfs.still_holds(tmpfs_at_start) {
+        if matches!(program.kind, Kind::Foreground | Kind::Background) && program.account.met_limit.get().is_some() {
+            if program.account.requests.has_sent_any() || !self.tmpfs.still_holds(tmpfs_at_start) {
                 program.account.additions.record_other_input();
             }
             program.account.remove_additions();

@@ -42,7 +42,7 @@ pub(crate) struct Plan {
     pub command: Vec<OsString>,
     pub max_threads: u64,
     pub cgroup: Option<Arc<Cgroup>>,
-    pub overlays: Overlays,
+    pub overlays: Arc<Overlays>,
 }
 
 /// The options that lay out a program's files.
@@ -90,7 +90,7 @@ pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -
         plan.cgroup.as_deref().map_or(Ok(()), Cgroup::enter)?;
         give_way_to_creel();
         namespaces.enter()?;
-        plan.overlays.refresh()?;
+        plan.overlays.mount()?;
         limit(plan.max_threads)
     };
     // SAFETY: the closure makes only system calls.

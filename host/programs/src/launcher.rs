@@ -15,9 +15,8 @@ use crate::account::Account;
 use crate::compartment::StartRequest;
 use crate::compartments::Compartments;
 use crate::environment::search_path;
-use crate::overmounts::Overmounts;
 use crate::program::{Kind, Program, end_all};
-use crate::search::{Found, check, find};
+use crate::search::{Found, check, find_to_start};
 use crate::supervisor::Deadline;
 use crate::terms::Terms;
 
@@ -48,9 +47,7 @@ impl CompartmentLauncher {
         let permit = &self.terms.permit;
         let folder = GuestPath::new(command.cwd.as_deref().unwrap_or(WORKSPACE));
         let path = command.env.get("PATH").map_or(search_path(permit), String::as_str);
-        // If a rule hides all of `/usr`, that is why the program is missing.
-        let with_cause = |missing| Overmounts::under(permit, Vec::new()).err().map_or(missing, StartError::from);
-        Ok((find(permit, &command.program, &folder, path).map_err(with_cause)?, folder))
+        Ok((find_to_start(permit, &command.program, &folder, path)?, folder))
     }
 }
 
@@ -137,7 +134,7 @@ impl Programs for CallPrograms {
             (Kind::Foreground, self.account.clone())
         };
         // What the shell has taken in may be in the program's arguments.
-        if command.stdin || account.footprint.has_taken_anything_in() {
+        if account.footprint.has_taken_anything_in() {
             account.additions.record_other_input();
         }
         let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };

@@ -1,18 +1,39 @@
 //! Whether this machine can confine a program.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
+use crate::cgroup::Parent;
 use crate::launch::{Plan, spawn};
 use crate::namespaces::{Namespaces, Unavailable};
 use crate::overlays::Overlays;
 
 /// Checks the machine by creating a trial compartment's namespaces and mounts. Blocks for some milliseconds.
-pub fn check_machine() -> Result<(), Unavailable> {
+///
+/// Returns a warning for each way in which programs are confined less well here than they could be.
+pub fn check_machine() -> Result<Vec<String>, Unavailable> {
     let namespaces = Namespaces::create()?;
     if let Some(complaint) = run_shell(&namespaces).map_err(Unavailable::NoSetup)? {
         return Err(Unavailable::from_bubblewrap(&complaint));
     }
-    namespaces.mount_and_listen(0).map(drop)
+    namespaces.mount_and_listen(0)?;
+    let overlays = Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?;
+    let without_overlay = overlays.refused.into_iter().map(lack_of_overlay);
+    Ok(Parent::get().err().map(lack_of_cgroup).into_iter().chain(without_overlay).collect())
+}
+
+fn lack_of_cgroup(cause: &io::Error) -> String {
+    format!(
+        "a program that means to can get past its memory limit here, because {cause}. Start creel as a service \
+         (`creel service install`), or with `systemd-run --user --scope -p Delegate=memory`"
+    )
+}
+
+fn lack_of_overlay(folder: &str) -> String {
+    format!(
+        "a program could reach a FIFO or a socket in {folder} here, because the kernel allows no overlay of it. \
+         Keep none there, or unmount what is mounted below it"
+    )
 }
 
 /// Returns what bubblewrap printed, if it failed.
@@ -22,7 +43,7 @@ fn run_shell(namespaces: &Namespaces) -> io::Result<Option<Vec<u8>>> {
         command: ["/bin/sh", "-c", ":"].map(Into::into).into(),
         max_threads: 1024,
         cgroup: None,
-        overlays: Overlays::default(),
+        overlays: Arc::default(),
     };
     let (mut printed, output) = io::pipe()?;
     let stdio = [std::fs::File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()];

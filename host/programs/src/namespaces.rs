@@ -126,11 +126,12 @@ impl Namespaces {
         unsafe { child::run(mount_and_listen) }.map_err(Unavailable::NoSetup)
     }
 
-    /// Binds the system folders, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
+    /// Binds `system_folders`, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
     #[allow(unsafe_code)]
-    pub fn complete_view(&self) -> Result<(), Unavailable> {
+    pub fn complete_view(&self, system_folders: &[&str]) -> Result<(), Unavailable> {
         let in_view = |path: &str| format!("{VIEW}{path}");
-        let mut binds: Vec<_> = real_system_folders().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
+        let mut binds: Vec<_> =
+            system_folders.iter().copied().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
         binds.push((SHARED_TMP, in_view(TMPDIR)));
         let bind_all = || {
             self.enter()?;

@@ -2,46 +2,66 @@
 //!
 //! A read-only bind mount would not: whoever can open a socket or a FIFO reaches its other end. In an overlay each is another inode,
 //! to which nothing outside is connected.
+//!
+//! An overlay caches names, and never looks at them again. So each program gets new ones, and sees what has been installed by then.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io;
 
-use rustix::mount::{MountFlags, mount, mount_remount};
+use rustix::mount::{MountFlags, mount};
+use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use crate::child;
-use crate::namespaces::{EMPTY, Namespaces, real_system_folders};
+use crate::namespaces::{EMPTY, Namespaces, VIEW, real_system_folders};
 
-const FLAGS: MountFlags = MountFlags::RDONLY.union(MountFlags::NOSUID).union(MountFlags::NODEV);
+#[derive(Default)]
+pub(crate) struct Overlays {
+    overlays: Vec<Overlay>,
+    /// The folders for which the kernel refuses one, as it does where something is mounted below them.
+    pub refused: Vec<&'static str>,
+}
 
-/// The folders that have an overlay in one compartment.
-#[derive(Clone, Default)]
-pub(crate) struct Overlays(Vec<&'static str>);
+struct Overlay {
+    options: CString,
+    place: String,
+}
 
 impl Overlays {
-    /// Leaves a folder as it is if the kernel refuses, as it does where something is mounted below that folder.
+    /// Finds out which folders can have one.
     #[allow(unsafe_code)]
-    pub fn mount(namespaces: &Namespaces) -> io::Result<Self> {
-        let mut folders = Vec::new();
+    pub fn plan(namespaces: &Namespaces) -> io::Result<Self> {
+        let mut planned = Self::default();
         for folder in real_system_folders() {
             // An overlay with no writable layer needs two others.
-            let layers = CString::new(format!("lowerdir={folder}:{EMPTY}"))?;
-            let mount_it = || namespaces.enter().map(|()| mount(c"creel", folder, c"overlay", FLAGS, &*layers));
+            let options = CString::new(format!("lowerdir={folder}:{EMPTY}"))?;
+            let trial = || {
+                namespaces.enter()?;
+                unshare_mounts()?;
+                Ok(mount_overlay(&options, folder).is_ok())
+            };
             // SAFETY: the closure makes only system calls.
-            match unsafe { child::run(mount_it)? } {
-                Ok(()) => folders.push(folder),
-                Err(error) => tracing::info!(%error, folder, "programs see a system folder without an overlay"),
+            if unsafe { child::run(trial)? } {
+                planned.overlays.push(Overlay { options, place: format!("{VIEW}{folder}") });
+            } else {
+                planned.refused.push(folder);
             }
         }
-        Ok(Self(folders))
+        Ok(planned)
     }
 
-    pub fn cover_all_folders(&self) -> bool {
-        self.0.len() == real_system_folders().count()
+    /// Mounts them in the view, for the calling child alone, which is in the compartment's namespaces. It makes only system calls.
+    pub fn mount(&self) -> io::Result<()> {
+        unshare_mounts()?;
+        self.overlays.iter().try_for_each(|Overlay { options, place }| mount_overlay(options, place))
     }
+}
 
-    /// An overlay caches names, also missing ones, and never looks at them again. A remount drops those that are not in use, so that
-    /// the next program sees what has been installed since. Call it in the compartment's namespaces. It makes only system calls.
-    pub fn refresh(&self) -> io::Result<()> {
-        Ok(self.0.iter().try_for_each(|folder| mount_remount(*folder, FLAGS, c""))?)
-    }
+fn mount_overlay(options: &CStr, place: &str) -> io::Result<()> {
+    Ok(mount(c"creel", place, c"overlay", MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV, options)?)
+}
+
+#[allow(unsafe_code)]
+fn unshare_mounts() -> io::Result<()> {
+    // SAFETY: only unsharing descriptors is unsafe.
+    Ok(unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?)
 }

@@ -1,6 +1,6 @@
 //! Covers what programs must not reach in a system folder such as `/usr`, since those folders bypass `Files`.
 //!
-//! A workspace or a grant there is replaced by the view's copy. Creel's home, and a server's socket, by something empty.
+//! What a workspace or a grant holds there is replaced by the view's copy. Creel's home, and a server's socket, by something empty.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -14,7 +14,7 @@ use creel_grants::{Permit, Refusal};
 use creel_sandbox::fs::trail;
 use rustix::fs::{Mode, OFlags, Stat};
 
-use crate::namespaces::BARE_VIEW;
+use crate::namespaces::{BARE_VIEW, real_system_folders};
 
 /// The mounts that cover those places for one program.
 #[derive(Default)]
@@ -29,7 +29,13 @@ impl Overmounts {
     pub fn under(permit: &Permit, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
         let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
         let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
-        places.retain(|place| is_in_system_folder(place) && trail(place).real == *place);
+        if spellings().any(|mount| mount.parent().is_none()) {
+            places.extend(real_system_folders().map(PathBuf::from));
+        }
+        let is_missing_system_folder = |place: &Path| place.parent() == Some("/".as_ref()) && !place.exists();
+        places.retain(|place| {
+            is_in_system_folder(place) && trail(place).real == *place && !is_missing_system_folder(place)
+        });
         places.extend(sockets);
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
@@ -38,7 +44,7 @@ impl Overmounts {
             let handle = rustix::fs::open(&place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             let handle = handle.map_err(|_| cannot_cover(&place))?;
             let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
-            let options: &[&OsStr] = if spellings().any(|mount| within(mount, &place)) {
+            let options: &[&OsStr] = if spellings().any(|mount| within(mount, &place) || within(&place, mount)) {
                 &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
             } else if place.is_dir() && !SYSTEM_FOLDERS.iter().any(|folder| place == Path::new(folder)) {
                 &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]

@@ -11,10 +11,12 @@ use creel_sandbox::fs::visible_program;
 use creel_sandbox::programs::StartError;
 
 use crate::environment::{TMPDIR, search_path};
+use crate::overmounts::Overmounts;
 
 /// Returns the path of `program` if it could be started from the workspace, or else why not. Nothing is started.
 pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, StartError> {
-    let found = find(permit, program, &GuestPath::new(WORKSPACE), search_path(permit))?;
+    let found = find_to_start(permit, program, &GuestPath::new(WORKSPACE), search_path(permit))?;
+    Overmounts::under(permit, Vec::new())?;
     check(permit, &found)?;
     Ok(found.path.as_path().into())
 }
@@ -23,6 +25,17 @@ pub(crate) struct Found {
     pub path: GuestPath,
     /// The program's file on the host, with links resolved; `None` in `TMPDIR`, which the host does not see.
     file: Option<PathBuf>,
+}
+
+/// As [`find`]. If a rule hides all of `/usr`, the error gives that as the reason why the program is missing.
+pub(crate) fn find_to_start(
+    permit: &Permit,
+    program: &str,
+    folder: &GuestPath,
+    path: &str,
+) -> Result<Found, StartError> {
+    let with_cause = |missing| Overmounts::under(permit, Vec::new()).err().map_or(missing, StartError::from);
+    find(permit, program, folder, path).map_err(with_cause)
 }
 
 pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &str) -> Result<Found, StartError> {

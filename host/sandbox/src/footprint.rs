@@ -69,10 +69,6 @@ impl Footprint {
         [read, requests, programs].iter().any(|list| !list.is_empty())
     }
 
-    pub fn has_sent_requests(&self) -> bool {
-        !self.0.lock().requests.is_empty()
-    }
-
     pub fn has_refused(&self, refusal: &Refusal) -> bool {
         self.0.lock().refusals.contains(refusal)
     }

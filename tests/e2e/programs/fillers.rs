@@ -128,13 +128,23 @@ fn a_disk_fillers_files_stay_if_it_may_have_them_from_a_server_the_shell_or_anot
 }
 
 #[test]
-fn the_files_of_a_background_program_stay() {
-    let mut trial = Trial::under(json!({ "writeMb": 1 }));
-    let server = "sleep 1; while printf %9000s | dd of=state conv=notrunc status=none; do :; done";
-    trial.session.call("exec", json!({ "command": server, "background": true })).ok();
-    let session = std::cell::RefCell::new(trial.session);
-    eventually(|| session.borrow_mut().call("process", json!({ "action": "list" })).text.contains("writeMb"));
-    assert_eq!(trial.world.read("ws/state").unwrap().len(), 9000);
+fn the_files_of_a_background_program_go_unless_it_may_have_been_given_data() {
+    for (meanwhile, is_kept) in [("list", false), ("write", true), ("exec", true)] {
+        let Trial { world, mut session, .. } = Trial::under(json!({ "writeMb": 1 }));
+        let filler = "touch state; until test -e go; do sleep 0.02; done; head -c 4M /dev/zero > big";
+        session.call("exec", json!({ "command": filler, "background": true })).ok();
+        match meanwhile {
+            "exec" => session.exec("/bin/true"),
+            action => session.call("process", json!({ "action": action, "sessionId": "1", "data": "a letter" })),
+        }
+        .ok();
+        world.write("ws/go", "");
+        let session = std::cell::RefCell::new(session);
+        let process = |action| session.borrow_mut().call("process", json!({ "action": action, "sessionId": "1" })).text;
+        eventually(|| process("list").contains("writeMb"));
+        holds(&process("poll"), &[if is_kept { "has kept 2 new files" } else { "has removed 2 new files" }]);
+        assert_eq!(["ws/state", "ws/big"].map(|file| world.path(file).exists()), [is_kept; 2], "{meanwhile}");
+    }
 }
 
 #[test]

@@ -86,11 +86,15 @@ impl World {
         Session::over(self.start(&[&["mcp"], flags].concat()))
     }
 
-    /// As [`Self::session`], for a creel that alone sees an empty tmpfs at `folder`. It needs root.
+    /// Starts a creel that alone sees an empty tmpfs at `folder`. It needs root.
+    pub fn start_with_tmpfs_at(&self, folder: &str, command: &str) -> Running {
+        let script = r#"/bin/mount -t tmpfs -o ro test "$1" && exec "$0" "$2""#;
+        let arguments = ["--mount", "/bin/sh", "-c", script, env!("CARGO_BIN_EXE_creel"), folder, command];
+        Running::of(self.command("/usr/bin/unshare").args(arguments))
+    }
+
     pub fn session_with_tmpfs_at(&self, folder: &str) -> Session {
-        let script = r#"/bin/mount -t tmpfs -o ro test "$1" && exec "$0" mcp"#;
-        let arguments = ["--mount", "/bin/sh", "-c", script, env!("CARGO_BIN_EXE_creel"), folder];
-        Session::over(Running::of(self.command("/usr/bin/unshare").args(arguments)))
+        Session::over(self.start_with_tmpfs_at(folder, "mcp"))
     }
 }
 

@@ -62,7 +62,7 @@ fn what_it_does_without_asking_is_held_to_the_grants_and_audited() {
     holds(&record["requests"].to_string(), &["api.test"]);
     holds(&record["refusals"].to_string(), &["other.test"]);
     world.creel(&["explain"]).ends(0, &["held to its grants: coder"]);
-    assert_eq!(world.creel(&["check"]).err, "");
+    assert_eq!(super::granting::warnings(&world), "");
 }
 
 #[test]

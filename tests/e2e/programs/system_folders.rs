@@ -93,20 +93,33 @@ fn a_servers_socket_is_covered_where_a_mount_below_usr_rules_out_an_overlay() {
 }
 
 #[test]
-fn the_next_command_sees_what_has_been_installed_replaced_or_removed() {
+fn the_next_command_sees_a_package_that_was_installed_or_replaced_while_another_used_it() {
     let Some(folder) = system_folder() else { return };
-    let (world, [file, next]) = (World::new().programs(&["*"]), ["file", "next"].map(|name| folder.path().join(name)));
+    let (world, package) = (World::new().programs(&["*"]), folder.path().join("package"));
     let mut session = world.session(&[]);
-    session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
-    let show = format!("cat {file:?}");
+    let show = format!("cat {package:?}/file");
     session.exec(&show).fails(&["No such file"]);
     for version in ["one", "two"] {
-        std::fs::write(&next, version).unwrap();
-        std::fs::rename(&next, &file).unwrap();
+        std::fs::create_dir(&package).unwrap();
+        std::fs::write(package.join("file"), version).unwrap();
         assert_eq!(session.exec(&show).ok(), version);
+        let user = format!("exec 3< {package:?}/file; touch {version}; sleep 60");
+        session.call("exec", json!({ "command": user, "background": true })).ok();
+        eventually(|| world.path("ws").join(version).exists());
+        std::fs::remove_dir_all(&package).unwrap();
     }
-    std::fs::remove_file(&file).unwrap();
     session.exec(&show).fails(&["No such file"]);
+}
+
+#[test]
+fn the_rules_of_a_grant_of_the_whole_machine_hold_in_the_system_folders() {
+    let Some(folder) = system_folder() else { return };
+    std::fs::write(folder.path().join(".env"), "hidden text").unwrap();
+    std::fs::write(folder.path().join("notes"), "open text").unwrap();
+    let grants = json!({ "hide": [".env"], "fs": [{ "host": "/", "guest": "/host" }] });
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": grants }));
+    let printed = world.exec(&format!("cd {}; cat notes .env", folder.path().display())).text;
+    assert!(printed.contains("open text") && !printed.contains("hidden text"), "{printed}");
 }
 
 #[test]
@@ -126,6 +139,7 @@ fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
     // Where `/lib` is a link, the folder that it leads to is hidden, and no program runs without that.
     assert!(hiding("/li*/os-release").exec("cat /lib/os-release").is_error);
     hiding("/PROC/cpuinfo").exec("cat /proc/cpuinfo").fails(&["nothing can be hidden"]);
+    hiding("/**/a.key").creel(&["explain", "program", "git"]).ends(1, &["it could read /usr,", "no leading slash"]);
     for pattern in ["/etc/other", "**/a.key", "/srv*/key"] {
         hiding(pattern).exec("cat /etc/ld.so.conf").ok();
     }

@@ -30,10 +30,11 @@ pub(crate) fn warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>) -> Vec<
         ));
     }
     let runs_programs = |agent: &&Agent| !agent.grants.programs.is_empty() || !confined.is_empty();
-    if config.agents.iter().any(|agent| runs_programs(&agent))
-        && let Err(unavailable) = creel_programs::check_machine()
-    {
-        warnings.push(format!("no native program or confined agent can start: {unavailable}"));
+    if config.agents.iter().any(|agent| runs_programs(&agent)) {
+        match creel_programs::check_machine() {
+            Ok(shortfalls) => warnings.extend(shortfalls),
+            Err(unavailable) => warnings.push(format!("no native program or confined agent can start: {unavailable}")),
+        }
     }
     for agent in config.agents.iter().filter(runs_programs) {
         let own = agent_warnings(toolbox, registry, agent).unwrap_or_else(|refusal| vec![refusal.to_string()]);

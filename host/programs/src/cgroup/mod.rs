@@ -24,13 +24,12 @@ pub(crate) struct Cgroup {
 impl Cgroup {
     /// At `most_bytes` the kernel drops the programs' cached files, and then kills a process.
     pub fn create(parent: &Parent, most_bytes: u64) -> io::Result<Self> {
-        let (folder, version) = (parent.new_child_path(), parent.version);
+        let (folder, version) = (parent.new_child()?, parent.version);
         let (members, limits): (_, &[_]) = match version {
             // Version 1 counts TCP apart, and only once that has a limit.
             Version::V1 => ("tasks", &["memory.limit_in_bytes", "memory.kmem.tcp.limit_in_bytes"]),
             Version::V2 => ("cgroup.procs", &["memory.max"]),
         };
-        std::fs::create_dir(&folder)?;
         let cgroup = Self { members: File::options().write(true).open(folder.join(members))?, folder, version };
         for limit in limits {
             std::fs::write(cgroup.folder.join(limit), most_bytes.to_string())?;
@@ -47,8 +46,7 @@ impl Cgroup {
         let statistics = self.read("memory.stat")?;
         Ok(match self.version {
             Version::V1 => Usage::in_v1(&statistics, &self.read("memory.kmem.tcp.usage_in_bytes")?),
-            // The file is missing if the kernel does not count swap.
-            Version::V2 => Usage::in_v2(&statistics, &self.read("memory.swap.current").unwrap_or_default()),
+            Version::V2 => Usage::in_v2(&statistics, &self.read("memory.swap.current")?),
         })
     }
 
@@ -58,8 +56,12 @@ impl Cgroup {
         Ok(sum_of_fields(&events, &["oom_kill "]) > 0)
     }
 
+    /// A file is missing if the kernel does not count swap, or has stopped counting altogether (see [`Parent::new_child`]).
     fn read(&self, file: &str) -> io::Result<String> {
-        std::fs::read_to_string(self.folder.join(file))
+        match std::fs::read_to_string(self.folder.join(file)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => read,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use crate::child;
 
 const V1_ROOT: &str = "/sys/fs/cgroup/memory";
 const V2_ROOT: &str = "/sys/fs/cgroup";
+const CONTROLLERS_OF_CHILDREN: &str = "cgroup.subtree_control";
 
 /// The kernel has two interfaces, whose files differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,22 +35,27 @@ pub(crate) struct Parent {
 }
 
 impl Parent {
-    /// `None` if creel may make no memory cgroup.
-    pub fn get() -> Option<&'static Self> {
-        static PARENT: OnceLock<Option<Parent>> = OnceLock::new();
-        let explain =
-            |error: &io::Error| tracing::info!(%error, "programs get no cgroup, so /proc alone counts their memory");
-        PARENT.get_or_init(|| Self::claim().inspect_err(explain).ok()).as_ref()
+    /// The error says why creel may make no memory cgroup.
+    pub fn get() -> Result<&'static Self, &'static io::Error> {
+        static PARENT: OnceLock<io::Result<Parent>> = OnceLock::new();
+        PARENT.get_or_init(Self::claim).as_ref()
     }
 
-    pub(super) fn new_child_path(&self) -> PathBuf {
-        self.prefix.with_added_extension(self.children.fetch_add(1, Relaxed).to_string())
+    /// Makes a cgroup, and returns its folder.
+    pub(super) fn new_child(&self) -> io::Result<PathBuf> {
+        // In a unit that lacks `Delegate=`, systemd switches this off whenever it is reloaded.
+        if self.version == Version::V2 {
+            std::fs::write(self.prefix.with_file_name(CONTROLLERS_OF_CHILDREN), "+memory")?;
+        }
+        let folder = self.prefix.with_added_extension(self.children.fetch_add(1, Relaxed).to_string());
+        std::fs::create_dir(&folder).map(|()| folder)
     }
 
     fn claim() -> io::Result<Self> {
         let own = own_cgroup(&std::fs::read_to_string("/proc/self/cgroup")?);
         let (version, folder) = own.ok_or_else(|| io::Error::other("creel is in no memory cgroup"))?;
-        rustix::fs::access(&folder, Access::WRITE_OK)?;
+        rustix::fs::access(&folder, Access::WRITE_OK)
+            .map_err(|_| io::Error::other("creel may not write to its cgroup"))?;
         let members: Vec<u32> = words_in(&folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
         // In a container, the path may be that of another cgroup.
         if !members.contains(&std::process::id()) {
@@ -82,9 +88,10 @@ fn let_children_have_limits(folder: &Path, members: &[u32]) -> io::Result<()> {
     let host = folder.join("host");
     std::fs::create_dir_all(&host)?;
     for pid in members {
-        std::fs::write(host.join("cgroup.procs"), pid.to_string())?;
+        // It may have ended. If it is still there, the last step fails.
+        let _ = std::fs::write(host.join("cgroup.procs"), pid.to_string());
     }
-    std::fs::write(folder.join("cgroup.subtree_control"), "+memory")
+    std::fs::write(folder.join(CONTROLLERS_OF_CHILDREN), "+memory")
 }
 
 fn words_in(folder: &Path, file: &str) -> io::Result<Vec<String>> {

@@ -64,6 +64,10 @@ impl Requests {
         &self.0.call.footprint
     }
 
+    pub fn has_sent_any(&self) -> bool {
+        self.0.control.spent.requests.load(Relaxed) > 0
+    }
+
     /// Sends `request` if it is allowed, and returns the masked answer. The request has an absolute URI, and no header
     /// that is about one connection.
     ///
