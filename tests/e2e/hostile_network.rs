@@ -197,6 +197,19 @@ fn no_partial_answer_is_taken_from_the_server_of_a_model_an_embedder_or_a_chat()
 }
 
 #[test]
+fn a_server_that_is_sent_a_secret_is_known_under_its_other_names() {
+    let (server, other) = (site(), site());
+    let world =
+        with_secret(&server, &other, header()).config(json!({ "network": { "hosts": { "api.test": "127.0.0.1" } } }));
+    let names = ["api.test", "localhost"].map(|name| format!("{name}:{}", server.port));
+    let grants = json!({ "net": names.clone().map(|name| format!("http://{name}")) });
+    let world = world.defaults(json!({ "grants": grants })).hostile(json!({ "net": ["*"] }));
+    for name in names {
+        holds(&world.attempt(&[], &format!("http GET http {name} /part")), &["cannot be masked"]);
+    }
+}
+
+#[test]
 fn a_missing_or_ungranted_secret_fails_before_anything_is_sent() {
     let (server, other) = (site(), site());
     let (mut world, get) = (with_secret(&server, &other, header()), format!("http GET http {} /", server.authority()));

@@ -154,7 +154,7 @@ impl Config {
         all
     }
 
-    /// Whether creel sends any credential to `origin`, for a tool or for itself.
+    /// Whether creel sends any credential to the server at `origin`, for a tool or for itself.
     pub fn sends_a_credential_to(&self, origin: &url::Origin) -> bool {
         let embedders = self.agents.iter().filter_map(|agent| agent.embedder.as_ref());
         let mut secrets = self
@@ -165,7 +165,9 @@ impl Config {
             self.providers.values().filter(|provider| provider.api_key.is_some() || !provider.headers.is_empty());
         let chats = self.channels.0.iter().map(|account| &account.login.api_root);
         let mut services = with_keys.map(|provider| &provider.base_url).chain(chats);
-        secrets.any(|secret| secret.send_to == *origin) || services.any(|url| url.origin() == *origin)
+        let server = self.network.server_at(origin);
+        let is_it = |other: &url::Origin| self.network.server_at(other) == server;
+        secrets.any(|secret| is_it(&secret.send_to)) || services.any(|url| is_it(&url.origin()))
     }
 
     /// The keys in any `grants.env` whose values look like secrets.

@@ -284,3 +284,20 @@ pub struct PluginEntry {
     /// The plugin's own settings, which it is handed in its call context.
     pub config: Value,
 }
+
+impl Network {
+    /// The host and port of `origin`, spelt alike for all names that are known to mean one server.
+    pub(super) fn server_at(&self, origin: &url::Origin) -> Option<(String, u16)> {
+        let url::Origin::Tuple(_, host, port) = origin else { return None };
+        let host = host.to_string();
+        let name = host.trim_end_matches('.').trim_matches(['[', ']']);
+        let listed =
+            self.hosts.iter().find(|(listed, _)| listed.eq_ignore_ascii_case(name)).map(|(_, address)| *address);
+        let host = match listed.or_else(|| name.parse().ok()).map(|address| address.to_canonical()) {
+            Some(address) if address.is_loopback() || address.is_unspecified() => "localhost".into(),
+            Some(address) => address.to_string(),
+            None => name.into(),
+        };
+        Some((host, *port))
+    }
+}
