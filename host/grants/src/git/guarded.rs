@@ -25,8 +25,10 @@ pub enum Guarded {
     Index,
     /// An object in a file of its own. It may be a tree, whose paths git trusts too.
     LooseObject,
-    /// A pack of objects, or its index.
+    /// A pack of objects.
     Pack,
+    /// The `.idx` beside a pack, which says where each object starts.
+    PackIndex,
     /// A `multi-pack-index`, which says where git starts to read in several packs.
     PackList,
     /// `MERGE_RR`. The next commit copies the files that it names into the `.git`, hidden ones too.
@@ -53,7 +55,7 @@ impl Guarded {
     /// How many of a file's first bytes [`Permit::check_content`] needs.
     pub fn judged_bytes(self) -> usize {
         match self {
-            Self::Head | Self::LooseObject | Self::Pack | Self::PackList => 256,
+            Self::Head | Self::LooseObject | Self::Pack | Self::PackIndex | Self::PackList => 256,
             Self::Reference => 4 << 10,
             Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
@@ -74,7 +76,7 @@ impl Guarded {
     }
 
     pub fn holds_objects(self) -> bool {
-        matches!(self, Self::LooseObject | Self::Pack)
+        matches!(self, Self::LooseObject | Self::Pack | Self::PackIndex)
     }
 
     /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and
@@ -94,6 +96,9 @@ impl Guarded {
         match self {
             Self::Index => Some(FirstByte { valid: b'D', placeholder: b'd' }),
             Self::LooseObject => Some(FirstByte { valid: 0x78, placeholder: 0 }),
+            Self::Pack => Some(FirstByte { valid: b'P', placeholder: b'p' }),
+            // Git reads this as an index of version 1, which at that count of objects would need over 90 GiB.
+            Self::PackIndex => Some(FirstByte { valid: 0xff, placeholder: 0xfe }),
             _ => None,
         }
     }

@@ -60,7 +60,7 @@ impl Permit {
             Guarded::Index => index::check(self, new).and_then(|()| sparse::check_is_off(folder, self.disk)),
             Guarded::Reference => Ok(()),
             // These are too large to hold, so the caller has `objects` read them.
-            Guarded::LooseObject | Guarded::Pack => Ok(()),
+            Guarded::LooseObject | Guarded::Pack | Guarded::PackIndex => Ok(()),
             Guarded::PackList => Err("a multi-pack-index cannot be judged; `git repack` does without one".into()),
             // The operator's own may move with its repository.
             Guarded::Autostash | Guarded::ReferenceTable | Guarded::ConflictList if old == new => Ok(()),

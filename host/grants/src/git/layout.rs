@@ -130,7 +130,8 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "merge_autostash") => Guarded::Autostash,
         (["reftable"], _) if !name.ends_with(".lock") => Guarded::ReferenceTable,
         (["objects", start], _) if is_hex(start, &[2]) && is_hex(name, &[38, 62]) => Guarded::LooseObject,
-        (["objects", "pack"], _) if name.ends_with(".pack") || name.ends_with(".idx") => Guarded::Pack,
+        (["objects", "pack"], _) if name.ends_with(".pack") => Guarded::Pack,
+        (["objects", "pack"], _) if name.ends_with(".idx") => Guarded::PackIndex,
         (["objects", "pack"], "multi-pack-index") | (["pack", "multi-pack-index.d"], _) => Guarded::PackList,
         (["objects", "pack", "multi-pack-index.d"], _) => Guarded::PackList,
         (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
@@ -248,7 +249,10 @@ pub fn is_object_in_git_folder(path: &Path) -> bool {
 /// Whether `path` is where git writes an object, a pack or its index, before it gives that its name.
 pub fn is_temporary_object(path: &Path) -> bool {
     let name = fold(path.file_name().unwrap_or_default());
-    starts_with_one_of("tmp_obj_ tmp_pack_ tmp_idx_", &name) && is_object(Path::new(&fold(path)))
+    // Git streams a large object into `objects` itself, since it learns the id only at the end.
+    let is_among_objects =
+        |path: &Path| is_object(path) || path.parent().is_some_and(|above| above.ends_with("objects"));
+    starts_with_one_of("tmp_obj_ tmp_pack_ tmp_idx_", &name) && is_among_objects(Path::new(&fold(path)))
 }
 
 /// Whether `path` is a folder in which git collects objects, before it moves all that it finds there into `objects`.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, fold};
 
-use super::bare::{guarded_in_a_bare_repository, is_in_a_bare_repository};
+use super::bare::{guarded_in_a_bare_repository, is_in_a_bare_repository, lies_in_a_repositorys};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
 use crate::layer::Source;
@@ -20,13 +20,19 @@ impl Permit {
 
     /// Whether `host` is a folder whose content git moves into a repository's `objects`, as it does at the end of a push.
     pub fn is_git_quarantine(&self, host: &Path) -> bool {
-        layout::is_quarantine(host) && self.guards_repositories_at(host)
+        layout::is_quarantine(host) && self.lies_among_objects(host)
+    }
+
+    fn lies_among_objects(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.guards_repositories_at(host)
+            && (classify(&folded).is_some() || lies_in_a_repositorys("objects", host, &folded, self.disk))
     }
 
     /// Whether `host` is where git writes a guarded file's next content, such as `config.lock` or a temporary object.
     pub fn is_git_lock(&self, host: &Path) -> bool {
         if layout::is_temporary_object(host) {
-            return self.guards_repositories_at(host);
+            return self.lies_among_objects(host);
         }
         match self.locked_by(host).map(|(_, kind)| kind) {
             // A `HEAD` is guarded in any folder. In a bare repository, it is what gets the config protected.
@@ -35,7 +41,12 @@ impl Permit {
             // git outside writes `ref: NAME` over its start, and what a program had put after that would lengthen the name.
             Some(Guarded::Reference) => fold(host).ends_with("/head.lock"),
             Some(
-                Guarded::GitFile | Guarded::LooseObject | Guarded::Pack | Guarded::LfsConfig | Guarded::Attributes,
+                Guarded::GitFile
+                | Guarded::LooseObject
+                | Guarded::Pack
+                | Guarded::PackIndex
+                | Guarded::LfsConfig
+                | Guarded::Attributes,
             )
             | None => false,
             Some(_) => true,

@@ -1,6 +1,7 @@
 //! One call's view of the disk: its permit, what it has used, and the record of what it did.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Dir, Metadata};
@@ -9,7 +10,7 @@ use creel_grants::{Permit, Refusal};
 use parking_lot::Mutex;
 
 use super::error::{Error, Result};
-use super::file::Changing;
+use super::file::{Changing, File};
 use super::lock::{FolderLocks, lock};
 use super::usage::Quota;
 use crate::control::Control;
@@ -26,6 +27,8 @@ pub struct Files {
     pub(super) quota: Quota,
     pub(super) versions: Arc<Mutex<Versions>>,
     pub(super) changing: Changing,
+    /// The indexes that a program has copied before their packs, by host path.
+    pub(super) waiting_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
 }
@@ -57,6 +60,7 @@ impl Files {
             quota: Quota::default(),
             versions,
             changing: Changing::default(),
+            waiting_indexes: Mutex::default(),
             author: None,
         }
     }

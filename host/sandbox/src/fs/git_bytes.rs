@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::path::GuestPath;
+use creel_grants::git::Guarded;
 use creel_grants::git::objects::Bytes;
 
 use super::error::{Error, Result};
@@ -110,9 +111,12 @@ impl Files {
         })
     }
 
-    /// The index of the pack at `host`, or the pack of the index.
+    /// The index of the pack at `host`, or the pack of the index. It is empty while it is unfinished.
     pub(super) fn paired_pack_file(&self, host: &Path, extension: &str) -> Result<FileContent> {
-        self.stored_at(&with_other_extension(host, extension))
+        let other = with_other_extension(host, extension);
+        let start = self.guarded_start(&other, Guarded::Pack)?;
+        let is_unfinished = self.permit.guarded(&other).is_some_and(|kind| kind.is_unfinished(&start));
+        if is_unfinished { Ok(FileContent::default()) } else { self.stored_at(&other) }
     }
 
     /// The content of the file at `host`, which is empty if that is no regular file.

@@ -1,15 +1,22 @@
-//! Lets a program write an index or a loose object in pieces under its own name, as `cp -r`, `tar` and a local clone do.
+//! Lets a program write an index, a loose object or a pack in pieces under its own name, as `cp -r`, `tar` and a local clone do.
 //!
 //! A part of one cannot be judged. So its first byte is a placeholder, which makes git refuse the file, until the program closes it.
+//! A pack's index that is copied before its pack waits for that too.
 
 use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
 
 use cap_std::fs::Metadata;
-use creel_grants::git::FirstByte;
+use creel_grants::git::{FirstByte, Guarded};
 
 use super::error::Result;
 use super::file::File;
 use super::files::Files;
+use super::git_bytes::with_other_extension;
+
+/// Git repacks at 50 packs.
+const MAX_WAITING_INDEXES: usize = 500;
 
 impl Files {
     /// As [`Self::write_at`], for a native program.
@@ -26,15 +33,32 @@ impl Files {
 
     /// Call it as a program closes a file. Putting the first byte right is a write like any other, and is judged as one.
     /// If that changes the file, it returns what the file was.
-    pub fn finish_for_program(&self, file: &File) -> Result<Option<Metadata>> {
+    pub fn finish_for_program(&self, file: &Arc<File>) -> Result<Option<Metadata>> {
         let Some(FirstByte { valid, placeholder }) = self.first_byte_of(file) else { return Ok(None) };
         let (before, mut first) = (Metadata::from_file(file.handle())?, [valid]);
         file.handle().read_at(&mut first, 0)?;
-        if first != [placeholder] {
+        let host = file.status.lock().host.clone();
+        if first != [placeholder] || self.holds_back_index(file, &host)? {
             return Ok(None);
         }
         self.write_at(file, &[valid], Some(0))?;
+        if self.permit.guarded(&host) == Some(Guarded::Pack) {
+            let index = self.waiting_indexes.lock().remove(&with_other_extension(&host, "idx"));
+            index.map(|index| self.finish_for_program(&index)).transpose()?;
+        }
         Ok(Some(before))
+    }
+
+    /// Whether `file` is a pack's index whose pack has yet to come. It is then kept open, since it may be read-only by that time.
+    fn holds_back_index(&self, file: &Arc<File>, host: &Path) -> Result<bool> {
+        let mut waiting = self.waiting_indexes.lock();
+        let must_wait = self.permit.guarded(host) == Some(Guarded::PackIndex)
+            && waiting.len() < MAX_WAITING_INDEXES
+            && self.paired_pack_file(host, "pack")?.size == 0;
+        if must_wait {
+            waiting.insert(host.into(), file.clone());
+        }
+        Ok(must_wait)
     }
 
     fn first_byte_of(&self, file: &File) -> Option<FirstByte> {

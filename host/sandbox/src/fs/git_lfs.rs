@@ -35,6 +35,9 @@ impl Files {
         if unjudged.is_empty() {
             return Ok(());
         }
+        // What the index names has been judged, or is the owner's own.
+        let index = self.guarded_start(&objects.with_file_name("index"), Guarded::Index)?;
+        unjudged = &unjudged - &lfs_configs_gained(&[], &index);
         if let Some(files) = new_pack {
             self.check_packed_lfs_configs(&mut unjudged, files, asked)?;
         }

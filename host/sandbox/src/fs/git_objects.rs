@@ -4,7 +4,7 @@ use std::path::Path;
 
 use creel_core::path::{GuestPath, fold};
 use creel_grants::git::Guarded;
-use creel_grants::git::objects::{check_loose_object, check_pack};
+use creel_grants::git::objects::{check_are_a_pair, check_checksum, check_loose_object, check_pack};
 
 use super::error::Result;
 use super::files::Files;
@@ -20,21 +20,30 @@ impl Files {
         if new.size == 0 {
             return Ok(());
         }
-        let (name, reading) = (fold(host.file_name().unwrap_or_default()), |file| self.reader_of(file));
+        let reading = |file| self.reader_of(file);
         let objects = host.ancestors().nth(2).unwrap_or(host);
         if kind == Guarded::LooseObject {
             let lfs_configs = check_loose_object(&reading(new), &id_of_loose_object(host));
             return self.check_lfs_configs(self.refuse_if_invalid(lfs_configs, asked)?, objects, None, asked);
         }
-        let is_index = name.ends_with(".idx");
+        let is_index = kind == Guarded::PackIndex;
         if !is_index && self.is_in_a_pack_list(host)? {
             let reason = "a multi-pack-index says where to read in a pack of that name; remove that first";
             return Err(self.forbid(format_args!("write {asked}"), reason));
+        }
+        if !is_index {
+            self.refuse_if_invalid(check_checksum(&reading(new)), asked)?;
         }
         let other = self.paired_pack_file(host, if is_index { "pack" } else { "idx" })?;
         let [pack, index] = if is_index { [&other, new] } else { [new, &other] };
         let lfs_configs = self.refuse_if_invalid(check_pack(&reading(pack), &reading(index)), asked)?;
         self.check_lfs_configs(lfs_configs, objects, Some([pack, index]), asked)
+    }
+
+    /// Fails unless `index`, which is to be at `host`, has its pack beside it.
+    pub(super) fn check_has_its_pack(&self, host: &Path, index: &FileContent, asked: &GuestPath) -> Result {
+        let pack = self.paired_pack_file(host, "pack")?;
+        self.refuse_if_invalid(check_are_a_pair(&self.reader_of(&pack), &self.reader_of(index)), asked)
     }
 
     fn is_in_a_pack_list(&self, pack: &Path) -> Result<bool> {

@@ -129,6 +129,22 @@ impl Files {
         old: &Content,
         new: &Content,
     ) -> Result {
+        let is_finished_index = kind == Guarded::PackIndex && new.length > 0 && !kind.is_unfinished(&new.start);
+        if let Some(index) = new.whole.as_ref().filter(|_| is_finished_index) {
+            self.check_has_its_pack(host, index, asked)?;
+        }
+        self.check_content_alone(kind, host, asked, old, new)
+    }
+
+    /// As [`Self::check_content`], but an index need not have its pack yet. It is for what has been judged beside that, or will be.
+    pub(super) fn check_content_alone(
+        &self,
+        kind: Guarded,
+        host: &Path,
+        asked: &GuestPath,
+        old: &Content,
+        new: &Content,
+    ) -> Result {
         self.check_judgeable(kind, asked, old, new)?;
         if kind.is_unfinished(&new.start) {
             return Ok(());

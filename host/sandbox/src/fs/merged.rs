@@ -59,7 +59,7 @@ impl Files {
                 *after = after.holding(after.bytes()?);
             }
             let [old, new] = [before, after].map(|version| guard::Content::of_version(version, kind));
-            self.check_content(kind, host, &asked, &old?, &new?)?;
+            self.check_content_alone(kind, host, &asked, &old?, &new?)?;
         }
         self.record_written(host);
         // Git holds the lock of an index for as long as a commit's editor is open, and would then write over the merged one.

@@ -205,7 +205,7 @@ impl Files {
         }
         self.check_removal(was, asked)?;
         if let Some(kind) = later {
-            self.check_content(kind, will_be, asked, &Content::default(), &self.content_at(was, kind)?)?;
+            self.check_content_alone(kind, will_be, asked, &Content::default(), &self.content_at(was, kind)?)?;
         }
         // Under one of its two names, nobody judges a write to it. This error tells `mv` to copy the folder instead.
         Err(Errno::XDEV.into())

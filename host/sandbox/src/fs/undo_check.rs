@@ -46,7 +46,9 @@ impl Files {
         }
         // A pack that is put back alone may meet another index.
         let is_judged = (restored.kind() == Kind::Link || guarded.is_some()) && guarded != Some(Guarded::LooseObject);
-        if is_judged && (since == Since::OthersHaveChangedFiles || guarded == Some(Guarded::Pack)) {
+        if is_judged
+            && (since == Since::OthersHaveChangedFiles || matches!(guarded, Some(Guarded::Pack | Guarded::PackIndex)))
+        {
             let verdict = self.check_merged_content(host, now, &mut restored.clone());
             return if_refused(verdict.map(drop), STEERS_OTHER_WORK);
         }

@@ -70,6 +70,20 @@ fn no_lfsconfig_can_become_another_when_git_converts_it() {
 }
 
 #[test]
+fn the_owners_own_lfsconfig_does_not_stop_a_commit_and_a_forged_index_excuses_none() {
+    let world = world();
+    world.write("ws/.lfsconfig", "# Größe: see the R&D wiki\n");
+    world.write("ws/plain", NAMES_A_PROGRAM);
+    outside(&world, "git init -q; git add .; git commit -qm one").ok();
+    works(&world, "commit a two");
+    let forged = r"
+        id=$(git hash-object plain); GIT_INDEX_FILE=~/index git update-index --add --cacheinfo 100644,$id,.lfsconfig
+        (printf d; tail -c +2 ~/index) > new; mv new .git/index
+        git cat-file -e $(printf '100644 blob %s\t.lfsconfig\n' $id | git mktree)";
+    world.exec(forged).fails(&["git-lfs could run what"]);
+}
+
+#[test]
 fn a_repository_with_a_lfsconfig_is_cloned_fetched_changed_and_repacked() {
     let script = r#"
         git init -q ~/a; cd ~/a; mkdir b; seq -f '# note %g' 50 > .lfsconfig

@@ -127,7 +127,12 @@ fn an_object_that_git_outside_is_writing_cannot_be_swapped() {
     let world = world();
     outside(&world, "git init -q; git init -q --bare bare; mkdir .git/objects/ab").ok();
     let mut session = world.session(&[]);
-    for file in [".git/objects/ab/tmp_obj_a", ".git/objects/pack/tmp_idx_a", "bare/objects/pack/tmp_pack_a"] {
+    for file in [
+        ".git/objects/ab/tmp_obj_a",
+        ".git/objects/tmp_obj_a",
+        ".git/objects/pack/tmp_idx_a",
+        "bare/objects/pack/tmp_pack_a",
+    ] {
         world.write(&format!("ws/{file}"), "the owner's");
         for script in ["echo x > FILE", "echo x > mine; mv mine FILE", "rm FILE", "mv $(dirname FILE) away"] {
             session.exec(&script.replace("FILE", file)).fails(&["lock"]);
@@ -155,4 +160,6 @@ fn nothing_can_be_added_to_the_objects_that_git_outside_is_collecting() {
         outside(&world, &format!("touch -d '2 days ago' {folder}")).ok();
         session.exec(&format!("mv {folder} away; rm -r away")).ok();
     }
+    world.write("ws/data/objects/incoming-mail/a", "no repository");
+    session.exec("echo more >> data/objects/incoming-mail/a").ok();
 }

@@ -44,6 +44,29 @@ fn a_forged_tree_gets_in_neither_loose_nor_packed() {
 }
 
 #[test]
+fn no_half_of_a_pack_is_left_for_git_outside_to_complete() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    let mut session = world.session(&[]);
+    let pack =
+        format!("{PRELUDE}{FORGE}pack $inner; mv ../p-*.pack ../good.pack; mv ../p-*.idx ../good.idx; pack $tree");
+    session.exec(&pack).ok();
+    let mut in_packs = |script: &str| session.exec(&format!("cd .git/objects/pack; rm -f *; set -e; {script}"));
+    let with_anothers_checksum = "(head -c -20 $TMPDIR/p-*.pack; tail -c 20 $TMPDIR/good.pack) > a; mv a a.pack";
+    in_packs(with_anothers_checksum).fails(&["does not end in its own checksum"]);
+    in_packs("cp $TMPDIR/good.idx a; mv a a.idx").fails(&["only beside that pack"]);
+    in_packs("cp $TMPDIR/good.pack a.pack; cp $TMPDIR/p-*.idx a.idx").fails(&["only beside that pack"]);
+    in_packs("(printf p; tail -c +2 $TMPDIR/good.pack) > a; mv a a.pack; cp $TMPDIR/good.idx a; mv a a.idx")
+        .fails(&["only beside that pack"]);
+
+    let is_usable = || outside(&world, "git show-index < .git/objects/pack/a.idx").code == 0;
+    in_packs("cp $TMPDIR/good.idx a.idx").ok();
+    assert!(!is_usable());
+    in_packs("cp $TMPDIR/good.idx a.idx; cp $TMPDIR/good.pack a.pack").ok();
+    assert!(is_usable());
+}
+
+#[test]
 fn a_pack_is_not_read_by_any_other_list_than_its_own_index() {
     let world = world();
     outside(&world, "git init -q; commit a one; git repack -qd").ok();

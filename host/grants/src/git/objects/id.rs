@@ -13,10 +13,14 @@ pub(super) enum Hasher {
 }
 
 impl Hasher {
+    pub fn plain(id_size: usize) -> Self {
+        let is_sha1 = id_size == sha1::Sha1::output_size();
+        if is_sha1 { Self::Sha1(sha1::Sha1::new()) } else { Self::Sha256(sha2::Sha256::new()) }
+    }
+
     /// For the content of an object of this `kind`, such as `tree`.
     pub fn new(id_size: usize, kind: &str, size: u64) -> Self {
-        let is_sha1 = id_size == sha1::Sha1::output_size();
-        let mut hasher = if is_sha1 { Self::Sha1(sha1::Sha1::new()) } else { Self::Sha256(sha2::Sha256::new()) };
+        let mut hasher = Self::plain(id_size);
         hasher.add(format!("{kind} {size}\0").as_bytes());
         hasher
     }
@@ -28,13 +32,16 @@ impl Hasher {
         }
     }
 
+    pub fn is(self, hash: &[u8]) -> bool {
+        match self {
+            Self::Sha1(hasher) => hasher.finalize()[..] == *hash,
+            Self::Sha256(hasher) => hasher.finalize()[..] == *hash,
+        }
+    }
+
     /// A repack reuses a delta on whichever object has the id of its base. With a false id, the delta of a file could so become a tree.
     pub fn check_is(self, id: &[u8]) -> io::Result<()> {
-        let is_true = match self {
-            Self::Sha1(hasher) => hasher.finalize()[..] == *id,
-            Self::Sha256(hasher) => hasher.finalize()[..] == *id,
-        };
-        if is_true { Ok(()) } else { Err(refuse("it holds an object under a false id")) }
+        if self.is(id) { Ok(()) } else { Err(refuse("it holds an object under a false id")) }
     }
 }
 

@@ -13,10 +13,12 @@ mod pack;
 mod pack_entry;
 mod pack_index;
 mod packed_blob;
+mod pairing;
 mod tree;
 
 pub use inflate::Bytes;
 pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
 pub use packed_blob::PackReader;
+pub use pairing::{check_are_a_pair, check_checksum};
 pub use tree::LfsConfigIds;

@@ -11,7 +11,8 @@ use super::delta;
 use super::id::{Hasher, check_id};
 use super::inflate::{Bytes, Inflater, damaged, refuse};
 use super::pack_entry::{Entry, Kind};
-use super::pack_index::{PackIndex, belong_together};
+use super::pack_index::PackIndex;
+use super::pairing::belong_together;
 use super::tree::{self, LfsConfigIds};
 use crate::git::index_reader::ID_SIZES;
 
@@ -29,8 +30,8 @@ struct Object {
     bytes_held_before: u64,
 }
 
-/// Either file may be unfinished. Git does not use the pack then. Returns the ids that its trees name `.lfsconfig`, which the
-/// caller must judge.
+/// Git does not use two files that are no pair, so those pass. Returns the ids that the trees name `.lfsconfig`, which the caller must
+/// judge.
 pub fn check_pack(pack: &dyn Bytes, index: &dyn Bytes) -> io::Result<LfsConfigIds> {
     let mut lfs_configs = LfsConfigIds::new();
     for id_size in ID_SIZES {

@@ -19,13 +19,6 @@ pub(super) struct PackIndex {
     pub offsets: Vec<u64>,
 }
 
-/// Whether git would take the two for a pair. The pack ends in its checksum, and the index in that and its own.
-pub(super) fn belong_together(pack: &dyn Bytes, index: &dyn Bytes, id_size: usize) -> io::Result<bool> {
-    let starts = pack.size().checked_sub(id_size as u64).zip(index.size().checked_sub(2 * id_size as u64));
-    let Some((in_pack, in_index)) = starts else { return Ok(false) };
-    Ok(pack.part(in_pack, id_size)? == index.part(in_index, id_size)?)
-}
-
 impl PackIndex {
     pub fn read(file: &dyn Bytes, id_size: usize) -> io::Result<Self> {
         if file.size() > MAX_INDEX_BYTES as u64 {

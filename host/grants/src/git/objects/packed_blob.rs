@@ -6,7 +6,8 @@ use super::delta;
 use super::id::check_id;
 use super::inflate::{Bytes, Inflater, damaged};
 use super::pack_entry::{Entry, Kind};
-use super::pack_index::{PackIndex, belong_together};
+use super::pack_index::PackIndex;
+use super::pairing::belong_together;
 
 /// Git writes chains of at most 50 deltas, unless it is told otherwise.
 const MAX_DELTAS: usize = 250;
