@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join};
-use creel_sandbox::fs::Files;
+use creel_sandbox::fs::{Entry, Files};
 use parking_lot::Mutex;
 
 /// Past this, the paths are forgotten and the files stay.
@@ -143,11 +143,13 @@ impl Additions {
         let is_as_it_was = |(path, read): (&PathBuf, &_)| {
             find(path).is_some_and(|now| (FileState::of(&now), change_time(&now)) == *read)
         };
+        // If somebody has taken a new file away, they may have written to it first.
         let all_stay = added.has_other_input
             || added.bytes_of_paths > MAX_BYTES_OF_PATHS
+            || added.paths.iter().any(|path| find(path).is_none())
             || !added.older_files_read.iter().all(is_as_it_was);
-        // Somebody may have built on the new files, as by a commit in a new clone.
-        let is_shared = added.paths.iter().filter_map(|path| find(path)).any(|now| !added.is_as_written(&now));
+        let is_shared =
+            added.paths.iter().any(|path| find(path).is_some_and(|now| added.may_be_built_on(path, &now, files)));
         let mut removal = Removal { has_changed_older_files: added.has_changed_older_files, ..Removal::default() };
         // Each folder comes after what is in it.
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
@@ -169,6 +171,19 @@ fn change_time(found: &Metadata) -> (i64, i64) {
 }
 
 impl Added {
+    /// Whether somebody else may need the new file or folder at `path`: they have changed it or added to it, or it is a part of an
+    /// older repository, whose references they can copy.
+    fn may_be_built_on(&self, path: &Path, now: &Metadata, files: &Files) -> bool {
+        let is_older_repository = |above: &Path| above.ends_with(".git") && !self.paths.contains(above);
+        let holds_only_new = || {
+            let is_new = |entry: Entry<_>| self.paths.contains(&path.join(entry.name));
+            files
+                .list_bytes(&GuestPath::new(path))
+                .is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_new)))
+        };
+        !self.is_as_written(now) || path.ancestors().any(is_older_repository) || (now.is_dir() && !holds_only_new())
+    }
+
     fn is_as_written(&self, now: &Metadata) -> bool {
         now.is_dir() || self.as_last_written.get(&FileState::of(now).id) == Some(&FileState::of(now))
     }

@@ -25,7 +25,7 @@ use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::system::SystemFiles;
 use crate::terms::Terms;
-use crate::tmpfs::Tmpfs;
+use crate::tmpfs::{Snapshot, Tmpfs};
 use crate::view::View;
 use crate::watchdog::Watchdog;
 
@@ -279,13 +279,23 @@ impl Compartment {
         seat.set_namespace(namespace);
         let ending = supervisor.run();
         drop((seat, pass, no_suspension));
-        if matches!(program.kind, Kind::Foreground | Kind::Background) && program.account.met_limit.get().is_some() {
-            if program.account.requests.has_sent_any() || !self.tmpfs.still_holds(tmpfs_at_start) {
-                program.account.additions.record_other_input();
-            }
-            program.account.remove_additions();
+        if program.account.met_limit.get().is_some() {
+            self.clear_up_after(&program, tmpfs_at_start);
         }
         program.finish(ending, record_end);
+    }
+
+    /// For a program that has met a write limit.
+    fn clear_up_after(&self, program: &Program, tmpfs_at_start: Snapshot) {
+        let account = &program.account;
+        // One that runs for long can meet the limit by ordinary work, and its user may have built on its files by then.
+        if program.kind != Kind::Foreground {
+            return account.footprint.note("what the program has written stays, until an owner runs `creel undo`");
+        }
+        if account.requests.has_sent_any() || !self.tmpfs.is_untouched_since(tmpfs_at_start) {
+            account.additions.record_other_input();
+        }
+        account.remove_additions();
     }
 }
 

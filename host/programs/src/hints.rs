@@ -4,7 +4,7 @@
 const HINTS: [(&[&str], &str); 2] = [
     (
         &["Read-only file system", "EROFS"],
-        "the system's folders, such as /usr, are read-only in the sandbox, whatever is granted. \
+        "the system's folders, such as /usr, are read-only in the sandbox. \
          Install into the workspace or $HOME, as a venv does",
     ),
     (

@@ -218,7 +218,8 @@ fn mount_view(fuse: &OwnedFd) -> io::Result<()> {
 
 /// Returns the root of the tmpfs.
 fn mount_memory(options: &CStr) -> io::Result<OwnedFd> {
-    mount(c"creel", MEMORY, c"tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)?;
+    // `Tmpfs` tells by the time of access which files a program has read.
+    mount(c"creel", MEMORY, c"tmpfs", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::STRICTATIME, options)?;
     for folder in [SHARED_TMP, SHARED_MEMORY] {
         rustix::fs::mkdir(folder, Mode::RWXU)?;
     }

@@ -3,13 +3,13 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, MetadataExt};
 
 use crate::environment::TMPDIR;
 
-/// What lies deeper counts as changed.
+/// What lies deeper counts as touched.
 const MAX_DEPTH: u32 = 32;
 /// The unit of a file's `st_blocks`.
 const BLOCK_BYTES: u64 = 512;
@@ -22,7 +22,8 @@ pub(crate) struct Tmpfs {
 
 /// How much it held at some time.
 pub(crate) struct Snapshot {
-    at: SystemTime,
+    /// Since 1970.
+    at: Duration,
     bytes: u64,
 }
 
@@ -46,13 +47,13 @@ impl Tmpfs {
 
     pub fn snapshot(&self) -> Snapshot {
         let bytes = self.used_bytes().unwrap_or(u64::MAX);
-        Snapshot { at: SystemTime::now(), bytes }
+        Snapshot { at: UNIX_EPOCH.elapsed().unwrap_or_default(), bytes }
     }
 
-    /// Whether none of the files that it held then has been changed or removed.
-    pub fn still_holds(&self, earlier: Snapshot) -> bool {
-        let unchanged = || bytes_unchanged_since(&Dir::reopen_dir(&self.root)?, earlier.at, MAX_DEPTH);
-        earlier.bytes == 0 || unchanged().is_ok_and(|bytes| bytes >= earlier.bytes)
+    /// Whether none of the files that it held then has been read, changed or removed.
+    pub fn is_untouched_since(&self, earlier: Snapshot) -> bool {
+        let untouched = || bytes_untouched_since(&Dir::reopen_dir(&self.root)?, earlier.at, MAX_DEPTH);
+        earlier.bytes == 0 || untouched().is_ok_and(|bytes| bytes >= earlier.bytes)
     }
 
     /// Why a program must end, if it is full. Nothing says which of the compartment's programs filled it.
@@ -68,15 +69,16 @@ impl Tmpfs {
     }
 }
 
-fn bytes_unchanged_since(folder: &Dir, time: SystemTime, levels: u32) -> io::Result<u64> {
+fn bytes_untouched_since(folder: &Dir, time: Duration, levels: u32) -> io::Result<u64> {
     let mut bytes = 0;
     for entry in folder.entries()? {
         let entry = entry?;
         let found = entry.metadata()?;
-        let changed = UNIX_EPOCH + Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
+        let (seconds, nanoseconds) = (found.ctime(), found.ctime_nsec()).max((found.atime(), found.atime_nsec()));
+        let touched = Duration::new(seconds.unsigned_abs(), nanoseconds as u32);
         if found.is_dir() && levels > 0 {
-            bytes += bytes_unchanged_since(&entry.open_dir()?, time, levels - 1)?;
-        } else if changed <= time {
+            bytes += bytes_untouched_since(&entry.open_dir()?, time, levels - 1)?;
+        } else if touched <= time {
             // A file with several names is met under each.
             bytes += (found.blocks() * BLOCK_BYTES).div_ceil(found.nlink().max(1));
         }

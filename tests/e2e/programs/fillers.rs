@@ -128,22 +128,39 @@ fn a_disk_fillers_files_stay_if_it_may_have_them_from_a_server_the_shell_or_anot
 }
 
 #[test]
-fn the_files_of_a_background_program_go_unless_it_may_have_been_given_data() {
-    for (meanwhile, is_kept) in [("list", false), ("write", true), ("exec", true)] {
+fn the_files_of_a_background_program_stay_and_its_result_says_so() {
+    let mut trial = Trial::under(json!({ "writeMb": 1 }));
+    let server = "sleep 1; while printf %9000s | dd of=state conv=notrunc status=none; do :; done";
+    trial.session.call("exec", json!({ "command": server, "background": true })).ok();
+    let session = std::cell::RefCell::new(trial.session);
+    let process = |action| session.borrow_mut().call("process", json!({ "action": action, "sessionId": "1" })).text;
+    eventually(|| process("list").contains("writeMb"));
+    holds(&process("poll"), &["stays, until an owner runs `creel undo`"]);
+    assert_eq!(trial.world.read("ws/state").unwrap().len(), 9000);
+}
+
+#[test]
+fn a_disk_fillers_files_stay_if_somebody_may_have_built_on_them_or_has_taken_one_away() {
+    for case in ["added", "removed", "older repository"] {
         let Trial { world, mut session, .. } = Trial::under(json!({ "writeMb": 1 }));
-        let filler = "touch state; until test -e go; do sleep 0.02; done; head -c 4M /dev/zero > big";
-        session.call("exec", json!({ "command": filler, "background": true })).ok();
-        match meanwhile {
-            "exec" => session.exec("/bin/true"),
-            action => session.call("process", json!({ "action": action, "sessionId": "1", "data": "a letter" })),
+        world.write("ws/.git/description", "");
+        let made = if case == "older repository" { "site/base .git/shallow" } else { "site/base" };
+        let script =
+            format!("mkdir site; touch {made} up; until test -e go; do sleep 0.02; done; head -c 4M /dev/zero > big");
+        session.begin("exec", json!({ "command": script }));
+        eventually(|| world.path("ws/up").exists());
+        match case {
+            "added" => world.write("ws/site/mine", ""),
+            "removed" => std::fs::remove_file(world.path("ws/up")).unwrap(),
+            _ => {}
         }
-        .ok();
         world.write("ws/go", "");
-        let session = std::cell::RefCell::new(session);
-        let process = |action| session.borrow_mut().call("process", json!({ "action": action, "sessionId": "1" })).text;
-        eventually(|| process("list").contains("writeMb"));
-        holds(&process("poll"), &[if is_kept { "has kept 2 new files" } else { "has removed 2 new files" }]);
-        assert_eq!(["ws/state", "ws/big"].map(|file| world.path(file).exists()), [is_kept; 2], "{meanwhile}");
+        session.outcome().fails(&["writeMb"]);
+        assert_eq!(
+            ["ws/site/base", "ws/big"].map(|file| world.path(file).exists()),
+            [true, case == "removed"],
+            "{case}"
+        );
     }
 }
 
@@ -157,6 +174,7 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
         (":", "touch new; mv old new"),
         (":", "cp old new; touch -r old time; printf gone 1<> old; touch -r time old"),
         ("mv old $TMPDIR", "mv $TMPDIR/old new"),
+        ("mv old $TMPDIR; cat $TMPDIR/old", "cp $TMPDIR/old new"),
         ("echo > $TMPDIR/a; ln $TMPDIR/a $TMPDIR/b; mv old $TMPDIR", "mv $TMPDIR/old new"),
     ] {
         trial.world.write("ws/old", "kept");
