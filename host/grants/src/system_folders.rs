@@ -25,7 +25,7 @@ impl Permit {
     pub fn pattern_hiding_proc_or_dev(&self) -> Option<&FilePattern> {
         self.hiding_covers().find_map(|cover| {
             let Cover::Pattern(pattern, _) = cover else { return None };
-            let start = PathBuf::from(fold(pattern.fixed_start()?));
+            let start = pattern.fixed_start()?;
             let hides = |folder| start.starts_with(folder) || reaches(pattern, folder);
             ["/proc", "/dev"].into_iter().any(hides).then_some(&**pattern)
         })

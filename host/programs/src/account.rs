@@ -66,7 +66,7 @@ impl Account {
 
     /// The cgroup of the account's running programs, or a new one that holds `most_bytes`. `None` if creel may make none.
     pub fn cgroup(&self, most_bytes: u64) -> io::Result<Option<Arc<Cgroup>>> {
-        let Ok(parent) = Parent::get() else { return Ok(None) };
+        let Ok(parent) = Parent::get_or_claim() else { return Ok(None) };
         let mut current = self.cgroup.lock();
         let cgroup = current.upgrade().map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
         *current = Arc::downgrade(&cgroup);

@@ -1,7 +1,7 @@
 //! What a program has added to the mounts, which is removed again if it meets the write limit.
 //!
-//! A new file could be the only copy of whatever the program has taken in. So files go only if all of that is still there: the
-//! older files that it has read are as they were, and it has had nothing from the network, the shell or another program.
+//! Nothing may be lost that way. A new file could be the only copy of whatever the program has taken in, so all stay unless all of that
+//! is still there. And if something else may depend on the new files, only the one that was cut off goes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -42,8 +42,8 @@ struct Added {
     cut_off: BTreeSet<PathBuf>,
     /// The older files that it has read, each with its time of change, which unlike the other times cannot be set.
     older_files_read: HashMap<PathBuf, (FileState, (i64, i64))>,
-    /// Whether it has had input whose source cannot be looked at again.
-    has_other_input: bool,
+    /// Whether it has had input whose source cannot be looked at again, such as a request's answer or somebody else's write.
+    may_hold_only_copy: bool,
     /// Whether the program has changed, moved or removed an older file. That may now need a new one, as a branch needs its commits.
     has_changed_older_files: bool,
     bytes_of_paths: usize,
@@ -66,7 +66,7 @@ pub(crate) struct Removal {
 impl Additions {
     pub fn record_made(&self, path: &GuestPath, now: &Metadata) {
         let mut added = self.0.lock();
-        if added.try_reserve(path.as_path()) {
+        if added.try_count_path(path.as_path()) {
             added.paths.insert(path.as_path().into());
             added.as_last_written.insert(FileState::of(now).id, FileState::of(now));
         }
@@ -80,7 +80,7 @@ impl Additions {
         // If the program made it, somebody else has changed it since.
         added.as_last_written.remove(&state.id);
         added.has_changed_older_files |= changes;
-        if reads && !added.older_files_read.contains_key(path) && added.try_reserve(path) {
+        if reads && !added.older_files_read.contains_key(path) && added.try_count_path(path) {
             added.older_files_read.insert(path.into(), (state, change_time(found)));
         }
     }
@@ -94,7 +94,7 @@ impl Additions {
         match added.as_last_written.remove(&before.id) {
             Some(written) if written == before => drop(added.as_last_written.insert(after.id, after)),
             // The program may have read the other's change through the same handle, and overwritten it now.
-            Some(_) => added.has_other_input = true,
+            Some(_) => added.may_hold_only_copy = true,
             None => {}
         }
     }
@@ -103,12 +103,12 @@ impl Additions {
     pub fn record_changed_by_another(&self, now: &Metadata) {
         let mut added = self.0.lock();
         added.as_last_written.remove(&FileState::of(now).id);
-        added.has_other_input = true;
+        added.may_hold_only_copy = true;
     }
 
     /// The program may have data whose source cannot be looked at again.
     pub fn record_other_input(&self) {
-        self.0.lock().has_other_input = true;
+        self.0.lock().may_hold_only_copy = true;
     }
 
     pub fn record_cut_off(&self, path: &GuestPath) {
@@ -116,12 +116,12 @@ impl Additions {
     }
 
     pub fn record_removed(&self, path: &GuestPath, removed: &Metadata) {
-        self.0.lock().lose(path.as_path(), removed);
+        self.0.lock().record_name_lost(path.as_path(), removed);
     }
 
     pub fn record_renamed(&self, from: &GuestPath, to: &GuestPath, replaced: Option<&Metadata>) {
         let (mut added, from, to) = (self.0.lock(), from.as_path(), to.as_path());
-        let has_replaced_older = replaced.is_some_and(|replaced| !added.lose(to, replaced));
+        let has_replaced_older = replaced.is_some_and(|replaced| !added.record_name_lost(to, replaced));
         if has_replaced_older || !added.paths.contains(from) {
             added.has_changed_older_files = true;
             added.paths.remove(from);
@@ -130,7 +130,7 @@ impl Additions {
         let inside = added.paths.range(from.to_owned()..).map_while(|path| path.strip_prefix(from).ok());
         for inside in inside.map(Path::to_owned).collect::<Vec<_>>() {
             added.paths.remove(&join(from, &inside));
-            if added.try_reserve(&join(to, &inside)) {
+            if added.try_count_path(&join(to, &inside)) {
                 added.paths.insert(join(to, &inside));
             }
         }
@@ -139,23 +139,17 @@ impl Additions {
     /// Removes what may go.
     pub fn remove(&self, files: &Files) -> Removal {
         let mut added = self.0.lock();
-        let find = |path: &Path| files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata);
-        let is_as_it_was = |(path, read): (&PathBuf, &_)| {
-            find(path).is_some_and(|now| (FileState::of(&now), change_time(&now)) == *read)
-        };
-        // If somebody has taken a new file away, they may have written to it first.
-        let all_stay = added.has_other_input
-            || added.bytes_of_paths > MAX_BYTES_OF_PATHS
-            || added.paths.iter().any(|path| find(path).is_none())
-            || !added.older_files_read.iter().all(is_as_it_was);
-        let is_shared =
-            added.paths.iter().any(|path| find(path).is_some_and(|now| added.may_be_built_on(path, &now, files)));
+        let keep = added.what_to_keep(files);
         let mut removal = Removal { has_changed_older_files: added.has_changed_older_files, ..Removal::default() };
         // Each folder comes after what is in it.
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
-            let Some(now) = find(&path) else { continue };
-            let may_be_needed = (added.has_changed_older_files || is_shared) && !added.cut_off.contains(&path);
-            let may_go = added.is_as_written(&now) && !all_stay && !may_be_needed;
+            let Some(now) = find(files, &path) else { continue };
+            let may_go = added.is_as_written(&now)
+                && match keep {
+                    Keep::All => false,
+                    Keep::AllButCutOff => added.cut_off.contains(&path),
+                    Keep::Nothing => true,
+                };
             if may_go && files.remove(&GuestPath::new(&path), now.is_dir()).is_ok() {
                 removal.removed += 1;
             } else {
@@ -166,11 +160,38 @@ impl Additions {
     }
 }
 
+enum Keep {
+    All,
+    AllButCutOff,
+    Nothing,
+}
+
+fn find(files: &Files, path: &Path) -> Option<Metadata> {
+    files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata)
+}
+
 fn change_time(found: &Metadata) -> (i64, i64) {
     (found.ctime(), found.ctime_nsec())
 }
 
 impl Added {
+    fn what_to_keep(&self, files: &Files) -> Keep {
+        let is_as_it_was = |(path, read): (&PathBuf, &_)| {
+            find(files, path).is_some_and(|now| (FileState::of(&now), change_time(&now)) == *read)
+        };
+        let is_incomplete = self.bytes_of_paths > MAX_BYTES_OF_PATHS;
+        if self.may_hold_only_copy || is_incomplete || !self.older_files_read.iter().all(is_as_it_was) {
+            return Keep::All;
+        }
+        let mut is_needed = self.has_changed_older_files;
+        for path in &self.paths {
+            // Whoever has taken it away may have written to it first.
+            let Some(now) = find(files, path) else { return Keep::All };
+            is_needed = is_needed || self.may_be_built_on(path, &now, files);
+        }
+        if is_needed { Keep::AllButCutOff } else { Keep::Nothing }
+    }
+
     /// Whether somebody else may need the new file or folder at `path`: they have changed it or added to it, or it is a part of an
     /// older repository, whose references they can copy.
     fn may_be_built_on(&self, path: &Path, now: &Metadata, files: &Files) -> bool {
@@ -189,14 +210,14 @@ impl Added {
     }
 
     /// Notes that `file` no longer has the name `path`. Returns whether it was a new one.
-    fn lose(&mut self, path: &Path, file: &Metadata) -> bool {
+    fn record_name_lost(&mut self, path: &Path, file: &Metadata) -> bool {
         let is_new = self.paths.remove(path);
         self.has_changed_older_files |= !is_new;
-        self.has_other_input |= is_new && !self.is_as_written(file);
+        self.may_hold_only_copy |= is_new && !self.is_as_written(file);
         is_new
     }
 
-    fn try_reserve(&mut self, path: &Path) -> bool {
+    fn try_count_path(&mut self, path: &Path) -> bool {
         self.bytes_of_paths = self.bytes_of_paths.saturating_add(path.as_os_str().len());
         self.bytes_of_paths <= MAX_BYTES_OF_PATHS
     }

@@ -278,7 +278,9 @@ impl Compartment {
         let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let ending = supervisor.run();
-        drop((seat, pass, no_suspension));
+        // The plan holds the cgroup, whose record of kills the call's next program must not inherit.
+        drop((seat, pass, no_suspension, plan));
+        program.account.files.note_waiting_pack_indexes();
         if program.account.met_limit.get().is_some() {
             self.clear_up_after(&program, tmpfs_at_start);
         }

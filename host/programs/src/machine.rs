@@ -19,13 +19,13 @@ pub fn check_machine() -> Result<Vec<String>, Unavailable> {
     namespaces.mount_and_listen(0)?;
     let overlays = Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?;
     let without_overlay = overlays.refused.into_iter().map(lack_of_overlay);
-    Ok(Parent::get().err().map(lack_of_cgroup).into_iter().chain(without_overlay).collect())
+    Ok(Parent::get_or_claim().err().map(lack_of_cgroup).into_iter().chain(without_overlay).collect())
 }
 
 fn lack_of_cgroup(cause: &io::Error) -> String {
     format!(
-        "a program that means to can get past its memory limit here, because {cause}. Start creel as a service \
-         (`creel service install`), or with `systemd-run --user --scope -p Delegate=memory`"
+        "a hostile program can get past its memory limit here, because {cause}. That does not hold for the unit from \
+         `creel service install`, or under `systemd-run --user --scope -p Delegate=memory`"
     )
 }
 

@@ -39,7 +39,7 @@ impl Meter {
     }
 
     /// Counts afresh, and says why the program must end if it has met a limit.
-    pub fn limit_that_was_met(&mut self, census: &mut Census) -> io::Result<Option<String>> {
+    pub fn reason_to_stop(&mut self, census: &mut Census) -> io::Result<Option<String>> {
         let limits = self.limits;
         let others_memory = self.account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
         self.set_counts(census.count(limits.memory_bytes().saturating_sub(others_memory))?);
@@ -51,7 +51,7 @@ impl Meter {
         } else if memory_bytes > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
         } else {
-            return Ok(self.limit_that_made_it_fail());
+            return Ok(self.write_or_oom_failure());
         };
         Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
     }
@@ -59,17 +59,17 @@ impl Meter {
     /// Takes the ended program out of its account's counts. Returns the limit that it has met since the last count, if any.
     pub fn finish(&mut self) -> Option<String> {
         self.set_counts(Count::default());
-        self.limit_that_made_it_fail()
+        self.write_or_oom_failure()
     }
 
     /// A limit at which a write has failed, or the kernel has killed a process.
-    fn limit_that_made_it_fail(&self) -> Option<String> {
+    fn write_or_oom_failure(&self) -> Option<String> {
         let overflow = self.tmpfs.overflow();
-        self.account.met_limit.get().cloned().or(overflow).or_else(|| self.lack_of_memory())
+        self.account.met_limit.get().cloned().or(overflow).or_else(|| self.oom_kill_message())
     }
 
-    fn lack_of_memory(&self) -> Option<String> {
-        match self.cgroup.as_ref()?.has_lost_a_process() {
+    fn oom_kill_message(&self) -> Option<String> {
+        match self.cgroup.as_ref()?.has_had_an_oom_kill() {
             Ok(false) => None,
             Ok(true) => Some(format!(
                 "the program was stopped at its memory limit of {} MiB (grants.limits.programs.memoryMb), or the machine ran out",

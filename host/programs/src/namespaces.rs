@@ -126,12 +126,12 @@ impl Namespaces {
         unsafe { child::run(mount_and_listen) }.map_err(Unavailable::NoSetup)
     }
 
-    /// Binds `system_folders`, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
+    /// Binds the system folders that get no overlay, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
     #[allow(unsafe_code)]
-    pub fn complete_view(&self, system_folders: &[&str]) -> Result<(), Unavailable> {
+    pub fn complete_view(&self, without_overlay: &[&str]) -> Result<(), Unavailable> {
         let in_view = |path: &str| format!("{VIEW}{path}");
         let mut binds: Vec<_> =
-            system_folders.iter().copied().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
+            without_overlay.iter().copied().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
         binds.push((SHARED_TMP, in_view(TMPDIR)));
         let bind_all = || {
             self.enter()?;

@@ -1,6 +1,6 @@
 //! Covers what programs must not reach in a system folder such as `/usr`, since those folders bypass `Files`.
 //!
-//! What a workspace or a grant holds there is replaced by the view's copy. Creel's home, and a server's socket, by something empty.
+//! A workspace or a grant there is served from the view. Creel's home and hidden folders become empty, and a socket `/dev/null`.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -26,34 +26,18 @@ pub(crate) struct Overmounts {
 }
 
 impl Overmounts {
+    /// Fails if something private cannot be covered. `sockets` are covered too.
     pub fn under(permit: &Permit, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
-        let spellings = || permit.mounts().iter().flat_map(|mount| mount.spellings());
-        let mut places: Vec<PathBuf> = spellings().map(Path::to_path_buf).chain(permit.private_places()).collect();
-        if spellings().any(|mount| mount.parent().is_none()) {
-            places.extend(real_system_folders().map(PathBuf::from));
-        }
-        let is_missing_system_folder = |place: &Path| place.parent() == Some("/".as_ref()) && !place.exists();
-        places.retain(|place| {
-            is_in_system_folder(place) && trail(place).real == *place && !is_missing_system_folder(place)
-        });
-        places.extend(sockets);
+        let mounts: Vec<&Path> = permit.mounts().iter().flat_map(|mount| mount.spellings()).collect();
+        let mut places = [private_places(permit, &mounts), sockets].concat();
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
         let mut overmounts = Self::default();
         for place in places {
             let handle = rustix::fs::open(&place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-            let handle = handle.map_err(|_| cannot_cover(&place))?;
-            let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(&place));
-            let options: &[&OsStr] = if spellings().any(|mount| within(mount, &place) || within(&place, mount)) {
-                &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
-            } else if place.is_dir() && !SYSTEM_FOLDERS.iter().any(|folder| place == Path::new(folder)) {
-                &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]
-            } else if is_socket(&place) {
-                &["--ro-bind".as_ref(), "/dev/null".as_ref(), place.as_ref()]
-            } else {
-                return Err(cannot_cover(&place));
-            };
-            overmounts.options.extend(options.iter().map(Into::into));
+            let (handle, options) =
+                handle.ok().zip(options_to_cover(&place, &mounts)).ok_or_else(|| cannot_cover(&place))?;
+            overmounts.options.extend(options);
             overmounts.covered.push((place, handle));
         }
         if let Some(pattern) = permit.pattern_hiding_proc_or_dev() {
@@ -75,6 +59,33 @@ impl Overmounts {
     }
 }
 
+/// The places in the system folders that lie in a mount, or are hidden.
+fn private_places(permit: &Permit, mounts: &[&Path]) -> Vec<PathBuf> {
+    let mut places: Vec<PathBuf> = mounts.iter().map(PathBuf::from).chain(permit.private_places()).collect();
+    // A grant of `/` contains every system folder.
+    if mounts.contains(&Path::new("/")) {
+        places.extend(real_system_folders().map(PathBuf::from));
+    }
+    let is_missing_system_folder = |place: &Path| place.parent() == Some("/".as_ref()) && !place.exists();
+    places
+        .retain(|place| is_in_system_folder(place) && trail(place).real == *place && !is_missing_system_folder(place));
+    places
+}
+
+fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {
+    let in_view = Path::new(BARE_VIEW).join(place.strip_prefix("/").unwrap_or(place));
+    let options: &[&OsStr] = if mounts.iter().any(|mount| within(mount, place) || within(place, mount)) {
+        &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
+    } else if place.is_dir() && !SYSTEM_FOLDERS.iter().any(|folder| place == Path::new(folder)) {
+        &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]
+    } else if is_socket(place) {
+        &["--ro-bind".as_ref(), "/dev/null".as_ref(), place.as_ref()]
+    } else {
+        return None;
+    };
+    Some(options.iter().map(Into::into).collect())
+}
+
 /// A file loses its cover whenever it is saved by a rename, and what is missing can have none.
 fn cannot_cover(place: &Path) -> Refusal {
     let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
@@ -83,7 +94,7 @@ fn cannot_cover(place: &Path) -> Refusal {
     Refusal::new("start a program", "host", reason, Some(fix.into()))
 }
 
-/// In a folder that has no overlay, a program could connect to these.
+/// The sockets that are bound there. Without an overlay, a program could connect to them.
 pub(crate) fn sockets_in_system_folders() -> Vec<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     // A socket's path is the last column, and no other has a slash.

@@ -184,7 +184,7 @@ impl Supervisor {
 
     fn tick(&mut self, number: u32) -> io::Result<()> {
         let program = self.inputs.program.clone();
-        let met_limit = self.census.as_mut().map_or(Ok(None), |census| self.inputs.meter.limit_that_was_met(census))?;
+        let met_limit = self.census.as_mut().map_or(Ok(None), |census| self.inputs.meter.reason_to_stop(census))?;
         if let Some(cause) = met_limit.or_else(|| self.inputs.overmounts.reason_to_stop()) {
             program.stop(cause, false);
         }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use cap_std::fs::Dir;
 use creel_core::path::join;
@@ -105,6 +106,11 @@ fn is_free_of_links(path: &Path) -> bool {
         Err(_) => {}
     }
     false
+}
+
+pub(crate) fn is_older_than(host: &Path, limit: Duration) -> bool {
+    let age = || host.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    age().is_some_and(|age| age > limit)
 }
 
 fn links_in(folder: &Path, levels: u32) -> Vec<PathBuf> {

@@ -56,6 +56,15 @@ fn a_disk_filler_leaves_nothing_although_it_renames_and_edits_its_own_files() {
 }
 
 #[test]
+fn a_disk_filler_leaves_nothing_although_it_has_copied_an_index_before_its_pack() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.run("cd; git init -q; echo a > a; git add a; git commit -qm a; git gc -q").ok();
+    let copy = "git init -q; cp ~/.git/objects/pack/*.{idx,pack} .git/objects/pack";
+    trial.meets("writeMb", &format!("{copy}; head -c 4M /dev/zero > big"));
+    trial.end();
+}
+
+#[test]
 fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
     let mut trial = Trial::under(json!({ "writeMb": 1 }));
     for script in ["echo new >> old", "truncate -s 1 old", "rm old", "echo new > next; mv next old", "mv old older"] {
@@ -193,6 +202,8 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
     let world = world.programs(&["/usr/bin/python3"]);
     world.exec(&format!("{{ rm new; /usr/bin/{copier}; }} < new")).fails(&["writeMb"]);
     assert_eq!(world.read("ws/copy").unwrap(), "kept");
+    world.exec(&format!("rm copy; echo piped | /usr/bin/{copier}")).fails(&["writeMb"]);
+    assert_eq!(world.read("ws/copy").unwrap(), "piped");
 }
 
 #[test]

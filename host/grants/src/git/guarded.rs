@@ -85,7 +85,7 @@ impl Guarded {
         // A `HEAD` starts with `ref:` or an id. A linker may well go back to the start of a program that is named `head`.
         let could_be_a_head =
             |content: &[u8]| content.first().is_some_and(|byte| *byte == b'r' || byte.is_ascii_hexdigit());
-        let is_being_finished = self.is_unfinished(old) && old.get(1..) == new.get(1..);
+        let is_being_finished = self.has_placeholder(old) && old.get(1..) == new.get(1..);
         new.starts_with(old)
             || is_being_finished
             || (self == Self::Head && !could_be_a_head(old) && !could_be_a_head(new))
@@ -97,14 +97,14 @@ impl Guarded {
             Self::Index => Some(FirstByte { valid: b'D', placeholder: b'd' }),
             Self::LooseObject => Some(FirstByte { valid: 0x78, placeholder: 0 }),
             Self::Pack => Some(FirstByte { valid: b'P', placeholder: b'p' }),
-            // Git reads this as an index of version 1, which at that count of objects would need over 90 GiB.
+            // Git reads this as an index of version 1, of billions of objects. No index may grow to the size that those need.
             Self::PackIndex => Some(FirstByte { valid: 0xff, placeholder: 0xfe }),
             _ => None,
         }
     }
 
     /// Whether a file that starts so is one that git refuses, so that it needs no verdict yet.
-    pub fn is_unfinished(self, start: &[u8]) -> bool {
+    pub fn has_placeholder(self, start: &[u8]) -> bool {
         self.first_byte().is_some_and(|byte| start.first() == Some(&byte.placeholder))
     }
 }

@@ -64,7 +64,20 @@ pub fn lfs_configs_gained(old: &[u8], new: &[u8]) -> LfsConfigIds {
         ids
     };
     let in_new = in_index(new);
-    if in_new.is_empty() { in_new } else { &in_new - &in_index(old) }
+    if in_new.is_empty() {
+        return in_new;
+    }
+    // One that comes to the top is judged even if the owner has tracked it further down.
+    &(&in_new - &in_index(old)) | &(&lfs_config_in_force(new) - &lfs_config_in_force(old))
+}
+
+/// The id of the `.lfsconfig` that git-lfs would read from `index`, under each size of id.
+pub fn lfs_config_in_force(index: &[u8]) -> LfsConfigIds {
+    let records = ID_SIZES.into_iter().flat_map(|id_size| records_in(index, id_size));
+    records
+        .filter(|record| record.is_entry && record.path == lfs::CONFIG_NAME)
+        .map(|record| record.ids.into())
+        .collect()
 }
 
 /// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.

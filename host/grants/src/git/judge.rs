@@ -13,7 +13,7 @@ use crate::{Permit, Refusal};
 
 impl Permit {
     /// As [`Self::check_content`], for as much of the file's next content as its lock holds so far.
-    pub fn check_unfinished(
+    pub fn check_partial_lock(
         &self,
         kind: Guarded,
         host: &Path,
@@ -24,7 +24,7 @@ impl Permit {
         if kind != Guarded::Config {
             return self.check_content(kind, host, asked, old, new);
         }
-        self.as_refusal(settings::check_unfinished(self, host, old, new), host, asked)
+        self.as_refusal(settings::check_partial_lock(self, host, old, new), host, asked)
     }
 
     /// Whether the guarded file at `host` may go from `old` to `new`. A file that is missing counts as empty.

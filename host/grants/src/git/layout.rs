@@ -40,7 +40,11 @@ const REBASE_FILES: &str = "abort-safety allow_rerere_autoupdate amend author-sc
 /// What `path` is, or `None` if it is not in a `.git`.
 pub(crate) fn classify(path: &str) -> Option<Entry> {
     let names = names_in_git(path)?;
-    Some(if names.is_empty() {
+    // The owner's git would track such a folder by the id that its `HEAD` names, and git-lfs would read that object as its config.
+    let is_named_like_lfs_config = path.rsplit('/').nth(names.len() + 1) == Some(".lfsconfig");
+    Some(if is_named_like_lfs_config {
+        Entry::Refused
+    } else if names.is_empty() {
         Entry::Guarded(Guarded::GitFile)
     } else if names.contains(&".git") {
         Entry::Refused

@@ -40,7 +40,9 @@ pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use code_settings::{CodeSetting, unprotected_code_settings};
 pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstByte, Guarded};
-pub use index_paths::{have_same_entries, lfs_configs_gained, paths_changed, paths_gained, tracked_paths};
+pub use index_paths::{
+    have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained, tracked_paths,
+};
 pub(crate) use layout::{Entry, classify, is_refused_branch};
 pub use layout::{
     common_folder_of, have_same_role, is_in_git_folder, is_object, is_object_in_git_folder, is_temporary_object,

@@ -88,7 +88,7 @@ pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Ver
 }
 
 /// For the first part of a config that git is still writing, and which so may lack settings of the old one.
-pub(super) fn check_unfinished(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
+pub(super) fn check_partial_lock(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Verdict {
     let (before, after) = parse_both(old, new)?;
     let known: HashSet<&Setting> = before.iter().collect();
     let added = after.iter().filter(|setting| !known.contains(setting));

@@ -22,7 +22,7 @@ pub(crate) struct Cgroup {
 }
 
 impl Cgroup {
-    /// At `most_bytes` the kernel drops the programs' cached files, and then kills a process.
+    /// At `most_bytes` of RAM the kernel drops the programs' cached files, swaps if it can, and then kills a process.
     pub fn create(parent: &Parent, most_bytes: u64) -> io::Result<Self> {
         let (folder, version) = (parent.new_child()?, parent.version);
         let (members, limits): (_, &[_]) = match version {
@@ -51,7 +51,7 @@ impl Cgroup {
     }
 
     /// Whether the kernel has killed one of its processes for lack of memory, in the cgroup or on the whole machine.
-    pub fn has_lost_a_process(&self) -> io::Result<bool> {
+    pub fn has_had_an_oom_kill(&self) -> io::Result<bool> {
         let events = self.read(if self.version == Version::V1 { "memory.oom_control" } else { "memory.events" })?;
         Ok(sum_of_fields(&events, &["oom_kill "]) > 0)
     }
@@ -83,20 +83,25 @@ pub(crate) struct Usage {
 impl Usage {
     /// The kernel's own objects are left out, since version 1 does not tell them from its caches. The limit still covers them.
     fn in_v1(statistics: &str, tcp_bytes: &str) -> Self {
-        let other = sum_of_fields(statistics, &["rss "]) + sum_of_fields(tcp_bytes, &[""]);
+        let other = sum_of_fields(statistics, &["rss "]) + number_in(tcp_bytes);
         Self { shared: sum_of_fields(statistics, &["shmem ", "swap "]), other }
     }
 
     fn in_v2(statistics: &str, swap_bytes: &str) -> Self {
         let sum = |fields: &[&str]| sum_of_fields(statistics, fields);
+        // Before Linux 5.18 there is no such line, and only the limit covers these.
         let kernel = sum(&["kernel "]).saturating_sub(sum(&["slab_reclaimable "]));
-        Self { shared: sum(&["shmem "]) + sum_of_fields(swap_bytes, &[""]), other: sum(&["anon ", "sock "]) + kernel }
+        Self { shared: sum(&["shmem "]) + number_in(swap_bytes), other: sum(&["anon ", "sock "]) + kernel }
     }
 
     /// The total without the compartment's tmpfs, which has a limit of its own, and now holds `tmpfs_bytes`.
     pub fn beside_tmpfs(&self, tmpfs_bytes: u64) -> u64 {
         self.other + self.shared.saturating_sub(tmpfs_bytes)
     }
+}
+
+fn number_in(text: &str) -> u64 {
+    text.trim().parse().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -35,8 +35,8 @@ pub(crate) struct Parent {
 }
 
 impl Parent {
-    /// The error says why creel may make no memory cgroup.
-    pub fn get() -> Result<&'static Self, &'static io::Error> {
+    /// The first call prepares creel's cgroup, and starts the cleaner. The error says why creel may make no memory cgroup.
+    pub fn get_or_claim() -> Result<&'static Self, &'static io::Error> {
         static PARENT: OnceLock<io::Result<Parent>> = OnceLock::new();
         PARENT.get_or_init(Self::claim).as_ref()
     }

@@ -152,10 +152,12 @@ impl State {
     /// For each `close` of a file that is open for writing.
     pub fn flush(&self, number: u64) -> Result {
         let Ok(handle) = self.handle(number) else { return Ok(()) };
-        if let Some(before) = act_for(&handle.account, |files| files.finish_for_program(&handle.file))? {
-            let now = Metadata::from_file(handle.file.handle())?;
+        for (file, before) in act_for(&handle.account, |files| files.finish_for_program(&handle.file))? {
+            let now = Metadata::from_file(file.handle())?;
             handle.account.additions.record_changed(&before, &now);
-            self.changed_through(handle.node, &now);
+            if Arc::ptr_eq(&file, &handle.file) {
+                self.changed_through(handle.node, &now);
+            }
         }
         Ok(())
     }

@@ -107,7 +107,7 @@ impl Merge<'_> {
         for (host, Change { before, after }) in &mut edits {
             // A draft's files all belong to creel's user, which says nothing about whose they should be.
             after.set_owner(None);
-            git_locks.extend(self.judge(|files| files.check_merged_content(host, before, after))?);
+            git_locks.extend(self.judge(|files| files.check_merged_content(View::new(&source), host, before, after))?);
         }
 
         let finish = if changes.by_path.len() == all {

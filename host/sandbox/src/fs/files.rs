@@ -28,7 +28,7 @@ pub struct Files {
     pub(super) versions: Arc<Mutex<Versions>>,
     pub(super) changing: Changing,
     /// The indexes that a program has copied before their packs, by host path.
-    pub(super) waiting_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
+    pub(super) waiting_pack_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
 }
@@ -60,7 +60,7 @@ impl Files {
             quota: Quota::default(),
             versions,
             changing: Changing::default(),
-            waiting_indexes: Mutex::default(),
+            waiting_pack_indexes: Mutex::default(),
             author: None,
         }
     }

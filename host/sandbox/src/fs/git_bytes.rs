@@ -15,7 +15,7 @@ use super::error::{Error, Result};
 use super::files::Files;
 use crate::control::Control;
 use crate::disk::open_regular_file;
-use crate::layers::{Content, Kind, Version};
+use crate::layers::{Content, Kind, Version, View};
 
 /// All of a file's content, with a change that has yet to be made.
 #[derive(Clone, Default)]
@@ -39,6 +39,11 @@ impl FileContent {
     pub fn of(file: &std::fs::File) -> io::Result<Self> {
         let size = file.metadata()?.len();
         Ok(Self { size, base: Base::File(Arc::new(file.try_clone()?), 0..size), ..Self::default() })
+    }
+
+    /// It is empty unless `host` is a regular file.
+    pub fn at(view: View<'_>, host: &Path) -> Result<Self> {
+        Ok(Self::of_version(&view.version(host)?)?)
     }
 
     pub fn of_version(version: &Version) -> io::Result<Self> {
@@ -91,7 +96,7 @@ impl Bytes for StoppableReader<'_> {
 }
 
 /// Each slice stands for the part of one file that starts at the offset after it.
-fn copy_overlap(source: &[u8], source_at: u64, target: &mut [u8], target_at: u64) {
+pub(super) fn copy_overlap(source: &[u8], source_at: u64, target: &mut [u8], target_at: u64) {
     let source = source.iter().skip(target_at.saturating_sub(source_at) as usize);
     for (place, byte) in target.iter_mut().skip(source_at.saturating_sub(target_at) as usize).zip(source) {
         *place = *byte;
@@ -115,13 +120,8 @@ impl Files {
     pub(super) fn paired_pack_file(&self, host: &Path, extension: &str) -> Result<FileContent> {
         let other = with_other_extension(host, extension);
         let start = self.guarded_start(&other, Guarded::Pack)?;
-        let is_unfinished = self.permit.guarded(&other).is_some_and(|kind| kind.is_unfinished(&start));
-        if is_unfinished { Ok(FileContent::default()) } else { self.stored_at(&other) }
-    }
-
-    /// The content of the file at `host`, which is empty if that is no regular file.
-    pub(super) fn stored_at(&self, host: &Path) -> Result<FileContent> {
-        Ok(FileContent::of_version(&self.view(host).version(host)?)?)
+        let is_unfinished = self.permit.guarded(&other).is_some_and(|kind| kind.has_placeholder(&start));
+        if is_unfinished { Ok(FileContent::default()) } else { FileContent::at(self.view(&other), &other) }
     }
 }
 

@@ -16,7 +16,7 @@ use super::files::Files;
 use super::git_bytes::with_other_extension;
 
 /// Git repacks at 50 packs.
-const MAX_WAITING_INDEXES: usize = 500;
+const MAX_WAITING_PACK_INDEXES: usize = 500;
 
 impl Files {
     /// As [`Self::write_at`], for a native program.
@@ -32,28 +32,36 @@ impl Files {
     }
 
     /// Call it as a program closes a file. Putting the first byte right is a write like any other, and is judged as one.
-    /// If that changes the file, it returns what the file was.
-    pub fn finish_for_program(&self, file: &Arc<File>) -> Result<Option<Metadata>> {
-        let Some(FirstByte { valid, placeholder }) = self.first_byte_of(file) else { return Ok(None) };
+    /// Returns each file that it has changed, with what that was: `file`, and the index that has waited for it.
+    pub fn finish_for_program(&self, file: &Arc<File>) -> Result<Vec<(Arc<File>, Metadata)>> {
+        let Some(FirstByte { valid, placeholder }) = self.first_byte_of(file) else { return Ok(Vec::new()) };
         let (before, mut first) = (Metadata::from_file(file.handle())?, [valid]);
         file.handle().read_at(&mut first, 0)?;
         let host = file.status.lock().host.clone();
-        if first != [placeholder] || self.holds_back_index(file, &host)? {
-            return Ok(None);
+        if first != [placeholder] || self.holds_back_pack_index(file, &host)? {
+            return Ok(Vec::new());
         }
         self.write_at(file, &[valid], Some(0))?;
+        let mut finished = vec![(file.clone(), before)];
         if self.permit.guarded(&host) == Some(Guarded::Pack) {
-            let index = self.waiting_indexes.lock().remove(&with_other_extension(&host, "idx"));
-            index.map(|index| self.finish_for_program(&index)).transpose()?;
+            let index = self.waiting_pack_indexes.lock().remove(&with_other_extension(&host, "idx"));
+            finished.extend(index.map_or(Ok(Vec::new()), |index| self.finish_for_program(&index))?);
         }
-        Ok(Some(before))
+        Ok(finished)
+    }
+
+    /// Call it as a program ends, to tell it of a copy that git cannot use.
+    pub fn note_waiting_pack_indexes(&self) {
+        if let Some(index) = self.waiting_pack_indexes.lock().values().next() {
+            self.footprint.note(format!("git cannot use {} unless the same call copies its pack too", index.path));
+        }
     }
 
     /// Whether `file` is a pack's index whose pack has yet to come. It is then kept open, since it may be read-only by that time.
-    fn holds_back_index(&self, file: &Arc<File>, host: &Path) -> Result<bool> {
-        let mut waiting = self.waiting_indexes.lock();
+    fn holds_back_pack_index(&self, file: &Arc<File>, host: &Path) -> Result<bool> {
+        let mut waiting = self.waiting_pack_indexes.lock();
         let must_wait = self.permit.guarded(host) == Some(Guarded::PackIndex)
-            && waiting.len() < MAX_WAITING_INDEXES
+            && waiting.len() < MAX_WAITING_PACK_INDEXES
             && self.paired_pack_file(host, "pack")?.size == 0;
         if must_wait {
             waiting.insert(host.into(), file.clone());

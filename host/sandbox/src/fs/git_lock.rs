@@ -17,8 +17,8 @@ use rustix::io::Errno;
 use super::error::{Error, Result};
 use super::file::File;
 use super::files::Files;
-use super::own_locks::{is_older_than, is_own_lock};
-use crate::disk::open_in;
+use super::own_locks::was_made_here;
+use crate::disk::{is_older_than, open_in};
 use crate::layers::View;
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -90,7 +90,7 @@ impl Files {
     /// Fails unless `found`, which has a lock's name, was made through this process.
     pub(super) fn check_own_lock(&self, found: Option<&Metadata>, asked: &GuestPath) -> Result {
         let found = found.ok_or(Errno::NOENT)?;
-        if !found.is_file() || is_own_lock(found) {
+        if !found.is_file() || was_made_here(found) {
             return Ok(());
         }
         let reason = "a git outside the sandbox may hold this lock; if none is running, an owner can remove the file";
@@ -112,7 +112,7 @@ impl Files {
                 let (name, kind, _) = entry?;
                 let (was, host) = (was.join(&name), host.join(&name));
                 if kind.is_dir() {
-                    if self.is_quarantine_in_use(&was, &host) {
+                    if self.was_quarantine_in_use(&was, &host) {
                         return Ok(true);
                     }
                     pending.push((was, host));

@@ -9,14 +9,21 @@ use creel_grants::git::objects::{check_are_a_pair, check_checksum, check_loose_o
 use super::error::Result;
 use super::files::Files;
 use super::git_bytes::{FileContent, with_other_extension};
-use crate::layers::Kind;
+use crate::layers::{Kind, View};
 
 /// The names of its packs come early in a `multi-pack-index`, and there is room here for those of 20,000.
 const PACK_NAMES_WITHIN_BYTES: u64 = 1 << 20;
 
 impl Files {
     /// Judges giving `new` to the loose object, the pack or the pack's index at `host`. The caller has locked its folder.
-    pub(super) fn check_objects(&self, kind: Guarded, host: &Path, new: &FileContent, asked: &GuestPath) -> Result {
+    pub(super) fn check_objects(
+        &self,
+        view: View<'_>,
+        kind: Guarded,
+        host: &Path,
+        new: &FileContent,
+        asked: &GuestPath,
+    ) -> Result {
         if new.size == 0 {
             return Ok(());
         }
@@ -24,7 +31,7 @@ impl Files {
         let objects = host.ancestors().nth(2).unwrap_or(host);
         if kind == Guarded::LooseObject {
             let lfs_configs = check_loose_object(&reading(new), &id_of_loose_object(host));
-            return self.check_lfs_configs(self.refuse_if_invalid(lfs_configs, asked)?, objects, None, asked);
+            return self.check_lfs_configs(view, self.refuse_if_invalid(lfs_configs, asked)?, objects, None, asked);
         }
         let is_index = kind == Guarded::PackIndex;
         if !is_index && self.is_in_a_pack_list(host)? {
@@ -37,7 +44,7 @@ impl Files {
         let other = self.paired_pack_file(host, if is_index { "pack" } else { "idx" })?;
         let [pack, index] = if is_index { [&other, new] } else { [new, &other] };
         let lfs_configs = self.refuse_if_invalid(check_pack(&reading(pack), &reading(index)), asked)?;
-        self.check_lfs_configs(lfs_configs, objects, Some([pack, index]), asked)
+        self.check_lfs_configs(view, lfs_configs, objects, Some([pack, index]), asked)
     }
 
     /// Fails unless `index`, which is to be at `host`, has its pack beside it.

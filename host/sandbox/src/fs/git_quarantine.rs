@@ -11,7 +11,8 @@ use creel_core::path::GuestPath;
 
 use super::error::Result;
 use super::files::Files;
-use super::own_locks::{is_older_than, is_own_lock, note_own_lock};
+use super::own_locks::{note_made_here, was_made_here};
+use crate::disk::is_older_than;
 
 /// No push takes this long. One that was killed leaves its folder, for `git gc` to remove.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
@@ -19,11 +20,15 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 impl Files {
     /// Call it once the folder `host` has been made.
     pub(super) fn note_if_quarantine(&self, host: &Path) -> Result {
-        if self.is_quarantine_in_use(host, host) { note_own_lock(&std::fs::File::open(host)?) } else { Ok(()) }
+        if self.is_quarantine_in_use(host) { note_made_here(&std::fs::File::open(host)?) } else { Ok(()) }
     }
 
-    /// Whether the folder that was at `was`, and is at `host`, may be in use. In a draft none is, since no git outside works there.
-    pub(super) fn is_quarantine_in_use(&self, was: &Path, host: &Path) -> bool {
+    pub(super) fn is_quarantine_in_use(&self, host: &Path) -> bool {
+        self.was_quarantine_in_use(host, host)
+    }
+
+    /// For a folder that has moved from `was` to `host`. In a draft none is in use, since no git outside works there.
+    pub(super) fn was_quarantine_in_use(&self, was: &Path, host: &Path) -> bool {
         self.permit.is_git_quarantine(was)
             && self.permit.drafts_over(was).is_empty()
             && !is_older_than(host, ABANDONED_AFTER)
@@ -32,8 +37,8 @@ impl Files {
     /// Fails if `host` is, or lies in, a quarantine that was not made through this process.
     pub(super) fn check_in_no_foreign_quarantine(&self, host: &Path, asked: &GuestPath) -> Result {
         let is_foreign = |folder: &Path| {
-            self.is_quarantine_in_use(folder, folder)
-                && folder.symlink_metadata().is_ok_and(|found| !is_own_lock(&Metadata::from_just_metadata(found)))
+            self.is_quarantine_in_use(folder)
+                && folder.symlink_metadata().is_ok_and(|found| !was_made_here(&Metadata::from_just_metadata(found)))
         };
         if !host.ancestors().any(is_foreign) {
             return Ok(());

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::error::Result;
 use super::files::Files;
-use super::guard::Content;
+use super::guarded_content::JudgedContent;
 use super::installed_program::is_installed_program;
 use super::resolve::Location;
 use crate::layers::trail_for;
@@ -62,8 +62,8 @@ impl Files {
         }
         if let Some(kind) = self.permit.guarded(link) {
             // Git reads a link that is named HEAD as a reference.
-            let reference = Content::from_bytes([b"ref: ", target.as_os_str().as_encoded_bytes()].concat());
-            self.check_content(kind, link, asked, &Content::default(), &reference)?;
+            let reference = JudgedContent::from_bytes([b"ref: ", target.as_os_str().as_encoded_bytes()].concat());
+            self.check_content(kind, link, asked, &JudgedContent::default(), &reference)?;
         }
         let leads_to = join(link.parent().unwrap_or(link), target);
         self.permit.check_drafted_link(link, &leads_to, asked).map_err(|refusal| self.refused(refusal, false))?;

@@ -9,8 +9,8 @@ use creel_grants::{FileOp, Mount, Refusal};
 use super::error::Result;
 use super::files::Files;
 use super::git_lock::GitLock;
-use super::guard;
-use crate::layers::{Content, Kind, Version};
+use super::guarded_content::JudgedContent;
+use crate::layers::{Content, Kind, Version, View};
 
 impl Files {
     /// Whether the name `host` may go from the kind of `before` to that of `after`.
@@ -36,9 +36,10 @@ impl Files {
     }
 
     /// Whether `host` may go from `before` to `after`. Content that had to be judged is then held in `after`, so that
-    /// what is written is what was judged. A lock that it returns must be kept until then.
+    /// what is written is what was judged. A lock that it returns must be kept until then. `source` is where `after` comes from.
     pub(crate) fn check_merged_content(
         &self,
+        source: View<'_>,
         host: &Path,
         before: &Version,
         after: &mut Version,
@@ -58,8 +59,8 @@ impl Files {
             if after.kind() == Kind::File && after.size() <= kind.judged_bytes() as u64 {
                 *after = after.holding(after.bytes()?);
             }
-            let [old, new] = [before, after].map(|version| guard::Content::of_version(version, kind));
-            self.check_content_alone(kind, host, &asked, &old?, &new?)?;
+            let [old, new] = [before, after].map(|version| JudgedContent::of_version(version, kind));
+            self.check_content_without_pairing(source, kind, host, &asked, &old?, &new?)?;
         }
         self.record_written(host);
         // Git holds the lock of an index for as long as a commit's editor is open, and would then write over the merged one.

@@ -26,6 +26,7 @@ mod git_place;
 mod git_quarantine;
 mod git_worktree;
 mod guard;
+mod guarded_content;
 mod hold;
 mod index_lock;
 mod inspect;

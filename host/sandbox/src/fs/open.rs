@@ -13,7 +13,7 @@ use super::error::Result;
 use super::file::{File, Stage, Status};
 use super::files::Files;
 use super::hold::Purpose;
-use super::own_locks::note_own_lock;
+use super::own_locks::note_made_here;
 use super::resolve::{Location, Place};
 use crate::disk::{is_procfs, plain_mode};
 
@@ -107,7 +107,7 @@ impl Files {
         if location.found.is_none() || (how.create && how.exclusive) {
             let make = || self.open_in_place(location, path, Open { exclusive: true, ..how });
             let lock = self.with_new_entry(&location.host, make)?;
-            note_own_lock(lock.handle())?;
+            note_made_here(lock.handle())?;
             self.changing.add(&lock);
             return Ok(lock);
         }

@@ -1,8 +1,6 @@
 //! Tells the locks and quarantines that a git made through this process from those of a git outside the sandbox.
 
 use std::collections::VecDeque;
-use std::path::Path;
-use std::time::Duration;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use parking_lot::Mutex;
@@ -16,7 +14,7 @@ const MAX_OWN_LOCKS: usize = 128;
 /// Each is kept open, so that no new file can get its inode number.
 static OWN_LOCKS: Mutex<VecDeque<std::fs::File>> = Mutex::new(VecDeque::new());
 
-pub(super) fn note_own_lock(lock: &std::fs::File) -> Result {
+pub(super) fn note_made_here(lock: &std::fs::File) -> Result {
     let handle = lock.try_clone()?;
     close_removed_locks();
     let mut locks = OWN_LOCKS.lock();
@@ -31,11 +29,6 @@ fn close_removed_locks() {
     OWN_LOCKS.lock().retain(|lock| Metadata::from_file(lock).is_ok_and(|open| open.nlink() > 0));
 }
 
-pub(super) fn is_own_lock(found: &Metadata) -> bool {
+pub(super) fn was_made_here(found: &Metadata) -> bool {
     OWN_LOCKS.lock().iter().any(|lock| Metadata::from_file(lock).is_ok_and(|open| is_same_file(&open, found)))
-}
-
-pub(super) fn is_older_than(host: &Path, limit: Duration) -> bool {
-    let age = || host.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
-    age().is_some_and(|age| age > limit)
 }

@@ -16,7 +16,8 @@ use rustix::io::Errno;
 use super::error::{Error, Result};
 use super::file::is_same_file;
 use super::files::Files;
-use super::guard::{Content, one_change_at_a_time};
+use super::guard::one_change_at_a_time;
+use super::guarded_content::JudgedContent;
 use super::hold::Purpose;
 use super::link::is_plain;
 use super::replace::{inherit, inherit_mode, rename_over};
@@ -178,7 +179,13 @@ impl Files {
         copy.set_permissions(Permissions::from_mode(mode))?;
         let _alone = one_change_at_a_time(kind);
         if let Some(kind) = kind {
-            self.check_content(kind, &new.host, to, &self.content_at(&new.host, kind)?, &Content::of(&copy, kind)?)?;
+            self.check_content(
+                kind,
+                &new.host,
+                to,
+                &self.content_at(&new.host, kind)?,
+                &JudgedContent::of(&copy, kind)?,
+            )?;
         }
         self.alter_entry(new, Some(Extent::Whole), |folder, name| Ok(rename_over(&copy, folder, name, None)?))?;
         self.remove_entry(old, false)
@@ -200,12 +207,19 @@ impl Files {
             }
             let content = self.content_at(was, kind)?;
             // A bare repository in a new place is a new one.
-            let old = if kind == Guarded::Head { &Content::default() } else { &content };
+            let old = if kind == Guarded::Head { &JudgedContent::default() } else { &content };
             return self.check_content(kind, will_be, asked, old, &content);
         }
         self.check_removal(was, asked)?;
         if let Some(kind) = later {
-            self.check_content_alone(kind, will_be, asked, &Content::default(), &self.content_at(was, kind)?)?;
+            self.check_content_without_pairing(
+                self.view(will_be),
+                kind,
+                will_be,
+                asked,
+                &JudgedContent::default(),
+                &self.content_at(was, kind)?,
+            )?;
         }
         // Under one of its two names, nobody judges a write to it. This error tells `mv` to copy the folder instead.
         Err(Errno::XDEV.into())
@@ -262,7 +276,7 @@ impl Files {
                 }
                 holds_a_repository |= is_in_git_folder(&was) || self.permit.guarded(&was).is_some();
                 let is_lock = !kind.is_dir() && (self.is_git_lock(&was) || self.is_git_lock(&will_be));
-                if is_lock || self.is_quarantine_in_use(&was, &was) {
+                if is_lock || self.is_quarantine_in_use(&was) {
                     return forbid(HOLDS_A_LOCK);
                 }
                 if kind.is_symlink() {

@@ -18,7 +18,8 @@ use rustix::io::Errno;
 use super::error::{Error, Result};
 use super::file::{File, Stage, Status, is_same_file};
 use super::files::Files;
-use super::guard::{Content, one_change_at_a_time};
+use super::guard::one_change_at_a_time;
+use super::guarded_content::JudgedContent;
 use super::hold::Purpose;
 use super::resolve::{Location, Place};
 use super::usage::{ENTRY_BYTES, release, size_of_entry};
@@ -135,7 +136,7 @@ impl Files {
         let guarded = self.permit.guarded(&location.host);
         let _alone = guarded.map(|kind| one_change_at_a_time(Some(kind)));
         if let Some(kind) = guarded {
-            let (earlier, later) = (self.content_at(&location.host, kind)?, Content::of(file.handle(), kind)?);
+            let (earlier, later) = (self.content_at(&location.host, kind)?, JudgedContent::of(file.handle(), kind)?);
             self.check_content(kind, &location.host, &file.path, &earlier, &later)?;
         }
         let copied_into = if is_exclusive {

@@ -49,7 +49,7 @@ impl Files {
         if is_judged
             && (since == Since::OthersHaveChangedFiles || matches!(guarded, Some(Guarded::Pack | Guarded::PackIndex)))
         {
-            let verdict = self.check_merged_content(host, now, &mut restored.clone());
+            let verdict = self.check_merged_content(self.view(host), host, now, &mut restored.clone());
             return if_refused(verdict.map(drop), STEERS_OTHER_WORK);
         }
         Ok(None)

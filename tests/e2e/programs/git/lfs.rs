@@ -84,6 +84,34 @@ fn the_owners_own_lfsconfig_does_not_stop_a_commit_and_a_forged_index_excuses_no
 }
 
 #[test]
+fn neither_a_repository_of_that_name_nor_the_owners_fixture_becomes_the_lfsconfig() {
+    let world = world();
+    world.write("ws/fixture/.lfsconfig", NAMES_A_PROGRAM);
+    outside(&world, "git init -q; git add .").ok();
+    let mut session = world.session(&[]);
+    for script in ["git init -q a; mv a .lfsconfig", "git init -q .lfsconfig"] {
+        session.exec(script).fails(&["read-only"]);
+    }
+    assert!(!world.path("ws/.lfsconfig/.git").exists());
+    let stage = "git update-index --add --cacheinfo 100644,$(git rev-parse :fixture/.lfsconfig),.lfsconfig";
+    session.exec(&format!("{stage}; git write-tree")).fails(&["git-lfs could run what"]);
+}
+
+#[test]
+fn a_draft_that_commits_a_lfsconfig_is_merged() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q; commit a one").ok();
+    for (name, then) in [("loose", ":"), ("packed", "git gc -q")] {
+        let command =
+            format!("git config -f .lfsconfig lfs.url https://{name}.test; git add .; git commit -qm a; {then}");
+        world.creel(&["run", "--draft", &json!([["exec", { "command": command }]]).to_string()]).ok();
+        world.creel(&["merge"]).ok();
+        holds(&outside(&world, "git show HEAD:.lfsconfig").ok(), &[name]);
+    }
+}
+
+#[test]
 fn a_repository_with_a_lfsconfig_is_cloned_fetched_changed_and_repacked() {
     let script = r#"
         git init -q ~/a; cd ~/a; mkdir b; seq -f '# note %g' 50 > .lfsconfig

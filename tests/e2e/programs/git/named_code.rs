@@ -270,9 +270,10 @@ fn hooks_are_found_from_idle_submodules_far_work_trees_read_only_grants_and_temp
         git init -q ../kept/a; git -C ../kept/a config core.hooksPath $PWD/four
         git config --global init.templateDir $PWD/five";
     outside(&world, layout).ok();
-    let world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    let mut world = world.defaults(json!({ "grants": { "fs": [{ "host": "../kept" }] } }));
+    world.env.push(("GIT_TEMPLATE_DIR", world.host("ws/six")));
     let mut session = world.session(&[]);
-    for name in ["one", "two", "three", "four", "five"] {
+    for name in ["one", "two", "three", "four", "five", "six"] {
         session.exec(&format!("touch other && mkdir {name}")).fails(&[name, PROTECTED]);
     }
 }

@@ -60,10 +60,17 @@ fn no_half_of_a_pack_is_left_for_git_outside_to_complete() {
         .fails(&["only beside that pack"]);
 
     let is_usable = || outside(&world, "git show-index < .git/objects/pack/a.idx").code == 0;
-    in_packs("cp $TMPDIR/good.idx a.idx").ok();
+    holds(&in_packs("cp $TMPDIR/good.idx a.idx").text, &["unless the same call copies its pack"]);
     assert!(!is_usable());
     in_packs("cp $TMPDIR/good.idx a.idx; cp $TMPDIR/good.pack a.pack").ok();
     assert!(is_usable());
+
+    // At 95 GiB, git would take the placeholder for the start of an index of version 1.
+    for growth in
+        ["truncate -s 300M a.idx", "echo | dd of=a.idx bs=1M seek=300 conv=notrunc", "truncate -s 300M a; mv a b.idx"]
+    {
+        in_packs(&format!(r"printf '\376' | tee a > a.idx; {growth}")).fails(&["too many objects"]);
+    }
 }
 
 #[test]

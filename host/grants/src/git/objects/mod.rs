@@ -19,6 +19,7 @@ mod tree;
 pub use inflate::Bytes;
 pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
+pub use pack_index::check_index_size;
 pub use packed_blob::PackReader;
 pub use pairing::{check_are_a_pair, check_checksum};
 pub use tree::LfsConfigIds;

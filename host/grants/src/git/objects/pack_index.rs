@@ -19,13 +19,18 @@ pub(super) struct PackIndex {
     pub offsets: Vec<u64>,
 }
 
+pub fn check_index_size(bytes: u64) -> io::Result<()> {
+    if bytes > MAX_INDEX_BYTES as u64 {
+        return Err(refuse(
+            "its pack holds too many objects to judge; have git write smaller ones with pack.packSizeLimit",
+        ));
+    }
+    Ok(())
+}
+
 impl PackIndex {
     pub fn read(file: &dyn Bytes, id_size: usize) -> io::Result<Self> {
-        if file.size() > MAX_INDEX_BYTES as u64 {
-            return Err(refuse(
-                "its pack holds too many objects to judge; have git write smaller ones with pack.packSizeLimit",
-            ));
-        }
+        check_index_size(file.size())?;
         let bytes = file.part(0, MAX_INDEX_BYTES)?;
         let offsets = offsets_in(&bytes, id_size).ok_or_else(damaged)?;
         let index = Self { bytes, id_size, offsets };
