@@ -9,6 +9,7 @@
 use creel_core::path::fold;
 
 use super::index_reader::{ID_SIZES, ReadError, Reader};
+use super::lfs;
 use super::verdict::{Verdict, shown};
 use crate::Permit;
 
@@ -55,6 +56,9 @@ fn check_reading(permit: &Permit, index: &[u8], id_size: usize) -> Result<bool, 
         let path = reader.path();
         if has_stray_name(path) || is_in_a_known_folder(permit, path) {
             objection.get_or_insert_with(|| stray(path));
+        } else if has_folder_named_like_lfs_config(path) {
+            objection
+                .get_or_insert_with(|| format!("it names {}, and no folder may be called .lfsconfig", shown(path)));
         } else if reader.mode == SPARSE_FOLDER {
             objection = objection.or(check_is_not_refused(b"sdir").err());
         } else if path.starts_with(b"/") {
@@ -64,7 +68,7 @@ fn check_reading(permit: &Permit, index: &[u8], id_size: usize) -> Result<bool, 
     for conflict in reader.resolved_conflicts() {
         if has_stray_name(conflict.path) || is_in_a_known_folder(permit, conflict.path) {
             return Err(stray(conflict.path));
-        } else if !conflict.has_plain_modes {
+        } else if !conflict.has_plain_modes || has_folder_named_like_lfs_config(conflict.path) {
             return Err("git could not have written its list of resolved conflicts".into());
         }
     }
@@ -97,6 +101,11 @@ fn has_stray_name(path: &[u8]) -> bool {
         _ if name.is_ascii() => name.eq_ignore_ascii_case(b".git"),
         _ => std::str::from_utf8(name).is_ok_and(|name| fold(name) == ".git"),
     })
+}
+
+/// The cache of trees could give such a folder the id of a blob, which git-lfs would read as its config after the owner's commit.
+fn has_folder_named_like_lfs_config(path: &[u8]) -> bool {
+    path.rsplit(|byte| *byte == b'/').skip(1).any(|name| name == lfs::CONFIG_NAME)
 }
 
 /// Whether `path` is absolute, and starts with a folder in which a file would matter.

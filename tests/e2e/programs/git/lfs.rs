@@ -84,7 +84,7 @@ fn the_owners_own_lfsconfig_does_not_stop_a_commit_and_a_forged_index_excuses_no
 }
 
 #[test]
-fn neither_a_repository_of_that_name_nor_the_owners_fixture_becomes_the_lfsconfig() {
+fn neither_a_folder_of_that_name_nor_the_owners_fixture_becomes_the_lfsconfig() {
     let world = world();
     world.write("ws/fixture/.lfsconfig", NAMES_A_PROGRAM);
     outside(&world, "git init -q; git add .").ok();
@@ -93,6 +93,7 @@ fn neither_a_repository_of_that_name_nor_the_owners_fixture_becomes_the_lfsconfi
         session.exec(script).fails(&["read-only"]);
     }
     assert!(!world.path("ws/.lfsconfig/.git").exists());
+    session.exec("touch .lfsconfig/a; git add .lfsconfig/a").fails(&["no folder may be called .lfsconfig"]);
     let stage = "git update-index --add --cacheinfo 100644,$(git rev-parse :fixture/.lfsconfig),.lfsconfig";
     session.exec(&format!("{stage}; git write-tree")).fails(&["git-lfs could run what"]);
 }
