@@ -92,7 +92,7 @@ impl Account {
             self.footprint.note(format!("creel has removed {removed} of the program's"));
         }
         if let Some(kept) = kept {
-            let why = "that may be needed, or may hold the only copy of something older";
+            let why = "that may be needed, or may hold the only copy of something older; an owner's `creel undo` removes such files";
             self.footprint.note(format!("creel has kept {kept} of the program's {why}"));
         }
         if has_changed_older_files {

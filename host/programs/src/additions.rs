@@ -40,6 +40,8 @@ struct Added {
     as_last_written: HashMap<FileId, FileState>,
     /// The files whose write was refused at the limit.
     cut_off: BTreeSet<PathBuf>,
+    /// The mount that was full, if the limit was that of one such as `/tmp`. What the program made elsewhere stays.
+    full_mount: Option<PathBuf>,
     /// The older files that it has read, each with its time of change, which unlike the other times cannot be set.
     older_files_read: HashMap<PathBuf, (FileState, (i64, i64))>,
     /// Whether it has had input whose source cannot be looked at again, such as a request's answer or somebody else's write.
@@ -115,6 +117,10 @@ impl Additions {
         self.0.lock().cut_off.insert(path.as_path().into());
     }
 
+    pub fn record_full(&self, mount: &Path) {
+        self.0.lock().full_mount = Some(mount.into());
+    }
+
     pub fn record_removed(&self, path: &GuestPath, removed: &Metadata) {
         self.0.lock().record_name_lost(path.as_path(), removed);
     }
@@ -126,6 +132,9 @@ impl Additions {
             added.has_changed_older_files = true;
             added.paths.remove(from);
             return;
+        }
+        if added.cut_off.remove(from) {
+            added.cut_off.insert(to.into());
         }
         let inside = added.paths.range(from.to_owned()..).map_while(|path| path.strip_prefix(from).ok());
         for inside in inside.map(Path::to_owned).collect::<Vec<_>>() {
@@ -145,6 +154,7 @@ impl Additions {
         for path in std::mem::take(&mut added.paths).into_iter().rev() {
             let Some(now) = find(files, &path) else { continue };
             let may_go = added.is_as_written(&now)
+                && added.full_mount.as_ref().is_none_or(|mount| path.starts_with(mount))
                 && match keep {
                     Keep::All => false,
                     Keep::AllButCutOff => added.cut_off.contains(&path),

@@ -8,6 +8,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use creel_core::path::{SYSTEM_FOLDERS, is_in_system_folder, within};
 use creel_grants::{Permit, Refusal};
@@ -17,8 +18,8 @@ use rustix::fs::{Mode, OFlags, Stat};
 use crate::namespaces::{BARE_VIEW, real_system_folders};
 
 /// The mounts that cover those places for one program.
-#[derive(Default)]
 pub(crate) struct Overmounts {
+    permit: Arc<Permit>,
     /// For bubblewrap.
     pub options: Vec<OsString>,
     /// Each is kept open, so that nothing new in its place can get its inode number.
@@ -27,13 +28,17 @@ pub(crate) struct Overmounts {
 
 impl Overmounts {
     /// Fails if something private cannot be covered. `sockets` are covered too.
-    pub fn under(permit: &Permit, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
-        let mounts: Vec<&Path> = permit.mounts().iter().flat_map(|mount| mount.spellings()).collect();
-        let mut places = [private_places(permit, &mounts), sockets].concat();
+    pub fn under(permit: &Arc<Permit>, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
+        let mounts = spellings_of_mounts(permit);
+        let mut places = [private_places(permit), sockets].concat();
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
-        let mut overmounts = Self::default();
+        let mut overmounts = Self { permit: permit.clone(), options: Vec::new(), covered: Vec::new() };
         for place in places {
+            if mounts.contains(&place.as_path()) && !place.exists() {
+                let reason = format!("{} is a mount in a system folder, and does not exist", place.display());
+                return Err(Refusal::new("start a program", "host", reason, Some("create it".into())));
+            }
             let handle = rustix::fs::open(&place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             let (handle, options) =
                 handle.ok().zip(options_to_cover(&place, &mounts)).ok_or_else(|| cannot_cover(&place))?;
@@ -48,8 +53,17 @@ impl Overmounts {
         Ok(overmounts)
     }
 
-    /// Why the program must end, if a place has been moved or removed. Whatever takes its name has no cover.
+    /// Why the program must end, if something private has no cover any more.
     pub fn reason_to_stop(&self) -> Option<String> {
+        let is_uncovered = |place: &PathBuf| !self.covered.iter().any(|(covered, _)| within(place, covered));
+        // A hidden name can be a link, and come to lead elsewhere.
+        if let Some(place) = private_places(&self.permit).into_iter().find(is_uncovered) {
+            return Some(format!(
+                "the program was stopped, because {} in a system folder has become private",
+                place.display()
+            ));
+        }
+        // Whatever takes the name of a covered place has no cover.
         let identity = |found: rustix::io::Result<Stat>| found.ok().map(|found| (found.st_dev, found.st_ino));
         let has_gone = |(place, handle): &&(PathBuf, OwnedFd)| {
             identity(rustix::fs::lstat(place)) != identity(rustix::fs::fstat(handle))
@@ -59,8 +73,13 @@ impl Overmounts {
     }
 }
 
-/// The places in the system folders that lie in a mount, or are hidden.
-fn private_places(permit: &Permit, mounts: &[&Path]) -> Vec<PathBuf> {
+fn spellings_of_mounts(permit: &Permit) -> Vec<&Path> {
+    permit.mounts().iter().flat_map(|mount| mount.spellings()).collect()
+}
+
+/// The places in the system folders that lie in a mount or are hidden, and that a program could reach.
+fn private_places(permit: &Permit) -> Vec<PathBuf> {
+    let mounts = spellings_of_mounts(permit);
     let mut places: Vec<PathBuf> = mounts.iter().map(PathBuf::from).chain(permit.private_places()).collect();
     // A grant of `/` contains every system folder.
     if mounts.contains(&Path::new("/")) {
@@ -69,7 +88,14 @@ fn private_places(permit: &Permit, mounts: &[&Path]) -> Vec<PathBuf> {
     let is_missing_system_folder = |place: &Path| place.parent() == Some("/".as_ref()) && !place.exists();
     places
         .retain(|place| is_in_system_folder(place) && trail(place).real == *place && !is_missing_system_folder(place));
+    places.retain(|place| can_be_reached(place));
     places
+}
+
+/// Root's programs run as another user. What is closed to that user needs no cover, and bubblewrap could not mount one there.
+fn can_be_reached(place: &Path) -> bool {
+    let is_closed = |folder: &Path| folder.metadata().is_ok_and(|found| found.mode() & 0o001 == 0);
+    !(rustix::process::geteuid().is_root() && place.ancestors().skip(1).any(is_closed))
 }
 
 fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {
@@ -101,12 +127,8 @@ pub(crate) fn sockets_in_system_folders() -> Vec<PathBuf> {
     let path_in =
         |line: &'_ [u8]| Some(PathBuf::from(OsStr::from_bytes(&line[line.iter().position(|byte| *byte == b'/')?..])));
     let bound: BTreeSet<PathBuf> = table.split(|byte| *byte == b'\n').filter_map(path_in).collect();
-    // Root's programs run as another user, for whom bubblewrap could not reach the socket either.
-    let is_open = |folder: &Path| {
-        !rustix::process::geteuid().is_root() || folder.metadata().is_ok_and(|found| found.mode() & 0o001 != 0)
-    };
     let real = bound.into_iter().map(|path| trail(&path).real);
-    real.filter(|path| is_in_system_folder(path) && is_socket(path) && path.ancestors().skip(1).all(is_open)).collect()
+    real.filter(|path| is_in_system_folder(path) && is_socket(path) && can_be_reached(path)).collect()
 }
 
 fn is_socket(path: &Path) -> bool {

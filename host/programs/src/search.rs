@@ -29,7 +29,7 @@ pub(crate) struct Found {
 
 /// As [`find`]. If a rule hides all of `/usr`, the error gives that as the reason why the program is missing.
 pub(crate) fn find_to_start(
-    permit: &Permit,
+    permit: &Arc<Permit>,
     program: &str,
     folder: &GuestPath,
     path: &str,

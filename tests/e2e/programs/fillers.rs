@@ -65,6 +65,14 @@ fn a_disk_filler_leaves_nothing_although_it_has_copied_an_index_before_its_pack(
 }
 
 #[test]
+fn a_program_that_finds_tmp_full_keeps_what_it_made_elsewhere() {
+    let mut trial = Trial::under(json!({ "writeMb": 4 }));
+    trial.run("head -c 3M /dev/zero > /tmp/a").ok();
+    trial.meets("writeMb", "echo result > report; head -c 2M /dev/zero > /tmp/b");
+    assert_eq!(trial.run("cat report; ls /tmp").ok(), "result\na\n");
+}
+
+#[test]
 fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
     let mut trial = Trial::under(json!({ "writeMb": 1 }));
     for script in ["echo new >> old", "truncate -s 1 old", "rm old", "echo new > next; mv next old", "mv old older"] {
@@ -74,6 +82,8 @@ fn only_the_file_that_was_cut_off_goes_if_an_older_file_may_need_the_others() {
         assert_eq!((trial.world.read("ws/new"), trial.world.read("ws/big")), (Some("kept\n".into()), None), "{script}");
         trial.run("rm new").ok();
     }
+    let renamer = "open(\"older\", \"a\").write(\"a\"); file = open(\"cut\", \"w\")\ntry: file.truncate(4 << 20)\nfinally: os.rename(\"cut\", \"big\")";
+    trial.meets("writeMb", &python(renamer));
     trial.meets("writeMb", "echo >> older; truncate -s 4M big");
     assert_eq!(trial.world.read("ws/big"), None);
 }

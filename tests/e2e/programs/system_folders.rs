@@ -55,6 +55,41 @@ fn a_program_is_stopped_when_a_workspace_in_a_system_folder_is_replaced() {
     session.outcome().fails(&["in a system folder was moved or removed"]);
 }
 
+#[test]
+fn a_program_is_stopped_when_a_hidden_link_comes_to_lead_to_another_folder() {
+    let Some(folder) = system_folder() else { return };
+    let [one, two, link, next] = ["one", "two", "link", "next"].map(|name| folder.path().join(name));
+    for (target, name) in [(one, &link), (two, &next)] {
+        std::fs::create_dir(&target).unwrap();
+        std::os::unix::fs::symlink(target, name).unwrap();
+    }
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [link] } }));
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": "touch up; sleep 20" }));
+    eventually(|| world.path("ws/up").exists());
+    std::fs::rename(next, link).unwrap();
+    session.outcome().fails(&["two in a system folder has become private"]);
+}
+
+#[test]
+fn a_hidden_folder_that_programs_cannot_reach_needs_no_cover_until_they_can() {
+    let Some(folder) = system_folder() else { return };
+    let [keys, missing] = ["closed/keys", "missing"].map(|name| folder.path().join(name));
+    std::fs::create_dir_all(&keys).unwrap();
+    let set_mode = |mode| std::fs::set_permissions(keys.parent().unwrap(), PermissionsExt::from_mode(mode)).unwrap();
+    set_mode(0o700);
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [keys] } }));
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": format!("ls {keys:?} || touch up; sleep 20") }));
+    eventually(|| world.path("ws/up").exists());
+    set_mode(0o755);
+    session.outcome().fails(&["has become private"]);
+    world
+        .defaults(json!({ "grants": { "fs": [{ "host": "../ws", "guest": missing }] } }))
+        .exec("/bin/true")
+        .fails(&["does not exist"]);
+}
+
 /// A server that any user may reach, and a command that connects to it.
 fn serve_at(path: &Path) -> (UnixListener, String) {
     let server = UnixListener::bind(path).unwrap();

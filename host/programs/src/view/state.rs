@@ -114,6 +114,9 @@ pub(super) fn errno(error: fs::Error) -> Errno {
 /// since few would stop by themselves.
 pub(super) fn act_for<T>(account: &Account, act: impl FnOnce(&Files) -> fs::Result<T>) -> Result<T> {
     act(&account.files).map_err(|error| {
+        if let fs::Error::Full(folder, ..) = &error {
+            account.additions.record_full(folder);
+        }
         if matches!(error, fs::Error::Quota(..) | fs::Error::Full(..)) {
             account.footprint.retract(|| error.to_string());
             let _ = account.met_limit.set(format!("the program was stopped: {error}"));
