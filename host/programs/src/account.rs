@@ -68,7 +68,9 @@ impl Account {
     pub fn cgroup(&self, most_bytes: u64) -> io::Result<Option<Arc<Cgroup>>> {
         let Ok(parent) = Parent::get_or_claim() else { return Ok(None) };
         let mut current = self.cgroup.lock();
-        let cgroup = current.upgrade().map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
+        // One that has had a kill may linger for an instant, and would pass that record on.
+        let usable = current.upgrade().filter(|cgroup| cgroup.has_had_an_oom_kill().is_ok_and(|has| !has));
+        let cgroup = usable.map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
         *current = Arc::downgrade(&cgroup);
         Ok(Some(cgroup))
     }

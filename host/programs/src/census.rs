@@ -26,6 +26,12 @@ pub(crate) fn is_creel_or_its_descendant(pid: u32) -> bool {
     std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).any(|pid| pid == std::process::id())
 }
 
+/// Handles that keep the mount namespaces of a process and of its parent alive.
+pub(crate) fn hold_mount_namespaces(pid: u32) -> Vec<std::fs::File> {
+    let pids = [pid].into_iter().chain(parent_of(pid));
+    pids.flat_map(|pid| std::fs::File::open(format!("/proc/{pid}/ns/mnt"))).collect()
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Count {
     pub processes: u64,

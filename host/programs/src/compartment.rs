@@ -275,11 +275,10 @@ impl Compartment {
             }
         };
         let _ = spawned.send(Ok(()));
-        let (supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
+        let (mut supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let ending = supervisor.run();
-        // The plan holds the cgroup, whose record of kills the call's next program must not inherit.
-        drop((seat, pass, no_suspension, plan));
+        drop((seat, pass, no_suspension));
         program.account.files.note_waiting_pack_indexes();
         if program.account.met_limit.get().is_some() {
             self.clear_up_after(&program, tmpfs_at_start);

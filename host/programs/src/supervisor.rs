@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal};
 use serde::Deserialize;
 
-use crate::census::Census;
+use crate::census::{Census, hold_mount_namespaces};
 use crate::child::Child;
 use crate::hints;
 use crate::meter::Meter;
@@ -70,6 +70,8 @@ pub(crate) struct Supervisor {
     report: BufReader<PipeReader>,
     /// The first process of the pid namespace. The kernel lets it end only once all the others have.
     init: Option<OwnedFd>,
+    /// Whoever lets go of these last waits for the kernel to take them apart. That should not be bubblewrap, whose exit the call awaits.
+    _mount_namespaces: Vec<std::fs::File>,
     census: Option<Census>,
     /// How many bytes of stdout and stderr have been shown as progress, or skipped.
     shown: [u64; 2],
@@ -82,12 +84,13 @@ impl Supervisor {
         let started: Option<Started> = next_line(&mut report);
         let namespace = started.as_ref().map(|started| started.pid_namespace);
         let census = namespace.map(Census::new);
+        let _mount_namespaces = started.iter().flat_map(|started| hold_mount_namespaces(started.child_pid)).collect();
         let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
-        (Self { inputs, bubblewrap, report, init, census, shown: [0; 2] }, namespace)
+        (Self { inputs, bubblewrap, report, init, _mount_namespaces, census, shown: [0; 2] }, namespace)
     }
 
     /// Supervises the program, and returns once all its processes are gone.
-    pub fn run(mut self) -> Ending {
+    pub fn run(&mut self) -> Ending {
         let program = self.inputs.program.clone();
         if let Err(error) = self.follow() {
             program.stop(format!("the program could not be followed: {error}"), false);
