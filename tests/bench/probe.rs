@@ -33,7 +33,9 @@ pub fn compare(name: &str, beside: &str, times: [Vec<Duration>; 2]) {
 
 /// Runs a command that must succeed, and returns its stdout.
 pub fn output(command: &mut Command) -> String {
+    // Cargo sets this for the benchmark. It would slow the start of whatever creel is compared with.
     let ran = command
+        .env_remove("LD_LIBRARY_PATH")
         .output()
         .unwrap_or_else(|error| panic!("{command:?}: {error}; install bubblewrap, git, ripgrep and python3"));
     assert!(ran.status.success(), "{command:?}: {ran:?}");
