@@ -108,8 +108,8 @@ pub fn run() {
         compare(name, "bare wasmtime", times);
     }
 
-    let (mut times, mut bash) = ([Vec::new(), Vec::new()], std::process::Command::new("bash"));
-    bash.args(["--norc", "-c", "echo hi"]);
+    let (mut times, mut bash) = ([Vec::new(), Vec::new()], std::process::Command::new("/usr/bin/bash"));
+    bash.args(["--norc", "-c", "echo hi"]).env_clear();
     for _ in 0..2 {
         times[0].extend(threads.block_on(through_the_gate(&caller, "exec", r#"{"command":"echo hi"}"#, 3)));
         times[1].extend(timed(BATCH, || assert_eq!(bash.output().unwrap().stdout, b"hi\n")));

@@ -37,7 +37,7 @@ const BUBBLEWRAP_FOLDERS: [&str; 3] = ["/usr/bin", "/bin", "/usr/local/bin"];
 const PROXY_PORT: u16 = 31_280;
 /// The host id that programs run as when creel is root. As root they would own the machine's devices and `/proc`.
 /// Distributions leave this id unassigned.
-const STAND_IN_FOR_ROOT: u32 = 65_533;
+pub(crate) const STAND_IN_FOR_ROOT: u32 = 65_533;
 /// The tmpfs gets one inode for this many bytes of its size, so that empty files meet a limit too.
 const BYTES_PER_INODE: u64 = 4096;
 

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -15,7 +16,7 @@ use creel_grants::{Permit, Refusal};
 use creel_sandbox::fs::trail;
 use rustix::fs::{Mode, OFlags, Stat};
 
-use crate::namespaces::{BARE_VIEW, real_system_folders};
+use crate::namespaces::{BARE_VIEW, STAND_IN_FOR_ROOT, real_system_folders};
 
 /// The mounts that cover those places for one program.
 pub(crate) struct Overmounts {
@@ -94,7 +95,12 @@ fn private_places(permit: &Permit) -> Vec<PathBuf> {
 
 /// Root's programs run as another user. What is closed to that user needs no cover, and bubblewrap could not mount one there.
 fn can_be_reached(place: &Path) -> bool {
-    let is_closed = |folder: &Path| folder.metadata().is_ok_and(|found| found.mode() & 0o001 == 0);
+    let is_closed = |folder: &Path| {
+        let has_acl = || rustix::fs::getxattr(folder, "system.posix_acl_access", &mut [0u8; 0]).is_ok();
+        let bars_them =
+            |found: Metadata| found.mode() & 0o001 == 0 && ![found.uid(), found.gid()].contains(&STAND_IN_FOR_ROOT);
+        folder.metadata().is_ok_and(bars_them) && !has_acl()
+    };
     !(rustix::process::geteuid().is_root() && place.ancestors().skip(1).any(is_closed))
 }
 

@@ -90,6 +90,30 @@ fn a_hidden_folder_that_programs_cannot_reach_needs_no_cover_until_they_can() {
         .fails(&["does not exist"]);
 }
 
+#[test]
+fn a_hidden_folder_is_covered_if_only_the_user_of_roots_programs_can_reach_it() {
+    let Some(folder) = system_folder() else { return };
+    // The owner, that user, the group and the mask may enter, and others may not.
+    let acl_entry = |(tag, id): (u16, u32)| {
+        [&tag.to_le_bytes()[..], &[if tag == 32 { 0 } else { 5 }, 0], &id.to_le_bytes()].concat()
+    };
+    let acl = [vec![2, 0, 0, 0], [(1, !0), (2, 65_533), (4, !0), (16, !0), (32, !0)].map(acl_entry).concat()].concat();
+    for way in ["owner", "group", "acl"] {
+        let (closed, keys) = (folder.path().join(way), folder.path().join(way).join("keys"));
+        std::fs::create_dir_all(keys.join("hidden")).unwrap();
+        std::fs::set_permissions(&closed, PermissionsExt::from_mode(0o750)).unwrap();
+        match way {
+            "owner" => std::os::unix::fs::chown(&closed, Some(65_533), None).unwrap(),
+            "group" => std::os::unix::fs::chown(&closed, None, Some(65_533)).unwrap(),
+            _ => {
+                rustix::fs::setxattr(&closed, "system.posix_acl_access", &acl, rustix::fs::XattrFlags::empty()).unwrap()
+            }
+        }
+        let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [keys] } }));
+        assert_eq!(world.exec(&format!("ls {keys:?}")).ok(), "", "{way}");
+    }
+}
+
 /// A server that any user may reach, and a command that connects to it.
 fn serve_at(path: &Path) -> (UnixListener, String) {
     let server = UnixListener::bind(path).unwrap();

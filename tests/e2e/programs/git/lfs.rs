@@ -94,6 +94,11 @@ fn neither_a_folder_of_that_name_nor_the_owners_fixture_becomes_the_lfsconfig() 
     }
     assert!(!world.path("ws/.lfsconfig/.git").exists());
     session.exec("touch .lfsconfig/a; git add .lfsconfig/a").fails(&["no folder may be called .lfsconfig"]);
+    let as_a_conflict =
+        r"printf '100644 %s 1\t.lfsconfig/a\n' $(git hash-object -w /dev/null) | git update-index --index-info";
+    let elsewhere =
+        format!("export GIT_INDEX_FILE=~/index; {as_a_conflict}; git update-index --force-remove .lfsconfig/a");
+    session.exec(&format!("{elsewhere}; cp ~/index new; mv new .git/index")).fails(&["resolved conflicts"]);
     let stage = "git update-index --add --cacheinfo 100644,$(git rev-parse :fixture/.lfsconfig),.lfsconfig";
     session.exec(&format!("{stage}; git write-tree")).fails(&["git-lfs could run what"]);
 }
