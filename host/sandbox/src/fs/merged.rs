@@ -64,11 +64,11 @@ impl Files {
         }
         self.record_written(host);
         // Git holds the lock of an index for as long as a commit's editor is open, and would then write over the merged one.
-        if matches!(guarded, Some(Guarded::Config | Guarded::Index)) {
-            self.lock_as_git_does(host, &asked)
-        } else {
-            Ok(None)
+        if !matches!(guarded, Some(Guarded::Config | Guarded::Index)) {
+            return Ok(None);
         }
+        // If the file goes, its folder may too, and must be empty for that.
+        Ok(self.lock_as_git_does(host, &asked)?.filter(|_| after.kind() == Kind::File))
     }
 
     /// The refusal of a file that the session cannot see does not name it.
