@@ -24,15 +24,8 @@ pub fn check_machine() -> Result<Vec<String>, Unavailable> {
 
 fn lack_of_cgroup(cause: &io::Error) -> String {
     format!(
-        "a hostile program can get past its memory limit here, because {cause}. That does not hold for the unit from \
-         `creel service install`, or under `systemd-run --user --scope -p Delegate=memory`"
-    )
-}
-
-fn lack_of_overlay(folder: &str) -> String {
-    format!(
-        "a program could reach a FIFO or a socket in {folder} here, because the kernel allows no overlay of it. \
-         Keep none there, or unmount what is mounted below it"
+        "a hostile program can get past its memory limit here, because {cause}. Start creel from a login session of \
+         systemd, or with `creel service install`"
     )
 }
 

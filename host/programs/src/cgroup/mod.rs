@@ -4,6 +4,8 @@
 //! counts it all, and its limit also holds between two of the supervisor's counts.
 
 mod parent;
+mod scope;
+mod waiting_shell;
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -1,18 +1,15 @@
-//! Finds the cgroup below which creel may make others: the one that it was started in. So its programs stay under that one's limits.
+//! Finds the cgroup below which creel may make others. If it can, it takes the one that it was started in, so that its programs stay
+//! under that one's limits.
 
-use std::ffi::CString;
-use std::fs::File;
 use std::io::{self, PipeWriter};
-use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::fs::Access;
 
+use super::{scope, waiting_shell};
 use crate::census::is_creel_or_its_descendant;
-use crate::child;
 
 const V1_ROOT: &str = "/sys/fs/cgroup/memory";
 const V2_ROOT: &str = "/sys/fs/cgroup";
@@ -32,6 +29,8 @@ pub(crate) struct Parent {
     children: AtomicU64,
     /// The cleaner acts when this is closed, which is when creel ends.
     _cleaner: PipeWriter,
+    /// See [`scope::move_to_a_new_one`].
+    _stand_in: Option<PipeWriter>,
 }
 
 impl Parent {
@@ -52,21 +51,37 @@ impl Parent {
     }
 
     fn claim() -> io::Result<Self> {
-        let own = own_cgroup(&std::fs::read_to_string("/proc/self/cgroup")?);
-        let (version, folder) = own.ok_or_else(|| io::Error::other("creel is in no memory cgroup"))?;
-        rustix::fs::access(&folder, Access::WRITE_OK)
+        let (version, folder) = current_cgroup()?;
+        match Self::claim_folder(version, &folder) {
+            Err(cause) if version == Version::V2 && scope::may_leave(&folder) => {
+                let stand_in =
+                    scope::move_to_a_new_one().map_err(|why| io::Error::other(format!("{cause}, and {why}")))?;
+                Ok(Self { _stand_in: Some(stand_in), ..Self::claim_folder(version, &current_cgroup()?.1)? })
+            }
+            claimed => claimed,
+        }
+    }
+
+    fn claim_folder(version: Version, folder: &Path) -> io::Result<Self> {
+        rustix::fs::access(folder, Access::WRITE_OK)
             .map_err(|_| io::Error::other("creel may not write to its cgroup"))?;
-        let members: Vec<u32> = words_in(&folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
+        let members: Vec<u32> = words_in(folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
         // In a container, the path may be that of another cgroup.
         if !members.contains(&std::process::id()) {
             return Err(io::Error::other("creel cannot find its own cgroup"));
         }
         if version == Version::V2 {
-            let_children_have_limits(&folder, &members)?;
+            let_children_have_limits(folder, &members)?;
         }
         let prefix = folder.join(format!("creel-{}", uuid::Uuid::new_v4().simple()));
-        Ok(Self { version, _cleaner: start_cleaner(&prefix)?, prefix, children: AtomicU64::new(0) })
+        let _cleaner = waiting_shell::start(include_str!("cleaner.sh"), &prefix)?;
+        Ok(Self { version, prefix, children: AtomicU64::new(0), _cleaner, _stand_in: None })
     }
+}
+
+fn current_cgroup() -> io::Result<(Version, PathBuf)> {
+    own_cgroup(&std::fs::read_to_string("/proc/self/cgroup")?)
+        .ok_or_else(|| io::Error::other("creel is in no memory cgroup"))
 }
 
 /// `table` is `/proc/self/cgroup`. If the memory controller has a line of version 1 there, version 2 cannot use it.
@@ -96,18 +111,6 @@ fn let_children_have_limits(folder: &Path, members: &[u32]) -> io::Result<()> {
 
 fn words_in(folder: &Path, file: &str) -> io::Result<Vec<String>> {
     Ok(std::fs::read_to_string(folder.join(file))?.split_whitespace().map(String::from).collect())
-}
-
-/// Starts a shell that removes the children once creel has ended, even by `kill -9`.
-#[allow(unsafe_code)]
-fn start_cleaner(prefix: &Path) -> io::Result<PipeWriter> {
-    let (input, keeps_waiting) = io::pipe()?;
-    let (script, prefix) = (CString::new(include_str!("cleaner.sh"))?, CString::new(prefix.as_os_str().as_bytes())?);
-    let command = [c"/bin/sh", c"-c", &script, &prefix].map(CString::from);
-    let nothing = File::options().write(true).open("/dev/null")?;
-    // SAFETY: the closure does nothing.
-    unsafe { child::execute(&command, [input.as_fd(), nothing.as_fd(), nothing.as_fd()], &[], || Ok(()))? };
-    Ok(keeps_waiting)
 }
 
 #[cfg(test)]
