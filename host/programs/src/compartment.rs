@@ -18,12 +18,11 @@ use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::meter::{Meter, max_threads};
 use crate::namespaces::{Namespaces, Unavailable};
 use crate::overlays::Overlays;
-use crate::overmounts::{Overmounts, sockets_in_system_folders};
+use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
-use crate::system::SystemFiles;
 use crate::terms::Terms;
 use crate::tmpfs::{Snapshot, Tmpfs};
 use crate::view::View;
@@ -82,11 +81,11 @@ impl Compartment {
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
-        let system = SystemFiles::new(permit, proxy.certificate_pem());
-        let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
-        let view = View::serve(handles.fuse, terms, system).map_err(Unavailable::NoSetup)?;
         let overlays = Arc::new(Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?);
-        namespaces.complete_view(&overlays.refused)?;
+        let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
+        let view = View::serve(handles.fuse, terms, proxy.certificate_pem(), &overlays.refused)
+            .map_err(Unavailable::NoSetup)?;
+        namespaces.complete_view()?;
         Ok(Self {
             session: terms.session.clone(),
             drafts: permit.drafts().into(),
@@ -167,8 +166,7 @@ impl Compartment {
 
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(account.requests.clone());
-        let sockets = if self.overlays.refused.is_empty() { Vec::new() } else { sockets_in_system_folders() };
-        let overmounts = Overmounts::under(&terms.permit, sockets)?;
+        let overmounts = Overmounts::under(&terms.permit)?;
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);

@@ -6,20 +6,17 @@ use std::sync::Arc;
 use crate::cgroup::Parent;
 use crate::launch::{Plan, spawn};
 use crate::namespaces::{Namespaces, Unavailable};
-use crate::overlays::Overlays;
 
 /// Checks the machine by creating a trial compartment's namespaces and mounts. Blocks for some milliseconds.
 ///
-/// Returns a warning for each way in which programs are confined less well here than they could be.
-pub fn check_machine() -> Result<Vec<String>, Unavailable> {
+/// Returns a warning, if programs are confined less well here than they could be.
+pub fn check_machine() -> Result<Option<String>, Unavailable> {
     let namespaces = Namespaces::create()?;
     if let Some(complaint) = run_shell(&namespaces).map_err(Unavailable::NoSetup)? {
         return Err(Unavailable::from_bubblewrap(&complaint));
     }
     namespaces.mount_and_listen(0)?;
-    let overlays = Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?;
-    let without_overlay = overlays.refused.into_iter().map(lack_of_overlay);
-    Ok(Parent::get_or_claim().err().map(lack_of_cgroup).into_iter().chain(without_overlay).collect())
+    Ok(Parent::get_or_claim().err().map(lack_of_cgroup))
 }
 
 fn lack_of_cgroup(cause: &io::Error) -> String {

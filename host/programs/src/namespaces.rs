@@ -126,20 +126,15 @@ impl Namespaces {
         unsafe { child::run(mount_and_listen) }.map_err(Unavailable::NoSetup)
     }
 
-    /// Binds the system folders that get no overlay, `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
+    /// Binds `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
     #[allow(unsafe_code)]
-    pub fn complete_view(&self, without_overlay: &[&str]) -> Result<(), Unavailable> {
-        let in_view = |path: &str| format!("{VIEW}{path}");
-        let mut binds: Vec<_> =
-            without_overlay.iter().copied().chain(["/dev"]).map(|folder| (folder, in_view(folder))).collect();
-        binds.push((SHARED_TMP, in_view(TMPDIR)));
+    pub fn complete_view(&self) -> Result<(), Unavailable> {
+        let [devices, tmpdir] = ["/dev", TMPDIR].map(|path| format!("{VIEW}{path}"));
         let bind_all = || {
             self.enter()?;
             mount_bind(VIEW, BARE_VIEW)?;
-            for (source, target) in &binds {
-                mount_bind_recursive(*source, target)?;
-            }
-            Ok(())
+            mount_bind_recursive("/dev", &devices)?;
+            Ok(mount_bind_recursive(SHARED_TMP, &tmpdir)?)
         };
         // SAFETY: the closure makes only system calls.
         unsafe { child::run(bind_all) }.map_err(Unavailable::NoSetup)

@@ -17,7 +17,7 @@ use crate::namespaces::{EMPTY, Namespaces, VIEW, real_system_folders};
 #[derive(Default)]
 pub(crate) struct Overlays {
     overlays: Vec<Overlay>,
-    /// The folders for which the kernel refuses one, as it does where something is mounted below them.
+    /// The folders for which the kernel refuses one, as it does where something is mounted below them. The view mirrors those.
     pub refused: Vec<&'static str>,
 }
 

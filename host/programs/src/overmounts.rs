@@ -1,13 +1,11 @@
 //! Covers what programs must not reach in a system folder such as `/usr`, since those folders bypass `Files`.
 //!
-//! A workspace or a grant there is served from the view. Creel's home and hidden folders become empty, and a socket `/dev/null`.
+//! A workspace or a grant there is served from the view. Creel's home and hidden folders become empty.
 
-use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,10 +26,10 @@ pub(crate) struct Overmounts {
 }
 
 impl Overmounts {
-    /// Fails if something private cannot be covered. `sockets` are covered too.
-    pub fn under(permit: &Arc<Permit>, sockets: Vec<PathBuf>) -> Result<Self, Refusal> {
+    /// Fails if something private cannot be covered.
+    pub fn under(permit: &Arc<Permit>) -> Result<Self, Refusal> {
         let mounts = spellings_of_mounts(permit);
-        let mut places = [private_places(permit), sockets].concat();
+        let mut places = private_places(permit);
         places.sort();
         places.dedup_by(|inner, outer| within(inner, outer));
         let mut overmounts = Self { permit: permit.clone(), options: Vec::new(), covered: Vec::new() };
@@ -110,8 +108,6 @@ fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {
         &["--bind".as_ref(), in_view.as_ref(), place.as_ref()]
     } else if place.is_dir() && !SYSTEM_FOLDERS.iter().any(|folder| place == Path::new(folder)) {
         &["--tmpfs".as_ref(), place.as_ref(), "--remount-ro".as_ref(), place.as_ref()]
-    } else if is_socket(place) {
-        &["--ro-bind".as_ref(), "/dev/null".as_ref(), place.as_ref()]
     } else {
         return None;
     };
@@ -124,19 +120,4 @@ fn cannot_cover(place: &Path) -> Refusal {
     let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists. \
         To hide a name in the mounts alone, give its pattern no leading slash";
     Refusal::new("start a program", "host", reason, Some(fix.into()))
-}
-
-/// The sockets that are bound there. Without an overlay, a program could connect to them.
-pub(crate) fn sockets_in_system_folders() -> Vec<PathBuf> {
-    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
-    // A socket's path is the last column, and no other has a slash.
-    let path_in =
-        |line: &'_ [u8]| Some(PathBuf::from(OsStr::from_bytes(&line[line.iter().position(|byte| *byte == b'/')?..])));
-    let bound: BTreeSet<PathBuf> = table.split(|byte| *byte == b'\n').filter_map(path_in).collect();
-    let real = bound.into_iter().map(|path| trail(&path).real);
-    real.filter(|path| is_in_system_folder(path) && is_socket(path) && can_be_reached(path)).collect()
-}
-
-fn is_socket(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.file_type().is_socket())
 }

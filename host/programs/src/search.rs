@@ -16,7 +16,7 @@ use crate::overmounts::Overmounts;
 /// Returns the path of `program` if it could be started from the workspace, or else why not. Nothing is started.
 pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, StartError> {
     let found = find_to_start(permit, program, &GuestPath::new(WORKSPACE), search_path(permit))?;
-    Overmounts::under(permit, Vec::new())?;
+    Overmounts::under(permit)?;
     check(permit, &found)?;
     Ok(found.path.as_path().into())
 }
@@ -34,7 +34,7 @@ pub(crate) fn find_to_start(
     folder: &GuestPath,
     path: &str,
 ) -> Result<Found, StartError> {
-    let with_cause = |missing| Overmounts::under(permit, Vec::new()).err().map_or(missing, StartError::from);
+    let with_cause = |missing| Overmounts::under(permit).err().map_or(missing, StartError::from);
     find(permit, program, folder, path).map_err(with_cause)
 }
 

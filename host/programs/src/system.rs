@@ -76,7 +76,7 @@ const LFS_SETTINGS: &str = "\
 pub(crate) enum Entry {
     /// An empty folder that something is mounted on. It exists whatever is granted.
     MountPoint,
-    /// A parent folder of other entries.
+    /// A parent folder of other entries, or a system folder that the view mirrors.
     Folder,
     Link(PathBuf),
     File(Vec<u8>),
@@ -86,13 +86,15 @@ pub(crate) enum Entry {
 pub(crate) struct SystemFiles(BTreeMap<PathBuf, Entry>);
 
 impl SystemFiles {
-    pub fn new(permit: &Permit, certificate: &str) -> Self {
+    /// The view serves the system folders in `mirrored` itself, so those are no mount points.
+    pub fn new(permit: &Permit, certificate: &str, mirrored: &[&str]) -> Self {
         let mut files = Self(BTreeMap::new());
         for folder in ["/proc", "/dev", TMPDIR] {
             files.add(Path::new(folder), Entry::MountPoint);
         }
-        for folder in SYSTEM_FOLDERS.map(Path::new).into_iter().filter(|folder| folder.exists()) {
-            files.add(folder, std::fs::read_link(folder).map_or(Entry::MountPoint, Entry::Link));
+        for folder in SYSTEM_FOLDERS.into_iter().filter(|folder| Path::new(folder).exists()) {
+            let real = if mirrored.contains(&folder) { Entry::Folder } else { Entry::MountPoint };
+            files.add(Path::new(folder), std::fs::read_link(folder).map_or(real, Entry::Link));
         }
         files.copy_etc(permit);
         let has_lfs = find(permit, "git-lfs", &GuestPath::new(WORKSPACE), search_path(permit)).is_ok();
@@ -169,6 +171,6 @@ pub fn needs_no_grant(permit: &Permit, path: &Path, is_write: bool) -> bool {
     if lies_in(&[TMPDIR, "/dev/shm", "/dev/null"]) {
         return true;
     }
-    let is_in_its_etc = || lies_in(&["/etc"]) && SystemFiles::new(permit, "").get(path).is_some();
+    let is_in_its_etc = || lies_in(&["/etc"]) && SystemFiles::new(permit, "", &[]).get(path).is_some();
     !is_write && (lies_in(&["/proc", "/dev"]) || is_in_its_etc())
 }

@@ -15,7 +15,7 @@ fn prepare(world: &World, script: &str) {
     Running::of(command.current_dir(world.path("ws")).env("PATH", "/usr/bin:/bin").args(["-ec", script])).finish().ok();
 }
 
-/// Those of `creel check`, but for the ones about a cgroup or an overlay, which depend on the machine.
+/// Those of `creel check`, but for the one about a cgroup, which depends on the machine.
 pub(super) fn warnings(world: &World) -> String {
     let printed = world.creel(&["check"]).ends(0, &["is valid"]).err;
     printed.split_inclusive('\n').filter(|line| !line.contains(" here, because ")).collect()
@@ -176,13 +176,12 @@ fn check_warns_of_hooks_that_run_what_a_writable_work_tree_says() {
 }
 
 #[test]
-fn check_says_where_programs_have_no_cgroup_or_overlay() {
+fn check_says_where_programs_have_no_cgroup() {
     if !rustix::process::geteuid().is_root() {
         return eprintln!("Skipped: only root can mount.");
     }
     let world = World::new().programs(&["git"]);
-    world.start_with_tmpfs_at("/sys/fs/cgroup", "check").finish().ends(0, &["past its memory limit", "systemd-run"]);
-    world.start_with_tmpfs_at("/usr/local", "check").finish().ends(0, &["a FIFO or a socket in /usr"]);
+    world.start_with_tmpfs_at("/sys/fs/cgroup", "check").finish().ends(0, &["past its memory limit", "creel service"]);
 }
 
 #[test]

@@ -4,8 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
+use rustix::process::Signal;
 use tempfile::TempDir;
 
+use super::Session;
 use crate::support::*;
 
 fn system_folder() -> Option<TempDir> {
@@ -121,53 +123,111 @@ fn serve_at(path: &Path) -> (UnixListener, String) {
     (server, format!("python3 -ISc 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'"))
 }
 
-#[test]
-fn no_socket_or_fifo_in_a_system_folder_leads_outside() {
-    let Some(folder) = system_folder() else { return };
-    let (world, [socket, fifo]) =
-        (World::new().programs(&["*"]), ["socket", "fifo"].map(|name| folder.path().join(name)));
-    let mut session = world.session(&[]);
-    session.begin("exec", json!({ "command": "touch up; until test -s connect; do sleep 0.02; done; sh connect" }));
-    eventually(|| world.path("ws/up").exists());
-    let (_server, connect) = serve_at(&socket);
-    world.write("ws/connect", connect);
-    session.outcome().fails(&["Connection refused"]);
+/// A session whose creel has a `/proc` mounted in `folder`, which rules out an overlay of `/usr`.
+fn session_with_a_mirror(world: &World, folder: &Path) -> Session {
+    let place = folder.join("mounted");
+    std::fs::create_dir(&place).unwrap();
+    let mut session = Session::over(world.start_with_mount("proc", place.to_str().unwrap(), "mcp"));
+    assert_eq!(session.exec("stat -fc %T /usr").ok().trim_end().trim_end_matches("blk"), "fuse");
+    session
+}
 
-    rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o666.into()).unwrap();
-    std::fs::set_permissions(&fifo, PermissionsExt::from_mode(0o666)).unwrap();
-    let _reader = std::fs::File::options().read(true).write(true).open(&fifo).unwrap();
-    session.exec(&format!("dd if=/dev/null of={fifo:?} oflag=nonblock")).fails(&["No such device or address"]);
+/// Runs `test` once with an overlay of `/usr`, and once with a mirror.
+fn with_either_view(test: impl Fn(&World, &mut Session, &Path)) {
+    for has_overlay in [true, false] {
+        let Some(folder) = system_folder() else { return };
+        let world = World::new().programs(&["*"]);
+        let mut session = if has_overlay { world.session(&[]) } else { session_with_a_mirror(&world, folder.path()) };
+        test(&world, &mut session, folder.path());
+    }
 }
 
 #[test]
-fn a_servers_socket_is_covered_where_a_mount_below_usr_rules_out_an_overlay() {
-    let Some(folder) = system_folder() else { return };
-    let path = folder.path().join("socket");
-    let (server, connect) = serve_at(&path);
-    let world = World::new().programs(&["*"]);
-    let mut session = world.session_with_tmpfs_at(&tempfile::tempdir_in(&folder).unwrap().keep().to_string_lossy());
-    session.exec(&format!("test -c {path:?} && {connect}")).fails(&["Connection refused"]);
-    drop(server);
-    session.exec(&format!("test -S {path:?}")).ok();
+fn no_socket_or_fifo_in_a_system_folder_leads_outside() {
+    with_either_view(|world, session, folder| {
+        let [socket, fifo] = ["socket", "fifo"].map(|name| folder.join(name));
+        session.begin("exec", json!({ "command": "touch up; until test -s connect; do sleep 0.02; done; sh connect" }));
+        eventually(|| world.path("ws/up").exists());
+        let (_server, connect) = serve_at(&socket);
+        world.write("ws/connect", connect);
+        session.outcome().fails(&["Connection refused"]);
+
+        rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o666.into()).unwrap();
+        std::fs::set_permissions(&fifo, PermissionsExt::from_mode(0o666)).unwrap();
+        let _reader = std::fs::File::options().read(true).write(true).open(&fifo).unwrap();
+        session.exec(&format!("dd if=/dev/null of={fifo:?} oflag=nonblock")).fails(&["No such device or address"]);
+    });
 }
 
 #[test]
 fn the_next_command_sees_a_package_that_was_installed_or_replaced_while_another_used_it() {
+    with_either_view(|world, session, folder| {
+        let package = folder.join("package");
+        let show = format!("cat {package:?}/file");
+        session.exec(&show).fails(&["No such file"]);
+        for version in ["one", "two"] {
+            std::fs::create_dir(&package).unwrap();
+            std::fs::write(package.join("file"), version).unwrap();
+            assert_eq!(session.exec(&show).ok(), version);
+            let user = format!("exec 3< {package:?}/file; touch {version}; sleep 60");
+            session.call("exec", json!({ "command": user, "background": true })).ok();
+            eventually(|| world.path("ws").join(version).exists());
+            std::fs::remove_dir_all(&package).unwrap();
+        }
+        session.exec(&show).fails(&["No such file"]);
+    });
+}
+
+#[test]
+fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_can() {
+    with_either_view(|_, session, folder| {
+        for (file, mode) in [("closed/file", 0o644), ("unlisted/file", 0o644), ("private", 0o640), ("open", 0o666)] {
+            let file = folder.join(file);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(&file, "text").unwrap();
+            std::fs::set_permissions(file, PermissionsExt::from_mode(mode)).unwrap();
+        }
+        for (name, mode) in [("closed", 0o750), ("unlisted", 0o751)] {
+            std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(mode)).unwrap();
+        }
+        std::os::unix::fs::symlink("open", folder.join("link")).unwrap();
+        assert_eq!(session.exec(&format!("cd {folder:?}; flock link cat link unlisted/file")).ok(), "texttext");
+        for script in ["cat closed/file", "cat private", "ls unlisted"] {
+            session.exec(&format!("cd {folder:?}; {script}")).fails(&["Permission denied"]);
+        }
+        for script in ["echo >> open", "echo > new", "rm open", "chmod 600 open", "touch open", "mv open /workspace"] {
+            assert!(session.exec(&format!("cd {folder:?}; {script}")).is_error, "{script}");
+        }
+        assert_eq!(std::fs::read_to_string(folder.join("open")).unwrap(), "text");
+    });
+}
+
+#[test]
+fn a_mirror_shows_no_hidden_folder_and_nothing_of_creels_own_process() {
     let Some(folder) = system_folder() else { return };
-    let (world, package) = (World::new().programs(&["*"]), folder.path().join("package"));
-    let mut session = world.session(&[]);
-    let show = format!("cat {package:?}/file");
-    session.exec(&show).fails(&["No such file"]);
-    for version in ["one", "two"] {
-        std::fs::create_dir(&package).unwrap();
-        std::fs::write(package.join("file"), version).unwrap();
-        assert_eq!(session.exec(&show).ok(), version);
-        let user = format!("exec 3< {package:?}/file; touch {version}; sleep 60");
-        session.call("exec", json!({ "command": user, "background": true })).ok();
-        eventually(|| world.path("ws").join(version).exists());
-        std::fs::remove_dir_all(&package).unwrap();
+    let [keys, workspace] = ["above/keys", "app"].map(|name| folder.path().join(name));
+    for (folder, name) in [(&keys, "key"), (&workspace, ".env"), (&workspace, "notes")] {
+        std::fs::create_dir_all(folder).unwrap();
+        std::fs::write(folder.join(name), name).unwrap();
     }
-    session.exec(&show).fails(&["No such file"]);
+    let grants = json!({ "hide": [keys, ".env"] });
+    let world = World::new().programs(&["*"]).defaults(json!({ "workspace": workspace, "grants": grants }));
+    let mut session = session_with_a_mirror(&world, folder.path());
+    let show_all = "cat mounted/self/status app/{notes,.env} above/keys/key; ls mounted; ls above/keys";
+    let wait = "touch /workspace/up; until test -e /workspace/go; do sleep 0.02; done";
+    let script = format!("{wait}; sleep 0.2; cd {:?}; {show_all}", folder.path());
+    session.begin("exec", json!({ "command": script }));
+    eventually(|| workspace.join("up").exists());
+    // After more changes than inotify can queue, the view makes the kernel forget its names, and so the mounts on them.
+    session.creel.signal(Signal::STOP);
+    let most: usize =
+        std::fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    for name in ["one", "two"].iter().cycle().take(most) {
+        std::fs::write(workspace.join(name), "").unwrap();
+    }
+    std::fs::write(workspace.join("go"), "").unwrap();
+    session.creel.signal(Signal::CONT);
+    assert_eq!(session.outcome().stdout, "notes");
 }
 
 #[test]

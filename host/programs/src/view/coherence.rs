@@ -182,7 +182,11 @@ impl State {
         let _alone = self.names.write();
         let Ok(path) = self.path_in(folder, name) else { return Stale::Nothing };
         let files = self.lookup_files();
-        let Some((_, host)) = files.permit().mounts().locate(&path) else { return Stale::Nothing };
+        let host = match files.permit().mounts().locate(&path) {
+            Some((_, host)) => host,
+            None if self.is_mirrored(&path) => path.as_path().into(),
+            None => return Stale::Nothing,
+        };
         let now = files.stat_unjudged(&host);
         let mut nodes = self.nodes.lock();
         let Some(id) = nodes.child(folder, name) else {

@@ -38,6 +38,9 @@ impl State {
             return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
         }
         let account = self.account_for_opening(pid)?;
+        if self.is_mirrored(&path) {
+            return if how.write { Err(Errno::EROFS) } else { self.open_mirrored(account, node, path) };
+        }
         let (file, found) = if how.write {
             let file = self.following_copy(node, &path, || act_for(&account, |files| files.open_file(&path, how)))?;
             let found = Metadata::from_file(file.handle())?;
@@ -75,6 +78,18 @@ impl State {
             self.reopen_readers(node, &path);
         }
         opened.flags.set(FopenFlags::FOPEN_KEEP_CACHE, has_current_pages);
+        Ok(opened)
+    }
+
+    fn open_mirrored(&self, account: Arc<Account>, node: NodeId, path: GuestPath) -> Result<Opened> {
+        let file = self.mirror.open(path.as_path())?;
+        let found = Metadata::from_file(&file)?;
+        if !self.nodes.lock().stands_for(node, Some(&found)) {
+            return Err(Errno::ESTALE);
+        }
+        let mut opened =
+            self.register(Handle::new(File::outside_the_mounts(file, &path), node, account), libc::O_RDONLY)?;
+        opened.flags.set(FopenFlags::FOPEN_KEEP_CACHE, self.revalidate_pages(node, &found));
         Ok(opened)
     }
 
@@ -121,6 +136,9 @@ impl State {
             filled += length;
         }
         bytes.truncate(filled);
+        if self.is_mirrored(&file.path) {
+            return Ok(bytes);
+        }
         act_for(&handle.account, |files| files.check_where_it_lies(&file, FileOp::Read))?;
         if offset == 0 {
             handle.account.files.restore_start(&file, &mut bytes);

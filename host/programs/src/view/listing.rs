@@ -47,6 +47,10 @@ impl State {
             };
             listing.push(listed(name, kind));
         }
+        let is_mirrored = self.is_mirrored(&path);
+        if is_mirrored {
+            listing.extend(self.mirror.list(path.as_path())?.into_iter().map(|(name, kind)| listed(name, kind)));
+        }
         let files = self.lookup_files();
         match files.list_bytes(&path) {
             Ok(entries) => {
@@ -58,7 +62,7 @@ impl State {
                     listing.push(listed(entry.name, kind));
                 }
             }
-            Err(_) if self.system.get(path.as_path()).is_some() => {}
+            Err(_) if is_mirrored || self.system.get(path.as_path()).is_some() => {}
             Err(error) => return Err(errno(error)),
         }
         listing.sort_by_key(|entry| entry.position);

@@ -60,6 +60,12 @@ impl State {
             Some(system::Entry::Folder) | None => {}
         }
         let files = self.lookup_files();
+        if self.is_mirrored(path) {
+            match self.mirror.find(path.as_path()) {
+                Err(_) if files.permit().mounts().leads_to_mount(path) => {}
+                found => return Ok(Found::Disk(found?)),
+            }
+        }
         if let Some(guest) = guest_spelling(files.permit().mounts(), path) {
             return Ok(Found::Link(guest.to_path_buf().into()));
         }
@@ -136,6 +142,7 @@ impl State {
         let path = self.path(node)?;
         match self.find(&path).map_err(errno)? {
             Found::Link(target) => Ok(target),
+            _ if self.is_mirrored(&path) => Ok(path.as_path().read_link()?.into()),
             _ => Ok(self.lookup_files().link_target(&path).map_err(errno)?.into()),
         }
     }

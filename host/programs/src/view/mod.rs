@@ -10,6 +10,7 @@ mod handles;
 mod listing;
 mod locks;
 mod lookup;
+mod mirror;
 mod nodes;
 mod seats;
 mod server;
@@ -24,6 +25,7 @@ use creel_sandbox::Footprint;
 use creel_sandbox::fs::Files;
 use fuser::{Config, Session, SessionACL};
 
+use self::mirror::Mirror;
 use self::seats::Seat;
 use self::server::Server;
 use self::state::State;
@@ -41,9 +43,11 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// `device` is the `/dev/fuse` of a new mount.
-    pub fn serve(device: OwnedFd, terms: &Terms, system: SystemFiles) -> io::Result<Self> {
-        let state = Arc::new(State::new(lookup_files_for(terms), system));
+    /// `device` is the `/dev/fuse` of a new mount. `certificate` is the proxy's, and `mirrored` are the system folders that have no overlay.
+    pub fn serve(device: OwnedFd, terms: &Terms, certificate: &str, mirrored: &[&'static str]) -> io::Result<Self> {
+        let system = SystemFiles::new(&terms.permit, certificate, mirrored);
+        let mirror = Mirror::new(mirrored, &terms.permit);
+        let state = Arc::new(State::new(lookup_files_for(terms), system, mirror));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.

@@ -13,6 +13,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
 
 use super::locks::Locks;
+use super::mirror::Mirror;
 use super::nodes::{NodeId, Nodes};
 use super::seats::Seats;
 use crate::account::Account;
@@ -27,6 +28,7 @@ pub(super) struct State {
     /// The `Files` for lookups and listings, which belong to no account.
     pub lookup_files: Mutex<Arc<Files>>,
     pub system: SystemFiles,
+    pub mirror: Mirror,
     pub nodes: Mutex<Nodes>,
     /// Operations on paths take this for reading. A rename or a recheck takes it for writing, to see none half done.
     pub names: RwLock<()>,
@@ -59,11 +61,12 @@ impl Handle {
 }
 
 impl State {
-    pub fn new(lookup_files: Files, system: SystemFiles) -> Self {
+    pub fn new(lookup_files: Files, system: SystemFiles, mirror: Mirror) -> Self {
         let is_in_draft = !lookup_files.permit().drafts().is_empty();
         Self {
             lookup_files: Mutex::new(Arc::new(lookup_files)),
             system,
+            mirror,
             nodes: Mutex::new(Nodes::new(is_in_draft)),
             names: RwLock::default(),
             seats: Seats::default(),
@@ -79,6 +82,10 @@ impl State {
 
     pub fn lookup_files(&self) -> Arc<Files> {
         self.lookup_files.lock().clone()
+    }
+
+    pub fn is_mirrored(&self, path: &GuestPath) -> bool {
+        self.mirror.serves(path, self.lookup_files().permit())
     }
 
     /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.

@@ -47,6 +47,12 @@ pub(super) enum Stage {
 }
 
 impl File {
+    /// Wraps a file that has been opened for reading at the host path `path`, and that needs no verdict.
+    pub fn outside_the_mounts(opened: std::fs::File, path: &GuestPath) -> Arc<Self> {
+        let status = Status { stage: Stage::Named, host: path.as_path().into(), usage: None, was_guarded: false };
+        Self::new(opened, false, path, status)
+    }
+
     pub(super) fn new(opened: std::fs::File, writable: bool, path: &GuestPath, status: Status) -> Arc<Self> {
         Arc::new(Self {
             opened,

@@ -69,5 +69,5 @@ pub(crate) use storage::lock_draft;
 pub(crate) use undo_check::Since;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
 
-pub use crate::disk::{DISK, trail};
+pub use crate::disk::{DISK, open_without_links, trail};
 pub use crate::layers::trail_for;

@@ -1,0 +1,80 @@
+//! Serves the system folders that can have no overlay, read-only. Through FUSE, their sockets and FIFOs lead nowhere either.
+//!
+//! No verdict is asked for, as with an overlay. But here it is creel that reads, so it must leave out what only creel could.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Metadata;
+use creel_core::path::{GuestPath, within};
+use creel_grants::Permit;
+use creel_sandbox::fs::{OnDisk, open_without_links};
+use fuser::FileType;
+use rustix::fs::PROC_SUPER_MAGIC;
+use rustix::io::Errno;
+
+use super::attributes::kind;
+
+const OTHERS_MAY_READ: u32 = 0o004;
+const OTHERS_MAY_ENTER: u32 = 0o001;
+
+pub(super) struct Mirror {
+    folders: Vec<&'static str>,
+    /// These have overmounts too, but the kernel drops one whenever the view makes it forget the name beneath.
+    private_places: Vec<PathBuf>,
+    /// Root's programs run as another user.
+    is_root: bool,
+}
+
+impl Mirror {
+    pub fn new(folders: &[&'static str], permit: &Permit) -> Self {
+        let private_places = if folders.is_empty() { Vec::new() } else { permit.private_places() };
+        Self { folders: folders.into(), private_places, is_root: rustix::process::geteuid().is_root() }
+    }
+
+    /// A mount in a system folder keeps its own rules.
+    pub fn serves(&self, path: &GuestPath, permit: &Permit) -> bool {
+        self.folders.iter().any(|folder| within(path.as_path(), Path::new(folder)))
+            && permit.mounts().locate(path).is_none()
+    }
+
+    pub fn find(&self, path: &Path) -> io::Result<OnDisk> {
+        self.check_folder(path.parent().unwrap_or(path), OTHERS_MAY_ENTER)?;
+        Ok(OnDisk { host: path.into(), metadata: Metadata::from_just_metadata(path.symlink_metadata()?) })
+    }
+
+    pub fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
+        self.check_folder(folder, OTHERS_MAY_READ)?;
+        let entries = cap_std::fs::Dir::from_std_file(open(folder)?).entries()?;
+        entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), kind(entry.file_type()?))))).collect()
+    }
+
+    pub fn open(&self, path: &Path) -> io::Result<std::fs::File> {
+        if !self.find(path)?.metadata.is_file() {
+            return Err(Errno::ACCESS.into());
+        }
+        let file = open(path)?;
+        self.check_mode(&file.metadata()?, OTHERS_MAY_READ)?;
+        Ok(file)
+    }
+
+    fn check_folder(&self, folder: &Path, needed: u32) -> io::Result<()> {
+        // In a `/proc` that is mounted there, creel would read its own variables and memory.
+        if self.private_places.iter().any(|place| within(folder, place))
+            || rustix::fs::statfs(folder)?.f_type == PROC_SUPER_MAGIC
+        {
+            return Err(Errno::NOENT.into());
+        }
+        self.check_mode(&folder.metadata()?, needed)
+    }
+
+    fn check_mode(&self, found: &std::fs::Metadata, needed: u32) -> io::Result<()> {
+        if self.is_root && found.mode() & needed == 0 { Err(Errno::ACCESS.into()) } else { Ok(()) }
+    }
+}
+
+fn open(path: &Path) -> io::Result<std::fs::File> {
+    open_without_links(path).ok_or_else(|| Errno::ACCESS.into())
+}
