@@ -34,6 +34,8 @@ pub struct Search {
 pub struct Repositories {
     /// Each folder that could be a work tree, a bare repository, or the git folder of a submodule or a linked work tree.
     pub folders: Vec<PathBuf>,
+    /// Each `.gitattributes`, and where each repository would have its `info/attributes`.
+    pub attributes: Vec<PathBuf>,
     pub is_cut_short: bool,
 }
 

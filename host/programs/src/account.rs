@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 
 use creel_core::path::GuestPath;
@@ -25,6 +25,7 @@ pub(crate) struct Account {
     pub requests: Requests,
     pub footprint: Footprint,
     pub control: Arc<Control>,
+    running_programs: AtomicU64,
     /// The processes and memory of the account's running programs together, as last counted.
     pub processes: AtomicU64,
     pub memory_bytes: AtomicU64,
@@ -54,6 +55,7 @@ impl Account {
             requests: Requests::new(terms.network.clone(), call, control.clone()),
             footprint,
             control,
+            running_programs: AtomicU64::new(0),
             processes: AtomicU64::new(0),
             memory_bytes: AtomicU64::new(0),
             cgroup: Mutex::default(),
@@ -73,6 +75,18 @@ impl Account {
         let cgroup = usable.map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
         *current = Arc::downgrade(&cgroup);
         Ok(Some(cgroup))
+    }
+
+    pub fn program_starts(&self) {
+        self.running_programs.fetch_add(1, SeqCst);
+    }
+
+    /// In a pipeline, another program may still be copying a repository. So only the last one tidies up.
+    pub fn program_has_ended(&self) {
+        if self.running_programs.fetch_sub(1, SeqCst) == 1 {
+            self.files.note_waiting_pack_indexes();
+            self.files.remove_spoilt_caches();
+        }
     }
 
     /// Takes the effects for the audit log. Refusals and notes are also kept, so a later call can explain a failure.

@@ -272,12 +272,13 @@ impl Compartment {
                 return drop(spawned.send(Err(error)));
             }
         };
+        program.account.program_starts();
         let _ = spawned.send(Ok(()));
         let (mut supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let ending = supervisor.run();
         drop((seat, pass, no_suspension));
-        program.account.files.note_waiting_pack_indexes();
+        program.account.program_has_ended();
         if program.account.met_limit.get().is_some() {
             self.clear_up_after(&program, tmpfs_at_start);
         }

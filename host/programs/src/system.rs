@@ -45,6 +45,7 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
 /// - `defaultRefFormat`: a reftable would be refused.
 /// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
+/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: creel would remove those caches again.
 /// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]
@@ -54,7 +55,12 @@ const GIT_SETTINGS: &str = "\
 \tdefaultRefFormat = files
 [transfer]
 \tunpackLimit = 1
+[pack]
+\twriteReverseIndex = false
+[repack]
+\twriteBitmaps = false
 [gc]
+\twriteCommitGraph = false
 \tautoDetach = false
 [maintenance]
 \tautoDetach = false

@@ -47,7 +47,7 @@ struct Pending {
 fn search_disk(search: &Search) -> Repositories {
     let is_in_dot_git = search.top.iter().any(|name| name == ".git");
     let mut pending = vec![Pending { folder: search.top.clone(), level: 0, is_in_dot_git }];
-    let mut folders = Vec::new();
+    let mut found = Repositories::default();
     let mut names_seen = 0;
     while let Some(Pending { folder, level, is_in_dot_git }) = pending.pop() {
         // In a `.git`, a program could remove a `HEAD` for a while. It cannot remove a config or hooks that name code.
@@ -56,10 +56,13 @@ fn search_disk(search: &Search) -> Repositories {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             names_seen += 1;
             if names_seen > search.most_names {
-                return Repositories { folders, is_cut_short: true };
+                return Repositories { is_cut_short: true, ..found };
             }
             let name = entry.file_name();
             is_repository |= markers.iter().any(|marker| name == *marker) || search.more_markers.contains(&name);
+            if name == ".gitattributes" {
+                found.attributes.push(entry.path());
+            }
             if !entry.file_type().is_ok_and(|kind| kind.is_dir()) || is_in_kernel_folder(&entry.path()) {
                 continue;
             }
@@ -71,10 +74,11 @@ fn search_disk(search: &Search) -> Repositories {
             }
         }
         if is_repository {
-            folders.push(folder);
+            found.attributes.extend([".git/info/attributes", "info/attributes"].map(|file| folder.join(file)));
+            found.folders.push(folder);
         }
     }
-    Repositories { folders, is_cut_short: false }
+    found
 }
 
 #[cfg(test)]

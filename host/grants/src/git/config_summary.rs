@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::fold;
 
-use super::config::Name;
+use super::config::{Name, Setting};
 use super::config_path::resolve;
 use super::guarded::Guarded;
 use super::includes::{Unknown, read_judged_part, with_includes};
@@ -14,6 +14,7 @@ use crate::Disk;
 
 /// How deep a folder of hooks is searched for links. A hook often runs all that is in a folder such as `pre-commit.d`.
 pub(super) const LEVELS_OF_HOOKS: u32 = 2;
+const LOCKABLE_SWITCH: &[u8] = b"lfs.setlockablereadonly";
 
 #[derive(Debug, Default)]
 pub(super) struct ConfigSummary {
@@ -24,6 +25,8 @@ pub(super) struct ConfigSummary {
     pub work_trees: Vec<PathBuf>,
     /// Whether any line switches `index.sparse` on. A later `false` is ignored, since a program could add that and drop it again.
     pub has_sparse_index: bool,
+    /// `lfs.setLockableReadOnly`. In doubt it is on: any line can switch it on, but only the config itself, not an include, off.
+    pub sets_lockable_read_only: Option<bool>,
 }
 
 impl ConfigSummary {
@@ -40,6 +43,11 @@ impl ConfigSummary {
                 ("index", "sparse") if subsection.is_none() => summary.has_sparse_index |= !setting.is_off(),
                 _ => {}
             }
+        }
+        for (position, config) in configs.iter().enumerate() {
+            let values = config.settings.iter().filter(|setting| setting.name == LOCKABLE_SWITCH).map(is_on_for_lfs);
+            summary.sets_lockable_read_only =
+                values.filter(|is_on| *is_on || position == 0).max().max(summary.sets_lockable_read_only);
         }
         summary.included = configs.into_iter().skip(1).map(|config| config.path).collect();
         Ok(summary)
@@ -73,4 +81,9 @@ impl ConfigSummary {
         });
         [folders, links].concat()
     }
+}
+
+/// Unlike git, git-lfs takes an empty value for its default.
+fn is_on_for_lfs(setting: &Setting) -> bool {
+    !setting.is_off() || setting.value.as_ref().is_some_and(Vec::is_empty)
 }

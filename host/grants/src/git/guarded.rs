@@ -31,6 +31,8 @@ pub enum Guarded {
     PackIndex,
     /// A `multi-pack-index`, which says where git starts to read in several packs.
     PackList,
+    /// A commit-graph, or a pack's `.rev` or `.bitmap`. Git believes these without a look at the objects.
+    Cache,
     /// `MERGE_RR`. The next commit copies the files that it names into the `.git`, hidden ones too.
     ConflictList,
     /// A file that git may read as one reference, or the lock of one.
@@ -55,7 +57,7 @@ impl Guarded {
     /// How many of a file's first bytes [`Permit::check_content`] needs.
     pub fn judged_bytes(self) -> usize {
         match self {
-            Self::Head | Self::LooseObject | Self::Pack | Self::PackIndex | Self::PackList => 256,
+            Self::Head | Self::LooseObject | Self::Pack | Self::PackIndex | Self::PackList | Self::Cache => 256,
             Self::Reference => 4 << 10,
             Self::Index | Self::PackedReferences => 128 << 20,
             Self::Todo => 16 << 20,
@@ -75,8 +77,9 @@ impl Guarded {
         matches!(self, Self::Head | Self::LfsConfig | Self::Attributes)
     }
 
+    /// Whether it holds objects or describes them, so that every byte of it matters.
     pub fn holds_objects(self) -> bool {
-        matches!(self, Self::LooseObject | Self::Pack | Self::PackIndex)
+        matches!(self, Self::LooseObject | Self::Pack | Self::PackIndex | Self::Cache)
     }
 
     /// Whether bytes that the file has may be overwritten. Git outside could then read part of one harmless version and
@@ -105,9 +108,15 @@ impl Guarded {
 
     /// Whether a file that starts so is one that git refuses, so that it needs no verdict yet.
     pub fn has_placeholder(self, start: &[u8]) -> bool {
-        self.first_byte().is_some_and(|byte| start.first() == Some(&byte.placeholder))
+        start.first().is_some_and(|first| match self {
+            Self::Cache => first & SPOILS_A_CACHE != 0,
+            _ => self.first_byte().is_some_and(|byte| *first == byte.placeholder),
+        })
     }
 }
+
+/// Every kind of cache starts with ASCII, so git ignores one that has this bit in its first byte.
+pub const SPOILS_A_CACHE: u8 = 0x80;
 
 /// Until a file is whole and can be judged, creel stores `placeholder` as its first byte, so that git refuses it.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use creel_core::path::{GuestPath, fold};
 use super::bare::{check_head, is_a_repositorys_reference};
 use super::guarded::Guarded;
 use super::verdict::Verdict;
-use super::{index, lfs, pointers, references, replay, settings, sparse};
+use super::{index, lfs, lockable, pointers, references, replay, settings, sparse};
 use crate::layer::Source;
 use crate::{Permit, Refusal};
 
@@ -42,10 +42,13 @@ impl Permit {
             self.as_refusal(references::check(new, kind.judged_bytes()), host, asked)?;
         }
         self.as_refusal(references::check_replaces_nothing(kind, host, old, new, self.disk), host, asked)?;
+        if matches!(kind, Guarded::Index | Guarded::Reference | Guarded::PackedReferences) && !new.is_empty() {
+            self.as_refusal(lockable::check_may_choose_paths(self, host), host, asked)?;
+        }
         let verdict = match kind {
             Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
-            Guarded::Attributes => lfs::check_attributes(old, new),
+            Guarded::Attributes => lockable::check_attributes(old, new),
             _ if new.is_empty() => Ok(()),
             Guarded::LfsConfig if old == new => Ok(()),
             Guarded::LfsConfig => lfs::check_config(new),
@@ -60,7 +63,7 @@ impl Permit {
             Guarded::Index => index::check(self, new).and_then(|()| sparse::check_is_off(folder, self.disk)),
             Guarded::Reference => Ok(()),
             // These are too large to hold, so the caller has `objects` read them.
-            Guarded::LooseObject | Guarded::Pack | Guarded::PackIndex => Ok(()),
+            Guarded::LooseObject | Guarded::Pack | Guarded::PackIndex | Guarded::Cache => Ok(()),
             Guarded::PackList => Err("a multi-pack-index cannot be judged; `git repack` does without one".into()),
             // The operator's own may move with its repository.
             Guarded::Autostash | Guarded::ReferenceTable | Guarded::ConflictList if old == new => Ok(()),

@@ -138,6 +138,11 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         (["objects", "pack"], _) if name.ends_with(".idx") => Guarded::PackIndex,
         (["objects", "pack"], "multi-pack-index") | (["pack", "multi-pack-index.d"], _) => Guarded::PackList,
         (["objects", "pack", "multi-pack-index.d"], _) => Guarded::PackList,
+        (["objects", "pack"], _) if name.ends_with(".rev") || name.ends_with(".bitmap") => Guarded::Cache,
+        (["objects", "info"], "commit-graph") => Guarded::Cache,
+        (["objects", "info", "commit-graphs"] | ["info", "commit-graphs"], _) if is_part_of_a_split_graph(name) => {
+            Guarded::Cache
+        }
         (["objects", "info"], "alternates" | "http-alternates") => Guarded::Alternates,
         (["rebase-merge"], "git-rebase-todo") | (["sequencer"], "todo") => Guarded::Todo,
         (["rebase-merge" | "rebase-apply"], "strategy") => Guarded::Strategy,
@@ -145,6 +150,10 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         (["sequencer"], "opts") => Guarded::SequencerOptions,
         _ => return None,
     })
+}
+
+fn is_part_of_a_split_graph(name: &str) -> bool {
+    name == "commit-graph-chain" || name.ends_with(".graph")
 }
 
 /// Whether git may read the file with these names, from the top of a repository, as a reference.

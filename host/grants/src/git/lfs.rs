@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::bare::lies_in_a_repositorys;
 use super::config::{Setting, parse};
-use super::includes::includes;
+use super::guarded::Guarded;
+use super::includes::{includes, read_judged_part};
 use super::verdict::{Verdict, shown};
 use crate::Disk;
 
@@ -45,29 +46,23 @@ pub(super) fn is_misread(setting: &Setting) -> bool {
         || (has_line_break && value.contains(&b'='))
 }
 
-/// A `.gitattributes`, or a repository's `info/attributes`.
-pub(super) fn check_attributes(old: &[u8], new: &[u8]) -> Verdict {
-    check_is_no_link(new)?;
-    if lockable_lines(old) == lockable_lines(new) {
-        return Ok(());
-    }
-    Err("a program may not add, change or drop a line with `lockable`: at your next commit, git-lfs takes the write bits \
-         off what those name, also outside the mounts"
-        .into())
-}
-
 /// Whether `host`, which `folded` spells too, is a log. git-lfs writes its `GIT_*` variables to one whenever it fails.
 pub(crate) fn is_log(host: &Path, folded: &str, disk: Disk) -> bool {
     lies_in_a_repositorys("lfs/logs", host, folded, disk)
 }
 
+/// One that cannot be read counts, since a program may have taken its permissions away for a while.
+pub(super) fn has_lockable_line(attributes: &Path, disk: Disk) -> bool {
+    read_judged_part(attributes, Guarded::Attributes, disk).map_or(true, |text| !lockable_lines(&text).is_empty())
+}
+
 /// Comments count too, since readers disagree on where a line ends.
-fn lockable_lines(attributes: &[u8]) -> BTreeSet<&[u8]> {
+pub(super) fn lockable_lines(attributes: &[u8]) -> BTreeSet<&[u8]> {
     let has_the_word = |line: &&[u8]| line.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"lockable");
     attributes.split(|byte| *byte == b'\n').filter(has_the_word).collect()
 }
 
 /// A link under a guarded name is judged as a file that holds `ref: TARGET`. git-lfs would follow it to a file that nothing guards.
-fn check_is_no_link(content: &[u8]) -> Verdict {
+pub(super) fn check_is_no_link(content: &[u8]) -> Verdict {
     if content.starts_with(b"ref: ") { Err("git-lfs reads this file, so it cannot be a link".into()) } else { Ok(()) }
 }

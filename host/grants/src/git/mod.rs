@@ -19,6 +19,7 @@ mod index_reader;
 mod judge;
 mod layout;
 mod lfs;
+mod lockable;
 mod named_code;
 pub mod objects;
 mod place;
@@ -39,7 +40,7 @@ pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use code_settings::{CodeSetting, unprotected_code_settings};
 pub use gitfile::{POINTER, followed};
-pub use guarded::{FirstByte, Guarded};
+pub use guarded::{FirstByte, Guarded, SPOILS_A_CACHE};
 pub use index_paths::{
     have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained, tracked_paths,
 };

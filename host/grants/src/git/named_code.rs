@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use creel_core::config::Access;
@@ -13,9 +13,10 @@ use creel_core::path::{fold, within};
 use super::blind_spot::BlindSpot;
 use super::config_summary::ConfigSummary;
 use super::includes::Unknown;
+use super::lfs::has_lockable_line;
 use super::repository_code::{EVERYTHING, RepositoryCode, paths_to_protect};
 use super::user_config;
-use crate::{Disk, Mount, Search};
+use crate::{Disk, Mount, Repositories, Search};
 
 /// How long a snapshot stays valid. It must expire, because a background program keeps one permit for hours.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -50,6 +51,10 @@ struct KnownCode {
     outside_own_folder: Vec<String>,
     /// What the repositories at or above each folder name. It is filled as folders are asked about.
     by_folder: HashMap<PathBuf, Places>,
+    /// The attributes files in the writable mounts.
+    attributes: Vec<PathBuf>,
+    /// The first of them that has a `lockable` line. They are read only for a call that needs to know.
+    with_lockable: OnceLock<Option<PathBuf>>,
 }
 
 impl NamedCode {
@@ -89,6 +94,15 @@ impl NamedCode {
             .map(BlindSpot::malformed_repository)
     }
 
+    /// An attributes file that has a `lockable` line. With a blind spot there is none, since nothing may be written then.
+    pub fn attributes_with_lockable(&self) -> Option<PathBuf> {
+        let first = |known: &mut KnownCode| {
+            let find = || known.attributes.iter().find(|file| has_lockable_line(file, self.disk)).cloned();
+            known.with_lockable.get_or_init(find).clone()
+        };
+        self.with_known_code(first).ok()?
+    }
+
     fn mount_folders(&self) -> impl Iterator<Item = &Path> {
         self.mounts.iter().map(|mount| mount.host.as_path())
     }
@@ -104,7 +118,8 @@ impl NamedCode {
     fn read_disk(&self) -> Result<KnownCode, BlindSpot> {
         let user_config = user_config::load(self.disk).map_err(|config| BlindSpot::unreadable_user_config(&config))?;
         let mut outside_own_folder = Vec::new();
-        for folder in self.repositories(&user_config)? {
+        let Repositories { folders, attributes, .. } = self.repositories(&user_config)?;
+        for folder in folders {
             let code = code_for_git_started_in(&folder, &user_config, self.disk);
             if code.unknown.contains(&Unknown::Unreadable) {
                 return Err(BlindSpot::unreadable_repository(&folder));
@@ -113,12 +128,18 @@ impl NamedCode {
         }
         outside_own_folder.sort();
         outside_own_folder.dedup();
-        Ok(KnownCode { user_config, outside_own_folder, by_folder: HashMap::new() })
+        Ok(KnownCode {
+            user_config,
+            outside_own_folder,
+            by_folder: HashMap::new(),
+            attributes,
+            with_lockable: OnceLock::new(),
+        })
     }
 
     /// Lists the repositories in all mounts but the scratch folders, where the owner keeps none.
-    fn repositories(&self, user_config: &ConfigSummary) -> Result<Vec<PathBuf>, BlindSpot> {
-        let mut all = Vec::new();
+    fn repositories(&self, user_config: &ConfigSummary) -> Result<Repositories, BlindSpot> {
+        let mut all = Repositories::default();
         for mount in self.mounts.iter().filter(|mount| !mount.kind.is_scratch()) {
             let is_writable = mount.access == Access::Write;
             let found = (self.disk.repositories_in)(&Search {
@@ -131,7 +152,8 @@ impl NamedCode {
             if is_writable && found.is_cut_short {
                 return Err(BlindSpot::large_mount(&mount.guest, MAX_NAMES));
             }
-            all.extend(found.folders);
+            all.folders.extend(found.folders);
+            all.attributes.extend(found.attributes.into_iter().filter(|_| is_writable));
         }
         Ok(all)
     }

@@ -7,6 +7,7 @@ use creel_core::path::{GuestPath, fold};
 use super::bare::{guarded_in_a_bare_repository, is_in_a_bare_repository, lies_in_a_repositorys};
 use super::guarded::Guarded;
 use super::layout::{self, Entry, classify};
+use super::named_code::NamedCode;
 use crate::layer::Source;
 use crate::permit::Holder;
 use crate::protected::{Block, Cover};
@@ -45,6 +46,7 @@ impl Permit {
                 | Guarded::LooseObject
                 | Guarded::Pack
                 | Guarded::PackIndex
+                | Guarded::Cache
                 | Guarded::LfsConfig
                 | Guarded::Attributes,
             )
@@ -106,11 +108,14 @@ impl Permit {
 
     /// Makes the next verdict read the repositories' configs again. A permit serves many calls, and each must see them as they are.
     pub fn forget_repositories(&self) {
-        for (_, block) in self.blocks() {
-            if let Cover::NamedCode(.., code) = &block.cover {
-                code.clear_cache();
-            }
-        }
+        self.named_code().for_each(NamedCode::clear_cache);
+    }
+
+    pub(super) fn named_code(&self) -> impl Iterator<Item = &NamedCode> {
+        self.blocks().filter_map(|(_, block)| match &block.cover {
+            Cover::NamedCode(.., code) => Some(&**code),
+            _ => None,
+        })
     }
 
     pub(super) fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {

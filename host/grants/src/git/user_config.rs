@@ -15,16 +15,17 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
         all.add_template(template);
     }
     for config in places() {
-        let ConfigSummary { included, hooks, has_sparse_index, .. } = match ConfigSummary::of(config.clone(), disk) {
+        let summary = match ConfigSummary::of(config.clone(), disk) {
             Ok(summary) => summary,
             Err(Unknown::Malformed) => ConfigSummary::default(),
             Err(Unknown::Unreadable) => return Err(config),
         };
-        all.has_sparse_index |= has_sparse_index;
-        all.included.extend(included.into_iter().chain([config]));
+        all.has_sparse_index |= summary.has_sparse_index;
+        all.sets_lockable_read_only = all.sets_lockable_read_only.max(summary.sets_lockable_read_only);
+        all.included.extend(summary.included.into_iter().chain([config]));
         // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.
         let is_way_up = |part: &Component<'_>| matches!(part, Component::CurDir | Component::ParentDir);
-        all.hooks.extend(hooks.iter().map(|path| path.components().skip_while(is_way_up).collect()));
+        all.hooks.extend(summary.hooks.iter().map(|path| path.components().skip_while(is_way_up).collect()));
     }
     Ok(all)
 }

@@ -15,7 +15,7 @@ use crate::layers::{Kind, View};
 const PACK_NAMES_WITHIN_BYTES: u64 = 1 << 20;
 
 impl Files {
-    /// Judges giving `new` to the loose object, the pack or the pack's index at `host`. The caller has locked its folder.
+    /// Judges giving `new` to the loose object, the pack, the pack's index or the cache at `host`. The caller has locked its folder.
     pub(super) fn check_objects(
         &self,
         view: View<'_>,
@@ -26,6 +26,11 @@ impl Files {
     ) -> Result {
         if new.size == 0 {
             return Ok(());
+        }
+        if kind == Guarded::Cache {
+            let reason =
+                "git would believe this cache, and creel cannot judge it; leave it out, since git does without";
+            return Err(self.forbid(format_args!("write {asked}"), reason));
         }
         let reading = |file| self.reader_of(file);
         let objects = host.ancestors().nth(2).unwrap_or(host);

@@ -55,6 +55,10 @@ impl Files {
             return Err(self.refuse_lock_name(&asked));
         }
         let guarded = self.permit.guarded(host);
+        // A draft has such a file if a repository has moved in it.
+        if guarded == Some(Guarded::Cache) && after.kind() == Kind::File {
+            *after = Version::default();
+        }
         if let Some(kind) = guarded {
             if after.kind() == Kind::File && after.size() <= kind.judged_bytes() as u64 {
                 *after = after.holding(after.bytes()?);

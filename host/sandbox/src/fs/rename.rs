@@ -122,6 +122,7 @@ impl Files {
         self.changing.moved(&old.host, &new.host, target);
         let mut versions = self.versions.lock();
         if moving.is_dir() {
+            self.follow_spoilt_caches(&old.host, &new.host);
             versions.moved_folder(&old.host);
             versions.moved_folder(&new.host);
         } else {
@@ -173,6 +174,7 @@ impl Files {
             left -= copied;
         }
         self.restore_copy(&old.host, &copy)?;
+        self.adapt_copy_of_cache(&copy, &old.host, &new.host)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
         let mode = self.file_mode(&new.host, copy.metadata()?.permissions().mode());
@@ -206,8 +208,9 @@ impl Files {
                 return Ok(());
             }
             let content = self.content_at(was, kind)?;
-            // A bare repository in a new place is a new one.
-            let old = if kind == Guarded::Head { &JudgedContent::default() } else { &content };
+            // A bare repository in a new place is a new one, and so is a `lockable` line.
+            let is_new = matches!(kind, Guarded::Head | Guarded::Attributes);
+            let old = if is_new { &JudgedContent::default() } else { &content };
             return self.check_content(kind, will_be, asked, old, &content);
         }
         self.check_removal(was, asked)?;

@@ -141,6 +141,7 @@ fn a_program_cannot_choose_which_files_lose_their_write_bits() {
         "echo '* lockable' > .git/info/attributes",
         "cp art/.gitattributes new; mv new .gitattributes",
         "echo > art/.gitattributes",
+        "mv art moved",
     ] {
         session.exec(script).fails(&["a line with `lockable`"]);
     }
@@ -148,6 +149,40 @@ fn a_program_cannot_choose_which_files_lose_their_write_bits() {
         .exec("rm .gitattributes; mkdir refs; mv new refs/a; ln -s refs/a .gitattributes")
         .fails(&["cannot be a link"]);
     assert_eq!(session.exec("echo '*.md text' >> art/.gitattributes; wc -l < art/.gitattributes").ok(), "2\n");
+}
+
+#[test]
+fn where_files_are_lockable_a_program_commits_only_once_the_hook_leaves_their_modes_alone() {
+    for attributes in ["art/.gitattributes", ".git/info/attributes"] {
+        let world = world();
+        let setup =
+            format!("git init -q; git lfs install; commit a one; mkdir art; echo '*.psd lockable' > {attributes}");
+        outside(&world, &format!("{setup}; printf '[lfs]\nsetLockableReadOnly = false' > ../off")).ok();
+        let is_refused = |script: &str| {
+            world.exec(script).fails(&[attributes, "git config lfs.setLockableReadOnly false"]);
+        };
+        for script in
+            ["touch b; git add b", "git update-ref HEAD $(git commit-tree -m two HEAD:)", "git pack-refs --all"]
+        {
+            is_refused(script);
+        }
+        for setting in [
+            "lfs.setLockableReadOnly ''",
+            "--global lfs.setLockableReadOnly false; git config lfs.setLockableReadOnly true",
+            "--global --unset lfs.setLockableReadOnly; git config --unset lfs.setLockableReadOnly; git config include.path $PWD/../off",
+        ] {
+            outside(&world, &format!("git config {setting}")).ok();
+            is_refused("git add b");
+        }
+        outside(&world, "git config lfs.setLockableReadOnly false").ok();
+        works(
+            &world,
+            "commit b two; git worktree add -q other; cd other; commit c three; git init -q /tmp/a; cd /tmp/a; commit d four",
+        );
+        is_refused("git init -q new && cd new && touch e && git add e");
+        outside(&world, "git config --global lfs.setLockableReadOnly false").ok();
+        works(&world, "rm -rf new; git init -q new; cd new; commit e five");
+    }
 }
 
 #[test]

@@ -51,6 +51,16 @@ fn an_undo_puts_the_operators_link_back_only_if_nothing_can_have_come_to_lead_th
 }
 
 #[test]
+fn an_undo_puts_the_owners_caches_back() {
+    let world = world_of_two();
+    outside(&world, "git init -q; commit a one; git commit-graph write --reachable").ok();
+    world.exec("rm -f .git/objects/info/commit-graph").ok();
+    in_another_session(&world, "touch other");
+    world.creel(&["undo"]).ok();
+    assert!(world.path("ws/.git/objects/info/commit-graph").exists());
+}
+
+#[test]
 fn an_undo_that_leaves_a_pointer_does_not_put_the_link_back_through_which_it_leads() {
     let world = world();
     outside(&world, "git init -q ../far; ln -s ../far lib; mkdir -p objects/ab sub").ok();

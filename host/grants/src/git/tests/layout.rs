@@ -118,7 +118,7 @@ fn a_lock_can_steer_git_as_its_file_can() {
 fn a_mount_that_is_too_large_to_search_for_hooks_is_read_only() {
     let config = crate::tests::config("{ agents: { defaults: { grants: { programs: ['git'] } } } }");
     let disk = crate::Disk {
-        repositories_in: |_| crate::Repositories { folders: Vec::new(), is_cut_short: true },
+        repositories_in: |_| crate::Repositories { is_cut_short: true, ..Default::default() },
         ..programs().disk
     };
     let permit = crate::Authority::resolve(&config, &crate::tests::root("main"), disk).unwrap().file_tools_permit();
@@ -129,7 +129,7 @@ fn a_mount_that_is_too_large_to_search_for_hooks_is_read_only() {
 fn nothing_is_writable_while_a_config_cannot_be_opened() {
     let config = crate::tests::config("{ agents: { defaults: { grants: { programs: ['git'] } } } }");
     let disk = crate::Disk {
-        repositories_in: |_| crate::Repositories { folders: vec!["/ws/a".into()], is_cut_short: false },
+        repositories_in: |_| crate::Repositories { folders: vec!["/ws/a".into()], ..Default::default() },
         start_of: |file, _| (!file.ends_with("a/.git/config")).then(Vec::new),
         ..programs().disk
     };
