@@ -37,6 +37,7 @@ mod suspension;
 mod system;
 mod terms;
 mod tmpfs;
+mod unowned_memory;
 mod view;
 mod watchdog;
 

@@ -21,7 +21,7 @@ pub fn check_machine() -> Result<Option<String>, Unavailable> {
 
 fn lack_of_cgroup(cause: &io::Error) -> String {
     format!(
-        "a hostile program can get past its memory limit here, because {cause}. Start creel from a login session of \
+        "programs' memory is counted only roughly here, because {cause}. For an exact count, start creel from a login session of \
          systemd, or with `creel service install`"
     )
 }

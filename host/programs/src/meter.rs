@@ -10,6 +10,7 @@ use crate::account::Account;
 use crate::census::{Census, Count};
 use crate::cgroup::Cgroup;
 use crate::tmpfs::Tmpfs;
+use crate::unowned_memory::UnownedMemory;
 
 /// Runtimes and compilers have many threads, so those get a limit of their own.
 pub(crate) fn max_threads(limits: &ProgramLimits) -> u64 {
@@ -21,6 +22,8 @@ pub(crate) struct Meter {
     account: Arc<Account>,
     tmpfs: Arc<Tmpfs>,
     cgroup: Option<Arc<Cgroup>>,
+    /// It stands in for a cgroup, where there is none.
+    unowned_memory: Option<UnownedMemory>,
     /// What this program has added to its account's counts.
     counted: Count,
 }
@@ -28,9 +31,11 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn new(limits: ProgramLimits, account: Arc<Account>, tmpfs: Arc<Tmpfs>) -> io::Result<Self> {
         // The kernel charges a file in the tmpfs to the cgroup that wrote it, so there must be room for those too.
-        let cgroup = account.cgroup(limits.memory_bytes().saturating_add(tmpfs.capacity()));
+        let most_bytes = limits.memory_bytes().saturating_add(tmpfs.capacity());
+        let cgroup = account.cgroup(most_bytes);
         let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
-        Ok(Self { limits, account, tmpfs, cgroup, counted: Count::default() })
+        let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(most_bytes)).transpose()?;
+        Ok(Self { limits, account, tmpfs, cgroup, unowned_memory, counted: Count::default() })
     }
 
     /// The cgroup that the program must start in.
@@ -50,6 +55,13 @@ impl Meter {
             (format!("limit of {} threads", max_threads(&limits)), "processes")
         } else if memory_bytes > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
+        } else if let Some(growth) = self.unowned_memory.as_mut().map_or(Ok(None), UnownedMemory::excessive_growth)? {
+            return Ok(Some(format!(
+                "the program was stopped at its memory limit of {} MiB (grants.limits.programs.memoryMb): memory that belongs to no \
+                 process has grown by {} MiB since it started. Without a cgroup, creel cannot tell whose that is; see `creel check`",
+                limits.memory_bytes() >> 20,
+                growth >> 20
+            )));
         } else {
             return Ok(self.write_or_oom_failure());
         };

@@ -16,7 +16,7 @@ pub(crate) fn read_of_a_live_thread(pid: u32, file: &str, field: &str) -> String
 /// Adds up the numbers on the lines that start with one of `fields`.
 pub(crate) fn sum_of_fields(text: &str, fields: &[&str]) -> u64 {
     let value = |line: &str| {
-        let rest = fields.iter().find_map(|field| line.strip_prefix(field))?;
+        let rest = fields.iter().find_map(|field| line.trim_start().strip_prefix(field))?;
         rest.split_whitespace().next()?.parse::<u64>().ok()
     };
     text.lines().filter_map(value).sum()

@@ -181,7 +181,7 @@ fn check_says_where_programs_have_no_cgroup() {
         return eprintln!("Skipped: only root can mount.");
     }
     let world = World::new().programs(&["git"]);
-    world.start_with_tmpfs_at("/sys/fs/cgroup", "check").finish().ends(0, &["past its memory limit", "creel service"]);
+    world.start_with_tmpfs_at("/sys/fs/cgroup", "check").finish().ends(0, &["counted only roughly", "creel service"]);
 }
 
 #[test]

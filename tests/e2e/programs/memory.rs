@@ -1,12 +1,20 @@
 //! Programs that go past `memoryMb`. Each has a bound of its own, so it is harmless without the guard.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::processes_with;
 use super::trial::{Trial, python};
 use crate::support::*;
 
 const V1_ROOT: &str = "/sys/fs/cgroup/memory";
+
+/// Without a cgroup, a program is stopped for the unowned memory of other tests too.
+static HOLDING_UNOWNED_MEMORY: Mutex<()> = Mutex::new(());
+
+fn alone() -> MutexGuard<'static, ()> {
+    HOLDING_UNOWNED_MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Here `/proc` alone counts the memory. Only root's creel could get a cgroup in a test.
 fn without_a_cgroup(megabytes: u32) -> Trial {
@@ -28,6 +36,7 @@ fn with_a_cgroup(megabytes: u32) -> Option<Trial> {
 
 #[test]
 fn a_memory_hog_is_ended_however_it_holds_the_memory() {
+    let _alone = alone();
     let mut trial = without_a_cgroup(64);
     trial.run(&python("held = megabyte * 8")).ok();
     for hog in [
@@ -47,6 +56,7 @@ fn a_memory_hog_is_ended_however_it_holds_the_memory() {
 
 #[test]
 fn memory_is_counted_once_while_a_new_child_borrows_it_and_still_once_main_threads_have_exited() {
+    let _alone = alone();
     let mut trial = without_a_cgroup(100);
     // The child waits to open the FIFO, before it runs its own program.
     let spawner = "
@@ -64,6 +74,7 @@ ctypes.CDLL(None).pthread_exit(0)";
 
 #[test]
 fn shared_segments_which_belong_to_no_process_cannot_hold_more_than_the_limit_of_memory() {
+    let _alone = alone();
     let mut trial = without_a_cgroup(64);
     let hog = "
 shmget = ctypes.CDLL(None).shmget
@@ -80,6 +91,7 @@ print(64 * semaphores + sum(size for size in sizes if shmget(0, size, 0o600) >= 
 
 #[test]
 fn memory_in_the_buffers_of_sockets_and_pipes_is_counted() {
+    let _alone = alone();
     let mut trial = without_a_cgroup(64);
     let hog = "
 pairs = [socket.socketpair() for _ in range(1000)]
@@ -96,22 +108,38 @@ time.sleep(20)";
     trial.end();
 }
 
-#[test]
-fn a_cgroup_counts_memory_that_proc_does_not_show() {
-    let Some(mut trial) = with_a_cgroup(64) else { return };
-    let partly_unmapped = "
+/// Holds 8 MiB for each of its `COUNT` mappings, of which `/proc` shows one page.
+const PARTLY_UNMAPPED: &str = "
 held = []
-for _ in range(12):
+for _ in range(COUNT):
     held.append(mmap.mmap(-1, 8 << 20)); [held[-1].write(megabyte) for _ in range(8)]
     start = ctypes.addressof(ctypes.c_char.from_buffer(held[-1]))
-    ctypes.CDLL(None).munmap(ctypes.c_void_p(start + 4096), (8 << 20) - 4096)";
-    let in_queues = "
-server = socket.create_server((\"127.0.0.1\", 0), backlog=99)
-held = [socket.create_connection(server.getsockname()) for _ in range(50)]
+    ctypes.CDLL(None).munmap(ctypes.c_void_p(start + 4096), (8 << 20) - 4096)
+time.sleep(20)";
+/// Holds up to 4 MiB for each of its `COUNT` connections.
+const IN_QUEUES: &str = "
+server = socket.create_server((\"127.0.0.1\", 0), backlog=COUNT)
+held = [socket.create_connection(server.getsockname()) for _ in range(COUNT)]
 for sender in held:
-    sender.setblocking(False); sender.send(megabyte * 4)";
-    for hog in [partly_unmapped, in_queues] {
-        trial.meets("memoryMb", &python(&format!("{hog}\ntime.sleep(20)")));
+    sender.setblocking(False); sender.send(megabyte * 4)
+time.sleep(20)";
+
+#[test]
+fn a_cgroup_counts_memory_that_proc_does_not_show() {
+    let _alone = alone();
+    let Some(mut trial) = with_a_cgroup(64) else { return };
+    for (hog, count) in [(PARTLY_UNMAPPED, "12"), (IN_QUEUES, "50")] {
+        trial.meets("memoryMb", &python(&hog.replace("COUNT", count)));
+    }
+    trial.end();
+}
+
+#[test]
+fn without_a_cgroup_a_hog_is_ended_by_the_growth_of_what_belongs_to_no_process() {
+    let _alone = alone();
+    let mut trial = without_a_cgroup(128);
+    for (hog, count) in [(PARTLY_UNMAPPED, "80"), (IN_QUEUES, "200")] {
+        trial.run(&python(&hog.replace("COUNT", count))).fails(&["memoryMb", "belongs to no process"]);
     }
     trial.end();
 }

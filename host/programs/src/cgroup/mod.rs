@@ -10,9 +10,10 @@ mod waiting_shell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub(crate) use self::parent::Parent;
-use self::parent::Version;
+use self::parent::{Version, current_cgroup, members_with_creel};
 use crate::proc::sum_of_fields;
 
 /// Dropping it removes the cgroup, which must have no process by then.
@@ -74,31 +75,48 @@ impl Drop for Cgroup {
     }
 }
 
+/// What belongs to no process in the cgroup that creel runs in, such as its container's. `None` unless version 2 counts that.
+pub(crate) fn unowned_bytes_around_creel() -> Option<io::Result<u64>> {
+    static STATISTICS: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let find = || {
+        let (_, folder) = current_cgroup().ok().filter(|(version, _)| *version == Version::V2)?;
+        Some(folder.join("memory.stat")).filter(|file| file.exists() && members_with_creel(&folder).is_ok())
+    };
+    let statistics = std::fs::read_to_string(STATISTICS.get_or_init(find).as_ref()?);
+    Some(statistics.map(|statistics| Usage::in_v2(&statistics, "")).map(|usage| usage.shared + usage.kernel))
+}
+
 /// The bytes in a cgroup that the kernel cannot drop, as it can a cached file.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Usage {
     /// Shared mappings and swap. The kernel does not tell them from files in a tmpfs.
     shared: u64,
-    other: u64,
+    private: u64,
+    /// Sockets' queues, and the kernel's own objects.
+    kernel: u64,
 }
 
 impl Usage {
     /// The kernel's own objects are left out, since version 1 does not tell them from its caches. The limit still covers them.
     fn in_v1(statistics: &str, tcp_bytes: &str) -> Self {
-        let other = sum_of_fields(statistics, &["rss "]) + number_in(tcp_bytes);
-        Self { shared: sum_of_fields(statistics, &["shmem ", "swap "]), other }
+        let sum = |fields: &[&str]| sum_of_fields(statistics, fields);
+        Self { shared: sum(&["shmem ", "swap "]), private: sum(&["rss "]), kernel: number_in(tcp_bytes) }
     }
 
     fn in_v2(statistics: &str, swap_bytes: &str) -> Self {
         let sum = |fields: &[&str]| sum_of_fields(statistics, fields);
         // Before Linux 5.18 there is no such line, and only the limit covers these.
-        let kernel = sum(&["kernel "]).saturating_sub(sum(&["slab_reclaimable "]));
-        Self { shared: sum(&["shmem "]) + number_in(swap_bytes), other: sum(&["anon ", "sock "]) + kernel }
+        let objects = sum(&["kernel "]).saturating_sub(sum(&["slab_reclaimable "]));
+        Self {
+            shared: sum(&["shmem "]) + number_in(swap_bytes),
+            private: sum(&["anon "]),
+            kernel: sum(&["sock "]) + objects,
+        }
     }
 
     /// The total without the compartment's tmpfs, which has a limit of its own, and now holds `tmpfs_bytes`.
     pub fn beside_tmpfs(&self, tmpfs_bytes: u64) -> u64 {
-        self.other + self.shared.saturating_sub(tmpfs_bytes)
+        self.private + self.kernel + self.shared.saturating_sub(tmpfs_bytes)
     }
 }
 
@@ -113,7 +131,7 @@ mod tests {
     #[test]
     fn caches_and_the_tmpfs_are_not_counted_in_either_version() {
         let v1 = "cache 9000\nrss 1\nrss_huge 9000\nshmem 20\nswap 300\nswapcached 9000\ntotal_rss 9000\n";
-        assert_eq!(Usage::in_v1(v1, "4\n"), Usage { shared: 320, other: 5 });
+        assert_eq!(Usage::in_v1(v1, "4\n"), Usage { shared: 320, private: 1, kernel: 4 });
         let v2 =
             "anon 1\nfile 9000\nkernel 9050\nkernel_stack 7\nsock 4\nshmem 20\nanon_thp 9\nslab_reclaimable 9000\n";
         let usage = Usage::in_v2(v2, "300\n");

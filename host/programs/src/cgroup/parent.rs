@@ -65,11 +65,7 @@ impl Parent {
     fn claim_folder(version: Version, folder: &Path) -> io::Result<Self> {
         rustix::fs::access(folder, Access::WRITE_OK)
             .map_err(|_| io::Error::other("creel may not write to its cgroup"))?;
-        let members: Vec<u32> = words_in(folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
-        // In a container, the path may be that of another cgroup.
-        if !members.contains(&std::process::id()) {
-            return Err(io::Error::other("creel cannot find its own cgroup"));
-        }
+        let members = members_with_creel(folder)?;
         if version == Version::V2 {
             let_children_have_limits(folder, &members)?;
         }
@@ -79,7 +75,17 @@ impl Parent {
     }
 }
 
-fn current_cgroup() -> io::Result<(Version, PathBuf)> {
+/// Fails if creel is not among them. In a container, the path may be that of another cgroup.
+pub(super) fn members_with_creel(folder: &Path) -> io::Result<Vec<u32>> {
+    let members: Vec<u32> = words_in(folder, "cgroup.procs")?.iter().flat_map(|pid| pid.parse()).collect();
+    if members.contains(&std::process::id()) {
+        Ok(members)
+    } else {
+        Err(io::Error::other("creel cannot find its own cgroup"))
+    }
+}
+
+pub(super) fn current_cgroup() -> io::Result<(Version, PathBuf)> {
     own_cgroup(&std::fs::read_to_string("/proc/self/cgroup")?)
         .ok_or_else(|| io::Error::other("creel is in no memory cgroup"))
 }
