@@ -11,7 +11,7 @@ use super::change::{Change, Changes};
 use super::destination::apply;
 use super::error::{Error, Result};
 use super::plan::Finish;
-use super::three_way::{Edits, merge};
+use super::three_way::{Edits, is_object_that_stays, merge};
 use super::transaction::Transaction;
 use crate::disk::trail;
 use crate::fs::{self, Files, lock_draft};
@@ -97,10 +97,14 @@ impl Merge<'_> {
         }
         let view = View::new(&destination);
         let mut edits = Edits::new(view);
+        let is_removed =
+            |host: &Path| changes.by_path.get(host).is_some_and(|change| change.after.kind() == Kind::Missing);
         for (host, change) in &changes.by_path {
             let current = view.version(host)?;
             let merged = merge(host, change, &current)?;
-            edits.add(host, current, merged)?;
+            if !(is_removed(host) && is_object_that_stays(host, &merged, is_removed)) {
+                edits.add(host, current, merged)?;
+            }
         }
         let mut edits = edits.finish()?;
         let mut git_locks = Vec::new();

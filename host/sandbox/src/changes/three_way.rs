@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use creel_grants::git::{POINTER, can_steer_git, is_in_git_folder, is_object_in_git_folder};
+use creel_grants::git::{POINTER, can_steer_git, is_in_git_folder, is_object, is_object_in_git_folder};
 use similar::TextMerge;
 
 use super::change::{ByPath, Change, means_the_same};
@@ -37,6 +37,19 @@ pub(super) fn merge(host: &Path, change: &Change, current: &Version) -> io::Resu
         (_, _, Kind::Missing) => Err("somebody else has removed it"),
         _ => Err("somebody else has changed it"),
     })
+}
+
+pub(super) fn is_removal(result: &Merged) -> bool {
+    result.as_ref().is_ok_and(|version| version.kind() == Kind::Missing)
+}
+
+/// A git object is never taken out of a repository that stays. A commit, stash or tag on the other side may need it.
+pub(super) fn is_object_that_stays(host: &Path, result: &Merged, is_removed: impl Fn(&Path) -> bool) -> bool {
+    let is_in_a_bare_repository = || is_object(host) && !is_in_git_folder(host) && can_steer_git(host, DISK);
+    // A conflict over an object means only that git has touched it.
+    (is_removal(result) || result.is_err())
+        && (is_object_in_git_folder(host) || is_in_a_bare_repository())
+        && !host.ancestors().any(|folder| folder.ends_with("objects") && is_removed(folder))
 }
 
 fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Result<Merged> {

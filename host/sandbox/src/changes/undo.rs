@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use creel_core::Home;
 use creel_core::path::within;
 use creel_grants::Chain;
-use creel_grants::git::is_object_in_git_folder;
 
 use super::bare::check_makes_no_repository;
 use super::change::{ByPath, Change, Changes, means_the_same};
@@ -17,7 +16,7 @@ use super::error::{Conflict, Error, Result};
 use super::history::{History, LoggedPart, PARTLY_UNDONE, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
-use super::three_way::{Edits, Merged, merge};
+use super::three_way::{Edits, Merged, is_object_that_stays, is_removal, merge};
 use super::transaction::{Placed, Transaction};
 use crate::fs::{Files, Since};
 use crate::layers::log::{Log, Record};
@@ -76,9 +75,10 @@ impl History {
         paths.retain(|host, _| !is_left_out(host));
 
         let mut edits = Edits::new(View::disk());
+        let is_removed = |host: &Path| paths.get(host).is_some_and(|path| is_removal(&path.result));
         for (host, Undoing { now, result, .. }) in &paths {
             let result = match result {
-                _ if is_object_that_stays(host, result, &paths) => continue,
+                _ if is_object_that_stays(host, result, is_removed) => continue,
                 Ok(version)
                     if !version.is_lost() && unrestored.may_be(host, now)? && !version.has_content_of(now)? =>
                 {
@@ -175,15 +175,6 @@ fn take_back(host: &Path, change: Change, later: Version, is_entangled: bool) ->
         version.set_owner(owner);
     }
     Ok(merged)
-}
-
-/// A git object is never taken out of a repository that stays. A later commit, stash or tag may need it.
-fn is_object_that_stays(host: &Path, result: &Merged, paths: &BTreeMap<PathBuf, Undoing>) -> bool {
-    let goes = |result: &Merged| result.as_ref().is_ok_and(|version| version.kind() == Kind::Missing);
-    let repository_goes =
-        |folder: &Path| folder.ends_with("objects") && paths.get(folder).is_some_and(|path| goes(&path.result));
-    // A conflict over an object means only that git has touched it.
-    is_object_in_git_folder(host) && (goes(result) || result.is_err()) && !host.ancestors().any(repository_goes)
 }
 
 /// A restored file is a new one to the disk. This lets the requests before it know it for what they left.

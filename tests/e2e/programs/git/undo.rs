@@ -109,3 +109,21 @@ fn an_undo_does_not_put_a_pack_back_beside_another_index() {
     .ok();
     world.creel(&["undo"]).ends(1, &[".pack: an agent could not have made it"]);
 }
+
+#[test]
+fn neither_a_merge_nor_an_undo_takes_out_an_object_that_the_owner_has_come_to_need() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    let lost =
+        outside(&world, "git init -q; commit a one; commit a two; git rev-parse HEAD; git reset -q --hard HEAD~").ok();
+    let prune = "git reflog expire --expire=now --all; git prune";
+    world.creel(&["run", "--draft", &json!([["exec", { "command": prune }]]).to_string()]).ok();
+    outside(&world, &format!("git branch kept {lost}")).ok();
+    world.creel(&["merge"]).ok();
+    outside(&world, "git fsck; git init -q --bare bare").ok();
+
+    world.exec("git push -q /workspace/bare kept").ok();
+    outside(&world, "git -C bare branch other kept").ok();
+    world.creel(&["undo"]).ok();
+    assert_eq!(outside(&world, "git -C bare branch; git -C bare show other:a").ok(), "  other\ntwo\n");
+}
