@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use creel_core::path::{GuestPath, is_in_system_folder, within};
+use creel_core::path::{GuestPath, is_in_system_folder};
 use creel_core::rules::ProgramRule;
 use creel_grants::{Claim, FileOp, MountKind, Permit, Refusal};
 use creel_runtime::Error;
@@ -159,10 +159,12 @@ fn file_verdict(
     // The system's folders are bound into a compartment, so no verdict is asked about them.
     let is_in_system = is_in_system_folder(guest.as_path())
         && is_in_system_folder(&real)
-        && !permit.private_places().iter().any(|place| within(&real, place))
+        && !permit.is_in_private_place(&real)
         && permit.mounts().holding(&real).is_none();
     let condition = if is_write && permit.guarded(&real).is_some() {
         "Only a native program may, and the content decides: what could make git run code is refused."
+    } else if is_in_system {
+        "Only a native program may, and only if the file's mode lets it."
     } else {
         "Only a native program may."
     };

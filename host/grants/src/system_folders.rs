@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{SYSTEM_FOLDERS, fold, is_in_system_folder};
+use creel_core::path::{SYSTEM_FOLDERS, below, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
 use crate::Permit;
@@ -19,6 +19,12 @@ impl Permit {
         // Every agent's workspace is private, so that one in `/usr` cannot be read past its rules.
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
         hidden.chain(workspaces).collect()
+    }
+
+    /// Whether `host` lies in one of [`Self::private_places`], in any letter case.
+    pub fn is_in_private_place(&self, host: &Path) -> bool {
+        let folded = fold(host);
+        self.private_places().iter().any(|place| below(&folded, &fold(place)).is_some())
     }
 
     /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.

@@ -47,7 +47,7 @@ pub use environment::search_path;
 pub use launcher::CompartmentLauncher;
 pub use machine::check_machine;
 pub use namespaces::Unavailable;
-pub use search::check_start;
+pub use search::{check_rules_can_hold, check_start};
 pub use server::{ServerProgram, StartedServer};
 pub use system::needs_no_grant;
 pub use terms::{Overseer, RecordEnd, Terms};

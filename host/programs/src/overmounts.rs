@@ -2,6 +2,7 @@
 //!
 //! A workspace or a grant there is served from the view. Creel's home and hidden folders become empty.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::os::fd::OwnedFd;
@@ -9,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use creel_core::path::{SYSTEM_FOLDERS, is_in_system_folder, within};
+use creel_core::path::{SYSTEM_FOLDERS, fold, is_in_system_folder, within};
 use creel_grants::{Permit, Refusal};
 use creel_sandbox::fs::trail;
 use rustix::fs::{Mode, OFlags, Stat};
@@ -79,7 +80,8 @@ fn spellings_of_mounts(permit: &Permit) -> Vec<&Path> {
 /// The places in the system folders that lie in a mount or are hidden, and that a program could reach.
 fn private_places(permit: &Permit) -> Vec<PathBuf> {
     let mounts = spellings_of_mounts(permit);
-    let mut places: Vec<PathBuf> = mounts.iter().map(PathBuf::from).chain(permit.private_places()).collect();
+    let hidden = permit.private_places().into_iter().filter(|place| is_in_system_folder(place));
+    let mut places: Vec<PathBuf> = mounts.iter().map(PathBuf::from).chain(hidden.flat_map(spellings_on_disk)).collect();
     // A grant of `/` contains every system folder.
     if mounts.contains(&Path::new("/")) {
         places.extend(real_system_folders().map(PathBuf::from));
@@ -89,6 +91,19 @@ fn private_places(permit: &Permit) -> Vec<PathBuf> {
         .retain(|place| is_in_system_folder(place) && trail(place).real == *place && !is_missing_system_folder(place));
     places.retain(|place| can_be_reached(place));
     places
+}
+
+/// Rules ignore letter case, so each path that differs from `place` only in that is private too. If none exists, it returns `place`.
+fn spellings_on_disk(place: PathBuf) -> Vec<PathBuf> {
+    let mut spellings = vec![PathBuf::from("/")];
+    for name in place.iter().skip(1) {
+        let entries = spellings.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+        let alike = entries.filter(|entry| fold(entry.file_name()) == fold(name)).map(|entry| entry.path());
+        // A folder may be closed to a listing, and open to whoever knows the name.
+        let same = spellings.iter().map(|folder| folder.join(name)).filter(|path| path.exists());
+        spellings = Vec::from_iter(alike.chain(same).collect::<BTreeSet<_>>());
+    }
+    if spellings.is_empty() { vec![place] } else { spellings }
 }
 
 /// Root's programs run as another user. What is closed to that user needs no cover, and bubblewrap could not mount one there.
@@ -118,6 +133,6 @@ fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {
 fn cannot_cover(place: &Path) -> Refusal {
     let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
     let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists. \
-        To hide a name in the mounts alone, give its pattern no leading slash";
+        To hide a name in the mounts alone, give its pattern no leading slash, and let no hidden name there be a link into /usr";
     Refusal::new("start a program", "host", reason, Some(fix.into()))
 }

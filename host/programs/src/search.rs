@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::path::{GuestPath, WORKSPACE, within};
 use creel_core::rules::ProgramRule;
 use creel_core::text;
-use creel_grants::Permit;
+use creel_grants::{Permit, Refusal};
 use creel_sandbox::fs::visible_program;
 use creel_sandbox::programs::StartError;
 
@@ -19,6 +19,11 @@ pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, Start
     Overmounts::under(permit)?;
     check(permit, &found)?;
     Ok(found.path.as_path().into())
+}
+
+/// Fails if the rules of `permit` let no program start at all.
+pub fn check_rules_can_hold(permit: &Arc<Permit>) -> Result<(), Refusal> {
+    Overmounts::under(permit).map(drop)
 }
 
 pub(crate) struct Found {

@@ -206,14 +206,16 @@ fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_
 fn a_mirror_shows_no_hidden_folder_and_nothing_of_creels_own_process() {
     let Some(folder) = system_folder() else { return };
     let [keys, workspace] = ["above/keys", "app"].map(|name| folder.path().join(name));
-    for (folder, name) in [(&keys, "key"), (&workspace, ".env"), (&workspace, "notes")] {
+    for (folder, name) in
+        [(&keys, "key"), (&folder.path().join("above/KEYS"), "key"), (&workspace, ".env"), (&workspace, "notes")]
+    {
         std::fs::create_dir_all(folder).unwrap();
         std::fs::write(folder.join(name), name).unwrap();
     }
     let grants = json!({ "hide": [keys, ".env"] });
     let world = World::new().programs(&["*"]).defaults(json!({ "workspace": workspace, "grants": grants }));
     let mut session = session_with_a_mirror(&world, folder.path());
-    let show_all = "cat mounted/self/status app/{notes,.env} above/keys/key; ls mounted; ls above/keys";
+    let show_all = "cat mounted/self/status app/{notes,.env} above/{keys,KEYS}/key; ls mounted; ls above/keys";
     let wait = "touch /workspace/up; until test -e /workspace/go; do sleep 0.02; done";
     let script = format!("{wait}; sleep 0.2; cd {:?}; {show_all}", folder.path());
     session.begin("exec", json!({ "command": script }));
@@ -263,4 +265,26 @@ fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
         hiding(pattern).exec("cat /etc/ld.so.conf").ok();
     }
     hiding("/etc/*.conf").exec("cat /etc/ld.so.conf").fails(&["No such file"]);
+}
+
+#[test]
+fn check_says_so_if_a_rule_lets_no_program_start_and_a_call_says_it_once() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": ["/proc/cpuinfo"] } }));
+    world.creel(&["check"]).ends(0, &["refused: start a program", "from grants.hide"]);
+    assert_eq!(world.exec("true").text.matches("refused: start a program").count(), 1);
+}
+
+#[test]
+fn a_hidden_folder_is_covered_in_every_letter_case() {
+    let Some(folder) = system_folder() else { return };
+    let keys = ["a/keys", "a/KEYS", "A/keys"].map(|name| folder.path().join(name));
+    for folder in &keys {
+        std::fs::create_dir_all(folder).unwrap();
+        std::fs::write(folder.join("key"), "hidden text").unwrap();
+    }
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [keys[0]] } }));
+    for key in keys.map(|folder| folder.join("key").display().to_string()) {
+        world.exec(&format!("cat {key}")).fails(&["No such file"]);
+        assert_ne!(world.creel(&["explain", "read", &key]).code, 0);
+    }
 }

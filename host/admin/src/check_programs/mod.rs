@@ -59,6 +59,9 @@ fn agent_warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>, agent: &Agen
     }
     let permit = shell.plugin.as_ref().and_then(|plugin| gate.access.programs_permit(plugin, shell.traits.network));
     let Some(permit) = permit else { return Ok(warnings) };
+    if let Err(refusal) = creel_programs::check_rules_can_hold(&permit) {
+        warnings.push(refusal.to_string());
+    }
     for program in agent.grants.programs.iter().filter(|rule| !rule.is_any()) {
         if let Err(StartError::NotFound(why)) = creel_programs::check_start(&permit, program.as_str()) {
             warnings.push(format!("the granted program {why}"));

@@ -5,10 +5,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cap_std::fs::Metadata;
-use creel_core::path::{GuestPath, within};
+use creel_core::path::{GuestPath, below, fold, within};
 use creel_grants::Permit;
 use creel_sandbox::fs::{OnDisk, open_without_links};
 use fuser::FileType;
@@ -23,7 +23,7 @@ const OTHERS_MAY_ENTER: u32 = 0o001;
 pub(super) struct Mirror {
     folders: Vec<&'static str>,
     /// These have overmounts too, but the kernel drops one whenever the view makes it forget the name beneath.
-    private_places: Vec<PathBuf>,
+    folded_private_places: Vec<String>,
     /// Root's programs run as another user.
     is_root: bool,
 }
@@ -31,7 +31,8 @@ pub(super) struct Mirror {
 impl Mirror {
     pub fn new(folders: &[&'static str], permit: &Permit) -> Self {
         let private_places = if folders.is_empty() { Vec::new() } else { permit.private_places() };
-        Self { folders: folders.into(), private_places, is_root: rustix::process::geteuid().is_root() }
+        let folded_private_places = private_places.iter().map(fold).collect();
+        Self { folders: folders.into(), folded_private_places, is_root: rustix::process::geteuid().is_root() }
     }
 
     /// A mount in a system folder keeps its own rules.
@@ -61,8 +62,9 @@ impl Mirror {
     }
 
     fn check_folder(&self, folder: &Path, needed: u32) -> io::Result<()> {
+        let folded = fold(folder);
         // In a `/proc` that is mounted there, creel would read its own variables and memory.
-        if self.private_places.iter().any(|place| within(folder, place))
+        if self.folded_private_places.iter().any(|place| below(&folded, place).is_some())
             || rustix::fs::statfs(folder)?.f_type == PROC_SUPER_MAGIC
         {
             return Err(Errno::NOENT.into());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::MetadataExt;
 use creel_core::config::Access;
-use creel_core::path::{GuestPath, is_in_system_folder, within};
+use creel_core::path::{GuestPath, is_in_system_folder};
 use creel_grants::{FileOp, Permit};
 
 use crate::layers::{View, trail_for};
@@ -13,7 +13,7 @@ use crate::layers::{View, trail_for};
 pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
     let is_visible = |host: &Path| match permit.mounts().holding(host) {
         Some(mount) => permit.check_file(FileOp::Read, mount, host, &GuestPath::new(host)).is_ok(),
-        None => is_in_system_folder(host) && !permit.private_places().iter().any(|place| within(host, place)),
+        None => is_in_system_folder(host) && !permit.is_in_private_place(host),
     };
     let real = trail_for(permit, host).real;
     let is_executable = View::new(permit.drafts_over(&real))
