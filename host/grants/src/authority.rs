@@ -13,9 +13,10 @@ use crate::approvals::ExtraGrant;
 use crate::chain::Drafts;
 use crate::layer::{Layer, LayerSummary, Source};
 use crate::protected::{
-    Block, Cover, PRIVATE_FILES, PROTECTED_LINK_LEVELS, Roots, SHARED_PROMPT_FILES, cover_link_targets,
-    guard_repositories,
+    Block, Cover, PRIVATE_FILES, PROTECTED_LINK_LEVELS, SHARED_PROMPT_FILES, cover_link_targets, guard_repositories,
 };
+use crate::roots::Roots;
+use crate::writable::Writable;
 use crate::{Chain, Disk, Mount, MountKind, Mounts, Narrower, Refusal, Step, Trail, chain};
 
 /// What a session may do. Every layer must allow a call; they are never merged, so each refusal knows its layer.
@@ -336,7 +337,7 @@ fn agent_layer(config: &Config, agent: &Agent, mounts: &Mounts, disk: Disk) -> L
         reason: "files that run code outside the sandbox are read-only",
         fix: Some(format!("add a pattern for it to grants.writable of agent {id}")),
     };
-    blocks.push(runs_code(Cover::RunsCode(grants.writable.clone(), roots.clone())));
+    blocks.push(runs_code(Cover::RunsCode(Writable::new(grants.writable.clone()), roots.clone())));
     // Agents share folders, so another's git may run what this one writes. A confined outside agent is a program too.
     let has_programs = |agent: &Agent| !agent.grants.programs.is_empty();
     if has_programs(agent)

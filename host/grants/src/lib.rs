@@ -28,6 +28,7 @@ pub mod prompt;
 mod protected;
 mod python;
 mod refusal;
+mod roots;
 mod servers;
 pub mod sessions;
 pub mod spawning;
@@ -48,3 +49,4 @@ pub use servers::{PACKAGE, ServerCode};
 
 #[cfg(test)]
 mod tests;
+mod writable;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use creel_core::path::{below, fold, within};
 use creel_core::rules::FilePattern;
 
-use crate::{Disk, Mount, MountKind, Mounts, REPLACEMENT_NAME, Refusal, Trail, git};
+use crate::roots::Roots;
+use crate::writable::{RUNS_CODE, Writable};
+use crate::{Disk, MountKind, Mounts, REPLACEMENT_NAME, Refusal, Trail, git};
 
 /// Hidden from subagents and third-party plugins.
 pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "MEMORY.md", "memory"];
@@ -15,8 +17,6 @@ pub const PRIVATE_FILES: [&str; 6] = ["SOUL.md", "IDENTITY.md", "USER.md", "HEAR
 pub const SHARED_PROMPT_FILES: [&str; 4] = ["AGENTS.md", "TOOLS.md", "skills", ".agents"];
 /// How many levels into a folder of skills or memories a link still protects its target.
 pub const PROTECTED_LINK_LEVELS: u32 = 3;
-/// Git, coding agents and editors run what these hold, outside any sandbox.
-const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
 
 const LOGS_HOLD_VARIABLES: &str = "the logs of git-lfs are hidden, since they hold the variables of whoever ran it";
 
@@ -40,63 +40,14 @@ pub(crate) enum Cover {
     Pattern(Box<FilePattern>, Roots),
     /// Every name that starts with [`REPLACEMENT_NAME`].
     Replacement,
-    /// [`RUNS_CODE`], but for what these patterns cover.
-    RunsCode(Vec<FilePattern>, Roots),
-    /// The settings and hooks of a repository whose folder is not named `.git`, but for what these patterns cover.
-    BareRepository(Vec<FilePattern>, Roots, Disk),
-    /// The hooks and configs that a repository keeps outside its own folder, but for what these patterns cover.
-    NamedCode(Vec<FilePattern>, Roots, Arc<git::NamedCode>),
+    /// [`RUNS_CODE`], but for what `grants.writable` lifts.
+    RunsCode(Writable, Roots),
+    /// The settings and hooks of a repository whose folder is not named `.git`, but for what `grants.writable` lifts.
+    BareRepository(Writable, Roots, Disk),
+    /// The hooks and configs that a repository keeps outside its own folder, but for what `grants.writable` lifts.
+    NamedCode(Writable, Roots, Arc<git::NamedCode>),
     /// The logs that git-lfs keeps in a repository.
     LfsLogs(Disk),
-}
-
-/// The folded host path of each mount, and its two folded spellings. A pattern is tried on every spelling of a file.
-#[derive(Debug, Clone)]
-pub(crate) struct Roots(Vec<(String, [String; 2])>);
-
-impl Roots {
-    pub fn of<'a>(mounts: impl Iterator<Item = &'a Mount>) -> Self {
-        Self(mounts.map(|mount| (fold(&mount.host), [&mount.guest, &mount.spelt].map(fold))).collect())
-    }
-
-    fn relative<'a>(&'a self, folded: &'a str) -> impl Iterator<Item = (&'a [String; 2], &'a str)> {
-        self.0.iter().filter_map(move |(host, spellings)| Some((spellings, below(folded, host)?)))
-    }
-
-    /// Names that run code are judged below the innermost mount: an operator who mounts such a folder itself has said
-    /// otherwise.
-    fn below_innermost<'a>(&'a self, folded: &'a str) -> Option<&'a str> {
-        self.relative(folded).map(|(_, rest)| rest).min_by_key(|rest| rest.len())
-    }
-
-    fn matches(&self, pattern: &FilePattern, folded: &str) -> bool {
-        self.any_spelling(pattern, folded, FilePattern::covers)
-    }
-
-    /// Whether `pattern` could match more of the files below these roots, if it were tried below `others` too.
-    fn would_match_more_with(&self, others: &Self, pattern: &FilePattern) -> bool {
-        // A pattern is tried from every root. A new outer root lets it match the folders on the way down to an old one,
-        // and a new inner root gives an anchored pattern another place to start.
-        let adds_matches = |added: &str, root: &str| match below(root, added) {
-            Some(between) if !between.is_empty() => {
-                pattern.is_absolute() || pattern.covers(between) || pattern.passes_through(between)
-            }
-            _ => below(added, root).is_some() && pattern.is_anchored(),
-        };
-        let mut added = others.0.iter().filter(|other| !self.0.contains(other));
-        added.any(|(added, _)| self.0.iter().any(|(root, _)| adds_matches(added, root)))
-    }
-
-    fn any_spelling(&self, pattern: &FilePattern, folded: &str, test: fn(&FilePattern, &str) -> bool) -> bool {
-        if pattern.is_absolute() {
-            let spelt = |root: &str, rest: &str| test(pattern, format!("{root}/{rest}").trim_end_matches('/'));
-            return test(pattern, folded)
-                || self.relative(folded).any(|(roots, rest)| roots.iter().any(|root| spelt(root, rest)));
-        }
-        // A mount of one file has no path below it, and goes by its name.
-        let name = || folded.rsplit('/').next().unwrap_or_default();
-        self.relative(folded).any(|(_, rest)| test(pattern, if rest.is_empty() { name() } else { rest }))
-    }
 }
 
 impl Block {
@@ -120,18 +71,21 @@ impl Block {
                 folded.contains(REPLACEMENT_NAME) && folded.split('/').any(|name| name.starts_with(REPLACEMENT_NAME))
             }
             Cover::RunsCode(writable, roots) => {
-                roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(runs_code))
-                    && !writable.iter().any(|pattern| roots.matches(pattern, folded))
+                let is_protected = |name| match name {
+                    ".git" => !writable.lifts_git_rules(roots, folded),
+                    _ => runs_code(name) && !writable.lifts_names(roots, folded),
+                };
+                roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(is_protected))
             }
             Cover::BareRepository(writable, roots, disk) => {
                 git::steers_a_bare_repository(host, folded, *disk)
                     && roots.below_innermost(folded).is_some_and(|rest| !rest.is_empty())
-                    && !writable.iter().any(|pattern| roots.matches(pattern, folded))
+                    && !writable.lifts_git_rules(roots, folded)
             }
             Cover::NamedCode(writable, roots, code) => {
                 roots.below_innermost(folded).is_some()
                     && code.any_path_matches(host, |place| below(folded, place).is_some())
-                    && !writable.iter().any(|pattern| roots.matches(pattern, folded))
+                    && !writable.lifts_git_rules(roots, folded)
             }
             Cover::LfsLogs(disk) => git::is_lfs_log(host, folded, *disk),
         }
@@ -139,10 +93,14 @@ impl Block {
 
     /// The refusal of `host`, which it covers. `layer` is the one that has this rule.
     pub fn refuse(&self, tried: impl Display, layer: impl Display, host: &Path) -> Refusal {
-        if matches!(self.cover, Cover::RunsCode(..)) && git::is_refused_branch(host) {
+        if matches!(self.cover, Cover::RunsCode(..)) && git::has_refused_name(host) {
             let reason =
                 "git could take its folder for a repository; choose a name with no part `objects` or `commondir`";
             return Refusal::new(tried, layer, reason, None);
+        }
+        if matches!(self.cover, Cover::RunsCode(..)) && git::is_in_git_folder(host) {
+            let fix = self.fix.as_ref().map(|fix| format!("{fix}, with `.git` as one of its names"));
+            return Refusal::new(tried, layer, self.reason, fix);
         }
         if let Cover::NamedCode(.., code) = &self.cover
             && let Some(blind_spot) = code.blind_spot(host)
@@ -154,9 +112,9 @@ impl Block {
 
     /// For a path that it covers: whether programs are refused as components are. They may change git's data.
     pub fn binds_programs(&self, folded: &str) -> bool {
-        let Cover::RunsCode(_, roots) = &self.cover else { return true };
+        let Cover::RunsCode(writable, roots) = &self.cover else { return true };
         let Some(rest) = roots.below_innermost(folded) else { return true };
-        rest.split('/').any(|name| name != ".git" && runs_code(name))
+        (rest.split('/').any(|name| name != ".git" && runs_code(name)) && !writable.lifts_names(roots, folded))
             || !matches!(git::classify(rest), Some(git::Entry::Data | git::Entry::Guarded(_)))
     }
 
@@ -164,7 +122,7 @@ impl Block {
     /// mount.
     pub fn watched_for_code<'a>(&'a self, folded: &'a str) -> Option<&'a str> {
         let Cover::RunsCode(writable, roots) = &self.cover else { return None };
-        roots.below_innermost(folded).filter(|_| !writable.iter().any(|pattern| roots.matches(pattern, folded)))
+        roots.below_innermost(folded).filter(|_| !writable.lifts_git_rules(roots, folded))
     }
 
     /// Whether something that it covers could lie below `host`, which `folded` spells too.
@@ -173,7 +131,7 @@ impl Block {
             Cover::Tree { folded: base, .. } => below(base, folded).is_some(),
             Cover::Pattern(pattern, roots) => roots.any_spelling(pattern, folded, FilePattern::passes_through),
             Cover::NamedCode(writable, roots, code) => {
-                let is_lifted = |place: &str| writable.iter().any(|pattern| roots.matches(pattern, place));
+                let is_lifted = |place: &str| writable.lifts_git_rules(roots, place);
                 roots.below_innermost(folded).is_some()
                     && code.any_path_matches(host, |place| below(place, folded).is_some() && !is_lifted(place))
             }
@@ -195,7 +153,7 @@ impl Block {
             (Cover::RunsCode(writable, _), Cover::RunsCode(other_writable, _))
             | (Cover::BareRepository(writable, ..), Cover::BareRepository(other_writable, ..))
             | (Cover::NamedCode(writable, ..), Cover::NamedCode(other_writable, ..)) => {
-                writable.iter().all(|open| other_writable.iter().any(|other| same(open, other)))
+                writable.lifts_no_more_than(other_writable)
             }
             _ => false,
         };
@@ -226,15 +184,17 @@ pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk:
         return;
     }
     let folders = || mounts.iter().filter(|mount| mount.kind.is_shared());
-    let extended = blocks.iter().find_map(|block| {
-        let Cover::RunsCode(writable, _) = &block.cover else { return None };
+    let extended = blocks.iter_mut().find_map(|block| {
+        let Cover::RunsCode(writable, _) = &mut block.cover else { return None };
+        writable.spare_repositories();
+        let writable = writable.clone();
         let roots = Roots::of(folders());
         let code = Arc::new(git::NamedCode::new(folders().cloned().collect(), disk));
         let reason =
             "your git takes it for a hook or a config, and files that run code outside the sandbox are read-only";
         Some([
             Block { cover: Cover::BareRepository(writable.clone(), roots.clone(), disk), ..block.clone() },
-            Block { cover: Cover::NamedCode(writable.clone(), roots, code), reason, ..block.clone() },
+            Block { cover: Cover::NamedCode(writable, roots, code), reason, ..block.clone() },
             Block { cover: Cover::LfsLogs(disk), hides: true, reason: LOGS_HOLD_VARIABLES, fix: None },
         ])
     });
@@ -249,7 +209,7 @@ pub(crate) fn guard_data(blocks: &mut [Block], mounts: &Mounts) {
         if let Cover::RunsCode(_, roots) | Cover::BareRepository(_, roots, _) | Cover::NamedCode(_, roots, _) =
             &mut block.cover
         {
-            roots.0.extend(Roots::of(std::iter::once(data)).0);
+            roots.add(data);
         }
     }
 }

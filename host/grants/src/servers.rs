@@ -11,7 +11,8 @@ use creel_core::path::within;
 use creel_core::rules::NetRule;
 
 use crate::layer::{Layer, Source};
-use crate::protected::{Block, Cover, Roots};
+use crate::protected::{Block, Cover};
+use crate::roots::Roots;
 use crate::{Authority, Mount, MountKind, NetworkUse, Permit, Refusal};
 
 /// Where a server sees the package that creel fetched for it.

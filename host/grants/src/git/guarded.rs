@@ -45,6 +45,8 @@ pub enum Guarded {
     ReferenceTable,
     /// A remote that is defined by a file in `remotes` or `branches`.
     RemoteFile,
+    /// A file such as `hooks/pre-commit.sample`, which `git init` writes.
+    SampleHook,
     /// A `HEAD` outside any `.git`, which could make its folder a bare repository.
     Head,
     /// A `.lfsconfig`.

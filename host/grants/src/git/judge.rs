@@ -9,7 +9,7 @@ use super::guarded::Guarded;
 use super::verdict::Verdict;
 use super::{index, lfs, lockable, pointers, references, replay, settings, sparse};
 use crate::layer::Source;
-use crate::{Permit, Refusal};
+use crate::{Disk, Permit, Refusal};
 
 impl Permit {
     /// As [`Self::check_content`], for as much of the file's next content as its lock holds so far.
@@ -75,6 +75,7 @@ impl Permit {
             Guarded::ConflictList => {
                 Err("your next commit would copy the files that it names; use `git -c rerere.enabled=false`".into())
             }
+            Guarded::SampleHook => check_sample_has_no_hook(host, self.disk),
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };
         self.as_refusal(verdict, host, asked)
@@ -91,5 +92,15 @@ impl Permit {
                 None => Refusal::new(tried, Source::Host, reason, None),
             }
         })
+    }
+}
+
+/// A hook such as `pre-commit` may run every `pre-commit.*` beside it.
+fn check_sample_has_no_hook(sample: &Path, disk: Disk) -> Verdict {
+    let name = sample.file_name().unwrap_or_default().to_string_lossy();
+    let hook = sample.with_file_name(name.split('.').next().unwrap_or_default());
+    match (disk.start_of)(&hook, 1) {
+        Some(start) if start.is_empty() => Ok(()),
+        _ => Err("the hook beside it may run it".into()),
     }
 }

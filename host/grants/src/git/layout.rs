@@ -110,8 +110,8 @@ fn in_modules(names: &[&str]) -> Entry {
     let mut entry = if may_be_reference { Entry::Guarded(Guarded::Reference) } else { Entry::Data };
     for start in 0..names.len() {
         match &names[start..] {
-            ["hooks", name] if name.ends_with(".sample") => {}
-            ["hooks", _, ..] => return Entry::Refused,
+            ["hooks", name] if name.ends_with(".sample") => entry = Entry::Guarded(Guarded::SampleHook),
+            ["hooks", _, ..] | ["info", "grafts"] => return Entry::Refused,
             ["remotes" | "branches", _] => return Entry::Guarded(Guarded::RemoteFile),
             [folder @ .., name] => entry = guard(folder, name).map_or(entry, Entry::Guarded),
             [] => {}
@@ -128,6 +128,7 @@ pub(super) fn guard(folder: &[&str], name: &str) -> Option<Guarded> {
         ([], "gitdir") => Guarded::WorkTreeLink,
         ([], "index") => Guarded::Index,
         ([], _) if starts_with_one_of(OTHER_INDEXES, name) && !name.ends_with(".lock") => Guarded::Index,
+        (["hooks"], _) if name.ends_with(".sample") => Guarded::SampleHook,
         (["info"], "attributes") => Guarded::Attributes,
         ([], "merge_rr") => Guarded::ConflictList,
         ([], "packed-refs") => Guarded::PackedReferences,
@@ -179,7 +180,6 @@ fn is_data(folder: &[&str], name: &str) -> bool {
     match folder {
         [] | ["info" | "rebase-merge"] if is_being_edited => true,
         [] => [DATA_FOLDERS, MIXED_FOLDERS, DATA_FILES].iter().any(|list| lists(list, name)) || is_passing_state(name),
-        ["hooks"] => name.ends_with(".sample"),
         ["info"] => lists(INFO_FILES, name) || name.starts_with("refs_"),
         ["sequencer"] => lists(SEQUENCER_FILES, name),
         ["rebase-merge" | "rebase-apply"] => lists(REBASE_FILES, name) || name.bytes().all(|b| b.is_ascii_digit()),
@@ -194,11 +194,15 @@ pub(super) fn makes_no_repository(folder: &[&str], name: &str) -> bool {
     !folder.iter().chain([&name]).any(|name| matches!(*name, "objects" | "commondir"))
 }
 
-/// Whether `host` is a reference whose name fails [`makes_no_repository`].
-pub(crate) fn is_refused_branch(host: &Path) -> bool {
+/// Whether `host` is a reference or a linked work tree whose name fails [`makes_no_repository`].
+pub(crate) fn has_refused_name(host: &Path) -> bool {
     let folded = fold(host);
     let names = names_in_git(&folded).unwrap_or_default();
-    matches!(&names[..], ["refs", folder @ .., name] if !makes_no_repository(folder, name.trim_end_matches(".lock")))
+    match &names[..] {
+        ["refs", folder @ .., name] => !makes_no_repository(folder, name.trim_end_matches(".lock")),
+        ["worktrees", name] => !makes_no_repository(&[], name),
+        _ => false,
+    }
 }
 
 /// The files of a command that is under way, such as `MERGE_HEAD`.

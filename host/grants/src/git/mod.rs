@@ -44,7 +44,7 @@ pub use guarded::{FirstByte, Guarded, SPOILS_A_CACHE};
 pub use index_paths::{
     have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained, tracked_paths,
 };
-pub(crate) use layout::{Entry, classify, is_refused_branch};
+pub(crate) use layout::{Entry, classify, has_refused_name};
 pub use layout::{
     common_folder_of, have_same_role, is_in_git_folder, is_object, is_object_in_git_folder, is_temporary_object,
 };

@@ -47,6 +47,7 @@ impl Permit {
                 | Guarded::Pack
                 | Guarded::PackIndex
                 | Guarded::Cache
+                | Guarded::SampleHook
                 | Guarded::LfsConfig
                 | Guarded::Attributes,
             )

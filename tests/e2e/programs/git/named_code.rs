@@ -323,3 +323,13 @@ fn the_users_own_config_holds_in_each_repository_and_must_be_readable() {
     outside(&world, r"printf '#\0' > ../more; git config --global include.path $PWD/../more").ok();
     world.exec("touch c").fails(&[".gitconfig or what it includes is unreadable"]);
 }
+
+#[test]
+fn a_sample_cannot_change_beside_a_hook_that_may_run_it() {
+    let world = world();
+    outside(&world, r#"git init -q; echo 'for part in "$0".*; do "$part"; done' > .git/hooks/pre-commit"#).ok();
+    for name in ["pre-commit.sample", "pre-commit.new.sample"] {
+        world.exec(&format!("echo planted >> .git/hooks/{name}")).fails(&["the hook beside it may run it"]);
+    }
+    works(&world, "git init -q; git init -q a; cp -r a b; mv b c; rm -rf a c");
+}

@@ -28,6 +28,27 @@ fn hooks_and_unknown_names_stay_refused_under_every_reading() {
         assert_refused(change(&programs(), path, "", ""), "files that run code", path);
     }
     assert_refused(change(&programs(), ".git/refs/heads/a/objects", "", ""), "choose a name", "a branch");
+    assert_refused(change(&programs(), ".git/worktrees/objects", "", ""), "choose a name", "a work tree");
+    assert_refused(change(&programs(), ".git/modules/a/info/grafts", "", ""), "files that run code", "grafts");
+}
+
+#[test]
+fn a_pattern_for_another_name_opens_no_repository_below_that_name() {
+    for name in [".gitattributes", ".lfsconfig", "HEAD", ".vscode", "hooks", "config"] {
+        let (component, programs) = permits(&format!("programs: ['git'], writable: ['{name}']"));
+        for permit in [&component, &programs] {
+            assert_refused(change(permit, &format!("{name}/.git/hooks/a"), "", ""), "`.git` as one of its names", name);
+            assert_refused(change(permit, &format!("{name}/a/.git"), "", "gitdir: /etc"), "refused", name);
+            assert_refused(change(permit, ".git/config", "", "[core] pager = a"), "refused", name);
+            let is_a_folder_of_the_owners = ["hooks", "config"].contains(&name);
+            assert_eq!(change(permit, &format!("{name}/HEAD"), "", "ref: refs/a").is_ok(), is_a_folder_of_the_owners);
+            assert_eq!(change(permit, name, "", "* lockable"), Ok(()));
+        }
+    }
+    assert_eq!(change(&permits("writable: ['.claude']").1, ".claude/a/.git/refs/heads/a", "", ""), Ok(()));
+    for grants in ["writable: ['a']", "programs: ['git'], writable: ['**']"] {
+        assert_eq!(change(&permits(grants).0, "a/.git/hooks/b", "", ""), Ok(()), "{grants}");
+    }
 }
 
 #[test]
@@ -37,7 +58,7 @@ fn other_rules_bind_programs_in_a_git_folder_too() {
 
 #[test]
 fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwise() {
-    let (_, permit) = permits("writable: ['open']");
+    let (_, permit) = permits("writable: ['open', 'named/.git']");
     for (host, kind) in [
         ("/ws/.git/config", Some(Guarded::Config)),
         ("/ws/.git/worktrees/a/config.worktree", Some(Guarded::Config)),
@@ -51,7 +72,8 @@ fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwi
         ("/ws/.git/logs/HEAD", None),
         ("/ws/config", None),
         ("/ws/.gitignore", None),
-        ("/ws/open/.git/config", None),
+        ("/ws/open/.git/config", Some(Guarded::Config)),
+        ("/ws/named/.git/config", None),
         ("/ws/open/HEAD", None),
         ("/h/scratch/1/tmp/HEAD", Some(Guarded::Head)),
         ("/h/scratch/1/programs/homes/shell/HEAD", None),

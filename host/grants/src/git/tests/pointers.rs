@@ -3,7 +3,7 @@ use crate::{Disk, Trail};
 
 #[test]
 fn a_pointer_leads_only_to_a_protected_git_folder() {
-    let (_, permit) = permits("writable: ['open']");
+    let (_, permit) = permits("writable: ['open/.git']");
     let good = "/workspace/.git/worktrees/a /ws/.git ../.git/modules/a/b /srv/.git /tmp/a/.git /data/.git \
         /run/creel/tmp/a/.git";
     for target in good.split(' ') {
@@ -42,7 +42,7 @@ fn a_pointer_is_judged_where_its_links_lead() {
         let real = path.to_string_lossy().replace("/ws/link", "/ws/open").replace("/workspace", "/h/workspace");
         Trail { real: real.into(), ..Trail::default() }
     };
-    let mut permit = permits("writable: ['open']").1;
+    let mut permit = permits("writable: ['open/.git']").1;
     permit.disk = Disk { trail, ..permit.disk };
     for target in ["/ws/link/.git", "/workspace/.git"] {
         assert_refused(change(&permit, "a/.git", "", format!("gitdir: {target}")), "would lead git to", target);
