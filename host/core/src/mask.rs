@@ -199,10 +199,24 @@ impl Mask {
 fn forms_of(secret: &str) -> Vec<String> {
     // In a query the secret is sent escaped, and a server may echo that as it does any value.
     let mut forms = [encodings(secret), encodings(&in_a_query(secret))].concat();
-    // Encoders differ in how they escape punctuation, and all of them leave letters and digits alone.
-    let is_distinctive = |run: &&str| run.len() >= 16 || (run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()));
-    forms.extend(secret.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_distinctive).map(String::from));
+    // Encoders differ in how they escape punctuation. All leave letters and digits alone, and nearly all these three marks.
+    for unescaped in ["", "-._"] {
+        let runs = secret.split(|c: char| !c.is_ascii_alphanumeric() && !unescaped.contains(c));
+        forms.extend(runs.filter(|run| is_hard_to_guess(run)).map(String::from));
+    }
     forms
+}
+
+/// The mask confirms a guess at a part that it masks alone. So a guest must not be able to send all that the part could be.
+fn is_hard_to_guess(run: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| run.as_bytes().iter().any(test);
+    // Each length gives over 2^47 ways, even if the letters are hex digits. Letters alone may be a word.
+    let least_length = match [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase].map(has) {
+        [true, true, true] => 8,
+        [true, true, false] | [true, false, true] => 12,
+        _ => 16,
+    };
+    run.len() >= least_length
 }
 
 fn in_a_query(text: &str) -> String {
@@ -214,6 +228,11 @@ fn encodings(secret: &str) -> Vec<String> {
     let quoted = Value::from(secret).to_string();
     let json = &quoted[1..quoted.len() - 1];
     let mut forms = vec![secret.into(), json.into(), json.replace('/', "\\/")];
+    // For the sake of HTML, Go, Gson and .NET each escape some of these in JSON.
+    for marks in ["<>&", "<>&='", "<>&+'`"] {
+        forms.push(with_escaped(json, marks, |code| format!("\\u{code:04x}")));
+        forms.push(with_escaped(json, marks, |code| format!("\\u{code:04X}")));
+    }
     // RFC 3986 escapes three characters otherwise than a form does, and for a path it leaves the slashes.
     let query = in_a_query(secret);
     let in_a_url = query.replace('+', "%20").replace('*', "%2A").replace("%7E", "~");
@@ -228,6 +247,10 @@ fn encodings(secret: &str) -> Vec<String> {
         forms.extend(encoded.into_iter().filter(|form| form.len() >= MIN_BASE64));
     }
     forms
+}
+
+fn with_escaped(text: &str, marks: &str, escape: fn(u32) -> String) -> String {
+    text.chars().map(|c| if marks.contains(c) { escape(c.into()) } else { c.into() }).collect()
 }
 
 fn with_small_hex_digits(escaped: &str) -> String {
@@ -250,10 +273,21 @@ mod tests {
         assert_eq!(mask.masked(format!("a {KEY} b {KEY}")), "a [secret] b [secret]");
         assert_eq!(mask.masked("?k=sk%2Flive%2B0123456789"), "?k=[secret]");
         assert_eq!(mask.masked(r"sk\/live+0123456789"), "[secret]");
-        assert_eq!(mask.masked(r"sk%2flive\u002B0123456789"), r"sk%2flive\u002B[secret]");
+        assert_eq!(mask.masked(r"sk/live\u002B0123456789"), "[secret]");
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
         }
+    }
+
+    #[test]
+    fn a_part_of_a_secret_is_masked_alone_only_if_it_cannot_be_guessed() {
+        let mask = Mask::new(["48151623-9f2c4b7e/5c3e8f6b2a94/K7mDENGb/123456789012345/production".to_string()]);
+        let guesses = "48151623 9f2c4b7e 123456789012345 production";
+        assert_eq!(mask.masked(guesses), guesses);
+        assert_eq!(
+            mask.masked("48151623-9f2c4b7e&#47;5c3e8f6b2a94&#47;K7mDENGb"),
+            "[secret]&#47;[secret]&#47;[secret]"
+        );
     }
 
     #[test]
@@ -276,7 +310,7 @@ mod tests {
     #[test]
     fn a_secret_is_masked_wherever_a_stream_splits_it() {
         // It ends as it begins, and holds a run that is masked on its own.
-        let key = "sk/live+0123456789/密s";
+        let key = "sk/live+0123456789ab/密s";
         let (mask, text) = (Mask::new([key.to_string()]), format!("a {key}{key} ask sk/li"));
         let ends: Vec<usize> = (0..=text.len()).filter(|end| text.is_char_boundary(*end)).collect();
         for (first, second) in ends.iter().flat_map(|a| ends.iter().map(move |b| (*a, *b))).filter(|(a, b)| a <= b) {
