@@ -149,10 +149,10 @@ fn check_warns_until_what_a_repositorys_config_runs_is_read_only() {
     prepare(
         &world,
         "git init -q; touch clean.sh; git config core.hooksPath .husky; git config include.path ../shared.gitconfig
-         git config filter.a.clean 'sh clean.sh %f'; git config core.pager /usr/bin/less
-         git config core.fsmonitor $PWD/watch",
+         git config alias.clean-up '!sh clean.sh'; git config core.pager /usr/bin/less
+         git config core.sshCommand $PWD/watch; git config core.fsmonitor tools/monitor",
     );
-    // The hooks and the included config are read-only as it is.
+    // The hooks, the monitor and the included config are read-only as it is.
     let files = ["/workspace/clean.sh", "/workspace/watch"];
     let heard = warnings(&world);
     holds(&heard, &files);

@@ -20,11 +20,22 @@ enum Kind {
     Command,
 }
 
-/// Those of a config that name code which nothing protects by default. A config that git could not read has none.
+/// Those of a config that name code which may lack protection. A config that git could not read has none.
 pub fn unprotected_code_settings(config: &[u8]) -> Vec<CodeSetting> {
     let settings = parse(config).unwrap_or_default();
     let named = settings.iter().filter_map(CodeSetting::of);
     named.flat_map(|code| if code.is_relative() { vec![code] } else { code.whole_paths_in_command() }).collect()
+}
+
+/// The programs and scripts, as they are written, that a plain `git status` or `git commit` may run for `setting`.
+pub(super) fn run_by_status_or_commit(setting: &Setting) -> Vec<PathBuf> {
+    let Name { section, key, .. } = setting.split_name();
+    let is_run = matches!(section, "diff" | "filter" | "gpg" | "hook" | "pager" | "trailer")
+        || (section == "core" && matches!(key, "fsmonitor" | "editor" | "pager"));
+    let Some(CodeSetting { value, .. }) = CodeSetting::of(setting).filter(|_| is_run) else { return Vec::new() };
+    let words = words_of(&value).filter(|word| !word.is_empty()).enumerate();
+    let named = words.filter(|(position, word)| is_script(word) || (*position == 0 && word.contains('/')));
+    named.map(|(_, word)| word.into()).collect()
 }
 
 impl CodeSetting {
@@ -92,11 +103,14 @@ impl CodeSetting {
 
 /// A shell command cannot be judged for certain. This takes a word for a file if it has a slash, or a script's extension.
 fn is_relative_file(word: &str) -> bool {
-    let is_script = [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|extension| word.ends_with(extension));
     let is_placeholder = word.starts_with(['$', '%']);
     let is_url = word.contains("://");
     let is_protected = word.starts_with(".git/hooks/");
-    is_relative(word) && (word.contains('/') || is_script) && !(is_placeholder || is_url || is_protected)
+    is_relative(word) && (word.contains('/') || is_script(word)) && !(is_placeholder || is_url || is_protected)
+}
+
+fn is_script(word: &str) -> bool {
+    [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|extension| word.ends_with(extension))
 }
 
 fn words_of(command: &str) -> impl Iterator<Item = &str> {

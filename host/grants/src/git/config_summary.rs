@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::fold;
 
+use super::code_settings::run_by_status_or_commit;
 use super::config::{Name, Setting};
 use super::config_path::resolve;
 use super::guarded::Guarded;
@@ -19,7 +20,8 @@ const LOCKABLE_SWITCH: &[u8] = b"lfs.setlockablereadonly";
 #[derive(Debug, Default)]
 pub(super) struct ConfigSummary {
     pub included: Vec<PathBuf>,
-    /// The values of `core.hooksPath`, and of `init.templateDir`, from which each new repository gets its hooks and config.
+    /// The values of `core.hooksPath`, and of `init.templateDir`, from which each new repository gets its hooks and config. Also the
+    /// scripts that settings such as `core.fsmonitor` name.
     pub hooks: Vec<PathBuf>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,
@@ -41,7 +43,7 @@ impl ConfigSummary {
                 ("core", "worktree") => summary.work_trees.extend(setting.paths()),
                 ("init", "templatedir") => setting.paths().for_each(|folder| summary.add_template(folder)),
                 ("index", "sparse") if subsection.is_none() => summary.has_sparse_index |= !setting.is_off(),
-                _ => {}
+                _ => summary.hooks.extend(run_by_status_or_commit(setting)),
             }
         }
         for (position, config) in configs.iter().enumerate() {

@@ -49,6 +49,39 @@ fn local_path(url: &[u8]) -> Option<&[u8]> {
     Some(url.strip_prefix(b"file://").unwrap_or(url)).filter(|path| path.starts_with(b"/"))
 }
 
+/// Git takes the name of a remote that has no URL for a path in the work tree, which may be hidden, read-only or unguarded. `origin` is
+/// let through for `git remote rename`, and since an owner types that name whatever the config says.
+///
+/// Unless `is_whole`, the URLs that `before` had may be yet to come.
+pub(super) fn check_all_have_urls(before: &[Setting], after: &[Setting], is_whole: bool) -> Verdict {
+    let (known, earlier_urls) = (names_without_url(before), names_with_url(before));
+    let is_harmless = |name: &[u8]| name == b"origin" || (!is_whole && earlier_urls.contains(name));
+    match names_without_url(after).difference(&known).find(|name| !is_harmless(name)) {
+        Some(name) => Err(format!(
+            "the remote {} would have no URL, so git would take it for a path. Give it one first; to rename it, add the new one and \
+             remove the old",
+            shown(name)
+        )),
+        None => Ok(()),
+    }
+}
+
+fn names_without_url(settings: &[Setting]) -> HashSet<&[u8]> {
+    let named = settings.iter().filter_map(|setting| match setting.split_name() {
+        Name { section: "remote", subsection: Some(name), .. } => Some(name),
+        Name { section: "branch", key: "remote" | "pushremote", .. }
+        | Name { section: "remote", key: "pushdefault", .. } => Some(setting.value.as_deref().unwrap_or(b"true")),
+        _ => None,
+    });
+    let with_url = names_with_url(settings);
+    named.filter(|name| is_word(name, b"._-") && !with_url.contains(name)).collect()
+}
+
+fn names_with_url(settings: &[Setting]) -> HashSet<&[u8]> {
+    let names = settings.iter().map(Setting::split_name).filter(|name| (name.section, name.key) == ("remote", "url"));
+    names.filter_map(|name| name.subsection).collect()
+}
+
 /// In a partial clone, even `git status` fetches what is missing. So its server must be one that the program may reach.
 /// Unless `is_whole`, a remote's URL may be yet to come.
 pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[Setting], is_whole: bool) -> Verdict {

@@ -84,6 +84,7 @@ pub(super) fn check(permit: &Permit, host: &Path, old: &[u8], new: &[u8]) -> Ver
     config_lines::check(old, new)?;
     check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, true)?;
+    remotes::check_all_have_urls(&before, &after, true)?;
     check_credentials_stay(&before, after.iter().filter(|setting| !known.contains(setting)))
 }
 
@@ -98,6 +99,7 @@ pub(super) fn check_partial_lock(permit: &Permit, host: &Path, old: &[u8], new: 
     config_lines::check(old, new)?;
     check_work_tree_stays_fixed(&before, &after)?;
     remotes::check_lazy_fetches(permit, &before, &after, false)?;
+    remotes::check_all_have_urls(&before, &after, false)?;
     check_credentials_stay(&before, added)
 }
 

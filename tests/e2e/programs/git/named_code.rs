@@ -333,3 +333,20 @@ fn a_sample_cannot_change_beside_a_hook_that_may_run_it() {
     }
     works(&world, "git init -q; git init -q a; cp -r a b; mv b c; rm -rf a c");
 }
+
+#[test]
+fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
+    let world = world();
+    let settings = [
+        ("core.fsmonitor", "tools/monitor", "tools/monitor"),
+        ("core.pager", ".git/hooks/update.sample", ".git/hooks/update.sample"),
+        ("filter.a.clean", "python3 -u clean.py --config notes.toml %f", "clean.py"),
+        ("--global core.editor", "$PWD/edit", "edit"),
+    ];
+    outside(&world, "git init -q; mkdir tools").ok();
+    for (name, command, file) in settings {
+        outside(&world, &format!(r#"git config {name} "{command}""#)).ok();
+        world.exec(&format!("echo planted >> {file}")).fails(&["your git takes it for a hook"]);
+    }
+    works(&world, "echo > notes.toml; echo > tools/other");
+}

@@ -110,3 +110,22 @@ fn no_setting_makes_a_push_check_files_out_or_write_to_a_read_only_repository() 
     }
     session.exec("git config receive.denyCurrentBranch ignore && git config remote.origin.pushurl ~/a.git").ok();
 }
+
+#[test]
+fn no_remote_is_left_without_a_url_since_git_would_take_its_name_for_a_path() {
+    let world = world();
+    works(&world, "git init -q; commit a one; git remote add origin https://a.test/a; git remote add fork https://b.test/b
+        git config branch.main.remote origin; git remote rename origin upstream; git config branch.main.pushRemote fork");
+    let mut session = world.session(&[]);
+    for script in [
+        "git config branch.main.remote secret",
+        "git config branch.main.pushRemote secret",
+        "git config remote.pushDefault secret",
+        "git config remote.secret.fetch '+refs/*:refs/secret/*'",
+        "git config --unset remote.fork.url",
+        "git config --remove-section remote.fork",
+    ] {
+        session.exec(script).fails(&["would have no URL"]);
+    }
+    assert_eq!(works(&world, "git remote remove fork; git config branch.main.remote"), "upstream");
+}
