@@ -317,3 +317,28 @@ fn a_file_loses_its_set_id_bits_when_it_is_changed() {
         }
     }
 }
+
+#[test]
+fn no_change_reaches_a_files_other_hard_links() {
+    use std::os::unix::fs::MetadataExt;
+
+    let world = World::new().programs(&["*"]);
+    world.write("outside", "as it was\n");
+    let state = || world.path("outside").metadata().map(|found| (found.mode(), found.modified().unwrap())).unwrap();
+    let (before, mut session) = (state(), world.session(&[]));
+    for (number, (change, printed)) in [
+        ("echo new > NAME; cat NAME", "new\n"),
+        ("echo new >> NAME; cat NAME", "as it was\nnew\n"),
+        ("python3 -ISc 'import os; os.truncate(\"NAME\", 2)'; cat NAME", "as"),
+        ("chmod 700 NAME; stat -c %a NAME", "700\n"),
+        ("touch -cd @5 NAME; stat -c %Y NAME", "5\n"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        std::fs::hard_link(world.path("outside"), world.path(&format!("ws/{number}"))).unwrap();
+        let script = format!("set -e; cat NAME > /dev/null; {change}").replace("NAME", &number.to_string());
+        assert_eq!(session.exec(&script).ok(), printed);
+        assert_eq!((world.read("outside").unwrap(), state()), ("as it was\n".into(), before), "{change}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use creel_core::path::{GuestPath, within};
 use creel_grants::FileOp;
+use creel_grants::git::is_object;
 use rustix::fs::{AtFlags, Timestamps};
 use rustix::io::Errno;
 
@@ -76,6 +77,11 @@ impl Files {
         if self.is_git_lock(&location.host) {
             self.check_own_lock(Some(found), path)?;
         }
+        // Git touches a pack whenever it finds an object there that it was about to store. If it cannot, it stores that one object.
+        if self.must_unshare(&location) && is_object(&location.host) {
+            return Err(Errno::PERM.into());
+        }
+        self.unshare(&location)?;
         self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
             Ok(rustix::fs::utimensat(folder, name, times, AtFlags::SYMLINK_NOFOLLOW)?)
         })?;

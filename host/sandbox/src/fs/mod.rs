@@ -6,7 +6,7 @@
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
 //! `git_quarantine`, `resolve`, `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`,
 //! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_objects`, `git_lock`, `git_caches`, `index_lock`, `guard`,
-//! `write`, `git_copy`, `replace`, `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for
+//! `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for
 //! merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;
@@ -28,6 +28,7 @@ mod git_quarantine;
 mod git_worktree;
 mod guard;
 mod guarded_content;
+mod hard_links;
 mod hold;
 mod index_lock;
 mod inspect;

@@ -49,6 +49,7 @@ impl Files {
                 wanted &= !opened;
             }
         }
+        self.unshare(&location)?;
         self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
             // `chmod` follows a link, so it is given a handle of what was judged and not its name.
             let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;

@@ -83,6 +83,9 @@ impl Files {
         if self.is_git_lock(&location.host) {
             return self.open_git_lock(&location, path, how);
         }
+        if !how.exclusive {
+            self.unshare(&location)?;
+        }
         // An exclusive create replaces nothing, and others must see it at once: programs use it as a lock.
         let file = if how.truncate && !how.exclusive {
             self.begin_replacement(&location, path, how.write)?

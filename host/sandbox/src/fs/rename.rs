@@ -1,7 +1,6 @@
 //! Moving a file, a link or a folder.
 
 use std::fs::Permissions;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,7 +26,6 @@ use crate::disk::{DISK, open_in};
 use crate::layers::Extent;
 use crate::limits::MAX_PATH_BYTES;
 
-const COPIED_BETWEEN_STOPS: u64 = 16 << 20;
 const HOLDS_A_LOCK: &str = "git holds a lock in it, such as .git/index.lock; move it when git has finished";
 
 impl Files {
@@ -162,17 +160,12 @@ impl Files {
         let mut copy = self.unnamed_file_for(new)?;
         let most = kind.filter(|kind| !kind.may_be_longer()).map_or(u64::MAX, |kind| kind.judged_bytes() as u64 + 1);
         let about = source.metadata()?;
-        let mut left = about.len().min(most);
+        let length = about.len().min(most);
         // Git moves each object into place, and it has been paid for once.
         if !kind.is_some_and(Guarded::holds_objects) {
-            self.charge_written(left)?;
+            self.charge_written(length)?;
         }
-        while let copied @ 1.. = std::io::copy(&mut (&source).take(left.min(COPIED_BETWEEN_STOPS)), &mut copy)? {
-            if self.control.must_stop() {
-                return Err(Error::Stopped);
-            }
-            left -= copied;
-        }
+        self.copy_start(&source, &mut copy, length)?;
         self.restore_copy(&old.host, &copy)?;
         self.adapt_copy_of_cache(&copy, &old.host, &new.host)?;
         copy.set_modified(about.modified()?)?;

@@ -116,3 +116,13 @@ fn a_repository_with_a_large_index_can_be_copied_and_a_forged_one_stays_unusable
         .fails(&["outside the work tree"]);
     assert_eq!(outside(&world, "git -C two ls-files").code, 128);
 }
+
+#[test]
+fn a_commit_in_the_owners_local_clone_neither_touches_nor_copies_its_shared_pack() {
+    let world = world();
+    let show = "stat -c '%h %Y' .git/objects/pack/*.pack";
+    let clone = "git init -q ../far; (cd ../far; commit a one; git gc -q; touch -d @5 .git/objects/pack/*); git clone -q ../far .";
+    outside(&world, clone).ok();
+    works(&world, "commit b one; git fsck");
+    assert_eq!(outside(&world, show).ok(), "2 5\n");
+}
