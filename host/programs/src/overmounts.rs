@@ -109,12 +109,15 @@ fn spellings_on_disk(place: PathBuf) -> Vec<PathBuf> {
 /// Root's programs run as another user. What is closed to that user needs no cover, and bubblewrap could not mount one there.
 fn can_be_reached(place: &Path) -> bool {
     let is_closed = |folder: &Path| {
-        let has_acl = || rustix::fs::getxattr(folder, "system.posix_acl_access", &mut [0u8; 0]).is_ok();
         let bars_them =
             |found: Metadata| found.mode() & 0o001 == 0 && ![found.uid(), found.gid()].contains(&STAND_IN_FOR_ROOT);
-        folder.metadata().is_ok_and(bars_them) && !has_acl()
+        folder.metadata().is_ok_and(bars_them) && !has_access_list(folder)
     };
     !(rustix::process::geteuid().is_root() && place.ancestors().skip(1).any(is_closed))
+}
+
+pub(crate) fn has_access_list(path: &Path) -> bool {
+    rustix::fs::getxattr(path, "system.posix_acl_access", &mut [0u8; 0]).is_ok()
 }
 
 fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {

@@ -181,7 +181,9 @@ fn the_next_command_sees_a_package_that_was_installed_or_replaced_while_another_
 #[test]
 fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_can() {
     with_either_view(|_, session, folder| {
-        for (file, mode) in [("closed/file", 0o644), ("unlisted/file", 0o644), ("private", 0o640), ("open", 0o666)] {
+        for (file, mode) in
+            [("closed/file", 0o644), ("unlisted/file", 0o644), ("private", 0o640), ("barred", 0o604), ("open", 0o666)]
+        {
             let file = folder.join(file);
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             std::fs::write(&file, "text").unwrap();
@@ -190,13 +192,14 @@ fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_
         for (name, mode) in [("closed", 0o750), ("unlisted", 0o751)] {
             std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(mode)).unwrap();
         }
+        std::os::unix::fs::chown(folder.join("barred"), None, Some(65_533)).unwrap();
         std::os::unix::fs::symlink("open", folder.join("link")).unwrap();
         assert_eq!(session.exec(&format!("cd {folder:?}; flock link cat link unlisted/file")).ok(), "texttext");
-        for script in ["cat closed/file", "cat private", "ls unlisted"] {
+        for script in ["cat closed/file", "cat private", "cat barred", "ls unlisted"] {
             session.exec(&format!("cd {folder:?}; {script}")).fails(&["Permission denied"]);
         }
         for script in ["echo >> open", "echo > new", "rm open", "chmod 600 open", "touch open", "mv open /workspace"] {
-            assert!(session.exec(&format!("cd {folder:?}; {script}")).is_error, "{script}");
+            session.exec(&format!("cd {folder:?}; {script}")).fails(&["Read-only file system"]);
         }
         assert_eq!(std::fs::read_to_string(folder.join("open")).unwrap(), "text");
     });

@@ -132,7 +132,7 @@ impl State {
         name: &OsStr,
         make: impl FnOnce(&Files, &GuestPath) -> fs::Result,
     ) -> Result<Entry> {
-        let path = self.path_in(folder, name)?;
+        let path = self.changeable(self.path_in(folder, name)?)?;
         let account = self.seats.account_of(pid)?;
         act_for(&account, |files| make(files, &path))?;
         let found = self.find(&path).map_err(errno)?;
@@ -144,10 +144,5 @@ impl State {
 
     fn metadata_at(&self, path: &GuestPath) -> Option<Metadata> {
         self.find(path).ok()?.metadata().cloned()
-    }
-
-    /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.
-    fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
-        if self.system.get(path.as_path()).is_some() { Err(Errno::EROFS) } else { Ok(path) }
     }
 }

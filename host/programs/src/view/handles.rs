@@ -94,7 +94,7 @@ impl State {
     }
 
     pub fn create(&self, pid: u32, folder: NodeId, name: &OsStr, mode: u32, flags: i32) -> Result<(Entry, Opened)> {
-        let path = self.path_in(folder, name)?;
+        let path = self.changeable(self.path_in(folder, name)?)?;
         let account = self.account_for_opening(pid)?;
         let how = Open { create: true, exclusive: true, mode: Some(mode), ..way_to_open(flags) };
         let file = match act_for(&account, |files| files.open_file(&path, how)) {

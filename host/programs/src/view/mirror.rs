@@ -16,9 +16,11 @@ use rustix::fs::PROC_SUPER_MAGIC;
 use rustix::io::Errno;
 
 use super::attributes::kind;
+use crate::namespaces::STAND_IN_FOR_ROOT;
+use crate::overmounts::has_access_list;
 
-const OTHERS_MAY_READ: u32 = 0o004;
-const OTHERS_MAY_ENTER: u32 = 0o001;
+const READ: u32 = 0o004;
+const ENTER: u32 = 0o001;
 
 pub(super) struct Mirror {
     folders: Vec<&'static str>,
@@ -42,12 +44,12 @@ impl Mirror {
     }
 
     pub fn find(&self, path: &Path) -> io::Result<OnDisk> {
-        self.check_folder(path.parent().unwrap_or(path), OTHERS_MAY_ENTER)?;
+        self.check_folder(path.parent().unwrap_or(path), ENTER)?;
         Ok(OnDisk { host: path.into(), metadata: Metadata::from_just_metadata(path.symlink_metadata()?) })
     }
 
     pub fn list(&self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
-        self.check_folder(folder, OTHERS_MAY_READ)?;
+        self.check_folder(folder, READ)?;
         let entries = cap_std::fs::Dir::from_std_file(open(folder)?).entries()?;
         entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), kind(entry.file_type()?))))).collect()
     }
@@ -57,7 +59,7 @@ impl Mirror {
             return Err(Errno::ACCESS.into());
         }
         let file = open(path)?;
-        self.check_mode(&file.metadata()?, OTHERS_MAY_READ)?;
+        self.check_mode(path, &file.metadata()?, READ)?;
         Ok(file)
     }
 
@@ -69,11 +71,17 @@ impl Mirror {
         {
             return Err(Errno::NOENT.into());
         }
-        self.check_mode(&folder.metadata()?, needed)
+        self.check_mode(folder, &folder.metadata()?, needed)
     }
 
-    fn check_mode(&self, found: &std::fs::Metadata, needed: u32) -> io::Result<()> {
-        if self.is_root && found.mode() & needed == 0 { Err(Errno::ACCESS.into()) } else { Ok(()) }
+    /// Root passes any check of the kernel's, so its stand-in is judged here. An access list may bar it, and counts as doing so.
+    fn check_mode(&self, path: &Path, found: &std::fs::Metadata, needed: u32) -> io::Result<()> {
+        let rights = match (found.uid(), found.gid()) {
+            (STAND_IN_FOR_ROOT, _) => found.mode() >> 6,
+            (_, STAND_IN_FOR_ROOT) => found.mode() >> 3,
+            _ => found.mode(),
+        };
+        if self.is_root && (rights & needed == 0 || has_access_list(path)) { Err(Errno::ACCESS.into()) } else { Ok(()) }
     }
 }
 

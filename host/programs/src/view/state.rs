@@ -88,6 +88,11 @@ impl State {
         self.mirror.serves(path, self.lookup_files().permit())
     }
 
+    /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.
+    pub fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
+        if self.system.get(path.as_path()).is_some() || self.is_mirrored(&path) { Err(Errno::EROFS) } else { Ok(path) }
+    }
+
     /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.
     pub fn path(&self, node: NodeId) -> Result<GuestPath> {
         self.nodes.lock().path(node).ok_or(Errno::ESTALE)
