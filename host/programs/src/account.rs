@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 
 use creel_core::path::GuestPath;
@@ -15,7 +15,7 @@ use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
 use crate::additions::{Additions, Removal};
-use crate::cgroup::{Cgroup, Parent};
+use crate::cgroup::{Cgroup, IdleCgroup, Parent};
 use crate::terms::Terms;
 
 const MAX_MISSED_PATHS: usize = 200;
@@ -35,6 +35,9 @@ pub(crate) struct Account {
     pub output_bytes: AtomicU64,
     /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
     pub met_limit: OnceLock<String>,
+    pub has_filled_tmpfs: AtomicBool,
+    /// Whether another account's program has run in the compartment at the same time.
+    pub has_run_beside_another: AtomicBool,
     pub additions: Additions,
     /// The paths outside the mounts that the account's programs have looked for.
     missed: Mutex<BTreeSet<String>>,
@@ -61,18 +64,20 @@ impl Account {
             cgroup: Mutex::default(),
             output_bytes: AtomicU64::new(0),
             met_limit: OnceLock::new(),
+            has_filled_tmpfs: AtomicBool::new(false),
+            has_run_beside_another: AtomicBool::new(false),
             additions: Additions::default(),
             missed: Mutex::default(),
         }
     }
 
-    /// The cgroup of the account's running programs, or a new one that holds `most_bytes`. `None` if creel may make none.
-    pub fn cgroup(&self, most_bytes: u64) -> io::Result<Option<Arc<Cgroup>>> {
+    /// The cgroup of the account's running programs, or else one that holds `most_bytes`. `None` if creel may make none.
+    pub fn cgroup(&self, most_bytes: u64, idle: &IdleCgroup) -> io::Result<Option<Arc<Cgroup>>> {
         let Ok(parent) = Parent::get_or_claim() else { return Ok(None) };
         let mut current = self.cgroup.lock();
         // One that has had a kill may linger for an instant, and would pass that record on.
         let usable = current.upgrade().filter(|cgroup| cgroup.has_had_an_oom_kill().is_ok_and(|has| !has));
-        let cgroup = usable.map_or_else(|| Cgroup::create(parent, most_bytes).map(Arc::new), Ok)?;
+        let cgroup = usable.map_or_else(|| idle.take_or_create(parent, most_bytes).map(Arc::new), Ok)?;
         *current = Arc::downgrade(&cgroup);
         Ok(Some(cgroup))
     }

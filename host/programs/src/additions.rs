@@ -145,6 +145,11 @@ impl Additions {
         }
     }
 
+    /// Whether a new file, wherever it lies, could hold data that is nowhere else.
+    pub fn may_hold_only_copy(&self, files: &Files) -> bool {
+        matches!(self.0.lock().what_to_keep(files), Keep::All)
+    }
+
     /// Removes what may go.
     pub fn remove(&self, files: &Files) -> Removal {
         let mut added = self.0.lock();

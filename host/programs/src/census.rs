@@ -26,10 +26,9 @@ pub(crate) fn is_creel_or_its_descendant(pid: u32) -> bool {
     std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(MAX_ANCESTORS).any(|pid| pid == std::process::id())
 }
 
-/// Handles that keep the mount namespaces of a process and of its parent alive.
-pub(crate) fn hold_mount_namespaces(pid: u32) -> Vec<std::fs::File> {
-    let pids = [pid].into_iter().chain(parent_of(pid));
-    pids.flat_map(|pid| std::fs::File::open(format!("/proc/{pid}/ns/mnt"))).collect()
+/// A handle that keeps the mount namespace of a process alive.
+pub(crate) fn hold_mount_namespace(pid: u32) -> Option<std::fs::File> {
+    std::fs::File::open(format!("/proc/{pid}/ns/mnt")).ok()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,6 +67,10 @@ impl Census {
             threads: members.iter().map(|(_, status)| sum_of_fields(status, &["Threads:"])).sum(),
             memory_bytes,
         })
+    }
+
+    pub fn may_have_shared_mappings(&mut self) -> bool {
+        self.members().map_or(true, |members| members.into_iter().any(memory::may_have_shared_mappings))
     }
 
     /// A pidfd of the process, if it is in the namespace. Unlike a pid, it cannot come to mean another process.

@@ -4,15 +4,18 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 
 use creel_core::path::GuestPath;
+use creel_core::text::counted;
 use creel_grants::{MountKind, Permit};
 use creel_sandbox::programs::{Command, ProgramId, StartError};
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 
 use crate::account::Account;
+use crate::cgroup::IdleCgroup;
 use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::meter::{Meter, max_threads};
@@ -37,11 +40,12 @@ pub(crate) struct Compartment {
     /// The folders of the drafts that its programs work in.
     pub drafts: Vec<PathBuf>,
     namespaces: Arc<Namespaces>,
-    overlays: Arc<Overlays>,
+    overlays: Overlays,
     _watchdog: Watchdog,
     view: View,
     proxy: Proxy,
     tmpfs: Arc<Tmpfs>,
+    idle_cgroup: IdleCgroup,
     /// Where long output is kept: the parent folder of `HOME`.
     spill_folder: PathBuf,
     /// The newest permit that the compartment has been used under.
@@ -81,7 +85,7 @@ impl Compartment {
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
-        let overlays = Arc::new(Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?);
+        let overlays = Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?;
         let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
         let view = View::serve(handles.fuse, terms, proxy.certificate_pem(), &overlays.refused)
             .map_err(Unavailable::NoSetup)?;
@@ -95,15 +99,11 @@ impl Compartment {
             _watchdog: watchdog,
             proxy,
             tmpfs: Arc::new(Tmpfs::new(handles.memory, tmpfs_bytes)),
+            idle_cgroup: IdleCgroup::default(),
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
             permit: Mutex::new(permit.clone()),
             programs: Mutex::new(Some(ended_programs)),
         })
-    }
-
-    /// Whether its `TMPDIR` has filled up. Only a new compartment has an empty one.
-    pub fn is_used_up(&self) -> bool {
-        self.tmpfs.has_been_full()
     }
 
     /// Adopts `terms`. Returns false if they allow less than before, so that the compartment must be replaced.
@@ -170,14 +170,15 @@ impl Compartment {
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
-        let meter = Meter::new(limits, account.clone(), self.tmpfs.clone()).map_err(failed)?;
+        let meter = Meter::new(limits, account.clone(), self.tmpfs.clone(), &self.idle_cgroup).map_err(failed)?;
         let plan = Plan {
             options,
             command: [path.as_path().into()].into_iter().chain(arguments).collect(),
             // The kernel's limit covers the whole compartment and explains nothing, so the supervisor's comes first.
             max_threads: max_threads(&limits) * 2,
             cgroup: meter.cgroup(),
-            overlays: self.overlays.clone(),
+            mounts: Some(self.overlays.take_mounts(&self.namespaces).map_err(failed)?),
+            deadline: deadline.as_ref().map(|deadline| deadline.at),
         };
 
         let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
@@ -230,8 +231,10 @@ impl Compartment {
         }
         // Programs that run side by side can pass each other data, through `localhost` for one.
         for other in programs.iter().filter(|other| other.is_running()) {
-            other.account.additions.record_other_input();
-            program.account.additions.record_other_input();
+            for account in [&other.account, &program.account] {
+                account.additions.record_other_input();
+                account.has_run_beside_another.fetch_or(!Arc::ptr_eq(&other.account, &program.account), Relaxed);
+            }
         }
         programs.push(program.clone());
         Ok(())
@@ -274,18 +277,26 @@ impl Compartment {
         };
         program.account.program_starts();
         let _ = spawned.send(Ok(()));
+        self.overlays.prepare_spare(&self.namespaces);
         let (mut supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
         let ending = supervisor.run();
         drop((seat, pass, no_suspension));
         program.account.program_has_ended();
-        if program.account.met_limit.get().is_some() {
+        if program.account.met_limit.get().is_some() || program.account.has_filled_tmpfs.swap(false, Relaxed) {
             self.clear_up_after(&program, tmpfs_at_start);
+        }
+        if self.tmpfs.is_full() {
+            program.account.footprint.note(format!("{}; remove files there", self.tmpfs.describe_overflow()));
+        }
+        // One that has been stopped may have met the kernel's limit, which its cgroup would go on reporting.
+        if let (Some(cgroup), Ending::Exited(_)) = (plan.cgroup, &ending) {
+            self.idle_cgroup.keep(cgroup);
         }
         program.finish(ending, record_end);
     }
 
-    /// For a program that has met a write limit.
+    /// For a program that has met a write limit, or filled the tmpfs.
     fn clear_up_after(&self, program: &Program, tmpfs_at_start: Snapshot) {
         let account = &program.account;
         // One that runs for long can meet the limit by ordinary work, and its user may have built on its files by then.
@@ -295,7 +306,17 @@ impl Compartment {
         if account.requests.has_sent_any() || !self.tmpfs.is_untouched_since(tmpfs_at_start) {
             account.additions.record_other_input();
         }
-        account.remove_additions();
+        if !account.additions.may_hold_only_copy(&account.files)
+            && let removed @ 1.. = self.tmpfs.remove_files_made_since(tmpfs_at_start)
+        {
+            account.footprint.note(format!(
+                "creel has removed {} of the program's in $TMPDIR and /dev/shm",
+                counted(removed, "new file")
+            ));
+        }
+        if account.met_limit.get().is_some() {
+            account.remove_additions();
+        }
     }
 }
 

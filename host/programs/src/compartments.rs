@@ -107,12 +107,6 @@ impl Compartments {
     }
 
     pub(crate) fn get_or_create(&self, terms: &Terms) -> Result<Arc<Compartment>, StartError> {
-        let mut ended_programs = Vec::new();
-        if let Some(full) = self.get_or_replace(terms).filter(|compartment| compartment.is_used_up()) {
-            ended_programs = full.background();
-            let cause = "the program was stopped, because its compartment's TMPDIR was full";
-            self.end_where(|compartment| std::ptr::eq(compartment, &*full), cause);
-        }
         loop {
             if let Some(compartment) = self.get_or_replace(terms) {
                 return Ok(compartment);
@@ -120,7 +114,7 @@ impl Compartments {
             if let Some(cause) = terms.overseer.must_end() {
                 return Err(StartError::Failed(cause));
             }
-            if let Some(created) = self.create(terms, ended_programs.clone())? {
+            if let Some(created) = self.create(terms, Vec::new())? {
                 return Ok(created);
             }
         }

@@ -6,6 +6,7 @@ use std::io::{self, PipeReader, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -14,7 +15,6 @@ use crate::cgroup::Cgroup;
 use crate::child::{self, Child};
 use crate::environment::{HOST_NAME, USER_ID};
 use crate::namespaces::{EMPTY, Namespaces, VIEW};
-use crate::overlays::Overlays;
 use crate::overmounts::Overmounts;
 use crate::seccomp;
 
@@ -22,6 +22,8 @@ use crate::seccomp;
 const ADDED_NICENESS: i32 = 5;
 /// A program's soft limit on open files. Creel's own is very high, and some programs close every possible descriptor.
 const OPEN_FILES: u64 = 8192;
+/// The supervisor's gentler stop comes first.
+const SECONDS_PAST_DEADLINE: u64 = 3;
 
 /// Bubblewrap's options that isolate every program, whatever its grants are.
 const ISOLATION: [&str; 9] = [
@@ -42,7 +44,9 @@ pub(crate) struct Plan {
     pub command: Vec<OsString>,
     pub max_threads: u64,
     pub cgroup: Option<Arc<Cgroup>>,
-    pub overlays: Arc<Overlays>,
+    /// The mount namespace to start in, if not the compartment's.
+    pub mounts: Option<OwnedFd>,
+    pub deadline: Option<Instant>,
 }
 
 /// The options that lay out a program's files.
@@ -89,8 +93,10 @@ pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -
     let prepare = || {
         plan.cgroup.as_deref().map_or(Ok(()), Cgroup::enter)?;
         give_way_to_creel();
-        namespaces.enter()?;
-        plan.overlays.mount()?;
+        namespaces.enter_with(plan.mounts.as_ref())?;
+        if let Some(deadline) = plan.deadline {
+            end_soon_after(deadline);
+        }
         limit(plan.max_threads)
     };
     // SAFETY: the closure makes only system calls.
@@ -116,6 +122,14 @@ fn give_way_to_creel() {
     if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {
         let _ = rustix::io::write(score, b"1000");
     }
+}
+
+/// Has the kernel kill bubblewrap, and so the program, in case creel is suspended at the deadline. An alarm outlasts `execve`.
+#[allow(unsafe_code)]
+fn end_soon_after(deadline: Instant) {
+    let seconds = deadline.saturating_duration_since(Instant::now()).as_secs().saturating_add(SECONDS_PAST_DEADLINE);
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::alarm(seconds.min(i32::MAX as u64) as u32) };
 }
 
 fn limit(max_threads: u64) -> io::Result<()> {

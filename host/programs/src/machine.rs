@@ -1,7 +1,6 @@
 //! Whether this machine can confine a program.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 
 use crate::cgroup::Parent;
 use crate::launch::{Plan, spawn};
@@ -33,7 +32,8 @@ fn run_shell(namespaces: &Namespaces) -> io::Result<Option<Vec<u8>>> {
         command: ["/bin/sh", "-c", ":"].map(Into::into).into(),
         max_threads: 1024,
         cgroup: None,
-        overlays: Arc::default(),
+        mounts: None,
+        deadline: None,
     };
     let (mut printed, output) = io::pipe()?;
     let stdio = [std::fs::File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()];

@@ -67,6 +67,13 @@ fn size_of_shared_mappings(pids: impl Iterator<Item = u32>) -> u64 {
     sizes.into_values().fold(0, u64::saturating_add).min(MORE_THAN_ANY_MACHINE)
 }
 
+/// Whether the process has an anonymous shared mapping. One that hides its mappings counts as having one.
+pub(crate) fn may_have_shared_mappings(pid: u32) -> bool {
+    let maps = read_of_a_live_thread(pid, "maps", "");
+    let is_hidden = || maps.is_empty() && !read_of_a_live_thread(pid, "status", "RssAnon:").is_empty();
+    maps.lines().any(|line| shared_mapping(line).is_some()) || is_hidden()
+}
+
 /// If this line of `maps` shows a part of an anonymous shared mapping: its inode, and the offset at which the part ends.
 fn shared_mapping(line: &str) -> Option<(u64, u64)> {
     let mut columns = line.split_whitespace();

@@ -8,7 +8,7 @@ use creel_core::config::ProgramLimits;
 
 use crate::account::Account;
 use crate::census::{Census, Count};
-use crate::cgroup::Cgroup;
+use crate::cgroup::{Cgroup, IdleCgroup};
 use crate::tmpfs::Tmpfs;
 use crate::unowned_memory::UnownedMemory;
 
@@ -21,6 +21,8 @@ pub(crate) struct Meter {
     limits: ProgramLimits,
     account: Arc<Account>,
     tmpfs: Arc<Tmpfs>,
+    /// Whether the tmpfs has had room since the program started. If not, the program may be the one that makes some.
+    has_seen_room: bool,
     cgroup: Option<Arc<Cgroup>>,
     /// It stands in for a cgroup, where there is none.
     unowned_memory: Option<UnownedMemory>,
@@ -29,13 +31,21 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(limits: ProgramLimits, account: Arc<Account>, tmpfs: Arc<Tmpfs>) -> io::Result<Self> {
+    pub fn new(limits: ProgramLimits, account: Arc<Account>, tmpfs: Arc<Tmpfs>, idle: &IdleCgroup) -> io::Result<Self> {
         // The kernel charges a file in the tmpfs to the cgroup that wrote it, so there must be room for those too.
         let most_bytes = limits.memory_bytes().saturating_add(tmpfs.capacity());
-        let cgroup = account.cgroup(most_bytes);
+        let cgroup = account.cgroup(most_bytes, idle);
         let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
         let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(most_bytes)).transpose()?;
-        Ok(Self { limits, account, tmpfs, cgroup, unowned_memory, counted: Count::default() })
+        Ok(Self {
+            limits,
+            account,
+            has_seen_room: !tmpfs.is_full(),
+            tmpfs,
+            cgroup,
+            unowned_memory,
+            counted: Count::default(),
+        })
     }
 
     /// The cgroup that the program must start in.
@@ -55,7 +65,7 @@ impl Meter {
             (format!("limit of {} threads", max_threads(&limits)), "processes")
         } else if memory_bytes > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
-        } else if let Some(growth) = self.unowned_memory.as_mut().map_or(Ok(None), UnownedMemory::excessive_growth)? {
+        } else if let Some(growth) = self.excess_of_unowned_memory(census)? {
             return Ok(Some(format!(
                 "the program was stopped at its memory limit of {} MiB (grants.limits.programs.memoryMb): memory that belongs to no \
                  process has grown by {} MiB since it started. Without a cgroup, creel cannot tell whose that is; see `creel check`",
@@ -71,13 +81,31 @@ impl Meter {
     /// Takes the ended program out of its account's counts. Returns the limit that it has met since the last count, if any.
     pub fn finish(&mut self) -> Option<String> {
         self.set_counts(Count::default());
-        self.write_or_oom_failure()
+        let failure = self.write_or_oom_failure();
+        self.cgroup = None;
+        failure
+    }
+
+    fn excess_of_unowned_memory(&mut self, census: &mut Census) -> io::Result<Option<u64>> {
+        let Some(unowned) = &mut self.unowned_memory else { return Ok(None) };
+        unowned.excessive_growth(|| census.may_have_shared_mappings())
     }
 
     /// A limit at which a write has failed, or the kernel has killed a process.
-    fn write_or_oom_failure(&self) -> Option<String> {
-        let overflow = self.tmpfs.overflow();
+    fn write_or_oom_failure(&mut self) -> Option<String> {
+        let overflow = self.tmpfs_overflow();
         self.account.met_limit.get().cloned().or(overflow).or_else(|| self.oom_kill_message())
+    }
+
+    /// Nothing says who has filled the tmpfs, unless only one account's programs have run. Otherwise their writes just fail.
+    fn tmpfs_overflow(&mut self) -> Option<String> {
+        let is_full = self.tmpfs.is_full();
+        self.has_seen_room |= !is_full;
+        if !is_full || !self.has_seen_room || self.account.has_run_beside_another.load(Relaxed) {
+            return None;
+        }
+        self.account.has_filled_tmpfs.store(true, Relaxed);
+        Some(format!("the program was stopped, because {}", self.tmpfs.describe_overflow()))
     }
 
     fn oom_kill_message(&self) -> Option<String> {

@@ -118,7 +118,7 @@ impl Namespaces {
         let mount_and_listen = || {
             self.enter_user_namespace()?;
             let fuse = open_fuse()?;
-            self.enter_the_rest()?;
+            self.enter_the_rest(&self.mounts)?;
             mount_view(&fuse)?;
             Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })
         };
@@ -142,8 +142,13 @@ impl Namespaces {
 
     /// Moves the calling child into the namespaces. It makes only system calls.
     pub fn enter(&self) -> io::Result<()> {
+        self.enter_with(None)
+    }
+
+    /// As [`Self::enter`], into a copy of the mount namespace if one is given.
+    pub fn enter_with(&self, mounts: Option<&OwnedFd>) -> io::Result<()> {
         self.enter_user_namespace()?;
-        self.enter_the_rest()
+        self.enter_the_rest(mounts.unwrap_or(&self.mounts))
     }
 
     fn enter_user_namespace(&self) -> io::Result<()> {
@@ -153,8 +158,8 @@ impl Namespaces {
         Ok(move_into_link_name_space(self.user.as_fd(), None)?)
     }
 
-    fn enter_the_rest(&self) -> io::Result<()> {
-        move_into_link_name_space(self.mounts.as_fd(), None)?;
+    fn enter_the_rest(&self, mounts: &OwnedFd) -> io::Result<()> {
+        move_into_link_name_space(mounts.as_fd(), None)?;
         move_into_link_name_space(self.network.as_fd(), None)?;
         // The namespace has one id, 0, which on the host is creel's user or root's stand-in.
         rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT)?;

@@ -7,7 +7,10 @@
 
 use std::ffi::{CStr, CString};
 use std::io;
+use std::os::fd::OwnedFd;
 
+use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
 use rustix::mount::{MountFlags, mount};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
@@ -19,6 +22,7 @@ pub(crate) struct Overlays {
     overlays: Vec<Overlay>,
     /// The folders for which the kernel refuses one, as it does where something is mounted below them. The view mirrors those.
     pub refused: Vec<&'static str>,
+    spare: Mutex<Option<OwnedFd>>,
 }
 
 struct Overlay {
@@ -49,10 +53,28 @@ impl Overlays {
         Ok(planned)
     }
 
-    /// Mounts them in the view, for the calling child alone, which is in the compartment's namespaces. It makes only system calls.
-    pub fn mount(&self) -> io::Result<()> {
-        unshare_mounts()?;
-        self.overlays.iter().try_for_each(|Overlay { options, place }| mount_overlay(options, place))
+    /// A mount namespace for one program, with new overlays in its view.
+    pub fn take_mounts(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
+        let spare = self.spare.lock().take();
+        spare.map_or_else(|| self.new_mounts(namespaces), Ok)
+    }
+
+    /// Saves the next program the wait. An overlay that nobody has looked into has cached nothing.
+    pub fn prepare_spare(&self, namespaces: &Namespaces) {
+        let mut spare = self.spare.lock();
+        *spare = spare.take().or_else(|| self.new_mounts(namespaces).ok());
+    }
+
+    #[allow(unsafe_code)]
+    fn new_mounts(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
+        let mount_all = || {
+            namespaces.enter()?;
+            unshare_mounts()?;
+            self.overlays.iter().try_for_each(|Overlay { options, place }| mount_overlay(options, place))?;
+            Ok(rustix::fs::open(c"/proc/self/ns/mnt", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)
+        };
+        // SAFETY: the closure makes only system calls.
+        unsafe { child::run(mount_all) }
     }
 }
 

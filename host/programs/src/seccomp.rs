@@ -34,7 +34,7 @@ const REFUSED: [c_long; 10] = [
 ];
 
 /// Calls that fail with `ENOSYS`, so that programs fall back to older ones.
-const MISSING: [c_long; 7] = [
+const MISSING: [c_long; 8] = [
     // A filter cannot see what these are asked to do.
     libc::SYS_clone3,
     libc::SYS_io_uring_setup,
@@ -44,6 +44,7 @@ const MISSING: [c_long; 7] = [
     libc::SYS_memfd_create,
     libc::SYS_memfd_secret,
     libc::SYS_msgget,
+    libc::SYS_vmsplice,
 ];
 
 /// The size limit of a System V shared memory segment. Such memory is not counted, but PostgreSQL needs a few bytes.

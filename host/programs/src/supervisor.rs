@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal};
 use serde::Deserialize;
 
-use crate::census::{Census, hold_mount_namespaces};
+use crate::census::{Census, hold_mount_namespace};
 use crate::child::Child;
 use crate::hints;
 use crate::meter::Meter;
@@ -70,8 +70,8 @@ pub(crate) struct Supervisor {
     report: BufReader<PipeReader>,
     /// The first process of the pid namespace. The kernel lets it end only once all the others have.
     init: Option<OwnedFd>,
-    /// Whoever lets go of these last waits for the kernel to take them apart. That should not be bubblewrap, whose exit the call awaits.
-    _mount_namespaces: Vec<std::fs::File>,
+    /// Whoever lets go of it last waits for the kernel to take it apart. That should not be bubblewrap, whose exit the call awaits.
+    _mount_namespace: Option<std::fs::File>,
     census: Option<Census>,
     /// How many bytes of stdout and stderr have been shown as progress, or skipped.
     shown: [u64; 2],
@@ -84,9 +84,9 @@ impl Supervisor {
         let started: Option<Started> = next_line(&mut report);
         let namespace = started.as_ref().map(|started| started.pid_namespace);
         let census = namespace.map(Census::new);
-        let _mount_namespaces = started.iter().flat_map(|started| hold_mount_namespaces(started.child_pid)).collect();
+        let _mount_namespace = started.as_ref().and_then(|started| hold_mount_namespace(started.child_pid));
         let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
-        (Self { inputs, bubblewrap, report, init, _mount_namespaces, census, shown: [0; 2] }, namespace)
+        (Self { inputs, bubblewrap, report, init, _mount_namespace, census, shown: [0; 2] }, namespace)
     }
 
     /// Supervises the program, and returns once all its processes are gone.
@@ -106,7 +106,7 @@ impl Supervisor {
             match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {
                 (Some(cause), _) => Ending::Stopped(cause),
                 (None, Some(Exited { exit_code })) => Ending::Exited(exit_code),
-                (None, None) => Ending::Stopped(self.why_it_did_not_run()),
+                (None, None) => Ending::Stopped(self.why_it_has_no_exit_code()),
             };
         let failed = !matches!(ending, Ending::Exited(0));
         // Search both streams after a failure, but only stderr after a success, when stdout is just data.
@@ -244,7 +244,11 @@ impl Supervisor {
         }
     }
 
-    fn why_it_did_not_run(&self) -> String {
+    /// For a bubblewrap that has ended without a report.
+    fn why_it_has_no_exit_code(&self) -> String {
+        if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
+            return deadline.cause.clone();
+        }
         let words = self.inputs.program.outputs[1].lock().last(400);
         let words = String::from_utf8_lossy(&words);
         format!("the program could not be run: {}", text::one_line(words.trim().trim_start_matches("bwrap: ")))

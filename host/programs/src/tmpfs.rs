@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, MetadataExt};
@@ -11,29 +10,32 @@ use crate::environment::TMPDIR;
 
 /// What lies deeper counts as touched.
 const MAX_DEPTH: u32 = 32;
+/// Its root, and the folders that are mounted as `TMPDIR` and `/dev/shm`.
+const OWN_FOLDERS: u64 = 3;
 /// The unit of a file's `st_blocks`.
 const BLOCK_BYTES: u64 = 512;
 
 pub(crate) struct Tmpfs {
     root: OwnedFd,
     bytes: u64,
-    has_been_full: AtomicBool,
 }
 
 /// How much it held at some time.
+#[derive(Clone, Copy)]
 pub(crate) struct Snapshot {
     /// Since 1970.
     at: Duration,
     bytes: u64,
+    was_empty: bool,
 }
 
 impl Tmpfs {
     pub fn new(root: OwnedFd, bytes: u64) -> Self {
-        Self { root, bytes, has_been_full: AtomicBool::new(false) }
+        Self { root, bytes }
     }
 
-    pub fn has_been_full(&self) -> bool {
-        self.has_been_full.load(SeqCst)
+    pub fn is_full(&self) -> bool {
+        rustix::fs::fstatfs(&self.root).is_ok_and(|room| room.f_bavail == 0 || room.f_ffree == 0)
     }
 
     pub fn capacity(&self) -> u64 {
@@ -47,7 +49,8 @@ impl Tmpfs {
 
     pub fn snapshot(&self) -> Snapshot {
         let bytes = self.used_bytes().unwrap_or(u64::MAX);
-        Snapshot { at: UNIX_EPOCH.elapsed().unwrap_or_default(), bytes }
+        let was_empty = rustix::fs::fstatfs(&self.root).is_ok_and(|room| room.f_files - room.f_ffree <= OWN_FOLDERS);
+        Snapshot { at: UNIX_EPOCH.elapsed().unwrap_or_default(), bytes, was_empty }
     }
 
     /// Whether none of the files that it held then has been read, changed or removed.
@@ -56,17 +59,37 @@ impl Tmpfs {
         earlier.bytes == 0 || untouched().is_ok_and(|bytes| bytes >= earlier.bytes)
     }
 
-    /// Why a program must end, if it is full. Nothing says which of the compartment's programs filled it.
-    pub fn overflow(&self) -> Option<String> {
-        rustix::fs::fstatfs(&self.root).ok().filter(|room| room.f_bavail == 0 || room.f_ffree == 0)?;
-        self.has_been_full.store(true, SeqCst);
-        Some(format!(
-            "the program was stopped, because {TMPDIR} and /dev/shm are full. They hold {} MiB together, and one file for each 4 KiB (the lower of \
-             grants.limits.programs.writeMb and memoryMb), and the next command finds them empty. An owner can get \
-             back what was moved there with `creel undo`",
+    /// Says that it is full, and which limit that is.
+    pub fn describe_overflow(&self) -> String {
+        format!(
+            "{TMPDIR} and /dev/shm are full. They hold {} MiB together, and one file for each 4 KiB (the lower of \
+             grants.limits.programs.writeMb and memoryMb)",
             self.bytes >> 20
-        ))
+        )
     }
+
+    /// Removes the files that have been made since then, and returns how many.
+    pub fn remove_files_made_since(&self, earlier: Snapshot) -> usize {
+        let root = Dir::reopen_dir(&self.root);
+        let mounted = root.iter().flat_map(|root| root.entries()).flatten().flatten().flat_map(|top| top.open_dir());
+        mounted.map(|folder| remove_made_since(&folder, earlier, MAX_DEPTH)).sum()
+    }
+}
+
+fn remove_made_since(folder: &Dir, earlier: Snapshot, levels: u32) -> usize {
+    let mut removed = 0;
+    for entry in folder.entries().into_iter().flatten().flatten() {
+        let Ok(found) = entry.metadata() else { continue };
+        if found.is_dir() && levels > 0 {
+            removed += entry.open_dir().map_or(0, |inner| remove_made_since(&inner, earlier, levels - 1));
+        }
+        // Before Linux 5.18, a tmpfs does not say when a file was made.
+        let is_new = earlier.was_empty || found.created().is_ok_and(|made| made.into_std() > UNIX_EPOCH + earlier.at);
+        if is_new && if found.is_dir() { entry.remove_dir() } else { entry.remove_file() }.is_ok() {
+            removed += 1;
+        }
+    }
+    removed
 }
 
 fn bytes_untouched_since(folder: &Dir, time: Duration, levels: u32) -> io::Result<u64> {

@@ -217,11 +217,31 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
 }
 
 #[test]
-fn a_full_tmpdir_is_emptied_even_beside_a_background_program() {
+fn a_filler_of_the_tmpdir_loses_only_its_own_files() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.run("mkdir $TMPDIR/older; echo kept > $TMPDIR/older/file").ok();
+    trial.meets(
+        "writeMb",
+        "cd $TMPDIR; mkdir new; mv older new; touch a /dev/shm/b; head -c 4M /dev/zero > new/older/full",
+    );
+    assert_eq!(trial.run("find $TMPDIR /dev/shm -type f").ok(), "/run/creel/tmp/new/older/file\n");
+
+    trial.run("echo kept > moved").ok();
+    trial.meets("writeMb", "mv moved $TMPDIR; head -c 4M /dev/zero > $TMPDIR/full");
+    let outcome = trial.run("sleep 0.1; cat $TMPDIR/moved");
+    holds(&outcome.text, &["are full", "remove files there"]);
+    assert_eq!(outcome.ok(), "kept\n");
+    assert!(!trial.run("rm $TMPDIR/full").text.contains("are full"));
+    trial.end();
+}
+
+#[test]
+fn a_filler_of_the_tmpdir_ends_no_other_program() {
     let mut trial = Trial::under(json!({ "writeMb": 2 }));
     trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
     trial.meets("writeMb", "head -c 4M /dev/zero > $TMPDIR/full");
-    assert_eq!(trial.run("ls $TMPDIR").ok(), "");
+    trial.run("sleep 0.1; rm $TMPDIR/full").ok();
+    holds(&trial.session.call("process", json!({ "action": "list" })).text, &["running"]);
     trial.end();
 }
 

@@ -118,3 +118,15 @@ fn creel_is_suspended_only_while_no_program_runs() {
     trial.session.outcome().fails(&["timeoutSeconds"]);
     assert!(!catches_ctrl_z());
 }
+
+#[test]
+fn a_program_ends_soon_after_its_deadline_even_while_creel_is_suspended() {
+    let mut trial = Trial::under(json!({ "timeoutSeconds": 2 }));
+    trial.session.begin("exec", json!({ "command": format!("touch up; sleep 100 # {}", trial.word) }));
+    eventually(|| trial.world.path("ws/up").exists());
+    trial.session.creel.signal(Signal::STOP);
+    // The kernel then kills all the others, though one that waits for a file lingers until creel answers.
+    eventually(|| !super::processes_with(&trial.word).iter().any(|(_, command)| command.contains("bwrap")));
+    trial.session.creel.signal(Signal::CONT);
+    trial.session.outcome().fails(&["timeoutSeconds"]);
+}

@@ -145,6 +145,22 @@ fn without_a_cgroup_a_hog_is_ended_by_the_growth_of_what_belongs_to_no_process()
 }
 
 #[test]
+fn without_a_cgroup_a_program_is_not_stopped_for_anothers_files_in_memory() {
+    let _alone = alone();
+    let mut trial = without_a_cgroup(64);
+    trial
+        .session
+        .begin("exec", json!({ "command": "touch up; until rm done 2> /dev/null; do sleep 0.1; done; rm up" }));
+    eventually(|| trial.world.path("ws/up").exists());
+    World::new().programs(&["*"]).exec("head -c 400M /dev/zero > $TMPDIR/a; sleep 0.3").ok();
+    trial.world.write("ws/done", "");
+    trial.session.outcome().ok();
+    let lend_pages = python("print(ctypes.CDLL(None).vmsplice(os.pipe()[1], None, 0, 0))");
+    assert_eq!(trial.run(&lend_pages).ok(), "-1\n");
+    trial.end();
+}
+
+#[test]
 fn a_cgroup_counts_neither_cached_files_nor_the_tmpdir() {
     let Some(mut trial) = with_a_cgroup(64) else { return };
     let files = "head -c 200M /dev/zero > big; cat big > /dev/null; rm big; head -c 60M /dev/zero > $TMPDIR/a";

@@ -10,7 +10,9 @@ mod waiting_shell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 pub(crate) use self::parent::Parent;
 use self::parent::{Version, current_cgroup, members_with_creel};
@@ -25,19 +27,20 @@ pub(crate) struct Cgroup {
 }
 
 impl Cgroup {
-    /// At `most_bytes` of RAM the kernel drops the programs' cached files, swaps if it can, and then kills a process.
-    pub fn create(parent: &Parent, most_bytes: u64) -> io::Result<Self> {
+    fn create(parent: &Parent) -> io::Result<Self> {
         let (folder, version) = (parent.new_child()?, parent.version);
-        let (members, limits): (_, &[_]) = match version {
+        let members = folder.join(if version == Version::V1 { "tasks" } else { "cgroup.procs" });
+        Ok(Self { members: File::options().write(true).open(members)?, folder, version })
+    }
+
+    /// At `most_bytes` of RAM the kernel drops the programs' cached files, swaps if it can, and then kills a process.
+    fn set_limit(&self, most_bytes: u64) -> io::Result<()> {
+        let limits: &[_] = match self.version {
             // Version 1 counts TCP apart, and only once that has a limit.
-            Version::V1 => ("tasks", &["memory.limit_in_bytes", "memory.kmem.tcp.limit_in_bytes"]),
-            Version::V2 => ("cgroup.procs", &["memory.max"]),
+            Version::V1 => &["memory.limit_in_bytes", "memory.kmem.tcp.limit_in_bytes"],
+            Version::V2 => &["memory.max"],
         };
-        let cgroup = Self { members: File::options().write(true).open(folder.join(members))?, folder, version };
-        for limit in limits {
-            std::fs::write(cgroup.folder.join(limit), most_bytes.to_string())?;
-        }
-        Ok(cgroup)
+        limits.iter().try_for_each(|limit| std::fs::write(self.folder.join(limit), most_bytes.to_string()))
     }
 
     /// Moves the calling child into the cgroup. It makes only system calls.
@@ -59,7 +62,7 @@ impl Cgroup {
         Ok(sum_of_fields(&events, &["oom_kill "]) > 0)
     }
 
-    /// A file is missing if the kernel does not count swap, or has stopped counting altogether (see [`Parent::new_child`]).
+    /// A file is missing if the kernel does not count swap, or has stopped counting altogether (see [`Parent::keep_counting`]).
     fn read(&self, file: &str) -> io::Result<String> {
         match std::fs::read_to_string(self.folder.join(file)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
@@ -75,25 +78,45 @@ impl Drop for Cgroup {
     }
 }
 
-/// What belongs to no process in the cgroup that creel runs in, such as its container's. `None` unless version 2 counts that.
-pub(crate) fn unowned_bytes_around_creel() -> Option<io::Result<u64>> {
+/// The cgroup of a compartment's last program, for its next one. To make and remove one for each takes longer, and the kernel keeps a
+/// removed one for as long as it has cached files.
+#[derive(Default)]
+pub(crate) struct IdleCgroup(Mutex<Option<Cgroup>>);
+
+impl IdleCgroup {
+    pub fn take_or_create(&self, parent: &Parent, most_bytes: u64) -> io::Result<Cgroup> {
+        parent.keep_counting()?;
+        let cgroup = self.0.lock().take().map_or_else(|| Cgroup::create(parent), Ok)?;
+        cgroup.set_limit(most_bytes).map(|()| cgroup)
+    }
+
+    /// Keeps `cgroup`, unless another program still has it.
+    pub fn keep(&self, cgroup: Arc<Cgroup>) {
+        if let Some(cgroup) = Arc::into_inner(cgroup) {
+            *self.0.lock() = Some(cgroup);
+        }
+    }
+}
+
+/// That of the cgroup which creel runs in, such as its container's, without swap. `None` unless version 2 counts it.
+pub(crate) fn usage_around_creel() -> Option<io::Result<Usage>> {
     static STATISTICS: OnceLock<Option<PathBuf>> = OnceLock::new();
     let find = || {
         let (_, folder) = current_cgroup().ok().filter(|(version, _)| *version == Version::V2)?;
         Some(folder.join("memory.stat")).filter(|file| file.exists() && members_with_creel(&folder).is_ok())
     };
     let statistics = std::fs::read_to_string(STATISTICS.get_or_init(find).as_ref()?);
-    Some(statistics.map(|statistics| Usage::in_v2(&statistics, "")).map(|usage| usage.shared + usage.kernel))
+    Some(statistics.map(|statistics| Usage::in_v2(&statistics, "")))
 }
 
 /// The bytes in a cgroup that the kernel cannot drop, as it can a cached file.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Usage {
     /// Shared mappings and swap. The kernel does not tell them from files in a tmpfs.
-    shared: u64,
+    pub shared: u64,
     private: u64,
     /// Sockets' queues, and the kernel's own objects.
-    kernel: u64,
+    pub kernel: u64,
 }
 
 impl Usage {

@@ -40,12 +40,16 @@ impl Parent {
         PARENT.get_or_init(Self::claim).as_ref()
     }
 
+    /// In a unit that lacks `Delegate=`, systemd switches the children's counting off whenever it is reloaded.
+    pub(super) fn keep_counting(&self) -> io::Result<()> {
+        match self.version {
+            Version::V1 => Ok(()),
+            Version::V2 => std::fs::write(self.prefix.with_file_name(CONTROLLERS_OF_CHILDREN), "+memory"),
+        }
+    }
+
     /// Makes a cgroup, and returns its folder.
     pub(super) fn new_child(&self) -> io::Result<PathBuf> {
-        // In a unit that lacks `Delegate=`, systemd switches this off whenever it is reloaded.
-        if self.version == Version::V2 {
-            std::fs::write(self.prefix.with_file_name(CONTROLLERS_OF_CHILDREN), "+memory")?;
-        }
         let folder = self.prefix.with_added_extension(self.children.fetch_add(1, Relaxed).to_string());
         std::fs::create_dir(&folder).map(|()| folder)
     }
