@@ -1,7 +1,9 @@
 //! The settings by which the owner's own config makes git run or include a file that a program might change.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::command::{files_run_by, is_script, words_of};
 use super::config::{Name, Setting, parse};
 use super::config_path::{is_relative, resolve};
 
@@ -17,6 +19,8 @@ pub struct CodeSetting {
 enum Kind {
     Include,
     HooksPath,
+    /// Git runs it without a shell.
+    Program,
     Command,
 }
 
@@ -32,10 +36,13 @@ pub(super) fn run_by_status_or_commit(setting: &Setting) -> Vec<PathBuf> {
     let Name { section, key, .. } = setting.split_name();
     let is_run = matches!(section, "diff" | "filter" | "gpg" | "hook" | "pager" | "trailer")
         || (section == "core" && matches!(key, "fsmonitor" | "editor" | "pager"));
-    let Some(CodeSetting { value, .. }) = CodeSetting::of(setting).filter(|_| is_run) else { return Vec::new() };
-    let words = words_of(&value).filter(|word| !word.is_empty()).enumerate();
-    let named = words.filter(|(position, word)| is_script(word) || (*position == 0 && word.contains('/')));
-    named.map(|(_, word)| word.into()).collect()
+    match CodeSetting::of(setting).filter(|_| is_run) {
+        Some(CodeSetting { kind: Kind::Program, value, .. }) if value.contains('/') => vec![value.into()],
+        Some(CodeSetting { kind: Kind::Command, value, .. }) => {
+            files_run_by(&value).into_iter().map(Into::into).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 impl CodeSetting {
@@ -45,6 +52,7 @@ impl CodeSetting {
         let kind = match (section, subsection.is_some(), key) {
             ("include" | "includeif", _, "path") => Kind::Include,
             ("core", false, "hookspath") => Kind::HooksPath,
+            ("gpg", _, "program") => Kind::Program,
             ("alias", _, _) | ("submodule", true, "update") if value.starts_with('!') => Kind::Command,
             ("core", false, "fsmonitor" | "editor" | "pager" | "sshcommand" | "askpass" | "gitproxy")
             | ("core", false, "alternaterefscommand")
@@ -52,7 +60,7 @@ impl CodeSetting {
             | ("diff", _, "external" | "command" | "textconv")
             | ("difftool" | "mergetool", true, "cmd" | "path")
             | ("filter", true, "clean" | "smudge" | "process")
-            | ("gpg", _, "program" | "defaultkeycommand")
+            | ("gpg", _, "defaultkeycommand")
             | ("hook" | "trailer", true, "command" | "cmd")
             | ("interactive", false, "difffilter")
             | ("merge", true, "driver")
@@ -71,15 +79,23 @@ impl CodeSetting {
             // An include is relative to the config's own folder.
             Kind::Include => is_relative(value) && value.split('/').any(|name| name == ".."),
             Kind::HooksPath => is_relative(value) && value.trim_end_matches('/') != ".git/hooks",
-            Kind::Command => words_of(value).any(is_relative_file),
+            Kind::Program => is_relative_file(value),
+            Kind::Command => {
+                words_of(value).iter().any(|word| is_relative_file(word))
+                    || files_run_by(value).iter().any(|file| is_relative(file) && !file.starts_with(".git/hooks/"))
+            }
         }
     }
 
     /// One setting for each word of its command that is a whole path.
     fn whole_paths_in_command(&self) -> Vec<Self> {
-        let Kind::Command = self.kind else { return Vec::new() };
-        let paths = words_of(&self.value).filter(|word| word.starts_with(['/', '~']));
-        paths.map(|path| Self { value: path.into(), ..self.clone() }).collect()
+        let words = match self.kind {
+            Kind::Command => words_of(&self.value),
+            Kind::Program => vec![self.value.clone()],
+            Kind::Include | Kind::HooksPath => Vec::new(),
+        };
+        let paths = words.into_iter().filter(|word| word.starts_with(['/', '~']));
+        paths.map(|value| Self { value, kind: Kind::Program, ..self.clone() }).collect()
     }
 
     /// The host paths that it may stand for, as a setting of `config` and for a git that runs in `work_tree`.
@@ -92,10 +108,13 @@ impl CodeSetting {
                 let modules = value.trim_end_matches('/').ends_with("/_").then(|| work_tree.join("node_modules"));
                 [resolve(work_tree, value.as_ref())].into_iter().chain(modules).collect()
             }
+            Kind::Program => vec![resolve(work_tree, value.as_ref())],
             Kind::Command => {
                 // A file that is not there yet counts too, since the agent could make it.
-                let is_file_name = |word: &&str| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
-                words_of(value).filter(is_file_name).map(|word| resolve(work_tree, word.as_ref())).collect()
+                let is_file_name = |word: &String| word.trim_matches('.').contains(['/', '.']) && !word.contains("://");
+                let named: BTreeSet<String> =
+                    words_of(value).into_iter().filter(is_file_name).chain(files_run_by(value)).collect();
+                named.iter().map(|word| resolve(work_tree, word.as_ref())).collect()
             }
         }
     }
@@ -107,12 +126,4 @@ fn is_relative_file(word: &str) -> bool {
     let is_url = word.contains("://");
     let is_protected = word.starts_with(".git/hooks/");
     is_relative(word) && (word.contains('/') || is_script(word)) && !(is_placeholder || is_url || is_protected)
-}
-
-fn is_script(word: &str) -> bool {
-    [".sh", ".py", ".js", ".rb", ".pl"].iter().any(|extension| word.ends_with(extension))
-}
-
-fn words_of(command: &str) -> impl Iterator<Item = &str> {
-    command.split(|c: char| c.is_whitespace() || "!\"';&|<>()=".contains(c))
 }

@@ -6,6 +6,7 @@
 mod bare;
 mod blind_spot;
 mod code_settings;
+mod command;
 mod config;
 mod config_lines;
 mod config_path;

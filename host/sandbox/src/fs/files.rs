@@ -1,6 +1,6 @@
 //! One call's view of the disk: its permit, what it has used, and the record of what it did.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -29,8 +29,6 @@ pub struct Files {
     pub(super) changing: Changing,
     /// The indexes that a program has copied before their packs, by host path.
     pub(super) waiting_pack_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
-    /// The host paths of the git caches that a program has written.
-    pub(super) spoilt_caches: Mutex<BTreeSet<PathBuf>>,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
 }
@@ -63,7 +61,6 @@ impl Files {
             versions,
             changing: Changing::default(),
             waiting_pack_indexes: Mutex::default(),
-            spoilt_caches: Mutex::default(),
             author: None,
         }
     }

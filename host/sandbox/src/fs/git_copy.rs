@@ -4,7 +4,7 @@
 //! A pack's index that is copied before its pack waits for that too.
 
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Metadata;
@@ -28,11 +28,6 @@ impl Files {
         {
             return self.write_at(file, &[&[placeholder], rest].concat(), offset);
         }
-        if let Some((host, Guarded::Cache)) = self.guard_of(file)
-            && offset.map_or_else(|| file.handle().metadata().map(|found| found.len()), Ok)? == 0
-        {
-            return self.write_at(file, &self.spoil_cache(&host, bytes), offset);
-        }
         self.write_at(file, bytes, offset)
     }
 
@@ -55,7 +50,7 @@ impl Files {
         Ok(finished)
     }
 
-    /// Call it once the last of the programs has ended, to tell them of a copy that git cannot use.
+    /// Call it as a program ends, to tell it of a copy that git cannot use.
     pub fn note_waiting_pack_indexes(&self) {
         if let Some(index) = self.waiting_pack_indexes.lock().values().next() {
             self.footprint.note(format!("git cannot use {} unless the same call copies its pack too", index.path));
@@ -75,12 +70,7 @@ impl Files {
     }
 
     fn first_byte_of(&self, file: &File) -> Option<FirstByte> {
-        self.guard_of(file)?.1.first_byte()
-    }
-
-    fn guard_of(&self, file: &File) -> Option<(PathBuf, Guarded)> {
         let status = file.status.lock();
-        let kind = status.was_guarded.then(|| self.permit.guarded(&status.host))??;
-        Some((status.host.clone(), kind))
+        status.was_guarded.then(|| self.permit.guarded(&status.host))??.first_byte()
     }
 }

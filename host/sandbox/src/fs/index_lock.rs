@@ -33,7 +33,6 @@ impl Files {
         if start.starts_with(SPOILT_SIGNATURE) && self.is_index_lock(&file.status.lock().host) {
             start[0] = SIGNATURE[0];
         }
-        self.restore_start_of_cache(&file.status.lock().host, start);
     }
 
     /// As [`Self::restore_start`], for a `copy` of the file at `host`.

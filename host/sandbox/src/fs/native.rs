@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::git::Guarded;
 use creel_grants::{FileOp, Permit};
 use rustix::io::Errno;
 
@@ -144,21 +143,6 @@ impl Files {
         self.set_file_mode(&copy, about.permissions().mode())?;
         copy.handle().set_modified(about.modified()?)?;
         self.publish(&copy)
-    }
-
-    /// Call it once the last of the programs has ended. It removes the git caches that they have written, which git cannot use.
-    pub fn remove_spoilt_caches(&self) {
-        let is_still_spoilt = |host: &PathBuf| {
-            self.guarded_start(host, Guarded::Cache).is_ok_and(|start| Guarded::Cache.has_placeholder(&start))
-        };
-        let caches = std::mem::take(&mut *self.spoilt_caches.lock());
-        for host in caches.into_iter().filter(is_still_spoilt) {
-            if self.remove(&GuestPath::new(self.permit.mounts().guest_path(&host)), false).is_ok() {
-                self.footprint.note(
-                    "creel has removed the git caches that the program wrote, such as a commit-graph; git does without",
-                );
-            }
-        }
     }
 
     /// The refusal of a FIFO, socket or device at `path`.

@@ -341,6 +341,7 @@ fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
         ("core.fsmonitor", "tools/monitor", "tools/monitor"),
         ("core.pager", ".git/hooks/update.sample", ".git/hooks/update.sample"),
         ("filter.a.clean", "python3 -u clean.py --config notes.toml %f", "clean.py"),
+        ("gpg.program", "$PWD/tools/sign it", "'tools/sign it'"),
         ("--global core.editor", "$PWD/edit", "edit"),
     ];
     outside(&world, "git init -q; mkdir tools").ok();
