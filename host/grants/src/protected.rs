@@ -72,7 +72,7 @@ impl Block {
             }
             Cover::RunsCode(writable, roots) => {
                 let is_protected = |name| match name {
-                    ".git" => !writable.lifts_git_rules(roots, folded),
+                    ".git" => !writable.lifts_repositories(roots, folded),
                     _ => runs_code(name) && !writable.lifts_names(roots, folded),
                 };
                 roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(is_protected))
@@ -80,12 +80,12 @@ impl Block {
             Cover::BareRepository(writable, roots, disk) => {
                 git::steers_a_bare_repository(host, folded, *disk)
                     && roots.below_innermost(folded).is_some_and(|rest| !rest.is_empty())
-                    && !writable.lifts_git_rules(roots, folded)
+                    && !writable.lifts_repositories(roots, folded)
             }
             Cover::NamedCode(writable, roots, code) => {
                 roots.below_innermost(folded).is_some()
                     && code.any_path_matches(host, |place| below(folded, place).is_some())
-                    && !writable.lifts_git_rules(roots, folded)
+                    && !writable.lifts_named_code(roots, folded)
             }
             Cover::LfsLogs(disk) => git::is_lfs_log(host, folded, *disk),
         }
@@ -98,8 +98,10 @@ impl Block {
                 "git could take its folder for a repository; choose a name with no part `objects` or `commondir`";
             return Refusal::new(tried, layer, reason, None);
         }
-        if matches!(self.cover, Cover::RunsCode(..)) && git::is_in_git_folder(host) {
-            let fix = self.fix.as_ref().map(|fix| format!("{fix}, with `.git` as one of its names"));
+        if matches!(self.cover, Cover::BareRepository(..))
+            || git::is_in_git_folder(host) && matches!(self.cover, Cover::RunsCode(..))
+        {
+            let fix = self.fix.as_ref().map(|fix| format!("{fix}, with a name that ends in `.git`"));
             return Refusal::new(tried, layer, self.reason, fix);
         }
         if let Cover::NamedCode(.., code) = &self.cover
@@ -122,7 +124,7 @@ impl Block {
     /// mount.
     pub fn watched_for_code<'a>(&'a self, folded: &'a str) -> Option<&'a str> {
         let Cover::RunsCode(writable, roots) = &self.cover else { return None };
-        roots.below_innermost(folded).filter(|_| !writable.lifts_git_rules(roots, folded))
+        roots.below_innermost(folded).filter(|_| !writable.lifts_content_rules(roots, folded))
     }
 
     /// Whether something that it covers could lie below `host`, which `folded` spells too.
@@ -131,7 +133,7 @@ impl Block {
             Cover::Tree { folded: base, .. } => below(base, folded).is_some(),
             Cover::Pattern(pattern, roots) => roots.any_spelling(pattern, folded, FilePattern::passes_through),
             Cover::NamedCode(writable, roots, code) => {
-                let is_lifted = |place: &str| writable.lifts_git_rules(roots, place);
+                let is_lifted = |place: &str| writable.lifts_named_code(roots, place);
                 roots.below_innermost(folded).is_some()
                     && code.any_path_matches(host, |place| below(place, folded).is_some() && !is_lifted(place))
             }

@@ -1,18 +1,18 @@
 //! What the patterns of `grants.writable` lift, among the rules for files that run code.
 
+use creel_core::path::fold;
 use creel_core::rules::FilePattern;
 
 use crate::roots::Roots;
 
 /// Git, coding agents and editors run what these hold, outside any sandbox.
 pub(crate) const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini", ".vscode", ".mcp.json"];
-const READ_BY_GIT: [&str; 3] = [".gitattributes", ".lfsconfig", "head"];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Writable {
     patterns: Vec<FilePattern>,
-    /// Whether a pattern that was written for another name leaves the repositories below that name protected. A program could otherwise
-    /// make a folder of that name, put a repository in it, and commit that, so that the owner's `git status` obeys its config.
+    /// Whether it takes a pattern for git to lift the rules for repositories. Below any other, a program could otherwise make a
+    /// repository whose config the owner's `git status` obeys.
     spares_repositories: bool,
 }
 
@@ -30,11 +30,29 @@ impl Writable {
         self.patterns.iter().any(|pattern| roots.matches(pattern, folded))
     }
 
-    /// Whether the rules for repositories are lifted at `folded`.
-    pub fn lifts_git_rules(&self, roots: &Roots, folded: &str) -> bool {
-        let is_spared =
-            || self.spares_repositories && roots.below_innermost(folded).is_some_and(needs_a_pattern_for_git);
-        self.patterns.iter().any(|pattern| roots.matches(pattern, folded) && (is_for_git(pattern) || !is_spared()))
+    /// Whether the settings and hooks of a repository may be written at `folded`.
+    pub fn lifts_repositories(&self, roots: &Roots, folded: &str) -> bool {
+        self.patterns
+            .iter()
+            .any(|pattern| roots.matches(pattern, folded) && (!self.spares_repositories || is_for_git(pattern)))
+    }
+
+    /// Whether a hook or a config that a repository names may be written at `folded`.
+    pub fn lifts_named_code(&self, roots: &Roots, folded: &str) -> bool {
+        self.lifts_repositories(roots, folded) || (self.lifts_names(roots, folded) && !is_in_dot_git(roots, folded))
+    }
+
+    /// Whether the content of a file such as `.gitattributes` goes unjudged at `folded`. Outside a `.git`, a pattern that names the very
+    /// file is enough. For a `HEAD`, which makes its folder a repository, it must spell that name.
+    pub fn lifts_content_rules(&self, roots: &Roots, folded: &str) -> bool {
+        let (folder, name) = folded.rsplit_once('/').unwrap_or_default();
+        let names_the_file = |pattern: &FilePattern| {
+            roots.matches(pattern, folded)
+                && !roots.matches(pattern, folder)
+                && (name != "head" || fold(pattern.to_string()).ends_with("head"))
+        };
+        self.lifts_repositories(roots, folded)
+            || (self.patterns.iter().any(names_the_file) && !is_in_dot_git(roots, folded))
     }
 
     pub fn lifts_no_more_than(&self, other: &Self) -> bool {
@@ -44,14 +62,12 @@ impl Writable {
     }
 }
 
-/// Whether `path`, which starts below its mount, is in a `.git`, or below a name that has a rule of its own.
-fn needs_a_pattern_for_git(path: &str) -> bool {
-    let mut names = path.rsplit('/');
-    names.next() == Some(".git") || names.any(|name| RUNS_CODE.contains(&name) || READ_BY_GIT.contains(&name))
+fn is_in_dot_git(roots: &Roots, folded: &str) -> bool {
+    roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(|name| name == ".git"))
 }
 
-/// Whether it spells `.git`, or covers everything.
+/// Whether one of its names ends in `.git`, or it covers everything.
 fn is_for_git(pattern: &FilePattern) -> bool {
-    let text = pattern.to_string();
-    text.split('/').any(|name| name.eq_ignore_ascii_case(".git")) || text.chars().all(|c| "*/".contains(c))
+    let text = fold(pattern.to_string());
+    text.split('/').any(|name| name.ends_with(".git")) || text.chars().all(|c| "*/".contains(c))
 }

@@ -89,7 +89,7 @@ fn writable_hooks(repository: &Repository, permit: &Permit) -> Vec<String> {
             hook.display()
         ))
     };
-    hooks.filter_map(warn).collect()
+    hooks.filter(|hook| hook.path().extension() != Some("sample".as_ref())).filter_map(warn).collect()
 }
 
 fn hook_manager(repository: &Repository, permit: &Permit) -> Option<String> {

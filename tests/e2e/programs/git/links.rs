@@ -43,7 +43,7 @@ fn a_path_that_git_has_stored_cannot_come_to_mean_a_bare_repository_or_a_folder_
 
 #[test]
 fn other_links_to_folders_can_be_made_moved_and_removed() {
-    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "writable": ["fixtures/**"] } }));
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "writable": ["fixtures/*.git"] } }));
     outside(&world, "git init -q repo; git init -q --bare fixtures/a.git").ok();
     let script = "mkdir plain; ln -s repo current; ln -s . plain/loop; ln -s ../fixtures plain/lifted
         ln -sfn plain current; mv plain moved; rm -r current moved; ls | xargs";

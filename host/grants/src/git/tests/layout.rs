@@ -37,15 +37,20 @@ fn a_pattern_for_another_name_opens_no_repository_below_that_name() {
     for name in [".gitattributes", ".lfsconfig", "HEAD", ".vscode", "hooks", "config"] {
         let (component, programs) = permits(&format!("programs: ['git'], writable: ['{name}']"));
         for permit in [&component, &programs] {
-            assert_refused(change(permit, &format!("{name}/.git/hooks/a"), "", ""), "`.git` as one of its names", name);
+            assert_refused(change(permit, &format!("{name}/.git/hooks/a"), "", ""), "a name that ends in `.git`", name);
             assert_refused(change(permit, &format!("{name}/a/.git"), "", "gitdir: /etc"), "refused", name);
             assert_refused(change(permit, ".git/config", "", "[core] pager = a"), "refused", name);
-            let is_a_folder_of_the_owners = ["hooks", "config"].contains(&name);
-            assert_eq!(change(permit, &format!("{name}/HEAD"), "", "ref: refs/a").is_ok(), is_a_folder_of_the_owners);
+            assert_refused(change(permit, &format!("{name}/HEAD"), "", "ref: refs/a"), "a bare git repository", name);
             assert_eq!(change(permit, name, "", "* lockable"), Ok(()));
         }
     }
     assert_eq!(change(&permits("writable: ['.claude']").1, ".claude/a/.git/refs/heads/a", "", ""), Ok(()));
+    for (pattern, path, is_lifted) in
+        [("a/*", "a/HEAD", false), ("a/HEAD", "a/HEAD", true), ("*.git", "a.git/HEAD", true)]
+    {
+        let permit = permits(&format!("writable: ['{pattern}']")).1;
+        assert_eq!(change(&permit, path, "", "ref: refs/a").is_ok(), is_lifted, "{pattern}");
+    }
     for grants in ["writable: ['a']", "programs: ['git'], writable: ['**']"] {
         assert_eq!(change(&permits(grants).0, "a/.git/hooks/b", "", ""), Ok(()), "{grants}");
     }
@@ -74,7 +79,7 @@ fn a_file_is_guarded_wherever_git_could_read_it_unless_the_operator_says_otherwi
         ("/ws/.gitignore", None),
         ("/ws/open/.git/config", Some(Guarded::Config)),
         ("/ws/named/.git/config", None),
-        ("/ws/open/HEAD", None),
+        ("/ws/open/HEAD", Some(Guarded::Head)),
         ("/h/scratch/1/tmp/HEAD", Some(Guarded::Head)),
         ("/h/scratch/1/programs/homes/shell/HEAD", None),
         ("/h/scratch/1/programs/homes/shell/.git/config", None),
