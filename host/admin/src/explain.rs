@@ -154,6 +154,9 @@ fn file_verdict(
         let condition = Some("Only a native program may, and it gets the sandbox's own, not the machine's.".into());
         return Ok(Verdict { condition, ..Verdict::new(tool, None) });
     }
+    if let Some(refusal) = permit.hidden_in_system_folder(&guest).filter(|_| !is_write) {
+        return Ok(Verdict::new(tool, Some(refusal)));
+    }
     let host = permit.mounts().locate(&guest).map_or_else(|| guest.as_path().into(), |(_, host)| host);
     let real = trail(&host).real;
     // The system's folders are bound into a compartment, so no verdict is asked about them.

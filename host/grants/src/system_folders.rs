@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{SYSTEM_FOLDERS, below, fold, is_in_system_folder};
+use creel_core::path::{GuestPath, SYSTEM_FOLDERS, below, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
-use crate::Permit;
 use crate::protected::Cover;
+use crate::{Permit, Refusal};
 
 impl Permit {
     /// The host paths that must not show through the system's folders.
@@ -25,6 +25,15 @@ impl Permit {
     pub fn is_in_private_place(&self, host: &Path) -> bool {
         let folded = fold(host);
         self.private_places().iter().any(|place| below(&folded, &fold(place)).is_some())
+    }
+
+    /// The refusal of reading `asked`, if that lies in a system folder, in a private place that no mount holds.
+    pub fn hidden_in_system_folder(&self, asked: &GuestPath) -> Option<Refusal> {
+        let real = (self.disk.trail)(asked.as_path()).real;
+        let is_hidden =
+            is_in_system_folder(&real) && self.mounts.holding(&real).is_none() && self.is_in_private_place(&real);
+        let reason = "its folder is hidden by grants.hide, or is creel's home or another agent's workspace";
+        is_hidden.then(|| Refusal::new(format_args!("read {asked}"), "host", reason, None))
     }
 
     /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.

@@ -6,17 +6,18 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::SystemTime;
 
-use creel_core::path::GuestPath;
-use creel_core::text::counted;
+use creel_core::path::{GuestPath, is_in_system_folder};
 use creel_grants::FileOp;
 use creel_sandbox::fs::Files;
 use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
-use crate::additions::{Additions, Removal};
+use crate::additions::Additions;
 use crate::cgroup::{Cgroup, IdleCgroup, Parent};
 use crate::terms::Terms;
+use crate::tmpfs::Snapshot;
 
 const MAX_MISSED_PATHS: usize = 200;
 
@@ -36,6 +37,10 @@ pub(crate) struct Account {
     /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
     pub met_limit: OnceLock<String>,
     pub has_filled_tmpfs: AtomicBool,
+    /// From the start of its first program.
+    pub tmpfs_at_start: OnceLock<Snapshot>,
+    /// When the call began, if that has given a program input, or taken anything in before it started one.
+    pub fed_by_call_of: OnceLock<SystemTime>,
     /// Whether another account's program has run in the compartment at the same time.
     pub has_run_beside_another: AtomicBool,
     pub additions: Additions,
@@ -65,6 +70,8 @@ impl Account {
             output_bytes: AtomicU64::new(0),
             met_limit: OnceLock::new(),
             has_filled_tmpfs: AtomicBool::new(false),
+            tmpfs_at_start: OnceLock::new(),
+            fed_by_call_of: OnceLock::new(),
             has_run_beside_another: AtomicBool::new(false),
             additions: Additions::default(),
             missed: Mutex::default(),
@@ -86,12 +93,9 @@ impl Account {
         self.running_programs.fetch_add(1, SeqCst);
     }
 
-    /// In a pipeline, another program may still be copying a repository. So only the last one tidies up.
-    pub fn program_has_ended(&self) {
-        if self.running_programs.fetch_sub(1, SeqCst) == 1 {
-            self.files.note_waiting_pack_indexes();
-            self.files.remove_spoilt_caches();
-        }
+    /// Returns whether it was the last one. In a pipeline another may still be at work, so only the last one tidies up.
+    pub fn program_has_ended(&self) -> bool {
+        self.running_programs.fetch_sub(1, SeqCst) == 1
     }
 
     /// Takes the effects for the audit log. Refusals and notes are also kept, so a later call can explain a failure.
@@ -103,22 +107,6 @@ impl Account {
             ..Effects::default()
         });
         effects
-    }
-
-    /// Removes the program's new files, and tells the caller what became of them.
-    pub fn remove_additions(&self) {
-        let Removal { removed, kept, has_changed_older_files } = self.additions.remove(&self.files);
-        let [removed, kept] = [removed, kept].map(|count| (count > 0).then(|| counted(count, "new file")));
-        if let Some(removed) = removed {
-            self.footprint.note(format!("creel has removed {removed} of the program's"));
-        }
-        if let Some(kept) = kept {
-            let why = "that may be needed, or may hold the only copy of something older; an owner's `creel undo` removes such files";
-            self.footprint.note(format!("creel has kept {kept} of the program's {why}"));
-        }
-        if has_changed_older_files {
-            self.footprint.note("the program's changes to older files stay, until an owner runs `creel undo`");
-        }
     }
 
     pub fn missed(&self, path: &GuestPath) {
@@ -135,6 +123,11 @@ impl Account {
         let is_separator = |c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c);
         for word in output.split(is_separator).filter(|word| word.starts_with('/')) {
             let path = GuestPath::new(word);
+            if let Some(refusal) =
+                is_in_system_folder(path.as_path()).then(|| permit.hidden_in_system_folder(&path)).flatten()
+            {
+                self.footprint.refused(refusal, false);
+            }
             let mut ways = path.as_path().ancestors().filter_map(|way| way.to_str());
             if !ways.any(|way| missed.contains(way)) || permit.mounts().locate(&path).is_some() {
                 continue;

@@ -4,6 +4,7 @@
 //! is still there. And if something else may depend on the new files, only the one that was cut off goes.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Metadata, MetadataExt};
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 
 /// Past this, the paths are forgotten and the files stay.
 const MAX_BYTES_OF_PATHS: usize = 64 << 20;
+const PIECE_BYTES: usize = 256 << 10;
 
 /// A device and an inode.
 type FileId = (u64, u64);
@@ -161,7 +163,7 @@ impl Additions {
             let may_go = added.is_as_written(&now)
                 && added.full_mount.as_ref().is_none_or(|mount| path.starts_with(mount))
                 && match keep {
-                    Keep::All => false,
+                    Keep::All => added.cut_off.contains(&path) && holds_only_zeros(files, &path),
                     Keep::AllButCutOff => added.cut_off.contains(&path),
                     Keep::Nothing => true,
                 };
@@ -183,6 +185,19 @@ enum Keep {
 
 fn find(files: &Files, path: &Path) -> Option<Metadata> {
     files.find(&GuestPath::new(path)).ok().flatten().map(|found| found.metadata)
+}
+
+/// Such a file is the copy of nothing.
+fn holds_only_zeros(files: &Files, path: &Path) -> bool {
+    let Ok((file, _)) = files.open_known_file(&GuestPath::new(path)) else { return false };
+    let (mut file, zeros, mut piece) = (file.handle(), vec![0; PIECE_BYTES], vec![0; PIECE_BYTES]);
+    loop {
+        match file.read(&mut piece) {
+            Ok(0) => return true,
+            Ok(length) if piece[..length] == zeros[..length] => {}
+            _ => return false,
+        }
+    }
 }
 
 fn change_time(found: &Metadata) -> (i64, i64) {

@@ -50,16 +50,17 @@ impl Census {
         Self { namespace, is_member: HashMap::new() }
     }
 
-    /// Memory is counted only as closely as it takes to compare it with `memory_limit`.
-    pub fn count(&mut self, memory_limit: u64) -> io::Result<Count> {
+    /// Memory is counted only as closely as it takes to compare it with `memory_limit`. See [`memory::held_by`] for `unowned_shared`.
+    pub fn count(&mut self, memory_limit: u64, unowned_shared: u64) -> io::Result<Count> {
         let with_status = |pid| (pid, read_of_a_live_thread(pid, "status", "RssAnon:"));
         let members: Vec<(u32, String)> = self.members()?.into_iter().map(with_status).collect();
-        let mut memory_bytes = memory::held_by(&members, memory_limit);
+        let mut memory_bytes = memory::held_by(&members, memory_limit, unowned_shared);
         if memory_bytes > memory_limit {
             // A child of `vfork` shows its parent's memory, so count again without those. Each status is read afresh, since
             // a child may have called `exec` meanwhile.
             let with_own_memory = members.iter().map(|(pid, _)| *pid).filter(|pid| !uses_its_parents_memory(*pid));
-            memory_bytes = memory::held_by(&with_own_memory.map(with_status).collect::<Vec<_>>(), memory_limit);
+            memory_bytes =
+                memory::held_by(&with_own_memory.map(with_status).collect::<Vec<_>>(), memory_limit, unowned_shared);
         }
         Ok(Count {
             // Bubblewrap's own first process is not the program's.
@@ -67,10 +68,6 @@ impl Census {
             threads: members.iter().map(|(_, status)| sum_of_fields(status, &["Threads:"])).sum(),
             memory_bytes,
         })
-    }
-
-    pub fn may_have_shared_mappings(&mut self) -> bool {
-        self.members().map_or(true, |members| members.into_iter().any(memory::may_have_shared_mappings))
     }
 
     /// A pidfd of the process, if it is in the namespace. Unlike a pid, it cannot come to mean another process.

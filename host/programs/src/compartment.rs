@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 
 use creel_core::path::GuestPath;
-use creel_core::text::counted;
 use creel_grants::{MountKind, Permit};
 use creel_sandbox::programs::{Command, ProgramId, StartError};
 use parking_lot::Mutex;
@@ -16,6 +15,7 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::account::Account;
 use crate::cgroup::IdleCgroup;
+use crate::clear_up::clear_up_after;
 use crate::environment::variables;
 use crate::launch::{Plan, layout, spawn, surroundings};
 use crate::meter::{Meter, max_threads};
@@ -27,7 +27,7 @@ use crate::proxy::{Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::terms::Terms;
-use crate::tmpfs::{Snapshot, Tmpfs};
+use crate::tmpfs::Tmpfs;
 use crate::view::View;
 use crate::watchdog::Watchdog;
 
@@ -230,10 +230,12 @@ impl Compartment {
             programs.remove(oldest);
         }
         // Programs that run side by side can pass each other data, through `localhost` for one.
-        for other in programs.iter().filter(|other| other.is_running()) {
+        for other in
+            programs.iter().filter(|other| other.is_running() && !Arc::ptr_eq(&other.account, &program.account))
+        {
             for account in [&other.account, &program.account] {
                 account.additions.record_other_input();
-                account.has_run_beside_another.fetch_or(!Arc::ptr_eq(&other.account, &program.account), Relaxed);
+                account.has_run_beside_another.store(true, Relaxed);
             }
         }
         programs.push(program.clone());
@@ -259,7 +261,7 @@ impl Compartment {
     ) {
         let program = inputs.program.clone();
         let no_suspension = NoSuspension::hold();
-        let tmpfs_at_start = self.tmpfs.snapshot();
+        let tmpfs_at_start = *program.account.tmpfs_at_start.get_or_init(|| self.tmpfs.snapshot());
         let seat = self.view.seat(program.account.clone());
         let mut record_end = None;
         if matches!(program.kind, Kind::Background | Kind::Server) {
@@ -282,41 +284,14 @@ impl Compartment {
         seat.set_namespace(namespace);
         let ending = supervisor.run();
         drop((seat, pass, no_suspension));
-        program.account.program_has_ended();
-        if program.account.met_limit.get().is_some() || program.account.has_filled_tmpfs.swap(false, Relaxed) {
-            self.clear_up_after(&program, tmpfs_at_start);
-        }
-        if self.tmpfs.is_full() {
-            program.account.footprint.note(format!("{}; remove files there", self.tmpfs.describe_overflow()));
+        if program.account.program_has_ended() {
+            clear_up_after(&program, &self.tmpfs, tmpfs_at_start);
         }
         // One that has been stopped may have met the kernel's limit, which its cgroup would go on reporting.
         if let (Some(cgroup), Ending::Exited(_)) = (plan.cgroup, &ending) {
             self.idle_cgroup.keep(cgroup);
         }
         program.finish(ending, record_end);
-    }
-
-    /// For a program that has met a write limit, or filled the tmpfs.
-    fn clear_up_after(&self, program: &Program, tmpfs_at_start: Snapshot) {
-        let account = &program.account;
-        // One that runs for long can meet the limit by ordinary work, and its user may have built on its files by then.
-        if program.kind != Kind::Foreground {
-            return account.footprint.note("what the program has written stays, until an owner runs `creel undo`");
-        }
-        if account.requests.has_sent_any() || !self.tmpfs.is_untouched_since(tmpfs_at_start) {
-            account.additions.record_other_input();
-        }
-        if !account.additions.may_hold_only_copy(&account.files)
-            && let removed @ 1.. = self.tmpfs.remove_files_made_since(tmpfs_at_start)
-        {
-            account.footprint.note(format!(
-                "creel has removed {} of the program's in $TMPDIR and /dev/shm",
-                counted(removed, "new file")
-            ));
-        }
-        if account.met_limit.get().is_some() {
-            account.remove_additions();
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! How a tool call starts programs, waits for them, reads their output and kills them.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
 use creel_core::path::{GuestPath, WORKSPACE};
@@ -134,8 +134,8 @@ impl Programs for CallPrograms {
             (Kind::Foreground, self.account.clone())
         };
         // What the shell has taken in may be in the program's arguments.
-        if account.footprint.has_taken_anything_in() {
-            account.additions.record_other_input();
+        if command.stdin || account.footprint.has_taken_anything_in() {
+            account.fed_by_call_of.get_or_init(|| SystemTime::now() - self.control.elapsed());
         }
         let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };
         let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, request)?;

@@ -13,6 +13,7 @@ mod attached;
 mod census;
 mod cgroup;
 mod child;
+mod clear_up;
 mod compartment;
 mod compartments;
 mod environment;

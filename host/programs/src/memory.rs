@@ -14,7 +14,10 @@ const MORE_THAN_ANY_MACHINE: u64 = 1 << 50;
 
 /// `processes` are pids, each with its `status`. Those give a cheap bound for each kind of memory, and a closer look is
 /// taken only if that bound passes `limit`.
-pub(crate) fn held_by(processes: &[(u32, String)], limit: u64) -> u64 {
+///
+/// `unowned_shared` bytes of shared memory have an unknown holder. Others take much of that in ordinary work, so it counts only if one of
+/// these processes could be holding it.
+pub(crate) fn held_by(processes: &[(u32, String)], limit: u64, unowned_shared: u64) -> u64 {
     let statuses = || processes.iter().map(|(_, status)| status);
     let total_bytes = |field: &str| statuses().map(|status| bytes_in(status, &[field])).sum::<u64>();
     let pids = || processes.iter().map(|(pid, _)| *pid);
@@ -30,6 +33,9 @@ pub(crate) fn held_by(processes: &[(u32, String)], limit: u64) -> u64 {
     // Shared mappings cannot be larger than the address space.
     if page_tables + total_bytes("VmSize:") > limit {
         shared = shared.max(size_of_shared_mappings(pids()));
+    }
+    if page_tables + private + unowned_shared > limit && pids().any(may_have_shared_mappings) {
+        shared = shared.max(unowned_shared);
     }
     let bytes = page_tables + private + shared;
     // At worst, every slot for a descriptor holds a socket.
@@ -68,7 +74,7 @@ fn size_of_shared_mappings(pids: impl Iterator<Item = u32>) -> u64 {
 }
 
 /// Whether the process has an anonymous shared mapping. One that hides its mappings counts as having one.
-pub(crate) fn may_have_shared_mappings(pid: u32) -> bool {
+fn may_have_shared_mappings(pid: u32) -> bool {
     let maps = read_of_a_live_thread(pid, "maps", "");
     let is_hidden = || maps.is_empty() && !read_of_a_live_thread(pid, "status", "RssAnon:").is_empty();
     maps.lines().any(|line| shared_mapping(line).is_some()) || is_hidden()

@@ -10,7 +10,10 @@ use crate::account::Account;
 use crate::census::{Census, Count};
 use crate::cgroup::{Cgroup, IdleCgroup};
 use crate::tmpfs::Tmpfs;
-use crate::unowned_memory::UnownedMemory;
+use crate::unowned_memory::{Totals, UnownedMemory};
+
+const NO_CGROUP: &str = ". That counts memory which belongs to no process. Without a cgroup, creel cannot tell whose that is; \
+    see `creel check`";
 
 /// Runtimes and compilers have many threads, so those get a limit of their own.
 pub(crate) fn max_threads(limits: &ProgramLimits) -> u64 {
@@ -33,10 +36,9 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn new(limits: ProgramLimits, account: Arc<Account>, tmpfs: Arc<Tmpfs>, idle: &IdleCgroup) -> io::Result<Self> {
         // The kernel charges a file in the tmpfs to the cgroup that wrote it, so there must be room for those too.
-        let most_bytes = limits.memory_bytes().saturating_add(tmpfs.capacity());
-        let cgroup = account.cgroup(most_bytes, idle);
+        let cgroup = account.cgroup(limits.memory_bytes().saturating_add(tmpfs.capacity()), idle);
         let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
-        let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(most_bytes)).transpose()?;
+        let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(&tmpfs)).transpose()?;
         Ok(Self {
             limits,
             account,
@@ -57,25 +59,23 @@ impl Meter {
     pub fn reason_to_stop(&mut self, census: &mut Census) -> io::Result<Option<String>> {
         let limits = self.limits;
         let others_memory = self.account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
-        self.set_counts(census.count(limits.memory_bytes().saturating_sub(others_memory))?);
-        let memory_bytes = self.account.memory_bytes.load(Relaxed).max(self.memory_in_cgroup()?);
+        let unowned =
+            self.unowned_memory.as_mut().map_or(Ok(Totals::default()), |memory| memory.growth(&self.tmpfs))?;
+        let room = limits.memory_bytes().saturating_sub(others_memory + unowned.kernel);
+        self.set_counts(census.count(room, unowned.shared)?);
+        let memory_bytes = (self.account.memory_bytes.load(Relaxed) + unowned.kernel).max(self.memory_in_cgroup()?);
         let (limit, key) = if self.account.processes.load(Relaxed) > limits.processes().into() {
             (format!("limit of {} processes", limits.processes()), "processes")
         } else if self.counted.threads > max_threads(&limits) {
             (format!("limit of {} threads", max_threads(&limits)), "processes")
         } else if memory_bytes > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
-        } else if let Some(growth) = self.excess_of_unowned_memory(census)? {
-            return Ok(Some(format!(
-                "the program was stopped at its memory limit of {} MiB (grants.limits.programs.memoryMb): memory that belongs to no \
-                 process has grown by {} MiB since it started. Without a cgroup, creel cannot tell whose that is; see `creel check`",
-                limits.memory_bytes() >> 20,
-                growth >> 20
-            )));
         } else {
             return Ok(self.write_or_oom_failure());
         };
-        Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key})")))
+        let may_be_anothers = key == "memoryMb" && unowned.shared + unowned.kernel > limits.memory_bytes() / 2;
+        let doubt = if may_be_anothers { NO_CGROUP } else { "" };
+        Ok(Some(format!("the program was stopped at its {limit} (grants.limits.programs.{key}){doubt}")))
     }
 
     /// Takes the ended program out of its account's counts. Returns the limit that it has met since the last count, if any.
@@ -84,11 +84,6 @@ impl Meter {
         let failure = self.write_or_oom_failure();
         self.cgroup = None;
         failure
-    }
-
-    fn excess_of_unowned_memory(&mut self, census: &mut Census) -> io::Result<Option<u64>> {
-        let Some(unowned) = &mut self.unowned_memory else { return Ok(None) };
-        unowned.excessive_growth(|| census.may_have_shared_mappings())
     }
 
     /// A limit at which a write has failed, or the kernel has killed a process.

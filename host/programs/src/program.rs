@@ -141,9 +141,6 @@ impl Program {
     pub async fn write(&self, bytes: &[u8], close: bool) -> Result<(), ProgramError> {
         let mut input = self.input.lock().await;
         let pipe = input.as_mut().ok_or(ProgramError::InputClosed)?;
-        if !bytes.is_empty() {
-            self.account.additions.record_other_input();
-        }
         let is_written = tokio::select! {
             biased;
             written = pipe.write_all(bytes) => written.is_ok(),

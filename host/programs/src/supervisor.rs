@@ -100,7 +100,7 @@ impl Supervisor {
         for stream in 0..2 {
             while self.take_output(stream) {}
         }
-        let met_limit = self.inputs.meter.finish();
+        let met_limit = self.inputs.meter.finish().or_else(|| self.inputs.overmounts.reason_to_stop());
         let cause = stop.map(|stop| stop.cause).or(met_limit);
         let ending =
             match (cause.or_else(|| program.pending_stop().map(|stop| stop.cause)), next_line(&mut self.report)) {

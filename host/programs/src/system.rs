@@ -45,7 +45,7 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
 /// - `defaultRefFormat`: a reftable would be refused.
 /// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
-/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: creel would remove those caches again.
+/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: those caches would be refused. A local push gets none of the variables.
 /// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]

@@ -7,41 +7,46 @@ use std::io;
 
 use crate::cgroup::usage_around_creel;
 use crate::proc::sum_of_fields;
+use crate::tmpfs::Tmpfs;
 
-/// Other programs on the machine make the total swing by less than this.
-const LEAST_ALLOWANCE: u64 = 256 << 20;
+/// Other programs on the machine make the kernel's part swing by less than this.
+const KERNELS_SWING: u64 = 256 << 20;
 
 pub(crate) struct UnownedMemory {
-    allowance: u64,
     /// The lowest totals since the program started, so that it gains nothing by what others free.
     lowest: Totals,
 }
 
 /// In bytes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Totals {
-    /// Shared mappings, and the files in any tmpfs.
-    shared: u64,
-    kernel: u64,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Totals {
+    /// Shared mappings, and the files in any tmpfs but the compartment's.
+    pub shared: u64,
+    pub kernel: u64,
 }
 
 impl UnownedMemory {
-    pub fn starting_now(allowance: u64) -> io::Result<Self> {
-        Ok(Self { allowance: allowance.max(LEAST_ALLOWANCE), lowest: Totals::now()? })
+    pub fn starting_now(tmpfs: &Tmpfs) -> io::Result<Self> {
+        Ok(Self { lowest: Totals::now()?.without(tmpfs.used_bytes()?) })
     }
 
-    /// By how many bytes it has grown, if that is more than allowed. Shared memory, of which others take much in ordinary work, counts
-    /// only if the program `has_shared_mappings`.
-    pub fn excessive_growth(&mut self, has_shared_mappings: impl FnOnce() -> bool) -> io::Result<Option<u64>> {
-        let now = Totals::now()?;
-        self.lowest = Totals { shared: self.lowest.shared.min(now.shared), kernel: self.lowest.kernel.min(now.kernel) };
-        let (shared, kernel) = (now.shared - self.lowest.shared, now.kernel - self.lowest.kernel);
-        let growth = if shared + kernel > self.allowance && has_shared_mappings() { shared + kernel } else { kernel };
-        Ok(Some(growth).filter(|growth| *growth > self.allowance))
+    /// What has been added since the program started. The kernel's part counts only once it is more than a swing.
+    pub fn growth(&mut self, tmpfs: &Tmpfs) -> io::Result<Totals> {
+        // A file may be written or removed while the totals are read.
+        let (before, totals, after) = (tmpfs.used_bytes()?, Totals::now()?, tmpfs.used_bytes()?);
+        let [least, most] = [before.max(after), before.min(after)].map(|bytes| totals.without(bytes));
+        self.lowest =
+            Totals { shared: self.lowest.shared.min(most.shared), kernel: self.lowest.kernel.min(most.kernel) };
+        let kernel = Some(least.kernel - self.lowest.kernel).filter(|bytes| *bytes > KERNELS_SWING);
+        Ok(Totals { shared: least.shared.saturating_sub(self.lowest.shared), kernel: kernel.unwrap_or(0) })
     }
 }
 
 impl Totals {
+    fn without(self, tmpfs_bytes: u64) -> Self {
+        Self { shared: self.shared.saturating_sub(tmpfs_bytes), ..self }
+    }
+
     fn now() -> io::Result<Self> {
         if let Some(usage) = usage_around_creel().transpose()? {
             return Ok(Self { shared: usage.shared, kernel: usage.kernel });

@@ -142,8 +142,16 @@ fn a_disk_fillers_files_stay_if_it_may_have_them_from_a_server_the_shell_or_anot
     let world = trial.world.programs(&["/usr/bin/python3"]);
     world.exec(&format!("/usr/bin/{filler}")).fails(&["writeMb"]);
     assert_eq!(world.read("ws/c"), None);
-    world.exec(&format!("/usr/bin/{filler} \"$(cat a)\"")).fails(&["writeMb"]);
-    assert_eq!(["a", "b", "c"].map(|name| world.path("ws").join(name).exists()), [true; 3]);
+    let fed =
+        format!("/usr/bin/python3 -V; cat a | /usr/bin/python3 -ISc 'print(input())' | /usr/bin/{filler} \"$(cat a)\"");
+    world.exec(&fed).fails(&["writeMb"]);
+    assert_eq!(world.read("ws/c"), None);
+    for (source, then) in [("cat a", "rm a"), (&*format!("curl -fsS {site}"), ":")] {
+        world.exec(&format!("text=$({source}); {then}; /usr/bin/{filler} \"$text\"")).fails(&["writeMb"]);
+        std::fs::remove_file(world.path("ws/c")).unwrap();
+    }
+    // A file of zeros that was cut off goes in any case.
+    assert_eq!(["b", "large", "bigger"].map(|name| world.path("ws").join(name).exists()), [true, false, false]);
 }
 
 #[test]
@@ -154,7 +162,7 @@ fn the_files_of_a_background_program_stay_and_its_result_says_so() {
     let session = std::cell::RefCell::new(trial.session);
     let process = |action| session.borrow_mut().call("process", json!({ "action": action, "sessionId": "1" })).text;
     eventually(|| process("list").contains("writeMb"));
-    holds(&process("poll"), &["stays, until an owner runs `creel undo`"]);
+    holds(&process("poll"), &["has kept 1 new file", "`creel undo`"]);
     assert_eq!(trial.world.read("ws/state").unwrap().len(), 9000);
 }
 
@@ -164,8 +172,7 @@ fn a_disk_fillers_files_stay_if_somebody_may_have_built_on_them_or_has_taken_one
         let Trial { world, mut session, .. } = Trial::under(json!({ "writeMb": 1 }));
         world.write("ws/.git/description", "");
         let made = if case == "older repository" { "site/base .git/shallow" } else { "site/base" };
-        let script =
-            format!("mkdir site; touch {made} up; until test -e go; do sleep 0.02; done; head -c 4M /dev/zero > big");
+        let script = format!("mkdir site; touch {made} up; until test -e go; do sleep 0.02; done; seq 999999 > big");
         session.begin("exec", json!({ "command": script }));
         eventually(|| world.path("ws/up").exists());
         match case {
@@ -212,8 +219,6 @@ fn what_a_disk_filler_has_made_stays_if_it_may_be_the_only_copy_of_an_older_file
     let world = world.programs(&["/usr/bin/python3"]);
     world.exec(&format!("{{ rm new; /usr/bin/{copier}; }} < new")).fails(&["writeMb"]);
     assert_eq!(world.read("ws/copy").unwrap(), "kept");
-    world.exec(&format!("rm copy; echo piped | /usr/bin/{copier}")).fails(&["writeMb"]);
-    assert_eq!(world.read("ws/copy").unwrap(), "piped");
 }
 
 #[test]

@@ -45,16 +45,6 @@ fn a_plugin_has_a_home_and_background_programs_of_its_own() {
 }
 
 #[test]
-fn a_disk_fillers_files_stay_if_the_plugin_has_sent_it_input() {
-    let world = with_runner(&["sh"]).defaults(json!({ "grants": { "limits": { "programs": { "writeMb": 1 } } } }));
-    let mut filler = sh("cat > ~/copy; head -c 4M /dev/zero > ~/big");
-    filler["input"] = "a letter".into();
-    let mut session = world.session(&[]);
-    session.call("run_program", filler).fails(&["writeMb"]);
-    assert_eq!(session.call("run_program", sh("cat ~/copy")).text, "a letter");
-}
-
-#[test]
 fn a_program_that_the_host_stopped_is_an_error_with_the_cause() {
     let world = with_runner(&["sh"]);
     let endless = json!({ "program": "sh", "args": ["-c", "echo half; sleep 1000"], "seconds": 0.1 });

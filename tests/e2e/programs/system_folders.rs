@@ -287,7 +287,7 @@ fn a_hidden_folder_is_covered_in_every_letter_case() {
     }
     let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [keys[0]] } }));
     for key in keys.map(|folder| folder.join("key").display().to_string()) {
-        world.exec(&format!("cat {key}")).fails(&["No such file"]);
-        assert_ne!(world.creel(&["explain", "read", &key]).code, 0);
+        world.exec(&format!("cat {key}")).fails(&["No such file", "hidden by grants.hide"]);
+        world.creel(&["explain", "read", &key]).ends(1, &["grants.hide"]);
     }
 }

@@ -110,15 +110,9 @@ impl Guarded {
 
     /// Whether a file that starts so is one that git refuses, so that it needs no verdict yet.
     pub fn has_placeholder(self, start: &[u8]) -> bool {
-        start.first().is_some_and(|first| match self {
-            Self::Cache => first & SPOILS_A_CACHE != 0,
-            _ => self.first_byte().is_some_and(|byte| *first == byte.placeholder),
-        })
+        self.first_byte().is_some_and(|byte| start.first() == Some(&byte.placeholder))
     }
 }
-
-/// Every kind of cache starts with ASCII, so git ignores one that has this bit in its first byte.
-pub const SPOILS_A_CACHE: u8 = 0x80;
 
 /// Until a file is whole and can be judged, creel stores `placeholder` as its first byte, so that git refuses it.
 #[derive(Clone, Copy)]

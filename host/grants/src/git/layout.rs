@@ -263,6 +263,12 @@ pub fn is_object_in_git_folder(path: &Path) -> bool {
     is_object(path) && classify(&fold(path)).is_some_and(holds_only_data)
 }
 
+/// Whether `path` looks like one of git's caches, be its repository bare or not.
+pub fn is_cache(path: &Path) -> bool {
+    let name = |levels_up| path.iter().rev().nth(levels_up).and_then(|name| name.to_str()).unwrap_or_default();
+    guard(&[name(2), name(1)], name(0)) == Some(Guarded::Cache)
+}
+
 /// Whether `path` is where git writes an object, a pack or its index, before it gives that its name.
 pub fn is_temporary_object(path: &Path) -> bool {
     let name = fold(path.file_name().unwrap_or_default());

@@ -41,13 +41,14 @@ pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use code_settings::{CodeSetting, unprotected_code_settings};
 pub use gitfile::{POINTER, followed};
-pub use guarded::{FirstByte, Guarded, SPOILS_A_CACHE};
+pub use guarded::{FirstByte, Guarded};
 pub use index_paths::{
     have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained, tracked_paths,
 };
 pub(crate) use layout::{Entry, classify, has_refused_name};
 pub use layout::{
-    common_folder_of, have_same_role, is_in_git_folder, is_object, is_object_in_git_folder, is_temporary_object,
+    common_folder_of, have_same_role, is_cache, is_in_git_folder, is_object, is_object_in_git_folder,
+    is_temporary_object,
 };
 pub use lfs::check_config as check_lfs_config;
 pub(crate) use lfs::is_log as is_lfs_log;

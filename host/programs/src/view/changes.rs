@@ -55,7 +55,7 @@ impl State {
         let path = self.changeable(self.path_in(folder, name)?)?;
         let account = self.seats.account_of(pid)?;
         let removed = self.metadata_at(&path);
-        act_for(&account, |files| files.remove(&path, is_folder))?;
+        act_for(&account, |files| files.remove_for_program(&path, is_folder))?;
         if let Some(removed) = removed {
             account.additions.record_removed(&path, &removed);
         }

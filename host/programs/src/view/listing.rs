@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
+use creel_grants::git::is_cache;
 use fuser::FileType;
 
 use super::attributes::kind;
@@ -52,10 +53,15 @@ impl State {
             listing.extend(self.mirror.list(path.as_path())?.into_iter().map(|(name, kind)| listed(name, kind)));
         }
         let files = self.lookup_files();
+        let is_among_objects = path.as_path().iter().any(|name| name == "objects");
         match files.list_bytes(&path) {
             Ok(entries) => {
                 for entry in entries {
                     let entry = entry?;
+                    // So that no copy of a repository includes it, which would be refused.
+                    if is_among_objects && is_cache(&path.as_path().join(&entry.name)) {
+                        continue;
+                    }
                     // A mount may be a single file.
                     let of_mount = || Some(files.find(&path.join(&entry.name)).ok()??.metadata.file_type());
                     let kind = entry.kind().or_else(of_mount).map_or(FileType::Directory, kind);

@@ -50,7 +50,7 @@ impl Files {
         Ok(finished)
     }
 
-    /// Call it as a program ends, to tell it of a copy that git cannot use.
+    /// Call it once the last of the programs has ended, to tell them of a copy that git cannot use.
     pub fn note_waiting_pack_indexes(&self) {
         if let Some(index) = self.waiting_pack_indexes.lock().values().next() {
             self.footprint.note(format!("git cannot use {} unless the same call copies its pack too", index.path));

@@ -6,7 +6,7 @@ use creel_core::path::{GuestPath, fold};
 use creel_grants::git::Guarded;
 use creel_grants::git::objects::{check_are_a_pair, check_checksum, check_loose_object, check_pack};
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::files::Files;
 use super::git_bytes::{FileContent, with_other_extension};
 use crate::layers::{Kind, View};
@@ -28,9 +28,7 @@ impl Files {
             return Ok(());
         }
         if kind == Guarded::Cache {
-            let reason =
-                "git would believe this cache, and creel cannot judge it; leave it out, since git does without";
-            return Err(self.forbid(format_args!("write {asked}"), reason));
+            return Err(self.refuse_cache(asked));
         }
         let reading = |file| self.reader_of(file);
         let objects = host.ancestors().nth(2).unwrap_or(host);
@@ -50,6 +48,11 @@ impl Files {
         let [pack, index] = if is_index { [&other, new] } else { [new, &other] };
         let lfs_configs = self.refuse_if_invalid(check_pack(&reading(pack), &reading(index)), asked)?;
         self.check_lfs_configs(view, lfs_configs, objects, Some([pack, index]), asked)
+    }
+
+    pub(super) fn refuse_cache(&self, asked: &GuestPath) -> Error {
+        let reason = "git would believe this cache, and creel cannot judge it; leave it out, since git does without";
+        self.forbid(format_args!("write {asked}"), reason)
     }
 
     /// Fails unless `index`, which is to be at `host`, has its pack beside it.

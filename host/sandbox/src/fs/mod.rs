@@ -5,8 +5,8 @@
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
 //! `git_quarantine`, `resolve`, `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`,
-//! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_objects`, `git_lock`, `git_caches`, `index_lock`, `guard`,
-//! `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`, `link`, `rename`, and last `whole` for the host, `merged` for
+//! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_objects`, `git_lock`, `index_lock`, `guard`,
+//! `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for
 //! merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;

@@ -7,6 +7,7 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
+use creel_grants::git::is_cache;
 use rustix::io::Errno;
 
 use super::error::Result;
@@ -77,6 +78,10 @@ impl Files {
             return Err(if how.exclusive { Errno::EXIST } else { Errno::ISDIR }.into());
         }
         self.check_kind(&location, path, how)?;
+        // Git complains of an empty one too.
+        if is_cache(&location.host) && self.permit.guarded(&location.host).is_some() {
+            return Err(self.refuse_cache(path));
+        }
         if location.found.is_none() {
             self.check_is_no_stray_commondir(&location.host, path)?;
         }

@@ -120,7 +120,6 @@ impl Files {
         self.changing.moved(&old.host, &new.host, target);
         let mut versions = self.versions.lock();
         if moving.is_dir() {
-            self.follow_spoilt_caches(&old.host, &new.host);
             versions.moved_folder(&old.host);
             versions.moved_folder(&new.host);
         } else {
@@ -167,7 +166,6 @@ impl Files {
         }
         self.copy_start(&source, &mut copy, length)?;
         self.restore_copy(&old.host, &copy)?;
-        self.adapt_copy_of_cache(&copy, &old.host, &new.host)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
         let mode = self.file_mode(&new.host, copy.metadata()?.permissions().mode());

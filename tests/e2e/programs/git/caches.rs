@@ -1,4 +1,4 @@
-//! No git outside believes a commit-graph, a reverse index or a bitmap that a program has written.
+//! A program writes no commit-graph, reverse index or bitmap, which git would believe, and its work does not suffer for that.
 
 use super::*;
 
@@ -16,49 +16,41 @@ fn make_caches(world: &World) -> String {
 }
 
 #[test]
-fn a_repository_is_copied_without_a_complaint_and_the_copy_keeps_no_cache() {
+fn a_repository_is_copied_without_its_caches_and_removed_with_them() {
     let world = world();
     let caches = make_caches(&world);
     for copy in [
         "git clone -q own copy",
         "cp -a own first; mv first copy",
         "mkdir copy; tar -cC own . | tar -xC copy",
-        "git clone -q own copy; git -C copy commit-graph write --reachable; git -C copy -c pack.writeReverseIndex=true repack -qadb",
+        "git clone -q --no-local own copy; git -C copy gc -q",
+        "git init -q copy; git -C own push -q /workspace/copy/.git main:b; git -C copy checkout -q b",
     ] {
-        let outcome = world.exec(&format!("set -e; {copy}; git -C copy fsck 2>&1; git -C copy log --format=%s 2>&1"));
-        holds(&outcome.text, &["creel has removed the git caches"]);
-        assert_eq!(outcome.ok(), "three\ntwo\none\n", "{copy}");
+        assert_eq!(works(&world, &format!("{copy}; git -C copy log --format=%s | xargs")), "three two one");
         assert_eq!(
             outside(&world, &format!("git -C copy fsck 2>&1; {LIST_CACHES}; rm -rf copy")).ok(),
             caches,
             "{copy}"
         );
     }
+    world.exec("rmdir own/.git/objects/pack").fails(&["not empty"]);
+    assert_eq!(outside(&world, LIST_CACHES).ok(), caches);
+    works(&world, "rm -rf own");
 }
 
 #[test]
-fn a_programs_git_writes_no_cache_of_its_own_accord() {
+fn a_programs_gc_writes_no_cache_and_leaves_none_that_is_out_of_date() {
     let world = world();
     make_caches(&world);
-    let outcome = world.exec("git clone -q --no-local own copy && git -C copy gc -q");
-    assert!(!outcome.text.contains("caches"), "{}", outcome.text);
-    outcome.ok();
-}
-
-#[test]
-fn your_git_ignores_a_programs_cache_while_that_program_runs() {
-    let world = world();
-    make_caches(&world);
-    let mut session = world.session(&[]);
-    for (number, write) in
-        ["cp -f graph GRAPH", "cp graph new; mv -f new GRAPH", "rm -f GRAPH; cat graph >> GRAPH"].iter().enumerate()
-    {
-        let script = format!("{write}; cmp graph GRAPH && touch up{number}; sleep 60");
-        let script = script.replace("GRAPH", "own/.git/objects/info/commit-graph");
-        session.call("exec", json!({ "command": script, "background": true })).ok();
-        eventually(|| world.path(&format!("ws/up{number}")).exists());
-        holds(&outside(&world, "git -C own log 2>&1").ok(), &["commit-graph signature"]);
-    }
+    let ask_for_them =
+        "for name in pack.writeReverseIndex repack.writeBitmaps gc.writeCommitGraph fetch.writeCommitGraph; do
+        git -C own config $name true; done";
+    outside(&world, ask_for_them).ok();
+    works(
+        &world,
+        "cd own; git reset -q --hard HEAD~2; git reflog expire --expire=now --all; git gc -q --prune=now; git fetch -q .",
+    );
+    assert_eq!(outside(&world, "git -C own fsck 2>&1; find . -name '*.rev' -o -name '*.bitmap'").ok(), "");
 }
 
 #[test]
@@ -69,6 +61,8 @@ fn the_owners_caches_can_move_with_their_repository_and_cannot_be_changed() {
     for script in [
         "printf x | dd of=GRAPH bs=1 seek=300 conv=notrunc",
         "echo >> GRAPH",
+        "touch GRAPHs/new.graph",
+        "cp graph new; mv -f new GRAPH || { rm new; false; }",
         "truncate -s -1 GRAPH",
         "mkdir -p plain/info; cp graph plain/info/commit-graph; git init -q new; rm -r new/.git/objects; \
          python3 -c 'import os; os.rename(\"plain\", \"new/.git/objects\")'",

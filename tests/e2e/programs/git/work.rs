@@ -24,7 +24,7 @@ fn a_program_branches_merges_rebases_and_tidies_a_repository_with_no_refusal() {
         git branch fix/lfs/logs/a; git branch fix/refs/replace/a; git branch -m config feature/done; git branch -qD merged; git tag -am release v1; git notes add -m note
         git bisect start HEAD main~2; git bisect reset
         git update-index --index-version 4 --split-index; commit d seven; git update-index --no-split-index
-        git commit-graph write --reachable --split; git gc -q --prune=now; git fsck --no-dangling
+        git gc -q --prune=now; git fsck --no-dangling
     "#;
     works(&world, script);
     let log = outside(&world, "git fsck --no-dangling; git status --porcelain; git log --format=%s").ok();
