@@ -43,7 +43,8 @@ pub use code_settings::{CodeSetting, unprotected_code_settings};
 pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstByte, Guarded};
 pub use index_paths::{
-    have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained, tracked_paths,
+    Remembered, have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed, paths_gained,
+    remembered_files, tracked_paths,
 };
 pub(crate) use layout::{Entry, classify, has_refused_name};
 pub use layout::{

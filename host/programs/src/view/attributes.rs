@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{FileTypeExt, Metadata, MetadataExt};
+use creel_sandbox::fs::StandIn;
 use fuser::{FileAttr, FileType, INodeNo, TimeOrNow};
 use rustix::fs::{Timespec, UTIME_NOW, UTIME_OMIT};
 
@@ -43,6 +44,17 @@ pub(super) fn on_disk(node: u64, found: &Metadata) -> FileAttr {
         nlink: u32::from(found.nlink() > 0),
         ..made_up(node, kind(found.file_type()), 0)
     }
+}
+
+pub(super) fn of_stand_in(node: u64, stand_in: &StandIn) -> FileAttr {
+    let StandIn::File(file) = stand_in else { return made_up(node, FileType::Directory, 0) };
+    let kind = match file.mode & libc::S_IFMT {
+        libc::S_IFREG => FileType::RegularFile,
+        libc::S_IFLNK => FileType::Symlink,
+        _ => FileType::Directory,
+    };
+    let mtime = SystemTime::UNIX_EPOCH + file.modified;
+    FileAttr { mtime, perm: (file.mode & 0o777) as u16, ..made_up(node, kind, file.size as usize) }
 }
 
 /// The file type that programs see. Showing special files is safe: the kernel connects no FIFO or socket of this

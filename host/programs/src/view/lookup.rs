@@ -9,10 +9,10 @@ use std::time::Duration;
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, is_in_system_folder};
 use creel_grants::Mounts;
-use creel_sandbox::fs::{self, File, OnDisk};
+use creel_sandbox::fs::{self, File, OnDisk, StandIn};
 use fuser::{AccessFlags, Errno, FileAttr, FileType};
 
-use super::attributes::{made_up, on_disk};
+use super::attributes::{made_up, of_stand_in, on_disk};
 use super::nodes::{NodeId, ROOT};
 use super::state::{Result, State, errno};
 use crate::system;
@@ -96,6 +96,9 @@ impl State {
             }
             return Err(Errno::ENOENT);
         }
+        if let Some(stand_in) = is_git(pid).then(|| self.lookup_files().stand_in_for(&path)).flatten() {
+            return Ok(Some(self.enter_stand_in(folder, name, &stand_in)));
+        }
         // A hidden file must not seem missing, or git would commit its removal.
         account?.footprint.refused(*refusal, false);
         Err(Errno::EACCES)
@@ -121,6 +124,17 @@ impl State {
         }
     }
 
+    /// Nothing of it may be cached, since other programs must be refused.
+    fn enter_stand_in(&self, folder: NodeId, name: &OsStr, stand_in: &StandIn) -> Entry {
+        let mut nodes = self.nodes.lock();
+        let id = nodes.look_up(folder, name, None);
+        let attributes = of_stand_in(id, stand_in);
+        if let Some(node) = nodes.get(id) {
+            node.stand_in = Some(Box::new(attributes));
+        }
+        Entry { attributes, name_lasts: Duration::ZERO, attributes_last: Duration::ZERO }
+    }
+
     pub fn attributes(&self, node: NodeId) -> Result<(FileAttr, Duration)> {
         if node == ROOT {
             return Ok((Found::Folder.attributes(ROOT), LONG));
@@ -128,6 +142,9 @@ impl State {
         let found = self.path(node).ok().and_then(|path| self.find(&path).ok());
         if let Some(found) = found.filter(|found| self.nodes.lock().stands_for(node, found.metadata())) {
             return Ok((found.attributes(node), self.attributes_last(node, found.metadata())));
+        }
+        if let Some(attributes) = self.nodes.lock().get(node).and_then(|node| node.stand_in.as_deref()) {
+            return Ok((*attributes, Duration::ZERO));
         }
         let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
         Ok((on_disk(node, &Metadata::from_file(file.handle())?), Duration::ZERO))
@@ -189,4 +206,9 @@ fn guest_spelling<'a>(mounts: &'a Mounts, path: &GuestPath) -> Option<&'a Path> 
             && !is_in_system_folder(path.as_path())
     };
     (is_other_spelling && stands_alone()).then_some(&mount.guest)
+}
+
+/// Other programs would take a stand-in for a file that they can read. Any may take this name, and learns no more than the index says.
+fn is_git(pid: u32) -> bool {
+    std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"git\n")
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
 use creel_sandbox::fs::File;
-use fuser::FileType;
+use fuser::{FileAttr, FileType};
 
 pub(super) type NodeId = u64;
 pub(super) const ROOT: NodeId = 1;
@@ -53,6 +53,8 @@ pub(super) struct Node {
     children: HashMap<OsString, NodeId>,
     /// `None` for a node that is on no disk.
     pub identity: Option<Identity>,
+    /// The attributes of a hidden file that git tracks, as git was last shown them.
+    pub stand_in: Option<Box<FileAttr>>,
     /// The version whose pages the kernel may have.
     pub stamp: Option<Stamp>,
     /// Whether a program has changed the file through this view. An inotify event may then be for that very change.

@@ -1,11 +1,12 @@
 //! One call's view of the disk: its permit, what it has used, and the record of what it did.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Dir, Metadata};
 use creel_core::path::GuestPath;
+use creel_grants::git::Remembered;
 use creel_grants::{Permit, Refusal};
 use parking_lot::Mutex;
 
@@ -29,8 +30,16 @@ pub struct Files {
     pub(super) changing: Changing,
     /// The indexes that a program has copied before their packs, by host path.
     pub(super) waiting_pack_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
+    pub(super) last_index: Mutex<Option<HiddenInIndex>>,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
+}
+
+/// The hidden files that an index tracks, by host path.
+pub(super) struct HiddenInIndex {
+    /// The work tree, and the index's inode and time of change.
+    pub version: (PathBuf, u64, i64, i64),
+    pub files: Arc<BTreeMap<PathBuf, Remembered>>,
 }
 
 impl Files {
@@ -61,6 +70,7 @@ impl Files {
             versions,
             changing: Changing::default(),
             waiting_pack_indexes: Mutex::default(),
+            last_index: Mutex::default(),
             author: None,
         }
     }

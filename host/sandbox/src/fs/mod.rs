@@ -5,7 +5,7 @@
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
 //! `git_quarantine`, `resolve`, `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`,
-//! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_objects`, `git_lock`, `index_lock`, `guard`,
+//! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_stand_in`, `git_objects`, `git_lock`, `index_lock`, `guard`,
 //! `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for
 //! merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
@@ -25,6 +25,7 @@ mod git_lock;
 mod git_objects;
 mod git_place;
 mod git_quarantine;
+mod git_stand_in;
 mod git_worktree;
 mod guard;
 mod guarded_content;
@@ -61,6 +62,7 @@ mod write;
 pub use error::{Error, Result};
 pub use file::File;
 pub use files::Files;
+pub use git_stand_in::StandIn;
 pub use installed_program::visible_program;
 pub(crate) use lock::lock_cluster_files;
 pub use look::Entry;

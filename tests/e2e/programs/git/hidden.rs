@@ -220,3 +220,32 @@ fn a_program_chooses_no_tree_that_the_owners_sparse_index_would_unfold() {
         works(&world, &add);
     }
 }
+
+#[test]
+fn git_takes_a_tracked_hidden_file_for_unchanged_so_that_it_can_stash_reset_and_abort() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env*", "secrets"] } }));
+    let track =
+        "git init -q; mkdir secrets; echo a > .env.example; echo b > secrets/key; touch -d @5 .env.example secrets/key
+        git add .; commit f one; git switch -qc other; commit f two; git switch -q main; commit f three";
+    outside(&world, track).ok();
+    world.write("ws/secrets/key", "changed by the owner");
+    world.write("ws/secrets/untracked", "");
+    let script = "echo more >> f; git stash -q; git stash pop -q; git reset -q --hard
+        git rebase other > /dev/null 2>&1 || git rebase --abort; echo four > f; git commit -qam four; git status -s 2>&1; git show --format= --name-only";
+    assert_eq!(world.exec(&format!("set -e; {script}")).ok(), "f\n");
+    assert_eq!(world.read("ws/secrets/key").unwrap(), "changed by the owner");
+
+    let mut session = world.session(&[]);
+    for script in ["git status; stat secrets/key", "git hash-object secrets/key"] {
+        session.exec(script).fails(&["it is hidden"]);
+    }
+    let as_git = "cp /usr/bin/stat $TMPDIR/git; $TMPDIR/git -c '%s %Y' secrets/key secrets/untracked";
+    assert_eq!(world.exec(as_git).fails(&["it is hidden"]).stdout, "2 5\n");
+    outside(
+        &world,
+        "git init -q inner; cd inner; mkdir secrets; echo a > secrets/key; touch -d @5 secrets/key; git add .",
+    )
+    .ok();
+    let world = world.defaults(json!({ "grants": { "hide": ["secrets", "inner/.git"] } }));
+    world.exec("cp /usr/bin/stat $TMPDIR/git; $TMPDIR/git inner/secrets/key").fails(&["it is hidden"]);
+}

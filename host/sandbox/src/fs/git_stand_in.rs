@@ -1,0 +1,65 @@
+//! What a program's git is shown in place of a hidden file that it tracks: the size and time that the index remembers.
+//!
+//! Git then takes the file for unchanged. If it could not look at the file at all, `git stash`, `git reset --hard` and
+//! `git rebase --abort` would fail. Nothing is learnt from the file itself, and it still cannot be opened.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::fs::{Metadata, MetadataExt};
+use creel_core::path::{GuestPath, within};
+use creel_grants::git::{Guarded, Remembered, followed, remembered_files};
+
+use super::files::{Files, HiddenInIndex};
+use crate::disk::trail;
+
+pub enum StandIn {
+    File(Remembered),
+    /// A hidden folder that holds tracked files.
+    Folder,
+}
+
+impl Files {
+    /// For a `path` that is hidden. `None` unless an index that the caller may read has it.
+    pub fn stand_in_for(&self, path: &GuestPath) -> Option<StandIn> {
+        let (_, host) = self.permit.mounts().locate(path)?;
+        let work_tree = host.ancestors().skip(1).find(|folder| self.stat_unjudged(&folder.join(".git")).is_some())?;
+        let index = self.index_of_work_tree(work_tree)?;
+        let about = self.stat_unjudged(&index)?;
+        let hidden = self.hidden_in_index(work_tree, &index, &about)?;
+        let (first, file) = hidden.range(host.clone()..).next().filter(|(first, _)| within(first, &host))?;
+        if *first != host {
+            return Some(StandIn::Folder);
+        }
+        // Git reads a file that is as new as its index, and one for which it has noted that by a size of 0. Having failed to, it
+        // would take the file for changed.
+        (file.size > 0 && i64::try_from(file.modified.as_secs()).ok()? < about.mtime()).then_some(StandIn::File(*file))
+    }
+
+    fn index_of_work_tree(&self, work_tree: &Path) -> Option<PathBuf> {
+        let dot_git = work_tree.join(".git");
+        let pointer = self.guarded_start(&dot_git, Guarded::GitFile).ok()?;
+        let git_folder = if pointer.is_empty() { dot_git.clone() } else { followed(work_tree, &pointer) };
+        Some(trail(&git_folder.join("index")).real)
+            .filter(|index| self.permit.may_read(index) && self.permit.may_read(&dot_git))
+    }
+
+    /// Git asks about each hidden file in turn, so the last index that was read is kept.
+    fn hidden_in_index(
+        &self,
+        work_tree: &Path,
+        index: &Path,
+        about: &Metadata,
+    ) -> Option<Arc<BTreeMap<PathBuf, Remembered>>> {
+        let version = (work_tree.to_owned(), about.ino(), about.ctime(), about.ctime_nsec());
+        let mut kept = self.last_index.lock();
+        if kept.as_ref().is_none_or(|kept| kept.version != version) {
+            let tracked = remembered_files(&self.guarded_start(index, Guarded::Index).ok()?);
+            let by_host = tracked.into_iter().map(|(path, file)| (work_tree.join(path), file));
+            let files = Arc::new(by_host.filter(|(host, _)| !self.permit.may_read(host)).collect());
+            *kept = Some(HiddenInIndex { version, files });
+        }
+        kept.as_ref().map(|kept| kept.files.clone())
+    }
+}
