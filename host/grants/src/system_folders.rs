@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use creel_core::config::Access;
 use creel_core::path::{GuestPath, SYSTEM_FOLDERS, below, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
@@ -18,7 +19,13 @@ impl Permit {
         });
         // Every agent's workspace is private, so that one in `/usr` cannot be read past its rules.
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
-        hidden.chain(workspaces).collect()
+        let mut places: Vec<PathBuf> = hidden.chain(workspaces).collect();
+        // No rule holds under another path. A read-only grant is left out, since it may be a toolchain that is used by that path.
+        let writable = self.mounts.iter().filter(|mount| mount.access == Access::Write && !mount.kind.is_scratch());
+        let guarded = places.iter().chain(writable.map(|mount| &mount.host));
+        let other_paths: Vec<PathBuf> = guarded.flat_map(|place| (self.disk.other_paths_to)(place)).collect();
+        places.extend(other_paths.into_iter().filter(|path| is_in_system_folder(path)));
+        places
     }
 
     /// Whether `host` lies in one of [`Self::private_places`], in any letter case.
@@ -32,7 +39,7 @@ impl Permit {
         let real = (self.disk.trail)(asked.as_path()).real;
         let is_hidden =
             is_in_system_folder(&real) && self.mounts.holding(&real).is_none() && self.is_in_private_place(&real);
-        let reason = "its folder is hidden by grants.hide, or is creel's home or another agent's workspace";
+        let reason = "its folder is hidden by grants.hide, or is creel's home, another agent's workspace, or a second path to one of those or to a mount";
         is_hidden.then(|| Refusal::new(format_args!("read {asked}"), "host", reason, None))
     }
 

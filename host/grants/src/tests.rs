@@ -16,6 +16,7 @@ const NO_LINKS: Disk = Disk {
     trail: |path| Trail { real: join(Path::new("/"), path), ..Trail::default() },
     links_in: |_, _| Vec::new(),
     repositories_in: |_| Default::default(),
+    other_paths_to: |_| Vec::new(),
     start_of: |_, _| Some(Vec::new()),
 };
 

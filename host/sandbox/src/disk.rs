@@ -12,9 +12,10 @@ use creel_grants::{Disk, Trail};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::bind_mounts::other_paths_to;
 use crate::repositories::repositories_in;
 
-pub const DISK: Disk = Disk { trail, links_in, start_of, repositories_in };
+pub const DISK: Disk = Disk { trail, links_in, start_of, repositories_in, other_paths_to };
 pub const MAX_LINKS: usize = 40;
 pub const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);
 

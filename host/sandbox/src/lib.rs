@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
+mod bind_mounts;
 mod bundle;
 mod cache;
 mod call;

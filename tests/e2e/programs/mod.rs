@@ -88,12 +88,12 @@ impl World {
 
     /// Starts a creel that alone sees an empty tmpfs at `folder`. It needs root.
     pub fn start_with_tmpfs_at(&self, folder: &str, command: &str) -> Running {
-        self.start_with_mount("tmpfs", folder, command)
+        self.start_after_mounting(&format!("mount -t tmpfs -o ro test {folder}"), command)
     }
 
-    fn start_with_mount(&self, kind: &str, folder: &str, command: &str) -> Running {
-        let script = r#"/bin/mount -t "$3" -o ro test "$1" && exec "$0" "$2""#;
-        let arguments = ["--mount", "/bin/sh", "-c", script, env!("CARGO_BIN_EXE_creel"), folder, command, kind];
+    fn start_after_mounting(&self, mounts: &str, command: &str) -> Running {
+        let script = format!(r#"PATH=/bin:$PATH; {mounts} && exec "$0" "$1""#);
+        let arguments = ["--mount", "/bin/sh", "-c", &script, env!("CARGO_BIN_EXE_creel"), command];
         Running::of(self.command("/usr/bin/unshare").args(arguments))
     }
 

@@ -127,7 +127,7 @@ fn serve_at(path: &Path) -> (UnixListener, String) {
 fn session_with_a_mirror(world: &World, folder: &Path) -> Session {
     let place = folder.join("mounted");
     std::fs::create_dir(&place).unwrap();
-    let mut session = Session::over(world.start_with_mount("proc", place.to_str().unwrap(), "mcp"));
+    let mut session = Session::over(world.start_after_mounting(&format!("mount -t proc test {place:?}"), "mcp"));
     assert_eq!(session.exec("stat -fc %T /usr").ok().trim_end().trim_end_matches("blk"), "fuse");
     session
 }
@@ -201,6 +201,10 @@ fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_
         for script in ["echo >> open", "echo > new", "rm open", "chmod 600 open", "touch open", "mv open /workspace"] {
             session.exec(&format!("cd {folder:?}; {script}")).fails(&["Read-only file system"]);
         }
+        holds(
+            &session.exec("touch /usr/new; unshare -U true; true").text,
+            &["are read-only in the sandbox", "no privileges"],
+        );
         assert_eq!(std::fs::read_to_string(folder.join("open")).unwrap(), "text");
     });
 }
@@ -289,5 +293,23 @@ fn a_hidden_folder_is_covered_in_every_letter_case() {
     for key in keys.map(|folder| folder.join("key").display().to_string()) {
         world.exec(&format!("cat {key}")).fails(&["No such file", "hidden by grants.hide"]);
         world.creel(&["explain", "read", &key]).ends(1, &["grants.hide"]);
+    }
+}
+
+#[test]
+fn a_bind_mount_gives_no_private_folder_a_second_path_in_a_system_folder() {
+    let Some(folder) = system_folder() else { return };
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
+    world.write("ws/part/.env", "hidden text");
+    let (place, [top, workspace]) = (folder.path().join("a place"), ["", "ws"].map(|name| world.path(name)));
+    std::fs::create_dir(&place).unwrap();
+    std::fs::set_permissions(&top, PermissionsExt::from_mode(0o755)).unwrap();
+    for (mounts, files) in [
+        (format!("mount --bind {top:?} {place:?}"), "ws/part/.env home/creel.json5"),
+        (format!("mount --bind {workspace:?}/part {place:?}"), ".env"),
+        (format!("cp {workspace:?}/part/.env {place:?}; mount --bind {place:?} {workspace:?}/part"), ".env"),
+    ] {
+        let mut session = Session::over(world.start_after_mounting(&mounts, "mcp"));
+        assert_eq!(session.exec(&format!("cd {place:?}; cat {files}; true")).ok(), "", "{mounts}");
     }
 }

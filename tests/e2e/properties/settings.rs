@@ -136,6 +136,7 @@ fn powers(config: &Value) -> BTreeMap<String, u64> {
     let disk = Disk {
         trail: |path| Trail { real: path.into(), ..Trail::default() },
         links_in: |_, _| Vec::new(),
+        other_paths_to: |_| Vec::new(),
         repositories_in: |_| Default::default(),
         start_of: |_, _| Some(Vec::new()),
     };

@@ -74,6 +74,7 @@ fn an_approved_path_that_has_become_a_link_grants_nothing() {
         },
         links_in: |_, _| Vec::new(),
         repositories_in: |_| Default::default(),
+        other_paths_to: |_| Vec::new(),
         start_of: |_, _| Some(Vec::new()),
     };
     let approved = [ExtraGrant::Read("/srv/swapped".into()), ExtraGrant::Read("/srv/kept".into())];

@@ -108,6 +108,7 @@ mod tests {
                 trail: |path| Trail { real: path.into(), ..Trail::default() },
                 links_in: |_, _| Vec::new(),
                 repositories_in: |_| Default::default(),
+                other_paths_to: |_| Vec::new(),
                 start_of,
             };
             steers_a_bare_repository(Path::new("/w/a.git/config"), "/w/a.git/config", disk)

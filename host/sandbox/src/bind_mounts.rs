@@ -1,0 +1,77 @@
+//! Finds the other paths that bind mounts give to a folder, as Docker's `-v` does if it is given one folder twice.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use creel_core::path::{join, within};
+use parking_lot::Mutex;
+
+/// The table is asked for many times a second while a program runs, and a container's is long.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+static TABLE: Mutex<Option<(Instant, Arc<Vec<Mount>>)>> = Mutex::new(None);
+
+/// A line of `/proc/self/mountinfo`.
+struct Mount {
+    device: Vec<u8>,
+    /// The folder that it shows, from the top of its file system.
+    root: PathBuf,
+    place: PathBuf,
+}
+
+/// The other paths at which `real`, or a part of it, can be reached.
+pub(crate) fn other_paths_to(real: &Path) -> Vec<PathBuf> {
+    let mut cached = TABLE.lock();
+    cached.take_if(|(read, _)| read.elapsed() > FRESH_FOR);
+    let read = || (Instant::now(), Arc::new(parse(&std::fs::read("/proc/self/mountinfo").unwrap_or_default())));
+    let table = cached.get_or_insert_with(read).1.clone();
+    drop(cached);
+    other_paths_in(&table, real)
+}
+
+fn other_paths_in(table: &[Mount], real: &Path) -> Vec<PathBuf> {
+    let holder =
+        table.iter().filter(|mount| within(real, &mount.place)).max_by_key(|mount| mount.place.as_os_str().len());
+    let inner = table.iter().filter(|mount| within(&mount.place, real)).map(|mount| (mount, mount.root.clone()));
+    let own = holder.and_then(|mount| Some((mount, join(&mount.root, real.strip_prefix(&mount.place).ok()?))));
+    let mut paths = Vec::new();
+    for (part, folder) in own.into_iter().chain(inner) {
+        for other in table.iter().filter(|other| other.device == part.device) {
+            match folder.strip_prefix(&other.root) {
+                Ok(rest) => paths.push(join(&other.place, rest)),
+                Err(_) if within(&other.root, &folder) => paths.push(other.place.clone()),
+                Err(_) => {}
+            }
+        }
+    }
+    // Another mount may lie over the way there.
+    paths.retain(|path| !within(path, real) && path.exists());
+    paths
+}
+
+fn parse(table: &[u8]) -> Vec<Mount> {
+    let mount = |line: &[u8]| {
+        let mut columns = line.split(|byte| *byte == b' ').skip(2);
+        Some(Mount {
+            device: columns.next()?.into(),
+            root: unescape(columns.next()?),
+            place: unescape(columns.next()?),
+        })
+    };
+    table.split(|byte| *byte == b'\n').filter_map(mount).collect()
+}
+
+/// The kernel writes a space, a tab, a line break and a backslash as a backslash and three octal digits.
+fn unescape(path: &[u8]) -> PathBuf {
+    let mut pieces = path.split(|byte| *byte == b'\\');
+    let mut bytes = pieces.next().unwrap_or_default().to_vec();
+    for piece in pieces {
+        let (digits, rest) = piece.split_at(piece.len().min(3));
+        bytes.extend(u8::from_str_radix(&String::from_utf8_lossy(digits), 8));
+        bytes.extend(rest);
+    }
+    OsString::from_vec(bytes).into()
+}
