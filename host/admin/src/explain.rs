@@ -91,10 +91,25 @@ pub async fn explain(gate: &Gate, tool: Option<&str>, question: Option<&Question
             best = verdict;
         }
     }
+    if let Some(Question::Read(path) | Question::Write(path)) = question
+        && best.allowed
+        && best.condition.is_none()
+        && programs_have_their_own(gate, path)
+    {
+        best.condition = Some("A native program gets the sandbox's own there, which is read-only.".into());
+    }
     if best.allowed && gate.access.asks_before(best_tool) {
         best.condition = Some(best.condition.map_or(WAITS.into(), |other| format!("{other} {WAITS}")));
     }
     Ok(best)
+}
+
+fn programs_have_their_own(gate: &Gate, path: &str) -> bool {
+    let permit = gate
+        .find(SHELL)
+        .ok()
+        .and_then(|shell| gate.access.programs_permit(shell.plugin.as_ref()?, shell.traits.network));
+    permit.is_some_and(|permit| creel_programs::is_its_own_in_etc(&permit, GuestPath::new(path).as_path()))
 }
 
 async fn verdict_for(gate: &Gate, tool: &Tool, question: Option<&Question>) -> Result<Verdict, Error> {

@@ -199,7 +199,7 @@ impl Mask {
 fn forms_of(secret: &str) -> Vec<String> {
     // In a query the secret is sent escaped, and a server may echo that as it does any value.
     let mut forms = [encodings(secret), encodings(&in_a_query(secret))].concat();
-    // Encoders differ in how they escape punctuation. All leave letters and digits alone, and nearly all these three marks.
+    // Encoders differ in how they escape punctuation. All leave letters and digits alone, and nearly all leave `-`, `.` and `_`.
     for unescaped in ["", "-._"] {
         let runs = secret.split(|c: char| !c.is_ascii_alphanumeric() && !unescaped.contains(c));
         forms.extend(runs.filter(|run| is_hard_to_guess(run)).map(String::from));
@@ -207,10 +207,10 @@ fn forms_of(secret: &str) -> Vec<String> {
     forms
 }
 
-/// The mask confirms a guess at a part that it masks alone. So a guest must not be able to send all that the part could be.
+/// Masking a part on its own tells its sender that the guess was right. So the part must have too many possible values to try.
 fn is_hard_to_guess(run: &str) -> bool {
     let has = |test: fn(&u8) -> bool| run.as_bytes().iter().any(test);
-    // Each length gives over 2^47 ways, even if the letters are hex digits. Letters alone may be a word.
+    // Each length gives over 2^47 values: 8 of base62, 12 of hex, 16 of decimal. Letters with no digit may be a word, so they need 16.
     let least_length = match [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase].map(has) {
         [true, true, true] => 8,
         [true, true, false] | [true, false, true] => 12,

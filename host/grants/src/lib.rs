@@ -33,6 +33,7 @@ mod servers;
 pub mod sessions;
 pub mod spawning;
 mod system_folders;
+mod writable;
 
 pub use authority::Authority;
 pub use chain::{Chain, Narrower, Narrowing, Step};
@@ -49,4 +50,3 @@ pub use servers::{PACKAGE, ServerCode};
 
 #[cfg(test)]
 mod tests;
-mod writable;

@@ -188,7 +188,7 @@ pub(crate) fn guard_repositories(blocks: &mut Vec<Block>, mounts: &Mounts, disk:
     let folders = || mounts.iter().filter(|mount| mount.kind.is_shared());
     let extended = blocks.iter_mut().find_map(|block| {
         let Cover::RunsCode(writable, _) = &mut block.cover else { return None };
-        writable.spare_repositories();
+        writable.require_git_pattern();
         let writable = writable.clone();
         let roots = Roots::of(folders());
         let code = Arc::new(git::NamedCode::new(folders().cloned().collect(), disk));

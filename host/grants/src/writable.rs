@@ -11,18 +11,18 @@ pub(crate) const RUNS_CODE: [&str; 6] = [".git", ".claude", ".codex", ".gemini",
 #[derive(Debug, Clone)]
 pub(crate) struct Writable {
     patterns: Vec<FilePattern>,
-    /// Whether it takes a pattern for git to lift the rules for repositories. Below any other, a program could otherwise make a
-    /// repository whose config the owner's `git status` obeys.
-    spares_repositories: bool,
+    /// Whether only a pattern that passes [`is_for_git`] lifts the rules for repositories. Otherwise a program could make a repository below
+    /// any pattern, and the owner's `git status` would obey its config.
+    needs_git_pattern: bool,
 }
 
 impl Writable {
     pub fn new(patterns: Vec<FilePattern>) -> Self {
-        Self { patterns, spares_repositories: false }
+        Self { patterns, needs_git_pattern: false }
     }
 
-    pub fn spare_repositories(&mut self) {
-        self.spares_repositories = true;
+    pub fn require_git_pattern(&mut self) {
+        self.needs_git_pattern = true;
     }
 
     /// Whether the rule for names such as `.vscode` is lifted at `folded`.
@@ -34,7 +34,7 @@ impl Writable {
     pub fn lifts_repositories(&self, roots: &Roots, folded: &str) -> bool {
         self.patterns
             .iter()
-            .any(|pattern| roots.matches(pattern, folded) && (!self.spares_repositories || is_for_git(pattern)))
+            .any(|pattern| roots.matches(pattern, folded) && (!self.needs_git_pattern || is_for_git(pattern)))
     }
 
     /// Whether a hook or a config that a repository names may be written at `folded`.
@@ -58,7 +58,7 @@ impl Writable {
     pub fn lifts_no_more_than(&self, other: &Self) -> bool {
         let is_in_other = |one: &FilePattern| other.patterns.iter().any(|other| one.to_string() == other.to_string());
         self.patterns.iter().all(is_in_other)
-            && (self.spares_repositories || !other.spares_repositories || self.patterns.is_empty())
+            && (self.needs_git_pattern || !other.needs_git_pattern || self.patterns.is_empty())
     }
 }
 
@@ -66,8 +66,8 @@ fn is_in_dot_git(roots: &Roots, folded: &str) -> bool {
     roots.below_innermost(folded).is_some_and(|rest| rest.split('/').any(|name| name == ".git"))
 }
 
-/// Whether one of its names ends in `.git`, or it covers everything.
+/// Whether one of its names ends in `.git`, or it is `**`.
 fn is_for_git(pattern: &FilePattern) -> bool {
     let text = fold(pattern.to_string());
-    text.split('/').any(|name| name.ends_with(".git")) || text.chars().all(|c| "*/".contains(c))
+    text.split('/').any(|name| name.ends_with(".git")) || text == "**"
 }

@@ -36,11 +36,12 @@ pub(crate) struct Account {
     pub output_bytes: AtomicU64,
     /// Set once a program meets a write limit. Supervisors then stop all the account's programs, with this cause.
     pub met_limit: OnceLock<String>,
+    /// Set when one of its programs is stopped for filling the tmpfs.
     pub has_filled_tmpfs: AtomicBool,
-    /// From the start of its first program.
+    /// What the tmpfs held when the account's first program started.
     pub tmpfs_at_start: OnceLock<Snapshot>,
-    /// When the call began, if that has given a program input, or taken anything in before it started one.
-    pub fed_by_call_of: OnceLock<SystemTime>,
+    /// When the call began. Set only if the call may have passed data to a program, as input or in its arguments.
+    pub start_of_call_with_input: OnceLock<SystemTime>,
     /// Whether another account's program has run in the compartment at the same time.
     pub has_run_beside_another: AtomicBool,
     pub additions: Additions,
@@ -71,7 +72,7 @@ impl Account {
             met_limit: OnceLock::new(),
             has_filled_tmpfs: AtomicBool::new(false),
             tmpfs_at_start: OnceLock::new(),
-            fed_by_call_of: OnceLock::new(),
+            start_of_call_with_input: OnceLock::new(),
             has_run_beside_another: AtomicBool::new(false),
             additions: Additions::default(),
             missed: Mutex::default(),
@@ -123,8 +124,8 @@ impl Account {
         let is_separator = |c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c);
         for word in output.split(is_separator).filter(|word| word.starts_with('/')) {
             let path = GuestPath::new(word);
-            if let Some(refusal) =
-                is_in_system_folder(path.as_path()).then(|| permit.hidden_in_system_folder(&path)).flatten()
+            if is_in_system_folder(path.as_path())
+                && let Some(refusal) = permit.hidden_in_system_folder(&path)
             {
                 self.footprint.refused(refusal, false);
             }

@@ -31,6 +31,11 @@ pub(crate) fn hold_mount_namespace(pid: u32) -> Option<std::fs::File> {
     std::fs::File::open(format!("/proc/{pid}/ns/mnt")).ok()
 }
 
+/// The kernel makes the list when it is first read.
+pub(crate) fn open_list_of_children(pid: u32) -> Option<std::fs::File> {
+    std::fs::File::open(format!("/proc/{pid}/task/{pid}/children")).ok()
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Count {
     pub processes: u64,
@@ -68,6 +73,10 @@ impl Census {
             threads: members.iter().map(|(_, status)| sum_of_fields(status, &["Threads:"])).sum(),
             memory_bytes,
         })
+    }
+
+    pub fn may_hold_kernel_memory(&mut self) -> io::Result<bool> {
+        Ok(self.members()?.into_iter().any(memory::may_hold_kernel_memory))
     }
 
     /// A pidfd of the process, if it is in the namespace. Unlike a pid, it cannot come to mean another process.

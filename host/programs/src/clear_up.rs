@@ -22,7 +22,7 @@ pub(crate) fn clear_up_after(last: &Program, tmpfs: &Tmpfs, tmpfs_at_start: Snap
     let has_met_write_limit = account.met_limit.get().is_some();
     if has_met_write_limit || account.has_filled_tmpfs.swap(false, Relaxed) {
         // One that runs for long can meet the limit by ordinary work, and its user may have built on its files by then.
-        if last.kind != Kind::Foreground || has_had_passing_input(account, tmpfs, tmpfs_at_start) {
+        if last.kind != Kind::Foreground || may_have_input_that_is_gone(account, tmpfs, tmpfs_at_start) {
             account.additions.record_other_input();
         }
         if !account.additions.may_hold_only_copy(&account.files) {
@@ -38,10 +38,10 @@ pub(crate) fn clear_up_after(last: &Program, tmpfs: &Tmpfs, tmpfs_at_start: Snap
 }
 
 /// Whether the programs may have had data, other than from the mounts, whose source is no longer there.
-fn has_had_passing_input(account: &Account, tmpfs: &Tmpfs, tmpfs_at_start: Snapshot) -> bool {
+fn may_have_input_that_is_gone(account: &Account, tmpfs: &Tmpfs, tmpfs_at_start: Snapshot) -> bool {
     account.requests.has_sent_any()
         || !tmpfs.is_untouched_since(tmpfs_at_start)
-        || account.fed_by_call_of.get().is_some_and(|began| !are_calls_sources_intact(account, *began))
+        || account.start_of_call_with_input.get().is_some_and(|began| !are_calls_sources_intact(account, *began))
 }
 
 /// Whether all that the call has read is as it was when that `began`.

@@ -177,7 +177,7 @@ impl Compartment {
             // The kernel's limit covers the whole compartment and explains nothing, so the supervisor's comes first.
             max_threads: max_threads(&limits) * 2,
             cgroup: meter.cgroup(),
-            mounts: Some(self.overlays.take_mounts(&self.namespaces).map_err(failed)?),
+            mount_namespace: Some(self.overlays.take_mount_namespace(&self.namespaces).map_err(failed)?),
             deadline: deadline.as_ref().map(|deadline| deadline.at),
         };
 

@@ -15,7 +15,7 @@ pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const OWN_ADDRESSES: &str = "localhost,127.0.0.1,::1,0.0.0.0";
-/// These switch off what would be refused: a list of conflicts, and the caches and extensions of an index that cannot be judged.
+/// These switch off what would be refused: rerere's list of conflicts, the index extensions that cannot be judged, and git's caches.
 /// They outweigh a repository's own config, as `git -c` does.
 const GIT_OVERRIDES: &str = "'rerere.enabled=false' 'core.untrackedCache=false' 'core.fsmonitor=false' \
     'core.splitIndex=false' 'index.sparse=false' 'index.threads=1' 'pack.writeReverseIndex=false' \

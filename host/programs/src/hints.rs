@@ -1,7 +1,11 @@
 //! Explains what the kernel refuses a program. creel sees no such attempt, so it goes by the words of the error.
 
 /// Each hint, after the errors that call for it.
-const HINTS: [(&[&str], &str); 2] = [
+const HINTS: [(&[&str], &str); 3] = [
+    (
+        &["Operation not permitted", "EPERM"],
+        "a program has no privileges in the sandbox. It can make no namespace or mount, and give no file another owner",
+    ),
     (
         &["Read-only file system", "EROFS"],
         "the system's folders, such as /usr, are read-only in the sandbox. \

@@ -44,8 +44,8 @@ pub(crate) struct Plan {
     pub command: Vec<OsString>,
     pub max_threads: u64,
     pub cgroup: Option<Arc<Cgroup>>,
-    /// The mount namespace to start in, if not the compartment's.
-    pub mounts: Option<OwnedFd>,
+    /// `None` for the compartment's own.
+    pub mount_namespace: Option<OwnedFd>,
     pub deadline: Option<Instant>,
 }
 
@@ -93,7 +93,7 @@ pub(crate) fn spawn(namespaces: &Namespaces, plan: &Plan, stdio: [OwnedFd; 3]) -
     let prepare = || {
         plan.cgroup.as_deref().map_or(Ok(()), Cgroup::enter)?;
         give_way_to_creel();
-        namespaces.enter_with(plan.mounts.as_ref())?;
+        namespaces.enter_with(plan.mount_namespace.as_ref())?;
         if let Some(deadline) = plan.deadline {
             end_soon_after(deadline);
         }

@@ -135,7 +135,7 @@ impl Programs for CallPrograms {
         };
         // What the shell has taken in may be in the program's arguments.
         if command.stdin || account.footprint.has_taken_anything_in() {
-            account.fed_by_call_of.get_or_init(|| SystemTime::now() - self.control.elapsed());
+            account.start_of_call_with_input.get_or_init(|| SystemTime::now() - self.control.elapsed());
         }
         let request = StartRequest { path: found.path, folder, command: &command, kind, account, deadline };
         let (program, pipes) = launcher.compartments.get_or_create(terms)?.start(terms, request)?;

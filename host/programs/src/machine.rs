@@ -32,7 +32,7 @@ fn run_shell(namespaces: &Namespaces) -> io::Result<Option<Vec<u8>>> {
         command: ["/bin/sh", "-c", ":"].map(Into::into).into(),
         max_threads: 1024,
         cgroup: None,
-        mounts: None,
+        mount_namespace: None,
         deadline: None,
     };
     let (mut printed, output) = io::pipe()?;

@@ -1,6 +1,7 @@
 //! Adds up the memory that some processes hold.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use crate::environment::TMPDIR;
 use crate::proc::{read_of_a_live_thread, sum_of_fields};
@@ -9,6 +10,8 @@ use crate::proc::{read_of_a_live_thread, sum_of_fields};
 const SOCKET_BYTES: u64 = 256 << 10;
 /// The same for a pipe.
 const PIPE_BYTES: u64 = 64 << 10;
+/// In hundredths of a second.
+const LEAST_TICKS_OF_A_HOG: u64 = 2;
 /// A program chooses the sizes of its mappings, and sums of them must not overflow.
 const MORE_THAN_ANY_MACHINE: u64 = 1 << 50;
 
@@ -73,6 +76,16 @@ fn size_of_shared_mappings(pids: impl Iterator<Item = u32>) -> u64 {
     sizes.into_values().fold(0, u64::saturating_add).min(MORE_THAN_ANY_MACHINE)
 }
 
+/// Whether the process could be holding much of the kernel's memory. That takes a socket, or else a while in the kernel.
+pub(crate) fn may_hold_kernel_memory(pid: u32) -> bool {
+    let statistics =
+        String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default()).into_owned();
+    // After its name, which may hold anything, these are its own time in the kernel and that of its ended children.
+    let columns: Vec<&str> = statistics.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+    let ticks: u64 = [12, 14].into_iter().flat_map(|column| columns.get(column)?.parse::<u64>().ok()).sum();
+    ticks >= LEAST_TICKS_OF_A_HOG || open_files_of(pid).any(|target| target.to_string_lossy().starts_with("socket:"))
+}
+
 /// Whether the process has an anonymous shared mapping. One that hides its mappings counts as having one.
 fn may_have_shared_mappings(pid: u32) -> bool {
     let maps = read_of_a_live_thread(pid, "maps", "");
@@ -91,10 +104,8 @@ fn shared_mapping(line: &str) -> Option<(u64, u64)> {
 }
 
 fn size_of_buffers(pids: impl Iterator<Item = u32>) -> u64 {
-    let descriptors = pids.flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
     let mut sizes = HashMap::new();
-    for path in descriptors.map(|descriptor| descriptor.path()) {
-        let Ok(target) = std::fs::read_link(&path) else { continue };
+    for target in pids.flat_map(open_files_of) {
         let name = target.to_string_lossy();
         // Any open file there may be a FIFO.
         let is_in_tmpfs = target.starts_with(TMPDIR) || target.starts_with("/dev");
@@ -108,4 +119,10 @@ fn size_of_buffers(pids: impl Iterator<Item = u32>) -> u64 {
         sizes.insert(target, size);
     }
     sizes.into_values().sum()
+}
+
+/// What each descriptor's link in `/proc` says.
+fn open_files_of(pid: u32) -> impl Iterator<Item = PathBuf> {
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.flat_map(|descriptor| descriptor.path().read_link())
 }

@@ -59,8 +59,11 @@ impl Meter {
     pub fn reason_to_stop(&mut self, census: &mut Census) -> io::Result<Option<String>> {
         let limits = self.limits;
         let others_memory = self.account.memory_bytes.load(Relaxed) - self.counted.memory_bytes;
-        let unowned =
+        let mut unowned =
             self.unowned_memory.as_mut().map_or(Ok(Totals::default()), |memory| memory.growth(&self.tmpfs))?;
+        if unowned.kernel > 0 && !census.may_hold_kernel_memory()? {
+            unowned.kernel = 0;
+        }
         let room = limits.memory_bytes().saturating_sub(others_memory + unowned.kernel);
         self.set_counts(census.count(room, unowned.shared)?);
         let memory_bytes = (self.account.memory_bytes.load(Relaxed) + unowned.kernel).max(self.memory_in_cgroup()?);
@@ -82,6 +85,7 @@ impl Meter {
     pub fn finish(&mut self) -> Option<String> {
         self.set_counts(Count::default());
         let failure = self.write_or_oom_failure();
+        // The compartment can then keep it for its next program.
         self.cgroup = None;
         failure
     }

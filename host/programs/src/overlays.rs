@@ -54,19 +54,19 @@ impl Overlays {
     }
 
     /// A mount namespace for one program, with new overlays in its view.
-    pub fn take_mounts(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
+    pub fn take_mount_namespace(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
         let spare = self.spare.lock().take();
-        spare.map_or_else(|| self.new_mounts(namespaces), Ok)
+        spare.map_or_else(|| self.new_mount_namespace(namespaces), Ok)
     }
 
     /// Saves the next program the wait. An overlay that nobody has looked into has cached nothing.
     pub fn prepare_spare(&self, namespaces: &Namespaces) {
         let mut spare = self.spare.lock();
-        *spare = spare.take().or_else(|| self.new_mounts(namespaces).ok());
+        *spare = spare.take().or_else(|| self.new_mount_namespace(namespaces).ok());
     }
 
     #[allow(unsafe_code)]
-    fn new_mounts(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
+    fn new_mount_namespace(&self, namespaces: &Namespaces) -> io::Result<OwnedFd> {
         let mount_all = || {
             namespaces.enter()?;
             unshare_mounts()?;

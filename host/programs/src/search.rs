@@ -22,7 +22,7 @@ pub fn check_start(permit: &Arc<Permit>, program: &str) -> Result<PathBuf, Start
 }
 
 /// Fails if the rules of `permit` let no program start at all.
-pub fn check_rules_can_hold(permit: &Arc<Permit>) -> Result<(), Refusal> {
+pub fn check_any_program_can_start(permit: &Arc<Permit>) -> Result<(), Refusal> {
     Overmounts::under(permit).map(drop)
 }
 

@@ -1,6 +1,7 @@
 //! The thread that follows one program: it keeps the output, enforces the limits, and kills whatever is left running.
 
-use std::io::{self, BufRead, BufReader, PipeReader};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal};
 use serde::Deserialize;
 
-use crate::census::{Census, hold_mount_namespace};
+use crate::census::{Census, hold_mount_namespace, open_list_of_children};
 use crate::child::Child;
 use crate::hints;
 use crate::meter::Meter;
@@ -30,6 +31,10 @@ const GRACE: Duration = Duration::from_millis(500);
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 /// How much of the end of each stream is shown as progress, and searched for paths.
 const RECENT_BYTES: usize = 4096;
+const ENDED_WITH_THE_CALL: &str =
+    "Whatever the command left running has ended with this call. To keep a program, pass background: true.";
+const ENDED_WITH_THE_PROGRAM: &str =
+    "What the program left running has ended with it. Start it so that it does not detach.";
 
 pub(crate) struct Deadline {
     pub at: Instant,
@@ -71,8 +76,10 @@ pub(crate) struct Supervisor {
     /// The first process of the pid namespace. The kernel lets it end only once all the others have.
     init: Option<OwnedFd>,
     /// Whoever lets go of it last waits for the kernel to take it apart. That should not be bubblewrap, whose exit the call awaits.
-    _mount_namespace: Option<std::fs::File>,
+    _mount_namespace: Option<File>,
     census: Option<Census>,
+    /// The list of the first process's children, until bubblewrap has reported the program's exit.
+    children_of_init: Option<File>,
     /// How many bytes of stdout and stderr have been shown as progress, or skipped.
     shown: [u64; 2],
 }
@@ -85,8 +92,12 @@ impl Supervisor {
         let namespace = started.as_ref().map(|started| started.pid_namespace);
         let census = namespace.map(Census::new);
         let _mount_namespace = started.as_ref().and_then(|started| hold_mount_namespace(started.child_pid));
+        let children_of_init = started.as_ref().and_then(|started| open_list_of_children(started.child_pid));
         let init = started.and_then(|started| census.as_ref()?.handle_of(started.child_pid));
-        (Self { inputs, bubblewrap, report, init, _mount_namespace, census, shown: [0; 2] }, namespace)
+        (
+            Self { inputs, bubblewrap, report, init, _mount_namespace, census, children_of_init, shown: [0; 2] },
+            namespace,
+        )
     }
 
     /// Supervises the program, and returns once all its processes are gone.
@@ -113,9 +124,7 @@ impl Supervisor {
         for output in &program.outputs[usize::from(!failed)..] {
             let recent = String::from_utf8_lossy(&output.lock().last(RECENT_BYTES)).into_owned();
             program.account.explain_misses(&recent);
-            if failed {
-                hints::for_errors_in(&recent).for_each(|hint| program.account.footprint.note(hint));
-            }
+            hints::for_errors_in(&recent).for_each(|hint| program.account.footprint.note(hint));
         }
         ending
     }
@@ -146,20 +155,40 @@ impl Supervisor {
     }
 
     /// Waits for output, a stop, the exit or the time `until`. Returns whether bubblewrap has exited.
-    fn wait_for_events(&self, until: Instant) -> io::Result<bool> {
+    fn wait_for_events(&mut self, until: Instant) -> io::Result<bool> {
         let stop_signal = &self.inputs.program.stop_signal;
         let sources = [self.bubblewrap.as_fd(), stop_signal.as_fd()].into_iter();
-        let sources = sources.chain(self.inputs.pipes.iter().flatten().map(AsFd::as_fd));
+        let report = self.children_of_init.as_ref().map(|_| self.report.get_ref().as_fd());
+        let sources = sources.chain(report).chain(self.inputs.pipes.iter().flatten().map(AsFd::as_fd));
         let mut sources: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let patience = Timespec::try_from(until.saturating_duration_since(Instant::now())).unwrap_or_default();
         match poll(&mut sources, Some(&patience)) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(errno) => return Err(errno.into()),
         }
-        if !sources[1].revents().is_empty() {
+        let [has_exited, must_stop, has_reported] =
+            [0, 1, 2].map(|position| sources.get(position).is_some_and(|source| !source.revents().is_empty()));
+        if must_stop {
             let _ = rustix::io::read(stop_signal, &mut [0; 8]);
         }
-        Ok(!sources[0].revents().is_empty())
+        if has_reported {
+            self.note_survivors();
+        }
+        Ok(has_exited)
+    }
+
+    /// Call it as bubblewrap reports the exit. The kernel kills the survivors an instant later, so on a busy machine this can miss them.
+    fn note_survivors(&mut self) {
+        let has_children =
+            self.children_of_init.take().is_some_and(|mut list| list.read(&mut [0]).is_ok_and(|read| read > 0));
+        let program = &self.inputs.program;
+        if has_children && program.pending_stop().is_none() {
+            program.account.footprint.note(if program.kind == Kind::Foreground {
+                ENDED_WITH_THE_CALL
+            } else {
+                ENDED_WITH_THE_PROGRAM
+            });
+        }
     }
 
     /// Reads one chunk from stdout (0) or stderr (1). Returns whether more may be ready.

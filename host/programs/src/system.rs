@@ -34,6 +34,19 @@ const COPIED: [&str; 18] = [
 ];
 /// Prefixes of the folders in `/etc` whose names end in a version.
 const COPIED_BY_PREFIX: [&str; 2] = ["java-", "python3"];
+/// What bubblewrap puts in `/dev`, apart from terminals.
+const WRITABLE_DEVICES: [&str; 10] = [
+    "/dev/fd",
+    "/dev/full",
+    "/dev/null",
+    "/dev/random",
+    "/dev/shm",
+    "/dev/stderr",
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/urandom",
+    "/dev/zero",
+];
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 const MAX_COPIED_ENTRIES: usize = 5000;
 /// Where programs that ignore `SSL_CERT_FILE` look for the certificate authorities to trust.
@@ -45,7 +58,8 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
 /// - `defaultRefFormat`: a reftable would be refused.
 /// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
-/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: those caches would be refused. A local push gets none of the variables.
+/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: those caches would be refused. The receiving git of a
+///   local push does not get the variables that also say so.
 /// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
 const GIT_SETTINGS: &str = "\
 [core]
@@ -174,9 +188,16 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Whether every compartment has its own `path`, which a program may use without a grant.
 pub fn needs_no_grant(permit: &Permit, path: &Path, is_write: bool) -> bool {
     let lies_in = |folders: &[&str]| folders.iter().any(|folder| within(path, Path::new(folder)));
-    if lies_in(&[TMPDIR, "/dev/shm", "/dev/null"]) {
+    if lies_in(&[TMPDIR]) || lies_in(&WRITABLE_DEVICES) {
         return true;
     }
-    let is_in_its_etc = || lies_in(&["/etc"]) && SystemFiles::new(permit, "", &[]).get(path).is_some();
-    !is_write && (lies_in(&["/proc", "/dev"]) || is_in_its_etc())
+    !is_write
+        && (path == Path::new("/dev")
+            || (lies_in(&["/proc"]) && !lies_in(&["/proc/1"]))
+            || is_its_own_in_etc(permit, path))
+}
+
+/// Whether programs have a file or folder of their own at `path`. Such a file takes the place of one that is granted.
+pub fn is_its_own_in_etc(permit: &Permit, path: &Path) -> bool {
+    within(path, Path::new("/etc")) && SystemFiles::new(permit, "", &[]).get(path).is_some()
 }

@@ -85,8 +85,9 @@ fn remove_made_since(folder: &Dir, earlier: Snapshot, levels: u32) -> usize {
         }
         // Before Linux 5.18, a tmpfs does not say when a file was made.
         let is_new = earlier.was_empty || found.created().is_ok_and(|made| made.into_std() > UNIX_EPOCH + earlier.at);
-        if is_new && if found.is_dir() { entry.remove_dir() } else { entry.remove_file() }.is_ok() {
-            removed += 1;
+        if is_new {
+            let removal = if found.is_dir() { entry.remove_dir() } else { entry.remove_file() };
+            removed += usize::from(removal.is_ok());
         }
     }
     removed

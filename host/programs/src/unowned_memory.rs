@@ -34,7 +34,7 @@ impl UnownedMemory {
     pub fn growth(&mut self, tmpfs: &Tmpfs) -> io::Result<Totals> {
         // A file may be written or removed while the totals are read.
         let (before, totals, after) = (tmpfs.used_bytes()?, Totals::now()?, tmpfs.used_bytes()?);
-        let [least, most] = [before.max(after), before.min(after)].map(|bytes| totals.without(bytes));
+        let (least, most) = (totals.without(before.max(after)), totals.without(before.min(after)));
         self.lowest =
             Totals { shared: self.lowest.shared.min(most.shared), kernel: self.lowest.kernel.min(most.kernel) };
         let kernel = Some(least.kernel - self.lowest.kernel).filter(|bytes| *bytes > KERNELS_SWING);

@@ -145,12 +145,15 @@ impl<'a> Recording<'a> {
             effects.refusals = std::mem::take(&mut effects.probes);
         }
         let explained = effects.refusals.iter().take(SHOWN_REFUSALS).map(ToString::to_string);
-        // A tool may have failed with the refusal's own words.
-        let explained =
-            explained.filter(|words| !matches!(&output.content[..], [Content::Text { text }] if text == words));
         let unshown = effects.refusals.len().saturating_sub(SHOWN_REFUSALS);
         let more = (unshown > 0).then(|| format!("and {unshown} more, which `creel audit` lists"));
-        let notes: Vec<String> = explained.chain(more).chain(std::mem::take(&mut effects.notes)).collect();
+        // The tool may have ended on the same words.
+        let last_words = match output.content.last() {
+            Some(Content::Text { text }) => text.trim_end_matches([']', '\n']),
+            _ => "",
+        };
+        let notes = explained.chain(more).chain(std::mem::take(&mut effects.notes));
+        let notes: Vec<String> = notes.filter(|note| !last_words.ends_with(note)).collect();
         if !notes.is_empty() {
             output.content.push(Content::Text { text: notes.join("\n") });
         }

@@ -41,7 +41,7 @@ pub fn run(bash: &str, request: &Request, context: &Context) -> Result<Output> {
     report.into_output(context)
 }
 
-/// It goes by the words alone. The kernel ends such processes in the instant that bash exits, so nothing can count them.
+/// It goes by the words alone. The host looks for such processes too, but it has only an instant before the kernel ends them.
 fn seems_to_detach(script: &str) -> bool {
     let unquoted = outside_quotes(script);
     let words = || unquoted.split(|c: char| c.is_whitespace() || ";()".contains(c));

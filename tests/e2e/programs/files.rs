@@ -342,3 +342,10 @@ fn no_change_reaches_a_files_other_hard_links() {
         assert_eq!((world.read("outside").unwrap(), state()), ("as it was\n".into(), before), "{change}");
     }
 }
+
+#[test]
+fn a_chmod_says_so_if_it_leaves_a_bit_out() {
+    let world = World::new().programs(&["*"]);
+    assert_eq!(world.exec("touch a; chmod 700 a; stat -c %a a").text.trim(), "700");
+    holds(&world.exec("chmod 4700 a; stat -c %a a").text, &["700\n", "left some bits out"]);
+}

@@ -128,7 +128,7 @@ fn a_disk_fillers_files_stay_once_somebody_else_has_written_to_one() {
 }
 
 #[test]
-fn a_disk_fillers_files_stay_if_it_may_have_them_from_a_server_the_shell_or_another_program() {
+fn a_disk_fillers_files_stay_only_if_their_source_may_be_gone() {
     let server = Server::start(|_| Response::new(200, "text/plain", "a letter"));
     let site = format!("http://site.test:{}", server.port);
     let world = World::new()

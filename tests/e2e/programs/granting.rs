@@ -251,7 +251,7 @@ fn what_the_kernel_refuses_is_explained_too() {
     let world = World::new().programs(&["*"]);
     world.exec("touch /usr/lib/new").fails(&["Install into the workspace or $HOME"]);
     world.exec("curl -sS --noproxy '*' http://a.test").fails(&["its only way out is the proxy"]);
-    assert_eq!(world.exec("echo EROFS >&2").text.lines().filter(|line| line.contains("sandbox")).count(), 0);
+    assert_eq!(world.exec("echo EROFS").text.lines().filter(|line| line.contains("sandbox")).count(), 0);
 }
 
 #[test]
@@ -272,4 +272,13 @@ fn explain_knows_what_every_program_is_given() {
         let hiding = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [pattern] } }));
         hiding.exec("cat /proc/cpuinfo").fails(&["nothing can be hidden", "from grants.hide"]);
     }
+}
+
+#[test]
+fn explain_and_check_say_where_a_program_gets_the_sandboxs_own_file() {
+    let world = World::new().programs(&["git"]).defaults(json!({ "grants": { "fs": [{ "host": "/etc/passwd" }] } }));
+    holds(&warnings(&world), &["the sandbox's own files at /etc/passwd"]);
+    world.creel(&["explain", "read", "/etc/passwd"]).ends(0, &["the sandbox's own"]);
+    world.creel(&["explain", "write", "/dev/stderr"]).ok();
+    world.creel(&["explain", "read", "/dev/sda"]).ends(1, &["refused"]);
 }

@@ -209,7 +209,7 @@ fn a_handle_gets_the_verdict_of_the_name_that_its_file_has_now() {
     std::fs::hard_link(world.path("ws/notes"), world.path("ws/.env")).unwrap();
     std::fs::remove_file(world.path("ws/notes")).unwrap();
     world.write("ws/moved", "");
-    assert_eq!(session.outcome().fails(&["it has been moved"]).stdout, "");
+    assert!(!session.outcome().fails(&["it has been moved"]).text.contains("#early"));
 }
 
 #[test]

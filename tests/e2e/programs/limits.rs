@@ -40,6 +40,9 @@ fn a_daemon_that_detaches_ends_with_its_call() {
     }
     assert_eq!(trial.run("echo 'a & b'").text.trim(), "a & b");
     holds(&trial.run("echo \"it's up\"; sleep 20 &").text, &["has ended with this call"]);
+    // creel can miss a daemon that the command's words do not show, though seldom.
+    let daemon = super::trial::python("os.fork() or os.setsid() or os.fork() or time.sleep(20)");
+    assert!((0..10).any(|_| trial.run(&daemon).text.contains("has ended with this call")));
     assert_eq!(trial.run("echo a 2>&1 && echo b & wait").text.trim(), "a\nb");
     trial.end();
 }

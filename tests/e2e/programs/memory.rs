@@ -51,6 +51,7 @@ fn a_memory_hog_is_ended_however_it_holds_the_memory() {
     }
     // This memory would belong to no process, so it cannot be had at all.
     trial.run(&python("os.memfd_create(\"a\")")).fails(&["Function not implemented"]);
+    assert_eq!(trial.run(&python("print(ctypes.CDLL(None).vmsplice(os.pipe()[1], None, 0, 0))")).ok(), "-1\n");
     trial.end();
 }
 
@@ -145,18 +146,18 @@ fn without_a_cgroup_a_hog_is_ended_by_the_growth_of_what_belongs_to_no_process()
 }
 
 #[test]
-fn without_a_cgroup_a_program_is_not_stopped_for_anothers_files_in_memory() {
+fn without_a_cgroup_a_program_is_not_stopped_for_memory_that_it_could_not_be_holding() {
     let _alone = alone();
     let mut trial = without_a_cgroup(64);
-    trial
-        .session
-        .begin("exec", json!({ "command": "touch up; until rm done 2> /dev/null; do sleep 0.1; done; rm up" }));
+    trial.session.begin(
+        "exec",
+        json!({ "command": ": > up; exec 3< <(sleep 60); until [ -e done ]; do read -t 0.2 -u 3; done; rm up done" }),
+    );
     eventually(|| trial.world.path("ws/up").exists());
-    World::new().programs(&["*"]).exec("head -c 400M /dev/zero > $TMPDIR/a; sleep 0.3").ok();
+    let queues = python(&IN_QUEUES.replace("COUNT", "150").replace("sleep(20)", "sleep(0.3)"));
+    World::new().programs(&["*"]).exec(&format!("head -c 200M /dev/zero > $TMPDIR/a; {queues}")).ok();
     trial.world.write("ws/done", "");
     trial.session.outcome().ok();
-    let lend_pages = python("print(ctypes.CDLL(None).vmsplice(os.pipe()[1], None, 0, 0))");
-    assert_eq!(trial.run(&lend_pages).ok(), "-1\n");
     trial.end();
 }
 

@@ -59,8 +59,12 @@ fn agent_warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>, agent: &Agen
     }
     let permit = shell.plugin.as_ref().and_then(|plugin| gate.access.programs_permit(plugin, shell.traits.network));
     let Some(permit) = permit else { return Ok(warnings) };
-    if let Err(refusal) = creel_programs::check_rules_can_hold(&permit) {
+    if let Err(refusal) = creel_programs::check_any_program_can_start(&permit) {
         warnings.push(refusal.to_string());
+    }
+    for mount in permit.mounts().iter().filter(|mount| creel_programs::is_its_own_in_etc(&permit, &mount.guest)) {
+        let path = mount.guest.display();
+        warnings.push(format!("its programs get the sandbox's own files at {path}, in place of the granted ones. Give that grant a `guest` path"));
     }
     for program in agent.grants.programs.iter().filter(|rule| !rule.is_any()) {
         if let Err(StartError::NotFound(why)) = creel_programs::check_start(&permit, program.as_str()) {

@@ -25,10 +25,14 @@ pub(super) fn guarded_in_a_bare_repository(host: &Path, folded: &str, disk: Disk
     let mut names = folded.rsplit('/');
     let (name, folder, outer) = (names.next()?, names.next()?, names.next().unwrap_or_default());
     let remote = matches!(folder, "remotes" | "branches").then_some(Guarded::RemoteFile);
+    let grafts = (folder == "info" && name == "grafts").then_some(Guarded::Grafts);
     // A new work tree's folder has no `HEAD` of its own yet.
     let of_work_tree = guard(&[], name).filter(|_| outer == "worktrees");
-    let by_depth =
-        [guard(&[], name), guard(&[folder], name).or(remote), guard(&[outer, folder], name).or(of_work_tree)];
+    let by_depth = [
+        guard(&[], name),
+        guard(&[folder], name).or(remote).or(grafts),
+        guard(&[outer, folder], name).or(of_work_tree),
+    ];
     let mut candidates = by_depth.into_iter().zip(host.ancestors().skip(1));
     let guarded = candidates.find_map(|(kind, repository)| kind.filter(|_| is_repository(repository, disk)));
     let may_be_reference = folded.contains("/refs/") || is_reference(&[name]);

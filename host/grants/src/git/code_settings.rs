@@ -34,7 +34,7 @@ pub fn unprotected_code_settings(config: &[u8]) -> Vec<CodeSetting> {
 /// The programs and scripts, as they are written, that a plain `git status` or `git commit` may run for `setting`.
 pub(super) fn run_by_status_or_commit(setting: &Setting) -> Vec<PathBuf> {
     let Name { section, key, .. } = setting.split_name();
-    let is_run = matches!(section, "diff" | "filter" | "gpg" | "hook" | "pager" | "trailer")
+    let is_run = matches!(section, "diff" | "filter" | "gc" | "gpg" | "hook" | "lfs" | "pager" | "trailer")
         || (section == "core" && matches!(key, "fsmonitor" | "editor" | "pager"));
     match CodeSetting::of(setting).filter(|_| is_run) {
         Some(CodeSetting { kind: Kind::Program, value, .. }) if value.contains('/') => vec![value.into()],
@@ -61,6 +61,8 @@ impl CodeSetting {
             | ("difftool" | "mergetool", true, "cmd" | "path")
             | ("filter", true, "clean" | "smudge" | "process")
             | ("gpg", _, "defaultkeycommand")
+            | ("gc", false, "recentobjectshook")
+            | ("lfs", true, "clean" | "smudge" | "path")
             | ("hook" | "trailer", true, "command" | "cmd")
             | ("interactive", false, "difffilter")
             | ("merge", true, "driver")

@@ -1,4 +1,4 @@
-//! What a config and its includes say of hooks, work trees and the sparse index.
+//! What a config and its includes say of hooks and scripts, work trees, the sparse index and git-lfs's lockable files.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -47,9 +47,13 @@ impl ConfigSummary {
             }
         }
         for (position, config) in configs.iter().enumerate() {
-            let values = config.settings.iter().filter(|setting| setting.name == LOCKABLE_SWITCH).map(is_on_for_lfs);
-            summary.sets_lockable_read_only =
-                values.filter(|is_on| *is_on || position == 0).max().max(summary.sets_lockable_read_only);
+            for setting in config.settings.iter().filter(|setting| setting.name == LOCKABLE_SWITCH) {
+                if is_on_for_lfs(setting) {
+                    summary.sets_lockable_read_only = Some(true);
+                } else if position == 0 {
+                    summary.sets_lockable_read_only.get_or_insert(false);
+                }
+            }
         }
         summary.included = configs.into_iter().skip(1).map(|config| config.path).collect();
         Ok(summary)

@@ -45,6 +45,8 @@ pub enum Guarded {
     ReferenceTable,
     /// A remote that is defined by a file in `remotes` or `branches`.
     RemoteFile,
+    /// The `info/grafts` of a bare repository. In a `.git`, that name is refused.
+    Grafts,
     /// A file such as `hooks/pre-commit.sample`, which `git init` writes.
     SampleHook,
     /// A `HEAD` outside any `.git`, which could make its folder a bare repository.
@@ -71,7 +73,7 @@ impl Guarded {
 
     /// Whether such a file may exceed [`Self::judged_bytes`]: its start decides the verdict, or another check reads all of it.
     pub fn may_be_longer(self) -> bool {
-        matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_objects()
+        matches!(self, Self::Head | Self::Reference | Self::PackList) || self.holds_or_describes_objects()
     }
 
     /// Whether its verdict is the same in any folder, so that it can move with one.
@@ -79,8 +81,8 @@ impl Guarded {
         matches!(self, Self::Head | Self::LfsConfig | Self::Attributes)
     }
 
-    /// Whether it holds objects or describes them, so that every byte of it matters.
-    pub fn holds_objects(self) -> bool {
+    /// Every byte of such a file matters.
+    pub fn holds_or_describes_objects(self) -> bool {
         matches!(self, Self::LooseObject | Self::Pack | Self::PackIndex | Self::Cache)
     }
 

@@ -63,7 +63,9 @@ impl Permit {
             Guarded::Index => index::check(self, new).and_then(|()| sparse::check_is_off(folder, self.disk)),
             Guarded::Reference => Ok(()),
             // These are too large to hold, so the caller has `objects` read them.
-            Guarded::LooseObject | Guarded::Pack | Guarded::PackIndex | Guarded::Cache => Ok(()),
+            Guarded::LooseObject | Guarded::Pack | Guarded::PackIndex => Ok(()),
+            // The caller refuses any that is new or changed, for which it takes more than the start.
+            Guarded::Cache => Ok(()),
             Guarded::PackList => Err("a multi-pack-index cannot be judged; `git repack` does without one".into()),
             // The operator's own may move with its repository.
             Guarded::Autostash | Guarded::ReferenceTable | Guarded::ConflictList if old == new => Ok(()),
@@ -75,6 +77,7 @@ impl Permit {
             Guarded::ConflictList => {
                 Err("your next commit would copy the files that it names; use `git -c rerere.enabled=false`".into())
             }
+            Guarded::Grafts => Err("grafts would make your git show another history; rewrite the commits".into()),
             Guarded::SampleHook => check_sample_has_no_hook(host, self.disk),
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };

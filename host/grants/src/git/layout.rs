@@ -257,7 +257,7 @@ pub fn have_same_role(one: &Path, other: &Path) -> bool {
 pub fn is_object_in_git_folder(path: &Path) -> bool {
     let holds_only_data = |entry| match entry {
         Entry::Data => true,
-        Entry::Guarded(kind) => kind.holds_objects(),
+        Entry::Guarded(kind) => kind.holds_or_describes_objects(),
         Entry::Refused => false,
     };
     is_object(path) && classify(&fold(path)).is_some_and(holds_only_data)

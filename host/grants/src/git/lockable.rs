@@ -31,7 +31,7 @@ pub(super) fn check_attributes(old: &[u8], new: &[u8]) -> Verdict {
 pub(super) fn check_may_choose_paths(permit: &Permit, host: &Path) -> Verdict {
     let is_owners = permit.mounts().holding(host).is_some_and(|mount| !mount.kind.is_scratch());
     match permit.named_code().filter(|_| is_owners).find_map(|code| code.attributes_with_lockable()) {
-        Some(attributes) if is_hook_on_for(host, permit.disk) => Err(format!(
+        Some(attributes) if sets_lockable_read_only(host, permit.disk) => Err(format!(
             "{} has a line with `lockable`, so at your next commit git-lfs would take the write bits off paths that a program has \
              chosen. An owner can run `git config lfs.setLockableReadOnly false` in this repository, or with --global",
             permit.mounts().guest_path(&attributes).display()
@@ -41,7 +41,7 @@ pub(super) fn check_may_choose_paths(permit: &Permit, host: &Path) -> Verdict {
 }
 
 /// For the repository that the file at `host` belongs to.
-fn is_hook_on_for(host: &Path, disk: Disk) -> bool {
+fn sets_lockable_read_only(host: &Path, disk: Disk) -> bool {
     let has_config = |folder: &&Path| {
         (is_git_folder(&fold(folder)) || is_repository(folder, disk))
             && (disk.start_of)(&folder.join("config"), 1).is_none_or(|start| !start.is_empty())

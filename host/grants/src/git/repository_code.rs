@@ -9,7 +9,7 @@ use super::config_summary::{ConfigSummary, LEVELS_OF_HOOKS};
 use super::gitfile::{POINTER, followed};
 use super::guarded::Guarded;
 use super::includes::{Unknown, read_judged_part};
-use super::layout::{classify, is_git_folder};
+use super::layout::{classify, is_git_folder, is_link_test};
 use crate::{Disk, REPLACEMENT_NAME, Trail};
 
 /// The path to protect where any file could be a hook.
@@ -63,6 +63,10 @@ pub(super) fn code_of_git_folder(git_folder: &Path, hooks_run_in: &Path, disk: D
         [ConfigSummary::of(common.join("config"), disk)?, ConfigSummary::of(git_folder.join("config.worktree"), disk)?];
     let mut named = (disk.links_in)(&common.join("hooks"), LEVELS_OF_HOOKS);
     named.extend([&common, git_folder].into_iter().flat_map(|folder| (disk.links_in)(folder, 1)));
+    // `git init` makes this one for an instant, and must be able to remove it.
+    named.retain(|link| {
+        !(is_link_test(&fold(link.file_name().unwrap_or_default())) && (disk.trail)(link).real.ends_with("testing"))
+    });
     for folder in work_trees_of(git_folder, &configs, disk)?.into_iter().chain([hooks_run_in.into()]) {
         named.extend(configs.iter().flat_map(|config| config.hooks_in(&folder, disk)));
     }

@@ -21,6 +21,7 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
             Err(Unknown::Unreadable) => return Err(config),
         };
         all.has_sparse_index |= summary.has_sparse_index;
+        // On outweighs off, and off outweighs unset.
         all.sets_lockable_read_only = all.sets_lockable_read_only.max(summary.sets_lockable_read_only);
         all.included.extend(summary.included.into_iter().chain([config]));
         // A program can make a repository at any depth, from which `../../hooks` leads to any folder's `hooks`.

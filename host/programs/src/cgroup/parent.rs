@@ -30,7 +30,7 @@ pub(crate) struct Parent {
     /// The cleaner acts when this is closed, which is when creel ends.
     _cleaner: PipeWriter,
     /// See [`scope::move_to_a_new_one`].
-    _stand_in: Option<PipeWriter>,
+    _shell_in_old_scope: Option<PipeWriter>,
 }
 
 impl Parent {
@@ -58,9 +58,9 @@ impl Parent {
         let (version, folder) = current_cgroup()?;
         match Self::claim_folder(version, &folder) {
             Err(cause) if version == Version::V2 && scope::may_leave(&folder) => {
-                let stand_in =
+                let shell =
                     scope::move_to_a_new_one().map_err(|why| io::Error::other(format!("{cause}, and {why}")))?;
-                Ok(Self { _stand_in: Some(stand_in), ..Self::claim_folder(version, &current_cgroup()?.1)? })
+                Ok(Self { _shell_in_old_scope: Some(shell), ..Self::claim_folder(version, &current_cgroup()?.1)? })
             }
             claimed => claimed,
         }
@@ -75,7 +75,7 @@ impl Parent {
         }
         let prefix = folder.join(format!("creel-{}", uuid::Uuid::new_v4().simple()));
         let _cleaner = waiting_shell::start(include_str!("cleaner.sh"), &prefix)?;
-        Ok(Self { version, prefix, children: AtomicU64::new(0), _cleaner, _stand_in: None })
+        Ok(Self { version, prefix, children: AtomicU64::new(0), _cleaner, _shell_in_old_scope: None })
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) fn may_leave(folder: &Path) -> bool {
 /// empty, and the user's systemd would end, and with it a creel that runs under `nohup`.
 pub(super) fn move_to_a_new_one() -> io::Result<PipeWriter> {
     let name = format!("creel-{}.scope", uuid::Uuid::new_v4().simple());
-    let stand_in = waiting_shell::start("read -r _", Path::new("creel"))?;
+    let shell = waiting_shell::start("read -r _", Path::new("creel"))?;
     let arguments = format!(
         "{START_SCOPE} {name} fail 3 PIDs au 1 {} Delegate b true CollectMode s inactive-or-failed 0",
         std::process::id()
@@ -40,7 +40,7 @@ pub(super) fn move_to_a_new_one() -> io::Result<PipeWriter> {
         }
         std::thread::sleep(Duration::from_millis(2));
     }
-    Ok(stand_in)
+    Ok(shell)
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use creel_grants::git::is_cache;
 use fuser::FileType;
 
 use super::attributes::kind;
@@ -59,7 +58,7 @@ impl State {
                 for entry in entries {
                     let entry = entry?;
                     // So that no copy of a repository includes it, which would be refused.
-                    if is_among_objects && is_cache(&path.as_path().join(&entry.name)) {
+                    if is_among_objects && files.is_git_cache(&path.join(&entry.name)) {
                         continue;
                     }
                     // A mount may be a single file.

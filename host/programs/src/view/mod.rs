@@ -1,7 +1,8 @@
-//! The files that a compartment's programs see, served over FUSE. It holds no rule: `Files` judges every operation.
+//! The files that a compartment's programs see, served over FUSE. `Files` judges every operation in the mounts, and `mirror`
+//! serves the system folders that have no overlay.
 //!
 //! The kernel may cache names, attributes, listings and pages for a long time, so `coherence` invalidates them when
-//! they change on the host. An `open` is never cached, so each one is judged and recorded.
+//! they change on the host. An `open` is never cached, so each one in a mount is judged and recorded.
 
 mod attributes;
 mod changes;

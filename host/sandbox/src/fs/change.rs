@@ -77,7 +77,7 @@ impl Files {
         if self.is_git_lock(&location.host) {
             self.check_own_lock(Some(found), path)?;
         }
-        // Git touches a pack whenever it finds an object there that it was about to store. If it cannot, it stores that one object.
+        // Git updates a pack's time when it reuses an object in it. A refusal saves a copy of the whole pack: git stores the one object anew.
         if self.must_unshare(&location) && is_object(&location.host) {
             return Err(Errno::PERM.into());
         }

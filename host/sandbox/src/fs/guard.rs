@@ -20,7 +20,7 @@ static CHANGING: Mutex<()> = Mutex::new(());
 
 /// Takes the process's one lock, except for objects: judging a pack is slow, so they rely on the lock of their folder.
 pub(super) fn one_change_at_a_time(kind: Option<Guarded>) -> Option<MutexGuard<'static, ()>> {
-    (!kind.is_some_and(Guarded::holds_objects)).then(|| CHANGING.lock())
+    (!kind.is_some_and(Guarded::holds_or_describes_objects)).then(|| CHANGING.lock())
 }
 
 impl Files {
@@ -127,7 +127,8 @@ impl Files {
         let new = old.after(edit, kind);
         self.check_content(kind, &status.host, &file.path, &old, &new)?;
         // Git reads all of a pack or an object, so no byte of one may change. In other guarded files only the start matters.
-        let keeps_objects = !kind.holds_objects() || !edit.changes_any_of(old.start.len() as u64..old.length);
+        let keeps_objects =
+            !kind.holds_or_describes_objects() || !edit.changes_any_of(old.start.len() as u64..old.length);
         if matches!(status.stage, Stage::Pending { .. })
             || (keeps_objects && kind.may_change_in_place(&old.start, &new.start))
         {

@@ -54,7 +54,7 @@ impl JudgedContent {
         let length = file.metadata()?.len();
         let mut start = vec![0; length.min(kind.judged_bytes() as u64) as usize];
         file.read_exact_at(&mut start, 0)?;
-        Ok(Self { start, length, whole: kind.holds_objects().then(|| FileContent::of(file)).transpose()? })
+        Ok(Self { start, length, whole: kind.holds_or_describes_objects().then(|| FileContent::of(file)).transpose()? })
     }
 
     /// It is empty unless `version` is a regular file.
@@ -62,7 +62,7 @@ impl JudgedContent {
         if version.kind() != Kind::File {
             return Ok(Self::default());
         }
-        let whole = kind.holds_objects().then(|| FileContent::of_version(version)).transpose()?;
+        let whole = kind.holds_or_describes_objects().then(|| FileContent::of_version(version)).transpose()?;
         Ok(Self { start: version.start(kind.judged_bytes() as u64)?, length: version.size(), whole })
     }
 

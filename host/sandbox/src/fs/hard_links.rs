@@ -43,14 +43,14 @@ impl Files {
         }
         self.charge_written(about.len())?;
         let mut copy = self.unnamed_file_for(at)?;
-        self.copy_start(&shared, &mut copy, about.len())?;
+        self.copy_first_bytes(&shared, &mut copy, about.len())?;
         inherit(&copy, &shared).or_else(|_| inherit_mode(&copy, &shared))?;
         copy.set_modified(about.modified()?.into_std())?;
         self.alter_entry(at, Some(Extent::Whole), |folder, name| Ok(rename_over(&copy, folder, name, None).map(drop)?))
     }
 
     /// Copies up to `bytes`, unless the call is stopped meanwhile.
-    pub(super) fn copy_start(&self, source: &std::fs::File, copy: &mut std::fs::File, mut bytes: u64) -> Result {
+    pub(super) fn copy_first_bytes(&self, source: &std::fs::File, copy: &mut std::fs::File, mut bytes: u64) -> Result {
         while let copied @ 1.. = std::io::copy(&mut source.take(bytes.min(COPIED_BETWEEN_STOPS)), copy)? {
             if self.control.must_stop() {
                 return Err(Error::Stopped);

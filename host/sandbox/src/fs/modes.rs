@@ -21,6 +21,9 @@ use super::inspect::Inspection;
 use crate::disk::plain_mode;
 use crate::layers::Extent;
 
+const LEFT_OUT: &str = "creel has left some bits out of a chmod. It sets no set-id or sticky bit, and gives other users no new right to \
+    write, or to enter a folder that holds hidden files";
+const ALL_BITS: u32 = 0o7777;
 const OWNER_READS: u32 = 0o400;
 const OTHERS_WRITE: u32 = 0o022;
 const OTHERS_RIGHTS: u32 = 0o077;
@@ -39,6 +42,7 @@ impl Files {
     pub fn set_mode(&self, path: &GuestPath, mut wanted: u32) -> Result {
         let find = || Ok([self.resolve_for_change(path, FileOp::Write, false)?]);
         let (_hold, [location]) = self.hold(Purpose::Change, [path], find)?;
+        let asked = wanted & ALL_BITS;
         let earlier = location.found.as_ref().ok_or(Errno::NOENT)?.mode();
         if location.is_folder() {
             if !Mode::from_raw_mode(wanted).contains(Mode::WUSR) {
@@ -63,6 +67,9 @@ impl Files {
                 }
                 _ => return Err(Errno::OPNOTSUPP.into()),
             };
+            if asked & !mode.bits() != 0 {
+                self.footprint.note(LEFT_OUT);
+            }
             Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
         })?;
         self.record_written(&location.host);

@@ -161,10 +161,10 @@ impl Files {
         let about = source.metadata()?;
         let length = about.len().min(most);
         // Git moves each object into place, and it has been paid for once.
-        if !kind.is_some_and(Guarded::holds_objects) {
+        if !kind.is_some_and(Guarded::holds_or_describes_objects) {
             self.charge_written(length)?;
         }
-        self.copy_start(&source, &mut copy, length)?;
+        self.copy_first_bytes(&source, &mut copy, length)?;
         self.restore_copy(&old.host, &copy)?;
         copy.set_modified(about.modified()?)?;
         inherit_mode(&copy, &source)?;
@@ -195,7 +195,7 @@ impl Files {
         let keeps_role = earlier.is_none_or(Guarded::is_judged_alike_anywhere) || have_same_role(was, will_be);
         if earlier == later && keeps_role {
             let Some(kind) = later else { return Ok(()) };
-            if kind.holds_objects() {
+            if kind.holds_or_describes_objects() {
                 return Ok(());
             }
             let content = self.content_at(was, kind)?;

@@ -83,3 +83,9 @@ fn a_draft_that_has_moved_a_repository_is_merged_without_its_caches() {
     world.creel(&["merge"]).ok();
     assert_eq!(outside(&world, &format!("{LIST_CACHES}; git -C moved log -1 --format=%s 2>&1")).ok(), "three\n");
 }
+
+#[test]
+fn a_file_that_is_only_named_like_a_cache_is_an_ordinary_one() {
+    let script = "mkdir -p a/objects/pack; touch a/objects/pack/tree.bitmap; rmdir a/objects/pack || ls a/objects/pack";
+    assert_eq!(works(&world(), script), "tree.bitmap");
+}

@@ -341,6 +341,7 @@ fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
         ("core.fsmonitor", "tools/monitor", "tools/monitor"),
         ("core.pager", ".git/hooks/update.sample", ".git/hooks/update.sample"),
         ("filter.a.clean", "python3 -u clean.py --config notes.toml %f", "clean.py"),
+        ("lfs.extension.a.clean", "awk -f tools/a.awk", "tools/a.awk"),
         ("gpg.program", "$PWD/tools/sign it", "'tools/sign it'"),
         ("--global core.editor", "$PWD/edit", "edit"),
     ];
@@ -349,5 +350,6 @@ fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
         outside(&world, &format!(r#"git config {name} "{command}""#)).ok();
         world.exec(&format!("echo planted >> {file}")).fails(&["your git takes it for a hook"]);
     }
-    works(&world, "echo > notes.toml; echo > tools/other");
+    works(&world, "echo > notes.toml; echo > tools/other; ln -s testing .git/tAAAAAA");
+    works(&world, "rm .git/tAAAAAA");
 }

@@ -114,3 +114,10 @@ fn no_part_of_a_pack_is_overwritten() {
     let rewrite = "cd .git/objects/pack; dd if=$(ls *.pack) of=$(ls *.pack) bs=300 skip=1 seek=1 count=1 conv=notrunc";
     world.exec(rewrite).fails(&["git could read it half changed"]);
 }
+
+#[test]
+fn a_bare_repository_takes_no_grafts() {
+    let world = world();
+    outside(&world, "git init -q --bare a.git").ok();
+    world.exec("printf %040d 1 > a.git/info/grafts").fails(&["another history"]);
+}

@@ -46,7 +46,7 @@ fn a_pattern_for_another_name_opens_no_repository_below_that_name() {
     }
     assert_eq!(change(&permits("writable: ['.claude']").1, ".claude/a/.git/refs/heads/a", "", ""), Ok(()));
     for (pattern, path, is_lifted) in
-        [("a/*", "a/HEAD", false), ("a/HEAD", "a/HEAD", true), ("*.git", "a.git/HEAD", true)]
+        [("a/*", "a/HEAD", false), ("*/*", "a/HEAD", false), ("a/HEAD", "a/HEAD", true), ("*.git", "a.git/HEAD", true)]
     {
         let permit = permits(&format!("writable: ['{pattern}']")).1;
         assert_eq!(change(&permit, path, "", "ref: refs/a").is_ok(), is_lifted, "{pattern}");
