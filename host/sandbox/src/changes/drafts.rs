@@ -106,6 +106,7 @@ impl Merge<'_> {
                 edits.add(host, current, merged)?;
             }
         }
+        edits.check_references(changes.by_path.keys(), time_of_making(draft))?;
         let mut edits = edits.finish()?;
         let mut git_locks = Vec::new();
         for (host, Change { before, after }) in &mut edits {
@@ -144,4 +145,12 @@ impl Merge<'_> {
 /// The operator may have linked creel's folders to another disk.
 fn without_links(drafts: &[PathBuf]) -> Vec<PathBuf> {
     drafts.iter().map(|folder| trail(folder).real).collect()
+}
+
+/// In nanoseconds since 1970. Where the disk does not say, it is 0.
+fn time_of_making(folder: &Path) -> i64 {
+    let made = || {
+        folder.metadata().ok()?.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
+    };
+    made().unwrap_or(0)
 }

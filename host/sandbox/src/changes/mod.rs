@@ -11,6 +11,7 @@ mod entries;
 mod error;
 mod history;
 mod moves;
+mod packed_references;
 mod patch;
 mod plan;
 mod prune;

@@ -1,5 +1,6 @@
 //! Decides what each path becomes when one side's changes are carried over to the other.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use similar::TextMerge;
 
 use super::change::{ByPath, Change, means_the_same};
 use super::error::{Conflict, Error, Result};
+use super::packed_references::packed_by_others;
 use crate::disk::DISK;
 use crate::layers::{Kind, MAX_TEXT_BYTES, Version, View};
 
@@ -109,6 +111,16 @@ impl<'a> Edits<'a> {
         Ok(())
     }
 
+    /// Call it once every path is added. See [`packed_by_others`] for `since`.
+    pub fn check_references<'p>(&mut self, changed: impl Iterator<Item = &'p PathBuf>, since: i64) -> io::Result<()> {
+        for host in packed_by_others(changed, self.destination, &self.by_path, since)? {
+            if self.conflicts.iter().all(|conflict| conflict.host != host) {
+                self.conflict(&host, "git has packed this reference since, and somebody may have changed it");
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that the edits make a tree together.
     pub fn finish(mut self) -> Result<ByPath> {
         let emptied = self
@@ -117,10 +129,15 @@ impl<'a> Edits<'a> {
             .filter(|(_, edit)| edit.before.kind() == Kind::Folder && edit.after.kind() != Kind::Folder);
         let emptied: Vec<PathBuf> = emptied.map(|(host, _)| host.clone()).collect();
         for folder in emptied.iter().rev() {
-            let goes =
-                |name| self.by_path.get(&folder.join(name)).is_some_and(|edit| edit.after.kind() == Kind::Missing);
+            let goes = |name: OsString| {
+                self.by_path.get(&folder.join(name)).is_some_and(|edit| edit.after.kind() == Kind::Missing)
+            };
             if self.destination.names_in(folder)?.into_iter().all(goes) {
                 continue;
+            }
+            let is_a_repository = ["HEAD", "config"].map(Into::into).into_iter().all(goes);
+            if is_a_repository {
+                self.conflict(folder, "somebody else has worked in this repository, which would be removed");
             }
             // A folder that was to go stays for somebody else's files.
             if self.by_path.remove(folder).is_some_and(|edit| edit.after.kind() != Kind::Missing) {

@@ -88,6 +88,8 @@ impl History {
             };
             edits.add(host, now.clone(), result)?;
         }
+        // Git takes a reference out of `packed-refs` when it removes it, so however old that file is, somebody else has put it there.
+        edits.check_references(paths.keys(), i64::MIN)?;
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();

@@ -127,3 +127,34 @@ fn neither_a_merge_nor_an_undo_takes_out_an_object_that_the_owner_has_come_to_ne
     world.creel(&["undo"]).ok();
     assert_eq!(outside(&world, "git -C bare branch; git -C bare show other:a").ok(), "  other\ntwo\n");
 }
+
+#[test]
+fn a_reference_that_the_owner_has_packed_since_is_a_conflict() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    let in_a_draft =
+        |command: &str| world.creel(&["run", "--draft", &json!([["exec", { "command": command }]]).to_string()]).ok();
+    outside(&world, "git init -q; commit a one; git gc -q").ok();
+    in_a_draft("echo two > a; git commit -qam two");
+    world.creel(&["merge"]).ok();
+    outside(&world, "git gc -q").ok();
+    works(&world, "commit a three");
+    world.creel(&["undo"]).ok();
+
+    works(&world, "commit a four");
+    outside(&world, "git pack-refs --all").ok();
+    world.creel(&["undo"]).ends(1, &["refs/heads/main: git has packed this reference"]);
+    in_a_draft("git tag v1 HEAD~");
+    outside(&world, "git tag v1; git pack-refs --all").ok();
+    world.creel(&["merge"]).ends(1, &["refs/tags/v1: git has packed this reference"]);
+    assert_eq!(outside(&world, "git log --format=%s v1 | xargs").ok(), "four two one\n");
+}
+
+#[test]
+fn an_undo_does_not_remove_a_repository_in_which_the_owner_has_worked() {
+    let world = world();
+    works(&world, "git init -q p; cd p; commit a one");
+    outside(&world, "git -C p branch kept").ok();
+    world.creel(&["undo"]).ends(1, &["p/.git: somebody else has worked in this repository"]);
+    assert_eq!(outside(&world, "git -C p show kept:a").ok(), "one\n");
+}
