@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use creel_core::config::Access;
 use creel_core::path::{GuestPath, SYSTEM_FOLDERS, below, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
@@ -20,9 +19,9 @@ impl Permit {
         // Every agent's workspace is private, so that one in `/usr` cannot be read past its rules.
         let workspaces = self.config.agents.iter().map(|agent| (self.disk.trail)(&agent.workspace).real);
         let mut places: Vec<PathBuf> = hidden.chain(workspaces).collect();
-        // No rule holds under another path. A read-only grant is left out, since it may be a toolchain that is used by that path.
-        let writable = self.mounts.iter().filter(|mount| mount.access == Access::Write && !mount.kind.is_scratch());
-        let guarded = places.iter().chain(writable.map(|mount| &mount.host));
+        // No rule would hold under another path.
+        let granted = self.mounts.iter().filter(|mount| !mount.kind.is_scratch());
+        let guarded = places.iter().chain(granted.map(|mount| &mount.host));
         let other_paths: Vec<PathBuf> = guarded.flat_map(|place| (self.disk.other_paths_to)(place)).collect();
         places.extend(other_paths.into_iter().filter(|path| is_in_system_folder(path)));
         places

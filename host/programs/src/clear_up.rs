@@ -52,7 +52,7 @@ fn are_calls_sources_intact(account: &Account, began: SystemTime) -> bool {
             UNIX_EPOCH.checked_add(changed + LONGEST_TICK).is_some_and(|changed| changed < began)
         })
     };
-    account.footprint.only_sources().is_some_and(|sources| sources.iter().all(is_intact))
+    account.footprint.all_read().is_some_and(|sources| sources.iter().all(is_intact))
 }
 
 fn remove_additions(account: &Account) {

@@ -1,7 +1,11 @@
 //! Explains what the kernel refuses a program. creel sees no such attempt, so it goes by the words of the error.
 
 /// Each hint, after the errors that call for it.
-const HINTS: [(&[&str], &str); 3] = [
+const HINTS: [(&[&str], &str); 4] = [
+    (
+        &["No space left on device", "ENOSPC"],
+        "$TMPDIR and /dev/shm together hold only the lower of grants.limits.programs.writeMb and memoryMb",
+    ),
     (
         &["Operation not permitted", "EPERM"],
         "a program has no privileges in the sandbox. It can make no namespace or mount, and give no file another owner",

@@ -136,6 +136,6 @@ fn options_to_cover(place: &Path, mounts: &[&Path]) -> Option<Vec<OsString>> {
 fn cannot_cover(place: &Path) -> Refusal {
     let reason = format!("it could read {}, which is private, and lies in a system folder", place.display());
     let fix = "move that out of /usr; only a whole folder below /usr can be hidden, once it exists. \
-        To hide a name in the mounts alone, give its pattern no leading slash, and let no hidden name there be a link into /usr";
+        To hide a name in the mounts alone, give its pattern no leading slash, and let no link or bind mount join it to /usr";
     Refusal::new("start a program", "host", reason, Some(fix.into()))
 }

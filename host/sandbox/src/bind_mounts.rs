@@ -1,18 +1,36 @@
 //! Finds the other paths that bind mounts give to a folder, as Docker's `-v` does if it is given one folder twice.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use creel_core::path::{join, within};
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// The table is asked for many times a second while a program runs, and a container's is long.
-const FRESH_FOR: Duration = Duration::from_secs(1);
+static TABLE: Mutex<Option<Table>> = Mutex::new(None);
 
-static TABLE: Mutex<Option<(Instant, Arc<Vec<Mount>>)>> = Mutex::new(None);
+struct Table {
+    /// The kernel marks it for `poll` when the mounts change.
+    file: File,
+    mounts: Arc<Vec<Mount>>,
+}
+
+impl Table {
+    fn read() -> io::Result<Self> {
+        let (mut file, mut text) = (File::open("/proc/self/mountinfo")?, Vec::new());
+        file.read_to_end(&mut text)?;
+        Ok(Self { file, mounts: Arc::new(parse(&text)) })
+    }
+
+    fn is_current(&self) -> bool {
+        poll(&mut [PollFd::new(&self.file, PollFlags::PRI)], Some(&Timespec::default())) == Ok(0)
+    }
+}
 
 /// A line of `/proc/self/mountinfo`.
 struct Mount {
@@ -25,11 +43,10 @@ struct Mount {
 /// The other paths at which `real`, or a part of it, can be reached.
 pub(crate) fn other_paths_to(real: &Path) -> Vec<PathBuf> {
     let mut cached = TABLE.lock();
-    cached.take_if(|(read, _)| read.elapsed() > FRESH_FOR);
-    let read = || (Instant::now(), Arc::new(parse(&std::fs::read("/proc/self/mountinfo").unwrap_or_default())));
-    let table = cached.get_or_insert_with(read).1.clone();
+    *cached = cached.take().filter(Table::is_current).or_else(|| Table::read().ok());
+    let mounts = cached.as_ref().map(|table| table.mounts.clone()).unwrap_or_default();
     drop(cached);
-    other_paths_in(&table, real)
+    other_paths_in(&mounts, real)
 }
 
 fn other_paths_in(table: &[Mount], real: &Path) -> Vec<PathBuf> {

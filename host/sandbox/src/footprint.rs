@@ -69,10 +69,10 @@ impl Footprint {
         [read, requests, programs].iter().any(|list| !list.is_empty())
     }
 
-    /// The host paths that the call has read. `None` if it has also sent a request, or if the record is incomplete.
-    pub fn only_sources(&self) -> Option<BTreeSet<String>> {
-        let Effects { read, requests, .. } = &*self.0.lock();
-        (requests.is_empty() && read.len() < MAX_RECORDED).then(|| read.clone())
+    /// The host paths that the call has read. `None` if the record may be incomplete.
+    pub fn all_read(&self) -> Option<BTreeSet<String>> {
+        let read = &self.0.lock().read;
+        (read.len() < MAX_RECORDED).then(|| read.clone())
     }
 
     pub fn has_refused(&self, refusal: &Refusal) -> bool {

@@ -249,6 +249,7 @@ fn a_path_outside_the_mounts_gets_only_advice_that_works() {
 #[test]
 fn what_the_kernel_refuses_is_explained_too() {
     let world = World::new().programs(&["*"]);
+    holds(&world.exec("echo a > /dev/full; true").text, &["$TMPDIR and /dev/shm together"]);
     world.exec("touch /usr/lib/new").fails(&["Install into the workspace or $HOME"]);
     world.exec("curl -sS --noproxy '*' http://a.test").fails(&["its only way out is the proxy"]);
     assert_eq!(world.exec("echo EROFS").text.lines().filter(|line| line.contains("sandbox")).count(), 0);

@@ -92,14 +92,17 @@ fn a_hidden_folder_that_programs_cannot_reach_needs_no_cover_until_they_can() {
         .fails(&["does not exist"]);
 }
 
+/// Gives these rights to the user of root's programs, and to others. The owner, the group and the mask may read and enter.
+fn set_access_list(path: &Path, for_programs: u8, for_others: u8) {
+    let entry = |(tag, rights, id): (u8, u8, u32)| [[tag, 0, rights, 0], id.to_le_bytes()].concat();
+    let entries = [(1, 5, !0), (2, for_programs, 65_533), (4, 5, !0), (16, 5, !0), (32, for_others, !0)].map(entry);
+    let list = [vec![2, 0, 0, 0], entries.concat()].concat();
+    rustix::fs::setxattr(path, "system.posix_acl_access", &list, rustix::fs::XattrFlags::empty()).unwrap();
+}
+
 #[test]
 fn a_hidden_folder_is_covered_if_only_the_user_of_roots_programs_can_reach_it() {
     let Some(folder) = system_folder() else { return };
-    // The owner, that user, the group and the mask may enter, and others may not.
-    let acl_entry = |(tag, id): (u16, u32)| {
-        [&tag.to_le_bytes()[..], &[if tag == 32 { 0 } else { 5 }, 0], &id.to_le_bytes()].concat()
-    };
-    let acl = [vec![2, 0, 0, 0], [(1, !0), (2, 65_533), (4, !0), (16, !0), (32, !0)].map(acl_entry).concat()].concat();
     for way in ["owner", "group", "acl"] {
         let (closed, keys) = (folder.path().join(way), folder.path().join(way).join("keys"));
         std::fs::create_dir_all(keys.join("hidden")).unwrap();
@@ -107,9 +110,7 @@ fn a_hidden_folder_is_covered_if_only_the_user_of_roots_programs_can_reach_it() 
         match way {
             "owner" => std::os::unix::fs::chown(&closed, Some(65_533), None).unwrap(),
             "group" => std::os::unix::fs::chown(&closed, None, Some(65_533)).unwrap(),
-            _ => {
-                rustix::fs::setxattr(&closed, "system.posix_acl_access", &acl, rustix::fs::XattrFlags::empty()).unwrap()
-            }
+            _ => set_access_list(&closed, 5, 0),
         }
         let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [keys] } }));
         assert_eq!(world.exec(&format!("ls {keys:?}")).ok(), "", "{way}");
@@ -192,10 +193,12 @@ fn roots_programs_change_nothing_in_a_system_folder_and_read_only_what_any_user_
         for (name, mode) in [("closed", 0o750), ("unlisted", 0o751)] {
             std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(mode)).unwrap();
         }
+        std::fs::write(folder.join("listed"), "text").unwrap();
+        set_access_list(&folder.join("listed"), 0, 4);
         std::os::unix::fs::chown(folder.join("barred"), None, Some(65_533)).unwrap();
         std::os::unix::fs::symlink("open", folder.join("link")).unwrap();
         assert_eq!(session.exec(&format!("cd {folder:?}; flock link cat link unlisted/file")).ok(), "texttext");
-        for script in ["cat closed/file", "cat private", "cat barred", "ls unlisted"] {
+        for script in ["cat closed/file", "cat private", "cat barred", "cat listed", "ls unlisted"] {
             session.exec(&format!("cd {folder:?}; {script}")).fails(&["Permission denied"]);
         }
         for script in ["echo >> open", "echo > new", "rm open", "chmod 600 open", "touch open", "mv open /workspace"] {
@@ -299,17 +302,29 @@ fn a_hidden_folder_is_covered_in_every_letter_case() {
 #[test]
 fn a_bind_mount_gives_no_private_folder_a_second_path_in_a_system_folder() {
     let Some(folder) = system_folder() else { return };
-    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
+    let world = World::new()
+        .programs(&["*"])
+        .defaults(json!({ "grants": { "hide": [".env"], "fs": [{ "host": "../read-only" }] } }));
     world.write("ws/part/.env", "hidden text");
+    world.write("read-only/.env", "hidden text");
     let (place, [top, workspace]) = (folder.path().join("a place"), ["", "ws"].map(|name| world.path(name)));
     std::fs::create_dir(&place).unwrap();
     std::fs::set_permissions(&top, PermissionsExt::from_mode(0o755)).unwrap();
     for (mounts, files) in [
         (format!("mount --bind {top:?} {place:?}"), "ws/part/.env home/creel.json5"),
         (format!("mount --bind {workspace:?}/part {place:?}"), ".env"),
+        (format!("mount --bind {top:?}/read-only {place:?}"), ".env"),
         (format!("cp {workspace:?}/part/.env {place:?}; mount --bind {place:?} {workspace:?}/part"), ".env"),
     ] {
         let mut session = Session::over(world.start_after_mounting(&mounts, "mcp"));
         assert_eq!(session.exec(&format!("cd {place:?}; cat {files}; true")).ok(), "", "{mounts}");
     }
+
+    let mut session = session_with_a_mirror(&world, folder.path());
+    let creel = session.creel.child().id().to_string();
+    let mut mount = world.command("/usr/bin/nsenter");
+    Running::of(mount.args(["--mount", "--target", &creel, "/bin/mount", "--bind"]).args([&workspace, &place]))
+        .finish()
+        .ok();
+    assert_eq!(session.exec(&format!("cat {place:?}/part/.env; true")).ok(), "");
 }

@@ -51,7 +51,7 @@ fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
         Ok(()) if named.is_empty() => None,
         Ok(()) => Some(format!(
             "git tracks hidden or private files in {}, and a program can read them from its history: {}{}. \
-             Take them out of the history, or add \".git\" to grants.hide",
+             With git-lfs, it can get at your uncommitted edits of them too. Take them out of the history, or add \".git\" to grants.hide",
             top.display(),
             text::listed(named),
             if has_more { " and more" } else { "" },

@@ -45,8 +45,7 @@ impl Files {
             return if_refused(verdict, TRACKS_HIDDEN_FILE);
         }
         // A pack that is put back alone may meet another index.
-        let is_judged = (restored.kind() == Kind::Link || guarded.is_some())
-            && !matches!(guarded, Some(Guarded::LooseObject | Guarded::Cache));
+        let is_judged = (restored.kind() == Kind::Link || guarded.is_some()) && guarded != Some(Guarded::LooseObject);
         if is_judged
             && (since == Since::OthersHaveChangedFiles || matches!(guarded, Some(Guarded::Pack | Guarded::PackIndex)))
         {

@@ -249,3 +249,11 @@ fn git_takes_a_tracked_hidden_file_for_unchanged_so_that_it_can_stash_reset_and_
     let world = world.defaults(json!({ "grants": { "hide": ["secrets", "inner/.git"] } }));
     world.exec("cp /usr/bin/stat $TMPDIR/git; $TMPDIR/git inner/secrets/key").fails(&["it is hidden"]);
 }
+
+#[test]
+fn a_tracked_hidden_file_that_is_as_new_as_the_index_does_not_look_changed() {
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
+    outside(&world, "git init -q; echo a > .env; touch -d @5 .env; git add .; commit f one; touch -d @5 .git/index")
+        .ok();
+    assert_eq!(world.exec("git status -s").ok(), "");
+}

@@ -57,6 +57,12 @@ fn a_pattern_for_another_name_opens_no_repository_below_that_name() {
 }
 
 #[test]
+fn attributes_that_cannot_be_read_count_as_lockable() {
+    let disk = crate::Disk { start_of: |_, _| None, ..programs().disk };
+    assert!(crate::git::lfs::has_lockable_line(Path::new("/ws/.gitattributes"), disk));
+}
+
+#[test]
 fn other_rules_bind_programs_in_a_git_folder_too() {
     assert_refused(change(&permits("readOnly: ['.git']").1, ".git/HEAD", "", ""), "it is read-only", "readOnly");
 }
