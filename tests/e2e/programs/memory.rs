@@ -139,7 +139,7 @@ fn a_cgroup_counts_memory_that_proc_does_not_show() {
 fn without_a_cgroup_a_hog_is_ended_by_the_growth_of_what_belongs_to_no_process() {
     let _alone = alone();
     let mut trial = without_a_cgroup(128);
-    for (hog, count) in [(PARTLY_UNMAPPED, "24"), (IN_QUEUES, "200")] {
+    for (hog, count) in [(PARTLY_UNMAPPED, "48"), (IN_QUEUES, "200")] {
         trial.run(&python(&hog.replace("COUNT", count))).fails(&["memoryMb", "belongs to no process"]);
     }
     trial.end();

@@ -3,11 +3,11 @@
 //! Every operation first finds the host path that it would really touch, after links, and has that path judged.
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
-//! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`,
-//! `git_quarantine`, `resolve`, `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`,
-//! `git_place`, `git_link`, `git_worktree`, `git_hidden`, `git_stand_in`, `git_objects`, `git_lock`, `index_lock`, `guard`,
-//! `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for
-//! merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
+//! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `git_quarantine`, `resolve`,
+//! `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`, `git_place`, `git_link`, `git_worktree`, `git_hidden`,
+//! `git_stand_in`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `git_copy`, `replace`, `hard_links`, `open`, `change`,
+//! `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `undo_check` for undo, `wasi` for guests and
+//! `native` for programs.
 
 mod change;
 mod convert;
