@@ -251,7 +251,7 @@ fn git_takes_a_tracked_hidden_file_for_unchanged_so_that_it_can_stash_reset_and_
 }
 
 #[test]
-fn a_tracked_hidden_file_that_is_as_new_as_the_index_does_not_look_changed() {
+fn a_tracked_hidden_file_does_not_look_changed_where_git_would_have_to_read_it() {
     let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [".env"] } }));
     outside(&world, "git init -q; echo a > .env; touch -d @5 .env; git add .; commit f one; touch -d @5 .git/index")
         .ok();
