@@ -256,4 +256,7 @@ fn a_tracked_hidden_file_does_not_look_changed_where_git_would_have_to_read_it()
     outside(&world, "git init -q; echo a > .env; touch -d @5 .env; git add .; commit f one; touch -d @5 .git/index")
         .ok();
     assert_eq!(world.exec("git status -s").ok(), "");
+    // This leaves every size in the index at 0.
+    outside(&world, "git read-tree HEAD").ok();
+    assert_eq!(world.exec("git status -s").ok(), "");
 }

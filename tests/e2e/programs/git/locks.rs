@@ -163,3 +163,11 @@ fn nothing_can_be_added_to_the_objects_that_git_outside_is_collecting() {
     world.write("ws/data/objects/incoming-mail/a", "no repository");
     session.exec("echo more >> data/objects/incoming-mail/a").ok();
 }
+
+#[test]
+fn a_temporary_object_that_the_owners_git_has_linked_is_not_replaced_by_a_copy() {
+    let world = world();
+    outside(&world, "git init -q; cd .git/objects; mkdir ab; echo a > ab/tmp_obj_a; ln ab/tmp_obj_a ab/final").ok();
+    world.exec("chmod 600 .git/objects/ab/tmp_obj_a").fails(&["busy"]);
+    assert_eq!(outside(&world, "stat -c %h .git/objects/ab/tmp_obj_a").ok(), "2\n");
+}
