@@ -84,7 +84,7 @@ def run(tool: str, arguments: Json) -> str:
 def call(request: Json) -> None:
     params = request["params"]
     if params["name"] == "wait":
-        Path("/workspace/waiting").touch()
+        Path("/workspace/waiting").write_text("up")
         step = {"progressToken": params["_meta"]["progressToken"], "progress": 1, "total": 2, "message": "half\x1b[2J"}
         send(method="notifications/progress", params=step)
         return

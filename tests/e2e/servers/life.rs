@@ -85,7 +85,8 @@ fn a_cancelled_call_is_cancelled_at_the_server_which_stays_up() {
     let mut session = world.session(&[]);
     let first = life(&mut session);
     session.begin("plain_wait", json!({}));
-    eventually(|| world.read("ws/waiting").is_some());
+    // The empty file appears an instant before its making is recorded.
+    eventually(|| world.read("ws/waiting").is_some_and(|text| text == "up"));
     session.creel.send(r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}"#);
     eventually(|| world.read("ws/cancelled").is_some());
     assert_eq!(life(&mut session), first.replace("0 cancelled", "1 cancelled"));
