@@ -31,6 +31,11 @@ impl Mask {
         self.0.is_empty()
     }
 
+    /// Whether it masks all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|theirs| self.0.iter().any(|own| own.needle() == theirs.needle()))
+    }
+
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut bytes = Cow::Borrowed(bytes);
         for finder in &self.0 {
@@ -239,11 +244,12 @@ fn encodings(secret: &str) -> Vec<String> {
     for escaped in [query.replace('+', "%20"), in_a_url.replace("%2F", "/"), in_a_url, query] {
         forms.extend([with_small_hex_digits(&escaped), escaped]);
     }
-    // Inside longer base64 the secret can start at any of three offsets; its whole groups are what stays fixed.
-    for skip in 0..3 {
-        let rest = secret.as_bytes().get(skip..).unwrap_or_default();
-        let groups = &rest[..rest.len() / 3 * 3];
-        let encoded = [STANDARD_NO_PAD.encode(groups), URL_SAFE_NO_PAD.encode(groups)];
+    // Inside longer base64 the secret can start at any of three offsets. Only a first and a last character then depend on its neighbours.
+    for offset in 0..3usize {
+        let shifted = [&[0; 2][..offset], secret.as_bytes()].concat();
+        let fixed = (offset * 8).div_ceil(6)..shifted.len() * 8 / 6;
+        let encoded =
+            [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|alphabet| alphabet.encode(&shifted)[fixed.clone()].to_owned());
         forms.extend(encoded.into_iter().filter(|form| form.len() >= MIN_BASE64));
     }
     forms
@@ -276,6 +282,21 @@ mod tests {
         assert_eq!(mask.masked(r"sk/live\u002B0123456789"), "[secret]");
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
+        }
+    }
+
+    #[test]
+    fn no_whole_byte_of_a_secret_is_left_in_longer_base64() {
+        for key in [KEY, &KEY[1..], &KEY[2..]] {
+            for (before, after) in [("", ""), ("a", "b"), ("ab", "cd")] {
+                let masked = Mask::new([key.to_string()]).masked(STANDARD_NO_PAD.encode([before, key, after].concat()));
+                let (start, end) = masked.split_once(MASKED).unwrap();
+                // A character holds six bits.
+                assert!(
+                    start.len() * 6 < (before.len() + 1) * 8 && end.len() * 6 < (after.len() + 1) * 8 + 6,
+                    "{masked}"
+                );
+            }
         }
     }
 
