@@ -1,5 +1,6 @@
-//! What a config and its includes say of hooks and scripts, work trees, the sparse index and git-lfs's lockable files.
+//! What a config and its includes say of hooks, scripts and drivers, work trees, the sparse index and git-lfs's lockable files.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use creel_core::path::fold;
 use super::code_settings::run_by_status_or_commit;
 use super::config::{Name, Setting};
 use super::config_path::resolve;
+use super::drivers::attribute_for;
 use super::guarded::Guarded;
 use super::includes::{Unknown, read_judged_part, with_includes};
 use super::layout::is_git_folder;
@@ -23,6 +25,8 @@ pub(super) struct ConfigSummary {
     /// The values of `core.hooksPath`, and of `init.templateDir`, from which each new repository gets its hooks and config. Also the
     /// scripts that settings such as `core.fsmonitor` name.
     pub hooks: Vec<PathBuf>,
+    /// The attributes for which it has a command, such as `filter=nbstripout`.
+    pub drivers: BTreeSet<Vec<u8>>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,
     /// Whether any line switches `index.sparse` on. A later `false` is ignored, since a program could add that and drop it again.
@@ -37,6 +41,7 @@ impl ConfigSummary {
         let configs = with_includes(config, &content, disk)?;
         let mut summary = Self::default();
         for setting in configs.iter().flat_map(|config| &config.settings) {
+            summary.drivers.extend(attribute_for(setting));
             let Name { section, subsection, key } = setting.split_name();
             match (section, key) {
                 ("core", "hookspath") => summary.hooks.extend(setting.paths()),

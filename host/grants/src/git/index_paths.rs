@@ -1,6 +1,6 @@
 //! Lists and compares what indexes hold.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -106,6 +106,17 @@ pub fn lfs_config_in_force(index: &[u8]) -> LfsConfigIds {
         .filter(|record| record.is_entry && record.path == lfs::CONFIG_NAME)
         .map(|record| record.ids.into())
         .collect()
+}
+
+/// The path and id of each `.gitattributes` that the index `new` has, and `old` does not.
+pub fn attributes_staged(old: &[u8], new: &[u8]) -> Vec<(PathBuf, Vec<u8>)> {
+    let in_index = |index| -> BTreeSet<(PathBuf, Vec<u8>)> {
+        let records = ID_SIZES.into_iter().flat_map(|id_size| records_in(index, id_size));
+        let attributes = records.filter(|record| record.is_entry && record.path.ends_with(b".gitattributes"));
+        attributes.map(|record| (tidied(&record.path), record.ids.into())).collect()
+    };
+    let in_new = in_index(new);
+    if in_new.is_empty() { Vec::new() } else { in_new.difference(&in_index(old)).cloned().collect() }
 }
 
 /// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.

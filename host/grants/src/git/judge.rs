@@ -48,7 +48,9 @@ impl Permit {
         let verdict = match kind {
             Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
-            Guarded::Attributes => lockable::check_attributes(old, new),
+            Guarded::Attributes => {
+                lockable::check_attributes(old, new).and_then(|()| self.owners_drivers().check_lines_stay(old, new))
+            }
             _ if new.is_empty() => Ok(()),
             Guarded::LfsConfig if old == new => Ok(()),
             Guarded::LfsConfig => lfs::check_config(new),
@@ -82,6 +84,12 @@ impl Permit {
             Guarded::RemoteFile => Err("it would define a remote outside the config; use `git remote add`".into()),
         };
         self.as_refusal(verdict, host, asked)
+    }
+
+    /// Whether any new index may be written at `host`. Git moves the branch before it puts the index in place, so a commit must be
+    /// refused as it takes the lock.
+    pub fn check_may_lock_index(&self, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {
+        self.as_refusal(sparse::check_is_off(host.parent().unwrap_or(host), self.disk), host, asked)
     }
 
     fn as_refusal(&self, verdict: Verdict, host: &Path, asked: &GuestPath) -> Result<(), Refusal> {

@@ -24,7 +24,7 @@ const DATA_FILES: &str = "head description packed-refs.new shallow gc.pid gc.log
     rebased-patches add_edit.patch addp-hunk-edit.diff replace_editobj maintenance";
 const OTHER_REFERENCES: &str = "head auto_merge bisect_expected_rev notes_merge_partial notes_merge_ref";
 /// The starts of names that end in a process id or in random letters.
-const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_";
+const TEMPORARY_FILES: &str = "sharedindex_ shallow_ fast_import_crash_ git-interpret-trailers-";
 /// The starts of the names of indexes that git keeps beside its own.
 const OTHER_INDEXES: &str = "sharedindex. index.stash. next-index-";
 const INFO_FILES: &str = "exclude sparse-checkout refs";

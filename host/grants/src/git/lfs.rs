@@ -56,10 +56,11 @@ pub(super) fn has_lockable_line(attributes: &Path, disk: Disk) -> bool {
     read_judged_part(attributes, Guarded::Attributes, disk).map_or(true, |text| !lockable_lines(&text).is_empty())
 }
 
-/// Comments count too, since readers disagree on where a line ends.
+/// A comment counts too if it holds a control character, since readers disagree on where a line ends.
 pub(super) fn lockable_lines(attributes: &[u8]) -> BTreeSet<&[u8]> {
-    let has_the_word = |line: &&[u8]| line.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"lockable");
-    attributes.split(|byte| *byte == b'\n').filter(has_the_word).collect()
+    let has_the_word = |line: &[u8]| line.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == b"lockable");
+    let is_comment = |line: &[u8]| line.starts_with(b"#") && !line.trim_ascii_end().iter().any(u8::is_ascii_control);
+    attributes.split(|byte| *byte == b'\n').filter(|line| has_the_word(line) && !is_comment(line)).collect()
 }
 
 /// A link under a guarded name is judged as a file that holds `ref: TARGET`. git-lfs would follow it to a file that nothing guards.

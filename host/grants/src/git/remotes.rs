@@ -5,8 +5,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use url::Url;
-
 use super::config::{Name, Setting};
 use super::pointers;
 use super::verdict::{Verdict, shown};
@@ -82,29 +80,24 @@ fn names_with_url(settings: &[Setting]) -> HashSet<&[u8]> {
     names.filter_map(|name| name.subsection).collect()
 }
 
-/// In a partial clone, even `git status` fetches what is missing. So its server must be one that the program may reach.
+/// In a partial clone, even `git status` fetches what is missing, and creel does not see those objects. A program may have pushed them
+/// to any server that it can reach, and the owner's git must not be sent to any other.
+///
 /// Unless `is_whole`, a remote's URL may be yet to come.
 pub(super) fn check_lazy_fetches(permit: &Permit, before: &[Setting], after: &[Setting], is_whole: bool) -> Verdict {
-    let is_granted = |address: &[u8]| {
-        let url = std::str::from_utf8(address).ok().and_then(|text| Url::parse(text).ok());
-        // Git and creel could find different hosts in such a URL.
-        let is_plain = http_server(address).is_some_and(|server| !server.iter().any(|byte| b"\\@?#".contains(byte)));
-        // Git outside would not refuse a private address, so the rule must name the host.
-        let is_named = |url| permit.check_request("GET", &url).is_ok_and(|egress| egress.if_private.is_none());
-        is_plain && url.is_some_and(is_named)
-    };
     // A guest's path means nothing to git outside. From a repository that lacks the same object, git would fetch without end.
     let is_local = |address: &[u8]| {
         let path = Path::new(OsStr::from_bytes(address.strip_prefix(b"file://").unwrap_or(address)));
         path.is_absolute() && permit.mounts.holding(&(permit.disk.trail)(path).real).is_none()
     };
-    let is_harmless =
-        |address: &[u8]| is_local(address) || is_granted(address) || (!is_whole && is_word(address, b"._-"));
+    let is_harmless = |address: &[u8]| is_local(address) || (!is_whole && is_word(address, b"._-"));
     let known = lazy_addresses(before);
     match lazy_addresses(after).difference(&known).find(|address| !is_harmless(address)) {
-        Some(address) => {
-            Err(format!("git would fetch from {} unasked, and no rule for the network names it", shown(address)))
-        }
+        Some(address) => Err(format!(
+            "in a partial clone, your git would fetch from {} unasked, and creel could not judge what it gets. Clone with --depth in \
+             place of --filter, or in $HOME",
+            shown(address)
+        )),
         None => Ok(()),
     }
 }

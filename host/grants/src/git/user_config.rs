@@ -20,6 +20,7 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
             Err(Unknown::Malformed) => ConfigSummary::default(),
             Err(Unknown::Unreadable) => return Err(config),
         };
+        all.drivers.extend(summary.drivers);
         all.has_sparse_index |= summary.has_sparse_index;
         // On outweighs off, and off outweighs unset.
         all.sets_lockable_read_only = all.sets_lockable_read_only.max(summary.sets_lockable_read_only);

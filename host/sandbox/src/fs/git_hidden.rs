@@ -186,7 +186,7 @@ impl Files {
         self.permit.mounts().holding(host).filter(|mount| mount.kind.is_scratch())
     }
 
-    fn index_of(&self, git_folder: &Path) -> Result<Vec<u8>> {
+    pub(super) fn index_of(&self, git_folder: &Path) -> Result<Vec<u8>> {
         self.guarded_start(&git_folder.join("index"), Guarded::Index)
     }
 
@@ -200,7 +200,7 @@ impl Files {
     }
 
     /// The work trees that `git_folder` has by its place, its settings or its `gitdir`. They may lie outside the mounts.
-    fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
+    pub(super) fn named_work_trees(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
         let mut trees = self.work_trees_set_in(git_folder)?;
         // Any other folder stands in for a work tree to come, since a name that is hidden at any depth is hidden in it too.
         trees.push(git_folder.parent().filter(|_| git_folder.ends_with(".git")).unwrap_or(git_folder).into());

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
-use creel_grants::git::is_cache;
+use creel_grants::git::{Guarded, is_cache};
 use rustix::io::Errno;
 
 use super::error::Result;
@@ -84,6 +84,9 @@ impl Files {
         }
         if location.found.is_none() {
             self.check_is_no_stray_commondir(&location.host, path)?;
+        }
+        if let Some((index, Guarded::Index)) = self.permit.locked_by(&location.host) {
+            self.permit.check_may_lock_index(&index, path).map_err(|refusal| self.refused(refusal, false))?;
         }
         if self.is_git_lock(&location.host) {
             return self.open_git_lock(&location, path, how);

@@ -16,7 +16,7 @@ fn a_large_file_is_committed_as_a_pointer_where_git_lfs_is_installed() {
 #[test]
 fn a_program_starts_to_track_large_files_with_no_refusal() {
     let script = "git init -q a; cd a; echo '* text=auto' > .gitattributes; echo 'unlockables -text' > .gitattributes
-        git lfs track '*.bin'; sed -i 1i'# a note' .gitattributes; git config -f .lfsconfig lfs.url https://a.test; git add .; commit a.bin one
+        git lfs track '*.bin'; sed -i 1i'# none is lockable' .gitattributes; git config -f .lfsconfig lfs.url https://a.test; git add .; commit a.bin one
         cd ..; inode=$(stat -c %i a); mv a b; test $inode = $(stat -c %i b); git -C b cat-file -p HEAD:a.bin; rm -rf b";
     assert_eq!(works(&world(), script), "size 4");
 }
@@ -138,6 +138,7 @@ fn a_program_cannot_choose_which_files_lose_their_write_bits() {
         "echo '* lockable' > .gitattributes",
         "printf '* lock' > .gitattributes; echo able >> .gitattributes",
         r"printf '* a\r# lockable' > .gitattributes",
+        r"printf '# a\r* lockable' > .gitattributes",
         "echo '* lockable' > .git/info/attributes",
         "cp art/.gitattributes new; mv new .gitattributes",
         "echo > art/.gitattributes",
@@ -202,4 +203,43 @@ fn the_owners_variables_cannot_be_read_from_a_log() {
     assert_eq!(world.exec("grep -rl marker .").stdout, "./src/lfs/logs/log\n");
     world.exec("mv .git/lfs/logs moved").fails(&["the logs of git-lfs are hidden"]);
     world.call("read", json!({ "path": "bare/lfs/logs/log" })).ends(1, &["the logs of git-lfs are hidden"]);
+}
+
+/// The owner uses git-lfs, tracks the hidden `app/key`, and has edited it since.
+fn with_an_edited_hidden_file(setup: &str) -> World {
+    let world = world().defaults(json!({ "grants": { "hide": ["**/key"] } }));
+    let script =
+        "git init -q; git lfs install; mkdir app; echo '* text=auto' > .gitattributes; git add .; commit app/key old";
+    outside(&world, &format!("{script}; {setup}; echo new > app/key")).ok();
+    world
+}
+
+#[test]
+fn a_program_cannot_have_the_owners_status_store_the_edits_of_a_hidden_file() {
+    let stage = "git update-index --add --cacheinfo 100644,$(echo 'key filter=lfs' | git hash-object";
+    for (setup, script) in [
+        (":", "echo 'key filter=lfs' >> .gitattributes"),
+        (":", "git init -q app; printf '* ' > app/.gitattributes; echo filter=lfs >> app/.gitattributes"),
+        (":", "echo 'KEY filter=lfs' > new; mv new .git/info/attributes"),
+        (":", "mkdir info; echo '* filter=lfs' > info/attributes; rm -r .git/info; mv info .git"),
+        (":", &format!("{stage} -w --stdin),app/.gitattributes")),
+        ("git update-index --split-index", "echo '* filter=lfs' >> .gitattributes"),
+        ("echo '[attr]large filter=lfs' >> .gitattributes", "echo '* large' >> .gitattributes"),
+        ("echo '* -filter' > app/.gitattributes; echo 'key filter=lfs' >> .gitattributes", "rm app/.gitattributes"),
+        ("git worktree add -q tree; git rm -q --cached app/key", "echo '* filter=lfs' > .git/info/attributes"),
+    ] {
+        let world = with_an_edited_hidden_file(setup);
+        world.exec(script).fails(&["could change the filter of a hidden file"]);
+        assert_eq!(outside(&world, "git status > /dev/null; grep -rlx new .git || :").ok(), "", "{script}");
+    }
+    let not_stored = format!("{stage} --stdin),app/.gitattributes");
+    with_an_edited_hidden_file(":").exec(&not_stored).fails(&["not among the repository's own objects"]);
+}
+
+#[test]
+fn beside_a_tracked_hidden_file_a_program_still_tracks_its_own_large_files() {
+    let script =
+        "git lfs track '*.bin'; mkdir art; echo 'large* filter=lfs' > art/.gitattributes; git add .gitattributes art
+        commit a.bin one; git switch -q --detach HEAD~; git switch -q main; git cat-file -p HEAD:a.bin";
+    assert_eq!(with_an_edited_hidden_file(":").exec(&format!("{PRELUDE}{script}")).ok().lines().last(), Some("size 4"));
 }

@@ -126,3 +126,17 @@ fn a_commit_in_the_owners_local_clone_neither_touches_nor_copies_its_shared_pack
     works(&world, "commit b one; git fsck");
     assert_eq!(outside(&world, show).ok(), "2 5\n");
 }
+
+#[test]
+fn a_commit_can_be_given_a_trailer() {
+    let script = "git init -q; commit a one; git commit -q --amend --no-edit --trailer 'Topic: a'; git log --format=%B | grep Topic";
+    assert_eq!(works(&world(), script), "Topic: a");
+}
+
+#[test]
+fn a_commit_in_a_repository_with_a_sparse_index_is_refused_before_the_branch_moves() {
+    let world = world();
+    outside(&world, "git init -q; commit a one; git config index.sparse true").ok();
+    world.exec("echo two > a; git commit -qam two").fails(&["index.sparse"]);
+    assert_eq!(outside(&world, "git log --format=%s").ok(), "one\n");
+}

@@ -198,16 +198,12 @@ proptest! {
 }
 
 #[test]
-fn git_fetches_unasked_only_from_where_the_program_may() {
+fn a_program_cannot_have_git_fetch_unasked_even_from_a_granted_server() {
     let (_, permit) = permits("net: ['https://near.test/**']");
     let remote = |url: &str| format!("[remote \"a\"]\nurl = {url}\n");
     for lazy in ["promisor = true", "partialCloneFilter = blob:none", "[extensions]partialClone = a"] {
-        for url in ["https://near.test/a.git", "/tmp/a.git"] {
-            assert_eq!(change(&permit, ".git/config", "", remote(url) + lazy), Ok(()), "{url}");
-        }
-        for url in
-            ["https://far.test/a.git", "git@near.test:a.git", "https://near.test\\\\@far.test/a.git", "/srv/a/.git"]
-        {
+        assert_eq!(change(&permit, ".git/config", "", remote("/tmp/a.git") + lazy), Ok(()));
+        for url in ["https://near.test/a.git", "https://far.test/a.git", "git@near.test:a.git", "/srv/a/.git"] {
             assert_refused(change(&permit, ".git/config", remote(url), remote(url) + lazy), "unasked", url);
             let operators = remote(url) + lazy;
             assert_eq!(change(&permit, ".git/config", &operators, format!("{operators}\n[user]name = A")), Ok(()));
@@ -215,8 +211,6 @@ fn git_fetches_unasked_only_from_where_the_program_may() {
     }
     assert_refused(change(&permit, ".git/config", "", "[remote \"https://far.test/a\"]promisor"), "unasked", "a name");
     assert_refused(change(&permit, ".git/config", "", "[remote \"a.bundle\"]promisor"), "unasked", "a file");
-    let anywhere = permits("net: ['*']").1;
-    assert_refused(change(&anywhere, ".git/config", "", remote("http://a.test/") + "promisor"), "unasked", "any host");
     assert_refused(change(&permit, ".git/config.worktree", "", remote("https://far.test/a")), "own config", "apart");
 }
 

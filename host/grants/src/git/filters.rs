@@ -1,0 +1,96 @@
+//! Finds the lines of an attributes file that could give a file a filter.
+//!
+//! Even `git status` runs a changed file through its filter, and git-lfs's stores the file in the `.git`, where a program can read it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+/// Any other attribute may be `filter`, or a macro of the owner's that sets it.
+const PLAIN_ATTRIBUTES: &str = "binary conflict-marker-size crlf delta diff encoding eol export-ignore export-subst \
+    gitlab-generated gitlab-language ident merge text whitespace working-tree-encoding";
+
+/// Whether the change from `old` to `new` could change the filter of any file.
+pub fn may_change_any_filter(old: &[u8], new: &[u8]) -> bool {
+    !filter_lines(old).eq(filter_lines(new))
+}
+
+/// Whether the change from `old` to `new` could change the filter of one of `files`. Later lines win, so their order counts too.
+pub fn may_change_filter_of(files: &[PathBuf], old: &[u8], new: &[u8]) -> bool {
+    let names = files.iter().filter_map(|file| file.file_name());
+    let names: Vec<Vec<u8>> = names.map(|name| name.as_encoded_bytes().to_ascii_lowercase()).collect();
+    let endings: HashSet<&[u8]> = names.iter().flat_map(|name| (0..=name.len()).map(|start| &name[start..])).collect();
+    let may_match = |line: &&[u8]| endings.contains(&*required_ending(line).to_ascii_lowercase());
+    !filter_lines(old).filter(may_match).eq(filter_lines(new).filter(may_match))
+}
+
+fn filter_lines(attributes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let is_plain = |line: &&[u8]| {
+        !is_unusual(line)
+            && (words(line).next().is_some_and(|word| word[0] == b'#') || words(line).skip(1).all(is_plain_attribute))
+    };
+    attributes
+        .split(|byte| *byte == b'\n')
+        .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
+        .filter(move |line| !is_plain(line))
+}
+
+/// A macro, a quoted pattern, or a NUL, at which git stops reading. Git drops a BOM only from some files.
+fn is_unusual(line: &[u8]) -> bool {
+    let first = words(line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line)).next().unwrap_or_default();
+    line.contains(&0) || first.starts_with(b"[attr]") || first.starts_with(b"\"")
+}
+
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|byte| b" \t\r".contains(byte)).filter(|word| !word.is_empty())
+}
+
+fn is_plain_attribute(word: &[u8]) -> bool {
+    let word = String::from_utf8_lossy(word);
+    let name = word.trim_start_matches(['-', '!']).split('=').next().unwrap_or_default();
+    name.starts_with("linguist-") || PLAIN_ATTRIBUTES.split(' ').any(|plain| plain == name)
+}
+
+/// What a file's name must end in to match the line's pattern: `.png` for `art/*.png`.
+fn required_ending(line: &[u8]) -> &[u8] {
+    let pattern = words(line).next().filter(|_| !is_unusual(line)).unwrap_or_default();
+    pattern.rsplit(|byte| !byte.is_ascii() || br"*?]\/".contains(byte)).next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn changes_key(old: &str, new: &str) -> bool {
+        may_change_filter_of(&["app/Server.key".into()], old.as_bytes(), new.as_bytes())
+    }
+
+    #[test]
+    fn any_line_that_could_give_the_file_a_filter_counts() {
+        for line in [
+            "* filter=lfs",
+            "*.KEY\ttext filter=lfs",
+            "app/** large",
+            "/app/server.ke[y] -filter",
+            r#""server\056key" filter=lfs"#,
+            "[attr]text diff",
+            "\u{feff}[attr]text filter=lfs",
+            "\u{feff}server.key filter=lfs",
+            "\u{feff}\"a b.png\" text",
+            "# \0",
+            "\x0c#*|* filter=lfs",
+        ] {
+            assert!(changes_key("", line) && changes_key(line, ""), "{line:?}");
+        }
+        assert!(changes_key("* filter=lfs\n*.key -filter", "*.key -filter\n* filter=lfs"));
+    }
+
+    #[test]
+    fn lines_for_other_files_or_plain_attributes_do_not() {
+        let old = "*.key -filter\n";
+        for line in
+            ["art/*.png filter=lfs -text", "* text=auto eol=lf -diff", " # * filter=lfs", "* linguist-vendored", ""]
+        {
+            assert!(!changes_key(old, &format!("{line}\r\n*.key -filter\r\n")), "{line:?}");
+        }
+    }
+}
