@@ -5,7 +5,7 @@ use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_core::text;
-use creel_grants::git::unprotected_code_settings;
+use creel_grants::git::{drivers_in, unprotected_code_settings};
 use creel_grants::{FileOp, Permit};
 use creel_sandbox::fs::{DISK, trail};
 
@@ -27,7 +27,7 @@ pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
         warnings.extend(tracked_secrets(repository, subagents));
         warnings.extend(writable_code(repository, own));
         warnings.extend(writable_hooks(repository, own));
-        warnings.extend(hook_manager(repository, own));
+        warnings.extend(hook_manager(repository, own).or_else(|| commands_in_work_tree(repository, own)));
     }
     warnings
 }
@@ -51,7 +51,7 @@ fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
         Ok(()) if named.is_empty() => None,
         Ok(()) => Some(format!(
             "git tracks hidden or private files in {}, and a program can read them from its history: {}{}. \
-             With git-lfs, it can get at your uncommitted edits of them too. Take them out of the history, or add \".git\" to grants.hide",
+             Take them out of the history, or add \".git\" to grants.hide",
             top.display(),
             text::listed(named),
             if has_more { " and more" } else { "" },
@@ -104,6 +104,26 @@ fn hook_manager(repository: &Repository, permit: &Permit) -> Option<String> {
          `git -c core.hooksPath=/dev/null`, or give the agent a clone of its own",
         top.display()
     ))
+}
+
+/// The owner's hooks and drivers are protected, but creel cannot tell what they load from the folder in which they run.
+fn commands_in_work_tree(repository: &Repository, permit: &Permit) -> Option<String> {
+    let top = &repository.working_tree;
+    if_writable(permit, &top.join("script"))?;
+    let is_owners_own = |hook: &&str| {
+        let script = (DISK.start_of)(&repository.common_folder.join("hooks").join(hook), 4096).unwrap_or_default();
+        !script.is_empty() && !String::from_utf8_lossy(&script).contains("git lfs post-commit")
+    };
+    let hooks = HOOKS_OF_A_COMMIT.into_iter().filter(is_owners_own).map(|hook| format!("the hook {hook}"));
+    let drivers = repository.configs().into_iter().flat_map(|(_, config)| drivers_in(&config));
+    let commands: BTreeSet<String> = hooks.chain(drivers).collect();
+    (!commands.is_empty()).then(|| {
+        format!(
+            "your git runs {} in {}, where the agent can write. Make sure that none of them runs or imports a file from there",
+            text::listed(commands),
+            top.display()
+        )
+    })
 }
 
 /// The guest path of the file, or of a link on the way to it, if that can be changed.
