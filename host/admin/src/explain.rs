@@ -96,7 +96,7 @@ pub async fn explain(gate: &Gate, tool: Option<&str>, question: Option<&Question
         && best.condition.is_none()
         && programs_have_their_own(gate, path)
     {
-        best.condition = Some("A native program gets the sandbox's own there, which is read-only.".into());
+        best.condition = Some("A native program gets the sandbox's own there, in place of what is granted.".into());
     }
     if best.allowed && gate.access.asks_before(best_tool) {
         best.condition = Some(best.condition.map_or(WAITS.into(), |other| format!("{other} {WAITS}")));
@@ -109,7 +109,7 @@ fn programs_have_their_own(gate: &Gate, path: &str) -> bool {
         .find(SHELL)
         .ok()
         .and_then(|shell| gate.access.programs_permit(shell.plugin.as_ref()?, shell.traits.network));
-    permit.is_some_and(|permit| creel_programs::is_its_own_in_etc(&permit, GuestPath::new(path).as_path()))
+    permit.is_some_and(|permit| creel_programs::is_the_sandboxs_own(&permit, GuestPath::new(path).as_path()))
 }
 
 async fn verdict_for(gate: &Gate, tool: &Tool, question: Option<&Question>) -> Result<Verdict, Error> {
@@ -166,8 +166,12 @@ fn file_verdict(
     let Some(permit) = programs.filter(|_| !own.allowed) else { return Ok(own) };
     let guest = GuestPath::new(path);
     if creel_programs::needs_no_grant(&permit, guest.as_path(), is_write) {
-        let condition = Some("Only a native program may, and it gets the sandbox's own, not the machine's.".into());
-        return Ok(Verdict { condition, ..Verdict::new(tool, None) });
+        let condition = if guest.as_path().starts_with("/proc") {
+            "Only a native program may, and only if the file's mode lets it. It sees only its own processes there."
+        } else {
+            "Only a native program may, and it gets the sandbox's own, not the machine's."
+        };
+        return Ok(Verdict { condition: Some(condition.into()), ..Verdict::new(tool, None) });
     }
     if let Some(refusal) = permit.hidden_in_system_folder(&guest).filter(|_| !is_write) {
         return Ok(Verdict::new(tool, Some(refusal)));

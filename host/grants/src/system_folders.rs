@@ -42,13 +42,16 @@ impl Permit {
         is_hidden.then(|| Refusal::new(format_args!("read {asked}"), "host", reason, None))
     }
 
-    /// A pattern of `grants.hide` that names something in `/proc` or `/dev`, where no rule binds a program.
-    pub fn pattern_hiding_proc_or_dev(&self) -> Option<&FilePattern> {
-        self.hiding_covers().find_map(|cover| {
-            let Cover::Pattern(pattern, _) = cover else { return None };
+    /// A pattern that names something which programs have of their own, and where no rule binds them. It comes with its key.
+    pub fn pattern_that_binds_no_program(&self) -> Option<(&FilePattern, &'static str)> {
+        self.blocks().find_map(|(_, block)| {
+            let Cover::Pattern(pattern, _) = &block.cover else { return None };
             let start = pattern.fixed_start()?;
-            let hides = |folder| start.starts_with(folder) || reaches(pattern, folder);
-            ["/proc", "/dev"].into_iter().any(hides).then_some(&**pattern)
+            let hides = |folder| block.hides && (start.starts_with(folder) || reaches(pattern, folder));
+            let names = |folder| start.starts_with(folder);
+            let is_unenforced =
+                ["/proc", "/dev"].into_iter().any(hides) || ["/dev/shm", "/run/creel"].into_iter().any(names);
+            is_unenforced.then_some((&**pattern, if block.hides { "grants.hide" } else { "grants.readOnly" }))
         })
     }
 

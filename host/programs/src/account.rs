@@ -9,21 +9,24 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
 
 use creel_core::path::{GuestPath, is_in_system_folder};
-use creel_grants::FileOp;
+use creel_grants::{FileOp, Permit};
 use creel_sandbox::fs::Files;
-use creel_sandbox::{Call, Control, Effects, Footprint, Requests};
+use creel_sandbox::{Call, Claims, Control, Effects, Footprint, Requests};
 use parking_lot::Mutex;
 
 use crate::additions::Additions;
 use crate::cgroup::{Cgroup, IdleCgroup, Parent};
-use crate::terms::Terms;
+use crate::terms::{Allowance, Overseer, Terms};
 use crate::tmpfs::Snapshot;
 
 const MAX_MISSED_PATHS: usize = 200;
 
 pub(crate) struct Account {
-    pub files: Files,
-    pub requests: Requests,
+    files: Mutex<Arc<Files>>,
+    /// Made at the first request, and again under each new allowance, whose permit is kept with it.
+    requests: Mutex<Option<(Arc<Permit>, Requests)>>,
+    claims: Claims,
+    overseer: Arc<dyn Overseer>,
     pub footprint: Footprint,
     pub control: Arc<Control>,
     running_programs: AtomicU64,
@@ -52,16 +55,12 @@ pub(crate) struct Account {
 impl Account {
     pub fn new(terms: &Terms, footprint: Footprint, control: Control) -> Self {
         let control = Arc::new(control);
-        let call = Call {
-            permit: Some(terms.permit.clone()),
-            claims: terms.claims.clone(),
-            footprint: footprint.clone(),
-            ..Call::powerless(*terms.permit.limits(), "".into())
-        };
+        let files = Files::for_guest(terms.permit.clone(), terms.claims.clone(), footprint.clone(), control.clone());
         Self {
-            files: Files::for_guest(terms.permit.clone(), terms.claims.clone(), footprint.clone(), control.clone())
-                .by(Some(terms.author.clone())),
-            requests: Requests::new(terms.network.clone(), call, control.clone()),
+            files: Mutex::new(Arc::new(files.by(Some(terms.author.clone())))),
+            requests: Mutex::default(),
+            claims: terms.claims.clone(),
+            overseer: terms.overseer.clone(),
             footprint,
             control,
             running_programs: AtomicU64::new(0),
@@ -77,6 +76,40 @@ impl Account {
             additions: Additions::default(),
             missed: Mutex::default(),
         }
+    }
+
+    pub fn files(&self) -> Arc<Files> {
+        self.files.lock().clone()
+    }
+
+    /// Lets its programs use the files that have been granted since it was made. Returns their permit, if that is a new one.
+    pub fn follow_grants(&self) -> Option<Arc<Permit>> {
+        let mut files = self.files.lock();
+        let permit = self.overseer.allowance()?.permit;
+        if Arc::ptr_eq(files.permit(), &permit) {
+            return None;
+        }
+        *files = Arc::new(files.under(permit.clone()));
+        Some(permit)
+    }
+
+    /// Judges and masks by the config as it is now, since a program may run for days. The error is why its programs must end.
+    pub fn requests(&self) -> Result<Requests, String> {
+        let cause = self.overseer.must_end();
+        let allowance = self.overseer.allowance().filter(|_| cause.is_none());
+        let Allowance { permit, network, has_new_secrets } = allowance.ok_or_else(|| cause.unwrap_or_default())?;
+        let mut kept = self.requests.lock();
+        if let Some((_, requests)) = kept.as_ref().filter(|(made_under, _)| Arc::ptr_eq(made_under, &permit)) {
+            return Ok(requests.clone());
+        }
+        let call = Call {
+            permit: Some(permit.clone()),
+            claims: self.claims.clone(),
+            has_new_secrets,
+            footprint: self.footprint.clone(),
+            ..Call::powerless(*permit.limits(), "".into())
+        };
+        Ok(kept.insert((permit, Requests::new(network, call, self.control.clone()))).1.clone())
     }
 
     /// The cgroup of the account's running programs, or else one that holds `most_bytes`. `None` if creel may make none.
@@ -120,7 +153,7 @@ impl Account {
     /// Records a refusal for each missed path that `output` names. Other misses are not reported, because programs
     /// look for many files that they can do without.
     pub fn explain_misses(&self, output: &str) {
-        let (missed, permit) = (self.missed.lock(), self.files.permit());
+        let (missed, permit) = (self.missed.lock(), self.files().permit().clone());
         let is_separator = |c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c);
         for word in output.split(is_separator).filter(|word| word.starts_with('/')) {
             let path = GuestPath::new(word);

@@ -23,7 +23,7 @@ use crate::namespaces::{Namespaces, Unavailable};
 use crate::overlays::Overlays;
 use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program, end_all};
-use crate::proxy::{Pass, Proxy};
+use crate::proxy::{Pass, Proxy, Requester};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::terms::Terms;
@@ -106,20 +106,30 @@ impl Compartment {
         })
     }
 
-    /// Adopts `terms`. Returns false if they allow less than before, so that the compartment must be replaced.
-    pub fn try_adopt(&self, terms: &Terms) -> bool {
+    /// Adopts `newer`. Returns false if that allows less than before, so that the compartment must be replaced.
+    pub fn try_adopt(&self, newer: &Arc<Permit>) -> bool {
         let permit = &mut *self.permit.lock();
-        if Arc::ptr_eq(permit, &terms.permit) {
+        if Arc::ptr_eq(permit, newer) {
             return true;
         }
-        if !terms.permit.keeps_all_of(permit) {
+        if !newer.keeps_all_of(permit) {
             return false;
         }
-        if !permit.keeps_all_of(&terms.permit) {
-            self.view.widen(terms);
+        if !permit.keeps_all_of(newer) {
+            self.view.widen(newer.clone());
         }
-        *permit = terms.permit.clone();
+        *permit = newer.clone();
         true
+    }
+
+    /// Stops `program` if its authority has narrowed, and gives it what has been granted if that has widened.
+    pub fn review(&self, program: &Program) {
+        if let Some(cause) = program.overseer.must_end() {
+            program.stop(cause, false);
+        } else if let Some(permit) = program.account.follow_grants() {
+            // It fails if the compartment has an approval for one request too, which this program does not get.
+            self.try_adopt(&permit);
+        }
     }
 
     /// Makes running programs see every change that has been made from outside. It blocks.
@@ -165,7 +175,7 @@ impl Compartment {
         }
 
         let limits = terms.permit.limits().programs;
-        let pass = self.proxy.admit(account.requests.clone());
+        let pass = self.proxy.admit(Requester::for_account(account.clone()));
         let overmounts = Overmounts::under(&terms.permit)?;
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
@@ -184,12 +194,13 @@ impl Compartment {
         let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
         self.enrol(&program)?;
         // A stop that came before the enrolment has not seen this program.
-        if let Some(cause) = terms.overseer.must_end() {
+        self.review(&program);
+        if let Some(stop) = program.pending_stop() {
             self.withdraw(&program);
-            return Err(StartError::Failed(cause));
+            return Err(StartError::Failed(stop.cause));
         }
         // Looking `HOME` up creates it, and with it `spill_folder`.
-        let _ = program.account.files.find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
+        let _ = program.account.files().find(&GuestPath::new(creel_core::path::PROGRAM_HOME));
         self.view.catch_up();
         let inputs = SupervisorInputs {
             program: program.clone(),
@@ -282,7 +293,7 @@ impl Compartment {
         self.overlays.prepare_spare(&self.namespaces);
         let (mut supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
-        let ending = supervisor.run();
+        let ending = supervisor.run(&|| self.review(&program));
         drop((seat, pass, no_suspension));
         if program.account.program_has_ended() {
             clear_up_after(&program, &self.tmpfs, tmpfs_at_start);

@@ -93,7 +93,11 @@ impl Compartments {
         if terms.overseer.must_end().is_some() {
             return None;
         }
-        if compartment.try_adopt(terms) {
+        if compartment.try_adopt(&terms.overseer.allowance()?.permit) {
+            // What this call does to a running program, such as sending it input, must meet the same grants.
+            for program in compartment.running() {
+                compartment.review(&program);
+            }
             return Some(compartment);
         }
         let ended_programs = compartment.background();

@@ -40,6 +40,7 @@ mod terms;
 mod tmpfs;
 mod unowned_memory;
 mod view;
+mod waiting_shell;
 mod watchdog;
 
 pub use attached::{Attached, AttachedProgram};
@@ -50,5 +51,6 @@ pub use machine::check_machine;
 pub use namespaces::Unavailable;
 pub use search::{check_any_program_can_start, check_start};
 pub use server::{ServerProgram, StartedServer};
-pub use system::{is_its_own_in_etc, needs_no_grant};
-pub use terms::{Overseer, RecordEnd, Terms};
+pub use system::{is_the_sandboxs_own, needs_no_grant};
+pub use terms::{Allowance, Overseer, RecordEnd, Terms};
+pub use waiting_shell::RemovalIfKilled;

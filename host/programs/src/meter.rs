@@ -1,4 +1,4 @@
-//! Measures one running program against its limits of processes, memory and writes.
+//! Measures one running program against its limits of processes, memory, writes and traffic.
 
 use std::io;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub(crate) struct Meter {
     /// Whether the tmpfs has had room since the program started. If not, the program may be the one that makes some.
     has_seen_room: bool,
     cgroup: Option<Arc<Cgroup>>,
+    /// What the cgroup held in the tmpfs before the program started, since it may be an earlier program's.
+    shared_at_start: u64,
     /// It stands in for a cgroup, where there is none.
     unowned_memory: Option<UnownedMemory>,
     /// What this program has added to its account's counts.
@@ -39,7 +41,10 @@ impl Meter {
         let cgroup = account.cgroup(limits.memory_bytes().saturating_add(tmpfs.capacity()), idle);
         let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
         let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(&tmpfs)).transpose()?;
+        let with_files = cgroup.as_ref().filter(|_| tmpfs.used_bytes().is_ok_and(|bytes| bytes > 0));
+        let shared_at_start = with_files.map_or(Ok(0), |cgroup| cgroup.usage().map(|usage| usage.shared))?;
         Ok(Self {
+            shared_at_start,
             limits,
             account,
             has_seen_room: !tmpfs.is_full(),
@@ -74,7 +79,7 @@ impl Meter {
         } else if memory_bytes > limits.memory_bytes() {
             (format!("memory limit of {} MiB", limits.memory_bytes() >> 20), "memoryMb")
         } else {
-            return Ok(self.write_or_oom_failure());
+            return Ok(self.failure_at_a_limit());
         };
         let may_be_anothers = key == "memoryMb" && unowned.shared + unowned.kernel > limits.memory_bytes() / 2;
         let doubt = if may_be_anothers { NO_CGROUP } else { "" };
@@ -84,27 +89,48 @@ impl Meter {
     /// Takes the ended program out of its account's counts. Returns the limit that it has met since the last count, if any.
     pub fn finish(&mut self) -> Option<String> {
         self.set_counts(Count::default());
-        let failure = self.write_or_oom_failure();
+        let failure = self.failure_at_a_limit();
         // The compartment can then keep it for its next program.
         self.cgroup = None;
         failure
     }
 
-    /// A limit at which a write has failed, or the kernel has killed a process.
-    fn write_or_oom_failure(&mut self) -> Option<String> {
+    /// A limit at which a write or a request has failed, or the kernel has killed a process.
+    fn failure_at_a_limit(&mut self) -> Option<String> {
         let overflow = self.tmpfs_overflow();
-        self.account.met_limit.get().cloned().or(overflow).or_else(|| self.oom_kill_message())
+        self.account
+            .met_limit
+            .get()
+            .cloned()
+            .or(overflow)
+            .or_else(|| self.network_failure())
+            .or_else(|| self.oom_kill_message())
     }
 
-    /// Nothing says who has filled the tmpfs, unless only one account's programs have run. Otherwise their writes just fail.
+    fn network_failure(&self) -> Option<String> {
+        let limit = self.account.control.met_network_limit()?;
+        self.account.footprint.retract(|| limit.into());
+        Some(format!("the program was stopped: {limit}"))
+    }
+
     fn tmpfs_overflow(&mut self) -> Option<String> {
         let is_full = self.tmpfs.is_full();
         self.has_seen_room |= !is_full;
-        if !is_full || !self.has_seen_room || self.account.has_run_beside_another.load(Relaxed) {
+        if !is_full || !self.has_seen_room || !self.is_tmpfs_filler() {
             return None;
         }
         self.account.has_filled_tmpfs.store(true, Relaxed);
         Some(format!("the program was stopped, because {}", self.tmpfs.describe_overflow()))
+    }
+
+    /// If another account's programs have run too, only a cgroup can tell. Without one, the writes of all just fail.
+    fn is_tmpfs_filler(&self) -> bool {
+        let has_written_most = |cgroup: &Arc<Cgroup>| {
+            cgroup
+                .usage()
+                .is_ok_and(|usage| usage.shared.saturating_sub(self.shared_at_start) > self.tmpfs.capacity() / 2)
+        };
+        !self.account.has_run_beside_another.load(Relaxed) || self.cgroup.as_ref().is_some_and(has_written_most)
     }
 
     fn oom_kill_message(&self) -> Option<String> {

@@ -45,9 +45,9 @@ impl Overmounts {
             overmounts.options.extend(options);
             overmounts.covered.push((place, handle));
         }
-        if let Some(pattern) = permit.pattern_hiding_proc_or_dev() {
-            let reason = "it gets a /proc and a /dev of its own, in which nothing can be hidden";
-            let fix = format!("remove {:?} from grants.hide", pattern.to_string());
+        if let Some((pattern, key)) = permit.pattern_that_binds_no_program() {
+            let reason = "it gets a /proc, a /dev and a /run/creel of its own, in which no rule holds";
+            let fix = format!("remove {:?} from {key}", pattern.to_string());
             return Err(Refusal::new("start a program", "host", reason, Some(fix)));
         }
         Ok(overmounts)

@@ -100,10 +100,10 @@ impl Supervisor {
         )
     }
 
-    /// Supervises the program, and returns once all its processes are gone.
-    pub fn run(&mut self) -> Ending {
+    /// Supervises the program, and returns once all its processes are gone. It calls `review` four times a second.
+    pub fn run(&mut self, review: &dyn Fn()) -> Ending {
         let program = self.inputs.program.clone();
-        if let Err(error) = self.follow() {
+        if let Err(error) = self.follow(review) {
             program.stop(format!("the program could not be followed: {error}"), false);
         }
         let stop = program.pending_stop();
@@ -130,7 +130,7 @@ impl Supervisor {
     }
 
     /// Returns when the program has exited, or must be killed.
-    fn follow(&mut self) -> io::Result<()> {
+    fn follow(&mut self, review: &dyn Fn()) -> io::Result<()> {
         let (mut ticks, mut next_tick) = (0u32, Instant::now() + TICK);
         let mut kill_at = None;
         while !self.wait_for_events(next_tick)? {
@@ -140,6 +140,9 @@ impl Supervisor {
             if Instant::now() >= next_tick {
                 ticks = ticks.wrapping_add(1);
                 self.tick(ticks)?;
+                if ticks.is_multiple_of(TICKS_PER_REVIEW) {
+                    review();
+                }
                 next_tick = Instant::now() + TICK;
             }
             let Some(stop) = self.inputs.program.pending_stop() else { continue };
@@ -222,11 +225,6 @@ impl Supervisor {
         }
         if let Some(deadline) = self.inputs.deadline.as_ref().filter(|deadline| deadline.at <= Instant::now()) {
             program.stop(deadline.cause.clone(), true);
-        }
-        if number.is_multiple_of(TICKS_PER_REVIEW)
-            && let Some(cause) = program.overseer.must_end()
-        {
-            program.stop(cause, false);
         }
         if number.is_multiple_of(TICKS_PER_PROGRESS) && program.kind == Kind::Foreground {
             self.show_progress();

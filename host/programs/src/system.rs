@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, PROGRAM_HOME, SYSTEM_FOLDERS, WORKSPACE, within};
 use creel_grants::Permit;
+use creel_sandbox::fs::trail;
 
 use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME, search_path};
 use crate::search::find;
@@ -34,11 +35,13 @@ const COPIED: [&str; 18] = [
 ];
 /// Prefixes of the folders in `/etc` whose names end in a version.
 const COPIED_BY_PREFIX: [&str; 2] = ["java-", "python3"];
-/// What bubblewrap puts in `/dev`, apart from terminals.
-const WRITABLE_DEVICES: [&str; 10] = [
+/// What bubblewrap puts in `/dev`, apart from `/dev/tty`, which leads nowhere.
+const WRITABLE_DEVICES: [&str; 12] = [
     "/dev/fd",
     "/dev/full",
     "/dev/null",
+    "/dev/ptmx",
+    "/dev/pts",
     "/dev/random",
     "/dev/shm",
     "/dev/stderr",
@@ -197,7 +200,18 @@ pub fn needs_no_grant(permit: &Permit, path: &Path, is_write: bool) -> bool {
             || is_its_own_in_etc(permit, path))
 }
 
-/// Whether programs have a file or folder of their own at `path`. Such a file takes the place of one that is granted.
-pub fn is_its_own_in_etc(permit: &Permit, path: &Path) -> bool {
+/// Whether programs find something else at `path` than what a grant puts there.
+pub fn is_the_sandboxs_own(permit: &Permit, path: &Path) -> bool {
+    let lies_in = |folder: &&str| within(path, Path::new(folder));
+    // A system folder such as `/bin` may be a link, which programs follow.
+    let is_led_elsewhere = || {
+        let granted = permit.mounts().locate(&GuestPath::new(path));
+        SYSTEM_FOLDERS.into_iter().filter(lies_in).any(|folder| Path::new(folder).is_symlink())
+            && granted.is_some_and(|(_, host)| trail(&host).real != trail(path).real)
+    };
+    ["/dev", "/proc", TMPDIR].iter().any(lies_in) || is_its_own_in_etc(permit, path) || is_led_elsewhere()
+}
+
+fn is_its_own_in_etc(permit: &Permit, path: &Path) -> bool {
     within(path, Path::new("/etc")) && SystemFiles::new(permit, "", &[]).get(path).is_some()
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::Mask;
 use creel_grants::Permit;
 use creel_sandbox::programs::Status;
-use creel_sandbox::{Author, Claims, Effects, Network};
+use creel_sandbox::{Author, Claims, Effects, Network, SecretsWatch};
 
 /// What the programs of one caller run under.
 pub struct Terms {
@@ -16,15 +16,25 @@ pub struct Terms {
     pub permit: Arc<Permit>,
     pub claims: Claims,
     pub author: Arc<Author>,
-    pub network: Arc<Network>,
     pub mask: Arc<Mask>,
     pub overseer: Arc<dyn Overseer>,
+}
+
+/// What running programs may do under one version of the config.
+#[derive(Clone)]
+pub struct Allowance {
+    pub permit: Arc<Permit>,
+    pub network: Arc<Network>,
+    pub has_new_secrets: SecretsWatch,
 }
 
 /// The session's side of a running program. Its methods are called on plain threads, and may block briefly.
 pub trait Overseer: Send + Sync {
     /// Why the program must be stopped now; `None` if it may go on.
     fn must_end(&self) -> Option<String>;
+
+    /// What the program may do, as of the last [`Self::must_end`]. It never allows less than before; `None` once it would.
+    fn allowance(&self) -> Option<Allowance>;
 
     /// Receives the latest lines of a foreground program, with secrets masked.
     fn progress(&self, text: &str);

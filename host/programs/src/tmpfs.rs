@@ -1,10 +1,12 @@
 //! The file system in memory that holds a compartment's `TMPDIR` and `/dev/shm`.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, MetadataExt};
+use creel_sandbox::remove_tree;
 
 use crate::environment::TMPDIR;
 
@@ -68,7 +70,8 @@ impl Tmpfs {
         )
     }
 
-    /// Removes the files that have been made since then, and returns how many.
+    /// Removes the files that have been made since then, and returns how many. Call it only if [`Self::is_untouched_since`], since
+    /// all below `MAX_DEPTH` then goes.
     pub fn remove_files_made_since(&self, earlier: Snapshot) -> usize {
         let root = Dir::reopen_dir(&self.root);
         let mounted = root.iter().flat_map(|root| root.entries()).flatten().flatten().flat_map(|top| top.open_dir());
@@ -82,6 +85,10 @@ fn remove_made_since(folder: &Dir, earlier: Snapshot, levels: u32) -> usize {
         let Ok(found) = entry.metadata() else { continue };
         if found.is_dir() && levels > 0 {
             removed += entry.open_dir().map_or(0, |inner| remove_made_since(&inner, earlier, levels - 1));
+        } else if found.is_dir() {
+            let pinned = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string());
+            removed += usize::from(remove_tree(&pinned.join(entry.file_name())).is_ok());
+            continue;
         }
         // Before Linux 5.18, a tmpfs does not say when a file was made.
         let is_new = earlier.was_empty || found.created().is_ok_and(|made| made.into_std() > UNIX_EPOCH + earlier.at);

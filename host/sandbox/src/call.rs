@@ -12,6 +12,9 @@ use crate::{Author, Footprint};
 /// Finds the holder of a claim that binds the caller and passes the test.
 pub type Claims = Arc<dyn Fn(&dyn Fn(&Claim) -> bool) -> Result<Option<SessionKey>, String> + Send + Sync>;
 
+/// Says whether the config has gained a secret, or changed one, since the call's mask was made.
+pub type SecretsWatch = Arc<dyn Fn() -> bool + Send + Sync>;
+
 /// Everything that one call may use.
 #[derive(Clone)]
 pub struct Call {
@@ -19,6 +22,7 @@ pub struct Call {
     pub permit: Option<Arc<Permit>>,
     pub limits: creel_core::config::Limits,
     pub claims: Claims,
+    pub has_new_secrets: SecretsWatch,
     /// The JSON that the guest's `context` import returns.
     pub context: Arc<str>,
     pub footprint: Footprint,
@@ -40,6 +44,7 @@ impl Call {
             permit: None,
             limits,
             claims,
+            has_new_secrets: Arc::new(|| false),
             context,
             footprint: Footprint::default(),
             launcher: None,

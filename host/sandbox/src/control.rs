@@ -21,6 +21,8 @@ pub(crate) struct Spent {
     pub written: AtomicU64,
     pub network: AtomicU64,
     pub requests: AtomicU64,
+    /// The first of the limits for programs at which a request has failed.
+    pub met_network_limit: OnceLock<String>,
     /// What its components hold now. Native programs are counted apart.
     pub memory: AtomicU64,
 }
@@ -105,6 +107,15 @@ impl Control {
 
     pub(crate) fn network_limit(&self, limits: &Limits) -> u64 {
         if self.has_program_limits() { limits.programs.network_bytes() } else { limits.network_bytes() }
+    }
+
+    pub fn has_sent_any_request(&self) -> bool {
+        self.spent.requests.load(SeqCst) > 0
+    }
+
+    /// Says which of the limits for programs a request has failed at, if any has.
+    pub fn met_network_limit(&self) -> Option<&str> {
+        self.spent.met_network_limit.get().map(String::as_str)
     }
 
     pub fn elapsed(&self) -> Duration {

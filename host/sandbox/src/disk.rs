@@ -12,7 +12,7 @@ use creel_grants::{Disk, Trail};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::bind_mounts::other_paths_to;
+use crate::mount_table::other_paths_to;
 use crate::repositories::repositories_in;
 
 pub const DISK: Disk = Disk { trail, links_in, start_of, repositories_in, other_paths_to };

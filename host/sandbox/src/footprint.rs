@@ -1,6 +1,7 @@
 //! The record of what a call did.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use creel_core::text;
@@ -12,6 +13,9 @@ use url::{Position, Url};
 /// A guest can touch paths without end, and the record of one call must not grow with it.
 const MAX_RECORDED: usize = 200;
 const MAX_REQUESTS_WITH_ORIGINS: usize = 2 * MAX_RECORDED;
+const MAX_WRITES_WITH_FOLDERS: usize = 2 * MAX_RECORDED;
+/// One call can take over the records of many background programs.
+const MAX_WRITES_ABSORBED: usize = 50 * MAX_WRITES_WITH_FOLDERS;
 const MAX_ADDRESS_BYTES: usize = 400;
 
 /// What a call touched and was refused.
@@ -47,6 +51,18 @@ impl Footprint {
         } else {
             effects.dropped += 1;
         }
+    }
+
+    /// Once the list is full, a file's folder gets an entry, and later its `mount`. So many writes cannot hide one elsewhere.
+    pub(crate) fn add_written(&self, file: &Path, mount: &Path) {
+        let effects = &mut *self.0.lock();
+        let entry = match effects.written.len() {
+            ..MAX_RECORDED => file.into(),
+            MAX_RECORDED..MAX_WRITES_WITH_FOLDERS => file.with_file_name("…"),
+            _ => mount.join("…"),
+        };
+        effects.dropped += u64::from(entry != file);
+        effects.written.insert(entry.to_string_lossy().into_owned());
     }
 
     /// Once the list is full, each new method and origin still gets an entry, so that many downloads cannot hide an upload.
@@ -88,7 +104,6 @@ impl Footprint {
             }
         };
         add_all(|effects| &mut effects.read, read);
-        add_all(|effects| &mut effects.written, written);
         add_all(|effects| &mut effects.programs, programs);
         add_all(|effects| &mut effects.notes, notes);
         for refusal in refusals {
@@ -97,10 +112,16 @@ impl Footprint {
         for probe in probes {
             self.refused(probe, true);
         }
-        let mut effects = self.0.lock();
-        let room = MAX_REQUESTS_WITH_ORIGINS.saturating_sub(effects.requests.len());
-        effects.dropped += dropped + requests.len().saturating_sub(room) as u64;
-        effects.requests.extend(requests.into_iter().take(room));
+        let effects = &mut *self.0.lock();
+        effects.dropped += dropped;
+        for (list, entries, most) in [
+            (&mut effects.requests, requests, MAX_REQUESTS_WITH_ORIGINS),
+            (&mut effects.written, written, MAX_WRITES_ABSORBED),
+        ] {
+            let room = most.saturating_sub(list.len());
+            effects.dropped += entries.len().saturating_sub(room) as u64;
+            list.extend(entries.into_iter().take(room));
+        }
     }
 
     /// Forgets the probes that had nothing to do with a failure. `result` is the failure's text.
@@ -142,6 +163,20 @@ impl Footprint {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn many_writes_do_not_hide_one_in_another_folder_or_mount() {
+        let (programs, call) = (Footprint::default(), Footprint::default());
+        let write = |file: &str, mount: &str| programs.add_written(Path::new(file), Path::new(mount));
+        (0..3 * MAX_RECORDED).for_each(|number| write(&format!("/home/cache/{number}"), "/home"));
+        write("/ws/src/main.rs", "/ws");
+        (0..3 * MAX_RECORDED).for_each(|number| write(&format!("/home/{number}/a"), "/home"));
+        write("/site/posts/a.md", "/site");
+        call.absorb(programs.take());
+        let written = call.take().written;
+        assert!(written.contains("/ws/src/…") && written.contains("/site/…"));
+        assert_eq!(written.len(), MAX_WRITES_WITH_FOLDERS + 2);
+    }
 
     #[test]
     fn many_downloads_do_not_hide_an_upload() {

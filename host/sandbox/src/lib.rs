@@ -2,7 +2,6 @@
 //!
 //! This crate is internal. Programs that embed creel use `creel-runtime`.
 
-mod bind_mounts;
 mod bundle;
 mod cache;
 mod call;
@@ -19,6 +18,7 @@ pub mod fs;
 mod instance;
 mod layers;
 mod limits;
+mod mount_table;
 pub mod net;
 mod probes;
 mod program_import;
@@ -34,12 +34,13 @@ mod versions;
 mod wasi_version;
 mod wit_json;
 
-pub use call::{Call, Claims};
+pub use call::{Call, Claims, SecretsWatch};
 pub use control::Control;
 pub use digest::Digest;
 pub use engine::{Guest, LoadError, Sandbox};
 pub use failure::Failure;
 pub use footprint::{Effects, Footprint};
 pub use layers::{Author, Keeper};
+pub use mount_table::MountTable;
 pub use net::{Network, Requests};
 pub use removal::remove_tree;

@@ -120,6 +120,7 @@ impl Access {
             limits: *permit.limits(),
             permit: Some(permit),
             claims: self.identity.claims.clone(),
+            has_new_secrets: self.supervisor.watch_secrets(&self.setup),
             context,
             footprint: Footprint::default(),
             launcher: None,

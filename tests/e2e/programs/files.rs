@@ -9,12 +9,12 @@ use rustix::fs::{FlockOperation, fcntl_lock, flock};
 
 use crate::support::*;
 
-fn world() -> World {
+pub(super) fn world() -> World {
     World::new().programs(&["*"])
 }
 
 /// A command that runs `code`, which has these helpers.
-fn python(code: &str) -> String {
+pub(super) fn python(code: &str) -> String {
     let helpers = "
 import errno, fcntl, mmap, os, time
 def read(path):
@@ -38,7 +38,7 @@ def wait_for(path):
     format!("python3 -IS - <<'PYTHON'{helpers}{code}\nPYTHON")
 }
 
-fn names(world: &World, folder: &str) -> Vec<String> {
+pub(super) fn names(world: &World, folder: &str) -> Vec<String> {
     let below = world.snapshot(folder).into_keys().skip(1);
     below.map(|path| path.strip_prefix(world.path(folder)).unwrap().display().to_string()).collect()
 }
@@ -179,21 +179,6 @@ assert (os.pread(gone, 99, 0), os.fstat(gone).st_size, read('gone')) == (b'still
 }
 
 #[test]
-fn links_work_as_package_managers_make_them() {
-    let world = world();
-    let script = "set -e
-        mkdir -p lib/tool bin && echo tool > lib/tool/main
-        ln -s ../lib/tool/main bin/tool && cat bin/tool && readlink bin/tool
-        ln -s lib lib64 && cat lib64/tool/main
-        ln -s /usr/bin/env bin/env && bin/env echo system
-        echo other > lib/other && ln -sf ../lib/other bin/tool && cat bin/tool
-        chmod 755 lib/other && ln lib/other hard && rm lib/other && stat -c %a hard && cat hard
-        rm bin/tool lib64";
-    assert_eq!(world.exec(script).ok(), "tool\n../lib/tool/main\ntool\nsystem\nother\n755\nother\n");
-    assert_eq!(names(&world, "ws"), ["bin", "bin/env", "hard", "lib", "lib/tool", "lib/tool/main"]);
-}
-
-#[test]
 fn a_listing_is_whole_however_long_it_is_and_whatever_bytes_its_names_hold() {
     let world = world();
     (0..1500).for_each(|number| world.write(&format!("ws/many/{number:0>60}"), ""));
@@ -319,33 +304,31 @@ fn a_file_loses_its_set_id_bits_when_it_is_changed() {
 }
 
 #[test]
-fn no_change_reaches_a_files_other_hard_links() {
-    use std::os::unix::fs::MetadataExt;
-
-    let world = World::new().programs(&["*"]);
-    world.write("outside", "as it was\n");
-    let state = || world.path("outside").metadata().map(|found| (found.mode(), found.modified().unwrap())).unwrap();
-    let (before, mut session) = (state(), world.session(&[]));
-    for (number, (change, printed)) in [
-        ("echo new > NAME; cat NAME", "new\n"),
-        ("echo new >> NAME; cat NAME", "as it was\nnew\n"),
-        ("python3 -ISc 'import os; os.truncate(\"NAME\", 2)'; cat NAME", "as"),
-        ("chmod 700 NAME; stat -c %a NAME", "700\n"),
-        ("touch -cd @5 NAME; stat -c %Y NAME", "5\n"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        std::fs::hard_link(world.path("outside"), world.path(&format!("ws/{number}"))).unwrap();
-        let script = format!("set -e; cat NAME > /dev/null; {change}").replace("NAME", &number.to_string());
-        assert_eq!(session.exec(&script).ok(), printed);
-        assert_eq!((world.read("outside").unwrap(), state()), ("as it was\n".into(), before), "{change}");
-    }
-}
-
-#[test]
 fn a_chmod_says_so_if_it_leaves_a_bit_out() {
     let world = World::new().programs(&["*"]);
     assert_eq!(world.exec("touch a; chmod 700 a; stat -c %a a").text.trim(), "700");
     holds(&world.exec("chmod 4700 a; stat -c %a a").text, &["700\n", "left some bits out"]);
+}
+
+#[test]
+fn a_folder_that_takes_a_files_place_in_a_draft_can_be_given_a_mode() {
+    let world = world();
+    world.write("ws/a", "");
+    let script = json!({ "command": "rm a; mkdir -m 700 a; chmod 755 a && stat -c %a a" });
+    assert_eq!(world.exec_as(&["--draft"], script).ok(), "755\n");
+}
+
+#[test]
+fn the_next_command_sees_a_disk_that_was_mounted_in_the_workspace() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("Skipped: only root can mount.");
+    }
+    let world = world();
+    world.write("ws/disk/covered", "");
+    let mut session = super::Session::over(world.start_after_mounting("true", "mcp"));
+    assert_eq!(session.exec("ls disk; test -e disk/new; ls disk").ok(), "covered\ncovered\n");
+    let (creel, disk) = (session.creel.child().id().to_string(), world.host("ws/disk"));
+    let mount = ["-m", "-t", &creel, "/bin/sh", "-c", "/bin/mount -t tmpfs test $0 && echo text > $0/new", &disk];
+    Running::of(world.command("/usr/bin/nsenter").args(mount)).finish().ok();
+    assert_eq!(session.exec("ls disk; cat disk/new").ok(), "new\ntext\n");
 }

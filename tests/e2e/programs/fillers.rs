@@ -251,6 +251,26 @@ fn a_filler_of_the_tmpdir_ends_no_other_program() {
 }
 
 #[test]
+fn a_cgroup_tells_which_of_two_programs_has_filled_the_tmpdir() {
+    if !super::memory::can_have_a_cgroup() {
+        return;
+    }
+    let mut trial = Trial::under(json!({ "writeMb": 8 }));
+    trial.session.call("exec", json!({ "command": "sleep 60", "background": true })).ok();
+    trial.meets("writeMb", "head -c 12M /dev/zero > $TMPDIR/full; sleep 20");
+    trial.run("rm $TMPDIR/full").ok();
+    holds(&trial.session.call("process", json!({ "action": "list" })).text, &["running"]);
+}
+
+#[test]
+fn a_filler_of_the_tmpdir_leaves_nothing_however_deep_it_goes() {
+    let mut trial = Trial::under(json!({ "writeMb": 2 }));
+    trial.run("echo kept > $TMPDIR/older").ok();
+    trial.meets("writeMb", &format!("cd $TMPDIR; mkdir -p {0}; head -c 4M /dev/zero > {0}/full", "a/".repeat(100)));
+    assert_eq!(trial.run("ls $TMPDIR").ok(), "older\n");
+}
+
+#[test]
 fn a_move_that_is_made_as_a_copy_counts_as_written() {
     let mut trial = Trial::under(json!({ "writeMb": 2 }));
     trial.meets("writeMb", "head -c 1M /dev/zero > big && mv big head && mv head big && mv big head && sleep 20");

@@ -176,6 +176,16 @@ fn check_warns_of_hooks_that_run_what_a_writable_work_tree_says() {
 }
 
 #[test]
+fn check_warns_of_the_hooks_and_drivers_that_run_in_a_writable_work_tree() {
+    let world = World::new().programs(&["git"]);
+    prepare(&world, "git init -q; git lfs install --local");
+    assert_eq!(warnings(&world), "");
+    prepare(&world, "echo ./lint > .git/hooks/pre-commit; git config filter.tidy.clean 'npx tidy'");
+    holds(&warnings(&world), &["your git runs filter=tidy, the hook pre-commit in"]);
+    assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": ["**"] } }))), "");
+}
+
+#[test]
 fn check_says_where_programs_have_no_cgroup() {
     if !rustix::process::geteuid().is_root() {
         return eprintln!("Skipped: only root can mount.");
@@ -264,6 +274,7 @@ fn explain_knows_what_every_program_is_given() {
         ("write", "/etc/passwd", 1),
         ("write", "/run/creel/tmp/a", 0),
         ("read", "/proc/cpuinfo", 0),
+        ("write", "/dev/ptmx", 0),
     ] {
         world.creel(&["explain", verb, path]).ends(code, &[]);
         let script = if verb == "read" { format!("cat {path}") } else { format!("echo > {path}") };
@@ -271,7 +282,11 @@ fn explain_knows_what_every_program_is_given() {
     }
     for pattern in ["/proc/cpuinfo", "/p*/cpuinfo", "/{proc,srv}/cpuinfo"] {
         let hiding = World::new().programs(&["*"]).defaults(json!({ "grants": { "hide": [pattern] } }));
-        hiding.exec("cat /proc/cpuinfo").fails(&["nothing can be hidden", "from grants.hide"]);
+        hiding.exec("cat /proc/cpuinfo").fails(&["no rule holds", "from grants.hide"]);
+    }
+    for (key, pattern) in [("hide", "/run/creel/home/key"), ("readOnly", "/run/creel/tmp"), ("readOnly", "/dev/shm")] {
+        let world = World::new().programs(&["*"]).defaults(json!({ "grants": { key: [pattern] } }));
+        world.exec("/bin/true").fails(&["no rule holds", &format!("from grants.{key}")]);
     }
 }
 
@@ -282,4 +297,11 @@ fn explain_and_check_say_where_a_program_gets_the_sandboxs_own_file() {
     world.creel(&["explain", "read", "/etc/passwd"]).ends(0, &["the sandbox's own"]);
     world.creel(&["explain", "write", "/dev/stderr"]).ok();
     world.creel(&["explain", "read", "/dev/sda"]).ends(1, &["refused"]);
+    world.write("more/notes", "");
+    for guest in ["/bin/more", "/dev/more", "/run/creel/tmp/more"] {
+        let grants = json!({ "grants": { "fs": [{ "host": world.host("more"), "guest": guest }] } });
+        let other = World::new().programs(&["*"]).defaults(grants);
+        let is_seen = !other.exec(&format!("cat {guest}/notes")).is_error;
+        assert_eq!(warnings(&other).contains("the sandbox's own files"), !is_seen, "{guest}");
+    }
 }

@@ -19,9 +19,8 @@ fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
     drop(session);
     eventually(|| processes_with(&word).is_empty() && !started.iter().any(is_alive));
     assert_no_mount(&world);
-    // A killed process cannot tidy up, so the next one does.
-    assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
     assert_no_file(&world);
+    assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
     let records = audit(&world);
     let record = records.iter().find(|record| record["tool"] == "background program").unwrap();
     assert_eq!(record["outcome"], "interrupted");

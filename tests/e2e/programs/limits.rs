@@ -70,6 +70,8 @@ fn a_transfer_is_ended_at_the_limit_of_the_network() {
     trial.meets("networkMb", &format!("{curl} {site}/4096"));
     trial.meets("networkMb", &format!("{curl} {site}/600 && {curl} {site}/600"));
     trial.meets("networkMb", &format!("head -c 4M /dev/zero | {curl} -H Expect: --data-binary @- {site}/0"));
+    trial.meets("networkMb", &format!("{curl} {site}/4096; sleep 20"));
+    trial.run(&format!("{curl} {site}/4096; true")).fails(&["stopped", "networkMb"]);
     trial.run(&format!("{curl} {site}/600")).ok();
     trial.end();
 }

@@ -26,12 +26,13 @@ fn without_a_cgroup(megabytes: u32) -> Trial {
 }
 
 /// In version 2, creel needs a cgroup to itself, and here it shares one with the tests.
+pub(super) fn can_have_a_cgroup() -> bool {
+    let access = rustix::fs::access(V1_ROOT, rustix::fs::Access::WRITE_OK);
+    access.inspect_err(|_| eprintln!("Skipped: it needs root, and cgroups of version 1.")).is_ok()
+}
+
 fn with_a_cgroup(megabytes: u32) -> Option<Trial> {
-    if rustix::fs::access(V1_ROOT, rustix::fs::Access::WRITE_OK).is_err() {
-        eprintln!("Skipped: it needs root, and cgroups of version 1.");
-        return None;
-    }
-    Some(Trial::under(json!({ "memoryMb": megabytes })))
+    can_have_a_cgroup().then(|| Trial::under(json!({ "memoryMb": megabytes })))
 }
 
 #[test]

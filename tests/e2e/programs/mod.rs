@@ -1,5 +1,6 @@
 //! Native programs under grants, run by the real binary with the machine's bubblewrap and FUSE.
 
+mod edits;
 mod exec;
 mod files;
 mod fillers;
@@ -9,6 +10,7 @@ mod hostile;
 mod killed;
 mod life;
 mod limits;
+mod links;
 mod memory;
 mod outside;
 mod sdk;

@@ -269,7 +269,7 @@ fn a_rule_that_hides_a_whole_path_holds_in_the_system_folders_and_in_etc() {
     }
     // Where `/lib` is a link, the folder that it leads to is hidden, and no program runs without that.
     assert!(hiding("/li*/os-release").exec("cat /lib/os-release").is_error);
-    hiding("/PROC/cpuinfo").exec("cat /proc/cpuinfo").fails(&["nothing can be hidden"]);
+    hiding("/PROC/cpuinfo").exec("cat /proc/cpuinfo").fails(&["no rule holds"]);
     hiding("/**/a.key").creel(&["explain", "program", "git"]).ends(1, &["it could read /usr,", "no leading slash"]);
     for pattern in ["/etc/other", "**/a.key", "/srv*/key"] {
         hiding(pattern).exec("cat /etc/ld.so.conf").ok();

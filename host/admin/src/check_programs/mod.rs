@@ -2,6 +2,7 @@
 
 mod git;
 mod repository;
+mod second_names;
 
 use std::sync::Arc;
 
@@ -52,7 +53,8 @@ fn agent_warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>, agent: &Agen
     let chain = registry.setup.root_chain(&agent.id, None, NO_SESSION);
     let subagents = registry.setup.authority(&chain.child(&agent.id))?;
     let gate = Gate::new(toolbox, registry.clone(), chain, Identity::nobody(NO_SESSION))?;
-    let mut warnings = git::warnings(&gate.access.authority.file_tools_permit(), &subagents.host_permit());
+    let own = gate.access.authority.file_tools_permit();
+    let mut warnings = [git::warnings(&own, &subagents.host_permit()), second_names::warnings(&own)].concat();
     let Some(shell) = registry.tool(SHELL).filter(|_| !agent.grants.programs.is_empty()) else { return Ok(warnings) };
     if let Err(refusal) = gate.check(shell) {
         warnings.push(format!("its programs cannot be started without `exec`, which is {refusal}"));
@@ -62,9 +64,9 @@ fn agent_warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>, agent: &Agen
     if let Err(refusal) = creel_programs::check_any_program_can_start(&permit) {
         warnings.push(refusal.to_string());
     }
-    for mount in permit.mounts().iter().filter(|mount| creel_programs::is_its_own_in_etc(&permit, &mount.guest)) {
+    for mount in permit.mounts().iter().filter(|mount| creel_programs::is_the_sandboxs_own(&permit, &mount.guest)) {
         let path = mount.guest.display();
-        warnings.push(format!("its programs get the sandbox's own files at {path}, in place of the granted ones. Give that grant a `guest` path"));
+        warnings.push(format!("its programs get the sandbox's own files at {path}, in place of the granted ones. Give that grant another `guest` path"));
     }
     for program in agent.grants.programs.iter().filter(|rule| !rule.is_any()) {
         if let Err(StartError::NotFound(why)) = creel_programs::check_start(&permit, program.as_str()) {

@@ -5,7 +5,6 @@
 
 mod parent;
 mod scope;
-mod waiting_shell;
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustix::fs::Access;
 
-use super::{scope, waiting_shell};
+use super::scope;
 use crate::census::is_creel_or_its_descendant;
+use crate::waiting_shell;
 
 const V1_ROOT: &str = "/sys/fs/cgroup/memory";
 const V2_ROOT: &str = "/sys/fs/cgroup";

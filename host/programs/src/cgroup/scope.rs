@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::waiting_shell;
+use crate::waiting_shell;
 
 const START_SCOPE: &str = "--user --timeout=2 call org.freedesktop.systemd1 /org/freedesktop/systemd1 \
     org.freedesktop.systemd1.Manager StartTransientUnit ssa(sv)a(sa(sv))";

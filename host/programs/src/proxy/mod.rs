@@ -8,8 +8,10 @@ mod connection;
 mod forward;
 mod listener;
 mod opening;
+mod requester;
 
 pub(crate) use listener::{Pass, Proxy};
 
 #[cfg(test)]
 mod tests;
+pub(crate) use requester::Requester;

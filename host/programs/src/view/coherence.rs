@@ -73,8 +73,13 @@ impl State {
         }
     }
 
+    /// Looks at the roots of the session's mounts, and wherever the machine has mounted or unmounted something.
     pub fn recheck_mounts(&self) {
-        let mounts = self.nodes.lock().mounts();
+        let mut mounts = self.nodes.lock().mounts();
+        let remounted = self.mount_table.lock().refresh();
+        for name in remounted.iter().filter_map(|place| place.file_name()) {
+            mounts.extend(self.nodes.lock().folders_with(name).into_iter().map(|folder| (folder, name.to_owned())));
+        }
         for (folder, name) in mounts {
             self.recheck(folder, &name, false);
         }

@@ -127,7 +127,7 @@ impl State {
             return Ok(rest[..rest.len().min(size)].into());
         }
         let handle = self.handle(number)?;
-        let file = handle.copy.lock().clone().unwrap_or_else(|| Ok(handle.file.clone()))?;
+        let file = handle.current_file()?;
         let (mut bytes, mut filled) = (vec![0; size], 0);
         // The kernel takes a short answer for the end of the file.
         while filled < size
@@ -141,7 +141,7 @@ impl State {
         }
         act_for(&handle.account, |files| files.check_where_it_lies(&file, FileOp::Read))?;
         if offset == 0 {
-            handle.account.files.restore_start(&file, &mut bytes);
+            handle.account.files().restore_start(&file, &mut bytes);
         }
         Ok(bytes)
     }
@@ -204,10 +204,12 @@ impl State {
         growing
     }
 
-    /// Runs `change`, for which a draft may make its own copy of the file. The node then stands for that copy.
+    /// Runs `change`, for which the file is copied if it has other names, or lies below a draft. The node then stands for that copy.
     pub fn following_copy<T>(&self, node: NodeId, path: &GuestPath, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let is_current = || self.find(path).is_ok_and(|found| self.nodes.lock().stands_for(node, found.metadata()));
-        if self.lookup_files().permit().drafts().is_empty() || !is_current() {
+        let has_other_names = self.nodes.lock().get(node).is_some_and(|node| node.has_other_names);
+        let may_be_copied = has_other_names || !self.lookup_files().permit().drafts().is_empty();
+        if !may_be_copied || !is_current() {
             return change();
         }
         let outcome = change();
@@ -226,8 +228,8 @@ impl State {
         }
     }
 
-    /// Moves the node's read-only handles to the copy that it now stands for. The kernel has one cache for a node, so
-    /// what one of them read from the original would be served to every other handle too.
+    /// Moves the node's read-only handles, and their locks, to the copy that it now stands for. The kernel has one cache for a
+    /// node, so what one of them read from the original would be served to every other handle too.
     fn reopen_readers(&self, node: NodeId, path: &GuestPath) {
         let is_reader = |handle: &&Arc<Handle>| handle.node == node && !handle.file.writable;
         let readers: Vec<Arc<Handle>> = self.handles.lock().values().filter(is_reader).cloned().collect();
@@ -235,6 +237,7 @@ impl State {
             let copy = act_for(&reader.account, |files| files.open_file(path, way_to_open(libc::O_RDONLY)));
             if let Ok(copy) = &copy {
                 self.add_open_file(node, copy);
+                self.locks.follow_copy(&reader, copy);
             }
             *reader.copy.lock() = Some(copy);
         }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use rustix::fs::{FlockOperation, flock};
 
 use super::nodes::NodeId;
+use super::state::Handle;
 
 /// Both are bounded, because each waiting request costs a thread, and each owner of byte-range locks a descriptor.
 const MAX_WAITING: usize = 256;
@@ -31,7 +32,7 @@ pub(super) struct Range {
 
 /// One try at a lock.
 pub(super) enum Attempt {
-    Whole(Arc<File>, i32),
+    Whole(Arc<Handle>, i32),
     Part(Arc<std::fs::File>, Range),
 }
 
@@ -52,18 +53,38 @@ pub(super) struct Locks {
 
 impl Locks {
     /// The open file through which `owner` locks the node.
-    pub fn file_of(&self, node: NodeId, owner: u64, handle: u64, file: &File) -> Result<Arc<std::fs::File>, Errno> {
-        let mut owners = self.owners.lock();
-        if let Some(known) = owners.get(&(node, owner)).filter(|known| known.is_writable || !file.writable) {
+    pub fn file_of(&self, owner: u64, number: u64, handle: &Handle) -> Result<Arc<std::fs::File>, Errno> {
+        let (file, mut owners) = (handle.current_file()?, self.owners.lock());
+        let known = owners.get(&(handle.node, owner));
+        if let Some(known) = known.filter(|known| known.is_writable || !file.writable) {
             return Ok(known.file.clone());
         }
         if owners.len() >= MAX_OWNERS {
             return Err(Errno::ENOLCK);
         }
-        let again = format!("/proc/self/fd/{}", file.handle().as_raw_fd());
-        let reopened = Arc::new(std::fs::File::options().read(true).write(file.writable).open(again)?);
-        owners.insert((node, owner), Owner { file: reopened.clone(), is_writable: file.writable, handle });
+        let reopened = reopen(&file)?;
+        if let Some(reader) = known {
+            move_locks(&reader.file, &reopened);
+        }
+        owners
+            .insert((handle.node, owner), Owner { file: reopened.clone(), is_writable: file.writable, handle: number });
         Ok(reopened)
+    }
+
+    /// Moves the locks of `reader`, and of its node's other readers, to `copy`. Whoever opens the name from now on gets that.
+    pub fn follow_copy(&self, reader: &Handle, copy: &File) {
+        if let Ok(original) = reader.current_file() {
+            move_locks(original.handle(), copy.handle());
+        }
+        for ((node, _), owner) in self.owners.lock().iter_mut() {
+            if *node == reader.node
+                && !owner.is_writable
+                && let Ok(reopened) = reopen(copy)
+            {
+                move_locks(&owner.file, &reopened);
+                owner.file = reopened;
+            }
+        }
     }
 
     pub fn release_owner(&self, node: NodeId, owner: u64) {
@@ -114,15 +135,42 @@ impl Attempt {
     /// Fails with `EAGAIN` if somebody else has the lock.
     pub fn make(&self) -> Result<(), Errno> {
         match self {
-            Self::Whole(file, kind) => {
-                let operation = match *kind {
-                    libc::F_RDLCK => FlockOperation::NonBlockingLockShared,
-                    libc::F_WRLCK => FlockOperation::NonBlockingLockExclusive,
-                    _ => FlockOperation::NonBlockingUnlock,
-                };
-                Ok(flock(file.handle(), operation).map_err(io::Error::from)?)
-            }
+            Self::Whole(handle, kind) => lock_whole(handle.current_file()?.handle(), *kind),
             Self::Part(file, range) => control(file, libc::F_OFD_SETLK, *range).map(drop),
+        }
+    }
+}
+
+fn lock_whole(file: &std::fs::File, kind: i32) -> Result<(), Errno> {
+    let operation = match kind {
+        libc::F_RDLCK => FlockOperation::NonBlockingLockShared,
+        libc::F_WRLCK => FlockOperation::NonBlockingLockExclusive,
+        _ => FlockOperation::NonBlockingUnlock,
+    };
+    Ok(flock(file, operation).map_err(io::Error::from)?)
+}
+
+/// The same file, under a description of its own.
+fn reopen(file: &File) -> io::Result<Arc<std::fs::File>> {
+    let path = format!("/proc/self/fd/{}", file.handle().as_raw_fd());
+    Ok(Arc::new(std::fs::File::options().read(true).write(file.writable).open(path)?))
+}
+
+/// Takes each lock that is held through `from` through `to` instead. The kernel lists them as `lock: 1: FLOCK ADVISORY READ PID FILE 0 EOF`.
+fn move_locks(from: &std::fs::File, to: &std::fs::File) {
+    let listing = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", from.as_raw_fd())).unwrap_or_default();
+    for line in listing.lines() {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let ["lock:", _, class, _, mode, _, _, start, end] = words[..] else { continue };
+        let lock = |file, kind| match class {
+            "FLOCK" => lock_whole(file, kind),
+            _ => {
+                let range = Range { kind, start: start.parse().unwrap_or(0), end: end.parse().unwrap_or(u64::MAX) };
+                control(file, libc::F_OFD_SETLK, range).map(drop)
+            }
+        };
+        if lock(to, if mode == "WRITE" { libc::F_WRLCK } else { libc::F_RDLCK }).is_ok() {
+            let _ = lock(from, libc::F_UNLCK);
         }
     }
 }

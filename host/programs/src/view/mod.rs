@@ -22,6 +22,7 @@ use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use creel_grants::Permit;
 use creel_sandbox::Footprint;
 use creel_sandbox::fs::Files;
 use fuser::{Config, Session, SessionACL};
@@ -48,7 +49,9 @@ impl View {
     pub fn serve(device: OwnedFd, terms: &Terms, certificate: &str, mirrored: &[&'static str]) -> io::Result<Self> {
         let system = SystemFiles::new(&terms.permit, certificate, mirrored);
         let mirror = Mirror::new(mirrored, &terms.permit);
-        let state = Arc::new(State::new(lookup_files_for(terms), system, mirror));
+        // The kernel caches lookups and listings for all programs alike, so they belong to no account.
+        let lookup_files = Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default());
+        let state = Arc::new(State::new(lookup_files, system, mirror));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.
@@ -67,9 +70,10 @@ impl View {
         self.state.recheck_mounts();
     }
 
-    /// Switches to `terms`, which allow more than before, and invalidates cached content so that new names appear.
-    pub fn widen(&self, terms: &Terms) {
-        *self.state.lookup_files.lock() = Arc::new(lookup_files_for(terms));
+    /// Switches to `permit`, which allows more than before, and invalidates cached content so that new names appear.
+    pub fn widen(&self, permit: Arc<Permit>) {
+        let wider = self.state.lookup_files().under(permit);
+        *self.state.lookup_files.lock() = Arc::new(wider);
         self.state.drop_all_content();
     }
 
@@ -77,9 +81,4 @@ impl View {
     pub fn seat(&self, account: Arc<Account>) -> Seat<'_> {
         self.state.seats.take(account)
     }
-}
-
-/// The `Files` for lookups and listings. The kernel caches those for all programs alike, so they belong to no account.
-fn lookup_files_for(terms: &Terms) -> Files {
-    Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default())
 }

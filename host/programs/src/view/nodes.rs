@@ -53,6 +53,8 @@ pub(super) struct Node {
     children: HashMap<OsString, NodeId>,
     /// `None` for a node that is on no disk.
     pub identity: Option<Identity>,
+    /// Whether the file had other hard links at its last lookup. Its first change then makes a copy.
+    pub has_other_names: bool,
     /// The attributes of a hidden file that git tracks, as git was last shown them.
     pub stand_in: Option<Box<FileAttr>>,
     /// The version whose pages the kernel may have.
@@ -99,6 +101,11 @@ impl Nodes {
         self.nodes.get(&folder).iter().flat_map(|folder| folder.children.keys()).cloned().collect()
     }
 
+    /// The folders that have a cached entry of this name.
+    pub fn folders_with(&self, name: &OsStr) -> Vec<NodeId> {
+        self.nodes.iter().filter(|(_, node)| node.children.contains_key(name)).map(|(id, _)| *id).collect()
+    }
+
     pub fn get(&mut self, id: NodeId) -> Option<&mut Node> {
         self.nodes.get_mut(&id)
     }
@@ -125,14 +132,16 @@ impl Nodes {
     /// Returns the node for this name and file, creating it if needed, and counts one more lookup of it.
     pub fn look_up(&mut self, folder: NodeId, name: &OsStr, found: Option<&Metadata>) -> NodeId {
         let identity = found.map(|found| self.identity_of(found));
+        let has_other_names = found.is_some_and(|found| found.is_file() && found.nlink() > 1);
         if let Some(id) = self.child(folder, name)
             && let Some(node) = self.get(id).filter(|node| node.identity == identity)
         {
             node.lookups += 1;
+            node.has_other_names = has_other_names;
             return id;
         }
         self.last_id += 1;
-        let node = Node { lookups: 1, identity, stamp: found.map(Stamp::of), ..Node::default() };
+        let node = Node { lookups: 1, identity, has_other_names, stamp: found.map(Stamp::of), ..Node::default() };
         self.nodes.insert(self.last_id, node);
         self.give_name(self.last_id, folder, name);
         self.last_id

@@ -30,7 +30,7 @@ pub(crate) struct Seat<'a> {
 impl Seats {
     pub fn take(&self, account: Arc<Account>) -> Seat<'_> {
         if let Some(earlier) = self.latest.lock().replace(account.clone()) {
-            account.files.count_home_with(&earlier.files);
+            account.files().count_home_with(&earlier.files());
         }
         let taken = Arc::new(Taken { account, namespace: OnceLock::new() });
         self.taken.lock().push(taken.clone());

@@ -51,7 +51,7 @@ impl Server {
     fn lock(&self, request: &Request, handle: Arc<Handle>, attempt: Attempt, blocks: bool, reply: ReplyEmpty) {
         let state = self.0.clone();
         let is_stale = move |state: &State| {
-            let now = Metadata::from_file(handle.file.handle());
+            let now = Metadata::from_file(handle.current_file().ok()?.handle());
             now.is_ok_and(|now| !state.revalidate_pages(handle.node, &now)).then_some(handle.node)
         };
         let stale = match attempt.make() {
@@ -377,7 +377,7 @@ impl Filesystem for Server {
     fn getlk(
         &self,
         _: &Request,
-        node: INodeNo,
+        _: INodeNo,
         number: FileHandle,
         owner: LockOwner,
         start: u64,
@@ -386,8 +386,7 @@ impl Filesystem for Server {
         _: u32,
         reply: ReplyLock,
     ) {
-        let file =
-            self.0.handle(number.0).and_then(|handle| self.0.locks.file_of(node.0, owner.0, number.0, &handle.file));
+        let file = self.0.handle(number.0).and_then(|handle| self.0.locks.file_of(owner.0, number.0, &handle));
         match file.and_then(|file| obstacle(&file, Range { kind, start, end })) {
             Ok(lock) => reply.locked(lock.start, lock.end, lock.kind, 0),
             Err(errno) => reply.error(errno),
@@ -397,7 +396,7 @@ impl Filesystem for Server {
     fn setlk(
         &self,
         request: &Request,
-        node: INodeNo,
+        _: INodeNo,
         number: FileHandle,
         owner: LockOwner,
         start: u64,
@@ -408,7 +407,7 @@ impl Filesystem for Server {
         reply: ReplyEmpty,
     ) {
         let Ok(handle) = self.0.handle(number.0) else { return reply.error(Errno::ENOLCK) };
-        match self.0.locks.file_of(node.0, owner.0, number.0, &handle.file) {
+        match self.0.locks.file_of(owner.0, number.0, &handle) {
             Ok(file) => self.lock(request, handle, Attempt::Part(file, Range { kind, start, end }), blocks, reply),
             Err(errno) => reply.error(errno),
         }
@@ -426,7 +425,7 @@ impl Filesystem for Server {
         reply: ReplyEmpty,
     ) {
         let Ok(handle) = self.0.handle(number.0) else { return reply.error(Errno::ENOLCK) };
-        let attempt = Attempt::Whole(handle.file.clone(), kind);
+        let attempt = Attempt::Whole(handle.clone(), kind);
         self.lock(request, handle, attempt, blocks, reply);
     }
 }

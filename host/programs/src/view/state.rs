@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use creel_core::path::GuestPath;
+use creel_sandbox::MountTable;
 use creel_sandbox::fs::{self, File, Files};
 use fuser::{Errno, Notifier};
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -40,6 +41,8 @@ pub(super) struct State {
     content_locks: [Mutex<()>; CONTENT_LOCKS],
     /// `None` if the user has run out of inotify instances. Nothing on a disk is cached then.
     pub inotify: Option<OwnedFd>,
+    /// The machine's mounts, as the kernel's caches know them. Inotify does not report a new one.
+    pub mount_table: Mutex<MountTable>,
     pub notifier: OnceLock<Notifier>,
     /// Held from reading the host's changes until the kernel has been told of them.
     pub catching_up: Mutex<()>,
@@ -58,6 +61,11 @@ impl Handle {
     pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
         Self { file, node, account, copy: Mutex::default() }
     }
+
+    /// The file that it was opened on, or the copy that has taken that one's place.
+    pub fn current_file(&self) -> Result<Arc<File>> {
+        self.copy.lock().clone().unwrap_or_else(|| Ok(self.file.clone()))
+    }
 }
 
 impl State {
@@ -75,6 +83,7 @@ impl State {
             locks: Locks::default(),
             content_locks: [const { Mutex::new(()) }; CONTENT_LOCKS],
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
+            mount_table: Mutex::new(MountTable::now()),
             notifier: OnceLock::new(),
             catching_up: Mutex::default(),
         }
@@ -125,7 +134,7 @@ pub(super) fn errno(error: fs::Error) -> Errno {
 /// Runs `act` with the account's `Files`. If it meets a write limit, the account's programs are marked to be stopped,
 /// since few would stop by themselves.
 pub(super) fn act_for<T>(account: &Account, act: impl FnOnce(&Files) -> fs::Result<T>) -> Result<T> {
-    act(&account.files).map_err(|error| {
+    act(&account.files()).map_err(|error| {
         if let fs::Error::Full(folder, ..) = &error {
             account.additions.record_full(folder);
         }

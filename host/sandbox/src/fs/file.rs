@@ -32,6 +32,14 @@ pub(super) struct Status {
     pub usage: Option<Arc<FolderUsage>>,
     /// Whether it was opened by a guarded name. `host` follows only this call's moves, so it cannot say that for good.
     pub was_guarded: bool,
+    /// Whether it had other hard links when it was opened.
+    pub had_other_names: bool,
+}
+
+impl Status {
+    pub fn named(host: PathBuf) -> Self {
+        Self { stage: Stage::Named, host, usage: None, was_guarded: false, had_other_names: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +57,7 @@ pub(super) enum Stage {
 impl File {
     /// Wraps a file that has been opened for reading at the host path `path`, and that needs no verdict.
     pub fn outside_the_mounts(opened: std::fs::File, path: &GuestPath) -> Arc<Self> {
-        let status = Status { stage: Stage::Named, host: path.as_path().into(), usage: None, was_guarded: false };
-        Self::new(opened, false, path, status)
+        Self::new(opened, false, path, Status::named(path.as_path().into()))
     }
 
     pub(super) fn new(opened: std::fs::File, writable: bool, path: &GuestPath, status: Status) -> Arc<Self> {

@@ -27,9 +27,9 @@ pub struct Files {
     pub(super) control: Arc<Control>,
     pub(super) quota: Quota,
     pub(super) versions: Arc<Mutex<Versions>>,
-    pub(super) changing: Changing,
+    pub(super) changing: Arc<Changing>,
     /// The indexes that a program has copied before their packs, by host path.
-    pub(super) waiting_pack_indexes: Mutex<HashMap<PathBuf, Arc<File>>>,
+    pub(super) waiting_pack_indexes: Arc<Mutex<HashMap<PathBuf, Arc<File>>>>,
     pub(super) last_index: Mutex<Option<HiddenInIndex>>,
     /// `None` if its changes are nobody's, and cannot be undone.
     pub(super) author: Option<Arc<Author>>,
@@ -68,8 +68,8 @@ impl Files {
             control,
             quota: Quota::default(),
             versions,
-            changing: Changing::default(),
-            waiting_pack_indexes: Mutex::default(),
+            changing: Arc::default(),
+            waiting_pack_indexes: Arc::default(),
             last_index: Mutex::default(),
             author: None,
         }
@@ -79,6 +79,23 @@ impl Files {
     #[must_use]
     pub fn by(self, author: Option<Arc<Author>>) -> Self {
         Self { author, ..self }
+    }
+
+    /// The same call's view under another permit. Its open files, counts and record go on.
+    #[must_use]
+    pub fn under(&self, permit: Arc<Permit>) -> Self {
+        Self {
+            permit,
+            claims: self.claims.clone(),
+            footprint: self.footprint.clone(),
+            control: self.control.clone(),
+            quota: self.quota.clone(),
+            versions: self.versions.clone(),
+            changing: self.changing.clone(),
+            waiting_pack_indexes: self.waiting_pack_indexes.clone(),
+            last_index: Mutex::default(),
+            author: self.author.clone(),
+        }
     }
 
     /// The disk around `host`, through the caller's drafts.
@@ -125,7 +142,8 @@ impl Files {
     }
 
     pub(super) fn record_written(&self, host: &Path) {
-        self.footprint.add(|effects| &mut effects.written, || host.to_string_lossy().into_owned());
+        self.footprint
+            .add_written(host, self.permit.mounts().holding(host).map_or(Path::new("/"), |mount| &mount.host));
     }
 
     /// Fails if the call has read the file at `host`, and someone else has changed it since.

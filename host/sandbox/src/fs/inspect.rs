@@ -1,7 +1,7 @@
 //! Looks through folders on the disk, for the verdicts that depend on all that is in one.
 
 use std::fs::FileType;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 
 use creel_core::path::GuestPath;
@@ -30,10 +30,11 @@ impl<'a> Inspection<'a> {
         self.files.forbid(format_args!("{} {}", self.verb, self.asked), reason)
     }
 
-    /// A folder that has gone, or that creel's user may not list, counts as empty. No guest can close a folder to creel.
+    /// A folder that has gone, that only a draft has, or that creel's user may not list, counts as empty. No guest can close a folder
+    /// to creel.
     pub fn entries_in(&mut self, folder: &Path) -> Result<Vec<(PathBuf, FileType)>> {
         let listing = match folder.read_dir() {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => None,
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => None,
             listing => Some(listing?),
         };
         let mut entries = Vec::new();

@@ -7,7 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::{FileOp, Mount};
+use creel_grants::{FileOp, Mount, MountKind};
 use rustix::io::Errno;
 
 use super::error::Result;
@@ -23,6 +23,9 @@ impl Files {
         // To a guest an absolute target is a guest path, and on the host it would mean another file.
         let target = match self.permit.mounts().locate(&GuestPath::new(target)) {
             Some((_, host)) if target.is_absolute() && self.is_installed_program(&host) => host,
+            Some((mount, _)) if location.mount.kind == MountKind::ProgramHome && mount != location.mount => {
+                target.into()
+            }
             Some((_, host)) if target.is_absolute() => relative(&location.host, &host),
             _ => target.into(),
         };
@@ -55,6 +58,10 @@ impl Files {
             return Ok(());
         }
         judge_end(link)?;
+        // Only the compartment's own programs see it there, and their kernel asks about whatever it leads to.
+        if mount.kind == MountKind::ProgramHome {
+            return Ok(());
+        }
         // What the claim's holder writes would go where the link leads, and no claim covers that.
         self.check_nothing_claimed_in(link, format_args!("link {asked}"))?;
         if self.permit.is_for_programs() && self.permit.leads_to_a_listed_path(link) {

@@ -19,7 +19,7 @@ use crate::disk::trail;
 impl Files {
     /// Call it before a write, and after a read: what was read may have been written just after a move.
     pub fn check_where_it_lies(&self, file: &File, op: FileOp) -> Result {
-        if let Some(now) = last_path_of(file.handle())? {
+        if let Some(now) = last_path_of(file)? {
             if now == file.status.lock().host || self.is_creels_own_name(&now) {
                 return Ok(());
             }
@@ -41,16 +41,17 @@ impl Files {
     }
 }
 
-/// The file's path, or the one that it had when it was removed. `None` if it has lost that name and has another, which
+/// The file's path, or the one that it had when it was removed. `None` if it has lost its only name and gained another, which
 /// nothing tells.
-fn last_path_of(file: &std::fs::File) -> Result<Option<PathBuf>> {
+fn last_path_of(file: &File) -> Result<Option<PathBuf>> {
+    let (had_other_names, file) = (file.status.lock().had_other_names, file.handle());
     let shown = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
     let Some(removed) = shown.as_os_str().as_bytes().strip_suffix(b" (deleted)") else { return Ok(Some(shown)) };
     let open = file.metadata()?;
-    if open.nlink() == 0 {
-        return Ok(Some(OsStr::from_bytes(removed).into()));
-    }
     let is_named_so =
         shown.symlink_metadata().is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino()));
-    Ok(is_named_so.then_some(shown))
+    if is_named_so {
+        return Ok(Some(shown));
+    }
+    Ok((open.nlink() == 0 || had_other_names).then(|| OsStr::from_bytes(removed).into()))
 }

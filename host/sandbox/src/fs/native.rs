@@ -10,7 +10,7 @@ use creel_grants::{FileOp, Permit};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::{File, Stage, Status};
+use super::file::{File, Status};
 use super::files::Files;
 use super::open::{Open, Opened};
 use super::resolve::Place;
@@ -98,7 +98,7 @@ impl Files {
         let file = open_without_links(&host)?;
         let found = Metadata::from_file(&file).ok().filter(|found| found.is_file() && found.len() > 0)?;
         self.record_read(&host);
-        let status = Status { stage: Stage::Named, host, usage: None, was_guarded: false };
+        let status = Status { had_other_names: found.nlink() > 1, ..Status::named(host) };
         Some((File::new(file, false, path, status), found))
     }
 
@@ -118,6 +118,9 @@ impl Files {
         // Git checks that a link is the same file, and copies an object itself if linking fails in this way.
         if creel_grants::git::is_object(to.as_path()) {
             return Err(Errno::XDEV.into());
+        }
+        if self.find(from)?.is_some_and(|found| found.metadata.is_symlink()) {
+            return self.symlink(&self.link_target(from)?, to);
         }
         let source = self.open_file(from, Open::default())?;
         let about = source.handle().metadata()?;

@@ -11,7 +11,7 @@ use creel_grants::git::{Guarded, is_cache};
 use rustix::io::Errno;
 
 use super::error::Result;
-use super::file::{File, Stage, Status};
+use super::file::{File, Status};
 use super::files::Files;
 use super::hold::Purpose;
 use super::own_locks::note_made_here;
@@ -184,7 +184,8 @@ impl Files {
             versions.read(&location.host, Some(&opened));
         }
         let was_guarded = changes && self.permit.guarded(&location.host).is_some();
-        let status = Status { stage: Stage::Named, host: location.host.clone(), usage, was_guarded };
+        let status =
+            Status { usage, was_guarded, had_other_names: opened.nlink() > 1, ..Status::named(location.host.clone()) };
         Ok(File::new(file, how.write, path, status))
     }
 }

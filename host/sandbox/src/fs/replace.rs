@@ -53,7 +53,7 @@ impl Files {
         let stage = Stage::Pending { replaces: location.found.as_ref().map(Metadata::len) };
         let host = location.host.clone();
         let (usage, was_guarded) = (self.usage_of(&host).cloned(), self.permit.guarded(&host).is_some());
-        let status = Status { stage, host, usage, was_guarded };
+        let status = Status { stage, usage, was_guarded, ..Status::named(host) };
         Ok(File::new(unnamed, writable, path, status))
     }
 

@@ -19,7 +19,7 @@ pub(super) const ENTRY_BYTES: u64 = 1024;
 static USAGES: Mutex<BTreeMap<PathBuf, Weak<FolderUsage>>> = Mutex::new(BTreeMap::new());
 
 /// The counts that one call has needed so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Quota {
     pub tmp: OnceLock<Arc<FolderUsage>>,
     pub data: OnceLock<Arc<FolderUsage>>,

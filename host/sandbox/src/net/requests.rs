@@ -64,10 +64,6 @@ impl Requests {
         &self.0.call.footprint
     }
 
-    pub fn has_sent_any(&self) -> bool {
-        self.0.control.spent.requests.load(Relaxed) > 0
-    }
-
     /// Sends `request` if it is allowed, and returns the masked answer. The request has an absolute URI, and no header
     /// that is about one connection.
     ///
@@ -83,6 +79,7 @@ impl Requests {
         let mut url =
             Url::parse(&uri.to_string()).map_err(|error| Stop::Failed(format!("the URL is malformed: {error}")))?;
         let egress = judge(call, method.as_str(), &url)?;
+        self.check_mask_is_current()?;
         let connection = self.wait_for_connection().await?;
         self.check_unresolved_address(&egress, &url).await?;
         self.count_head(url.as_str(), &headers, delivery)?;
@@ -118,6 +115,7 @@ impl Requests {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
+        self.check_mask_is_current()?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
         if egress.knows_a_secret && (is_compressed(response.headers()) || is_range_of_bytes(&response)) {
@@ -130,6 +128,16 @@ impl Requests {
         self.answer(response, length, coding, delivery, connection).await
     }
 
+    /// Call it after each part of an answer has come. Another call may have sent a new secret to the server by then.
+    fn check_mask_is_current(&self) -> Result<(), Stop> {
+        if (self.0.call.has_new_secrets)() {
+            let cause =
+                "a secret has been added or changed meanwhile, so the answer cannot be masked; ask again in a new call";
+            return Err(Stop::Noted(cause.into()));
+        }
+        Ok(())
+    }
+
     /// Counts a request, and waits until few enough others are under way.
     async fn wait_for_connection(&self) -> Result<OwnedSemaphorePermit, Stop> {
         let (most, connections) = if self.0.control.has_program_limits() {
@@ -138,7 +146,7 @@ impl Requests {
             (MAX_REQUESTS, &self.0.connections)
         };
         if self.0.control.spent.requests.fetch_add(1, Relaxed) >= most {
-            return Err(Stop::Noted(format!("the call reached the limit of {most} requests")));
+            return Err(self.limit_met(format!("the call reached the limit of {most} requests")));
         }
         connections.clone().acquire_owned().await.map_err(|error| Stop::Failed(error.to_string()))
     }
@@ -177,7 +185,9 @@ impl Requests {
     ) -> Result<Response<Body>, Stop> {
         let mask = &self.0.network.mask;
         let mut head = masking::head(mask, &response);
-        let mut received = self.counted(response.bytes_stream().map_err(failure).boxed());
+        let requests = self.clone();
+        let if_maskable = move |piece| future::ready(requests.check_mask_is_current().map(|()| piece));
+        let mut received = self.counted(response.bytes_stream().map_err(failure).and_then(if_maskable).boxed());
         if delivery == Delivery::Whole || length.is_some_and(|length| length <= MAX_MEASURED_BYTES) {
             match body::collect(received).await {
                 Ok(mut whole) => {
@@ -229,11 +239,17 @@ impl Requests {
         let limit = control.network_limit(&call.limits);
         if bytes > limit {
             let (megabytes, key) = (limit >> 20, control.limits_key());
-            return Err(Stop::Noted(format!(
-                "the call reached its network limit of {megabytes} MiB ({key}.networkMb)"
-            )));
+            let cause = format!("the call reached its network limit of {megabytes} MiB ({key}.networkMb)");
+            return Err(self.limit_met(cause));
         }
         Ok(())
+    }
+
+    fn limit_met(&self, cause: String) -> Stop {
+        if self.0.control.has_program_limits() {
+            let _ = self.0.control.spent.met_network_limit.set(cause.clone());
+        }
+        Stop::Noted(cause)
     }
 
     fn reported(&self, mut stop: Stop) -> Stop {

@@ -1,26 +1,36 @@
-//! Finds the scratch folders that direct callers left behind when their process died. No session's row names those.
+//! Sees to the scratch folder of a direct caller whose process has died. No session's row names it.
 //!
-//! A caller that runs programs holds a lock on a file with its folder's name. The kernel frees it however the process ends.
+//! A shell removes it at once. In case that is killed too, a caller that runs programs also holds a lock on a file with its folder's
+//! name. The kernel frees that however the process ends, and the next process then finds the folder.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
 use creel_core::{Home, text};
+use creel_programs::RemovalIfKilled;
 use creel_sandbox::remove_tree;
 
 fn marks_folder(home: &Home) -> PathBuf {
     home.owners().join("callers")
 }
 
+pub(super) struct Mark {
+    _lock: File,
+    _removal: RemovalIfKilled,
+}
+
 /// Marks a scratch folder as one to remove, once the result has been dropped.
-pub(super) fn mark(home: &Home, scratch_name: &str) -> io::Result<File> {
+pub(super) fn mark(home: &Home, scratch_name: &str) -> io::Result<Mark> {
     let folder = marks_folder(home);
     fs::create_dir_all(&folder)?;
     // It gets its name only once it is locked, so that nobody takes it for a dead caller's.
     let draft = tempfile::Builder::new().prefix(".").tempfile_in(&folder)?;
     draft.as_file().lock()?;
-    Ok(draft.persist(folder.join(scratch_name))?)
+    Ok(Mark {
+        _lock: draft.persist(folder.join(scratch_name))?,
+        _removal: RemovalIfKilled::of(&home.scratch(scratch_name))?,
+    })
 }
 
 /// The scratch folder of a direct caller that has gone.

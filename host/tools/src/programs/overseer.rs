@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 
 use creel_core::Mask;
 use creel_grants::{Chain, Permit};
-use creel_programs::{Overseer, RecordEnd};
-use creel_sandbox::Effects;
+use creel_programs::{Allowance, Overseer, RecordEnd};
 use creel_sandbox::programs::Status;
+use creel_sandbox::{Effects, SecretsWatch};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -34,11 +34,11 @@ pub(super) struct ProgramOverseer {
     pub held: Mutex<Option<Held>>,
 }
 
-/// What the programs were allowed at the last look. It follows a widening, since their compartment may have taken that up.
+/// What the programs were allowed at the last look. It follows a widening, and so do they.
 pub(super) struct Held {
     /// Weak, so that a program keeps no old engine alive.
     pub setup: Weak<Setup>,
-    pub permit: Arc<Permit>,
+    pub allowance: Allowance,
     pub tools: Vec<String>,
     pub links: LinkWatch,
 }
@@ -59,7 +59,8 @@ impl ProgramOverseer {
             return earlier.links.has_narrowed();
         }
         let keeps_all = |now: &Held| {
-            now.permit.keeps_all_of(&earlier.permit) && earlier.tools.iter().all(|tool| now.tools.contains(tool))
+            now.allowance.permit.keeps_all_of(&earlier.allowance.permit)
+                && earlier.tools.iter().all(|tool| now.tools.contains(tool))
         };
         let kept = self.held_under(&setup).filter(keeps_all);
         *held = kept;
@@ -73,7 +74,7 @@ impl ProgramOverseer {
         authority.keep_program_files_in(program_files(&setup.config.home, &self.chain, &self.identity));
         Some(Held {
             setup: Arc::downgrade(setup),
-            permit: Arc::new(self.starter.permit(setup, &authority)?),
+            allowance: allowance(Arc::new(self.starter.permit(setup, &authority)?), setup, &self.latest_setup),
             tools: self.starter.admitted_tools(setup, &authority),
             links: LinkWatch::new(setup, &chain, &self.identity, &authority),
         })
@@ -84,6 +85,10 @@ impl Overseer for ProgramOverseer {
     fn must_end(&self) -> Option<String> {
         let stop_cause = self.identity.onlooker.as_ref().and_then(|onlooker| onlooker.stop_cause());
         stop_cause.or_else(|| self.has_narrowed().then(|| NARROWED.into()))
+    }
+
+    fn allowance(&self) -> Option<Allowance> {
+        self.held.lock().as_ref().map(|held| held.allowance.clone())
     }
 
     fn progress(&self, text: &str) {
@@ -111,6 +116,21 @@ impl Overseer for ProgramOverseer {
             }
         }))
     }
+}
+
+pub(super) fn allowance(permit: Arc<Permit>, setup: &Setup, latest_setup: &LatestSetup) -> Allowance {
+    Allowance { permit, network: setup.network_for_programs(), has_new_secrets: watch_secrets(setup, latest_setup) }
+}
+
+/// A secret that is sent elsewhere counts as new, since a server that gets one is asked for answers that can be masked.
+pub(super) fn watch_secrets(setup: &Setup, latest_setup: &LatestSetup) -> SecretsWatch {
+    let (config, mask, latest_setup) = (setup.config.clone(), setup.mask.clone(), latest_setup.clone());
+    Arc::new(move || {
+        let latest = latest_setup(&mut std::iter::empty());
+        let is_known = |(name, secret)| config.secrets.get(name) == Some(secret);
+        !(Arc::ptr_eq(&latest.config, &config)
+            || (mask.covers(&latest.mask) && latest.config.secrets.iter().all(is_known)))
+    })
 }
 
 fn add_ending(record: &mut AuditRecord, status: &Status, mut effects: Effects, mask: &Mask) {

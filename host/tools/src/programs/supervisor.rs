@@ -1,7 +1,6 @@
 //! The native programs of one process.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,11 +9,11 @@ use creel_grants::{Authority, Chain, Permit};
 use creel_programs::{CompartmentLauncher, Compartments, Terms};
 use creel_sandbox::fs::trail;
 use creel_sandbox::programs::{Launcher, Programs};
-use creel_sandbox::{Control, Footprint};
+use creel_sandbox::{Control, Footprint, SecretsWatch};
 use parking_lot::Mutex;
 
-use super::caller_marks;
-use super::overseer::{Held, LatestSetup, ProgramOverseer};
+use super::caller_marks::{self, Mark};
+use super::overseer::{Held, LatestSetup, ProgramOverseer, allowance, watch_secrets};
 use super::starter::Starter;
 use crate::link_watch::LinkWatch;
 use crate::servers::Pool;
@@ -47,6 +46,7 @@ impl Supervisor {
     ) -> NotingLauncher {
         let tools = starter.admitted_tools(setup, authority);
         let links = LinkWatch::new(setup, chain, identity, authority);
+        let allowance = allowance(permit.clone(), setup, &self.latest_setup);
         let overseer = Arc::new(ProgramOverseer {
             starter,
             chain: chain.clone(),
@@ -54,18 +54,22 @@ impl Supervisor {
             mask: setup.mask.clone(),
             audit: self.audit.clone(),
             latest_setup: self.latest_setup.clone(),
-            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), permit: permit.clone(), tools, links })),
+            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), allowance, tools, links })),
         });
         let launcher = self.compartments.launcher(Terms {
             session: identity.scratch_name.clone(),
             permit,
             claims: identity.claims.clone(),
             author: identity.author(chain, &setup.config),
-            network: setup.network_for_programs(),
             mask: setup.mask.clone(),
             overseer: overseer.clone(),
         });
         NotingLauncher { launcher, overseer, in_use: self.in_use.clone() }
+    }
+
+    /// For calls that are masked by `setup`.
+    pub(crate) fn watch_secrets(&self, setup: &Setup) -> SecretsWatch {
+        watch_secrets(setup, &self.latest_setup)
     }
 
     pub fn has_programs(&self) -> bool {
@@ -134,7 +138,7 @@ struct FoldersInUse {
 
 enum Owner {
     Session,
-    DirectCaller { _mark: Option<File> },
+    DirectCaller { _mark: Option<Mark> },
 }
 
 /// A launcher that notes its first use. Most calls that are given one start no program.

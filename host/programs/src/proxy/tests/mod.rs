@@ -19,6 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 
 use super::listener::{Bounds, Pass, Proxy};
+use super::requester::Requester;
 
 const TOKEN: &str = "marker-token-0123456789";
 const OK: &str = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\nok";
@@ -123,7 +124,11 @@ fn admit(proxy: &Proxy, config: &Arc<Config>) -> (Pass, Footprint) {
     let call = Call { permit: Some(permit.clone()), ..Call::powerless(*permit.limits(), "{}".into()) };
     let network = Arc::new(Network::new(&config.network, Arc::new(config.mask())));
     let footprint = call.footprint.clone();
-    (proxy.admit(Requests::new(network, call, Arc::new(Control::for_background_programs()))), footprint)
+    let requests = Requests::new(network, call, Arc::new(Control::for_background_programs()));
+    (
+        proxy.admit(Requester { footprint: footprint.clone(), requests: Arc::new(move || Ok(requests.clone())) }),
+        footprint,
+    )
 }
 
 /// One end of a connection.

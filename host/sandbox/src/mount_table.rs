@@ -1,5 +1,7 @@
-//! Finds the other paths that bind mounts give to a folder, as Docker's `-v` does if it is given one folder twice.
+//! The machine's mounts: which have changed, and the other paths that they give to a folder, as Docker's `-v` does if it is given one
+//! folder twice.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -33,6 +35,7 @@ impl Table {
 }
 
 /// A line of `/proc/self/mountinfo`.
+#[derive(PartialEq, Eq, Hash)]
 struct Mount {
     device: Vec<u8>,
     /// The folder that it shows, from the top of its file system.
@@ -40,13 +43,30 @@ struct Mount {
     place: PathBuf,
 }
 
+/// The mounts at one time.
+pub struct MountTable(Arc<Vec<Mount>>);
+
+impl MountTable {
+    pub fn now() -> Self {
+        let mut cached = TABLE.lock();
+        *cached = cached.take().filter(Table::is_current).or_else(|| Table::read().ok());
+        Self(cached.as_ref().map(|table| table.mounts.clone()).unwrap_or_default())
+    }
+
+    /// Brings it up to date, and returns the places where something has been mounted or unmounted.
+    pub fn refresh(&mut self) -> Vec<PathBuf> {
+        let earlier = std::mem::replace(self, Self::now());
+        if Arc::ptr_eq(&earlier.0, &self.0) {
+            return Vec::new();
+        }
+        let [before, after] = [&earlier, self].map(|table| table.0.iter().collect::<HashSet<_>>());
+        before.symmetric_difference(&after).map(|mount| mount.place.clone()).collect()
+    }
+}
+
 /// The other paths at which `real`, or a part of it, can be reached.
 pub(crate) fn other_paths_to(real: &Path) -> Vec<PathBuf> {
-    let mut cached = TABLE.lock();
-    *cached = cached.take().filter(Table::is_current).or_else(|| Table::read().ok());
-    let mounts = cached.as_ref().map(|table| table.mounts.clone()).unwrap_or_default();
-    drop(cached);
-    other_paths_in(&mounts, real)
+    other_paths_in(&MountTable::now().0, real)
 }
 
 fn other_paths_in(table: &[Mount], real: &Path) -> Vec<PathBuf> {

@@ -1,0 +1,128 @@
+//! Symbolic and hard links work as builds need them, and widen nothing.
+
+use super::files::{names, python, world};
+use crate::support::*;
+
+#[test]
+fn links_work_as_package_managers_make_them() {
+    let world = world();
+    let script = "set -e
+        mkdir -p lib/tool bin && echo tool > lib/tool/main
+        ln -s ../lib/tool/main bin/tool && cat bin/tool && readlink bin/tool
+        ln -s lib lib64 && cat lib64/tool/main
+        ln -s /usr/bin/env bin/env && bin/env echo system
+        echo other > lib/other && ln -sf ../lib/other bin/tool && cat bin/tool
+        chmod 755 lib/other && ln lib/other hard && rm lib/other && stat -c %a hard && cat hard
+        rm bin/tool lib64";
+    assert_eq!(world.exec(script).ok(), "tool\n../lib/tool/main\ntool\nsystem\nother\n755\nother\n");
+    assert_eq!(names(&world, "ws"), ["bin", "bin/env", "hard", "lib", "lib/tool", "lib/tool/main"]);
+}
+
+#[test]
+fn no_change_reaches_a_files_other_hard_links() {
+    use std::os::unix::fs::MetadataExt;
+
+    let world = World::new().programs(&["*"]);
+    world.write("outside", "as it was\n");
+    let state = || world.path("outside").metadata().map(|found| (found.mode(), found.modified().unwrap())).unwrap();
+    let (before, mut session) = (state(), world.session(&[]));
+    for (number, (change, printed)) in [
+        ("echo new > NAME; cat NAME", "new\n"),
+        ("echo new >> NAME; cat NAME", "as it was\nnew\n"),
+        ("python3 -ISc 'import os; os.truncate(\"NAME\", 2)'; cat NAME", "as"),
+        ("chmod 700 NAME; stat -c %a NAME", "700\n"),
+        ("touch -cd @5 NAME; stat -c %Y NAME", "5\n"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        std::fs::hard_link(world.path("outside"), world.path(&format!("ws/{number}"))).unwrap();
+        let script = format!("set -e; cat NAME > /dev/null; {change}").replace("NAME", &number.to_string());
+        assert_eq!(session.exec(&script).ok(), printed);
+        assert_eq!((world.read("outside").unwrap(), state()), ("as it was\n".into(), before), "{change}");
+    }
+}
+
+#[test]
+fn a_tree_with_a_symbolic_link_is_copied_by_hard_links() {
+    let script = "mkdir a; echo text > a/file; ln -s file a/link; cp -al a b && readlink b/link && cat b/link";
+    assert_eq!(world().exec(script).ok(), "file\ntext\n");
+}
+
+#[test]
+fn a_link_in_home_may_lead_anywhere_and_gives_nothing_more() {
+    let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+    for (file, text) in [("ws/package/main", "linked\n"), ("ws/.env", "marker"), ("outside", "marker")] {
+        world.write(file, text);
+    }
+    let mut session = world.session(&[]);
+    let links = format!("cd; ln -s /workspace/package /workspace/.env {} /dev/null .", world.host("outside"));
+    assert_eq!(session.exec(&format!("{links} && cat package/main null")).ok(), "linked\n");
+    session.exec("cat ~/.env").fails(&["it is hidden"]);
+    session.exec("cat ~/outside").fails(&["No such file"]);
+    session.exec("mv ~/outside .").fails(&["in its own mount"]);
+}
+
+fn with_a_hard_linked_file() -> World {
+    let world = world();
+    world.write("outside", "old\n");
+    std::fs::hard_link(world.path("outside"), world.path("ws/file")).unwrap();
+    world
+}
+
+#[test]
+fn an_open_file_with_other_hard_links_stays_readable_whatever_happens_to_its_name() {
+    for (change, read) in
+        [("rm file", "old\n"), ("echo new > next; mv next file", "old\n"), ("echo new >> file", "old\nnew\n")]
+    {
+        assert_eq!(with_a_hard_linked_file().exec(&format!("exec 4< file; {change}; cat <&4")).ok(), read, "{change}");
+    }
+}
+
+/// For each kind of lock, prints what another process meets after the file's first change, and once the lock is given up.
+const LOCKS_ACROSS_A_COPY: &str = r#"
+import fcntl, subprocess, sys
+def is_free(lock):
+    code = f"import fcntl; fcntl.{lock}(open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    return subprocess.run([sys.executable, '-IS', '-c', code], stderr=subprocess.DEVNULL).returncode == 0
+held = open('file')
+fcntl.flock(held, fcntl.LOCK_EX); fcntl.lockf(held, fcntl.LOCK_SH, 2, 1)
+print(is_free('flock'), is_free('lockf'))
+fcntl.flock(held, fcntl.LOCK_UN); fcntl.lockf(held, fcntl.LOCK_UN)
+print(is_free('flock'), is_free('lockf'))"#;
+
+#[test]
+fn a_lock_holds_when_its_file_is_split_from_its_other_names_or_copied_into_a_draft() {
+    let script = json!({ "command": python(LOCKS_ACROSS_A_COPY) });
+    for flags in [&[][..], &["--draft"]] {
+        assert_eq!(with_a_hard_linked_file().exec_as(flags, script.clone()).ok(), "False False\nTrue True\n");
+    }
+}
+
+#[test]
+fn a_read_lock_holds_when_its_process_locks_through_another_descriptor() {
+    let world = world();
+    world.write("ws/file", "text");
+    let code = r#"
+reader, writer = open('file'), open('file', 'r+')
+fcntl.lockf(reader, fcntl.LOCK_SH, 1, 0); fcntl.lockf(writer, fcntl.LOCK_EX, 1, 2)
+if os.fork() == 0: print(error(fcntl.lockf, open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 0))
+else: os.wait()"#;
+    assert_eq!(world.exec(&python(code)).ok(), "EAGAIN\n");
+}
+
+#[test]
+fn check_warns_of_a_hidden_file_that_has_a_second_name() {
+    let world = world().defaults(json!({ "grants": { "hide": ["**/.env"] } }));
+    for file in ["ws/.env", "ws/settings", "ws/app/main", "ws/plain"] {
+        world.write(file, "");
+    }
+    for (file, name) in [("ws/.env", "ws/app/copy"), ("ws/plain", "ws/same")] {
+        std::fs::hard_link(world.path(file), world.path(name)).unwrap();
+    }
+    std::os::unix::fs::symlink("../settings", world.path("ws/app/.env")).unwrap();
+    let heard = super::granting::warnings(&world);
+    holds(&heard, &["/workspace/.env is hidden, but can be read as /workspace/app/copy", "as /workspace/settings"]);
+    let hidden = json!({ "grants": { "hide": ["**/.env", "/workspace/app/copy", "/workspace/settings"] } });
+    assert_eq!(super::granting::warnings(&world.defaults(hidden)), "");
+}
