@@ -20,6 +20,7 @@ use crate::terms::{Overseer, RecordEnd, Terms};
 
 /// A hung disk can keep a killed program from ending, and creel must not wait for that forever.
 const LONGEST_WAIT_FOR_END: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_READER: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 2000;
 const MAX_COMMAND_BYTES: usize = 256 << 10;
 
@@ -141,16 +142,29 @@ impl Program {
     pub async fn write(&self, bytes: &[u8], close: bool) -> Result<(), ProgramError> {
         let mut input = self.input.lock().await;
         let pipe = input.as_mut().ok_or(ProgramError::InputClosed)?;
-        let is_written = tokio::select! {
+        let outcome = tokio::select! {
             biased;
-            written = pipe.write_all(bytes) => written.is_ok(),
+            outcome = self.feed(pipe, bytes) => outcome,
             // Do not wait for the pipe to close: the program may have passed it to a process that lives on.
-            () = self.ended() => false,
+            () = self.ended() => Err(ProgramError::InputClosed),
         };
-        if close || !is_written {
+        if matches!(outcome, Err(ProgramError::InputClosed)) || (close && outcome.is_ok()) {
             *input = None;
         }
-        if is_written { Ok(()) } else { Err(ProgramError::InputClosed) }
+        outcome
+    }
+
+    /// A foreground program may take as long as its call. A background one may never read, and has no deadline.
+    async fn feed(&self, pipe: &mut pipe::Sender, bytes: &[u8]) -> Result<(), ProgramError> {
+        let patience = if self.kind == Kind::Background { LONGEST_WAIT_FOR_READER } else { Duration::MAX };
+        let mut taken = 0;
+        while taken < bytes.len() {
+            match tokio::time::timeout(patience, pipe.write(&bytes[taken..])).await {
+                Ok(written) => taken += written.map_err(|_| ProgramError::InputClosed)?,
+                Err(_) => return Err(ProgramError::InputFull { taken }),
+            }
+        }
+        Ok(())
     }
 
     pub async fn ended(&self) {

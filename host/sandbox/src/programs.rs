@@ -85,6 +85,8 @@ pub enum ProgramError {
     Unknown(ProgramId),
     #[error("the program takes no more input")]
     InputClosed,
+    #[error("the program is not reading its input. Only the first {taken} bytes were sent; send the rest later")]
+    InputFull { taken: usize },
     #[error("the program's output cannot be read: {0}")]
     Unreadable(std::io::Error),
 }

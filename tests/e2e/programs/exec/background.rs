@@ -118,3 +118,18 @@ fn a_program_that_a_revoke_has_ended_is_still_listed_with_its_cause() {
     session.exec("true").ok();
     process(&mut session, id, json!({ "action": "poll" })).fails(&["authority was narrowed"]);
 }
+
+#[test]
+fn a_write_that_a_program_does_not_read_says_how_much_was_sent() {
+    let world = World::new().programs(&["*"]);
+    let mut session = world.session(&[]);
+    let late_reader = "until test -e go; do sleep 0.05; done; wc -c > counting; mv counting count";
+    session.call("exec", json!({ "command": late_reader, "background": true })).ok();
+    let mut write =
+        |data: &str| session.call("process", json!({ "action": "write", "sessionId": "1", "data": data, "eof": true }));
+    let refused = write(&"x".repeat(200_000)).fails(&["is not reading its input"]).text;
+    let taken: usize = refused.split(' ').find_map(|word| word.parse().ok()).unwrap();
+    world.write("ws/go", "");
+    write(&"x".repeat(200_000 - taken)).ok();
+    eventually(|| world.read("ws/count").as_deref() == Some("200000\n"));
+}
