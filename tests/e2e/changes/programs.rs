@@ -139,3 +139,14 @@ fn a_draft_holds_no_hook() {
     world.creel(&["merge"]).ok();
     assert_eq!(world.bash("ws", "find .git -name pre-commit; sed -n /evil/p .git/config"), "");
 }
+
+#[test]
+fn a_merge_opens_no_folder_that_has_come_to_hold_a_hidden_file() {
+    let (_model, world) = world();
+    let world = world.programs(&["*"]).defaults(json!({ "grants": { "hide": ["**/.env"] } }));
+    world.bash("ws", "mkdir -m 700 app");
+    world.draft(json!([exec("chmod 755 app")]));
+    world.write("ws/app/.env", "");
+    world.creel(&["merge"]).ends(1, &["has come to hold a hidden file"]);
+    assert_eq!(world.bash("ws", "stat -c %a app"), "700\n");
+}

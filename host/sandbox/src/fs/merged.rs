@@ -51,6 +51,14 @@ impl Files {
         if let Content::Link(target) = &after.content {
             self.check_link_at(mount, host, target, &asked)?;
         }
+        if before.kind() == Kind::Folder && after.kind() == Kind::Folder {
+            let modes = [before.permissions(), after.permissions()];
+            if self.without_new_visitors(host, modes, &asked)? != after.permissions() {
+                let reason =
+                    "it would let other users into a folder that has come to hold a hidden file; merge the other paths";
+                return Err(self.forbid(format_args!("change the mode of {asked}"), reason));
+            }
+        }
         if self.permit.is_git_lock(host) {
             return Err(self.refuse_lock_name(&asked));
         }

@@ -48,10 +48,7 @@ impl Files {
             if !Mode::from_raw_mode(wanted).contains(Mode::WUSR) {
                 self.check_nothing_claimed_in(&location.host, format_args!("make {path} read-only"))?;
             }
-            let opened = wanted & !earlier & OTHERS_RIGHTS;
-            if opened != 0 && Inspection::new(self, "change the mode of", path).hides_anything_in(&location.host)? {
-                wanted &= !opened;
-            }
+            wanted = self.without_new_visitors(&location.host, [earlier, wanted], path)?;
         }
         self.unshare(&location)?;
         self.alter_entry(&location, Some(Extent::Attributes), |folder, name| {
@@ -74,6 +71,14 @@ impl Files {
         })?;
         self.record_written(&location.host);
         Ok(())
+    }
+
+    /// The `wanted` mode of the folder at `host`, with no new right for other users if it holds a hidden file.
+    pub(super) fn without_new_visitors(&self, host: &Path, [now, wanted]: [u32; 2], asked: &GuestPath) -> Result<u32> {
+        let opened = wanted & !now & OTHERS_RIGHTS;
+        let must_stay_closed =
+            opened != 0 && Inspection::new(self, "change the mode of", asked).hides_anything_in(host)?;
+        Ok(if must_stay_closed { wanted & !opened } else { wanted })
     }
 
     pub fn set_file_mode(&self, file: &File, wanted: u32) -> Result {
