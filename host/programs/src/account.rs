@@ -162,6 +162,10 @@ impl Account {
             {
                 self.footprint.refused(refusal, false);
             }
+            // No grant can put anything there.
+            if path.as_path().starts_with("/run/creel") {
+                continue;
+            }
             let mut ways = path.as_path().ancestors().filter_map(|way| way.to_str());
             if !ways.any(|way| missed.contains(way)) || permit.mounts().locate(&path).is_some() {
                 continue;

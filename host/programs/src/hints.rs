@@ -12,7 +12,7 @@ const HINTS: [(&[&str], &str); 4] = [
     ),
     (
         &["Read-only file system", "EROFS"],
-        "the system's folders, such as /usr, are read-only in the sandbox. \
+        "the system's folders, such as /usr and /dev, are read-only in the sandbox. \
          Install into the workspace or $HOME, as a venv does",
     ),
     (
