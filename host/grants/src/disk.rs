@@ -47,6 +47,6 @@ pub struct Disk {
     /// Up to so many first bytes of a regular file, and none of anything else. `None` if the file cannot be read.
     pub start_of: fn(&Path, usize) -> Option<Vec<u8>>,
     pub repositories_in: fn(&Search) -> Repositories,
-    /// Where bind mounts show a real path, or a part of it, again.
-    pub other_paths_to: fn(&Path) -> Vec<PathBuf>,
+    /// Where bind mounts show some real paths, or parts of them, again.
+    pub other_paths_to: fn(&[&Path]) -> Vec<PathBuf>,
 }

@@ -21,8 +21,8 @@ impl Permit {
         let mut places: Vec<PathBuf> = hidden.chain(workspaces).collect();
         // No rule would hold under another path.
         let granted = self.mounts.iter().filter(|mount| !mount.kind.is_scratch());
-        let guarded = places.iter().chain(granted.map(|mount| &mount.host));
-        let other_paths: Vec<PathBuf> = guarded.flat_map(|place| (self.disk.other_paths_to)(place)).collect();
+        let guarded: Vec<&Path> = places.iter().chain(granted.map(|mount| &mount.host)).map(PathBuf::as_path).collect();
+        let other_paths = (self.disk.other_paths_to)(&guarded);
         places.extend(other_paths.into_iter().filter(|path| is_in_system_folder(path)));
         places
     }

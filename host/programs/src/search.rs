@@ -1,5 +1,6 @@
 //! Finds the program that a command names, and asks whether it may be started.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -71,6 +72,10 @@ pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &st
 /// A caller's own `PATH` may reach that file another way, as a venv does, but cannot lend the name to another file.
 pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
     let whole_path = found.path.to_string();
+    // This saves the search of the `PATH`.
+    if permit.check_program(&[&whole_path]).is_ok() {
+        return Ok(());
+    }
     let own_name = whole_path.rsplit('/').next().unwrap_or_default();
     let listed = permit.programs();
     // One file may act as several programs, depending on its name, so the name must match too. Versions are ignored,
@@ -80,8 +85,8 @@ pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
     let leads_to_it = |name: &&str| {
         find(permit, name, &GuestPath::new(WORKSPACE), search_path(permit)).is_ok_and(|named| named.file == found.file)
     };
-    let spellings: Vec<&str> =
-        [own_name].into_iter().chain(versions).filter(leads_to_it).chain([&*whole_path]).collect();
+    let names: BTreeSet<&str> = versions.filter(|name| *name != own_name).collect();
+    let spellings: Vec<&str> = [own_name].into_iter().chain(names).filter(leads_to_it).chain([&*whole_path]).collect();
     Ok(permit.check_program(&spellings)?)
 }
 

@@ -64,9 +64,10 @@ impl MountTable {
     }
 }
 
-/// The other paths at which `real`, or a part of it, can be reached.
-pub(crate) fn other_paths_to(real: &Path) -> Vec<PathBuf> {
-    other_paths_in(&MountTable::now().0, real)
+/// The other paths at which `places`, which are free of links, or parts of them can be reached.
+pub(crate) fn other_paths_to(places: &[&Path]) -> Vec<PathBuf> {
+    let table = MountTable::now();
+    places.iter().flat_map(|real| other_paths_in(&table.0, real)).collect()
 }
 
 fn other_paths_in(table: &[Mount], real: &Path) -> Vec<PathBuf> {

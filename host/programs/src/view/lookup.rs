@@ -88,6 +88,10 @@ impl State {
             let is_watched = self.nodes.lock().is_watched(folder);
             return if error.is_missing() && is_watched { Ok(None) } else { Err(errno(error)) };
         };
+        // Every process looks for it as it starts, and none needs a refusal of it explained.
+        if path.as_path() == Path::new("/etc/ld.so.preload") {
+            return Ok(None);
+        }
         let account = self.seats.account_of(pid);
         // Programs look for settings all over the machine, and many give up at any answer but "missing".
         if self.lookup_files().permit().mounts().locate(&path).is_none() {

@@ -20,7 +20,7 @@ pub fn visible_program(permit: &Permit, host: &Path) -> Option<PathBuf> {
         .stat(&real)
         .ok()?
         .is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
-    (is_executable && is_visible(host) && is_visible(&real)).then_some(real)
+    (is_executable && is_visible(host) && (real == host || is_visible(&real))).then_some(real)
 }
 
 /// Whether `host` is such a program, under a name that no guest can change.
