@@ -180,7 +180,11 @@ fn check_warns_of_the_hooks_and_drivers_that_run_in_a_writable_work_tree() {
     let world = World::new().programs(&["git"]);
     prepare(&world, "git init -q; git lfs install --local");
     assert_eq!(warnings(&world), "");
-    prepare(&world, "echo ./lint > .git/hooks/pre-commit; git config filter.tidy.clean 'npx tidy'");
+    prepare(
+        &world,
+        "echo ./lint > .git/hooks/pre-commit; git config filter.tidy.clean 'npx tidy'; git config filter.unused.clean a
+         echo '*.js filter=tidy' > .gitattributes",
+    );
     holds(&warnings(&world), &["your git runs filter=tidy, the hook pre-commit in"]);
     assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": ["**"] } }))), "");
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_core::text;
-use creel_grants::git::{drivers_in, unprotected_code_settings};
+use creel_grants::git::unprotected_code_settings;
 use creel_grants::{FileOp, Permit};
-use creel_sandbox::fs::{DISK, trail};
+use creel_sandbox::fs::{DISK, Files, trail};
 
 use super::repository::Repository;
 
@@ -115,8 +115,8 @@ fn commands_in_work_tree(repository: &Repository, permit: &Permit) -> Option<Str
         !script.is_empty() && !String::from_utf8_lossy(&script).contains("git lfs post-commit")
     };
     let hooks = HOOKS_OF_A_COMMIT.into_iter().filter(is_owners_own).map(|hook| format!("the hook {hook}"));
-    let drivers = repository.configs().into_iter().flat_map(|(_, config)| drivers_in(&config));
-    let commands: BTreeSet<String> = hooks.chain(drivers).collect();
+    let drivers = Files::for_host(permit.clone()).drivers_of(&repository.own_folder).ok();
+    let commands: BTreeSet<String> = hooks.chain(drivers.iter().flat_map(|drivers| drivers.used())).collect();
     (!commands.is_empty()).then(|| {
         format!(
             "your git runs {} in {}, where the agent can write. Make sure that none of them runs or imports a file from there",

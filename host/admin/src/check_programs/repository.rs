@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 pub(super) struct Repository {
     pub working_tree: PathBuf,
     /// Holds the index.
-    own_folder: PathBuf,
+    pub own_folder: PathBuf,
     /// Holds the objects and the config. It differs from `own_folder` in a linked working tree.
     pub common_folder: PathBuf,
 }

@@ -27,6 +27,8 @@ pub(super) struct ConfigSummary {
     pub hooks: Vec<PathBuf>,
     /// The attributes for which it has a command, such as `filter=nbstripout`.
     pub drivers: BTreeSet<Vec<u8>>,
+    /// The values of `core.attributesFile`. They count among `hooks` too, since nothing judges what is written there.
+    pub attribute_files: Vec<PathBuf>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,
     /// Whether any line switches `index.sparse` on. A later `false` is ignored, since a program could add that and drop it again.
@@ -45,6 +47,7 @@ impl ConfigSummary {
             let Name { section, subsection, key } = setting.split_name();
             match (section, key) {
                 ("core", "hookspath") => summary.hooks.extend(setting.paths()),
+                ("core", "attributesfile") => setting.paths().for_each(|file| summary.add_attribute_file(file)),
                 ("core", "worktree") => summary.work_trees.extend(setting.paths()),
                 ("init", "templatedir") => setting.paths().for_each(|folder| summary.add_template(folder)),
                 ("index", "sparse") if subsection.is_none() => summary.has_sparse_index |= !setting.is_off(),
@@ -62,6 +65,11 @@ impl ConfigSummary {
         }
         summary.included = configs.into_iter().skip(1).map(|config| config.path).collect();
         Ok(summary)
+    }
+
+    pub fn add_attribute_file(&mut self, file: PathBuf) {
+        self.hooks.push(file.clone());
+        self.attribute_files.push(file);
     }
 
     pub fn add_template(&mut self, folder: PathBuf) {

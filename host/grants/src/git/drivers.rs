@@ -1,74 +1,118 @@
-//! Keeps a program from switching on a driver of the owner's: a filter, diff or merge command that an attribute names.
+//! Keeps a program from switching on a driver of the owner's: a command that an attribute such as `filter=nbstripout` makes git run.
 //!
-//! The owner's git runs such a command in the work tree, from where it may load a program's code, as `python -m` and `npx` do.
-//! Only the user's and the machine's config count. A driver in a repository's own config is one that the owner uses there already.
+//! It runs in the work tree, from where it may load a program's code, as `python -m` and `npx` do. Where a repository uses a driver
+//! already, a program need only write a file that it applies to. So no rule would help there, and `check` warns of it.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use super::config::{Name, Setting, parse};
+use super::code_settings::CodeSetting;
+use super::config::{Name, Setting};
+use super::config_path::resolve;
+use super::config_summary::ConfigSummary;
+use super::guarded::Guarded;
+use super::includes::read_judged_part;
 use super::user_config;
 use super::verdict::{Verdict, shown};
 use crate::Permit;
 
-/// Each as an attribute names it, such as `filter=nbstripout`.
-pub struct Drivers(BTreeSet<Vec<u8>>);
+const MACRO: &[u8] = b"[attr]";
+
+/// The owner's drivers for one repository.
+pub struct Drivers {
+    /// The attributes that switch one on, without those that have been seen in use.
+    unused: BTreeSet<Vec<u8>>,
+    used: BTreeSet<Vec<u8>>,
+    /// Each macro's name, with the attributes that it stands for.
+    macros: Vec<(Vec<u8>, Vec<Vec<u8>>)>,
+}
 
 impl Permit {
-    /// The drivers that the owner's git has in every repository. If its config cannot be read, nothing may be written anyway.
-    pub fn owners_drivers(&self) -> Drivers {
-        Drivers(user_config::load(self.disk).map(|config| config.drivers).unwrap_or_default())
+    /// The drivers of the user's config and of `configs`, which are a repository's. If one cannot be read, nothing may be written anyway.
+    pub fn owners_drivers(&self, configs: &[PathBuf]) -> Drivers {
+        let own = configs.iter().flat_map(|config| ConfigSummary::of(config.clone(), self.disk).ok());
+        let summaries: Vec<ConfigSummary> = own.chain(user_config::load(self.disk).ok()).collect();
+        let unused = summaries.iter().flat_map(|summary| summary.drivers.iter().cloned()).collect();
+        let mut drivers = Drivers { unused, used: BTreeSet::new(), macros: Vec::new() };
+        for file in summaries.iter().flat_map(|summary| &summary.attribute_files) {
+            if drivers.has_unused() {
+                let content = read_judged_part(&resolve(Path::new("/"), file), Guarded::Attributes, self.disk);
+                drivers.note_use_in(&content.unwrap_or_default());
+            }
+        }
+        drivers
     }
 }
 
 impl Drivers {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn has_unused(&self) -> bool {
+        !self.unused.is_empty()
     }
 
-    /// Fails if the attributes `new` have a line with one of these drivers that `old` lacks.
-    pub fn check_none_added(&self, old: &[u8], new: &[u8]) -> Verdict {
-        let known: BTreeSet<_> = self.lines_in(old).collect();
-        match self.lines_in(new).find(|line| !known.contains(line)) {
-            Some((_, driver)) => Err(format!(
-                "a program may not add, change or drop a line with {}: your own git config has a command for that, which could \
-                 load a program's code from the work tree",
+    pub fn used(&self) -> impl Iterator<Item = String> {
+        self.used.iter().map(|driver| String::from_utf8_lossy(driver).into_owned())
+    }
+
+    /// Takes in `attributes` that are in force, and that no program could have written freely.
+    pub fn note_use_in(&mut self, attributes: &[u8]) {
+        for line in attributes.split(|byte| *byte == b'\n') {
+            let mut words = words(line);
+            let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with(b"#")) else { continue };
+            match pattern.strip_prefix(MACRO) {
+                Some(name) => self.macros.push((name.into(), words.map(Vec::from).collect())),
+                None => {
+                    for driver in self.switched_on_by(words.collect()) {
+                        self.used.extend(self.unused.take(&driver));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Fails if `attributes` could switch on a driver that is not in use.
+    pub fn check_none_is_switched_on(&self, attributes: &[u8]) -> Verdict {
+        // An attribute can follow a quoted pattern without a space.
+        let mentioned = attributes.split(|byte| b"\n\"".contains(byte)).flat_map(words);
+        match self.switched_on_by(mentioned.collect()).first() {
+            Some(driver) => Err(format!(
+                "a program may not switch on {}, which this repository does not use: your own git would run its command, and that \
+                 could load a program's code from the work tree",
                 shown(driver)
             )),
             None => Ok(()),
         }
     }
 
-    /// A checkout removes a file before it writes the new one, and must not stop in between. So no such line may go either.
-    pub(super) fn check_lines_stay(&self, old: &[u8], new: &[u8]) -> Verdict {
-        self.check_none_added(old, new).and_then(|()| self.check_none_added(new, old))
-    }
-
-    /// Each line that names a driver, with that driver. An attribute can follow a quoted pattern without a space.
-    fn lines_in<'a>(&'a self, attributes: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        attributes.split(|byte| *byte == b'\n').filter_map(|line| {
-            let mut words = line.split(|byte| b" \t\r\0".contains(byte));
-            let driver = words.find_map(|word| self.0.iter().find(|driver| word.ends_with(driver)))?;
-            Some((line.trim_ascii_end(), &driver[..]))
-        })
+    /// The unused drivers among `attributes`, and in the macros that those name.
+    fn switched_on_by<'a>(&'a self, mut attributes: BTreeSet<&'a [u8]>) -> Vec<Vec<u8>> {
+        let mut unexpanded: Vec<_> = self.macros.iter().collect();
+        while let Some(position) = unexpanded.iter().position(|(name, _)| attributes.contains(&name[..])) {
+            attributes.extend(unexpanded.swap_remove(position).1.iter().map(Vec::as_slice));
+        }
+        self.unused.iter().filter(|driver| attributes.contains(&driver[..])).cloned().collect()
     }
 }
 
-/// The attributes for which `config` has a command. They are as the file has them, so they need escaping for a terminal.
-pub fn drivers_in(config: &[u8]) -> Vec<String> {
-    let attributes = parse(config).unwrap_or_default().into_iter().filter_map(|setting| attribute_for(&setting));
-    attributes.map(|attribute| String::from_utf8_lossy(&attribute).into_owned()).collect()
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|byte| b" \t\r\0".contains(byte)).filter(|word| !word.is_empty())
 }
 
-/// The attribute that makes git run the command of `setting`, if there is one. git-lfs has rules of its own.
+/// The attribute that makes git run the command of `setting`, if that counts as a driver. git-lfs has rules of its own.
+///
+/// Even `git status` runs a filter. A command for diffs or merges counts only if it is known to look in the work tree.
 pub(super) fn attribute_for(setting: &Setting) -> Option<Vec<u8>> {
     let Name { section, subsection, key } = setting.split_name();
-    let has_command = matches!(
-        (section, key),
-        ("filter", "clean" | "smudge" | "process") | ("diff", "command" | "textconv") | ("merge", "driver")
-    );
-    let is_harmless = setting
-        .value
-        .as_deref()
-        .is_none_or(|command| command.starts_with(b"git-lfs ") || matches!(command, b"" | b"true" | b"false" | b"cat"));
-    Some([section.as_bytes(), b"=", subsection?].concat()).filter(|_| has_command && !is_harmless)
+    let command = String::from_utf8_lossy(setting.value.as_deref()?);
+    let is_driver = match (section, key) {
+        ("filter", "clean" | "smudge" | "process") => {
+            let program =
+                command.strip_prefix("/usr/local/bin/").or(command.strip_prefix("/usr/bin/")).unwrap_or(&command);
+            !(["git-lfs ", "git lfs "].iter().any(|lfs| program.starts_with(lfs)) || matches!(program, "" | "cat"))
+        }
+        ("diff", "command" | "textconv") | ("merge", "driver") => {
+            command.starts_with("npx ") || CodeSetting::of(setting).is_some_and(|code| code.is_relative())
+        }
+        _ => false,
+    };
+    Some([section.as_bytes(), b"=", subsection?].concat()).filter(|_| is_driver)
 }

@@ -5,6 +5,8 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use super::config::parse;
+
 /// Any other attribute may be `filter`, or a macro of the owner's that sets it.
 const PLAIN_ATTRIBUTES: &str = "binary conflict-marker-size crlf delta diff encoding eol export-ignore export-subst \
     gitlab-generated gitlab-language ident merge text whitespace working-tree-encoding";
@@ -14,13 +16,27 @@ pub fn may_change_any_filter(old: &[u8], new: &[u8]) -> bool {
     !filter_lines(old).eq(filter_lines(new))
 }
 
-/// Whether the change from `old` to `new` could change the filter of one of `files`. Later lines win, so their order counts too.
+/// Whether the change from `old` to `new` could change the filter of one of `files`, which are given from the attributes' own folder.
+/// Later lines win, so their order counts too.
 pub fn may_change_filter_of(files: &[PathBuf], old: &[u8], new: &[u8]) -> bool {
-    let names = files.iter().filter_map(|file| file.file_name());
-    let names: Vec<Vec<u8>> = names.map(|name| name.as_encoded_bytes().to_ascii_lowercase()).collect();
-    let endings: HashSet<&[u8]> = names.iter().flat_map(|name| (0..=name.len()).map(|start| &name[start..])).collect();
-    let may_match = |line: &&[u8]| endings.contains(&*required_ending(line).to_ascii_lowercase());
+    let paths: Vec<Vec<u8>> =
+        files.iter().map(|file| file.as_os_str().as_encoded_bytes().to_ascii_lowercase()).collect();
+    let starts: HashSet<&[u8]> = paths.iter().flat_map(|path| (0..=path.len()).map(|end| &path[..end])).collect();
+    let endings: HashSet<&[u8]> = paths.iter().flat_map(|path| (0..=path.len()).map(|start| &path[start..])).collect();
+    let may_match = |line: &&[u8]| {
+        let [start, ending] = fixed_parts(line).map(<[u8]>::to_ascii_lowercase);
+        starts.contains(&*start) && endings.contains(&*ending)
+    };
     !filter_lines(old).filter(may_match).eq(filter_lines(new).filter(may_match))
+}
+
+/// Whether a config that goes from `old` to `new` could make a pattern of attributes match other files.
+pub fn changes_case_of_patterns(old: &[u8], new: &[u8]) -> bool {
+    let [before, after] = [old, new].map(|config| {
+        let settings = parse(config).unwrap_or_default();
+        settings.iter().rfind(|setting| setting.name == b"core.ignorecase").is_some_and(|setting| !setting.is_off())
+    });
+    before != after
 }
 
 fn filter_lines(attributes: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -50,10 +66,14 @@ fn is_plain_attribute(word: &[u8]) -> bool {
     name.starts_with("linguist-") || PLAIN_ATTRIBUTES.split(' ').any(|plain| plain == name)
 }
 
-/// What a file's name must end in to match the line's pattern: `.png` for `art/*.png`.
-fn required_ending(line: &[u8]) -> &[u8] {
+/// What a path must start and end with to match the line's pattern: `art/` and `.png` for `art/*.png`. A pattern with no slash
+/// matches in any folder.
+fn fixed_parts(line: &[u8]) -> [&[u8]; 2] {
     let pattern = words(line).next().filter(|_| !is_unusual(line)).unwrap_or_default();
-    pattern.rsplit(|byte| !byte.is_ascii() || br"*?]\/".contains(byte)).next().unwrap_or_default()
+    let is_special = |byte: &u8| !byte.is_ascii() || br"*?[]\".contains(byte);
+    let start = pattern.split(is_special).next().filter(|start| start.contains(&b'/')).unwrap_or_default();
+    let ending = pattern.rsplit(|byte| is_special(byte) || *byte == b'/').next().unwrap_or_default();
+    [start.strip_prefix(b"/").unwrap_or(start), ending]
 }
 
 #[cfg(test)]
@@ -69,7 +89,9 @@ mod tests {
         for line in [
             "* filter=lfs",
             "*.KEY\ttext filter=lfs",
-            "app/** large",
+            "App/** large",
+            "s* filter=lfs",
+            "**/app/server.key filter=lfs",
             "/app/server.ke[y] -filter",
             r#""server\056key" filter=lfs"#,
             "[attr]text diff",
@@ -87,9 +109,14 @@ mod tests {
     #[test]
     fn lines_for_other_files_or_plain_attributes_do_not() {
         let old = "*.key -filter\n";
-        for line in
-            ["art/*.png filter=lfs -text", "* text=auto eol=lf -diff", " # * filter=lfs", "* linguist-vendored", ""]
-        {
+        for line in [
+            "*.png filter=lfs -text",
+            "assets/** filter=lfs",
+            "* text=auto eol=lf -diff",
+            " # * filter=lfs",
+            "* linguist-vendored",
+            "",
+        ] {
             assert!(!changes_key(old, &format!("{line}\r\n*.key -filter\r\n")), "{line:?}");
         }
     }

@@ -108,15 +108,19 @@ pub fn lfs_config_in_force(index: &[u8]) -> LfsConfigIds {
         .collect()
 }
 
-/// The path and id of each `.gitattributes` that the index `new` has, and `old` does not.
-pub fn attributes_staged(old: &[u8], new: &[u8]) -> Vec<(PathBuf, Vec<u8>)> {
-    let in_index = |index| -> BTreeSet<(PathBuf, Vec<u8>)> {
-        let records = ID_SIZES.into_iter().flat_map(|id_size| records_in(index, id_size));
-        let attributes = records.filter(|record| record.is_entry && record.path.ends_with(b".gitattributes"));
-        attributes.map(|record| (tidied(&record.path), record.ids.into())).collect()
-    };
-    let in_new = in_index(new);
-    if in_new.is_empty() { Vec::new() } else { in_new.difference(&in_index(old)).cloned().collect() }
+/// The path and id of each `.gitattributes` in `index`.
+pub fn attributes_in(index: &[u8]) -> BTreeSet<(PathBuf, Vec<u8>)> {
+    let records = ID_SIZES.into_iter().flat_map(|id_size| records_in(index, id_size));
+    let is_attributes =
+        |record: &Record<'_>| record.path.rsplit(|byte| *byte == b'/').next() == Some(b".gitattributes");
+    let attributes = records.filter(|record| record.is_entry && is_attributes(record));
+    attributes.map(|record| (tidied(&record.path), record.ids.into())).collect()
+}
+
+/// Those that the index `new` has, and `old` does not.
+pub fn attributes_staged(old: &[u8], new: &[u8]) -> BTreeSet<(PathBuf, Vec<u8>)> {
+    let in_new = attributes_in(new);
+    if in_new.is_empty() { in_new } else { &in_new - &attributes_in(old) }
 }
 
 /// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.

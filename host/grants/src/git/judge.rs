@@ -37,6 +37,9 @@ impl Permit {
         new: &[u8],
     ) -> Result<(), Refusal> {
         let folder = host.parent().unwrap_or(host);
+        if matches!(kind, Guarded::Attributes | Guarded::LfsConfig) {
+            self.as_refusal(lfs::check_is_no_link(new), host, asked)?;
+        }
         // A branch may be named like any other guarded file.
         if kind != Guarded::Head || is_a_repositorys_reference(host, &fold(host), self.disk) {
             self.as_refusal(references::check(new, kind.judged_bytes()), host, asked)?;
@@ -48,9 +51,7 @@ impl Permit {
         let verdict = match kind {
             Guarded::Config => settings::check(self, host, old, new),
             Guarded::Head => check_head(folder, old, new, self.disk),
-            Guarded::Attributes => {
-                lockable::check_attributes(old, new).and_then(|()| self.owners_drivers().check_lines_stay(old, new))
-            }
+            Guarded::Attributes => lockable::check_attributes(old, new),
             _ if new.is_empty() => Ok(()),
             Guarded::LfsConfig if old == new => Ok(()),
             Guarded::LfsConfig => lfs::check_config(new),

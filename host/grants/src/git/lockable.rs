@@ -10,14 +10,13 @@ use creel_core::path::fold;
 use super::bare::is_repository;
 use super::config_summary::ConfigSummary;
 use super::layout::is_git_folder;
-use super::lfs::{check_is_no_link, lockable_lines};
+use super::lfs::lockable_lines;
 use super::user_config;
 use super::verdict::Verdict;
 use crate::{Disk, Permit};
 
 /// A `.gitattributes`, or a repository's `info/attributes`.
 pub(super) fn check_attributes(old: &[u8], new: &[u8]) -> Verdict {
-    check_is_no_link(new)?;
     if lockable_lines(old) == lockable_lines(new) {
         return Ok(());
     }

@@ -42,13 +42,13 @@ mod verdict;
 pub(crate) use bare::steers_a_bare_repository;
 pub use bare::{STEERING, can_steer_git, is_head_of_a_repository, is_repository};
 pub use code_settings::{CodeSetting, unprotected_code_settings};
-pub use drivers::drivers_in;
-pub use filters::{may_change_any_filter, may_change_filter_of};
+pub use drivers::Drivers;
+pub use filters::{changes_case_of_patterns, may_change_any_filter, may_change_filter_of};
 pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstByte, Guarded};
 pub use index_paths::{
-    Remembered, attributes_staged, have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed,
-    paths_gained, remembered_files, tracked_paths,
+    Remembered, attributes_in, attributes_staged, have_same_entries, lfs_config_in_force, lfs_configs_gained,
+    paths_changed, paths_gained, remembered_files, tracked_paths,
 };
 pub(crate) use layout::{Entry, classify, has_refused_name};
 pub use layout::{

@@ -168,7 +168,8 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
     }
     if let ("remote", Some(name)) = (section, subsection) {
         // Git takes the name of a remote that has no URL for its URL.
-        remotes::check_name_or_url(permit, name)?;
+        remotes::check_name_or_url(permit, name)
+            .map_err(|why| format!("name it with letters, digits and ._- alone, or else {why}"))?;
     }
     match (section, subsection, key) {
         ("advice" | "color", _, _) => Ok(()),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, within};
-use creel_grants::git::{Guarded, Remembered, followed, remembered_files};
+use creel_grants::git::{Guarded, Remembered, remembered_files};
 
 use super::files::{Files, HiddenInIndex};
 use crate::disk::trail;
@@ -25,7 +25,10 @@ impl Files {
     pub fn stand_in_for(&self, path: &GuestPath) -> Option<StandIn> {
         let (_, host) = self.permit.mounts().locate(path)?;
         let work_tree = host.ancestors().skip(1).find(|folder| self.stat_unjudged(&folder.join(".git")).is_some())?;
-        let index = trail(&self.readable_git_folder_of(work_tree)?.join("index")).real;
+        let index = trail(&self.git_folder_of(work_tree)?.join("index")).real;
+        if !self.permit.may_read(&index) || !self.permit.may_read(&work_tree.join(".git")) {
+            return None;
+        }
         let about = self.stat_unjudged(&index)?;
         let hidden = self.hidden_in_index(work_tree, &index, &about)?;
         let (first, file) = hidden.range(host.clone()..).next().filter(|(first, _)| within(first, &host))?;
@@ -37,13 +40,15 @@ impl Files {
         (file.size > 0 && i64::try_from(file.modified.as_secs()).ok()? < about.mtime()).then_some(StandIn::File(*file))
     }
 
-    /// Where the `.git` in `work_tree` leads, if the caller may read that and its index.
-    pub(super) fn readable_git_folder_of(&self, work_tree: &Path) -> Option<PathBuf> {
+    /// Where the `.git` in `work_tree` leads, if there is one.
+    pub(super) fn git_folder_of(&self, work_tree: &Path) -> Option<PathBuf> {
         let dot_git = work_tree.join(".git");
+        self.stat_unjudged(&dot_git)?;
         let pointer = self.guarded_start(&dot_git, Guarded::GitFile).ok()?;
-        let git_folder = if pointer.is_empty() { dot_git.clone() } else { followed(work_tree, &pointer) };
-        let may_read = self.permit.may_read(&trail(&git_folder.join("index")).real) && self.permit.may_read(&dot_git);
-        may_read.then(|| trail(&git_folder).real)
+        if pointer.is_empty() {
+            return Some(trail(&dot_git).real);
+        }
+        self.targets_of_pointer(work_tree, &pointer).into_iter().find(|folder| self.stat_unjudged(folder).is_some())
     }
 
     /// Git asks about each hidden file in turn, so the last index that was read is kept.

@@ -63,11 +63,8 @@ impl Files {
         new.whole.as_ref().map_or(Ok(()), |whole| self.check_objects(view, kind, host, whole, asked))?;
         if kind == Guarded::Index {
             self.check_lfs_configs_in_index(view, host, [&old.start, &new.start], asked)?;
-            self.check_filters_in_index(view, host, &new.start, asked)?;
         }
-        if kind == Guarded::Attributes {
-            self.check_filters_in_attributes(host, [&old.start, &new.start], asked)?;
-        }
+        self.check_attributes(view, kind, host, [&old.start, &new.start], asked)?;
         self.check_keeps_place(kind, host, [&old.start, &new.start], asked)?;
         self.check_tracks_nothing_hidden(kind, host, [&old.start, &new.start], asked)
     }

@@ -5,21 +5,21 @@
 //!
 //! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `git_quarantine`, `resolve`,
 //! `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`, `git_place`, `git_link`, `git_worktree`, `git_hidden`,
-//! `git_stand_in`, `git_blobs`, `git_lfs`, `git_filters`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `git_copy`, `replace`,
-//! `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for merges, `undo_check` for
-//! undo, `wasi` for guests and `native` for programs.
+//! `git_stand_in`, `git_blobs`, `git_lfs`, `git_attributes`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `git_copy`,
+//! `replace`, `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for merges,
+//! `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
 mod error;
 mod file;
 mod files;
+mod git_attributes;
 mod git_blobs;
 mod git_bytes;
 mod git_caches;
 mod git_copy;
 mod git_file;
-mod git_filters;
 mod git_hidden;
 mod git_lfs;
 mod git_link;

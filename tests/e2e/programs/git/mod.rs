@@ -1,5 +1,6 @@
 //! Real git works for a confined program, and git outside the sandbox then runs none of its code.
 
+mod attributes;
 mod caches;
 mod hidden;
 mod lfs;

@@ -353,26 +353,3 @@ fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
     works(&world, "echo > notes.toml; echo > tools/other; ln -s testing .git/tAAAAAA");
     works(&world, "rm .git/tAAAAAA");
 }
-
-#[test]
-fn a_program_cannot_switch_on_a_driver_that_the_owner_has_for_every_repository() {
-    let world = world();
-    let setup = "git init -q; git config --global filter.tidy.clean 'python3 -m json.tool'
-        git config --global diff.show.textconv 'npx show'; git config --global merge.ours.driver true
-        mkdir data; echo '*.json filter=tidy' > data/.gitattributes; commit a one";
-    outside(&world, setup).ok();
-    let mut session = world.session(&[]);
-    for script in [
-        "echo 'a filter=tidy' > .gitattributes",
-        r#"printf '"a"diff=sh' > .gitattributes; printf 'ow\0' >> .gitattributes"#,
-        "echo '[attr]neat filter=tidy' > .git/info/attributes",
-        "git update-index --add --cacheinfo 100644,$(echo 'a filter=tidy' | git hash-object -w --stdin),.gitattributes",
-        "rm data/.gitattributes",
-    ] {
-        session.exec(script).fails(&["your own git config has a command for that"]);
-    }
-    works(
-        &world,
-        "echo 'a merge=ours diff=python filter=tidy2' | tee .gitattributes >> data/.gitattributes; git add .; commit b two",
-    );
-}

@@ -158,7 +158,7 @@ fn nothing_is_planted_in_the_folders_that_a_session_with_more_authority_shares()
             "echo true > .git/hooks/pre-push",
             "git config core.fsmonitor ./payload",
             "git init -q --bare ../bare.git",
-            "mv $HOME/bare.git ..",
+            "mv $HOME/bare.git ../moved.git",
             "cp -r .git/HEAD .git/objects .git/refs .",
             "echo 'gitdir: ../two/.git' > origin",
         ] {
