@@ -332,3 +332,8 @@ fn the_next_command_sees_a_disk_that_was_mounted_in_the_workspace() {
     Running::of(world.command("/usr/bin/nsenter").args(mount)).finish().ok();
     assert_eq!(session.exec("ls disk; cat disk/new").ok(), "new\ntext\n");
 }
+
+#[test]
+fn a_chmod_says_so_if_it_keeps_a_right_of_the_owners() {
+    holds(&world().exec("mkdir ~/a; chmod 555 ~/a").text, &["has kept some of the owner's rights"]);
+}

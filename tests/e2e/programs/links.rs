@@ -60,7 +60,65 @@ fn a_link_in_home_may_lead_anywhere_and_gives_nothing_more() {
     assert_eq!(session.exec(&format!("{links} && cat package/main null")).ok(), "linked\n");
     session.exec("cat ~/.env").fails(&["it is hidden"]);
     session.exec("cat ~/outside").fails(&["No such file"]);
-    session.exec("mv ~/outside .").fails(&["in its own mount"]);
+    for script in ["mv ~/outside .", "mkdir ~/folder; cp -P ~/outside ~/folder; mv ~/folder ."] {
+        session.exec(script).fails(&["in its own mount"]);
+    }
+    let targets = "cd; ln -s ~/a one; ln -s ../../output two; readlink one two";
+    assert_eq!(session.exec(targets).ok(), "/run/creel/home/a\n../../output\n");
+}
+
+#[test]
+fn no_link_in_a_grant_leads_through_one_in_home() {
+    let world = world();
+    let grants = json!({ "grants": { "fs": [{ "host": world.host(""), "guest": "/all", "access": "write" }] } });
+    let world = world.defaults(grants);
+    let mut session = world.session(&[]);
+    session.exec("ln -s /usr/bin/true ~/hop").ok();
+    let hop = world.snapshot("home/scratch").into_keys().find(|path| path.ends_with("hop")).unwrap();
+    let from_the_top = hop.strip_prefix(world.path("")).unwrap().display();
+    session.exec(&format!("ln -s {from_the_top} /all/planted")).fails(&["inside its own mount"]);
+}
+
+/// Has a program open `file` by the redirection `how`, runs `outside`, and then has it run `then`.
+fn meanwhile(world: &World, how: &str, outside: impl Fn(), then: &str) -> super::Outcome {
+    let mut session = world.session(&[]);
+    let script = format!("exec 6{how} file; touch up; until test -e go; do sleep 0.02; done; {then}");
+    session.begin("exec", json!({ "command": script }));
+    eventually(|| world.path("ws/up").exists());
+    outside();
+    world.write("ws/go", "");
+    let outcome = session.outcome();
+    session.end();
+    outcome
+}
+
+#[test]
+fn a_write_does_not_reach_a_hard_link_that_was_made_after_the_file_was_opened() {
+    let world = world();
+    let link = || std::fs::hard_link(world.path("ws/file"), world.path("snapshot")).unwrap();
+    meanwhile(&world, ">", link, "echo later >&6").fails(&["has been given another hard link"]);
+    assert_eq!(world.read("snapshot").unwrap(), "");
+}
+
+#[test]
+fn an_open_file_that_has_lost_its_name_shows_nothing_that_is_written_under_another() {
+    let world = with_a_hard_linked_file();
+    let fill_in = || {
+        std::fs::remove_file(world.path("ws/file")).unwrap();
+        world.write("outside", "marker");
+    };
+    assert!(!meanwhile(&world, "<", fill_in, "cat <&6").fails(&["it has been moved"]).text.contains("marker"));
+}
+
+#[test]
+fn a_write_to_a_file_that_the_owner_has_renamed_is_recorded_and_undone_under_the_new_name() {
+    let world = world();
+    world.write("ws/file", "original\n");
+    let rename = || std::fs::rename(world.path("ws/file"), world.path("ws/renamed")).unwrap();
+    meanwhile(&world, "<>", rename, "echo XX >&6").ok();
+    holds(&super::life::audit(&world)[0]["written"].to_string(), &["ws/renamed"]);
+    world.creel(&["undo"]).ok();
+    assert_eq!(world.read("ws/renamed").unwrap(), "original\n");
 }
 
 fn with_a_hard_linked_file() -> World {

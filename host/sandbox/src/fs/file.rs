@@ -32,13 +32,13 @@ pub(super) struct Status {
     pub usage: Option<Arc<FolderUsage>>,
     /// Whether it was opened by a guarded name. `host` follows only this call's moves, so it cannot say that for good.
     pub was_guarded: bool,
-    /// Whether it had other hard links when it was opened.
-    pub had_other_names: bool,
+    /// Its [`size_and_time`] when it was opened, if it had other hard links then.
+    pub shared_as: Option<(u64, i64, i64)>,
 }
 
 impl Status {
     pub fn named(host: PathBuf) -> Self {
-        Self { stage: Stage::Named, host, usage: None, was_guarded: false, had_other_names: false }
+        Self { stage: Stage::Named, host, usage: None, was_guarded: false, shared_as: None }
     }
 }
 
@@ -148,6 +148,14 @@ impl Changing {
             }
         }
     }
+}
+
+pub(super) fn has_other_names(found: &Metadata) -> bool {
+    found.is_file() && found.nlink() > 1
+}
+
+pub(super) fn size_and_time(found: &Metadata) -> (u64, i64, i64) {
+    (found.len(), found.mtime(), found.mtime_nsec())
 }
 
 pub(super) fn is_same_file(one: &Metadata, other: &Metadata) -> bool {

@@ -5,11 +5,12 @@
 
 use std::io::Read;
 
-use cap_std::fs::{Metadata, MetadataExt};
+use cap_std::fs::Metadata;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
+use super::file::has_other_names;
 use super::files::Files;
 use super::replace::{inherit, inherit_mode, rename_over};
 use super::resolve::Location;
@@ -59,8 +60,4 @@ impl Files {
         }
         Ok(())
     }
-}
-
-fn has_other_names(found: &Metadata) -> bool {
-    found.is_file() && found.nlink() > 1
 }

@@ -7,7 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::{FileOp, Mount, MountKind};
+use creel_grants::{FileOp, Mount, MountKind, Trail};
 use rustix::io::Errno;
 
 use super::error::Result;
@@ -22,10 +22,8 @@ impl Files {
         let (_hold, location) = self.hold_name(path, FileOp::Write)?;
         // To a guest an absolute target is a guest path, and on the host it would mean another file.
         let target = match self.permit.mounts().locate(&GuestPath::new(target)) {
+            _ if location.mount.kind == MountKind::ProgramHome => target.into(),
             Some((_, host)) if target.is_absolute() && self.is_installed_program(&host) => host,
-            Some((mount, _)) if location.mount.kind == MountKind::ProgramHome && mount != location.mount => {
-                target.into()
-            }
             Some((_, host)) if target.is_absolute() => relative(&location.host, &host),
             _ => target.into(),
         };
@@ -82,7 +80,14 @@ impl Files {
             judge_end(&leads_to)?;
             // Builds link to folders, to other links, and to what they have yet to make.
             if self.permit.is_for_programs() {
-                let real = trail_for(&self.permit, &leads_to).real;
+                let Trail { real, links, .. } = trail_for(&self.permit, &leads_to);
+                // A grant may hold creel's home. A link in a scratch folder there could be aimed elsewhere afterwards.
+                let is_in_another_scratch = |host: &PathBuf| {
+                    self.permit.mounts().holding(host).is_some_and(|inner| inner.kind.is_scratch() && inner != mount)
+                };
+                if links.iter().any(is_in_another_scratch) {
+                    return forbid("a link must lead to something inside its own mount");
+                }
                 if !self.is_installed_program(&real) {
                     let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
                     let is_scratch = self.permit.mounts().holding(&real).is_some_and(|inner| inner.kind.is_scratch());

@@ -23,6 +23,9 @@ use crate::layers::Extent;
 
 const LEFT_OUT: &str = "creel has left some bits out of a chmod. It sets no set-id or sticky bit, and gives other users no new right to \
     write, or to enter a folder that holds hidden files";
+const KEPT_ON: &str = "creel has kept some of the owner's rights in a chmod. It must be able to read git's settings and to list every \
+    folder, and to write those in $HOME, /tmp and /data";
+const OWNERS_RIGHTS: u32 = 0o700;
 const ALL_BITS: u32 = 0o7777;
 const OWNER_READS: u32 = 0o400;
 const OTHERS_WRITE: u32 = 0o022;
@@ -67,6 +70,9 @@ impl Files {
             if asked & !mode.bits() != 0 {
                 self.footprint.note(LEFT_OUT);
             }
+            if mode.bits() & !asked & OWNERS_RIGHTS != 0 {
+                self.footprint.note(KEPT_ON);
+            }
             Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
         })?;
         self.record_written(&location.host);
@@ -105,7 +111,7 @@ impl Files {
     /// The mode that a folder at `host` may be given. If creel could not list it, it would count as empty, and the
     /// links in it would no longer protect what they lead to.
     pub(super) fn folder_mode(&self, host: &Path, wanted: u32) -> Mode {
-        let owners_rights = if self.usage_of(host).is_some() { 0o700 } else { 0o500 };
+        let owners_rights = if self.usage_of(host).is_some() { OWNERS_RIGHTS } else { 0o500 };
         Mode::from_raw_mode(plain_mode(wanted) | owners_rights)
     }
 }

@@ -5,33 +5,59 @@
 use std::ffi::OsStr;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::within;
 use creel_grants::{FileOp, REPLACEMENT_NAME};
 
 use super::error::Result;
-use super::file::File;
+use super::file::{File, has_other_names, is_same_file, size_and_time};
 use super::files::Files;
 use crate::disk::trail;
+
+/// The new name may be a hidden one, so it is not given.
+const MOVED: &str = "since it was opened, it has been moved to where that may not be allowed; open it again";
 
 impl Files {
     /// Call it before a write, and after a read: what was read may have been written just after a move.
     pub fn check_where_it_lies(&self, file: &File, op: FileOp) -> Result {
-        if let Some(now) = last_path_of(file)? {
-            if now == file.status.lock().host || self.is_creels_own_name(&now) {
-                return Ok(());
-            }
-            let allows = |mount| self.permit.check_file(op, mount, &now, &file.path).is_ok();
-            let is_judged_by_content = || self.permit.guarded(&now).is_some() || self.permit.locked_by(&now).is_some();
-            if self.permit.mounts().holding(&now).is_some_and(allows) && !(op.changes() && is_judged_by_content()) {
-                return self.check_held_by_no_other(op, &now, &file.path);
-            }
+        let forbid = |reason| Err(self.forbid(format_args!("{} {}", op.verb(), file.path), reason));
+        let open = Metadata::from_file(file.handle())?;
+        let Some(now) = last_path_of(file, &open, op)? else { return forbid(MOVED) };
+        if self.is_creels_own_name(&now) {
+            return Ok(());
         }
-        // The new name may be a hidden one, so it is not given.
-        let reason = "since it was opened, it has been moved to where that may not be allowed; open it again";
-        Err(self.forbid(format_args!("{} {}", op.verb(), file.path), reason))
+        if op.changes() && has_other_names(&open) {
+            return forbid(
+                "since it was opened, it has been given another hard link, which must not change too; open it again",
+            );
+        }
+        if now == file.status.lock().host {
+            return Ok(());
+        }
+        let allows = |mount| self.permit.check_file(op, mount, &now, &file.path).is_ok();
+        let is_judged_by_content = || self.permit.guarded(&now).is_some() || self.permit.locked_by(&now).is_some();
+        if !self.permit.mounts().holding(&now).is_some_and(allows) || (op.changes() && is_judged_by_content()) {
+            return forbid(MOVED);
+        }
+        self.check_held_by_no_other(op, &now, &file.path)?;
+        if op.changes() {
+            self.follow_move(file, now);
+        }
+        Ok(())
+    }
+
+    /// Makes the audit record, undo and the quotas go by the file's new name.
+    fn follow_move(&self, file: &File, now: PathBuf) {
+        self.record_written(&now);
+        let mut status = file.status.lock();
+        status.usage = self.usage_of(&now).cloned();
+        let earlier = std::mem::replace(&mut status.host, now);
+        drop(status);
+        if let Some(keeper) = file.kept_by.get() {
+            keeper.close(&earlier);
+        }
     }
 
     /// A draft keeps files in its own folder, and a merge or an undo renames the files that it replaces.
@@ -41,17 +67,14 @@ impl Files {
     }
 }
 
-/// The file's path, or the one that it had when it was removed. `None` if it has lost its only name and gained another, which
-/// nothing tells.
-fn last_path_of(file: &File) -> Result<Option<PathBuf>> {
-    let (had_other_names, file) = (file.status.lock().had_other_names, file.handle());
-    let shown = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+/// The file's path, or the one that it had when it was removed. If it has lost that name and has another, nothing tells which.
+/// The result is then `None`, unless it had other names when it was opened, and `op` only reads what was there then.
+fn last_path_of(file: &File, open: &Metadata, op: FileOp) -> Result<Option<PathBuf>> {
+    let shown = std::fs::read_link(format!("/proc/self/fd/{}", file.handle().as_raw_fd()))?;
     let Some(removed) = shown.as_os_str().as_bytes().strip_suffix(b" (deleted)") else { return Ok(Some(shown)) };
-    let open = file.metadata()?;
-    let is_named_so =
-        shown.symlink_metadata().is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino()));
-    if is_named_so {
+    if shown.symlink_metadata().is_ok_and(|named| is_same_file(&Metadata::from_just_metadata(named), open)) {
         return Ok(Some(shown));
     }
-    Ok((open.nlink() == 0 || had_other_names).then(|| OsStr::from_bytes(removed).into()))
+    let reads_nothing_new = !op.changes() && file.status.lock().shared_as == Some(size_and_time(open));
+    Ok((open.nlink() == 0 || reads_nothing_new).then(|| OsStr::from_bytes(removed).into()))
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join, within};
-use creel_grants::{FileOp, Permit};
+use creel_grants::{FileOp, MountKind, Permit};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::{File, Status};
+use super::file::{File, Status, has_other_names, size_and_time};
 use super::files::Files;
 use super::open::{Open, Opened};
 use super::resolve::Place;
@@ -68,6 +68,10 @@ impl Files {
     pub fn link_target(&self, path: &GuestPath) -> Result<PathBuf> {
         let Place::Real(location) = self.resolve(path, FileOp::Stat, false)? else { return Err(Errno::INVAL.into()) };
         let target = location.parent()?.read_link_contents(location.name())?;
+        // There it is kept as the program spelt it.
+        if location.mount.kind == MountKind::ProgramHome {
+            return Ok(target);
+        }
         let leads_to = join(location.host.parent().unwrap_or(&location.host), &target);
         let leaves_for_another_mount =
             !within(&leads_to, &location.mount.host) && self.permit.mounts().holding(&leads_to).is_some();
@@ -98,7 +102,8 @@ impl Files {
         let file = open_without_links(&host)?;
         let found = Metadata::from_file(&file).ok().filter(|found| found.is_file() && found.len() > 0)?;
         self.record_read(&host);
-        let status = Status { had_other_names: found.nlink() > 1, ..Status::named(host) };
+        let status =
+            Status { shared_as: has_other_names(&found).then(|| size_and_time(&found)), ..Status::named(host) };
         Some((File::new(file, false, path, status), found))
     }
 

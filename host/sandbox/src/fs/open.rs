@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
 use creel_grants::git::{Guarded, is_cache};
 use rustix::io::Errno;
 
 use super::error::Result;
-use super::file::{File, Status};
+use super::file::{File, Status, has_other_names, size_and_time};
 use super::files::Files;
 use super::hold::Purpose;
 use super::own_locks::note_made_here;
@@ -184,8 +184,12 @@ impl Files {
             versions.read(&location.host, Some(&opened));
         }
         let was_guarded = changes && self.permit.guarded(&location.host).is_some();
-        let status =
-            Status { usage, was_guarded, had_other_names: opened.nlink() > 1, ..Status::named(location.host.clone()) };
+        let status = Status {
+            usage,
+            was_guarded,
+            shared_as: has_other_names(&opened).then(|| size_and_time(&opened)),
+            ..Status::named(location.host.clone())
+        };
         Ok(File::new(file, how.write, path, status))
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata};
 use creel_core::path::join;
+use creel_grants::MountKind;
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
@@ -106,9 +107,12 @@ impl Files {
         Ok(())
     }
 
-    /// A draft is like another disk, so a move into or out of it must be a copy. This error tells `mv` so.
+    /// A draft is like another disk, so a move into or out of it must be a copy. This error tells `mv` so. The same holds for `HOME`,
+    /// whose links have never been judged.
     pub(super) fn check_same_storage(&self, old: &Location<'_>, new: &Location<'_>) -> Result {
-        let is_same = self.permit.drafts_over(&old.host).last() == self.permit.drafts_over(&new.host).last();
+        let storage =
+            |at: &Location<'_>| (self.permit.drafts_over(&at.host).last(), at.mount.kind == MountKind::ProgramHome);
+        let is_same = storage(old) == storage(new);
         if is_same { Ok(()) } else { Err(Errno::XDEV.into()) }
     }
 

@@ -81,11 +81,12 @@ impl Files {
         if !file.writable {
             return Err(Errno::BADF.into());
         }
-        let status = file.status.lock().clone();
+        let mut status = file.status.lock().clone();
         // A program may have opened the file long before it was claimed or moved.
         if self.permit.is_for_programs() && status.stage == Stage::Named {
             self.check_held_by_no_other(FileOp::Write, &status.host, &file.path)?;
             self.check_where_it_lies(file, FileOp::Write)?;
+            status = file.status.lock().clone();
         }
         // What a guarded file's content means depends on where it is, so it must stay there until it has changed.
         let needs_judging =
