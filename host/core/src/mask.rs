@@ -20,8 +20,7 @@ pub struct Mask(Vec<Finder<'static>>);
 impl Mask {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
         let mut forms: Vec<String> = secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms_of(&s)).collect();
-        // Longest first, so that a secret which holds another is masked whole.
-        forms.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        forms.sort_by(|a, b| longest_first(a.as_bytes(), b.as_bytes()));
         forms.dedup();
         Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
     }
@@ -31,9 +30,13 @@ impl Mask {
         self.0.is_empty()
     }
 
-    /// Whether it masks all that `other` does.
-    pub fn covers(&self, other: &Self) -> bool {
-        other.0.iter().all(|theirs| self.0.iter().any(|own| own.needle() == theirs.needle()))
+    /// Masks all that either does.
+    #[must_use]
+    pub fn joined_with(&self, other: &Self) -> Self {
+        let mut forms = [&self.0[..], &other.0].concat();
+        forms.sort_by(|a, b| longest_first(a.needle(), b.needle()));
+        forms.dedup_by(|a, b| a.needle() == b.needle());
+        Self(forms)
     }
 
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
@@ -198,6 +201,11 @@ impl Mask {
             secret.find_iter(bytes).find(|start| *start < cut && cut < start + secret.needle().len())
         })
     }
+}
+
+/// In this order, a secret which holds another is masked whole.
+fn longest_first(one: &[u8], other: &[u8]) -> std::cmp::Ordering {
+    other.len().cmp(&one.len()).then_with(|| one.cmp(other))
 }
 
 /// What stands for `secret` in an answer.

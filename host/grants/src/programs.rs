@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use creel_core::config::Access;
 use creel_core::path::{PROGRAM_HOME, within};
-use creel_core::rules::{ProgramRule, ToolName};
+use creel_core::rules::{NetRule, ProgramRule, ToolName};
 
 use crate::layer::{Layer, Source};
 use crate::permit::Holder;
 use crate::protected::{guard_data, guard_repositories};
-use crate::{Authority, MountKind, Permit, Refusal};
+use crate::{Authority, Mount, MountKind, Permit, Refusal};
 
 impl Authority {
     /// The programs that every layer lists. It is only `*` if any may be started.
@@ -88,10 +89,17 @@ impl Permit {
             let name = layer.source.to_string();
             earlier.layers.iter().filter(move |other| other.source.to_string() == name)
         };
+        let (network, earlier_network) = (&self.config.network, &earlier.config.network);
+        // A mount that becomes writable in a draft gains a layer, which a running program's view does not watch.
+        let keeps_mount = |mount: &Mount| {
+            let writable = Some(Mount { access: Access::Write, ..mount.clone() }).filter(|_| self.drafts().is_empty());
+            self.mounts.iter().any(|now| now == mount || Some(now) == writable.as_ref())
+        };
         keeps_secrets
-            && self.config.network == earlier.config.network
+            && network.proxy == earlier_network.proxy
+            && earlier_network.hosts.iter().all(|(name, address)| network.hosts.get(name) == Some(address))
             && self.limits.programs.are_at_least(&earlier.limits.programs)
-            && earlier.mounts.iter().all(|mount| self.mounts.iter().any(|same| same == mount))
+            && earlier.mounts.iter().all(keeps_mount)
             && self.layers.iter().all(|layer| earlier_layer(layer).any(|was| keeps_all_of(layer, was)))
     }
 }
@@ -114,9 +122,11 @@ fn common_programs(layers: &[Arc<Layer>]) -> Vec<ProgramRule> {
 
 fn keeps_all_of(layer: &Layer, earlier: &Layer) -> bool {
     let holds = |outer: &PathBuf, inner: &PathBuf| within(inner, outer);
-    keeps_list(&layer.read, &earlier.read, holds)
+    // What may be written may be read.
+    let readable = layer.read.as_ref().map(|read| read.iter().chain(layer.write.iter().flatten()).cloned().collect());
+    keeps_list(&readable, &earlier.read, holds)
         && keeps_list(&layer.write, &earlier.write, holds)
-        && keeps_list(&layer.net, &earlier.net, PartialEq::eq)
+        && keeps_list(&layer.net, &earlier.net, NetRule::covers)
         && keeps_list(&layer.secrets, &earlier.secrets, PartialEq::eq)
         && keeps_list(&layer.programs, &earlier.programs, |rule, was| rule.covers(was.as_str()))
         && layer.blocks.iter().all(|block| earlier.blocks.iter().any(|was| was.covers_all_of(block)))

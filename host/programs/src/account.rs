@@ -97,7 +97,7 @@ impl Account {
     pub fn requests(&self) -> Result<Requests, String> {
         let cause = self.overseer.must_end();
         let allowance = self.overseer.allowance().filter(|_| cause.is_none());
-        let Allowance { permit, network, has_new_secrets } = allowance.ok_or_else(|| cause.unwrap_or_default())?;
+        let Allowance { permit, network, edited_config } = allowance.ok_or_else(|| cause.unwrap_or_default())?;
         let mut kept = self.requests.lock();
         if let Some((_, requests)) = kept.as_ref().filter(|(made_under, _)| Arc::ptr_eq(made_under, &permit)) {
             return Ok(requests.clone());
@@ -105,7 +105,7 @@ impl Account {
         let call = Call {
             permit: Some(permit.clone()),
             claims: self.claims.clone(),
-            has_new_secrets,
+            edited_config,
             footprint: self.footprint.clone(),
             ..Call::powerless(*permit.limits(), "".into())
         };

@@ -78,10 +78,8 @@ impl Compartment {
     /// `ended_programs` are the background ones of a compartment that this replaces. Their status and output can still be read.
     pub fn create(terms: &Terms, ended_programs: Vec<Arc<Program>>) -> Result<Self, Unavailable> {
         let permit = &terms.permit;
-        let limits = &permit.limits().programs;
         let namespaces = Arc::new(Namespaces::create()?);
-        let tmpfs_bytes = limits.write_bytes().min(limits.memory_bytes());
-        let handles = namespaces.mount_and_listen(tmpfs_bytes)?;
+        let handles = namespaces.mount_and_listen(Tmpfs::size_under(&permit.limits().programs))?;
         let runtime =
             tokio::runtime::Handle::try_current().map_err(|error| Unavailable::NoSetup(io::Error::other(error)))?;
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
@@ -98,7 +96,7 @@ impl Compartment {
             overlays,
             _watchdog: watchdog,
             proxy,
-            tmpfs: Arc::new(Tmpfs::new(handles.memory, tmpfs_bytes)),
+            tmpfs: Arc::new(Tmpfs::new(handles.memory)),
             idle_cgroup: IdleCgroup::default(),
             spill_folder: home_of(permit).parent().unwrap_or(Path::new("")).into(),
             permit: Mutex::new(permit.clone()),
@@ -113,6 +111,10 @@ impl Compartment {
             return true;
         }
         if !newer.keeps_all_of(permit) {
+            return false;
+        }
+        let [tmpfs_bytes, earlier_bytes] = [newer, permit].map(|permit| Tmpfs::size_under(&permit.limits().programs));
+        if tmpfs_bytes > earlier_bytes && self.namespaces.resize_tmpfs(tmpfs_bytes).is_err() {
             return false;
         }
         if !permit.keeps_all_of(newer) {

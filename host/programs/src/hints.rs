@@ -1,7 +1,7 @@
 //! Explains what the kernel refuses a program. creel sees no such attempt, so it goes by the words of the error.
 
 /// Each hint, after the errors that call for it.
-const HINTS: [(&[&str], &str); 4] = [
+const HINTS: [(&[&str], &str); 5] = [
     (
         &["No space left on device", "ENOSPC"],
         "$TMPDIR and /dev/shm together hold only the lower of grants.limits.programs.writeMb and memoryMb",
@@ -25,6 +25,10 @@ const HINTS: [(&[&str], &str); 4] = [
         ],
         "the sandbox has no DNS, and its only way out is the proxy in $HTTPS_PROXY, which carries HTTP and HTTPS alone. \
          Use a client that follows that variable, and for git an https remote",
+    ),
+    (
+        &["Connection refused", "ECONNREFUSED", "Couldn't connect to server", "Could not connect to server"],
+        "localhost is the sandbox's own. To reach a server on the machine, an owner gives it a name in network.hosts, and grants that",
     ),
 ];
 

@@ -3,7 +3,7 @@
 //! Bubblewrap makes them, since some systems let only that program do so. A child of creel then joins them, to mount
 //! what the programs will see and to open the proxy's port.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 use creel_core::path::SYSTEM_FOLDERS;
 use creel_core::text;
 use rustix::fs::{Gid, Mode, OFlags, Uid};
-use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
+use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive, mount_remount};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::move_into_link_name_space;
 
@@ -28,6 +28,8 @@ pub(crate) const VIEW: &str = "/view";
 pub(crate) const BARE_VIEW: &str = "/bare-view";
 pub(crate) const EMPTY: &str = "/empty";
 const MEMORY: &str = "/memory";
+/// `Tmpfs` tells by the time of access which files a program has read.
+const MEMORY_FLAGS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV).union(MountFlags::STRICTATIME);
 const SHARED_TMP: &str = "/memory/tmp";
 const SHARED_MEMORY: &str = "/memory/shm";
 
@@ -112,9 +114,7 @@ impl Namespaces {
     pub fn mount_and_listen(&self, memory_bytes: u64) -> Result<Handles, Unavailable> {
         // Open `/dev/fuse` here only to report its absence clearly. The child must open it again in the user namespace.
         open_fuse().map_err(Unavailable::NoFuse)?;
-        // A size of 0 would mean no limit.
-        let bytes = memory_bytes.max(1 << 20);
-        let memory_options = format!("size={bytes},nr_inodes={},mode=700\0", bytes / BYTES_PER_INODE);
+        let memory_options = format!("{},mode=700\0", size_options(memory_bytes));
         let mount_and_listen = || {
             self.enter_user_namespace()?;
             let fuse = open_fuse()?;
@@ -124,6 +124,17 @@ impl Namespaces {
         };
         // SAFETY: the closure makes only system calls.
         unsafe { child::run(mount_and_listen) }.map_err(Unavailable::NoSetup)
+    }
+
+    #[allow(unsafe_code)]
+    pub fn resize_tmpfs(&self, bytes: u64) -> io::Result<()> {
+        let options = CString::new(size_options(bytes))?;
+        let remount = || {
+            self.enter()?;
+            Ok(mount_remount(MEMORY, MEMORY_FLAGS, &*options)?)
+        };
+        // SAFETY: the closure makes only system calls.
+        unsafe { child::run(remount) }
     }
 
     /// Binds `/dev` and `TMPDIR` into the view. The FUSE server must already be running.
@@ -216,10 +227,15 @@ fn mount_view(fuse: &OwnedFd) -> io::Result<()> {
     Ok(mount(c"creel", VIEW, c"fuse", flags, as_c_text(&options)?)?)
 }
 
+fn size_options(bytes: u64) -> String {
+    // A size of 0 would mean no limit.
+    let bytes = bytes.max(1 << 20);
+    format!("size={bytes},nr_inodes={}", bytes / BYTES_PER_INODE)
+}
+
 /// Returns the root of the tmpfs.
 fn mount_memory(options: &CStr) -> io::Result<OwnedFd> {
-    // `Tmpfs` tells by the time of access which files a program has read.
-    mount(c"creel", MEMORY, c"tmpfs", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::STRICTATIME, options)?;
+    mount(c"creel", MEMORY, c"tmpfs", MEMORY_FLAGS, options)?;
     for folder in [SHARED_TMP, SHARED_MEMORY] {
         rustix::fs::mkdir(folder, Mode::RWXU)?;
     }

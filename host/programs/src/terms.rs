@@ -6,7 +6,7 @@ use std::sync::Arc;
 use creel_core::Mask;
 use creel_grants::Permit;
 use creel_sandbox::programs::Status;
-use creel_sandbox::{Author, Claims, Effects, Network, SecretsWatch};
+use creel_sandbox::{Author, Claims, ConfigWatch, Effects, Network};
 
 /// What the programs of one caller run under.
 pub struct Terms {
@@ -25,7 +25,7 @@ pub struct Terms {
 pub struct Allowance {
     pub permit: Arc<Permit>,
     pub network: Arc<Network>,
-    pub has_new_secrets: SecretsWatch,
+    pub edited_config: ConfigWatch,
 }
 
 /// The session's side of a running program. Its methods are called on plain threads, and may block briefly.

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, MetadataExt};
+use creel_core::config::ProgramLimits;
 use creel_sandbox::remove_tree;
 
 use crate::environment::TMPDIR;
@@ -19,7 +20,6 @@ const BLOCK_BYTES: u64 = 512;
 
 pub(crate) struct Tmpfs {
     root: OwnedFd,
-    bytes: u64,
 }
 
 /// How much it held at some time.
@@ -32,8 +32,13 @@ pub(crate) struct Snapshot {
 }
 
 impl Tmpfs {
-    pub fn new(root: OwnedFd, bytes: u64) -> Self {
-        Self { root, bytes }
+    pub fn new(root: OwnedFd) -> Self {
+        Self { root }
+    }
+
+    /// How large `limits` let it be.
+    pub fn size_under(limits: &ProgramLimits) -> u64 {
+        limits.write_bytes().min(limits.memory_bytes())
     }
 
     pub fn is_full(&self) -> bool {
@@ -41,7 +46,7 @@ impl Tmpfs {
     }
 
     pub fn capacity(&self) -> u64 {
-        self.bytes
+        rustix::fs::fstatfs(&self.root).map_or(0, |room| room.f_blocks.saturating_mul(room.f_bsize as u64))
     }
 
     pub fn used_bytes(&self) -> io::Result<u64> {
@@ -66,7 +71,7 @@ impl Tmpfs {
         format!(
             "{TMPDIR} and /dev/shm are full. They hold {} MiB together, and one file for each 4 KiB (the lower of \
              grants.limits.programs.writeMb and memoryMb)",
-            self.bytes >> 20
+            self.capacity() >> 20
         )
     }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use creel_core::SessionKey;
+use creel_core::config::{Config, Limits};
+use creel_core::{Mask, SessionKey};
 use creel_grants::{Claim, Permit, Refusal};
 
 use crate::programs::{Commands, Launcher};
@@ -12,17 +13,17 @@ use crate::{Author, Footprint};
 /// Finds the holder of a claim that binds the caller and passes the test.
 pub type Claims = Arc<dyn Fn(&dyn Fn(&Claim) -> bool) -> Result<Option<SessionKey>, String> + Send + Sync>;
 
-/// Says whether the config has gained a secret, or changed one, since the call's mask was made.
-pub type SecretsWatch = Arc<dyn Fn() -> bool + Send + Sync>;
+/// Gives the config and its mask, if that has been edited since the call began. Another call may have sent a new secret by now.
+pub type ConfigWatch = Arc<dyn Fn() -> Option<(Arc<Config>, Arc<Mask>)> + Send + Sync>;
 
 /// Everything that one call may use.
 #[derive(Clone)]
 pub struct Call {
     /// `None` is no files and no network.
     pub permit: Option<Arc<Permit>>,
-    pub limits: creel_core::config::Limits,
+    pub limits: Limits,
     pub claims: Claims,
-    pub has_new_secrets: SecretsWatch,
+    pub edited_config: ConfigWatch,
     /// The JSON that the guest's `context` import returns.
     pub context: Arc<str>,
     pub footprint: Footprint,
@@ -38,13 +39,13 @@ pub struct Call {
 
 impl Call {
     /// A call with no authority, for `describe` and a brain's steps.
-    pub fn powerless(limits: creel_core::config::Limits, context: Arc<str>) -> Self {
+    pub fn powerless(limits: Limits, context: Arc<str>) -> Self {
         let claims = Arc::new(|_: &dyn Fn(&Claim) -> bool| Ok(None));
         Self {
             permit: None,
             limits,
             claims,
-            has_new_secrets: Arc::new(|| false),
+            edited_config: Arc::new(|| None),
             context,
             footprint: Footprint::default(),
             launcher: None,

@@ -34,7 +34,7 @@ mod versions;
 mod wasi_version;
 mod wit_json;
 
-pub use call::{Call, Claims, SecretsWatch};
+pub use call::{Call, Claims, ConfigWatch};
 pub use control::Control;
 pub use digest::Digest;
 pub use engine::{Guest, LoadError, Sandbox};

@@ -120,7 +120,7 @@ impl Access {
             limits: *permit.limits(),
             permit: Some(permit),
             claims: self.identity.claims.clone(),
-            has_new_secrets: self.supervisor.watch_secrets(&self.setup),
+            edited_config: self.supervisor.watch_config(&self.setup),
             context,
             footprint: Footprint::default(),
             launcher: None,

@@ -27,10 +27,14 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub(crate) fn load(config: Arc<Config>, host_tools: &HostTools) -> Result<Self, SetupError> {
+    pub(crate) fn load(
+        config: Arc<Config>,
+        host_tools: &HostTools,
+        earlier: Option<&Setup>,
+    ) -> Result<Self, SetupError> {
         let host_tools = host_tools(&config);
         let names = host_tools.iter().map(|tool| tool.spec.name.clone()).collect();
-        let mut registry = Self { setup: Arc::new(Setup::load(config, names)?), tools: Vec::new() };
+        let mut registry = Self { setup: Arc::new(Setup::load(config, names, earlier)?), tools: Vec::new() };
         // A brain is told of the tools in this order, which keeps the start of its requests the same for caches.
         registry.add_plugins(false);
         for tool in host_tools {

@@ -125,7 +125,7 @@ struct State {
 impl Reloader {
     pub fn open(source: ConfigSource, host_tools: Box<HostTools>) -> Result<Self, SetupError> {
         let tried = source.stamps();
-        let registry = Arc::new(Registry::load(Arc::new(source.load()?), &*host_tools)?);
+        let registry = Arc::new(Registry::load(Arc::new(source.load()?), &*host_tools, None)?);
         Ok(Self { source, host_tools, state: Mutex::new(State { registry, tried, edits: 0 }) })
     }
 
@@ -152,7 +152,7 @@ impl Reloader {
             }
         }
         if edited.is_some() || found.plugins != state.tried.plugins {
-            match Registry::load(edited.unwrap_or(old), &*self.host_tools) {
+            match Registry::load(edited.unwrap_or(old), &*self.host_tools, Some(&state.registry.setup)) {
                 Ok(registry) => {
                     state.registry = Arc::new(registry);
                     state.edits += 1;

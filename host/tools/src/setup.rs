@@ -18,6 +18,8 @@ use crate::{Documents, Identity, Plugin, Plugins};
 pub struct Setup {
     pub config: Arc<Config>,
     pub mask: Arc<Mask>,
+    /// The secrets that `grants.env` has held since the process began. A program, or its kept output, may still have one.
+    given_to_programs: Mask,
     pub plugins: Plugins,
     pub documents: Documents,
     pub(crate) sandbox: Arc<LazySandbox>,
@@ -25,13 +27,19 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// No installed plugin may take one of the names in `host_tools`.
-    pub(crate) fn load(config: Arc<Config>, host_tools: Vec<String>) -> Result<Self, DamagedBuiltIn> {
-        let mask = Arc::new(config.mask());
+    /// No installed plugin may take one of the names in `host_tools`. `earlier` is the setup that this replaces.
+    pub(crate) fn load(
+        config: Arc<Config>,
+        host_tools: Vec<String>,
+        earlier: Option<&Self>,
+    ) -> Result<Self, DamagedBuiltIn> {
+        let given_earlier = earlier.map(|setup| setup.given_to_programs.clone()).unwrap_or_default();
+        let given_to_programs = config.mask_of_program_variables().joined_with(&given_earlier);
+        let mask = Arc::new(config.mask().joined_with(&given_earlier));
         let sandbox = Arc::new(LazySandbox::new(config.clone(), mask.clone()));
         let plugins = Plugins::load(&config.home, &sandbox, host_tools)?;
         let documents = Documents::new(sandbox.clone());
-        Ok(Self { config, mask, plugins, documents, sandbox, network_for_programs: OnceLock::new() })
+        Ok(Self { config, mask, given_to_programs, plugins, documents, sandbox, network_for_programs: OnceLock::new() })
     }
 
     pub fn network(&self) -> Network {

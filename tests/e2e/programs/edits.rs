@@ -48,35 +48,78 @@ fn a_running_program_is_masked_by_a_secret_that_came_after_it() {
 }
 
 #[test]
-fn an_answer_that_is_awaited_when_a_secret_is_added_is_withheld_from_a_program_and_a_component() {
+fn an_answer_that_is_awaited_when_a_secret_is_added_is_masked_for_a_program_and_a_component() {
     for programs in [&["*"][..], &[]] {
         let edited = Arc::new(Latch::default());
         let waits = edited.clone();
-        let server = Server::start(move |_| {
+        let server = Server::start(move |request| {
             waits.pass();
-            Response::new(200, "text/plain", "").header("x-seen", TOKEN)
+            let padding = if request.path == "/long" { " ".repeat(300_000) } else { String::new() };
+            Response::new(200, "text/plain", padding + TOKEN).header("x-seen", TOKEN)
         });
         let (world, site) = world_that_reaches(&server);
         let world = world.programs(programs);
         let mut session = world.session(&[]);
-        session.begin("exec", json!({ "command": format!("curl -fsi {site} > page") }));
+        session.begin("exec", json!({ "command": format!("curl -fsi {site} > page; curl -fs {site}/long >> page") }));
         eventually(|| server.connections() == 1);
         let world = add_secret(world, &site);
         edited.open();
-        session.outcome().fails(&["a secret has been added or changed"]);
-        assert!(!world.read("ws/page").unwrap().contains(TOKEN));
+        session.outcome().ok();
+        assert_eq!(world.read("ws/page").unwrap().matches("[secret]").count(), 3);
+        assert_eq!(server.last().headers["accept-encoding"], "identity");
     }
 }
 
 #[test]
-fn an_answer_that_is_under_way_when_a_secret_is_added_is_cut_off() {
-    let server = Server::start(|_| Response { endless: true, ..Response::new(200, "text/event-stream", "first\n") });
+fn a_compressed_answer_is_cut_off_only_once_its_own_server_is_given_a_secret() {
+    let stream = Response { endless: true, ..Response::new(200, "text/event-stream", "first\n") };
+    let server = Server::start(move |_| stream.clone().header("content-encoding", "br"));
     let (world, site) = world_that_reaches(&server);
     let mut session = world.session(&[]);
     session.begin("exec", json!({ "command": format!("curl -fsN {site} > page"), "timeout": 20 }));
-    eventually(|| world.read("ws/page").is_some_and(|page| page.contains("first")));
+    let received = |world: &World| world.read("ws/page").map_or(0, |page| page.lines().count());
+    eventually(|| received(&world) > 0);
+    let world = add_secret(world, "https://other.test");
+    let before = received(&world);
+    eventually(|| received(&world) > before + 10);
     let _world = add_secret(world, &site);
-    session.outcome().fails(&["a secret has been added or changed"]);
+    session.outcome().fails(&["the server has since been given a secret"]);
+}
+
+#[test]
+fn a_secret_that_has_left_grants_env_stays_masked_in_what_a_program_has_printed() {
+    let mut world = World::new().programs(&["*"]);
+    world.env.push(("OLD", TOKEN.into()));
+    let world = world.defaults(json!({ "grants": { "env": { "MY_TOKEN": "${OLD}" } } }));
+    let mut session = world.session(&[]);
+    session.call("exec", json!({ "command": "echo $MY_TOKEN; touch up; sleep 60", "background": true })).ok();
+    eventually(|| world.path("ws/up").exists());
+    let _world = world.defaults(json!({ "grants": { "env": { "MY_TOKEN": "" } } }));
+    holds(&session.call("process", json!({ "action": "log", "sessionId": "1" })).text, &["[secret]"]);
+}
+
+#[test]
+fn a_raised_limit_gives_tmpdir_more_room_and_keeps_its_files() {
+    let limit = |megabytes| json!({ "grants": { "limits": { "programs": { "writeMb": megabytes } } } });
+    let world = World::new().programs(&["*"]).defaults(limit(2));
+    let mut session = world.session(&[]);
+    session.exec("echo kept > $TMPDIR/older").ok();
+    let _world = world.defaults(limit(8));
+    assert_eq!(session.exec("head -c 4M /dev/zero > $TMPDIR/new && cat $TMPDIR/older").ok(), "kept\n");
+}
+
+#[test]
+fn a_running_program_can_write_a_folder_that_has_become_writable() {
+    let world = World::new().programs(&["*"]);
+    world.write("more/notes", "");
+    let (folder, notes) = (world.host("more"), world.host("more/notes"));
+    let grant = |access| json!({ "grants": { "fs": [{ "host": folder, "access": access }] } });
+    let world = world.defaults(grant("read"));
+    let mut session = with_a_shell(&world);
+    let script = format!("echo new 2>&- > {notes}; cat {notes}");
+    assert_eq!(type_in(&world, &mut session, &script), "");
+    let world = world.defaults(grant("write"));
+    assert_eq!(type_in(&world, &mut session, &script), "new\n");
 }
 
 #[test]

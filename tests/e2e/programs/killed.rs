@@ -20,6 +20,7 @@ fn killing_creel_ends_its_programs_and_leaves_nothing_behind() {
     eventually(|| processes_with(&word).is_empty() && !started.iter().any(is_alive));
     assert_no_mount(&world);
     assert_no_file(&world);
+    assert_eq!(world.path("home/owners/callers").read_dir().unwrap().count(), 0);
     assert_eq!(world.exec("/bin/echo next").ok(), "next\n");
     let records = audit(&world);
     let record = records.iter().find(|record| record["tool"] == "background program").unwrap();

@@ -187,6 +187,11 @@ impl Config {
         secrets.extend(passwords.filter(|password| password.len() >= sensitive::MIN_KEY_BYTES));
         Mask::new(secrets)
     }
+
+    /// The part of [`Self::mask`] that programs can print: the secrets in `grants.env`.
+    pub fn mask_of_program_variables(&self) -> Mask {
+        Mask::new(self.program_variables.iter().flat_map(ProgramVariable::secret_parts))
+    }
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ pub struct Reaches {
 }
 
 impl Reaches {
-    pub(crate) const ALL: Self = Self { reads: true, writes: true, network: true, programs: true, python: false };
+    pub const ALL: Self = Self { reads: true, writes: true, network: true, programs: true, python: false };
 
     pub fn of_built_in(tool: &str, arguments: &Value) -> Self {
         let nothing = Self::default();

@@ -8,8 +8,42 @@ use creel_core::Mask;
 use futures::{StreamExt, TryStreamExt};
 use http::header::CONTENT_LENGTH;
 use http::{HeaderValue, Response};
+use url::{Origin, Url};
 
-use super::body::{self, Body};
+use super::body::{self, Body, Stop};
+use crate::ConfigWatch;
+
+/// Knows the secrets that one answer could hold. The config can gain one while the answer is on its way.
+pub struct Masker {
+    /// That of the config under which the call began.
+    mask: Arc<Mask>,
+    edited_config: ConfigWatch,
+    origin: Origin,
+    knew_a_secret: bool,
+    /// Whether the answer is compressed or partial, so that no mask could find a secret in it.
+    pub is_unreadable: bool,
+}
+
+impl Masker {
+    pub fn new(mask: Arc<Mask>, edited_config: ConfigWatch, url: &Url, knew_a_secret: bool) -> Self {
+        Self { mask, edited_config, origin: url.origin(), knew_a_secret, is_unreadable: false }
+    }
+
+    pub fn server_knows_a_secret(&self) -> bool {
+        self.knew_a_secret
+            || (self.edited_config)().is_some_and(|(config, _)| config.sends_a_credential_to(&self.origin))
+    }
+
+    /// The mask for all that has been received so far.
+    pub fn mask(&self) -> Result<Arc<Mask>, Stop> {
+        let Some((config, newer)) = (self.edited_config)() else { return Ok(self.mask.clone()) };
+        if self.is_unreadable && config.sends_a_credential_to(&self.origin) {
+            let cause = "the request was sent, but its answer is compressed or partial, and the server has since been given a secret";
+            return Err(Stop::Failed(cause.into()));
+        }
+        Ok(Arc::new(self.mask.joined_with(&newer)))
+    }
+}
 
 /// The status and the headers.
 pub fn head(mask: &Mask, original: &reqwest::Response) -> Response<()> {
@@ -38,12 +72,12 @@ pub fn whole(mask: &Mask, mut head: Response<()>, received: Vec<u8>) -> Response
 }
 
 /// If `received` breaks off, the end that was held back is dropped, since it may be the start of a secret.
-pub fn stream(mask: Arc<Mask>, received: Body) -> Body {
-    futures::stream::try_unfold(Some((mask, received, Vec::new())), |unfinished| async move {
-        let Some((mask, mut received, mut held)) = unfinished else { return Ok(None) };
+pub fn stream(masker: Masker, received: Body) -> Body {
+    futures::stream::try_unfold(Some((masker, received, Vec::new())), |unfinished| async move {
+        let Some((masker, mut received, mut held)) = unfinished else { return Ok(None) };
         Ok(Some(match received.try_next().await? {
-            Some(piece) => (mask.stream_bytes(&mut held, &piece).into(), Some((mask, received, held))),
-            None => (Bytes::copy_from_slice(&mask.bytes(&held)), None),
+            Some(piece) => (masker.mask()?.stream_bytes(&mut held, &piece).into(), Some((masker, received, held))),
+            None => (Bytes::copy_from_slice(&masker.mask()?.bytes(&held)), None),
         }))
     })
     .boxed()

@@ -14,7 +14,7 @@ use url::Url;
 
 use super::address::Private;
 use super::body::{self, Body, Delivery, Stop};
-use super::masking;
+use super::masking::{self, Masker};
 use super::network::{Network, judge};
 use super::unpacking::{self, Coding};
 use crate::limits::{MAX_CONNECTIONS, MAX_REQUESTS};
@@ -79,7 +79,6 @@ impl Requests {
         let mut url =
             Url::parse(&uri.to_string()).map_err(|error| Stop::Failed(format!("the URL is malformed: {error}")))?;
         let egress = judge(call, method.as_str(), &url)?;
-        self.check_mask_is_current()?;
         let connection = self.wait_for_connection().await?;
         self.check_unresolved_address(&egress, &url).await?;
         self.count_head(url.as_str(), &headers, delivery)?;
@@ -89,7 +88,8 @@ impl Requests {
         headers.remove(HOST);
         let stated_length = headers.remove(CONTENT_LENGTH).is_some();
         let must_unpack = delivery == Delivery::Whole && unpacking::is_asked_for(&headers);
-        if egress.knows_a_secret {
+        let mut masker = Masker::new(network.mask.clone(), call.edited_config.clone(), &url, egress.knows_a_secret);
+        if masker.server_knows_a_secret() {
             ask_for_a_plain_answer(&mut headers)?;
         }
         egress.secrets.iter().try_for_each(|(name, secret)| attach(name, secret, &mut url, &mut headers))?;
@@ -115,27 +115,17 @@ impl Requests {
             Some(refusal) if Private::caused(&error) => refusal.clone().into(),
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
-        self.check_mask_is_current()?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
-        if egress.knows_a_secret && (is_compressed(response.headers()) || is_range_of_bytes(&response)) {
+        masker.is_unreadable = is_compressed(response.headers()) || is_range_of_bytes(&response);
+        if masker.is_unreadable && masker.server_knows_a_secret() {
             let reason =
                 "that server is sent a secret, and its answer is compressed or partial, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
         self.count_head("", response.headers(), delivery)?;
         let length = if is_head { Some(0) } else { response.content_length() };
-        self.answer(response, length, coding, delivery, connection).await
-    }
-
-    /// Call it after each part of an answer has come. Another call may have sent a new secret to the server by then.
-    fn check_mask_is_current(&self) -> Result<(), Stop> {
-        if (self.0.call.has_new_secrets)() {
-            let cause =
-                "a secret has been added or changed meanwhile, so the answer cannot be masked; ask again in a new call";
-            return Err(Stop::Noted(cause.into()));
-        }
-        Ok(())
+        self.answer(response, length, coding, masker, delivery, connection).await
     }
 
     /// Counts a request, and waits until few enough others are under way.
@@ -180,21 +170,20 @@ impl Requests {
         response: reqwest::Response,
         length: Option<u64>,
         coding: Option<Coding>,
+        masker: Masker,
         delivery: Delivery,
         connection: OwnedSemaphorePermit,
     ) -> Result<Response<Body>, Stop> {
-        let mask = &self.0.network.mask;
-        let mut head = masking::head(mask, &response);
-        let requests = self.clone();
-        let if_maskable = move |piece| future::ready(requests.check_mask_is_current().map(|()| piece));
-        let mut received = self.counted(response.bytes_stream().map_err(failure).and_then(if_maskable).boxed());
+        let mask = masker.mask()?;
+        let mut head = masking::head(&mask, &response);
+        let mut received = self.counted(response.bytes_stream().map_err(failure).boxed());
         if delivery == Delivery::Whole || length.is_some_and(|length| length <= MAX_MEASURED_BYTES) {
             match body::collect(received).await {
                 Ok(mut whole) => {
                     if let Some(coding) = coding {
                         whole = unpacking::unpack(coding, &whole, |bytes| self.count(bytes)).await?;
                     }
-                    return Ok(masking::whole(mask, head, whole));
+                    return Ok(masking::whole(&*masker.mask()?, head, whole));
                 }
                 Err(stop) if delivery == Delivery::Whole => return Err(stop),
                 Err(stop) => received = body::once(Err(stop)),
@@ -204,7 +193,7 @@ impl Requests {
             head.headers_mut().remove(CONTENT_LENGTH);
         }
         let requests = self.clone();
-        let pieces = masking::stream(mask.clone(), received).map_err(move |stop| {
+        let pieces = masking::stream(masker, received).map_err(move |stop| {
             // The connection is in use for as long as the body is.
             let _connection = &connection;
             requests.reported(stop)

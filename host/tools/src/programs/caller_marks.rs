@@ -27,10 +27,8 @@ pub(super) fn mark(home: &Home, scratch_name: &str) -> io::Result<Mark> {
     // It gets its name only once it is locked, so that nobody takes it for a dead caller's.
     let draft = tempfile::Builder::new().prefix(".").tempfile_in(&folder)?;
     draft.as_file().lock()?;
-    Ok(Mark {
-        _lock: draft.persist(folder.join(scratch_name))?,
-        _removal: RemovalIfKilled::of(&home.scratch(scratch_name))?,
-    })
+    let file = folder.join(scratch_name);
+    Ok(Mark { _lock: draft.persist(&file)?, _removal: RemovalIfKilled::of(&home.scratch(scratch_name), &file)? })
 }
 
 /// The scratch folder of a direct caller that has gone.

@@ -4,10 +4,11 @@ use std::io;
 use std::sync::{Arc, Weak};
 
 use creel_core::Mask;
+use creel_grants::approvals::AskEntry;
 use creel_grants::{Chain, Permit};
 use creel_programs::{Allowance, Overseer, RecordEnd};
 use creel_sandbox::programs::Status;
-use creel_sandbox::{Effects, SecretsWatch};
+use creel_sandbox::{ConfigWatch, Effects};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -40,6 +41,8 @@ pub(super) struct Held {
     pub setup: Weak<Setup>,
     pub allowance: Allowance,
     pub tools: Vec<String>,
+    /// An owner was asked about these before the programs started. A further one means that they have effects which nobody approved.
+    pub ask_entries: Vec<AskEntry>,
     pub links: LinkWatch,
 }
 
@@ -61,6 +64,7 @@ impl ProgramOverseer {
         let keeps_all = |now: &Held| {
             now.allowance.permit.keeps_all_of(&earlier.allowance.permit)
                 && earlier.tools.iter().all(|tool| now.tools.contains(tool))
+                && now.ask_entries.iter().all(|entry| earlier.ask_entries.contains(entry))
         };
         let kept = self.held_under(&setup).filter(keeps_all);
         *held = kept;
@@ -76,6 +80,7 @@ impl ProgramOverseer {
             setup: Arc::downgrade(setup),
             allowance: allowance(Arc::new(self.starter.permit(setup, &authority)?), setup, &self.latest_setup),
             tools: self.starter.admitted_tools(setup, &authority),
+            ask_entries: self.starter.ask_entries(setup, &authority),
             links: LinkWatch::new(setup, &chain, &self.identity, &authority),
         })
     }
@@ -119,17 +124,14 @@ impl Overseer for ProgramOverseer {
 }
 
 pub(super) fn allowance(permit: Arc<Permit>, setup: &Setup, latest_setup: &LatestSetup) -> Allowance {
-    Allowance { permit, network: setup.network_for_programs(), has_new_secrets: watch_secrets(setup, latest_setup) }
+    Allowance { permit, network: setup.network_for_programs(), edited_config: watch_config(setup, latest_setup) }
 }
 
-/// A secret that is sent elsewhere counts as new, since a server that gets one is asked for answers that can be masked.
-pub(super) fn watch_secrets(setup: &Setup, latest_setup: &LatestSetup) -> SecretsWatch {
-    let (config, mask, latest_setup) = (setup.config.clone(), setup.mask.clone(), latest_setup.clone());
+pub(super) fn watch_config(setup: &Setup, latest_setup: &LatestSetup) -> ConfigWatch {
+    let (config, latest_setup) = (setup.config.clone(), latest_setup.clone());
     Arc::new(move || {
         let latest = latest_setup(&mut std::iter::empty());
-        let is_known = |(name, secret)| config.secrets.get(name) == Some(secret);
-        !(Arc::ptr_eq(&latest.config, &config)
-            || (mask.covers(&latest.mask) && latest.config.secrets.iter().all(is_known)))
+        (!Arc::ptr_eq(&latest.config, &config)).then(|| (latest.config.clone(), latest.mask.clone()))
     })
 }
 

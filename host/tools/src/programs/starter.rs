@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use creel_core::rules::ToolName;
 use creel_core::{Home, text};
+use creel_grants::approvals::{AskEntry, Reaches};
 use creel_grants::{Authority, Chain, NetworkUse, Permit, outside};
 use creel_sandbox::Digest;
 
@@ -62,6 +63,21 @@ impl Starter {
         let third_party = plugin.is_third_party().then(|| plugin.name());
         let names = plugin.manifest().tools.iter().map(|tool| &tool.name);
         names.filter(|name| authority.admits(ToolName { name, plugin: third_party })).cloned().collect()
+    }
+
+    /// The entries of `ask` lists that what its programs can do falls under.
+    pub fn ask_entries(&self, setup: &Setup, authority: &Authority) -> Vec<AskEntry> {
+        let plugin = match self {
+            Self::Plugin { name, .. } | Self::Server { name, .. } => setup.plugins.named(name),
+            Self::OutsideAgent { .. } | Self::Installer { .. } => None,
+        };
+        let Some(plugin) = plugin.filter(|plugin| plugin.is_third_party()) else {
+            return authority.ask_entries(ToolName::built_in("exec"), Reaches::ALL);
+        };
+        let reaches = Reaches::of_plugin(&plugin.manifest().needs);
+        let tools =
+            plugin.manifest().tools.iter().map(|tool| ToolName { name: &tool.name, plugin: Some(plugin.name()) });
+        tools.flat_map(|tool| authority.ask_entries(tool, reaches)).collect()
     }
 }
 

@@ -9,11 +9,11 @@ use creel_grants::{Authority, Chain, Permit};
 use creel_programs::{CompartmentLauncher, Compartments, Terms};
 use creel_sandbox::fs::trail;
 use creel_sandbox::programs::{Launcher, Programs};
-use creel_sandbox::{Control, Footprint, SecretsWatch};
+use creel_sandbox::{ConfigWatch, Control, Footprint};
 use parking_lot::Mutex;
 
 use super::caller_marks::{self, Mark};
-use super::overseer::{Held, LatestSetup, ProgramOverseer, allowance, watch_secrets};
+use super::overseer::{Held, LatestSetup, ProgramOverseer, allowance, watch_config};
 use super::starter::Starter;
 use crate::link_watch::LinkWatch;
 use crate::servers::Pool;
@@ -45,6 +45,7 @@ impl Supervisor {
         identity: &Identity,
     ) -> NotingLauncher {
         let tools = starter.admitted_tools(setup, authority);
+        let ask_entries = starter.ask_entries(setup, authority);
         let links = LinkWatch::new(setup, chain, identity, authority);
         let allowance = allowance(permit.clone(), setup, &self.latest_setup);
         let overseer = Arc::new(ProgramOverseer {
@@ -54,7 +55,7 @@ impl Supervisor {
             mask: setup.mask.clone(),
             audit: self.audit.clone(),
             latest_setup: self.latest_setup.clone(),
-            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), allowance, tools, links })),
+            held: Mutex::new(Some(Held { setup: Arc::downgrade(setup), allowance, tools, ask_entries, links })),
         });
         let launcher = self.compartments.launcher(Terms {
             session: identity.scratch_name.clone(),
@@ -67,9 +68,9 @@ impl Supervisor {
         NotingLauncher { launcher, overseer, in_use: self.in_use.clone() }
     }
 
-    /// For calls that are masked by `setup`.
-    pub(crate) fn watch_secrets(&self, setup: &Setup) -> SecretsWatch {
-        watch_secrets(setup, &self.latest_setup)
+    /// For calls that begin under `setup`.
+    pub(crate) fn watch_config(&self, setup: &Setup) -> ConfigWatch {
+        watch_config(setup, &self.latest_setup)
     }
 
     pub fn has_programs(&self) -> bool {

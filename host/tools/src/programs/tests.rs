@@ -61,6 +61,8 @@ fn a_program_goes_on_after_a_widening_or_an_unrelated_edit() {
     for (grants, rest) in [
         (GRANTS, "gateway: { port: 1234 }"),
         (GRANTS, "tools: { deny: ['sessions_spawn'] }"),
+        (GRANTS, "tools: { ask: ['sessions_spawn'] }"),
+        (GRANTS, "network: { hosts: { 'local.test': '127.0.0.1' } }"),
         ("programs: ['*'], net: ['https://a.test', 'https://b.test']", ""),
         (&format!("{GRANTS}, fs: [{{ host: '/usr/share' }}]"), ""),
     ] {
@@ -77,11 +79,24 @@ fn a_program_ends_when_anything_that_it_held_is_taken_away() {
         (&format!("{GRANTS}, hide: ['*.key']"), ""),
         (&format!("{GRANTS}, plugins: {{ shell: {{ net: [] }} }}"), ""),
         (GRANTS, "tools: { deny: ['exec'] }"),
+        (GRANTS, "tools: { ask: ['write'] }"),
+        (GRANTS, "network: { proxy: 'http://proxy.test' }"),
         (GRANTS, "tools: { deny: ['process'] }"),
         (GRANTS, "tools: { deny: ['web_fetch'] }"),
         (GRANTS, "tools: { deny: ['write', 'edit', 'apply_patch'] }"),
     ] {
         assert!(ends_after_edit(grants, rest), "{grants} {rest}");
+    }
+}
+
+#[test]
+fn a_program_ends_rather_than_gain_an_effect_that_an_owner_must_be_asked_about() {
+    let ask = "tools: { ask: ['web_fetch'] }";
+    for (at_start, must_end) in [("programs: ['git', 'rg']", true), (GRANTS, false)] {
+        let fixture = Fixture::new(at_start, ask);
+        let overseer = fixture.overseer("shell");
+        fixture.edit("programs: ['*'], net: ['https://a.test', 'https://b.test']", ask);
+        assert_eq!(overseer.must_end().is_some(), must_end, "{at_start}");
     }
 }
 

@@ -99,7 +99,7 @@ impl Visit<'_> {
 pub(super) fn requests_under(access: &Access, permit: Arc<Permit>, footprint: &Footprint) -> Requests {
     let call = Call {
         claims: access.identity.claims.clone(),
-        has_new_secrets: access.supervisor.watch_secrets(&access.setup),
+        edited_config: access.supervisor.watch_config(&access.setup),
         footprint: footprint.clone(),
         permit: Some(permit.clone()),
         ..Call::powerless(*permit.limits(), "".into())
