@@ -7,7 +7,7 @@ use creel_core::path::GuestPath;
 use creel_core::text;
 use creel_grants::git::unprotected_code_settings;
 use creel_grants::{FileOp, Permit};
-use creel_sandbox::fs::{DISK, Files, trail};
+use creel_sandbox::fs::{Files, trail};
 
 use super::repository::Repository;
 
@@ -95,9 +95,7 @@ fn writable_hooks(repository: &Repository, permit: &Permit) -> Vec<String> {
 fn hook_manager(repository: &Repository, permit: &Permit) -> Option<String> {
     let top = &repository.working_tree;
     if_writable(permit, &top.join("pre_commit.py"))?;
-    let start_of = |hook| (DISK.start_of)(&repository.common_folder.join("hooks").join(hook), 4096);
-    let scripts = HOOKS_OF_A_COMMIT.into_iter().filter_map(start_of).flatten().collect::<Vec<u8>>();
-    let scripts = String::from_utf8_lossy(&scripts);
+    let scripts = HOOKS_OF_A_COMMIT.map(|hook| repository.start_of_hook(hook)).concat();
     let (manager, _) = HOOK_MANAGERS.into_iter().find(|(_, mark)| scripts.contains(mark))?;
     Some(format!(
         "the hooks of {manager} in {} run files that the agent can change. Commit there with \
@@ -109,13 +107,14 @@ fn hook_manager(repository: &Repository, permit: &Permit) -> Option<String> {
 /// The owner's hooks and drivers are protected, but creel cannot tell what they load from the folder in which they run.
 fn commands_in_work_tree(repository: &Repository, permit: &Permit) -> Option<String> {
     let top = &repository.working_tree;
+    // Any name will do: this asks whether the work tree is writable.
     if_writable(permit, &top.join("script"))?;
-    let is_owners_own = |hook: &&str| {
-        let script = (DISK.start_of)(&repository.common_folder.join("hooks").join(hook), 4096).unwrap_or_default();
-        !script.is_empty() && !String::from_utf8_lossy(&script).contains("git lfs post-commit")
+    let exists_and_is_not_git_lfs = |hook: &&str| {
+        let script = repository.start_of_hook(hook);
+        !script.is_empty() && !script.contains("git lfs post-commit")
     };
-    let hooks = HOOKS_OF_A_COMMIT.into_iter().filter(is_owners_own).map(|hook| format!("the hook {hook}"));
-    let drivers = Files::for_host(permit.clone()).drivers_of(&repository.own_folder).ok();
+    let hooks = HOOKS_OF_A_COMMIT.into_iter().filter(exists_and_is_not_git_lfs).map(|hook| format!("the hook {hook}"));
+    let drivers = Files::for_host(permit.clone()).drivers_of(std::slice::from_ref(&repository.own_folder)).ok();
     let commands: BTreeSet<String> = hooks.chain(drivers.iter().flat_map(|drivers| drivers.used())).collect();
     (!commands.is_empty()).then(|| {
         format!(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path;
 use creel_grants::git::tracked_paths;
-use creel_sandbox::fs::trail;
+use creel_sandbox::fs::{DISK, trail};
 
 /// How far below a mount repositories are looked for, and how many names are looked at on the way.
 const MAX_DEPTH: usize = 2;
@@ -49,6 +49,12 @@ impl Repository {
     pub fn configs(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let files = [self.common_folder.join("config"), self.own_folder.join("config.worktree")];
         files.into_iter().filter_map(|file| Some((file.clone(), read(&file).ok()?))).collect()
+    }
+
+    /// Empty if there is no such hook.
+    pub fn start_of_hook(&self, name: &str) -> String {
+        let start = (DISK.start_of)(&self.common_folder.join("hooks").join(name), 4096);
+        String::from_utf8_lossy(&start.unwrap_or_default()).into_owned()
     }
 
     /// Calls `visit` with the host path of each tracked file. `git ls-files` would list them too, but under the repository's

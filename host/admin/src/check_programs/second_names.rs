@@ -29,7 +29,7 @@ pub(super) fn warnings(permit: &Permit) -> Vec<String> {
     pairs.into_iter().take(MAX_WARNINGS).map(warn).collect()
 }
 
-/// Those nearest to the top come first. It looks into no hidden folder.
+/// Up to `MAX_NAMES` paths, sorted. The search is breadth first, so the deepest are left out. It enters no hidden folder.
 fn names_in_mounts(permit: &Permit) -> Vec<PathBuf> {
     let mounts = permit.mounts().iter().filter(|mount| !mount.kind.is_scratch());
     let (mut names, mut level): (Vec<PathBuf>, Vec<PathBuf>) =

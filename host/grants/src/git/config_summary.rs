@@ -9,7 +9,7 @@ use creel_core::path::fold;
 use super::code_settings::run_by_status_or_commit;
 use super::config::{Name, Setting};
 use super::config_path::resolve;
-use super::drivers::attribute_for;
+use super::driver_settings::attribute_for;
 use super::guarded::Guarded;
 use super::includes::{Unknown, read_judged_part, with_includes};
 use super::layout::is_git_folder;
@@ -23,11 +23,11 @@ const LOCKABLE_SWITCH: &[u8] = b"lfs.setlockablereadonly";
 pub(super) struct ConfigSummary {
     pub included: Vec<PathBuf>,
     /// The values of `core.hooksPath`, and of `init.templateDir`, from which each new repository gets its hooks and config. Also the
-    /// scripts that settings such as `core.fsmonitor` name.
+    /// scripts that settings such as `core.fsmonitor` name, and `core.attributesFile`, since nothing judges what is written there.
     pub hooks: Vec<PathBuf>,
     /// The attributes for which it has a command, such as `filter=nbstripout`.
     pub drivers: BTreeSet<Vec<u8>>,
-    /// The values of `core.attributesFile`. They count among `hooks` too, since nothing judges what is written there.
+    /// Attributes outside the work tree: `core.attributesFile`, and the user's and the machine's default files.
     pub attribute_files: Vec<PathBuf>,
     /// The values of `core.worktree`.
     pub work_trees: Vec<PathBuf>,

@@ -6,8 +6,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::code_settings::CodeSetting;
-use super::config::{Name, Setting};
 use super::config_path::resolve;
 use super::config_summary::ConfigSummary;
 use super::guarded::Guarded;
@@ -16,13 +14,15 @@ use super::user_config;
 use super::verdict::{Verdict, shown};
 use crate::Permit;
 
-const MACRO: &[u8] = b"[attr]";
+pub(super) const MACRO: &[u8] = b"[attr]";
 
 /// The owner's drivers for one repository.
 pub struct Drivers {
     /// The attributes that switch one on, without those that have been seen in use.
     unused: BTreeSet<Vec<u8>>,
     used: BTreeSet<Vec<u8>>,
+    /// Those that come from the repository's own config.
+    local: BTreeSet<Vec<u8>>,
     /// Each macro's name, with the attributes that it stands for.
     macros: Vec<(Vec<u8>, Vec<Vec<u8>>)>,
 }
@@ -30,10 +30,13 @@ pub struct Drivers {
 impl Permit {
     /// The drivers of the user's config and of `configs`, which are a repository's. If one cannot be read, nothing may be written anyway.
     pub fn owners_drivers(&self, configs: &[PathBuf]) -> Drivers {
-        let own = configs.iter().flat_map(|config| ConfigSummary::of(config.clone(), self.disk).ok());
-        let summaries: Vec<ConfigSummary> = own.chain(user_config::load(self.disk).ok()).collect();
-        let unused = summaries.iter().flat_map(|summary| summary.drivers.iter().cloned()).collect();
-        let mut drivers = Drivers { unused, used: BTreeSet::new(), macros: Vec::new() };
+        let drivers_in =
+            |summaries: &[ConfigSummary]| summaries.iter().flat_map(|summary| summary.drivers.clone()).collect();
+        let mut summaries: Vec<_> =
+            configs.iter().flat_map(|config| ConfigSummary::of(config.clone(), self.disk)).collect();
+        let local = drivers_in(&summaries);
+        summaries.extend(user_config::load(self.disk));
+        let mut drivers = Drivers { unused: drivers_in(&summaries), used: BTreeSet::new(), local, macros: Vec::new() };
         for file in summaries.iter().flat_map(|summary| &summary.attribute_files) {
             if drivers.has_unused() {
                 let content = read_judged_part(&resolve(Path::new("/"), file), Guarded::Attributes, self.disk);
@@ -51,6 +54,17 @@ impl Drivers {
 
     pub fn used(&self) -> impl Iterator<Item = String> {
         self.used.iter().map(|driver| String::from_utf8_lossy(driver).into_owned())
+    }
+
+    /// Fails if the repository has an unused driver of its own. In another place, it could meet attributes that switch that on.
+    pub fn check_repository_can_move(&self) -> Verdict {
+        match self.unused.intersection(&self.local).next() {
+            Some(driver) => Err(format!(
+                "its config has a command for {}, which attributes in the new place could switch on; an owner can remove that setting",
+                shown(driver)
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Takes in `attributes` that are in force, and that no program could have written freely.
@@ -93,26 +107,6 @@ impl Drivers {
     }
 }
 
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(|byte| b" \t\r\0".contains(byte)).filter(|word| !word.is_empty())
-}
-
-/// The attribute that makes git run the command of `setting`, if that counts as a driver. git-lfs has rules of its own.
-///
-/// Even `git status` runs a filter. A command for diffs or merges counts only if it is known to look in the work tree.
-pub(super) fn attribute_for(setting: &Setting) -> Option<Vec<u8>> {
-    let Name { section, subsection, key } = setting.split_name();
-    let command = String::from_utf8_lossy(setting.value.as_deref()?);
-    let is_driver = match (section, key) {
-        ("filter", "clean" | "smudge" | "process") => {
-            let program =
-                command.strip_prefix("/usr/local/bin/").or(command.strip_prefix("/usr/bin/")).unwrap_or(&command);
-            !(["git-lfs ", "git lfs "].iter().any(|lfs| program.starts_with(lfs)) || matches!(program, "" | "cat"))
-        }
-        ("diff", "command" | "textconv") | ("merge", "driver") => {
-            command.starts_with("npx ") || CodeSetting::of(setting).is_some_and(|code| code.is_relative())
-        }
-        _ => false,
-    };
-    Some([section.as_bytes(), b"=", subsection?].concat()).filter(|_| is_driver)
 }

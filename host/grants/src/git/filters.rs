@@ -6,14 +6,16 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::config::parse;
+use super::drivers::{MACRO, words};
 
+const BOM: &[u8] = b"\xef\xbb\xbf";
 /// Any other attribute may be `filter`, or a macro of the owner's that sets it.
 const PLAIN_ATTRIBUTES: &str = "binary conflict-marker-size crlf delta diff encoding eol export-ignore export-subst \
     gitlab-generated gitlab-language ident merge text whitespace working-tree-encoding";
 
 /// Whether the change from `old` to `new` could change the filter of any file.
 pub fn may_change_any_filter(old: &[u8], new: &[u8]) -> bool {
-    !filter_lines(old).eq(filter_lines(new))
+    has_bom_for_filter(old) != has_bom_for_filter(new) || !filter_lines(old).eq(filter_lines(new))
 }
 
 /// Whether the change from `old` to `new` could change the filter of one of `files`, which are given from the attributes' own folder.
@@ -27,7 +29,9 @@ pub fn may_change_filter_of(files: &[PathBuf], old: &[u8], new: &[u8]) -> bool {
         let [start, ending] = fixed_parts(line).map(<[u8]>::to_ascii_lowercase);
         starts.contains(&*start) && endings.contains(&*ending)
     };
-    !filter_lines(old).filter(may_match).eq(filter_lines(new).filter(may_match))
+    (has_bom_for_filter(old) != has_bom_for_filter(new)
+        && [old, new].into_iter().flat_map(filter_lines).any(|line| may_match(&line)))
+        || !filter_lines(old).filter(may_match).eq(filter_lines(new).filter(may_match))
 }
 
 /// Whether a config that goes from `old` to `new` could make a pattern of attributes match other files.
@@ -39,9 +43,14 @@ pub fn changes_case_of_patterns(old: &[u8], new: &[u8]) -> bool {
     before != after
 }
 
+/// Git drops a BOM only at the very start, so such a line means something else once it is no longer the first.
+fn has_bom_for_filter(attributes: &[u8]) -> bool {
+    attributes.starts_with(BOM) && filter_lines(attributes).next().is_some_and(|line| attributes.starts_with(line))
+}
+
 fn filter_lines(attributes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let is_plain = |line: &&[u8]| {
-        !is_unusual(line)
+        !has_no_plain_pattern(line)
             && (words(line).next().is_some_and(|word| word[0] == b'#') || words(line).skip(1).all(is_plain_attribute))
     };
     attributes
@@ -51,13 +60,9 @@ fn filter_lines(attributes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// A macro, a quoted pattern, or a NUL, at which git stops reading. Git drops a BOM only from some files.
-fn is_unusual(line: &[u8]) -> bool {
-    let first = words(line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line)).next().unwrap_or_default();
-    line.contains(&0) || first.starts_with(b"[attr]") || first.starts_with(b"\"")
-}
-
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(|byte| b" \t\r".contains(byte)).filter(|word| !word.is_empty())
+fn has_no_plain_pattern(line: &[u8]) -> bool {
+    let first = words(line.strip_prefix(BOM).unwrap_or(line)).next().unwrap_or_default();
+    line.contains(&0) || first.starts_with(MACRO) || first.starts_with(b"\"")
 }
 
 fn is_plain_attribute(word: &[u8]) -> bool {
@@ -69,7 +74,7 @@ fn is_plain_attribute(word: &[u8]) -> bool {
 /// What a path must start and end with to match the line's pattern: `art/` and `.png` for `art/*.png`. A pattern with no slash
 /// matches in any folder.
 fn fixed_parts(line: &[u8]) -> [&[u8]; 2] {
-    let pattern = words(line).next().filter(|_| !is_unusual(line)).unwrap_or_default();
+    let pattern = words(line).next().filter(|_| !has_no_plain_pattern(line)).unwrap_or_default();
     let is_special = |byte: &u8| !byte.is_ascii() || br"*?[]\".contains(byte);
     let start = pattern.split(is_special).next().filter(|start| start.contains(&b'/')).unwrap_or_default();
     let ending = pattern.rsplit(|byte| is_special(byte) || *byte == b'/').next().unwrap_or_default();
@@ -104,10 +109,11 @@ mod tests {
             assert!(changes_key("", line) && changes_key(line, ""), "{line:?}");
         }
         assert!(changes_key("* filter=lfs\n*.key -filter", "*.key -filter\n* filter=lfs"));
+        assert!(changes_key("\u{feff}*.key -filter", "# a note\n\u{feff}*.key -filter"));
     }
 
     #[test]
-    fn lines_for_other_files_or_plain_attributes_do_not() {
+    fn lines_for_other_files_or_plain_attributes_change_no_filter() {
         let old = "*.key -filter\n";
         for line in [
             "*.png filter=lfs -text",

@@ -11,6 +11,7 @@ mod config;
 mod config_lines;
 mod config_path;
 mod config_summary;
+mod driver_settings;
 mod drivers;
 mod filters;
 mod gitfile;

@@ -6,8 +6,8 @@ use super::config_summary::ConfigSummary;
 use super::includes::Unknown;
 use crate::Disk;
 
-const SYSTEM_CONFIG: &str = "/etc/gitconfig";
-const SYSTEM_ATTRIBUTES: &str = "/etc/gitattributes";
+/// Where the system's files are for a git from the distribution, and for one that was built on the machine.
+const SYSTEM_FOLDERS: [&str; 2] = ["/etc", "/usr/local/etc"];
 
 /// What they name together. They all count as included. The error is one that cannot be read, and so could name anything.
 pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
@@ -15,7 +15,7 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
     if let Some(template) = path_in_variable("GIT_TEMPLATE_DIR").filter(|folder| folder.is_absolute()) {
         all.add_template(template);
     }
-    for file in places("attributes").into_iter().chain([SYSTEM_ATTRIBUTES.into()]) {
+    for file in places("attributes") {
         all.included.push(file.clone());
         all.attribute_files.push(file);
     }
@@ -44,15 +44,15 @@ fn configs() -> impl Iterator<Item = PathBuf> {
         std::env::home_dir().map(|home| home.join(".gitconfig")),
         path_in_variable("GIT_CONFIG_GLOBAL"),
         path_in_variable("GIT_CONFIG_SYSTEM"),
-        Some(Path::new(SYSTEM_CONFIG).into()),
     ];
     places("config").into_iter().chain(others.into_iter().flatten())
 }
 
-/// Where the user's file of this name is, in git's own folder of settings.
+/// Where the user's and the system's `config` or `attributes` may be.
 fn places(name: &str) -> Vec<PathBuf> {
     let folders = [std::env::home_dir().map(|home| home.join(".config")), path_in_variable("XDG_CONFIG_HOME")];
-    folders.into_iter().flatten().map(|folder| folder.join("git").join(name)).collect()
+    let users = folders.into_iter().flatten().map(|folder| folder.join("git").join(name));
+    users.chain(SYSTEM_FOLDERS.map(|folder| Path::new(folder).join(format!("git{name}")))).collect()
 }
 
 fn path_in_variable(name: &str) -> Option<PathBuf> {

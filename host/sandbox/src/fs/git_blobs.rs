@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use creel_core::path::GuestPath;
-use creel_grants::git::Guarded;
 use creel_grants::git::objects::{Bytes, PackReader, read_loose_blob};
+use creel_grants::git::{Guarded, common_folder_of};
 
 use super::error::Result;
 use super::files::Files;
 use super::git_bytes::{FileContent, with_other_extension};
-use crate::layers::{Kind, View};
+use crate::layers::View;
 
 /// A search for blobs that git would read as guarded files.
 pub(super) struct BlobSearch<'a> {
@@ -28,7 +28,7 @@ impl BlobSearch<'_> {
     pub fn look_in_folder(&mut self, view: View<'_>, objects: &Path) -> Result {
         self.look_among_loose(view, objects)?;
         let packs = objects.join("pack");
-        let names = if view.version(&packs)?.kind() == Kind::Folder { view.names_in(&packs)? } else { Vec::new() };
+        let names = view.names_in(&packs)?;
         for index in names.iter().map(|name| packs.join(name)).filter(|file| file.extension() == Some("idx".as_ref())) {
             let pack = FileContent::at(view, &with_other_extension(&index, "pack"))?;
             self.look_in_pack([&pack, &FileContent::at(view, &index)?])?;
@@ -70,4 +70,9 @@ impl BlobSearch<'_> {
         }
         Ok(())
     }
+}
+
+/// The folder that has the objects and the config. It is another one for a linked work tree.
+pub(super) fn repository_of(git_folder: &Path) -> &Path {
+    common_folder_of(git_folder).unwrap_or(git_folder)
 }

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use creel_core::path::GuestPath;
 use creel_grants::git::objects::LfsConfigIds;
-use creel_grants::git::{Guarded, check_lfs_config, common_folder_of, lfs_config_in_force, lfs_configs_gained};
+use creel_grants::git::{Guarded, check_lfs_config, lfs_config_in_force, lfs_configs_gained};
 
 use super::error::Result;
 use super::files::Files;
-use super::git_blobs::BlobSearch;
+use super::git_blobs::{BlobSearch, repository_of};
 use super::git_bytes::FileContent;
 use crate::layers::View;
 
@@ -26,8 +26,7 @@ impl Files {
         [old, new]: [&[u8]; 2],
         asked: &GuestPath,
     ) -> Result {
-        let folder = host.parent().unwrap_or(host);
-        let repository = common_folder_of(folder).unwrap_or(folder);
+        let repository = repository_of(host.parent().unwrap_or(host));
         self.check_lfs_configs(view, lfs_configs_gained(old, new), &repository.join("objects"), None, asked)
     }
 

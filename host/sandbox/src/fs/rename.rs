@@ -18,7 +18,7 @@ use super::files::Files;
 use super::guard::one_change_at_a_time;
 use super::guarded_content::JudgedContent;
 use super::hold::Purpose;
-use super::link::is_plain;
+use super::link::is_plain_target;
 use super::replace::{inherit, inherit_mode, rename_over};
 use super::resolve::Location;
 use super::usage::{release, size_of_contents, size_of_entry};
@@ -116,7 +116,7 @@ impl Files {
         release(source, carried);
         release(target, freed);
 
-        self.changing.removed(&new.host);
+        self.changing.removed(&new.host, &self.permit);
         self.changing.moved(&old.host, &new.host, target);
         let mut versions = self.versions.lock();
         if moving.is_dir() {
@@ -189,6 +189,9 @@ impl Files {
         let (earlier, later) = (self.permit.guarded(was), self.permit.guarded(will_be));
         if let Some(kind) = earlier {
             self.check_can_move_with_folder(kind, was, asked)?;
+        }
+        if let (Some(Guarded::Config), Some(git_folder)) = (earlier, was.parent()) {
+            self.check_drivers_can_move(git_folder, asked)?;
         }
         // A file that changes its role is judged anew, because its content may never have been. Git outside appends freely to the
         // log of a branch named `config`, and a file outside a `.git` is guarded only once a `HEAD` lies beside it.
@@ -278,7 +281,7 @@ impl Files {
                     let leads_to = |link: &Path| join(link.parent().unwrap_or(link), &target);
                     let keeps_its_meaning = leads_to(&was) == leads_to(&will_be)
                         || (within(&leads_to(&was), &old.host) && within(&leads_to(&will_be), &new.host));
-                    let is_unchanged = is_plain(&target)
+                    let is_unchanged = is_plain_target(&target)
                         && keeps_its_meaning
                         && !self.permit.is_on_a_protected_way(&will_be)
                         && !self.permit.leads_to_a_listed_path(&will_be)

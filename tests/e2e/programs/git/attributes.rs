@@ -21,6 +21,7 @@ fn a_program_cannot_have_the_owners_status_store_the_edits_of_a_hidden_file() {
         (":", "mkdir info; echo '* filter=lfs' > info/attributes; rm -r .git/info; mv info .git"),
         (":", &format!("{stage} -w --stdin),app/.gitattributes")),
         ("echo 'KEY filter=lfs' >> .gitattributes", "git config core.ignoreCase true"),
+        ("commit .gitattributes 'key filter=lfs'; echo '* text' > .gitattributes", "rm .gitattributes"),
         ("git update-index --split-index", "echo '* filter=lfs' >> .gitattributes"),
         ("echo '[attr]large filter=lfs' >> .gitattributes", "echo '* large' >> .gitattributes"),
         ("echo '* -filter' > app/.gitattributes; echo 'key filter=lfs' >> .gitattributes", "rm app/.gitattributes"),
@@ -43,7 +44,7 @@ fn beside_a_tracked_hidden_file_a_program_still_tracks_its_own_large_files() {
 }
 
 #[test]
-fn a_program_that_sees_only_a_part_of_the_work_tree_cannot_either() {
+fn a_program_that_sees_part_of_the_work_tree_cannot_filter_a_hidden_file() {
     let world = with_an_edited_hidden_file(":");
     let agents = json!([{ "id": "main" }, { "id": "inner", "workspace": world.host("ws/app") }]);
     let script = json!({ "command": "echo '* filter=lfs' > .gitattributes" });
@@ -61,7 +62,7 @@ fn undo_does_not_bring_back_a_filter_for_a_hidden_file_that_is_tracked_again() {
 
 const DRIVERS: &str = "git init -q; commit a one; git config --global filter.tidy.clean 'python3 -m this'
     git config --global diff.show.textconv 'npx show'; git config --global merge.ours.driver true
-    git config --global diff.exif.textconv exiftool; git config filter.local.clean sort
+    git config --global diff.exif.textconv exiftool; git config --global diff.json.textconv 'python3 -c 1'
     mkdir -p ~/.config/git; printf '[attr]neat clean\n[attr]clean filter=tidy\n# * neat' > ~/.config/git/attributes";
 const STAGE: &str =
     "git update-index --add --cacheinfo 100644,$(echo 'a filter=tidy' | git hash-object -w --stdin),.gitattributes";
@@ -69,12 +70,17 @@ const STAGE: &str =
 #[test]
 fn a_program_cannot_switch_on_a_driver_that_the_repository_does_not_use() {
     let world = world();
-    outside(&world, DRIVERS).ok();
+    outside(&world, &format!("{DRIVERS}; git config filter.local.clean sort")).ok();
     let mut session = world.session(&[]);
+    for script in ["mkdir away; mv .git away", "git worktree add tree", "git config core.bare true"] {
+        session.exec(script).fails(&["its config has a command for filter=local"]);
+    }
     let submodule = "git init -q ~/s; git -C ~/s commit -q --allow-empty -m a; git -c protocol.file.allow=always submodule -q add ~/s s";
     for script in [
         "echo 'a filter=tidy' > .gitattributes",
         "echo 'a filter=local' > .gitattributes",
+        "git init -q inner; echo 'a filter=local' > inner/.gitattributes",
+        "echo 'a diff=json' > .gitattributes",
         "echo 'a neat' > .gitattributes",
         r#"printf '"a"diff=sh' > .gitattributes; printf 'ow\0' >> .gitattributes"#,
         "echo '[attr]own filter=tidy' > .git/info/attributes",
@@ -92,7 +98,7 @@ fn a_program_switches_branches_and_adds_work_trees_where_a_driver_is_in_use() {
     let setup = "mkdir data; commit data/.gitattributes '*.json filter=tidy'; git switch -qc other
         echo '*.sh text' >> data/.gitattributes; git commit -qam more; git switch -q main";
     outside(&world, &format!("{DRIVERS}; {setup}")).ok();
-    let script = "git switch -q other; echo '*.txt neat' >> data/.gitattributes; git stash -q; git stash pop -q
+    let script = "git switch -q --detach HEAD~; git switch -q other; echo '*.txt neat' >> data/.gitattributes; git stash -q; git stash pop -q
         git worktree add -q tree main; cat data/.gitattributes tree/data/.gitattributes | wc -l";
     assert_eq!(works(&world, script), "4");
 }
@@ -108,4 +114,22 @@ fn the_files_of_attributes_that_a_config_names_are_read_only() {
     for file in ["own", "shared"] {
         world.exec(&format!("echo '* filter=lfs' > {file}")).fails(&["takes it for a hook or a config"]);
     }
+}
+
+#[test]
+fn a_repository_with_attributes_can_be_moved_although_the_owner_has_drivers() {
+    let world = world();
+    outside(&world, DRIVERS).ok();
+    assert_eq!(
+        works(&world, "git init -q p; (cd p; commit .gitattributes '* text'); mv p q; git -C q log --format=%s"),
+        "* text"
+    );
+}
+
+#[test]
+fn a_checkout_replaces_attributes_that_have_a_filter_for_a_hidden_file_if_it_keeps_that() {
+    let setup = "commit .gitattributes 'key filter=crypt'; git switch -qc other; echo '*.md text' >> .gitattributes
+        git commit -qam more";
+    let outcome = with_an_edited_hidden_file(setup).exec("git switch -q main && cat .gitattributes");
+    assert_eq!(outcome.ok(), "key filter=crypt\n");
 }

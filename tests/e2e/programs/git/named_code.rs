@@ -46,7 +46,7 @@ fn a_relative_path_in_the_operators_config_cannot_come_to_name_a_programs_file()
 
     outside(&world, "git -C repo config alias.up '!git rebase origin/main 2>/dev/null'").ok();
     // The program could change this script anyway.
-    outside(&world, "git -C repo config filter.a.clean ./clean").ok();
+    outside(&world, "git -C repo config filter.a.clean ./clean; echo '*.a filter=a' > repo/.gitattributes").ok();
     session.exec("cd repo; git worktree add -q ../mine; echo 'gitdir: ../repo/.git/worktrees/mine' > ../b/.git").ok();
 }
 
