@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use creel_core::path::{GuestPath, WORKSPACE, within};
+use creel_core::path::{GuestPath, WORKSPACE, is_in_system_folder, join, within};
 use creel_core::rules::ProgramRule;
 use creel_core::text;
-use creel_grants::{Permit, Refusal};
-use creel_sandbox::fs::visible_program;
+use creel_grants::{MountKind, Permit, Refusal};
+use creel_sandbox::fs::{is_plain_target, trail, visible_program};
 use creel_sandbox::programs::StartError;
 
 use crate::environment::{TMPDIR, search_path};
@@ -29,7 +29,7 @@ pub fn check_any_program_can_start(permit: &Arc<Permit>) -> Result<(), Refusal> 
 
 pub(crate) struct Found {
     pub path: GuestPath,
-    /// The program's file on the host, with links resolved; `None` in `TMPDIR`, which the host does not see.
+    /// The program's file on the host, with links resolved; `None` if the host cannot tell: in `TMPDIR`, and behind some links in `HOME`.
     file: Option<PathBuf>,
 }
 
@@ -47,6 +47,9 @@ pub(crate) fn find_to_start(
 pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &str) -> Result<Found, StartError> {
     let at = |path: GuestPath| {
         let host = permit.mounts().locate(&path).map_or_else(|| path.as_path().into(), |(_, host)| host);
+        if passes_a_guests_own_link(permit, &host) {
+            return Some(Found { path, file: None });
+        }
         Some(Found { file: Some(visible_program(permit, &host)?), path })
     };
     let shown = text::one_line(&text::shorten(program, 200)).into_owned();
@@ -68,6 +71,20 @@ pub(crate) fn find(permit: &Permit, program: &str, folder: &GuestPath, path: &st
     })
 }
 
+/// Whether the way to `host` has a link in `HOME` that may lead elsewhere for a program than on the host. Those hold guest paths.
+fn passes_a_guests_own_link(permit: &Permit, host: &Path) -> bool {
+    let Some(home) = permit.mounts().of_kind(MountKind::ProgramHome).filter(|home| within(host, &home.host)) else {
+        return false;
+    };
+    let means_the_same = |link: &PathBuf| {
+        let target = link.read_link().unwrap_or_default();
+        let leads_to = join(link.parent().unwrap_or(link), &target);
+        let stays = if target.is_absolute() { is_in_system_folder(&leads_to) } else { within(&leads_to, &home.host) };
+        stays && is_plain_target(&target)
+    };
+    !trail(host).links.iter().filter(|link| within(link, &home.host)).all(means_the_same)
+}
+
 /// Checks `found` against `grants.programs`. A listed name allows only the file that it finds on the operator's `PATH`.
 /// A caller's own `PATH` may reach that file another way, as a venv does, but cannot lend the name to another file.
 pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
@@ -82,9 +99,9 @@ pub(crate) fn check(permit: &Permit, found: &Found) -> Result<(), StartError> {
     // because `python` and `python3` are the same program.
     let versions =
         listed.iter().map(ProgramRule::as_str).filter(|name| without_version(name) == without_version(own_name));
-    let leads_to_it = |name: &&str| {
-        find(permit, name, &GuestPath::new(WORKSPACE), search_path(permit)).is_ok_and(|named| named.file == found.file)
-    };
+    let is_the_same = |named: Found| named.path == found.path || (named.file.is_some() && named.file == found.file);
+    let leads_to_it =
+        |name: &&str| find(permit, name, &GuestPath::new(WORKSPACE), search_path(permit)).is_ok_and(is_the_same);
     let names: BTreeSet<&str> = versions.filter(|name| *name != own_name).collect();
     let spellings: Vec<&str> = [own_name].into_iter().chain(names).filter(leads_to_it).chain([&*whole_path]).collect();
     Ok(permit.check_program(&spellings)?)

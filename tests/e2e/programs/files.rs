@@ -337,3 +337,15 @@ fn the_next_command_sees_a_disk_that_was_mounted_in_the_workspace() {
 fn a_chmod_says_so_if_it_keeps_a_right_of_the_owners() {
     holds(&world().exec("mkdir ~/a; chmod 555 ~/a").text, &["has kept some of the owner's rights"]);
 }
+
+#[test]
+fn a_read_lock_holds_when_its_process_locks_through_another_descriptor() {
+    let world = world();
+    world.write("ws/file", "text");
+    let code = r#"
+reader, writer = open('file'), open('file', 'r+')
+fcntl.lockf(reader, fcntl.LOCK_SH, 1, 0); fcntl.lockf(writer, fcntl.LOCK_EX, 1, 2)
+if os.fork() == 0: print(error(fcntl.lockf, open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 0))
+else: os.wait()"#;
+    assert_eq!(world.exec(&python(code)).ok(), "EAGAIN\n");
+}

@@ -80,7 +80,7 @@ fn no_link_in_a_grant_leads_through_one_in_home() {
 }
 
 /// Has a program open `file` by the redirection `how`, runs `outside`, and then has it run `then`.
-fn meanwhile(world: &World, how: &str, outside: impl Fn(), then: &str) -> super::Outcome {
+fn while_file_is_open(world: &World, how: &str, outside: impl Fn(), then: &str) -> super::Outcome {
     let mut session = world.session(&[]);
     let script = format!("exec 6{how} file; touch up; until test -e go; do sleep 0.02; done; {then}");
     session.begin("exec", json!({ "command": script }));
@@ -96,8 +96,33 @@ fn meanwhile(world: &World, how: &str, outside: impl Fn(), then: &str) -> super:
 fn a_write_does_not_reach_a_hard_link_that_was_made_after_the_file_was_opened() {
     let world = world();
     let link = || std::fs::hard_link(world.path("ws/file"), world.path("snapshot")).unwrap();
-    meanwhile(&world, ">", link, "echo later >&6").fails(&["has been given another hard link"]);
+    while_file_is_open(&world, ">", link, "echo later >&6").fails(&["has been given another hard link"]);
     assert_eq!(world.read("snapshot").unwrap(), "");
+}
+
+#[test]
+fn removing_an_open_files_old_name_does_not_free_it_from_the_rules_of_its_new_one() {
+    for (is_linked, then) in [(false, ": > file; rm file"), (false, ": > next; mv next file"), (true, "rm file")] {
+        let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+        let [file, hidden] = ["ws/file", "ws/.env"].map(|name| world.path(name));
+        let hide =
+            || if is_linked { std::fs::hard_link(&file, &hidden) } else { std::fs::rename(&file, &hidden) }.unwrap();
+        while_file_is_open(&world, ">", hide, &format!("{then}; echo later >&6")).fails(&["it has been moved"]);
+        assert_eq!(world.read("ws/.env").unwrap(), "", "{then}");
+    }
+}
+
+#[test]
+fn a_listed_program_starts_through_a_link_in_home_which_lends_no_name_to_another() {
+    let world = World::new().programs(&["ln", "true", "/run/creel/home/listed"]);
+    let mut session = world.session(&[]);
+    let links = "mkdir -p /tmp/d/e/f /tmp/d/usr/bin; cd /tmp; /usr/bin/ln -s /usr/bin/id d/usr/bin/true; /usr/bin/ln -s d/e/f a
+        /usr/bin/ln -s /tmp/a/../../usr/bin/true /run/creel/home/true; /usr/bin/ln -s /tmp/d/usr/bin/true /run/creel/home/listed";
+    session.exec(links).ok();
+    session.exec("/run/creel/home/true").fails(&["not a granted program"]);
+    let outcome = session.exec("/run/creel/home/listed -un");
+    assert_eq!(outcome.text.trim(), "agent");
+    session.exec("/usr/bin/ln -sf /usr/bin/true /run/creel/home/true; /run/creel/home/true").ok();
 }
 
 #[test]
@@ -107,7 +132,7 @@ fn an_open_file_that_has_lost_its_name_shows_nothing_that_is_written_under_anoth
         std::fs::remove_file(world.path("ws/file")).unwrap();
         world.write("outside", "marker");
     };
-    assert!(!meanwhile(&world, "<", fill_in, "cat <&6").fails(&["it has been moved"]).text.contains("marker"));
+    assert!(!while_file_is_open(&world, "<", fill_in, "cat <&6").fails(&["it has been moved"]).text.contains("marker"));
 }
 
 #[test]
@@ -115,7 +140,7 @@ fn a_write_to_a_file_that_the_owner_has_renamed_is_recorded_and_undone_under_the
     let world = world();
     world.write("ws/file", "original\n");
     let rename = || std::fs::rename(world.path("ws/file"), world.path("ws/renamed")).unwrap();
-    meanwhile(&world, "<>", rename, "echo XX >&6").ok();
+    while_file_is_open(&world, "<>", rename, "echo XX >&6").ok();
     holds(&super::life::audit(&world)[0]["written"].to_string(), &["ws/renamed"]);
     world.creel(&["undo"]).ok();
     assert_eq!(world.read("ws/renamed").unwrap(), "original\n");
@@ -155,18 +180,6 @@ fn a_lock_holds_when_its_file_is_split_from_its_other_names_or_copied_into_a_dra
     for flags in [&[][..], &["--draft"]] {
         assert_eq!(with_a_hard_linked_file().exec_as(flags, script.clone()).ok(), "False False\nTrue True\n");
     }
-}
-
-#[test]
-fn a_read_lock_holds_when_its_process_locks_through_another_descriptor() {
-    let world = world();
-    world.write("ws/file", "text");
-    let code = r#"
-reader, writer = open('file'), open('file', 'r+')
-fcntl.lockf(reader, fcntl.LOCK_SH, 1, 0); fcntl.lockf(writer, fcntl.LOCK_EX, 1, 2)
-if os.fork() == 0: print(error(fcntl.lockf, open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 0))
-else: os.wait()"#;
-    assert_eq!(world.exec(&python(code)).ok(), "EAGAIN\n");
 }
 
 #[test]

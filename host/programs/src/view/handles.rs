@@ -13,7 +13,8 @@ use fuser::{Errno, FopenFlags};
 
 use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
-use super::state::{Handle, Result, State, act_for};
+use super::open_file::Handle;
+use super::state::{Result, State, act_for};
 use crate::account::Account;
 use crate::additions::Use;
 use crate::system;

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::fs::{FlockOperation, flock};
 
 use super::nodes::NodeId;
-use super::state::Handle;
+use super::open_file::Handle;
 
 /// Both are bounded, because each waiting request costs a thread, and each owner of byte-range locks a descriptor.
 const MAX_WAITING: usize = 256;

@@ -13,6 +13,7 @@ mod locks;
 mod lookup;
 mod mirror;
 mod nodes;
+mod open_file;
 mod seats;
 mod server;
 mod state;

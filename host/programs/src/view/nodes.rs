@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
-use creel_sandbox::fs::File;
+use creel_sandbox::fs::{File, has_other_names};
 use fuser::{FileAttr, FileType};
 
 pub(super) type NodeId = u64;
@@ -132,7 +132,7 @@ impl Nodes {
     /// Returns the node for this name and file, creating it if needed, and counts one more lookup of it.
     pub fn look_up(&mut self, folder: NodeId, name: &OsStr, found: Option<&Metadata>) -> NodeId {
         let identity = found.map(|found| self.identity_of(found));
-        let has_other_names = found.is_some_and(|found| found.is_file() && found.nlink() > 1);
+        let has_other_names = found.is_some_and(has_other_names);
         if let Some(id) = self.child(folder, name)
             && let Some(node) = self.get(id).filter(|node| node.identity == identity)
         {

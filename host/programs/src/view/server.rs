@@ -20,7 +20,8 @@ use super::changes::NewAttributes;
 use super::listing::LAST_DOT;
 use super::locks::{Attempt, Range, obstacle};
 use super::lookup::{Entry, Found, LONG};
-use super::state::{Handle, Result, State};
+use super::open_file::Handle;
+use super::state::{Result, State};
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
 /// Node numbers are never used twice.

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use creel_core::path::GuestPath;
 use creel_sandbox::MountTable;
-use creel_sandbox::fs::{self, File, Files};
+use creel_sandbox::fs::{self, Files};
 use fuser::{Errno, Notifier};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
@@ -16,6 +16,7 @@ use rustix::fs::inotify::{self, CreateFlags};
 use super::locks::Locks;
 use super::mirror::Mirror;
 use super::nodes::{NodeId, Nodes};
+use super::open_file::Handle;
 use super::seats::Seats;
 use crate::account::Account;
 use crate::system::SystemFiles;
@@ -46,26 +47,6 @@ pub(super) struct State {
     pub notifier: OnceLock<Notifier>,
     /// Held from reading the host's changes until the kernel has been told of them.
     pub catching_up: Mutex<()>,
-}
-
-/// A file that a program has open.
-pub(super) struct Handle {
-    pub file: Arc<File>,
-    pub node: NodeId,
-    pub account: Arc<Account>,
-    /// Set for a read-only handle once its node stands for a copy of `file`: that copy, or why it cannot be read.
-    pub copy: Mutex<Option<Result<Arc<File>>>>,
-}
-
-impl Handle {
-    pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
-        Self { file, node, account, copy: Mutex::default() }
-    }
-
-    /// The file that it was opened on, or the copy that has taken that one's place.
-    pub fn current_file(&self) -> Result<Arc<File>> {
-        self.copy.lock().clone().unwrap_or_else(|| Ok(self.file.clone()))
-    }
 }
 
 impl State {

@@ -63,7 +63,7 @@ impl Files {
         self.remove_entry(&location, folder)?;
         release(usage, size_of_entry(Some(&found)));
         self.versions.lock().changed(&location.host, Some(&found), None);
-        self.changing.removed(&location.host);
+        self.changing.removed(&location.host, &self.permit);
         self.record_written(&location.host);
         Ok(())
     }

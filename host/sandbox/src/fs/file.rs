@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, join};
+use creel_grants::Permit;
 use parking_lot::Mutex;
 
 use super::usage::{ENTRY_BYTES, FolderUsage, release};
@@ -32,13 +33,13 @@ pub(super) struct Status {
     pub usage: Option<Arc<FolderUsage>>,
     /// Whether it was opened by a guarded name. `host` follows only this call's moves, so it cannot say that for good.
     pub was_guarded: bool,
-    /// Its [`size_and_time`] when it was opened, if it had other hard links then.
-    pub shared_as: Option<(u64, i64, i64)>,
+    /// Its [`stamp_if_hard_linked`] when it was opened.
+    pub first_stamp: Option<Stamp>,
 }
 
 impl Status {
     pub fn named(host: PathBuf) -> Self {
-        Self { stage: Stage::Named, host, usage: None, was_guarded: false, shared_as: None }
+        Self { stage: Stage::Named, host, usage: None, was_guarded: false, first_stamp: None }
     }
 }
 
@@ -125,9 +126,11 @@ impl Changing {
         self.all().iter().any(is_writer)
     }
 
-    /// The call has removed or replaced the file at `host`.
-    pub fn removed(&self, host: &Path) {
-        for file in self.all() {
+    /// The call has removed or replaced the file at `host`. A program may have opened another file by that name long before, which its
+    /// owner has since moved or linked to. So a program's file counts as removed only if it has no name left.
+    pub fn removed(&self, host: &Path, permit: &Permit) {
+        let has_no_name = |file: &Arc<File>| Metadata::from_file(file.handle()).is_ok_and(|open| open.nlink() == 0);
+        for file in self.all().into_iter().filter(|file| !permit.is_for_programs() || has_no_name(file)) {
             let mut status = file.status.lock();
             if status.stage == Stage::Named && status.host == host {
                 status.stage = Stage::Removed;
@@ -150,12 +153,25 @@ impl Changing {
     }
 }
 
-pub(super) fn has_other_names(found: &Metadata) -> bool {
+pub fn has_other_names(found: &Metadata) -> bool {
     found.is_file() && found.nlink() > 1
 }
 
-pub(super) fn size_and_time(found: &Metadata) -> (u64, i64, i64) {
-    (found.len(), found.mtime(), found.mtime_nsec())
+/// Tells one content of a file from another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp {
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(found: &Metadata) -> Self {
+        Self { size: found.len(), modified: (found.mtime(), found.mtime_nsec()) }
+    }
+}
+
+pub(super) fn stamp_if_hard_linked(found: &Metadata) -> Option<Stamp> {
+    has_other_names(found).then(|| Stamp::of(found))
 }
 
 pub(super) fn is_same_file(one: &Metadata, other: &Metadata) -> bool {

@@ -3,6 +3,8 @@
 //! A link outlives the call, and the operator or a wider session may follow it. So it may lead only to what its maker
 //! could write. What is there can later be swapped for a folder, so neither end may stand where a folder's name protects
 //! what is in it.
+//!
+//! A link in `HOME` may lead anywhere: only the compartment's programs follow it, and its target is judged then.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -56,7 +58,7 @@ impl Files {
             return Ok(());
         }
         judge_end(link)?;
-        // Only the compartment's own programs see it there, and their kernel asks about whatever it leads to.
+        // A link in `HOME` is judged when it is followed.
         if mount.kind == MountKind::ProgramHome {
             return Ok(());
         }
@@ -73,8 +75,8 @@ impl Files {
         let leads_to = join(link.parent().unwrap_or(link), target);
         self.permit.check_drafted_link(link, &leads_to, asked).map_err(|refusal| self.refused(refusal, false))?;
         let mut ends = vec![link.to_owned()];
-        if !(is_plain(target) && self.is_installed_program(&leads_to)) {
-            if !is_plain(target) || !within(&leads_to, &mount.host) {
+        if !(is_plain_target(target) && self.is_installed_program(&leads_to)) {
+            if !is_plain_target(target) || !within(&leads_to, &mount.host) {
                 return forbid("a link must lead to a file in its own mount");
             }
             judge_end(&leads_to)?;
@@ -130,7 +132,7 @@ impl Files {
 }
 
 /// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.
-pub(super) fn is_plain(target: &Path) -> bool {
+pub fn is_plain_target(target: &Path) -> bool {
     let mut from_first_name = target.components().skip_while(|part| !matches!(part, Component::Normal(_)));
     from_first_name.all(|part| matches!(part, Component::Normal(_)))
 }

@@ -3,17 +3,16 @@
 //! Every operation first finds the host path that it would really touch, after links, and has that path judged.
 //! It then acts on one name in one open folder, and follows no link, so the verdict cannot be raced.
 //!
-//! `files` holds a call's state. The operations are layered on it, each using only those before it: `quota`, `git_quarantine`, `resolve`,
-//! `storage`, `look`, `inspect`, `moved_file`, `installed_program`, `git_file`, `git_place`, `git_link`, `git_worktree`, `git_hidden`,
-//! `git_stand_in`, `git_blobs`, `git_lfs`, `git_attributes`, `git_objects`, `git_lock`, `index_lock`, `guard`, `write`, `git_copy`,
-//! `replace`, `hard_links`, `open`, `change`, `git_caches`, `link`, `rename`, and last `whole` for the host, `merged` for merges,
-//! `undo_check` for undo, `wasi` for guests and `native` for programs.
+//! `files` holds a call's state. The operations are layered on it: first `quota`, `resolve`, `storage`, `look` and `inspect`; then git's
+//! rules, in the `git_*` files and `guard`; then `write`, `replace`, `open`, `change`, `link` and `rename`. Last come `whole` for the host,
+//! `merged` for merges, `undo_check` for undo, `wasi` for guests and `native` for programs.
 
 mod change;
 mod convert;
 mod error;
 mod file;
 mod files;
+mod git_attribute_sources;
 mod git_attributes;
 mod git_blobs;
 mod git_bytes;
@@ -21,6 +20,7 @@ mod git_caches;
 mod git_copy;
 mod git_file;
 mod git_hidden;
+mod git_hidden_filters;
 mod git_lfs;
 mod git_link;
 mod git_lock;
@@ -62,10 +62,11 @@ mod whole;
 mod write;
 
 pub use error::{Error, Result};
-pub use file::File;
+pub use file::{File, has_other_names};
 pub use files::Files;
 pub use git_stand_in::StandIn;
 pub use installed_program::visible_program;
+pub use link::is_plain_target;
 pub(crate) use lock::lock_cluster_files;
 pub use look::Entry;
 pub use native::OnDisk;

@@ -12,7 +12,7 @@ use creel_core::path::within;
 use creel_grants::{FileOp, REPLACEMENT_NAME};
 
 use super::error::Result;
-use super::file::{File, has_other_names, is_same_file, size_and_time};
+use super::file::{File, Stamp, has_other_names, is_same_file};
 use super::files::Files;
 use crate::disk::trail;
 
@@ -75,6 +75,6 @@ fn last_path_of(file: &File, open: &Metadata, op: FileOp) -> Result<Option<PathB
     if shown.symlink_metadata().is_ok_and(|named| is_same_file(&Metadata::from_just_metadata(named), open)) {
         return Ok(Some(shown));
     }
-    let reads_nothing_new = !op.changes() && file.status.lock().shared_as == Some(size_and_time(open));
+    let reads_nothing_new = !op.changes() && file.status.lock().first_stamp == Some(Stamp::of(open));
     Ok((open.nlink() == 0 || reads_nothing_new).then(|| OsStr::from_bytes(removed).into()))
 }

@@ -10,7 +10,7 @@ use creel_grants::{FileOp, MountKind, Permit};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
-use super::file::{File, Status, has_other_names, size_and_time};
+use super::file::{File, Status, stamp_if_hard_linked};
 use super::files::Files;
 use super::open::{Open, Opened};
 use super::resolve::Place;
@@ -68,7 +68,7 @@ impl Files {
     pub fn link_target(&self, path: &GuestPath) -> Result<PathBuf> {
         let Place::Real(location) = self.resolve(path, FileOp::Stat, false)? else { return Err(Errno::INVAL.into()) };
         let target = location.parent()?.read_link_contents(location.name())?;
-        // There it is kept as the program spelt it.
+        // A link in `HOME` is stored as the program spelt it.
         if location.mount.kind == MountKind::ProgramHome {
             return Ok(target);
         }
@@ -102,8 +102,7 @@ impl Files {
         let file = open_without_links(&host)?;
         let found = Metadata::from_file(&file).ok().filter(|found| found.is_file() && found.len() > 0)?;
         self.record_read(&host);
-        let status =
-            Status { shared_as: has_other_names(&found).then(|| size_and_time(&found)), ..Status::named(host) };
+        let status = Status { first_stamp: stamp_if_hard_linked(&found), ..Status::named(host) };
         Some((File::new(file, false, path, status), found))
     }
 

@@ -11,7 +11,7 @@ use creel_grants::git::{Guarded, is_cache};
 use rustix::io::Errno;
 
 use super::error::Result;
-use super::file::{File, Status, has_other_names, size_and_time};
+use super::file::{File, Status, stamp_if_hard_linked};
 use super::files::Files;
 use super::hold::Purpose;
 use super::own_locks::note_made_here;
@@ -187,7 +187,7 @@ impl Files {
         let status = Status {
             usage,
             was_guarded,
-            shared_as: has_other_names(&opened).then(|| size_and_time(&opened)),
+            first_stamp: stamp_if_hard_linked(&opened),
             ..Status::named(location.host.clone())
         };
         Ok(File::new(file, how.write, path, status))

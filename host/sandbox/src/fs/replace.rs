@@ -152,7 +152,7 @@ impl Files {
         self.record_written(&location.host);
         let new = Metadata::from_file(file.handle())?;
         if !old.as_ref().is_some_and(|old| is_same_file(old, &new)) {
-            self.changing.removed(&location.host);
+            self.changing.removed(&location.host, &self.permit);
         }
         let mut versions = self.versions.lock();
         versions.changed(&location.host, old.as_ref(), Some(&new));

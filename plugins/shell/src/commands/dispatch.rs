@@ -25,6 +25,8 @@ const COMMON: &str =
 const NEVER_PASSED: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
 /// Linux reads so much of a `#!` line.
 const FIRST_BYTES: u64 = 256;
+/// Only native programs can read these, so a look there would be recorded as a refusal.
+const PROGRAMS_OWN_FOLDERS: [&str; 2] = ["/run/creel/home", "/run/creel/tmp"];
 /// Commands that people expect, and what does their work here.
 const ALTERNATIVES: [(&str, &str); 11] = [
     ("python python3", "the operator can add it with `creel plugin install python`"),
@@ -103,7 +105,7 @@ async fn run_built_in(shell: &mut Shell, command: &Command, words: Vec<Bytes>) -
 
 /// The program and the arguments that a script's `#!` line names, if any. `None` for anything but a text file.
 fn interpreter_line(path: &Path) -> Option<Vec<Bytes>> {
-    if is_system(path) || is_venv_python(path) {
+    if is_system(path) || is_venv_python(path) || PROGRAMS_OWN_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
         return None;
     }
     let mut first = Vec::new();

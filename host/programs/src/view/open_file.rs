@@ -1,0 +1,29 @@
+//! A file that a program has open.
+
+use std::sync::Arc;
+
+use creel_sandbox::fs::File;
+use fuser::Errno;
+use parking_lot::Mutex;
+
+use super::nodes::NodeId;
+use crate::account::Account;
+
+pub(super) struct Handle {
+    pub file: Arc<File>,
+    pub node: NodeId,
+    pub account: Arc<Account>,
+    /// Set for a read-only handle once its node stands for a copy of `file`: that copy, or why it cannot be read.
+    pub copy: Mutex<Option<Result<Arc<File>, Errno>>>,
+}
+
+impl Handle {
+    pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
+        Self { file, node, account, copy: Mutex::default() }
+    }
+
+    /// The file that it was opened on, or the copy that has taken that one's place.
+    pub fn current_file(&self) -> Result<Arc<File>, Errno> {
+        self.copy.lock().clone().unwrap_or_else(|| Ok(self.file.clone()))
+    }
+}
