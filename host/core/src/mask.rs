@@ -1,6 +1,9 @@
 //! Keeps keys out of anything that a guest, a model, a log or the store will hold.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -15,53 +18,70 @@ const MIN_BASE64: usize = 10;
 
 /// Replaces known secrets, and their usual encodings, with `[secret]`.
 #[derive(Debug, Clone, Default)]
-pub struct Mask(Vec<Finder<'static>>);
+pub struct Mask {
+    forms: Vec<Finder<'static>>,
+    /// The mask of the next version of the config. Work that outlasts an edit must mask the new secrets too.
+    successor: OnceLock<Arc<Mask>>,
+}
 
 impl Mask {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let mut forms: Vec<String> = secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms_of(&s)).collect();
-        forms.sort_by(|a, b| longest_first(a.as_bytes(), b.as_bytes()));
-        forms.dedup();
-        Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
+        Self::of_forms(
+            secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms_of(&s)).map(Vec::from).collect(),
+        )
     }
 
-    /// Whether there is no secret, so that nothing is ever changed.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    fn of_forms(forms: BTreeSet<Vec<u8>>) -> Self {
+        Self { forms: forms.iter().map(|form| Finder::new(form).into_owned()).collect(), successor: OnceLock::new() }
     }
 
-    /// Masks all that either does.
+    /// Masks all that either does now.
     #[must_use]
     pub fn joined_with(&self, other: &Self) -> Self {
-        let mut forms = [&self.0[..], &other.0].concat();
-        forms.sort_by(|a, b| longest_first(a.needle(), b.needle()));
-        forms.dedup_by(|a, b| a.needle() == b.needle());
-        Self(forms)
+        Self::of_forms(self.finders().chain(other.finders()).map(|finder| finder.needle().into()).collect())
     }
 
+    /// From now on it masks what `next` does too. Only the first call counts.
+    pub fn set_successor(&self, next: Arc<Self>) {
+        let _ = self.successor.set(next);
+    }
+
+    fn finders(&self) -> impl Iterator<Item = &Finder<'static>> {
+        std::iter::successors(Some(self), |mask| mask.successor.get().map(Arc::as_ref)).flat_map(|mask| &mask.forms)
+    }
+
+    /// Whether there is no secret, so that nothing is changed.
+    pub fn is_empty(&self) -> bool {
+        self.finders().next().is_none()
+    }
+
+    /// Secrets that overlap become one `[secret]`. To replace one of them first would leave the rest of the other.
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let mut bytes = Cow::Borrowed(bytes);
-        for finder in &self.0 {
-            let mut masked = Vec::new();
-            let mut done = 0;
-            for at in finder.find_iter(&bytes) {
-                masked.extend_from_slice(&bytes[done..at]);
-                masked.extend_from_slice(MASKED.as_bytes());
-                done = at + finder.needle().len();
-            }
-            if done > 0 {
-                masked.extend_from_slice(&bytes[done..]);
-                bytes = Cow::Owned(masked);
-            }
+        let mut found: Vec<Range<usize>> = Vec::new();
+        for finder in self.finders() {
+            found.extend(finder.find_iter(bytes).map(|start| start..start + finder.needle().len()));
         }
-        bytes
+        if found.is_empty() {
+            return Cow::Borrowed(bytes);
+        }
+        found.sort_unstable_by_key(|secret| secret.start);
+        let (mut masked, mut done) = (Vec::new(), 0);
+        for secret in found {
+            if secret.start >= done {
+                masked.extend_from_slice(&bytes[done..secret.start]);
+                masked.extend_from_slice(MASKED.as_bytes());
+            }
+            done = done.max(secret.end);
+        }
+        masked.extend_from_slice(&bytes[done..]);
+        Cow::Owned(masked)
     }
 
     /// Whether `text` holds a secret in any letter case. HTTP puts header names in lower case.
     pub fn holds_in_any_case(&self, text: &str) -> bool {
         let holds =
             |needle: &[u8]| text.as_bytes().windows(needle.len()).any(|window| window.eq_ignore_ascii_case(needle));
-        self.0.iter().any(|finder| holds(finder.needle()))
+        self.finders().any(|finder| holds(finder.needle()))
     }
 
     pub fn string(&self, text: &mut String) {
@@ -78,7 +98,7 @@ impl Mask {
 
     pub fn json(&self, value: &mut Value) {
         match value {
-            _ if self.0.is_empty() => {}
+            _ if self.is_empty() => {}
             Value::String(text) => self.string(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(map) => {
@@ -169,9 +189,9 @@ impl Mask {
     /// The offset after the last space or control byte that no secret has. A word too long for any secret starts later.
     fn start_of_last_word(&self, bytes: &[u8]) -> usize {
         // Rounded up, so that it does not tell a secret's length.
-        let longest = self.0.first().map_or(0, |secret| secret.needle().len().next_power_of_two());
+        let longest = self.finders().map(|secret| secret.needle().len().next_power_of_two()).max().unwrap_or(0);
         let earliest = bytes.len().saturating_sub(longest);
-        let ends_word = |byte: &u8| *byte <= b' ' && !self.0.iter().any(|secret| secret.needle().contains(byte));
+        let ends_word = |byte: &u8| *byte <= b' ' && !self.finders().any(|secret| secret.needle().contains(byte));
         bytes[earliest..].iter().rposition(ends_word).map_or(earliest, |end| earliest + end + 1)
     }
 
@@ -186,7 +206,7 @@ impl Mask {
     /// The earliest offset from which the rest of `bytes` is the start of a secret, or their length if there is none.
     fn start_of_unfinished_secret(&self, bytes: &[u8]) -> usize {
         let mut earliest = bytes.len();
-        for secret in self.0.iter().map(Finder::needle) {
+        for secret in self.finders().map(Finder::needle) {
             let mut starts = bytes.len().saturating_sub(secret.len() - 1)..earliest;
             if let Some(start) = starts.find(|start| secret.starts_with(&bytes[*start..])) {
                 earliest = start;
@@ -197,15 +217,10 @@ impl Mask {
 
     /// The offset of a secret that would be split if `bytes` were cut at `cut`.
     fn start_of_secret_across(&self, bytes: &[u8], cut: usize) -> Option<usize> {
-        self.0.iter().find_map(|secret| {
+        self.finders().find_map(|secret| {
             secret.find_iter(bytes).find(|start| *start < cut && cut < start + secret.needle().len())
         })
     }
-}
-
-/// In this order, a secret which holds another is masked whole.
-fn longest_first(one: &[u8], other: &[u8]) -> std::cmp::Ordering {
-    other.len().cmp(&one.len()).then_with(|| one.cmp(other))
 }
 
 /// What stands for `secret` in an answer.
@@ -291,6 +306,21 @@ mod tests {
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
         }
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_both_masked_whole() {
+        let mask = Mask::new(["a-longer-secret-s".to_string(), "short-one".to_string()]);
+        assert_eq!(mask.masked("<a-longer-secret-short-one>"), "<[secret]>");
+    }
+
+    #[test]
+    fn a_mask_covers_the_secrets_of_all_that_have_followed_it() {
+        let masks = ["first-key", "second-key", "third-key"].map(|key| Arc::new(Mask::new([key.to_string()])));
+        masks[0].set_successor(masks[1].clone());
+        masks[1].set_successor(masks[2].clone());
+        let masked = masks.map(|mask| mask.masked("first-key second-key third-key"));
+        assert_eq!(masked[..2], ["[secret] [secret] [secret]", "first-key [secret] [secret]"]);
     }
 
     #[test]

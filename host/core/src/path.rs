@@ -12,6 +12,8 @@ pub const WORKSPACE: &str = "/workspace";
 pub const TMP: &str = "/tmp";
 /// One plugin's storage for one agent.
 pub const DATA: &str = "/data";
+/// Holds the folders that programs have of their own.
+pub const SANDBOX_FOLDER: &str = "/run/creel";
 /// The `HOME` of one compartment's programs.
 pub const PROGRAM_HOME: &str = "/run/creel/home";
 /// Where one session keeps the whole output of its commands.

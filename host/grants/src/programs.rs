@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use creel_core::config::Access;
-use creel_core::path::{PROGRAM_HOME, within};
+use creel_core::path::{GuestPath, PROGRAM_HOME, within};
 use creel_core::rules::{NetRule, ProgramRule, ToolName};
 
 use crate::layer::{Layer, Source};
@@ -90,17 +90,27 @@ impl Permit {
             earlier.layers.iter().filter(move |other| other.source.to_string() == name)
         };
         let (network, earlier_network) = (&self.config.network, &earlier.config.network);
-        // A mount that becomes writable in a draft gains a layer, which a running program's view does not watch.
+        // A mount may become writable, except in a draft: a running program's view would not watch the draft's new folder.
         let keeps_mount = |mount: &Mount| {
-            let writable = Some(Mount { access: Access::Write, ..mount.clone() }).filter(|_| self.drafts().is_empty());
-            self.mounts.iter().any(|now| now == mount || Some(now) == writable.as_ref())
+            let writable = Mount { access: Access::Write, ..mount.clone() };
+            self.mounts.iter().any(|now| now == mount || (self.drafts.folders.is_empty() && *now == writable))
+        };
+        // A new mount at a guest path that another had covers what was there.
+        let covers_another = |mount: &Mount| {
+            let earlier_host = earlier.mounts.locate(&GuestPath::new(&mount.guest)).map(|(_, host)| host);
+            earlier_host.is_some_and(|host| host != mount.host)
+        };
+        let narrows_nothing = |layer: &Layer| {
+            keeps_all_of(layer, &Layer::new(layer.source.clone()))
+                || earlier_layer(layer).any(|was| keeps_all_of(layer, was))
         };
         keeps_secrets
             && network.proxy == earlier_network.proxy
             && earlier_network.hosts.iter().all(|(name, address)| network.hosts.get(name) == Some(address))
             && self.limits.programs.are_at_least(&earlier.limits.programs)
             && earlier.mounts.iter().all(keeps_mount)
-            && self.layers.iter().all(|layer| earlier_layer(layer).any(|was| keeps_all_of(layer, was)))
+            && !self.mounts.iter().any(covers_another)
+            && self.layers.iter().all(|layer| narrows_nothing(layer))
     }
 }
 
@@ -122,11 +132,13 @@ fn common_programs(layers: &[Arc<Layer>]) -> Vec<ProgramRule> {
 
 fn keeps_all_of(layer: &Layer, earlier: &Layer) -> bool {
     let holds = |outer: &PathBuf, inner: &PathBuf| within(inner, outer);
+    // Only a rule that names its host reaches a private address.
+    let keeps_site = |rule: &NetRule, was: &NetRule| rule.covers(was) && (rule.names_host() || !was.names_host());
     // What may be written may be read.
     let readable = layer.read.as_ref().map(|read| read.iter().chain(layer.write.iter().flatten()).cloned().collect());
     keeps_list(&readable, &earlier.read, holds)
         && keeps_list(&layer.write, &earlier.write, holds)
-        && keeps_list(&layer.net, &earlier.net, NetRule::covers)
+        && keeps_list(&layer.net, &earlier.net, keeps_site)
         && keeps_list(&layer.secrets, &earlier.secrets, PartialEq::eq)
         && keeps_list(&layer.programs, &earlier.programs, |rule, was| rule.covers(was.as_str()))
         && layer.blocks.iter().all(|block| earlier.blocks.iter().any(|was| was.covers_all_of(block)))

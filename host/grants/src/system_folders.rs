@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{GuestPath, SYSTEM_FOLDERS, below, fold, is_in_system_folder};
+use creel_core::path::{GuestPath, SANDBOX_FOLDER, SYSTEM_FOLDERS, below, fold, is_in_system_folder};
 use creel_core::rules::FilePattern;
 
 use crate::protected::Cover;
@@ -42,15 +42,15 @@ impl Permit {
         is_hidden.then(|| Refusal::new(format_args!("read {asked}"), "host", reason, None))
     }
 
-    /// A pattern that names something which programs have of their own, and where no rule binds them. It comes with its key.
-    pub fn pattern_that_binds_no_program(&self) -> Option<(&FilePattern, &'static str)> {
+    /// A pattern that names something in a program's own `/proc`, `/dev` or `/run/creel`, where no rule holds, and its config key.
+    pub fn unenforceable_pattern(&self) -> Option<(&FilePattern, &'static str)> {
         self.blocks().find_map(|(_, block)| {
             let Cover::Pattern(pattern, _) = &block.cover else { return None };
             let start = pattern.fixed_start()?;
             let hides = |folder| block.hides && (start.starts_with(folder) || reaches(pattern, folder));
             let names = |folder| start.starts_with(folder);
             let is_unenforced =
-                ["/proc", "/dev"].into_iter().any(hides) || ["/dev/shm", "/run/creel"].into_iter().any(names);
+                ["/proc", "/dev"].into_iter().any(hides) || ["/dev/shm", SANDBOX_FOLDER].into_iter().any(names);
             is_unenforced.then_some((&**pattern, if block.hides { "grants.hide" } else { "grants.readOnly" }))
         })
     }

@@ -241,6 +241,8 @@ fn a_permit_keeps_all_of_an_earlier_one_unless_something_was_taken_away() {
         let verdict = keeps(&grants(&format!("{{ host: '{new_mount}' }}")), &grants(""));
         assert_eq!(verdict, hides_no_more, "{pattern} with {new_mount}");
     }
+    assert!(!keeps("net: ['*']", "net: ['https://a.example']"));
+    assert!(!keeps("fs: [{ host: '/ro', guest: '/workspace/inner' }]", ""));
     let [owner, guest] = [&[][..], &[Step::NonOwner]].map(|steps| with_grants("", steps).file_tools_permit());
     assert!(owner.keeps_all_of(&guest) && !guest.keeps_all_of(&owner));
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
 
-use creel_core::path::{GuestPath, is_in_system_folder};
+use creel_core::path::{GuestPath, SANDBOX_FOLDER, is_in_system_folder};
 use creel_grants::{FileOp, Permit};
 use creel_sandbox::fs::Files;
 use creel_sandbox::{Call, Claims, Control, Effects, Footprint, Requests};
@@ -95,9 +95,12 @@ impl Account {
 
     /// Judges and masks by the config as it is now, since a program may run for days. The error is why its programs must end.
     pub fn requests(&self) -> Result<Requests, String> {
-        let cause = self.overseer.must_end();
-        let allowance = self.overseer.allowance().filter(|_| cause.is_none());
-        let Allowance { permit, network, edited_config } = allowance.ok_or_else(|| cause.unwrap_or_default())?;
+        if let Some(cause) = self.overseer.must_end() {
+            return Err(cause);
+        }
+        let Some(Allowance { permit, network, config_watch }) = self.overseer.allowance() else {
+            return Err("the program's authority has narrowed".into());
+        };
         let mut kept = self.requests.lock();
         if let Some((_, requests)) = kept.as_ref().filter(|(made_under, _)| Arc::ptr_eq(made_under, &permit)) {
             return Ok(requests.clone());
@@ -105,11 +108,13 @@ impl Account {
         let call = Call {
             permit: Some(permit.clone()),
             claims: self.claims.clone(),
-            edited_config,
+            config_watch,
             footprint: self.footprint.clone(),
             ..Call::powerless(*permit.limits(), "".into())
         };
-        Ok(kept.insert((permit, Requests::new(network, call, self.control.clone()))).1.clone())
+        let requests = Requests::new(network, call, self.control.clone());
+        *kept = Some((permit, requests.clone()));
+        Ok(requests)
     }
 
     /// The cgroup of the account's running programs, or else one that holds `most_bytes`. `None` if creel may make none.
@@ -163,7 +168,7 @@ impl Account {
                 self.footprint.refused(refusal, false);
             }
             // No grant can put anything there.
-            if path.as_path().starts_with("/run/creel") {
+            if path.as_path().starts_with(SANDBOX_FOLDER) {
                 continue;
             }
             let mut ways = path.as_path().ancestors().filter_map(|way| way.to_str());

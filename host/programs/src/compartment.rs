@@ -23,7 +23,7 @@ use crate::namespaces::{Namespaces, Unavailable};
 use crate::overlays::Overlays;
 use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program, end_all};
-use crate::proxy::{Pass, Proxy, Requester};
+use crate::proxy::{Client, Pass, Proxy};
 use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::terms::Terms;
@@ -125,11 +125,11 @@ impl Compartment {
     }
 
     /// Stops `program` if its authority has narrowed, and gives it what has been granted if that has widened.
-    pub fn review(&self, program: &Program) {
+    pub fn apply_current_grants(&self, program: &Program) {
         if let Some(cause) = program.overseer.must_end() {
             program.stop(cause, false);
         } else if let Some(permit) = program.account.follow_grants() {
-            // It fails if the compartment has an approval for one request too, which this program does not get.
+            // This fails if the compartment also holds a one-request approval that this permit lacks. It then stays as it is.
             self.try_adopt(&permit);
         }
     }
@@ -177,7 +177,7 @@ impl Compartment {
         }
 
         let limits = terms.permit.limits().programs;
-        let pass = self.proxy.admit(Requester::for_account(account.clone()));
+        let pass = self.proxy.admit(Client::for_account(account.clone()));
         let overmounts = Overmounts::under(&terms.permit)?;
         let mut options = layout(&overmounts);
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
@@ -196,7 +196,7 @@ impl Compartment {
         let program = Arc::new(Program::new(command, kind, account, terms).map_err(failed)?);
         self.enrol(&program)?;
         // A stop that came before the enrolment has not seen this program.
-        self.review(&program);
+        self.apply_current_grants(&program);
         if let Some(stop) = program.pending_stop() {
             self.withdraw(&program);
             return Err(StartError::Failed(stop.cause));
@@ -295,8 +295,10 @@ impl Compartment {
         self.overlays.prepare_spare(&self.namespaces);
         let (mut supervisor, namespace) = Supervisor::new(inputs, bubblewrap, report);
         seat.set_namespace(namespace);
-        let ending = supervisor.run(&|| self.review(&program));
+        let ending = supervisor.run(&|| self.apply_current_grants(&program));
         drop((seat, pass, no_suspension));
+        // This looks at the config, so that the result is masked for a secret that has only just been added.
+        program.overseer.must_end();
         if program.account.program_has_ended() {
             clear_up_after(&program, &self.tmpfs, tmpfs_at_start);
         }

@@ -96,7 +96,7 @@ impl Compartments {
         if compartment.try_adopt(&terms.overseer.allowance()?.permit) {
             // What this call does to a running program, such as sending it input, must meet the same grants.
             for program in compartment.running() {
-                compartment.review(&program);
+                compartment.apply_current_grants(&program);
             }
             return Some(compartment);
         }

@@ -41,8 +41,10 @@ impl Meter {
         let cgroup = account.cgroup(limits.memory_bytes().saturating_add(tmpfs.capacity()), idle);
         let cgroup = cgroup.map_err(|error| io::Error::other(format!("it cannot be given a cgroup: {error}")))?;
         let unowned_memory = cgroup.is_none().then(|| UnownedMemory::starting_now(&tmpfs)).transpose()?;
-        let with_files = cgroup.as_ref().filter(|_| tmpfs.used_bytes().is_ok_and(|bytes| bytes > 0));
-        let shared_at_start = with_files.map_or(Ok(0), |cgroup| cgroup.usage().map(|usage| usage.shared))?;
+        let shared_at_start = match &cgroup {
+            Some(cgroup) if tmpfs.used_bytes()? > 0 => cgroup.usage()?.shared,
+            _ => 0,
+        };
         Ok(Self {
             shared_at_start,
             limits,
@@ -109,6 +111,7 @@ impl Meter {
 
     fn network_failure(&self) -> Option<String> {
         let limit = self.account.control.met_network_limit()?;
+        // The cause of the stop names the limit, so the note would repeat it.
         self.account.footprint.retract(|| limit.into());
         Some(format!("the program was stopped: {limit}"))
     }

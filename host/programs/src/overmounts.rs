@@ -45,7 +45,7 @@ impl Overmounts {
             overmounts.options.extend(options);
             overmounts.covered.push((place, handle));
         }
-        if let Some((pattern, key)) = permit.pattern_that_binds_no_program() {
+        if let Some((pattern, key)) = permit.unenforceable_pattern() {
             let reason = "it gets a /proc, a /dev and a /run/creel of its own, in which no rule holds";
             let fix = format!("remove {:?} from {key}", pattern.to_string());
             return Err(Refusal::new("start a program", "host", reason, Some(fix)));

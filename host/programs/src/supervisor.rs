@@ -100,10 +100,10 @@ impl Supervisor {
         )
     }
 
-    /// Supervises the program, and returns once all its processes are gone. It calls `review` four times a second.
-    pub fn run(&mut self, review: &dyn Fn()) -> Ending {
+    /// Supervises the program, and returns once all its processes are gone. It calls `apply_current_grants` four times a second.
+    pub fn run(&mut self, apply_current_grants: &dyn Fn()) -> Ending {
         let program = self.inputs.program.clone();
-        if let Err(error) = self.follow(review) {
+        if let Err(error) = self.follow(apply_current_grants) {
             program.stop(format!("the program could not be followed: {error}"), false);
         }
         let stop = program.pending_stop();
@@ -130,7 +130,7 @@ impl Supervisor {
     }
 
     /// Returns when the program has exited, or must be killed.
-    fn follow(&mut self, review: &dyn Fn()) -> io::Result<()> {
+    fn follow(&mut self, apply_current_grants: &dyn Fn()) -> io::Result<()> {
         let (mut ticks, mut next_tick) = (0u32, Instant::now() + TICK);
         let mut kill_at = None;
         while !self.wait_for_events(next_tick)? {
@@ -141,7 +141,7 @@ impl Supervisor {
                 ticks = ticks.wrapping_add(1);
                 self.tick(ticks)?;
                 if ticks.is_multiple_of(TICKS_PER_REVIEW) {
-                    review();
+                    apply_current_grants();
                 }
                 next_tick = Instant::now() + TICK;
             }

@@ -25,7 +25,7 @@ pub struct Terms {
 pub struct Allowance {
     pub permit: Arc<Permit>,
     pub network: Arc<Network>,
-    pub edited_config: ConfigWatch,
+    pub config_watch: ConfigWatch,
 }
 
 /// The session's side of a running program. Its methods are called on plain threads, and may block briefly.

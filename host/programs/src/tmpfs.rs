@@ -11,7 +11,7 @@ use creel_sandbox::remove_tree;
 
 use crate::environment::TMPDIR;
 
-/// What lies deeper counts as touched.
+/// Anything deeper counts as touched, and is removed whatever its age.
 const MAX_DEPTH: u32 = 32;
 /// Its root, and the folders that are mounted as `TMPDIR` and `/dev/shm`.
 const OWN_FOLDERS: u64 = 3;
@@ -75,8 +75,8 @@ impl Tmpfs {
         )
     }
 
-    /// Removes the files that have been made since then, and returns how many. Call it only if [`Self::is_untouched_since`], since
-    /// all below `MAX_DEPTH` then goes.
+    /// Removes the files made after `earlier`, and returns how many. All below `MAX_DEPTH` goes too, so check
+    /// [`Self::is_untouched_since`] first.
     pub fn remove_files_made_since(&self, earlier: Snapshot) -> usize {
         let root = Dir::reopen_dir(&self.root);
         let mounted = root.iter().flat_map(|root| root.entries()).flatten().flatten().flat_map(|top| top.open_dir());

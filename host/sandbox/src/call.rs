@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use creel_core::SessionKey;
 use creel_core::config::{Config, Limits};
-use creel_core::{Mask, SessionKey};
 use creel_grants::{Claim, Permit, Refusal};
 
 use crate::programs::{Commands, Launcher};
@@ -13,8 +13,8 @@ use crate::{Author, Footprint};
 /// Finds the holder of a claim that binds the caller and passes the test.
 pub type Claims = Arc<dyn Fn(&dyn Fn(&Claim) -> bool) -> Result<Option<SessionKey>, String> + Send + Sync>;
 
-/// Gives the config and its mask, if that has been edited since the call began. Another call may have sent a new secret by now.
-pub type ConfigWatch = Arc<dyn Fn() -> Option<(Arc<Config>, Arc<Mask>)> + Send + Sync>;
+/// Looks for edits of the config, which makes the call's mask cover their secrets. Returns the config if it has been edited.
+pub type ConfigWatch = Arc<dyn Fn() -> Option<Arc<Config>> + Send + Sync>;
 
 /// Everything that one call may use.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub struct Call {
     pub permit: Option<Arc<Permit>>,
     pub limits: Limits,
     pub claims: Claims,
-    pub edited_config: ConfigWatch,
+    pub config_watch: ConfigWatch,
     /// The JSON that the guest's `context` import returns.
     pub context: Arc<str>,
     pub footprint: Footprint,
@@ -45,7 +45,7 @@ impl Call {
             permit: None,
             limits,
             claims,
-            edited_config: Arc::new(|| None),
+            config_watch: Arc::new(|| None),
             context,
             footprint: Footprint::default(),
             launcher: None,

@@ -53,7 +53,8 @@ impl Footprint {
         }
     }
 
-    /// Once the list is full, a file's folder gets an entry, and later its `mount`. So many writes cannot hide one elsewhere.
+    /// Once the list is full it records only the file's folder, and later only its `mount`, so that a flood of writes cannot hide one
+    /// elsewhere.
     pub(crate) fn add_written(&self, file: &Path, mount: &Path) {
         let effects = &mut *self.0.lock();
         let entry = match effects.written.len() {

@@ -120,7 +120,7 @@ impl Access {
             limits: *permit.limits(),
             permit: Some(permit),
             claims: self.identity.claims.clone(),
-            edited_config: self.supervisor.watch_config(&self.setup),
+            config_watch: self.supervisor.watch_config(&self.setup),
             context,
             footprint: Footprint::default(),
             launcher: None,

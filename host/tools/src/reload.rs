@@ -154,6 +154,7 @@ impl Reloader {
         if edited.is_some() || found.plugins != state.tried.plugins {
             match Registry::load(edited.unwrap_or(old), &*self.host_tools, Some(&state.registry.setup)) {
                 Ok(registry) => {
+                    state.registry.setup.mask.set_successor(registry.setup.mask.clone());
                     state.registry = Arc::new(registry);
                     state.edits += 1;
                 }

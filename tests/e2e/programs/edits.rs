@@ -37,7 +37,7 @@ fn add_secret(world: World, site: &str) -> World {
 }
 
 #[test]
-fn a_running_program_is_masked_by_a_secret_that_came_after_it() {
+fn a_secret_added_while_a_program_runs_is_masked_in_its_answers() {
     let server = Server::start(|_| Response::new(200, "text/plain", TOKEN));
     let (world, site) = world_that_reaches(&server);
     let mut session = with_a_shell(&world);
@@ -45,6 +45,23 @@ fn a_running_program_is_masked_by_a_secret_that_came_after_it() {
     let world = add_secret(world, &site);
     assert_eq!(type_in(&world, &mut session, &format!("curl -s {site}")), "[secret]");
     assert_eq!(server.last().headers["accept-encoding"], "identity");
+}
+
+#[test]
+fn a_secret_added_while_a_program_runs_is_masked_in_its_result_and_the_audit_log() {
+    let server = Server::start(|_| Response::new(200, "text/plain", "").header("content-encoding", "UTF-8"));
+    let (world, site) = world_that_reaches(&server);
+    let mut session = world.session(&[]);
+    let script = format!("touch up; until test -s key; do sleep 0.01; done; curl -fs {site}/$(cat key) && cat key");
+    session.call("exec", json!({ "command": script, "background": true })).ok();
+    session.begin("exec", json!({ "command": format!("touch second; {script}") }));
+    eventually(|| world.path("ws/second").exists());
+    let world = add_secret(world, &site);
+    world.write("ws/key", TOKEN);
+    assert_eq!(session.outcome().ok(), "[secret]");
+    server.requests.wait(|requests| requests.len() == 2);
+    session.end();
+    assert!(world.snapshot("home/audit").values().all(|log| !log.contains(TOKEN)));
 }
 
 #[test]

@@ -20,9 +20,9 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::certificates::Certificates;
+use super::client::Client;
 use super::forward::{self, Answer, Origin};
 use super::opening::{self, MAX_HEAD_BYTES, Opening, Stream};
-use super::requester::Requester;
 
 const MAX_HEADERS: usize = 200;
 const NOT_HTTP: &str = "programs can reach the network only by HTTP/1.1 and HTTPS, and this is neither";
@@ -31,7 +31,7 @@ const NOT_HTTP: &str = "programs can reach the network only by HTTP/1.1 and HTTP
 const TIME_TO_DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Connection {
-    pub requester: Requester,
+    pub client: Client,
     pub certificates: Arc<Certificates>,
     pub handshake: Duration,
     pub idle: Duration,
@@ -73,20 +73,20 @@ impl Connection {
 
     async fn end_tls<'a>(&self, stream: Stream<'a>, target: &Authority) -> io::Result<Stream<'a>> {
         let note = |error: &io::Error| {
-            self.requester.footprint.note(format!(
+            self.client.footprint.note(format!(
                 "TLS with creel's proxy failed for {}: {error}. A program must trust the certificate in $SSL_CERT_FILE",
                 text::shorten(target.as_str(), 400)
             ));
         };
         let config = self.certificates.for_host(target.host()).inspect_err(|error| {
-            forward::refuse(&self.requester, tried(Some(target)), format!("it is not a valid host: {error}"));
+            forward::refuse(&self.client, tried(Some(target)), format!("it is not a valid host: {error}"));
         })?;
         match timeout(self.handshake, TlsAcceptor::from(config).accept(stream)).await? {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => {
                 match error.get_ref().and_then(|cause| cause.downcast_ref()) {
                     Some(rustls::Error::NoApplicationProtocol) => {
-                        forward::refuse(&self.requester, tried(Some(target)), NOT_HTTP);
+                        forward::refuse(&self.client, tried(Some(target)), NOT_HTTP);
                     }
                     Some(_) => note(&error),
                     // The client went away.
@@ -117,8 +117,8 @@ impl Connection {
     async fn serve_http<'a>(&self, stream: Stream<'a>, origin: Option<&Origin>) -> io::Result<Option<Tunnel<'a>>> {
         let target = Arc::new(OnceLock::new());
         let service = service_fn({
-            let (requester, origin, target) = (self.requester.clone(), origin.cloned(), target.clone());
-            move |request| answer(requester.clone(), origin.clone(), target.clone(), request).boxed()
+            let (client, origin, target) = (self.client.clone(), origin.cloned(), target.clone());
+            move |request| answer(client.clone(), origin.clone(), target.clone(), request).boxed()
         });
         let mut connection = http1::Builder::new()
             .timer(TokioTimer::new())
@@ -136,7 +136,7 @@ impl Connection {
                     "it is not HTTP/1.1 with at most {MAX_HEADERS} headers in {} KiB: {error}",
                     MAX_HEAD_BYTES >> 10
                 );
-                forward::refuse(&self.requester, tried(origin.map(|origin| &origin.authority)), reason);
+                forward::refuse(&self.client, tried(origin.map(|origin| &origin.authority)), reason);
                 return Ok(None);
             }
             Err(error) => return Err(io::Error::other(error)),
@@ -148,7 +148,7 @@ impl Connection {
 
     /// Refuses a client that does not speak HTTP. The reason is still sent as HTTP, since its protocol is unknown.
     async fn refuse_protocol(&self, mut stream: Stream<'_>, target: Option<&Authority>) -> io::Result<()> {
-        let words = format!("{}\n", forward::refuse(&self.requester, tried(target), NOT_HTTP));
+        let words = format!("{}\n", forward::refuse(&self.client, tried(target), NOT_HTTP));
         let head = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-type: text/plain; charset=utf-8";
         stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{words}", words.len()).as_bytes()).await?;
         stream.shutdown().await
@@ -157,7 +157,7 @@ impl Connection {
 
 /// A `CONNECT` is accepted without a verdict and dials nothing, because each request in its tunnel is judged.
 async fn answer(
-    requester: Requester,
+    client: Client,
     origin: Option<Origin>,
     target: Arc<OnceLock<Authority>>,
     request: Request<Incoming>,
@@ -169,7 +169,7 @@ async fn answer(
         target.get_or_init(|| authority.clone());
         return Ok(Response::default());
     }
-    Ok(forward::forward(&requester, origin.as_ref(), request).await)
+    Ok(forward::forward(&client, origin.as_ref(), request).await)
 }
 
 fn tried(target: Option<&Authority>) -> String {

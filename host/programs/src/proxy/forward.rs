@@ -14,7 +14,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyDataStream, Full, StreamBody};
 use hyper::body::{Body as _, Frame, Incoming};
 
-use super::requester::Requester;
+use super::client::Client;
 
 /// Hop-by-hop headers, which are not forwarded. Nor are those that `Connection` names or that start with `Proxy-`. The
 /// proxy answers `Expect` itself, and passes no trailers on.
@@ -30,30 +30,30 @@ pub struct Origin {
     pub authority: Authority,
 }
 
-pub async fn forward(requester: &Requester, origin: Option<&Origin>, request: Request<Incoming>) -> Response<Answer> {
+pub async fn forward(client: &Client, origin: Option<&Origin>, request: Request<Incoming>) -> Response<Answer> {
     let (mut head, upload) = request.into_parts();
     head.uri = match destination(origin, &head) {
         Ok(uri) => uri,
-        Err(reason) => return explain(&refuse(requester, format!("{} {}", head.method, head.uri), reason)),
+        Err(reason) => return explain(&refuse(client, format!("{} {}", head.method, head.uri), reason)),
     };
     let tried = format!("{} {}", head.method, head.uri);
     if head.headers.contains_key(UPGRADE) {
         let reason = "programs can send only plain HTTP requests, and this asks for an Upgrade, such as to a WebSocket";
-        return explain(&refuse(requester, tried, reason));
+        return explain(&refuse(client, tried, reason));
     }
     remove_hop_headers(&mut head.headers);
     let delivery = Delivery::Streamed { upload_length: upload.size_hint().exact() };
     let upload = BodyDataStream::new(upload).map_err(|error| Stop::Failed(text::causes(&error))).boxed();
 
     // Note failures for the call's result: many clients show neither a 502's body nor why a download broke off.
-    let footprint = requester.footprint.clone();
+    let footprint = client.footprint.clone();
     let note_failure = move |stop: &Stop| {
         if let Stop::Failed(cause) = stop {
             let address = text::shorten(tried.split('?').next().unwrap_or_default(), 400);
             footprint.note(text::one_line(&format!("{address} failed: {cause}")));
         }
     };
-    let requests = match (requester.requests)() {
+    let requests = match (client.requests)() {
         Ok(requests) => requests,
         Err(cause) => return explain(&Stop::Noted(cause)),
     };
@@ -70,9 +70,9 @@ pub async fn forward(requester: &Requester, origin: Option<&Origin>, request: Re
 }
 
 /// Records a refusal of something that the proxy cannot carry, whatever the grants are.
-pub fn refuse(requester: &Requester, tried: impl Display, reason: impl Into<String>) -> Stop {
+pub fn refuse(client: &Client, tried: impl Display, reason: impl Into<String>) -> Stop {
     let refusal = Refusal::new(tried, "host", reason, None);
-    requester.footprint.refused(refusal.clone(), false);
+    client.footprint.refused(refusal.clone(), false);
     refusal.into()
 }
 

@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::certificates::Certificates;
+use super::client::Client;
 use super::connection::Connection;
-use super::requester::Requester;
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 const LAST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 254, 255, 254);
@@ -57,7 +57,7 @@ struct Programs {
 
 #[derive(Clone)]
 struct Program {
-    requester: Requester,
+    client: Client,
     ended: CancellationToken,
 }
 
@@ -94,11 +94,11 @@ impl Proxy {
         self.shared.certificates.pem()
     }
 
-    /// Gives a program its own loopback address for the proxy. All that arrives there is `requester`'s.
-    pub(crate) fn admit(&self, requester: Requester) -> Pass {
+    /// Gives a program its own loopback address for the proxy. All that arrives there is `client`'s.
+    pub(crate) fn admit(&self, client: Client) -> Pass {
         let mut programs = self.shared.programs.lock();
         let address = programs.free_address();
-        programs.by_address.insert(address, Program { requester, ended: self.shared.closed.child_token() });
+        programs.by_address.insert(address, Program { client, ended: self.shared.closed.child_token() });
         Pass { shared: self.shared.clone(), address, port: self.port }
     }
 }
@@ -150,9 +150,9 @@ impl Shared {
                     continue;
                 }
             };
-            let Some(Program { requester, ended }) = self.program_of(&socket) else { continue };
+            let Some(Program { client, ended }) = self.program_of(&socket) else { continue };
             let Bounds { handshake, idle, .. } = self.bounds;
-            let connection = Connection { requester, certificates: self.certificates.clone(), handshake, idle };
+            let connection = Connection { client, certificates: self.certificates.clone(), handshake, idle };
             tokio::spawn(ended.run_until_cancelled_owned(async move {
                 connection.serve(socket).await;
                 drop(place);

@@ -4,14 +4,14 @@
 //! that program's [`creel_sandbox::Requests`], as `wasi:http` does for a guest.
 
 mod certificates;
+mod client;
 mod connection;
 mod forward;
 mod listener;
 mod opening;
-mod requester;
 
+pub(crate) use client::Client;
 pub(crate) use listener::{Pass, Proxy};
 
 #[cfg(test)]
 mod tests;
-pub(crate) use requester::Requester;

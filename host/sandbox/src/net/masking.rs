@@ -15,33 +15,32 @@ use crate::ConfigWatch;
 
 /// Knows the secrets that one answer could hold. The config can gain one while the answer is on its way.
 pub struct Masker {
-    /// That of the config under which the call began.
     mask: Arc<Mask>,
-    edited_config: ConfigWatch,
+    config_watch: ConfigWatch,
     origin: Origin,
-    knew_a_secret: bool,
+    server_had_secret_at_start: bool,
     /// Whether the answer is compressed or partial, so that no mask could find a secret in it.
-    pub is_unreadable: bool,
+    pub is_unmaskable: bool,
 }
 
 impl Masker {
-    pub fn new(mask: Arc<Mask>, edited_config: ConfigWatch, url: &Url, knew_a_secret: bool) -> Self {
-        Self { mask, edited_config, origin: url.origin(), knew_a_secret, is_unreadable: false }
+    pub fn new(mask: Arc<Mask>, config_watch: ConfigWatch, url: &Url, server_had_secret_at_start: bool) -> Self {
+        Self { mask, config_watch, origin: url.origin(), server_had_secret_at_start, is_unmaskable: false }
     }
 
     pub fn server_knows_a_secret(&self) -> bool {
-        self.knew_a_secret
-            || (self.edited_config)().is_some_and(|(config, _)| config.sends_a_credential_to(&self.origin))
+        self.server_had_secret_at_start
+            || (self.config_watch)().is_some_and(|config| config.sends_a_credential_to(&self.origin))
     }
 
     /// The mask for all that has been received so far.
     pub fn mask(&self) -> Result<Arc<Mask>, Stop> {
-        let Some((config, newer)) = (self.edited_config)() else { return Ok(self.mask.clone()) };
-        if self.is_unreadable && config.sends_a_credential_to(&self.origin) {
+        let edited = (self.config_watch)();
+        if self.is_unmaskable && edited.is_some_and(|config| config.sends_a_credential_to(&self.origin)) {
             let cause = "the request was sent, but its answer is compressed or partial, and the server has since been given a secret";
             return Err(Stop::Failed(cause.into()));
         }
-        Ok(Arc::new(self.mask.joined_with(&newer)))
+        Ok(self.mask.clone())
     }
 }
 

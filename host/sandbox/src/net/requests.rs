@@ -88,7 +88,7 @@ impl Requests {
         headers.remove(HOST);
         let stated_length = headers.remove(CONTENT_LENGTH).is_some();
         let must_unpack = delivery == Delivery::Whole && unpacking::is_asked_for(&headers);
-        let mut masker = Masker::new(network.mask.clone(), call.edited_config.clone(), &url, egress.knows_a_secret);
+        let mut masker = Masker::new(network.mask.clone(), call.config_watch.clone(), &url, egress.knows_a_secret);
         if masker.server_knows_a_secret() {
             ask_for_a_plain_answer(&mut headers)?;
         }
@@ -117,8 +117,8 @@ impl Requests {
         })?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
-        masker.is_unreadable = is_compressed(response.headers()) || is_range_of_bytes(&response);
-        if masker.is_unreadable && masker.server_knows_a_secret() {
+        masker.is_unmaskable = is_compressed(response.headers()) || is_range_of_bytes(&response);
+        if masker.is_unmaskable && masker.server_knows_a_secret() {
             let reason =
                 "that server is sent a secret, and its answer is compressed or partial, so it cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
@@ -259,9 +259,8 @@ fn ask_for_a_plain_answer(headers: &mut HeaderMap) -> Result<(), Stop> {
 }
 
 fn is_compressed(headers: &HeaderMap) -> bool {
-    let has_other =
-        |name, plain: &[u8]| headers.get_all(name).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(plain));
-    has_other(CONTENT_ENCODING, b"identity") || has_other(TRANSFER_ENCODING, b"chunked")
+    headers.get_all(CONTENT_ENCODING).iter().any(|coding| !unpacking::is_plain(coding.as_bytes()))
+        || headers.get_all(TRANSFER_ENCODING).iter().any(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"chunked"))
 }
 
 /// The URL is left out, because its query may hold a secret.

@@ -22,12 +22,16 @@ pub fn is_asked_for(request: &HeaderMap) -> bool {
     request.get(ACCEPT_ENCODING).is_some_and(|codings| codings.as_bytes().eq_ignore_ascii_case(b"identity"))
 }
 
+/// Whether this value of `Content-Encoding` means no compression. Some servers put the character set there, and browsers pass over it.
+pub fn is_plain(coding: &[u8]) -> bool {
+    ["", "identity", "none", "utf-8"].iter().any(|plain| coding.eq_ignore_ascii_case(plain.as_bytes()))
+}
+
 /// Takes the coding out of an answer's headers. `None` if it has none.
 pub fn take_coding(answer: &mut HeaderMap) -> Result<Option<Coding>, Stop> {
     let values = answer.get_all(CONTENT_ENCODING).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     let coding = match Vec::from_iter(values).join(", ").to_ascii_lowercase().trim() {
-        // Some servers put the character set here, and browsers pass over it.
-        "" | "identity" | "none" | "utf-8" => None,
+        plain if is_plain(plain.as_bytes()) => None,
         "gzip" | "x-gzip" => Some(Coding::Gzip),
         "deflate" => Some(Coding::Deflate),
         other => {

@@ -124,14 +124,14 @@ impl Overseer for ProgramOverseer {
 }
 
 pub(super) fn allowance(permit: Arc<Permit>, setup: &Setup, latest_setup: &LatestSetup) -> Allowance {
-    Allowance { permit, network: setup.network_for_programs(), edited_config: watch_config(setup, latest_setup) }
+    Allowance { permit, network: setup.network_for_programs(), config_watch: watch_config(setup, latest_setup) }
 }
 
 pub(super) fn watch_config(setup: &Setup, latest_setup: &LatestSetup) -> ConfigWatch {
     let (config, latest_setup) = (setup.config.clone(), latest_setup.clone());
     Arc::new(move || {
         let latest = latest_setup(&mut std::iter::empty());
-        (!Arc::ptr_eq(&latest.config, &config)).then(|| (latest.config.clone(), latest.mask.clone()))
+        (!Arc::ptr_eq(&latest.config, &config)).then(|| latest.config.clone())
     })
 }
 

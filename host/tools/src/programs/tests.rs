@@ -62,6 +62,7 @@ fn a_program_goes_on_after_a_widening_or_an_unrelated_edit() {
         (GRANTS, "gateway: { port: 1234 }"),
         (GRANTS, "tools: { deny: ['sessions_spawn'] }"),
         (GRANTS, "tools: { ask: ['sessions_spawn'] }"),
+        (&format!("{GRANTS}, plugins: {{ shell: {{ limits: {{ timeoutSeconds: 300 }} }} }}"), ""),
         (GRANTS, "network: { hosts: { 'local.test': '127.0.0.1' } }"),
         ("programs: ['*'], net: ['https://a.test', 'https://b.test']", ""),
         (&format!("{GRANTS}, fs: [{{ host: '/usr/share' }}]"), ""),

@@ -99,7 +99,7 @@ impl Visit<'_> {
 pub(super) fn requests_under(access: &Access, permit: Arc<Permit>, footprint: &Footprint) -> Requests {
     let call = Call {
         claims: access.identity.claims.clone(),
-        edited_config: access.supervisor.watch_config(&access.setup),
+        config_watch: access.supervisor.watch_config(&access.setup),
         footprint: footprint.clone(),
         permit: Some(permit.clone()),
         ..Call::powerless(*permit.limits(), "".into())

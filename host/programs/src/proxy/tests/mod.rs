@@ -18,8 +18,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 
+use super::client::Client;
 use super::listener::{Bounds, Pass, Proxy};
-use super::requester::Requester;
 
 const TOKEN: &str = "marker-token-0123456789";
 const OK: &str = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\nok";
@@ -125,10 +125,7 @@ fn admit(proxy: &Proxy, config: &Arc<Config>) -> (Pass, Footprint) {
     let network = Arc::new(Network::new(&config.network, Arc::new(config.mask())));
     let footprint = call.footprint.clone();
     let requests = Requests::new(network, call, Arc::new(Control::for_background_programs()));
-    (
-        proxy.admit(Requester { footprint: footprint.clone(), requests: Arc::new(move || Ok(requests.clone())) }),
-        footprint,
-    )
+    (proxy.admit(Client { footprint: footprint.clone(), requests: Arc::new(move || Ok(requests.clone())) }), footprint)
 }
 
 /// One end of a connection.

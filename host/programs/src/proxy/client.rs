@@ -1,4 +1,4 @@
-//! Whose a connection's requests are.
+//! The program behind a connection: where its requests are judged and recorded.
 
 use std::sync::Arc;
 
@@ -7,13 +7,13 @@ use creel_sandbox::{Footprint, Requests};
 use crate::account::Account;
 
 #[derive(Clone)]
-pub(crate) struct Requester {
+pub(crate) struct Client {
     pub footprint: Footprint,
     /// It is asked for each request, since the config may change while a connection is open. The error is why none may be sent.
     pub requests: Arc<dyn Fn() -> Result<Requests, String> + Send + Sync>,
 }
 
-impl Requester {
+impl Client {
     pub fn for_account(account: Arc<Account>) -> Self {
         Self { footprint: account.footprint.clone(), requests: Arc::new(move || account.requests()) }
     }
