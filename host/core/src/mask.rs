@@ -27,7 +27,13 @@ pub struct Mask {
 impl Mask {
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
         Self::of_forms(
-            secrets.into_iter().filter(|s| !s.is_empty()).flat_map(|s| forms_of(&s)).map(Vec::from).collect(),
+            secrets
+                .into_iter()
+                .filter(|s| !s.is_empty())
+                .flat_map(with_credentials_inside)
+                .flat_map(|s| forms_of(&s))
+                .map(Vec::from)
+                .collect(),
         )
     }
 
@@ -75,6 +81,11 @@ impl Mask {
         }
         masked.extend_from_slice(&bytes[done..]);
         Cow::Owned(masked)
+    }
+
+    /// Whether `bytes`, which have been masked, show that.
+    pub fn has_changed(&self, bytes: &[u8]) -> bool {
+        !self.is_empty() && memchr::memmem::find(bytes, MASKED.as_bytes()).is_some()
     }
 
     /// Whether `text` holds a secret in any letter case. HTTP puts header names in lower case.
@@ -223,6 +234,17 @@ impl Mask {
     }
 }
 
+/// A secret for HTTP's Basic scheme is the base64 of `user:password`, and a server may echo that decoded. The token can be either part.
+fn with_credentials_inside(secret: String) -> Vec<String> {
+    let encoded = secret.strip_prefix("Basic ").unwrap_or(&secret).trim_end_matches('=');
+    let decoded =
+        STANDARD_NO_PAD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let Some((user, password)) = decoded.split_once(':') else { return vec![secret] };
+    let is_token =
+        |part: &&str| is_hard_to_guess(part) && (*part == password || part.contains(|c: char| c.is_ascii_digit()));
+    [user, password].into_iter().filter(is_token).map(String::from).chain([secret]).collect()
+}
+
 /// What stands for `secret` in an answer.
 fn forms_of(secret: &str) -> Vec<String> {
     // In a query the secret is sent escaped, and a server may echo that as it does any value.
@@ -305,6 +327,17 @@ mod tests {
         assert_eq!(mask.masked(r"sk/live\u002B0123456789"), "[secret]");
         for prefix in ["", "a", "Bearer x"] {
             assert!(mask.masked(STANDARD_NO_PAD.encode(format!("{prefix}{KEY}"))).contains("[secret]"));
+        }
+    }
+
+    #[test]
+    fn the_token_in_basic_credentials_is_masked_and_a_plain_user_name_is_not() {
+        for (credentials, masked) in [
+            ("release-automation:ghp_Zq81mmPx7Lk2", "release-automation:[secret]"),
+            ("ghp_Zq81mmPx7Lk2:x-oauth-basic", "[secret]:x-oauth-basic"),
+        ] {
+            let encoded = base64::engine::general_purpose::STANDARD.encode(credentials);
+            assert_eq!(Mask::new([encoded]).masked(credentials), masked);
         }
     }
 
