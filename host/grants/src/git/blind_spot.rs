@@ -12,7 +12,7 @@ impl BlindSpot {
     pub(super) fn unreadable_user_config(config: &Path) -> Self {
         let config = config.display();
         Self::in_config(format!(
-            "{config} or what it includes is unreadable or too large, so any file could be a git hook"
+            "{config} or what it includes is unreadable, malformed or too large, so any file could be a git hook"
         ))
     }
 

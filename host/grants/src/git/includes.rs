@@ -20,7 +20,7 @@ pub(super) struct ConfigFile {
 /// Why creel cannot tell what a config names.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Unknown {
-    /// Git does not obey it either.
+    /// Git does not obey it either, until the owner has repaired it.
     Malformed,
     /// It cannot be opened, or is past creel's limits. Git may obey it all the same.
     Unreadable,
@@ -35,11 +35,7 @@ pub(super) fn with_includes(path: PathBuf, content: &[u8], disk: Disk) -> Result
         let folder = config.path.parent().unwrap_or(&config.path).to_owned();
         for path in includes(&config.settings).iter().map(|written| resolve(&folder, written)) {
             let content = read_judged_part(&path, Guarded::Config, disk)?;
-            let settings = match settings_in(&content) {
-                // Git obeys the other configs, if it includes this one only under a condition.
-                Err(Unknown::Malformed) => Vec::new(),
-                settings => settings?,
-            };
+            let settings = settings_in(&content)?;
             total_bytes += content.len();
             total_settings += settings.len();
             if configs.len() >= MAX_CONFIGS || total_bytes > MAX_BYTES || total_settings > MAX_SETTINGS {

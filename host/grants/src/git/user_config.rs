@@ -3,13 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::config_summary::ConfigSummary;
-use super::includes::Unknown;
 use crate::Disk;
 
 /// Where the system's files are for a git from the distribution, and for one that was built on the machine.
 const SYSTEM_FOLDERS: [&str; 2] = ["/etc", "/usr/local/etc"];
 
-/// What they name together. They all count as included. The error is one that cannot be read, and so could name anything.
+/// What they name together. They all count as included. The error is one that is unreadable or malformed, and so could name anything.
 pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
     let mut all = ConfigSummary::default();
     if let Some(template) = path_in_variable("GIT_TEMPLATE_DIR").filter(|folder| folder.is_absolute()) {
@@ -20,11 +19,7 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
         all.attribute_files.push(file);
     }
     for config in configs() {
-        let summary = match ConfigSummary::of(config.clone(), disk) {
-            Ok(summary) => summary,
-            Err(Unknown::Malformed) => ConfigSummary::default(),
-            Err(Unknown::Unreadable) => return Err(config),
-        };
+        let summary = ConfigSummary::of(config.clone(), disk).map_err(|_| config.clone())?;
         all.drivers.extend(summary.drivers);
         all.attribute_files.extend(summary.attribute_files);
         all.has_sparse_index |= summary.has_sparse_index;

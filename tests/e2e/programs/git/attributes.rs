@@ -31,6 +31,9 @@ fn a_program_cannot_have_the_owners_status_store_the_edits_of_a_hidden_file() {
         world.exec(script).fails(&["could change the filter of a hidden file"]);
         assert_eq!(outside(&world, "git status > /dev/null; grep -rlx new .git || :").ok(), "", "{script}");
     }
+    with_an_edited_hidden_file(&format!("{stage} --stdin),.gitattributes"))
+        .exec("rm .gitattributes")
+        .fails(&["could change the filter"]);
     let not_stored = format!("{stage} --stdin),app/.gitattributes");
     with_an_edited_hidden_file(":").exec(&not_stored).fails(&["not among the repository's own objects"]);
 }
@@ -63,6 +66,7 @@ fn undo_does_not_bring_back_a_filter_for_a_hidden_file_that_is_tracked_again() {
 const DRIVERS: &str = "git init -q; commit a one; git config --global filter.tidy.clean 'python3 -m this'
     git config --global diff.show.textconv 'npx show'; git config --global merge.ours.driver true
     git config --global diff.exif.textconv exiftool; git config --global diff.json.textconv 'python3 -c 1'
+    git config --global filter.piped.clean 'git-lfs clean | npx a'
     mkdir -p ~/.config/git; printf '[attr]neat clean\n[attr]clean filter=tidy\n# * neat' > ~/.config/git/attributes";
 const STAGE: &str =
     "git update-index --add --cacheinfo 100644,$(echo 'a filter=tidy' | git hash-object -w --stdin),.gitattributes";
@@ -81,6 +85,7 @@ fn a_program_cannot_switch_on_a_driver_that_the_repository_does_not_use() {
         "echo 'a filter=local' > .gitattributes",
         "git init -q inner; echo 'a filter=local' > inner/.gitattributes",
         "echo 'a diff=json' > .gitattributes",
+        "echo 'a filter=piped' > .gitattributes",
         "echo 'a neat' > .gitattributes",
         r#"printf '"a"diff=sh' > .gitattributes; printf 'ow\0' >> .gitattributes"#,
         "echo '[attr]own filter=tidy' > .git/info/attributes",
@@ -114,6 +119,13 @@ fn the_files_of_attributes_that_a_config_names_are_read_only() {
     for file in ["own", "shared"] {
         world.exec(&format!("echo '* filter=lfs' > {file}")).fails(&["takes it for a hook or a config"]);
     }
+    world.write(".config/git/attributes", "");
+    let grants =
+        json!({ "grants": { "fs": [{ "host": world.host(".config"), "guest": "/settings", "access": "write" }] } });
+    world
+        .defaults(grants)
+        .exec("echo '* filter=lfs' > /settings/git/attributes")
+        .fails(&["takes it for a hook or a config"]);
 }
 
 #[test]

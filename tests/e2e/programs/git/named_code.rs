@@ -293,10 +293,9 @@ fn a_folder_that_the_way_to_a_hook_leaves_again_cannot_become_a_link() {
 }
 
 #[test]
-fn hooks_are_found_past_a_malformed_include_in_huskys_own_folder_and_by_a_templates_link() {
+fn hooks_are_found_in_huskys_own_folder_and_by_a_templates_link() {
     let world = world();
-    let layout = "git init -q; echo ] > ../broken; mkdir -p tools/_ ../template/hooks; echo script > tools/_/h
-        for scope in --local --global; do git config $scope includeIf.onbranch:none.path $PWD/../broken; done
+    let layout = "git init -q; mkdir -p tools/_ ../template/hooks; echo script > tools/_/h
         git config core.hooksPath tools/_; git config --global core.hooksPath $PWD/one
         git config --global init.templateDir $PWD/../template; ln -s $PWD/two ../template/hooks/pre-commit";
     outside(&world, layout).ok();
@@ -352,4 +351,17 @@ fn a_script_that_status_or_commit_would_run_for_a_setting_is_read_only() {
     }
     works(&world, "echo > notes.toml; echo > tools/other; ln -s testing .git/tAAAAAA");
     works(&world, "rm .git/tAAAAAA");
+}
+
+#[test]
+fn a_malformed_config_protects_all_that_it_could_name_once_it_is_repaired() {
+    for damage in [
+        "echo '[user' >> ~/.gitconfig",
+        "echo '[user' > ../more; git config --global includeIf.onbranch:none.path $PWD/../more",
+        "echo '[user' > ../more; git config include.path $PWD/../more",
+    ] {
+        let world = world();
+        outside(&world, &format!("git init -q; {damage}")).ok();
+        world.exec("mkdir .githooks").fails(&["malformed", "repair that config"]);
+    }
 }
