@@ -50,6 +50,8 @@ const WRITABLE_DEVICES: [&str; 12] = [
     "/dev/urandom",
     "/dev/zero",
 ];
+/// A package manager makes or replaces a name in one of these, such as `ld.so.cache`.
+const CHANGED_BY_INSTALLING: [&str; 2] = ["/etc", "/etc/alternatives"];
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 const MAX_COPIED_ENTRIES: usize = 5000;
 /// Where programs that ignore `SSL_CERT_FILE` look for the certificate authorities to trust.
@@ -96,6 +98,7 @@ const LFS_SETTINGS: &str = "\
 \trequired = true
 ";
 
+#[derive(PartialEq)]
 pub(crate) enum Entry {
     /// An empty folder that something is mounted on. It exists whatever is granted.
     MountPoint,
@@ -105,13 +108,31 @@ pub(crate) enum Entry {
     File(Vec<u8>),
 }
 
-/// Read-only entries, by whole path. They are fixed when a compartment begins.
-pub(crate) struct SystemFiles(BTreeMap<PathBuf, Entry>);
+/// Read-only entries, as the machine was at one time.
+pub(crate) struct SystemFiles {
+    /// By whole path.
+    entries: BTreeMap<PathBuf, Entry>,
+    installed: Installed,
+    certificate: String,
+    mirrored: Vec<&'static str>,
+}
+
+/// The times at which the folders in `CHANGED_BY_INSTALLING` last changed.
+type Installed = [Option<(i64, i64)>; 2];
+
+fn installed_now() -> Installed {
+    CHANGED_BY_INSTALLING.map(|folder| std::fs::metadata(folder).ok().map(|found| (found.ctime(), found.ctime_nsec())))
+}
 
 impl SystemFiles {
     /// The view serves the system folders in `mirrored` itself, so those are no mount points.
-    pub fn new(permit: &Permit, certificate: &str, mirrored: &[&str]) -> Self {
-        let mut files = Self(BTreeMap::new());
+    pub fn new(permit: &Permit, certificate: &str, mirrored: &[&'static str]) -> Self {
+        let mut files = Self {
+            entries: BTreeMap::new(),
+            installed: installed_now(),
+            certificate: certificate.into(),
+            mirrored: mirrored.into(),
+        };
         for folder in ["/proc", "/dev", TMPDIR] {
             files.add(Path::new(folder), Entry::MountPoint);
         }
@@ -134,24 +155,33 @@ impl SystemFiles {
         files
     }
 
+    /// New ones, if something may have been installed since these were made.
+    pub fn renewed(&self, permit: &Permit) -> Option<Self> {
+        (installed_now() != self.installed).then(|| Self::new(permit, &self.certificate, &self.mirrored))
+    }
+
+    pub fn paths_that_differ<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a PathBuf> {
+        self.entries.keys().chain(other.entries.keys()).filter(|path| self.get(path) != other.get(path))
+    }
+
     pub fn get(&self, path: &Path) -> Option<&Entry> {
-        self.0.get(path)
+        self.entries.get(path)
     }
 
     pub fn list(&self, folder: &Path) -> Vec<(OsString, &Entry)> {
-        let below = self.0.range(folder.to_path_buf()..).take_while(|(path, _)| within(path, folder));
+        let below = self.entries.range(folder.to_path_buf()..).take_while(|(path, _)| within(path, folder));
         let inside = below.filter(|(path, _)| path.parent() == Some(folder));
         inside.filter_map(|(path, entry)| Some((path.file_name()?.into(), entry))).collect()
     }
 
     fn add(&mut self, path: &Path, entry: Entry) {
         for folder in path.ancestors().skip(1) {
-            if self.0.contains_key(folder) {
+            if self.entries.contains_key(folder) {
                 break;
             }
-            self.0.insert(folder.into(), Entry::Folder);
+            self.entries.insert(folder.into(), Entry::Folder);
         }
-        self.0.insert(path.into(), entry);
+        self.entries.insert(path.into(), entry);
     }
 
     fn copy_etc(&mut self, permit: &Permit) {
@@ -163,7 +193,7 @@ impl SystemFiles {
         let mut pending: Vec<PathBuf> = entries_of(etc).filter(has_prefix).collect();
         pending.extend(COPIED.map(|name| etc.join(name)));
         while let Some(path) = pending.pop()
-            && self.0.len() < MAX_COPIED_ENTRIES
+            && self.entries.len() < MAX_COPIED_ENTRIES
         {
             let Ok(found) = path.symlink_metadata() else { continue };
             let is_public = found.mode() & 0o004 != 0 && !private.iter().any(|place| within(&path, place));

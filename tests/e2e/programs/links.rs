@@ -120,6 +120,9 @@ fn a_listed_program_starts_through_a_link_in_home_which_lends_no_name_to_another
         /usr/bin/ln -s /tmp/a/../../usr/bin/true /run/creel/home/true; /usr/bin/ln -s /tmp/d/usr/bin/true /run/creel/home/listed";
     session.exec(links).ok();
     session.exec("/run/creel/home/true").fails(&["not a granted program"]);
+    session
+        .exec("/usr/bin/ln -s /usr/bin/id /run/creel/tmp/listed; /run/creel/tmp/listed")
+        .fails(&["not a granted program"]);
     let outcome = session.exec("/run/creel/home/listed -un");
     assert_eq!(outcome.text.trim(), "agent");
     session.exec("/usr/bin/ln -sf /usr/bin/true /run/creel/home/true; /run/creel/home/true").ok();
@@ -196,4 +199,29 @@ fn check_warns_of_a_hidden_file_that_has_a_second_name() {
     holds(&heard, &["/workspace/.env is hidden, but can be read as /workspace/app/copy", "as /workspace/settings"]);
     let hidden = json!({ "grants": { "hide": ["**/.env", "/workspace/app/copy", "/workspace/settings"] } });
     assert_eq!(super::granting::warnings(&world.defaults(hidden)), "");
+}
+
+#[test]
+fn an_owners_link_leads_a_program_where_it_leads_on_the_host_and_explain_agrees() {
+    let world = world().defaults(json!({ "grants": { "readOnly": ["kept"] } }));
+    world.write("ws/file", "");
+    world.write("ws/kept/other", "");
+    for (link, target) in [("data", "../data"), ("back", "../ws/file"), ("kept/up", "../file"), ("env", "/usr/bin/env")]
+    {
+        world.link(&format!("ws/{link}"), target);
+    }
+    for (verb, path, code) in
+        [("write", "data/new", 1), ("read", "back", 0), ("write", "kept/up", 0), ("read", "env", 0)]
+    {
+        let script = if verb == "read" { format!("cat {path} > /dev/null") } else { format!("echo >> {path}") };
+        assert_eq!(world.exec(&script).is_error, code == 1, "{script}");
+        world.creel(&["explain", verb, path]).ends(code, &[]);
+    }
+}
+
+#[test]
+fn an_open_file_does_not_show_its_size_once_it_is_hidden() {
+    let world = world().defaults(json!({ "grants": { "hide": [".env"] } }));
+    let hide = || std::fs::rename(world.path("ws/file"), world.path("ws/.env")).unwrap();
+    while_file_is_open(&world, "<>", hide, "stat --cached=never -c %s - <&6").fails(&["it has been moved"]);
 }

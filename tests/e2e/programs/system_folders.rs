@@ -328,3 +328,19 @@ fn a_bind_mount_gives_no_private_folder_a_second_path_in_a_system_folder() {
         .ok();
     assert_eq!(session.exec(&format!("cat {place:?}/part/.env; true")).ok(), "");
 }
+
+#[test]
+fn the_next_command_sees_an_alternative_that_was_installed_or_switched() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("Skipped: only root can mount.");
+    }
+    let world = World::new().programs(&["*"]);
+    let mut session = Session::over(world.start_after_mounting("mount -t tmpfs test /etc/alternatives", "mcp"));
+    let link = format!("/proc/{}/root/etc/alternatives/tool", session.creel.child().id());
+    session.exec("ls /etc/alternatives; /etc/alternatives/tool").fails(&["No such file"]);
+    for (program, printed) in [("/usr/bin/basename", "b\n"), ("/usr/bin/dirname", "a\n")] {
+        let _ = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink(program, &link).unwrap();
+        assert_eq!(session.exec("cd /etc/alternatives; ./$(ls) a/b").ok(), printed);
+    }
+}

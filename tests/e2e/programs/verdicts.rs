@@ -10,15 +10,23 @@ use crate::support::*;
 const FILES: &str = "ws/a.txt ws/.env ws/sub/.ENV ws/sub/b.md ws/sub/deep/c.txt ws/SOUL.md ws/AGENTS.md ws/memory/a.md \
     ws/.vscode/tasks.json ws/.git/HEAD ws/.git/refs/heads/main ws/.git/hooks/pre-commit ws/vendor/a.txt \
     extra/a.txt extra/sub/b.md outside/a.txt";
-const LINKS: [(&str, &str); 4] =
-    [("to-env", ".env"), ("to-sub", "sub"), ("to-extra", "../extra/a.txt"), ("out", "../outside/a.txt")];
+const LINKS: [(&str, &str); 8] = [
+    ("to-env", ".env"),
+    ("to-sub", "sub"),
+    ("to-extra", "../extra/a.txt"),
+    ("out", "../outside/a.txt"),
+    ("vendor/up", "../a.txt"),
+    ("back", "../ws/a.txt"),
+    ("tmp", "../tmp"),
+    ("system", "/usr/bin/env"),
+];
 /// `ROOT` is the world's own path on the host.
 const PATHS: &str = "a.txt .env sub/.ENV sub/b.md sub/deep/c.txt sub/../a.txt SOUL.md AGENTS.md memory/a.md \
-    .vscode/tasks.json .git/refs/heads/main .git/hooks/pre-commit vendor/a.txt to-env to-sub/b.md to-extra out \
+    .vscode/tasks.json .git/refs/heads/main .git/hooks/pre-commit vendor/a.txt to-env to-sub/b.md to-extra out vendor/up back system \
     /extra/a.txt /extra/sub/b.md /vendor/a.txt ROOT/ws/sub/b.md ROOT/extra/a.txt ROOT/outside/a.txt ROOT/home/creel.json5";
 /// These do not exist, so they can only be written.
 const NEW_PATHS: &str =
-    "new.txt new.md sub/new.txt sub/deep/.env HEARTBEAT.md .mcp.json /extra/new.md /tmp/new.txt /new";
+    "new.txt new.md sub/new.txt sub/deep/.env HEARTBEAT.md .mcp.json /extra/new.md /tmp/new.txt /new tmp/new.txt";
 const PATTERNS: &str = ".env *.md sub sub/deep/** **/c.txt a.txt /extra/sub /workspace/sub/*.md VENDOR";
 const PLACES: &str = "/workspace /workspace/sub /workspace/sub/deep /extra /tmp";
 

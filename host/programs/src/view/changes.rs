@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use cap_std::fs::Metadata;
 use creel_core::path::GuestPath;
 use creel_sandbox::fs::{self, Files, Open};
 use fuser::Errno;
@@ -52,7 +51,7 @@ impl State {
     }
 
     pub fn remove(&self, pid: u32, folder: NodeId, name: &OsStr, is_folder: bool) -> Result {
-        let path = self.changeable(self.path_in(folder, name)?)?;
+        let path = self.changeable_in(folder, name)?;
         let account = self.seats.account_of(pid)?;
         let removed = self.metadata_at(&path);
         act_for(&account, |files| files.remove_for_program(&path, is_folder))?;
@@ -64,8 +63,8 @@ impl State {
     }
 
     pub fn rename(&self, pid: u32, from: (NodeId, &OsStr), to: (NodeId, &OsStr)) -> Result {
-        let old = self.changeable(self.path_in(from.0, from.1)?)?;
-        let new = self.changeable(self.path_in(to.0, to.1)?)?;
+        let old = self.changeable_in(from.0, from.1)?;
+        let new = self.changeable_in(to.0, to.1)?;
         let account = self.seats.account_of(pid)?;
         let (moving, replaced) = (self.metadata_at(&old), self.metadata_at(&new));
         act_for(&account, |files| files.rename(&old, &new))?;
@@ -108,7 +107,10 @@ impl State {
         if let Some(size) = new.size {
             let file = match new.handle {
                 Some(number) => self.handle(number)?.file.clone(),
-                None => act_for(account, |files| files.open_file(path, Open { write: true, ..Open::default() }))?,
+                None => {
+                    self.check_mode_lets_owner_write(path)?;
+                    act_for(account, |files| files.open_file(path, Open { write: true, ..Open::default() }))?
+                }
             };
             self.resize(account, node, &file, size)?;
         }
@@ -132,7 +134,7 @@ impl State {
         name: &OsStr,
         make: impl FnOnce(&Files, &GuestPath) -> fs::Result,
     ) -> Result<Entry> {
-        let path = self.changeable(self.path_in(folder, name)?)?;
+        let path = self.changeable_in(folder, name)?;
         let account = self.seats.account_of(pid)?;
         act_for(&account, |files| make(files, &path))?;
         let found = self.find(&path).map_err(errno)?;
@@ -140,9 +142,5 @@ impl State {
             account.additions.record_made(&path, found);
         }
         Ok(self.enter(folder, name, &found))
-    }
-
-    fn metadata_at(&self, path: &GuestPath) -> Option<Metadata> {
-        self.find(path).ok()?.metadata().cloned()
     }
 }

@@ -7,6 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::PipeReader;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cap_std::fs::Metadata;
@@ -82,6 +83,21 @@ impl State {
         }
         for (folder, name) in mounts {
             self.recheck(folder, &name, false);
+        }
+    }
+
+    /// Installing a package changes `/etc` too, as with the link that makes `cc` a compiler.
+    pub fn renew_system_files(&self) {
+        let earlier = self.system();
+        let Some(now) = earlier.renewed(self.lookup_files().permit()).map(Arc::new) else { return };
+        *self.system_files.lock() = now.clone();
+        for path in now.paths_that_differ(&earlier) {
+            let folder = path.parent().and_then(|folder| self.nodes.lock().at(folder));
+            if let Some((folder, name)) = folder.zip(path.file_name()) {
+                self.nodes.lock().take_name(folder, name);
+                self.drop_name(folder, name);
+                self.drop_content(folder);
+            }
         }
     }
 

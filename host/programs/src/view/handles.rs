@@ -14,7 +14,7 @@ use fuser::{Errno, FopenFlags};
 use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
 use super::open_file::Handle;
-use super::state::{Result, State, act_for};
+use super::state::{Result, State, act_for, errno};
 use crate::account::Account;
 use crate::additions::Use;
 use crate::system;
@@ -34,7 +34,7 @@ impl State {
     pub fn open(&self, pid: u32, node: NodeId, flags: i32) -> Result<Opened> {
         let path = self.path(node)?;
         let how = way_to_open(flags);
-        if let Some(system::Entry::File(_)) = self.system.get(path.as_path()) {
+        if let Some(system::Entry::File(_)) = self.system().get(path.as_path()) {
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
         }
@@ -95,7 +95,7 @@ impl State {
     }
 
     pub fn create(&self, pid: u32, folder: NodeId, name: &OsStr, mode: u32, flags: i32) -> Result<(Entry, Opened)> {
-        let path = self.changeable(self.path_in(folder, name)?)?;
+        let path = self.changeable_in(folder, name)?;
         let account = self.account_for_opening(pid)?;
         let how = Open { create: true, exclusive: true, mode: Some(mode), ..way_to_open(flags) };
         let file = match act_for(&account, |files| files.open_file(&path, how)) {
@@ -121,7 +121,8 @@ impl State {
 
     pub fn read(&self, node: NodeId, number: u64, offset: u64, size: usize) -> Result<Vec<u8>> {
         if number == SYSTEM_FILE {
-            let Some(system::Entry::File(content)) = self.system.get(self.path(node)?.as_path()) else {
+            let system = self.system();
+            let Some(system::Entry::File(content)) = system.get(self.path(node)?.as_path()) else {
                 return Err(Errno::EBADF);
             };
             let rest = content.get(offset as usize..).unwrap_or_default();
@@ -184,6 +185,13 @@ impl State {
     pub fn sync(&self, number: u64) -> Result {
         let handle = self.handle(number)?;
         act_for(&handle.account, |files| files.sync(&handle.file))
+    }
+
+    pub fn sync_folder(&self, folder: NodeId) -> Result {
+        match self.find(&self.path(folder)?).map_err(errno)? {
+            Found::Disk(found) => self.lookup_files().sync_folder(&found.host).map_err(errno),
+            _ => Ok(()),
+        }
     }
 
     pub fn resize(&self, account: &Account, node: NodeId, file: &File, size: u64) -> Result {

@@ -39,7 +39,7 @@ impl State {
         let path = self.path(folder)?;
         let dot = |position, name: &str| Listed { position, name: name.into(), kind: FileType::Directory };
         let mut listing = vec![dot(1, "."), dot(LAST_DOT, "..")];
-        for (name, entry) in self.system.list(path.as_path()) {
+        for (name, entry) in self.system().list(path.as_path()) {
             let kind = match entry {
                 Entry::MountPoint | Entry::Folder => FileType::Directory,
                 Entry::Link(_) => FileType::Symlink,
@@ -67,7 +67,7 @@ impl State {
                     listing.push(listed(entry.name, kind));
                 }
             }
-            Err(_) if is_mirrored || self.system.get(path.as_path()).is_some() => {}
+            Err(_) if is_mirrored || self.system().get(path.as_path()).is_some() => {}
             Err(error) => return Err(errno(error)),
         }
         listing.sort_by_key(|entry| entry.position);

@@ -1,40 +1,41 @@
 //! Resolves names to nodes and attributes, and decides how long the kernel may cache them.
 
-use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, is_in_system_folder};
-use creel_grants::Mounts;
+use creel_grants::{FileOp, Mounts};
 use creel_sandbox::fs::{self, File, OnDisk, StandIn};
 use fuser::{AccessFlags, Errno, FileAttr, FileType};
 
 use super::attributes::{made_up, of_stand_in, on_disk};
 use super::nodes::{NodeId, ROOT};
-use super::state::{Result, State, errno};
+use super::state::{Result, State, act_for, errno};
 use crate::system;
 
 /// The cache lifetime of anything that `coherence` invalidates when it changes.
 pub(super) const LONG: Duration = Duration::from_secs(3600);
+static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
 
 #[allow(clippy::large_enum_variant, reason = "a box would cost every lookup an allocation")]
-pub(super) enum Found<'a> {
+pub(super) enum Found {
     Disk(OnDisk),
     Folder,
-    Link(Cow<'a, Path>),
-    File(&'a [u8]),
+    Link(PathBuf),
+    /// One of the system files, by its size.
+    File(usize),
 }
 
-impl Found<'_> {
+impl Found {
     fn attributes(&self, node: NodeId) -> FileAttr {
         match self {
             Self::Disk(found) => on_disk(node, &found.metadata),
             Self::Folder => made_up(node, FileType::Directory, 0),
             Self::Link(target) => made_up(node, FileType::Symlink, target.as_os_str().len()),
-            Self::File(content) => made_up(node, FileType::RegularFile, content.len()),
+            Self::File(size) => made_up(node, FileType::RegularFile, *size),
         }
     }
 
@@ -51,12 +52,13 @@ pub(super) struct Entry {
 }
 
 impl State {
-    pub fn find(&self, path: &GuestPath) -> fs::Result<Found<'_>> {
-        let fixed = self.system.get(path.as_path());
+    pub fn find(&self, path: &GuestPath) -> fs::Result<Found> {
+        let system = self.system();
+        let fixed = system.get(path.as_path());
         match fixed {
             Some(system::Entry::MountPoint) => return Ok(Found::Folder),
             Some(system::Entry::Link(target)) => return Ok(Found::Link(target.into())),
-            Some(system::Entry::File(content)) => return Ok(Found::File(content)),
+            Some(system::Entry::File(content)) => return Ok(Found::File(content.len())),
             Some(system::Entry::Folder) | None => {}
         }
         let files = self.lookup_files();
@@ -67,7 +69,7 @@ impl State {
             }
         }
         if let Some(guest) = guest_spelling(files.permit().mounts(), path) {
-            return Ok(Found::Link(guest.to_path_buf().into()));
+            return Ok(Found::Link(guest.into()));
         }
         match files.find(path) {
             Ok(Some(found)) => Ok(Found::Disk(found)),
@@ -114,7 +116,7 @@ impl State {
         Ok(self.enter(folder, name, &found))
     }
 
-    pub fn enter(&self, folder: NodeId, name: &OsStr, found: &Found<'_>) -> Entry {
+    pub fn enter(&self, folder: NodeId, name: &OsStr, found: &Found) -> Entry {
         let node = self.nodes.lock().look_up(folder, name, found.metadata());
         if let Found::Disk(OnDisk { host, metadata }) = found
             && metadata.is_dir()
@@ -151,6 +153,11 @@ impl State {
             return Ok((*attributes, Duration::ZERO));
         }
         let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
+        // It may have been moved to a hidden name.
+        let holder = self.handles.lock().values().find(|handle| handle.node == node).cloned();
+        if let Some(holder) = holder.filter(|_| !self.is_mirrored(&file.path)) {
+            act_for(&holder.account, |files| files.check_where_it_lies(&file, FileOp::Read))?;
+        }
         Ok((on_disk(node, &Metadata::from_file(file.handle())?), Duration::ZERO))
     }
 
@@ -159,12 +166,12 @@ impl State {
         self.nodes.lock().get(node)?.open_files.iter().filter_map(Weak::upgrade).max_by_key(|file| file.writable)
     }
 
-    pub fn link_target(&self, node: NodeId) -> Result<Cow<'_, Path>> {
+    pub fn link_target(&self, node: NodeId) -> Result<PathBuf> {
         let path = self.path(node)?;
         match self.find(&path).map_err(errno)? {
             Found::Link(target) => Ok(target),
-            _ if self.is_mirrored(&path) => Ok(path.as_path().read_link()?.into()),
-            _ => Ok(self.lookup_files().link_target(&path).map_err(errno)?.into()),
+            _ if self.is_mirrored(&path) => Ok(path.as_path().read_link()?),
+            _ => self.lookup_files().link_target(&path).map_err(errno),
         }
     }
 
@@ -175,6 +182,23 @@ impl State {
             self.lookup_files().check(&self.path(node)?, true).map_err(errno)?;
         }
         if has_mode { Ok(()) } else { Err(Errno::EACCES) }
+    }
+
+    /// The path of a name that is to be made, moved or removed.
+    pub fn changeable_in(&self, folder: NodeId, name: &OsStr) -> Result<GuestPath> {
+        let path = self.changeable(self.path_in(folder, name)?)?;
+        self.check_mode_lets_owner_write(&path.join(".."))?;
+        Ok(path)
+    }
+
+    /// If creel runs as root, the host ignores the mode.
+    pub fn check_mode_lets_owner_write(&self, path: &GuestPath) -> Result {
+        let is_closed = || self.metadata_at(path).is_some_and(|found| found.mode() & 0o200 == 0);
+        if *IS_ROOT && is_closed() { Err(Errno::EACCES) } else { Ok(()) }
+    }
+
+    pub fn metadata_at(&self, path: &GuestPath) -> Option<Metadata> {
+        self.find(path).ok()?.metadata().cloned()
     }
 
     fn name_lasts(&self, node: NodeId) -> Duration {

@@ -69,6 +69,7 @@ impl View {
     pub fn catch_up(&self) {
         self.state.catch_up();
         self.state.recheck_mounts();
+        self.state.renew_system_files();
     }
 
     /// Switches to `permit`, which allows more than before, and invalidates cached content so that new names appear.

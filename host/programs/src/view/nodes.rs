@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use cap_std::fs::{Metadata, MetadataExt};
@@ -116,6 +116,11 @@ impl Nodes {
 
     pub fn child(&self, folder: NodeId, name: &OsStr) -> Option<NodeId> {
         self.nodes.get(&folder)?.children.get(name).copied()
+    }
+
+    /// The node that the kernel has for `path`, if any.
+    pub fn at(&self, path: &Path) -> Option<NodeId> {
+        path.iter().skip(1).try_fold(ROOT, |folder, name| self.child(folder, name))
     }
 
     pub fn path(&self, mut id: NodeId) -> Option<GuestPath> {

@@ -298,6 +298,10 @@ impl Filesystem for Server {
         answer(reply, self.0.sync(handle.0));
     }
 
+    fn fsyncdir(&self, _: &Request, folder: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        answer(reply, self.0.sync_folder(folder.0));
+    }
+
     fn release(
         &self,
         _: &Request,

@@ -29,7 +29,7 @@ const CONTENT_LOCKS: usize = 64;
 pub(super) struct State {
     /// The `Files` for lookups and listings, which belong to no account.
     pub lookup_files: Mutex<Arc<Files>>,
-    pub system: SystemFiles,
+    pub system_files: Mutex<Arc<SystemFiles>>,
     pub mirror: Mirror,
     pub nodes: Mutex<Nodes>,
     /// Operations on paths take this for reading. A rename or a recheck takes it for writing, to see none half done.
@@ -54,7 +54,7 @@ impl State {
         let is_in_draft = !lookup_files.permit().drafts().is_empty();
         Self {
             lookup_files: Mutex::new(Arc::new(lookup_files)),
-            system,
+            system_files: Mutex::new(Arc::new(system)),
             mirror,
             nodes: Mutex::new(Nodes::new(is_in_draft)),
             names: RwLock::default(),
@@ -74,13 +74,21 @@ impl State {
         self.lookup_files.lock().clone()
     }
 
+    pub fn system(&self) -> Arc<SystemFiles> {
+        self.system_files.lock().clone()
+    }
+
     pub fn is_mirrored(&self, path: &GuestPath) -> bool {
         self.mirror.serves(path, self.lookup_files().permit())
     }
 
     /// Fails with `EROFS` for a system file, which covers whatever a grant has at the same path.
     pub fn changeable(&self, path: GuestPath) -> Result<GuestPath> {
-        if self.system.get(path.as_path()).is_some() || self.is_mirrored(&path) { Err(Errno::EROFS) } else { Ok(path) }
+        if self.system().get(path.as_path()).is_some() || self.is_mirrored(&path) {
+            Err(Errno::EROFS)
+        } else {
+            Ok(path)
+        }
     }
 
     /// The node's path. If the node has lost its name, `ESTALE` makes the kernel look the path up again.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
-use creel_core::path::{GuestPath, join, within};
+use creel_core::path::{GuestPath, SANDBOX_FOLDER, join};
 use creel_grants::{FileOp, MountKind, Permit};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
@@ -73,9 +74,28 @@ impl Files {
             return Ok(target);
         }
         let leads_to = join(location.host.parent().unwrap_or(&location.host), &target);
-        let leaves_for_another_mount =
-            !within(&leads_to, &location.mount.host) && self.permit.mounts().holding(&leads_to).is_some();
-        Ok(if target.is_relative() && leaves_for_another_mount { leads_to } else { target })
+        let mounts = self.permit.mounts();
+        let as_guest_reads_it = mounts.locate(&path.join("..").join(&target)).map(|(_, host)| host);
+        Ok(match (mounts.holding(&leads_to), as_guest_reads_it) {
+            (_, Some(host)) if host == leads_to => target,
+            (Some(_), _) => leads_to,
+            // As it is spelt, it would lead to one of the sandbox's folders, such as `/data`, and not where the owner meant.
+            (None, Some(_)) => {
+                Path::new(SANDBOX_FOLDER).join("outside").join(leads_to.strip_prefix("/").unwrap_or(&leads_to))
+            }
+            (None, None) => target,
+        })
+    }
+
+    /// Makes the folder's names last through a power cut, in each layer that has it.
+    pub fn sync_folder(&self, host: &Path) -> Result {
+        for place in self.view(host).places_of(host) {
+            match rustix::fs::open(&place, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()) {
+                Err(Errno::NOENT | Errno::NOTDIR) => {}
+                folder => rustix::fs::fsync(folder?)?,
+            }
+        }
+        Ok(())
     }
 
     pub fn open_file(&self, path: &GuestPath, how: Open) -> Result<Arc<File>> {
