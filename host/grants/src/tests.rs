@@ -241,6 +241,13 @@ fn a_permit_keeps_all_of_an_earlier_one_unless_something_was_taken_away() {
         let verdict = keeps(&grants(&format!("{{ host: '{new_mount}' }}")), &grants(""));
         assert_eq!(verdict, hides_no_more, "{pattern} with {new_mount}");
     }
+    let [writable, readable] = ["write", "read"].map(|access| {
+        let config = config(&format!(
+            "{{ agents: {{ defaults: {{ grants: {{ fs: [{{ host: '/ro', access: '{access}' }}] }} }} }} }}"
+        ));
+        authority(&config, &Chain { drafts: vec!["/h/draft".into()], ..root("main") }).file_tools_permit()
+    });
+    assert!(!writable.keeps_all_of(&readable));
     assert!(!keeps("net: ['*']", "net: ['https://a.example']"));
     assert!(!keeps("fs: [{ host: '/ro', guest: '/workspace/inner' }]", ""));
     let [owner, guest] = [&[][..], &[Step::NonOwner]].map(|steps| with_grants("", steps).file_tools_permit());

@@ -24,7 +24,7 @@ use crate::overlays::Overlays;
 use crate::overmounts::Overmounts;
 use crate::program::{Ending, Kind, Program, end_all};
 use crate::proxy::{Client, Pass, Proxy};
-use crate::supervisor::{Deadline, Supervisor, SupervisorInputs};
+use crate::supervisor::{Deadline, MAX_OUTPUT_BYTES, Supervisor, SupervisorInputs};
 use crate::suspension::NoSuspension;
 use crate::terms::Terms;
 use crate::tmpfs::Tmpfs;
@@ -237,7 +237,7 @@ impl Compartment {
         if running >= MAX_RUNNING {
             return Err(StartError::Failed(format!("{MAX_RUNNING} programs are running already; end one first")));
         }
-        if programs.len() - running >= MAX_ENDED
+        while holds_too_much_of_ended(programs)
             && let Some(oldest) = programs.iter().position(|program| !program.is_running())
         {
             programs.remove(oldest);
@@ -308,6 +308,12 @@ impl Compartment {
         }
         program.finish(ending, record_end);
     }
+}
+
+fn holds_too_much_of_ended(programs: &[Arc<Program>]) -> bool {
+    let ended = programs.iter().filter(|program| !program.is_running());
+    let outputs = ended.clone().flat_map(|program| &program.outputs);
+    ended.count() >= MAX_ENDED || outputs.map(|output| output.lock().length()).sum::<u64>() > MAX_OUTPUT_BYTES
 }
 
 fn open_pipes(has_input: bool) -> io::Result<([OwnedFd; 3], Pipes)> {

@@ -14,7 +14,7 @@ pub(crate) const TMPDIR: &str = "/run/creel/tmp";
 pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const OWN_ADDRESSES: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+const OWN_ADDRESSES: &str = "localhost,sandbox,127.0.0.1,127.0.0.0/8,::1,0.0.0.0";
 /// These switch off what would be refused: rerere's list of conflicts, the index extensions that cannot be judged, and git's caches.
 /// They outweigh a repository's own config, as `git -c` does.
 const GIT_OVERRIDES: &str = "'rerere.enabled=false' 'core.untrackedCache=false' 'core.fsmonitor=false' \

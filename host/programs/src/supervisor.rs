@@ -28,7 +28,7 @@ const TICKS_PER_PROGRESS: u32 = 2;
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
 /// How much all the programs of one account may print together.
-const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 /// How much of the end of each stream is shown as progress, and searched for paths.
 const RECENT_BYTES: usize = 4096;
 const ENDED_WITH_THE_CALL: &str =
@@ -119,6 +119,11 @@ impl Supervisor {
                 (None, Some(Exited { exit_code })) => Ending::Exited(exit_code),
                 (None, None) => Ending::Stopped(self.why_it_has_no_exit_code()),
             };
+        if let Ending::Exited(code) = ending
+            && let Some(hint) = hints::for_exit_code(code)
+        {
+            program.account.footprint.note(hint);
+        }
         let failed = !matches!(ending, Ending::Exited(0));
         // Search both streams after a failure, but only stderr after a success, when stdout is just data.
         for output in &program.outputs[usize::from(!failed)..] {

@@ -67,16 +67,22 @@ impl Footprint {
     }
 
     /// Once the list is full, each new method and origin still gets an entry, so that many downloads cannot hide an upload.
-    pub fn add_request(&self, method: &str, url: &Url) {
-        let mut effects = self.0.lock();
-        if effects.requests.len() < MAX_RECORDED {
-            let address = format!("{method} {}", &url[..Position::AfterPath]);
-            effects.requests.insert(text::shorten(&address, MAX_ADDRESS_BYTES).into_owned());
-            return;
-        }
-        effects.dropped += 1;
-        if effects.requests.len() < MAX_REQUESTS_WITH_ORIGINS {
-            effects.requests.insert(format!("{method} {}/…", url.origin().ascii_serialization()));
+    /// Returns the entry, if it is a new one.
+    pub fn add_request(&self, method: &str, url: &Url) -> Option<String> {
+        let effects = &mut *self.0.lock();
+        let entry = if effects.requests.len() < MAX_RECORDED {
+            text::shorten(&format!("{method} {}", &url[..Position::AfterPath]), MAX_ADDRESS_BYTES).into_owned()
+        } else {
+            effects.dropped += 1;
+            format!("{method} {}/…", url.origin().ascii_serialization())
+        };
+        (effects.requests.len() < MAX_REQUESTS_WITH_ORIGINS && effects.requests.insert(entry.clone())).then_some(entry)
+    }
+
+    /// For a request that was refused as its address was looked up, and so never sent.
+    pub(crate) fn retract_request(&self, entry: Option<String>) {
+        if let Some(entry) = entry {
+            self.0.lock().requests.remove(&entry);
         }
     }
 

@@ -45,6 +45,32 @@ fn a_secret_added_while_a_program_runs_is_masked_in_its_answers() {
     let world = add_secret(world, &site);
     assert_eq!(type_in(&world, &mut session, &format!("curl -s {site}")), "[secret]");
     assert_eq!(server.last().headers["accept-encoding"], "identity");
+    holds(&session.exec(&format!("curl -so page {site}")).text, &["has [secret] in place of a secret"]);
+}
+
+#[test]
+fn a_request_is_refused_as_soon_as_its_site_is_revoked() {
+    let server = Server::start(|_| Response::new(200, "text/plain", ""));
+    let (world, site) = world_that_reaches(&server);
+    let mut session = world.session(&[]);
+    let script = format!(": > up; until test -e go; do :; done; curl -fs {site}");
+    session.begin("exec", json!({ "command": script, "timeout": 20 }));
+    eventually(|| world.path("ws/up").exists());
+    let world = world.defaults(json!({ "grants": { "net": [] } }));
+    world.write("ws/go", "");
+    session.outcome().fails(&[]);
+    assert_eq!(server.connections(), 0);
+}
+
+#[test]
+fn a_secret_that_is_added_just_before_a_program_prints_it_is_masked() {
+    let world = World::new().programs(&["*"]);
+    let mut session = world.session(&[]);
+    session.begin("exec", json!({ "command": ": > up; until test -s key; do :; done; echo $(< key)", "timeout": 20 }));
+    eventually(|| world.path("ws/up").exists());
+    let world = add_secret(world, "https://other.test");
+    world.write("ws/key", TOKEN);
+    assert_eq!(session.outcome().ok(), "[secret]\n");
 }
 
 #[test]

@@ -266,6 +266,13 @@ fn what_the_kernel_refuses_is_explained_too() {
     holds(&world.exec("echo a > /dev/full; true").text, &["$TMPDIR and /dev/shm together"]);
     world.exec("touch /usr/lib/new").fails(&["Install into the workspace or $HOME"]);
     world.exec("curl -sS --noproxy '*' http://a.test").fails(&["its only way out is the proxy"]);
+    let python = |code: &str| world.exec(&format!("python3 -ISc 'import os, socket; {code}'"));
+    python("socket.create_connection((\"a.test\", 80))").fails(&["its only way out is the proxy"]);
+    python("os.memfd_create(\"a\")").fails(&["has no memfd_create"]);
+    python("os.kill(os.getpid(), 31)").fails(&["runs no 32-bit program"]);
+    for own in ["sandbox", "127.0.0.2"] {
+        world.exec(&format!("curl -sS http://{own}:1")).fails(&["localhost is the sandbox's own"]);
+    }
     assert_eq!(world.exec("echo EROFS").text.lines().filter(|line| line.contains("sandbox")).count(), 0);
 }
 

@@ -135,3 +135,26 @@ fn a_program_ends_soon_after_its_deadline_even_while_creel_is_suspended() {
     trial.session.creel.signal(Signal::CONT);
     trial.session.outcome().fails(&["timeoutSeconds"]);
 }
+
+#[test]
+fn a_request_that_is_refused_for_its_address_is_not_recorded_as_sent() {
+    let server = Server::start(|_| Response::new(200, "text/plain", ""));
+    let world = World::new().programs(&["*"]).config(json!({ "network": { "hosts": { "site.test": "127.0.0.1" } } }));
+    let world = world.defaults(json!({ "grants": { "net": ["*"] } }));
+    world.exec(&format!("curl -fs http://site.test:{}", server.port)).fails(&["private"]);
+    assert!(!super::life::audit(&world)[0]["requests"].to_string().contains("site.test"));
+}
+
+#[test]
+fn ended_programs_keep_no_more_output_together_than_one_may_print() {
+    let world = World::new().programs(&["*"]);
+    let session = std::cell::RefCell::new(world.session(&[]));
+    let list = || session.borrow_mut().call("process", json!({ "action": "list" })).text;
+    for name in ["first", "second"] {
+        let script = format!("sleep 1; head -c 130M /dev/zero; : {name}");
+        session.borrow_mut().call("exec", json!({ "command": script, "background": true })).ok();
+    }
+    eventually(|| !list().contains("running"));
+    session.borrow_mut().exec("/bin/true").ok();
+    assert_eq!(["first", "second"].map(|name| list().contains(name)), [false, true]);
+}

@@ -108,11 +108,14 @@ impl Requests {
 
         let private_too = egress.if_private.is_none() || network.proxy.is_some();
         let client = network.client(&url, private_too).map_err(|error| Stop::Failed(text::causes(error)))?;
-        call.footprint.add_request(method.as_str(), &url);
+        let new_entry = call.footprint.add_request(method.as_str(), &url);
         let is_head = method == Method::HEAD;
         let sent = client.request(method, url).headers(headers).body(payload).send().await;
         let mut response = sent.map_err(|error| match &egress.if_private {
-            Some(refusal) if Private::caused(&error) => refusal.clone().into(),
+            Some(refusal) if Private::caused(&error) => {
+                call.footprint.retract_request(new_entry);
+                refusal.clone().into()
+            }
             _ => upload_stop.get().cloned().unwrap_or_else(|| failure(error)),
         })?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
@@ -125,7 +128,22 @@ impl Requests {
         }
         self.count_head("", response.headers(), delivery)?;
         let length = if is_head { Some(0) } else { response.content_length() };
-        self.answer(response, length, coding, masker, delivery, connection).await
+        let answer = self.answer(response, length, coding, masker, delivery, connection).await?;
+        Ok(if delivery == Delivery::Whole { answer } else { answer.map(|body| self.noting_masks(body, address)) })
+    }
+
+    /// A program may save the answer, so nobody would see that it differs from what the server sent.
+    fn noting_masks(&self, body: Body, address: String) -> Body {
+        let requests = self.clone();
+        let note = move |piece: &bytes::Bytes| {
+            if requests.0.network.mask.has_changed(piece) {
+                let address = text::shorten(&address, 400);
+                requests
+                    .footprint()
+                    .note(format!("the answer to {address} has [secret] in place of a secret, or of a part of one"));
+            }
+        };
+        body.inspect_ok(note).boxed()
     }
 
     /// Counts a request, and waits until few enough others are under way.

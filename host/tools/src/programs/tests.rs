@@ -91,6 +91,14 @@ fn a_program_ends_when_anything_that_it_held_is_taken_away() {
 }
 
 #[test]
+fn a_program_ends_when_a_name_comes_to_lead_to_another_address() {
+    let fixture = Fixture::new(GRANTS, "network: { hosts: { 'a.test': '127.0.0.1' } }");
+    let overseer = fixture.overseer("shell");
+    fixture.edit(GRANTS, "network: { hosts: { 'a.test': '127.0.0.22' } }");
+    assert!(overseer.must_end().is_some());
+}
+
+#[test]
 fn a_program_ends_rather_than_gain_an_effect_that_an_owner_must_be_asked_about() {
     let ask = "tools: { ask: ['web_fetch'] }";
     for (at_start, must_end) in [("programs: ['git', 'rg']", true), (GRANTS, false)] {
