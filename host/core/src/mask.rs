@@ -83,8 +83,8 @@ impl Mask {
         Cow::Owned(masked)
     }
 
-    /// Whether `bytes`, which have been masked, show that.
-    pub fn has_changed(&self, bytes: &[u8]) -> bool {
+    /// Whether `bytes`, which have been masked, hold the mark for a secret. They may have held it before.
+    pub fn is_shown_in(&self, bytes: &[u8]) -> bool {
         !self.is_empty() && memchr::memmem::find(bytes, MASKED.as_bytes()).is_some()
     }
 
@@ -240,9 +240,8 @@ fn with_credentials_inside(secret: String) -> Vec<String> {
     let decoded =
         STANDARD_NO_PAD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
     let Some((user, password)) = decoded.split_once(':') else { return vec![secret] };
-    let is_token =
-        |part: &&str| is_hard_to_guess(part) && (*part == password || part.contains(|c: char| c.is_ascii_digit()));
-    [user, password].into_iter().filter(is_token).map(String::from).chain([secret]).collect()
+    let token = [password, user].into_iter().find(|part| is_hard_to_guess(part));
+    token.map(String::from).into_iter().chain([secret]).collect()
 }
 
 /// What stands for `secret` in an answer.
@@ -333,7 +332,7 @@ mod tests {
     #[test]
     fn the_token_in_basic_credentials_is_masked_and_a_plain_user_name_is_not() {
         for (credentials, masked) in [
-            ("release-automation:ghp_Zq81mmPx7Lk2", "release-automation:[secret]"),
+            ("deploy-bot-2024:ghp_Zq81mmPx7Lk2", "deploy-bot-2024:[secret]"),
             ("ghp_Zq81mmPx7Lk2:x-oauth-basic", "[secret]:x-oauth-basic"),
         ] {
             let encoded = base64::engine::general_purpose::STANDARD.encode(credentials);

@@ -45,7 +45,7 @@ fn a_secret_added_while_a_program_runs_is_masked_in_its_answers() {
     let world = add_secret(world, &site);
     assert_eq!(type_in(&world, &mut session, &format!("curl -s {site}")), "[secret]");
     assert_eq!(server.last().headers["accept-encoding"], "identity");
-    holds(&session.exec(&format!("curl -so page {site}")).text, &["has [secret] in place of a secret"]);
+    holds(&session.exec(&format!("curl -so page {site}")).text, &["puts in place of a secret"]);
 }
 
 #[test]

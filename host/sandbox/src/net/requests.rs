@@ -136,11 +136,11 @@ impl Requests {
     fn noting_masks(&self, body: Body, address: String) -> Body {
         let requests = self.clone();
         let note = move |piece: &bytes::Bytes| {
-            if requests.0.network.mask.has_changed(piece) {
+            if requests.0.network.mask.is_shown_in(piece) {
                 let address = text::shorten(&address, 400);
-                requests
-                    .footprint()
-                    .note(format!("the answer to {address} has [secret] in place of a secret, or of a part of one"));
+                requests.footprint().note(format!(
+                    "the answer to {address} holds [secret], which creel puts in place of a secret, or of a part of one"
+                ));
             }
         };
         body.inspect_ok(note).boxed()
