@@ -1,11 +1,11 @@
 //! Verdicts without effects, from the same gate, permit and filesystem that a real call uses.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use creel_core::path::{GuestPath, is_in_system_folder};
 use creel_core::rules::ProgramRule;
-use creel_grants::{Claim, FileOp, MountKind, Permit, Refusal, Trail};
+use creel_grants::{Claim, FileOp, MountKind, Permit, Refusal};
 use creel_runtime::Error;
 use creel_sandbox::fs::{self, Files, trail};
 use creel_sandbox::programs::StartError;
@@ -14,6 +14,8 @@ use creel_tools::{Gate, Tool};
 use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
+
+use crate::program_path::follow_as_a_program;
 
 #[derive(Debug, Clone)]
 pub enum Question {
@@ -163,12 +165,35 @@ fn file_verdict(
     path: &str,
     is_write: bool,
 ) -> Result<Verdict, Error> {
-    if let Some(refusal) = programs.as_deref().and_then(|permit| refusal_on_the_way_of_bash(permit, path)) {
-        return Ok(Verdict::new(tool, Some(refusal)));
-    }
     let own = Verdict::new(tool, file_refusal(call.clone(), path, is_write)?);
-    let Some(permit) = programs.filter(|_| !own.allowed) else { return Ok(own) };
-    let guest = GuestPath::new(path);
+    // Where the machine's bash runs the whole command, only its verdict counts.
+    let has_bash = |permit: &Permit| permit.check_program(&["bash"]).is_ok();
+    let Some(permit) = programs.filter(|permit| !own.allowed || has_bash(permit)) else { return Ok(own) };
+    let guest = match follow_as_a_program(&permit, Path::new(path)) {
+        Ok(guest) => guest,
+        Err(refusal) => return Ok(Verdict::new(tool, Some(refusal))),
+    };
+    let is_led_elsewhere = guest.as_path() != GuestPath::new(path).as_path();
+    if own.allowed && !is_led_elsewhere {
+        return Ok(own);
+    }
+    let mut verdict = programs_verdict(tool, call, permit, &guest, is_write)?;
+    if own.allowed && verdict.allowed {
+        return Ok(own);
+    }
+    if let Some(condition) = verdict.condition.as_mut().filter(|_| is_led_elsewhere) {
+        condition.push_str(&format!(" For it, the path leads to {guest}."));
+    }
+    Ok(verdict)
+}
+
+fn programs_verdict(
+    tool: &Tool,
+    call: Call,
+    permit: Arc<Permit>,
+    guest: &GuestPath,
+    is_write: bool,
+) -> Result<Verdict, Error> {
     if creel_programs::needs_no_grant(&permit, guest.as_path(), is_write) {
         let condition = if guest.as_path().starts_with("/proc") {
             "Only a native program may, and only if the file's mode lets it. It sees only its own processes there, and a link such as cwd \
@@ -178,20 +203,13 @@ fn file_verdict(
         };
         return Ok(Verdict { condition: Some(condition.into()), ..Verdict::new(tool, None) });
     }
-    if let Some(refusal) = permit.hidden_in_system_folder(&guest).filter(|_| !is_write) {
+    if let Some(refusal) = permit.hidden_in_system_folder(guest).filter(|_| !is_write) {
         return Ok(Verdict::new(tool, Some(refusal)));
     }
-    let host = permit.mounts().locate(&guest).map_or_else(|| guest.as_path().into(), |(_, host)| host);
-    let Trail { real, links, .. } = trail(&host);
-    // A program's kernel follows a link that it can see, and then asks only about the target.
-    let is_seen = |link: &PathBuf| permit.mounts().holding(link).is_some() && permit.may_read(link);
-    let follows_links =
-        links.first().is_some_and(is_seen) && links.iter().all(|link| is_seen(link) || is_in_system_folder(link));
-    let in_a_mount = follows_links && permit.mounts().holding(&real).is_some();
-    let target =
-        if in_a_mount { permit.mounts().guest_path(&real).to_string_lossy().into_owned() } else { path.into() };
+    let host = permit.mounts().locate(guest).map_or_else(|| guest.as_path().into(), |(_, host)| host);
+    let real = trail(&host).real;
     // The system's folders are bound into a compartment, so no verdict is asked about them.
-    let is_in_system = (follows_links || is_in_system_folder(guest.as_path()))
+    let is_in_system = is_in_system_folder(guest.as_path())
         && is_in_system_folder(&real)
         && !permit.is_in_private_place(&real)
         && permit.mounts().holding(&real).is_none();
@@ -205,19 +223,9 @@ fn file_verdict(
     let refusal = if is_in_system && !is_write {
         None
     } else {
-        file_refusal(Call { permit: Some(permit), ..call }, &target, is_write)?
+        file_refusal(Call { permit: Some(permit), ..call }, &guest.to_string(), is_write)?
     };
     Ok(Verdict { condition: refusal.is_none().then(|| condition.into()), ..Verdict::new(tool, refusal) })
-}
-
-/// The machine's bash, where it runs the whole command, must enter `a` to reach `a/../b`. A component drops both names unseen.
-fn refusal_on_the_way_of_bash(permit: &Permit, path: &str) -> Option<Refusal> {
-    permit.check_program(&["bash"]).ok()?;
-    let left = Path::new(path).ancestors().filter(|way| way.ends_with("..")).filter_map(Path::parent);
-    left.map(GuestPath::new).find_map(|folder| {
-        let (mount, host) = permit.mounts().locate(&folder)?;
-        permit.check_file(FileOp::Stat, mount, &host, &folder).err()
-    })
 }
 
 fn file_refusal(call: Call, path: &str, is_write: bool) -> Result<Option<Refusal>, Error> {

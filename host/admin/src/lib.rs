@@ -37,6 +37,7 @@ mod plugin_report;
 mod plugin_source;
 mod plugins;
 mod process;
+mod program_path;
 mod reach;
 mod requests;
 pub mod servers;

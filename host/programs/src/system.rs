@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use creel_core::path::{GuestPath, PROGRAM_HOME, SYSTEM_FOLDERS, WORKSPACE, within};
 use creel_grants::Permit;
@@ -105,7 +106,7 @@ pub(crate) enum Entry {
     /// A parent folder of other entries, or a system folder that the view mirrors.
     Folder,
     Link(PathBuf),
-    File(Vec<u8>),
+    File(Arc<[u8]>),
 }
 
 /// Read-only entries, as the machine was at one time.
@@ -150,7 +151,7 @@ impl SystemFiles {
             (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }].concat()),
         ];
         for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
-            files.add(Path::new(path), Entry::File(text.into()));
+            files.add(Path::new(path), Entry::File(text.into_bytes().into()));
         }
         files
     }
@@ -208,7 +209,7 @@ impl SystemFiles {
                 && found.len() <= MAX_COPIED_BYTES
                 && let Ok(content) = std::fs::read(&path)
             {
-                self.add(&path, Entry::File(content));
+                self.add(&path, Entry::File(content.into()));
             }
         }
     }

@@ -355,6 +355,7 @@ fn a_mode_forbids_writing_even_if_creel_is_root_and_a_folder_can_be_synced() {
     let code = "
 os.mkdir('a'); write('a/file', 'text'); os.chmod('a/file', 0o444); os.chmod('a', 0o555); os.fsync(os.open('a', os.O_RDONLY))
 print(error(write, 'a/new', ''), error(os.mkdir, 'a/new'), error(os.remove, 'a/file'), error(os.rename, 'a/file', 'b'))
-print(error(os.truncate, 'a/file', 0)); os.chmod('a', 0o755)";
+print(error(os.truncate, 'a/file', 0)); os.chmod('a', 0o755)
+os.mkdir('b'); removed = os.open('b', os.O_RDONLY); os.rmdir('b'); os.fsync(removed)";
     assert_eq!(world().exec(&python(code)).ok(), "EACCES EACCES EACCES EACCES\nEACCES\n");
 }

@@ -129,6 +129,16 @@ fn a_listed_program_starts_through_a_link_in_home_which_lends_no_name_to_another
 }
 
 #[test]
+fn a_name_that_the_path_finds_behind_a_link_in_home_allows_no_other_file() {
+    let grants = json!({ "programs": ["/usr/bin/ln", "tool"], "env": { "PATH": "/run/creel/home:/usr/bin" } });
+    let links = "/usr/bin/ln -s /tmp/none /run/creel/home/tool; /usr/bin/ln -s /usr/bin/id /run/creel/tmp/tool";
+    World::new()
+        .defaults(json!({ "grants": grants }))
+        .exec(&format!("{links}; /run/creel/tmp/tool"))
+        .fails(&["not a granted program"]);
+}
+
+#[test]
 fn an_open_file_that_has_lost_its_name_shows_nothing_that_is_written_under_another() {
     let world = with_a_hard_linked_file();
     let fill_in = || {
@@ -202,21 +212,34 @@ fn check_warns_of_a_hidden_file_that_has_a_second_name() {
 }
 
 #[test]
-fn an_owners_link_leads_a_program_where_it_leads_on_the_host_and_explain_agrees() {
+fn explain_and_check_say_where_an_owners_link_leads_a_program_and_its_text_is_unchanged() {
     let world = world().defaults(json!({ "grants": { "readOnly": ["kept"] } }));
     world.write("ws/file", "");
     world.write("ws/kept/other", "");
-    for (link, target) in [("data", "../data"), ("back", "../ws/file"), ("kept/up", "../file"), ("env", "/usr/bin/env")]
-    {
+    let links = [
+        ("data", "../data"),
+        ("back", "../ws/file"),
+        ("kept/up", "../file"),
+        ("env", "/usr/bin/env"),
+        ("null", "/dev/null"),
+    ];
+    for (link, target) in links {
         world.link(&format!("ws/{link}"), target);
+        assert_eq!(world.exec(&format!("readlink {link}")).ok().trim_end(), target);
     }
-    for (verb, path, code) in
-        [("write", "data/new", 1), ("read", "back", 0), ("write", "kept/up", 0), ("read", "env", 0)]
-    {
+    for (verb, path, code) in [
+        ("write", "data/new", 0),
+        ("read", "back", 1),
+        ("write", "kept/up", 0),
+        ("read", "env", 0),
+        ("write", "null", 0),
+    ] {
         let script = if verb == "read" { format!("cat {path} > /dev/null") } else { format!("echo >> {path}") };
         assert_eq!(world.exec(&script).is_error, code == 1, "{script}");
-        world.creel(&["explain", verb, path]).ends(code, &[]);
+        world.creel(&["explain", "--tool", "exec", verb, path]).ends(code, &[]);
     }
+    world.creel(&["explain", "write", "data/new"]).ends(0, &["the path leads to /data/new"]);
+    holds(&super::granting::warnings(&world), &["the link /workspace/data leads a program to the sandbox's own /data"]);
 }
 
 #[test]

@@ -344,3 +344,23 @@ fn the_next_command_sees_an_alternative_that_was_installed_or_switched() {
         assert_eq!(session.exec("cd /etc/alternatives; ./$(ls) a/b").ok(), printed);
     }
 }
+
+#[test]
+fn a_file_of_etc_that_is_replaced_stays_readable_where_it_is_open() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("Skipped: only root can mount.");
+    }
+    let world = World::new().programs(&["*"]);
+    let mounts = "mount -t tmpfs test /etc/alternatives && echo old > /etc/alternatives/file";
+    let mut session = Session::over(world.start_after_mounting(mounts, "mcp"));
+    let reader =
+        "exec 3< /etc/alternatives/file; : > up; until test -e go; do sleep 0.02; done; cat <&3 > read; mv read done";
+    session.call("exec", json!({ "command": reader, "background": true })).ok();
+    eventually(|| world.path("ws/up").exists());
+    let file = format!("/proc/{}/root/etc/alternatives/file", session.creel.child().id());
+    std::fs::remove_file(&file).unwrap();
+    std::fs::write(&file, "newer\n").unwrap();
+    assert_eq!(session.exec("cat /etc/alternatives/file; : > go").ok(), "newer\n");
+    eventually(|| world.path("ws/done").exists());
+    assert_eq!(world.read("ws/done").unwrap(), "old\n");
+}

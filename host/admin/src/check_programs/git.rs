@@ -22,7 +22,7 @@ const HOOKS_OF_A_COMMIT: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commi
 pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
     let mounts = own.mounts().iter().filter(|mount| !mount.kind.is_scratch());
     let repositories: BTreeSet<Repository> = mounts.flat_map(|mount| Repository::around(&mount.host)).collect();
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(own.why_any_file_could_be_a_hook());
     for repository in &repositories {
         warnings.extend(tracked_secrets(repository, subagents));
         warnings.extend(writable_code(repository, own));

@@ -1,20 +1,47 @@
-//! Finds hidden files that the owner has given a second name, which is not hidden. Rules go by names, so that one can be read.
+//! Finds the owner's links that do not mean to an agent what they seem to.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use creel_grants::Permit;
+use creel_core::path::DATA;
+use creel_grants::{MountKind, Permit};
 use creel_sandbox::fs::trail;
+
+use crate::program_path::follow_as_a_program;
 
 /// A mount may be a whole disk.
 const MAX_NAMES: usize = 200_000;
 const MAX_WARNINGS: usize = 5;
 
 pub(super) fn warnings(permit: &Permit) -> Vec<String> {
+    let names = names_in_mounts(permit);
+    let misleading = names.iter().filter_map(|name| misleading_link(permit, name)).take(MAX_WARNINGS).collect();
+    [misleading, second_names(permit, names)].concat()
+}
+
+/// A link out of the mounts can lead a program to one of creel's own folders, as `../data` does.
+fn misleading_link(permit: &Permit, host: &Path) -> Option<String> {
+    let link = Some(host)
+        .filter(|host| host.is_symlink() && permit.may_read(host))
+        .map(|host| permit.mounts().guest_path(host))?;
+    let reached = follow_as_a_program(permit, &link).ok()?;
+    let mount = permit.mounts().locate(&reached).map(|(mount, _)| mount.kind);
+    let is_in_scratch = reached.as_path().starts_with(DATA) || mount == Some(MountKind::Tmp);
+    let real = trail(host).real;
+    (is_in_scratch && permit.mounts().holding(&real).is_none()).then(|| {
+        format!(
+            "the link {} leads a program to the sandbox's own {reached}, not to {}. Grant that folder",
+            link.display(),
+            real.display()
+        )
+    })
+}
+
+/// Rules go by names, so a hidden file can be read under a second one.
+fn second_names(permit: &Permit, names: Vec<PathBuf>) -> Vec<String> {
     let is_readable = |host: &Path| permit.mounts().holding(host).is_some() && permit.may_read(host);
-    let (readable, hidden): (Vec<PathBuf>, Vec<PathBuf>) =
-        names_in_mounts(permit).into_iter().partition(|name| is_readable(name));
+    let (readable, hidden): (Vec<PathBuf>, Vec<PathBuf>) = names.into_iter().partition(|name| is_readable(name));
     let links = hidden.iter().filter(|name| name.is_symlink()).map(|link| (link, trail(link).real));
     let mut pairs: Vec<(&PathBuf, PathBuf)> =
         links.filter(|(_, target)| is_readable(target) && target.exists()).collect();

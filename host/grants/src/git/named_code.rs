@@ -78,9 +78,14 @@ impl NamedCode {
         self.with_known_code(matches).unwrap_or_else(|_| test(EVERYTHING))
     }
 
+    /// The cause, if every file counts as a hook.
+    pub fn blind_spot_everywhere(&self) -> Option<BlindSpot> {
+        self.with_known_code(|_| ()).err()
+    }
+
     /// The cause, if `host` counts as a hook only because creel cannot tell what a repository names.
     pub fn blind_spot(&self, host: &Path) -> Option<BlindSpot> {
-        if let Err(blind_spot) = self.with_known_code(|_| ()) {
+        if let Some(blind_spot) = self.blind_spot_everywhere() {
             return Some(blind_spot);
         }
         let has_config_that_is =

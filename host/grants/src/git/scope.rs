@@ -119,6 +119,12 @@ impl Permit {
         })
     }
 
+    /// Why nothing in the mounts can be written, with the fix, if creel cannot tell which files git would run.
+    pub fn why_any_file_could_be_a_hook(&self) -> Option<String> {
+        let blind_spot = self.named_code().find_map(|code| code.blind_spot_everywhere())?;
+        Some(format!("nothing in its mounts can be written: {}. To allow it: {}", blind_spot.reason, blind_spot.fix))
+    }
+
     pub(super) fn guard_of(&self, host: &Path) -> Option<(Guarded, &Source, &Block)> {
         let folded = fold(host);
         let outside_a_git_folder = self.guarded_outside_a_git_folder(host, &folded);

@@ -34,7 +34,10 @@ impl State {
     pub fn open(&self, pid: u32, node: NodeId, flags: i32) -> Result<Opened> {
         let path = self.path(node)?;
         let how = way_to_open(flags);
-        if let Some(system::Entry::File(_)) = self.system().get(path.as_path()) {
+        if let Some(system::Entry::File(content)) = self.system().get(path.as_path()) {
+            if let Some(node) = self.nodes.lock().get(node) {
+                node.system_content.get_or_insert_with(|| content.clone());
+            }
             let flags = FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH;
             return if how.write { Err(Errno::EROFS) } else { Ok(Opened { handle: SYSTEM_FILE, flags }) };
         }
@@ -121,10 +124,8 @@ impl State {
 
     pub fn read(&self, node: NodeId, number: u64, offset: u64, size: usize) -> Result<Vec<u8>> {
         if number == SYSTEM_FILE {
-            let system = self.system();
-            let Some(system::Entry::File(content)) = system.get(self.path(node)?.as_path()) else {
-                return Err(Errno::EBADF);
-            };
+            let content =
+                self.nodes.lock().get(node).and_then(|node| node.system_content.clone()).ok_or(Errno::EBADF)?;
             let rest = content.get(offset as usize..).unwrap_or_default();
             return Ok(rest[..rest.len().min(size)].into());
         }
@@ -188,8 +189,9 @@ impl State {
     }
 
     pub fn sync_folder(&self, folder: NodeId) -> Result {
-        match self.find(&self.path(folder)?).map_err(errno)? {
-            Found::Disk(found) => self.lookup_files().sync_folder(&found.host).map_err(errno),
+        // One that has been removed has nothing to keep.
+        match self.path(folder).ok().and_then(|path| self.find(&path).ok()) {
+            Some(Found::Disk(found)) => self.lookup_files().sync_folder(&found.host).map_err(errno),
             _ => Ok(()),
         }
     }

@@ -152,6 +152,9 @@ impl State {
         if let Some(attributes) = self.nodes.lock().get(node).and_then(|node| node.stand_in.as_deref()) {
             return Ok((*attributes, Duration::ZERO));
         }
+        if let Some(content) = self.nodes.lock().get(node).and_then(|node| node.system_content.as_ref()) {
+            return Ok((Found::File(content.len()).attributes(node), LONG));
+        }
         let file = self.open_file_of(node).ok_or(Errno::ESTALE)?;
         // It may have been moved to a hidden name.
         let holder = self.handles.lock().values().find(|handle| handle.node == node).cloned();

@@ -57,6 +57,8 @@ pub(super) struct Node {
     pub has_other_names: bool,
     /// The attributes of a hidden file that git tracks, as git was last shown them.
     pub stand_in: Option<Box<FileAttr>>,
+    /// For a system file that has been opened: its content then. A newer one gets another node.
+    pub system_content: Option<Arc<[u8]>>,
     /// The version whose pages the kernel may have.
     pub stamp: Option<Stamp>,
     /// Whether a program has changed the file through this view. An inotify event may then be for that very change.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
-use creel_core::path::{GuestPath, SANDBOX_FOLDER, join};
+use creel_core::path::{GuestPath, join, within};
 use creel_grants::{FileOp, MountKind, Permit};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -74,17 +74,10 @@ impl Files {
             return Ok(target);
         }
         let leads_to = join(location.host.parent().unwrap_or(&location.host), &target);
-        let mounts = self.permit.mounts();
-        let as_guest_reads_it = mounts.locate(&path.join("..").join(&target)).map(|(_, host)| host);
-        Ok(match (mounts.holding(&leads_to), as_guest_reads_it) {
-            (_, Some(host)) if host == leads_to => target,
-            (Some(_), _) => leads_to,
-            // As it is spelt, it would lead to one of the sandbox's folders, such as `/data`, and not where the owner meant.
-            (None, Some(_)) => {
-                Path::new(SANDBOX_FOLDER).join("outside").join(leads_to.strip_prefix("/").unwrap_or(&leads_to))
-            }
-            (None, None) => target,
-        })
+        let leaves_for_another_mount =
+            !within(&leads_to, &location.mount.host) && self.permit.mounts().holding(&leads_to).is_some();
+        // Any other is shown as it is, even if it means something else here: git would take a new spelling for a change, and commit it.
+        Ok(if target.is_relative() && leaves_for_another_mount { leads_to } else { target })
     }
 
     /// Makes the folder's names last through a power cut, in each layer that has it.

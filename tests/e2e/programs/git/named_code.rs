@@ -363,5 +363,9 @@ fn a_malformed_config_protects_all_that_it_could_name_once_it_is_repaired() {
         let world = world();
         outside(&world, &format!("git init -q; {damage}")).ok();
         world.exec("mkdir .githooks").fails(&["malformed", "repair that config"]);
+        assert_eq!(
+            world.creel(&["check"]).err.contains("nothing in its mounts can be written"),
+            damage.contains("global") || damage.contains('~')
+        );
     }
 }
