@@ -27,6 +27,7 @@ pub(crate) struct Account {
     requests: Mutex<Option<(Arc<Permit>, Requests)>>,
     claims: Claims,
     overseer: Arc<dyn Overseer>,
+    notes_masked_answers: bool,
     pub footprint: Footprint,
     pub control: Arc<Control>,
     running_programs: AtomicU64,
@@ -61,6 +62,7 @@ impl Account {
             requests: Mutex::default(),
             claims: terms.claims.clone(),
             overseer: terms.overseer.clone(),
+            notes_masked_answers: false,
             footprint,
             control,
             running_programs: AtomicU64::new(0),
@@ -76,6 +78,11 @@ impl Account {
             additions: Additions::default(),
             missed: Mutex::default(),
         }
+    }
+
+    /// For the programs that a tool starts. An MCP server's result is its own, and gets no note on masked answers.
+    pub fn for_commands(terms: &Terms, footprint: Footprint, control: Control) -> Self {
+        Self { notes_masked_answers: true, ..Self::new(terms, footprint, control) }
     }
 
     pub fn files(&self) -> Arc<Files> {
@@ -109,6 +116,7 @@ impl Account {
             permit: Some(permit.clone()),
             claims: self.claims.clone(),
             config_watch,
+            notes_masked_answers: self.notes_masked_answers,
             footprint: self.footprint.clone(),
             ..Call::powerless(*permit.limits(), "".into())
         };

@@ -53,7 +53,7 @@ impl CompartmentLauncher {
 
 impl Launcher for CompartmentLauncher {
     fn for_call(self: Arc<Self>, footprint: Footprint, control: Arc<Control>) -> Box<dyn Programs> {
-        let account = Arc::new(Account::new(&self.terms, footprint, control.for_programs()));
+        let account = Arc::new(Account::for_commands(&self.terms, footprint, control.for_programs()));
         Box::new(CallPrograms { launcher: self, account, control, foreground: Vec::new(), seen: Mutex::default() })
     }
 }
@@ -129,7 +129,10 @@ impl Programs for CallPrograms {
         let deadline = self.deadline(&command)?;
         self.make_room()?;
         let (kind, account) = if command.background {
-            (Kind::Background, Arc::new(Account::new(terms, Footprint::default(), Control::for_background_programs())))
+            (
+                Kind::Background,
+                Arc::new(Account::for_commands(terms, Footprint::default(), Control::for_background_programs())),
+            )
         } else {
             (Kind::Foreground, self.account.clone())
         };

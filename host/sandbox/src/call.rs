@@ -24,6 +24,8 @@ pub struct Call {
     pub limits: Limits,
     pub claims: Claims,
     pub config_watch: ConfigWatch,
+    /// Whether the result says that an answer was masked. A command may save one, so nobody would see that it has changed.
+    pub notes_masked_answers: bool,
     /// The JSON that the guest's `context` import returns.
     pub context: Arc<str>,
     pub footprint: Footprint,
@@ -46,6 +48,7 @@ impl Call {
             limits,
             claims,
             config_watch: Arc::new(|| None),
+            notes_masked_answers: false,
             context,
             footprint: Footprint::default(),
             launcher: None,

@@ -121,6 +121,7 @@ impl Access {
             permit: Some(permit),
             claims: self.identity.claims.clone(),
             config_watch: self.supervisor.watch_config(&self.setup),
+            notes_masked_answers: false,
             context,
             footprint: Footprint::default(),
             launcher: None,

@@ -129,10 +129,9 @@ impl Requests {
         self.count_head("", response.headers(), delivery)?;
         let length = if is_head { Some(0) } else { response.content_length() };
         let answer = self.answer(response, length, coding, masker, delivery, connection).await?;
-        Ok(if delivery == Delivery::Whole { answer } else { answer.map(|body| self.noting_masks(body, address)) })
+        Ok(if call.notes_masked_answers { answer.map(|body| self.noting_masks(body, address)) } else { answer })
     }
 
-    /// A program may save the answer, so nobody would see that it differs from what the server sent.
     fn noting_masks(&self, body: Body, address: String) -> Body {
         let requests = self.clone();
         let note = move |piece: &bytes::Bytes| {
