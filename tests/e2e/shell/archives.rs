@@ -59,6 +59,21 @@ fn a_real_archive_is_listed_as_the_real_commands_list_it() {
 }
 
 #[test]
+fn a_zip_keeps_the_exact_time_across_zones() {
+    let world = World::new();
+    // Info-ZIP rounds the MS-DOS time of this second up, into the next minute. With `-X` it stores no other.
+    real(&world, "touch -d '2026-03-04 05:06:59' file; TZ=JST-9 zip -q real.zip file; zip -qX dos.zip file");
+    exec(&world, "TZ=JST-9 zip -q own.zip file").ok();
+    for (archive, time) in [("real", "05:06:59"), ("own", "05:06:59"), ("dos", "05:07:00")] {
+        let listings = format!("unzip -l {archive}.zip; TZ=EST5 unzip -l {archive}.zip");
+        assert_eq!(exec(&world, &listings).ok(), real(&world, &listings));
+        exec(&world, &format!("unzip -qo {archive}.zip -d ours")).ok();
+        let script = format!("unzip -qo {archive}.zip -d theirs; date -r ours/file +%T; date -r theirs/file +%T");
+        assert_eq!(real(&world, &script), format!("{time}\n{time}\n"), "{archive}");
+    }
+}
+
+#[test]
 fn a_damaged_or_encrypted_archive_fails_with_the_cause_and_replaces_nothing() {
     let world = with_a_tree();
     real(&world, "tar cf a.tar tree/random; head -c 9000 a.tar > cut.tar; gzip < a.tar | head -c 9000 > cut.gz");

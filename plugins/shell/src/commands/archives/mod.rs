@@ -5,6 +5,7 @@ mod members;
 mod tar;
 mod tar_format;
 mod zip;
+mod zip_times;
 
 use super::call::Command;
 

@@ -7,10 +7,10 @@ use std::rc::Rc;
 
 use jiff::tz::TimeZone;
 use zip::result::ZipError;
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, DateTime, ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::members::{Destination, close};
+use super::zip_times;
 use crate::commands::call::{Call, Command, command};
 use crate::system::error::{About, Error, Result};
 use crate::system::files::{join, last_name, modified};
@@ -106,12 +106,7 @@ async fn add(
     entry: &Entry,
 ) -> Result {
     let found = fs::metadata(&entry.path).about(&entry.name)?;
-    let time = modified(&found).to_zoned(zone(call)?);
-    let [month, day, hour, minute, second] =
-        [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(i8::unsigned_abs);
-    let time = DateTime::from_date_and_time(time.year().unsigned_abs(), month, day, hour, minute, second);
-    let options = SimpleFileOptions::default()
-        .last_modified_time(time.unwrap_or_default())
+    let options = zip_times::options_with(&modified(&found).to_zoned(zone(call)?))?
         .unix_permissions(call.shell.mode(&entry.path, &found))
         .large_file(found.len() >= u32::MAX.into());
     let options = match call.has("0") {
@@ -186,12 +181,10 @@ async fn unzip(call: &mut Call<'_>) -> Result {
 
 fn list(call: &Call<'_>, archive: &mut Archive, chosen: &[(usize, String)]) -> Result {
     call.out.line("  Length      Date    Time    Name\n---------  ---------- -----   ----");
-    let mut total = 0u64;
+    let (mut total, zone) = (0u64, zone(call)?);
     for (index, name) in chosen {
         let member = archive.by_index_raw(*index)?;
-        let time = member.last_modified().unwrap_or_default();
-        let date =
-            format!("{}-{:02}-{:02} {:02}:{:02}", time.year(), time.month(), time.day(), time.hour(), time.minute());
+        let date = zip_times::shown(&member, &zone);
         call.out.line(format_args!("{:9}  {date}   {name}", member.size()));
         total = total.saturating_add(member.size());
     }
@@ -242,11 +235,6 @@ async fn extract(
         }
         output.pace().await?;
     }
-    let time = member.last_modified().filter(|_| !call.has("p")).and_then(|time| {
-        let [month, day, hour, minute, second] =
-            [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(u8::cast_signed);
-        let civil = jiff::civil::DateTime::new(time.year().cast_signed(), month, day, hour, minute, second, 0);
-        zone(call).ok()?.to_timestamp(civil.ok()?).ok()
-    });
+    let time = zone(call).ok().filter(|_| !call.has("p")).and_then(|zone| zip_times::modified(&member, &zone));
     close(output, time.map(Into::into))
 }
