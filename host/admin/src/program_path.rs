@@ -6,10 +6,7 @@ use std::path::{Path, PathBuf};
 
 use creel_core::path::{GuestPath, WORKSPACE};
 use creel_grants::{FileOp, Permit, Refusal};
-use creel_sandbox::fs::Files;
-
-/// As in Linux.
-const MAX_LINKS: usize = 40;
+use creel_sandbox::fs::{Files, MAX_LINKS};
 
 /// Where `path` leads, or the refusal that a program meets on the way. Only links in the mounts are followed.
 pub(crate) fn follow_as_a_program(permit: &Permit, path: &Path) -> Result<GuestPath, Refusal> {

@@ -14,6 +14,7 @@ use std::process::{Command, Stdio};
 
 use creel_core::path::SYSTEM_FOLDERS;
 use creel_core::text;
+use creel_sandbox::fs::runs_as_root;
 use rustix::fs::{Gid, Mode, OFlags, Uid};
 use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive, mount_remount};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
@@ -89,7 +90,7 @@ pub(crate) struct Handles {
 impl Namespaces {
     pub fn create() -> Result<Self, Unavailable> {
         let bubblewrap = find_bubblewrap().ok_or(Unavailable::NoBubblewrap)?;
-        let is_root = rustix::process::geteuid().is_root();
+        let is_root = runs_as_root();
         let no_namespaces = |error: io::Error| Unavailable::NoNamespaces(error.to_string());
         let mut holder = holder_command(&bubblewrap, is_root).spawn().map_err(no_namespaces)?;
         let mut pid = String::new();

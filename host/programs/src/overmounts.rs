@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use creel_core::path::{SYSTEM_FOLDERS, fold, is_in_system_folder, within};
 use creel_grants::{Permit, Refusal};
+use creel_sandbox::fs::runs_as_root;
 use creel_sandbox::fs::trail;
 use rustix::fs::{Mode, OFlags, Stat};
 
@@ -113,7 +114,7 @@ fn can_be_reached(place: &Path) -> bool {
             |found: Metadata| found.mode() & 0o001 == 0 && ![found.uid(), found.gid()].contains(&STAND_IN_FOR_ROOT);
         folder.metadata().is_ok_and(bars_them) && !has_access_list(folder)
     };
-    !(rustix::process::geteuid().is_root() && place.ancestors().skip(1).any(is_closed))
+    !(runs_as_root() && place.ancestors().skip(1).any(is_closed))
 }
 
 pub(crate) fn has_access_list(path: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use cap_std::fs::{Metadata, MetadataExt};
@@ -18,7 +18,6 @@ use crate::system;
 
 /// The cache lifetime of anything that `coherence` invalidates when it changes.
 pub(super) const LONG: Duration = Duration::from_secs(3600);
-static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
 
 #[allow(clippy::large_enum_variant, reason = "a box would cost every lookup an allocation")]
 pub(super) enum Found {
@@ -197,7 +196,7 @@ impl State {
     /// If creel runs as root, the host ignores the mode.
     pub fn check_mode_lets_owner_write(&self, path: &GuestPath) -> Result {
         let is_closed = || self.metadata_at(path).is_some_and(|found| found.mode() & 0o200 == 0);
-        if *IS_ROOT && is_closed() { Err(Errno::EACCES) } else { Ok(()) }
+        if fs::runs_as_root() && is_closed() { Err(Errno::EACCES) } else { Ok(()) }
     }
 
     pub fn metadata_at(&self, path: &GuestPath) -> Option<Metadata> {

@@ -10,6 +10,7 @@ use std::path::Path;
 use cap_std::fs::Metadata;
 use creel_core::path::{GuestPath, below, fold, within};
 use creel_grants::Permit;
+use creel_sandbox::fs::runs_as_root;
 use creel_sandbox::fs::{OnDisk, open_without_links};
 use fuser::FileType;
 use rustix::fs::PROC_SUPER_MAGIC;
@@ -26,15 +27,13 @@ pub(super) struct Mirror {
     folders: Vec<&'static str>,
     /// These have overmounts too, but the kernel drops one whenever the view makes it forget the name beneath.
     folded_private_places: Vec<String>,
-    /// Root's programs run as another user.
-    is_root: bool,
 }
 
 impl Mirror {
     pub fn new(folders: &[&'static str], permit: &Permit) -> Self {
         let private_places = if folders.is_empty() { Vec::new() } else { permit.private_places() };
         let folded_private_places = private_places.iter().map(fold).collect();
-        Self { folders: folders.into(), folded_private_places, is_root: rustix::process::geteuid().is_root() }
+        Self { folders: folders.into(), folded_private_places }
     }
 
     /// A mount in a system folder keeps its own rules.
@@ -81,7 +80,12 @@ impl Mirror {
             (_, STAND_IN_FOR_ROOT) => found.mode() >> 3,
             _ => found.mode(),
         };
-        if self.is_root && (rights & needed == 0 || has_access_list(path)) { Err(Errno::ACCESS.into()) } else { Ok(()) }
+        // Root's programs run as another user.
+        if runs_as_root() && (rights & needed == 0 || has_access_list(path)) {
+            Err(Errno::ACCESS.into())
+        } else {
+            Ok(())
+        }
     }
 }
 

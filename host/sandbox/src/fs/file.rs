@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::usage::{ENTRY_BYTES, FolderUsage, release};
 use crate::Keeper;
+use crate::layers::Stamp;
 
 /// An open regular file.
 pub struct File {
@@ -155,19 +156,6 @@ impl Changing {
 
 pub fn has_other_names(found: &Metadata) -> bool {
     found.is_file() && found.nlink() > 1
-}
-
-/// Tells one content of a file from another.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp {
-    size: u64,
-    modified: (i64, i64),
-}
-
-impl Stamp {
-    pub fn of(found: &Metadata) -> Self {
-        Self { size: found.len(), modified: (found.mtime(), found.mtime_nsec()) }
-    }
 }
 
 pub(super) fn stamp_if_hard_linked(found: &Metadata) -> Option<Stamp> {

@@ -69,6 +69,7 @@ pub use installed_program::visible_program;
 pub use link::is_plain_target;
 pub(crate) use lock::lock_cluster_files;
 pub use look::Entry;
+pub use modes::runs_as_root;
 pub use native::OnDisk;
 pub use open::Open;
 pub(crate) use replace::{inherit, rename_to_new_name};
@@ -76,5 +77,5 @@ pub(crate) use storage::lock_draft;
 pub(crate) use undo_check::Since;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};
 
-pub use crate::disk::{DISK, open_without_links, trail};
+pub use crate::disk::{DISK, MAX_LINKS, open_without_links, trail};
 pub use crate::layers::trail_for;

@@ -116,10 +116,15 @@ impl Files {
     }
 }
 
+/// Whether the host ignores modes for this process.
+pub fn runs_as_root() -> bool {
+    static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
+    *IS_ROOT
+}
+
 /// A write takes these bits off a file, but not if the writer is root. A guest's content would then run as the file's owner.
 pub(super) fn drop_set_id_bits(file: &std::fs::File) -> std::io::Result<()> {
-    static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
-    if !*IS_ROOT {
+    if !runs_as_root() {
         return Ok(());
     }
     let mode = file.metadata()?.permissions().mode();

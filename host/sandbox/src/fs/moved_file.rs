@@ -12,9 +12,10 @@ use creel_core::path::within;
 use creel_grants::{FileOp, REPLACEMENT_NAME};
 
 use super::error::Result;
-use super::file::{File, Stamp, has_other_names, is_same_file};
+use super::file::{File, has_other_names, is_same_file};
 use super::files::Files;
 use crate::disk::trail;
+use crate::layers::Stamp;
 
 /// The new name may be a hidden one, so it is not given.
 const MOVED: &str = "since it was opened, it has been moved to where that may not be allowed; open it again";
