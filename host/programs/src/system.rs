@@ -60,7 +60,8 @@ const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/p
 
 /// The compartment's `/etc/gitconfig`.
 ///
-/// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change.
+/// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change. `git_replaced` in the
+///   sandbox crate makes up for what git then misses. The tmpfs is not in the view, so it keeps the full check.
 /// - `createObject`: git would otherwise make hard links, which the view turns into copies.
 /// - `defaultRefFormat`: a reftable would be refused.
 /// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
@@ -87,6 +88,10 @@ const GIT_SETTINGS: &str = "\
 [user]
 \tname = agent
 \temail = agent@creel.invalid
+[includeIf \"gitdir:/run/creel/tmp/\"]
+\tpath = gitconfig-tmpfs
+[includeIf \"gitdir:/dev/shm/\"]
+\tpath = gitconfig-tmpfs
 ";
 
 /// As `git lfs install` puts in the owner's own config. Without it, a commit would store a large file in place of its pointer.
@@ -148,6 +153,7 @@ impl SystemFiles {
             ("/etc/group", format!("{USER_NAME}:x:{USER_ID}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+            ("/etc/gitconfig-tmpfs", "[core]\n\tcheckStat = default\n".into()),
             (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }].concat()),
         ];
         for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {

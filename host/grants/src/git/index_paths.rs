@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use super::index_reader::{ID_SIZES, Reader, STAT_BYTES};
 use super::lfs;
@@ -20,33 +19,6 @@ struct Record<'a> {
     ids: &'a [u8],
     /// False for a resolved conflict.
     is_entry: bool,
-}
-
-/// What an index remembers of a file, to tell without reading it that it has not changed.
-#[derive(Clone, Copy)]
-pub struct Remembered {
-    pub mode: u32,
-    pub size: u32,
-    /// Since 1970.
-    pub modified: Duration,
-}
-
-/// Each entry of an index that git could have written.
-pub fn remembered_files(index: &[u8]) -> Vec<(PathBuf, Remembered)> {
-    let read = |id_size| {
-        let (mut reader, count) = Reader::new(index, id_size)?;
-        let entry = |_| {
-            let numbers = reader.rest.get(..STAT_BYTES)?.as_chunks().0;
-            let [seconds, nanoseconds, mode, size] = [2, 3, 6, 9].map(|position| u32::from_be_bytes(numbers[position]));
-            reader.next_entry().ok().filter(|()| reader.is_well_formed)?;
-            Some((
-                tidied(reader.path()),
-                Remembered { mode, size, modified: Duration::new(seconds.into(), nanoseconds) },
-            ))
-        };
-        (0..count).map(entry).collect()
-    };
-    ID_SIZES.into_iter().find_map(read).unwrap_or_default()
 }
 
 /// The paths that git could find in the index `new`, and not in `old`.
@@ -124,7 +96,7 @@ pub fn attributes_staged(old: &[u8], new: &[u8]) -> BTreeSet<(PathBuf, Vec<u8>)>
 }
 
 /// Without `.` and doubled slashes. It keeps a last slash, with which the kernel follows a link of that name.
-fn tidied(path: &[u8]) -> PathBuf {
+pub(super) fn tidied(path: &[u8]) -> PathBuf {
     let parts = Path::new(OsStr::from_bytes(path)).components();
     let tidy: PathBuf = parts.filter(|part| *part != Component::CurDir).collect();
     if path.ends_with(b"/") || path.ends_with(b"/.") { tidy.join("") } else { tidy }

@@ -20,6 +20,7 @@ mod includes;
 mod index;
 mod index_paths;
 mod index_reader;
+mod index_times;
 mod judge;
 mod layout;
 mod lfs;
@@ -48,9 +49,10 @@ pub use filters::{changes_case_of_patterns, may_change_any_filter, may_change_fi
 pub use gitfile::{POINTER, followed};
 pub use guarded::{FirstByte, Guarded};
 pub use index_paths::{
-    Remembered, attributes_in, attributes_staged, have_same_entries, lfs_config_in_force, lfs_configs_gained,
-    paths_changed, paths_gained, remembered_files, tracked_paths,
+    attributes_in, attributes_staged, have_same_entries, lfs_config_in_force, lfs_configs_gained, paths_changed,
+    paths_gained, tracked_paths,
 };
+pub use index_times::{Remembered, forget_times, remembered_files};
 pub(crate) use layout::{Entry, classify, has_refused_name};
 pub use layout::{
     common_folder_of, have_same_role, is_cache, is_in_git_folder, is_object, is_object_in_git_folder,

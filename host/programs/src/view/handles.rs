@@ -72,11 +72,19 @@ impl State {
             self.reopen_readers(node, &path);
             return self.register(Handle::new(file, node, account), flags & !libc::O_TRUNC);
         }
-        let has_current_pages = self.revalidate_pages(node, &found);
+        let corrected_index =
+            if how.write { None } else { act_for(&account, |files| files.corrected_index(&file, &self.blob_ids))? };
+        let has_current_pages = self.revalidate_pages(node, &found) && corrected_index.is_none();
         if !has_current_pages {
             self.drop_attributes(node);
         }
-        let mut opened = self.register(Handle::new(file, node, account), flags)?;
+        // The pages of a corrected index must not serve the next reader.
+        if corrected_index.is_some()
+            && let Some(node) = self.nodes.lock().get(node)
+        {
+            node.stamp = None;
+        }
+        let mut opened = self.register(Handle { corrected_index, ..Handle::new(file, node, account) }, flags)?;
         // Another thread may have had the file copied before this handle could be found.
         if !self.nodes.lock().stands_for(node, Some(&found)) {
             self.reopen_readers(node, &path);
@@ -126,10 +134,12 @@ impl State {
         if number == SYSTEM_FILE {
             let content =
                 self.nodes.lock().get(node).and_then(|node| node.system_content.clone()).ok_or(Errno::EBADF)?;
-            let rest = content.get(offset as usize..).unwrap_or_default();
-            return Ok(rest[..rest.len().min(size)].into());
+            return Ok(part_of(&content, offset, size));
         }
         let handle = self.handle(number)?;
+        if let Some(index) = &handle.corrected_index {
+            return Ok(part_of(index, offset, size));
+        }
         let file = handle.current_file()?;
         let (mut bytes, mut filled) = (vec![0; size], 0);
         // The kernel takes a short answer for the end of the file.
@@ -296,4 +306,9 @@ fn way_to_open(flags: i32) -> Open {
     let access = flags & libc::O_ACCMODE;
     let write = access != libc::O_RDONLY || flags & libc::O_TRUNC != 0;
     Open { read: access != libc::O_WRONLY, write, ..Open::default() }
+}
+
+fn part_of(content: &[u8], offset: u64, size: usize) -> Vec<u8> {
+    let rest = content.get(offset as usize..).unwrap_or_default();
+    rest[..rest.len().min(size)].into()
 }

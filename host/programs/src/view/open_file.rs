@@ -15,11 +15,13 @@ pub(super) struct Handle {
     pub account: Arc<Account>,
     /// Set for a read-only handle once its node stands for a copy of `file`: that copy, or why it cannot be read.
     pub copy: Mutex<Option<Result<Arc<File>, Errno>>>,
+    /// What is read in place of the content of `file`, if that is an index which would mislead git.
+    pub corrected_index: Option<Vec<u8>>,
 }
 
 impl Handle {
     pub fn new(file: Arc<File>, node: NodeId, account: Arc<Account>) -> Self {
-        Self { file, node, account, copy: Mutex::default() }
+        Self { file, node, account, copy: Mutex::default(), corrected_index: None }
     }
 
     /// The file that it was opened on, or the copy that has taken that one's place.

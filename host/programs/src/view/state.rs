@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use creel_core::path::GuestPath;
 use creel_sandbox::MountTable;
-use creel_sandbox::fs::{self, Files};
+use creel_sandbox::fs::{self, BlobIds, Files};
 use fuser::{Errno, Notifier};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
@@ -38,6 +38,7 @@ pub(super) struct State {
     pub handles: Mutex<HashMap<u64, Arc<Handle>>>,
     pub last_handle: AtomicU64,
     pub locks: Locks,
+    pub blob_ids: BlobIds,
     /// See [`State::lock_content_of`].
     content_locks: [Mutex<()>; CONTENT_LOCKS],
     /// `None` if the user has run out of inotify instances. Nothing on a disk is cached then.
@@ -62,6 +63,7 @@ impl State {
             handles: Mutex::default(),
             last_handle: AtomicU64::new(0),
             locks: Locks::default(),
+            blob_ids: BlobIds::default(),
             content_locks: [const { Mutex::new(()) }; CONTENT_LOCKS],
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
             mount_table: Mutex::new(MountTable::now()),

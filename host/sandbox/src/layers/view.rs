@@ -204,6 +204,10 @@ impl Folder<'_> {
         Ok((self.0.swap_remove(position.unwrap_or(0)).folder, found))
     }
 
+    pub fn stat(&self, name: &OsStr) -> io::Result<Option<Metadata>> {
+        Ok(self.position_of(name)?.map(|(_, found)| found))
+    }
+
     pub fn topmost(&self) -> &Dir {
         &self.0[0].folder
     }

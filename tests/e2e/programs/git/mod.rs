@@ -10,6 +10,7 @@ mod named_code;
 mod objects;
 mod plants;
 mod pointers;
+mod replaced;
 mod undo;
 mod work;
 

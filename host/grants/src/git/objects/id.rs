@@ -32,11 +32,15 @@ impl Hasher {
         }
     }
 
-    pub fn is(self, hash: &[u8]) -> bool {
+    fn finish(self) -> Vec<u8> {
         match self {
-            Self::Sha1(hasher) => hasher.finalize()[..] == *hash,
-            Self::Sha256(hasher) => hasher.finalize()[..] == *hash,
+            Self::Sha1(hasher) => hasher.finalize().to_vec(),
+            Self::Sha256(hasher) => hasher.finalize().to_vec(),
         }
+    }
+
+    pub fn is(self, hash: &[u8]) -> bool {
+        self.finish() == hash
     }
 
     /// A repack reuses a delta on whichever object has the id of its base. With a false id, the delta of a file could so become a tree.
@@ -49,4 +53,17 @@ pub(super) fn check_id(id: &[u8], kind: &str, content: &[u8]) -> io::Result<()> 
     let mut hasher = Hasher::new(id.len(), kind, content.len() as u64);
     hasher.add(content);
     hasher.check_is(id)
+}
+
+pub fn blob_id(id_size: usize, content: &[u8]) -> Vec<u8> {
+    let mut hasher = Hasher::new(id_size, "blob", content.len() as u64);
+    hasher.add(content);
+    hasher.finish()
+}
+
+/// What git puts at the end of a file with this `content`.
+pub fn checksum(id_size: usize, content: &[u8]) -> Vec<u8> {
+    let mut hasher = Hasher::plain(id_size);
+    hasher.add(content);
+    hasher.finish()
 }

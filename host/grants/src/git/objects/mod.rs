@@ -16,6 +16,8 @@ mod packed_blob;
 mod pairing;
 mod tree;
 
+pub use id::blob_id;
+pub(super) use id::checksum;
 pub use inflate::Bytes;
 pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
