@@ -85,7 +85,7 @@ impl Compartment {
         let proxy = Proxy::start(handles.proxy, &runtime).map_err(Unavailable::NoSetup)?;
         let overlays = Overlays::plan(&namespaces).map_err(Unavailable::NoSetup)?;
         let watchdog = Watchdog::start(namespaces.clone()).map_err(Unavailable::NoSetup)?;
-        let view = View::serve(handles.fuse, terms, proxy.certificate_pem(), &overlays.refused)
+        let view = View::serve(handles.fuse, &namespaces, terms, proxy.certificate_pem(), &overlays.refused)
             .map_err(Unavailable::NoSetup)?;
         namespaces.complete_view()?;
         Ok(Self {

@@ -17,6 +17,7 @@ mod sdk;
 mod system_folders;
 mod trial;
 mod verdicts;
+mod watchers;
 mod work;
 
 use std::io::{BufRead, BufReader};

@@ -78,7 +78,7 @@ pub fn holds(text: &str, words: &[&str]) {
 
 /// For state that only the store or the disk shows, and that no event announces.
 #[track_caller]
-pub fn eventually(holds: impl Fn() -> bool) {
+pub fn eventually(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
         assert!(began.elapsed() < server::PATIENCE, "what the test waited for never happened");

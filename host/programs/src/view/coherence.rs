@@ -15,6 +15,7 @@ use fuser::INodeNo;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, ReadFlags};
 
+use super::announce::News;
 use super::nodes::{NodeId, Stamp};
 use super::state::State;
 
@@ -34,7 +35,10 @@ struct HostChanges {
 
 enum Stale {
     Nothing,
-    Name,
+    /// A name that the kernel may remember as missing.
+    NewName,
+    /// A name that now leads to another file, or to none.
+    OldName,
     Content(NodeId),
     /// A folder whose layers have changed, and the names in it that may have too.
     Folder(NodeId, Vec<OsString>),
@@ -55,7 +59,7 @@ impl State {
     }
 
     pub fn catch_up(&self) {
-        let _alone = self.catching_up.lock();
+        let alone = self.catching_up.lock();
         let changes = self.read_changes();
         if changes.is_incomplete {
             return self.drop_everything();
@@ -66,12 +70,15 @@ impl State {
                 self.drop_name(folder, &name);
             }
         }
+        let mut news = (!self.seats.are_all_free()).then(News::default);
         for (folder, name) in changes.names {
-            self.recheck(folder, &name, true);
+            self.recheck(folder, &name, true, news.as_mut());
         }
         for folder in changes.folders {
             self.drop_content(folder);
         }
+        drop(alone);
+        self.announcer.announce(news.unwrap_or_default());
     }
 
     /// Looks at the roots of the session's mounts, and wherever the machine has mounted or unmounted something.
@@ -82,7 +89,7 @@ impl State {
             mounts.extend(self.nodes.lock().folders_with(name).into_iter().map(|folder| (folder, name.to_owned())));
         }
         for (folder, name) in mounts {
-            self.recheck(folder, &name, false);
+            self.recheck(folder, &name, false, None);
         }
     }
 
@@ -184,18 +191,36 @@ impl State {
 
     /// Invalidates what is stale about a name. The name itself is dropped only if it no longer leads to the same file,
     /// because a program that runs from a dropped name would take its file for deleted.
-    fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool) {
+    fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool, mut news: Option<&mut News>) {
         let mut pending = vec![(folder, name.to_owned())];
         while let Some((folder, name)) = pending.pop() {
-            match self.compare(folder, &name, is_reported) {
+            let stale = self.compare(folder, &name, is_reported);
+            if let Some(news) = news.as_deref_mut() {
+                self.add_to_news(news, folder, &name, &stale);
+            }
+            match stale {
                 Stale::Nothing => {}
-                Stale::Name => self.drop_name(folder, &name),
+                Stale::NewName | Stale::OldName => self.drop_name(folder, &name),
                 Stale::Content(node) => self.drop_content(node),
                 Stale::Folder(node, names) => {
                     self.drop_content(node);
                     pending.extend(names.into_iter().map(|name| (node, name)));
                 }
             }
+        }
+    }
+
+    fn add_to_news(&self, news: &mut News, folder: NodeId, name: &OsStr, stale: &Stale) {
+        if matches!(stale, Stale::Nothing | Stale::Folder(..)) {
+            return;
+        }
+        let Ok(path) = self.path_in(folder, name) else { return };
+        if matches!(stale, Stale::OldName) {
+            self.announcer.add_old_file(news, &path);
+        }
+        // A hidden name has no metadata. What is in a folder is announced by its own name.
+        if self.metadata_at(&path).is_some_and(|found| !found.is_dir() || !matches!(stale, Stale::Content(_))) {
+            news.add(&path);
         }
     }
 
@@ -211,15 +236,14 @@ impl State {
         let now = files.stat_unjudged(&host);
         let mut nodes = self.nodes.lock();
         let Some(id) = nodes.child(folder, name) else {
-            // The kernel may remember the name as missing.
-            return if now.is_some() { Stale::Name } else { Stale::Nothing };
+            return if now.is_some() { Stale::NewName } else { Stale::Nothing };
         };
         if nodes.stands_for(id, None) {
             return Stale::Nothing;
         }
         let (Some(now), Some(node)) = (now.filter(|now| nodes.stands_for(id, Some(now))), nodes.get(id)) else {
             nodes.take_name(folder, name);
-            return Stale::Name;
+            return Stale::OldName;
         };
         // File times are coarse, so a reported change by somebody else may have left the stamp as it was.
         let is_current = node.stamp == Some(Stamp::of(&now)) && (node.is_changed_here || !is_reported);

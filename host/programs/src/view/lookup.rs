@@ -163,6 +163,17 @@ impl State {
         Ok((on_disk(node, &Metadata::from_file(file.handle())?), Duration::ZERO))
     }
 
+    /// The kernel raises an event only if it is given attributes, also for a file that has gone.
+    pub fn attributes_for_announcement(&self, node: NodeId) -> Result<(FileAttr, Duration)> {
+        match self.attributes(node) {
+            Err(Errno::ESTALE) => {
+                let identity = self.nodes.lock().get(node).and_then(|node| node.identity).ok_or(Errno::ESTALE)?;
+                Ok((FileAttr { nlink: 0, ..made_up(node, identity.kind, 0) }, Duration::ZERO))
+            }
+            attributes => attributes,
+        }
+    }
+
     /// An open file of the node, preferably a writable one.
     pub fn open_file_of(&self, node: NodeId) -> Option<Arc<File>> {
         self.nodes.lock().get(node)?.open_files.iter().filter_map(Weak::upgrade).max_by_key(|file| file.writable)

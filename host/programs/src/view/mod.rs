@@ -4,6 +4,7 @@
 //! The kernel may cache names, attributes, listings and pages for a long time, so `coherence` invalidates them when
 //! they change on the host. An `open` is never cached, so each one in a mount is judged and recorded.
 
+mod announce;
 mod attributes;
 mod changes;
 mod coherence;
@@ -28,11 +29,13 @@ use creel_sandbox::Footprint;
 use creel_sandbox::fs::Files;
 use fuser::{Config, Session, SessionACL};
 
+use self::announce::Announcer;
 use self::mirror::Mirror;
 use self::seats::Seat;
 use self::server::Server;
 use self::state::State;
 use crate::account::Account;
+use crate::namespaces::Namespaces;
 use crate::system::SystemFiles;
 use crate::terms::Terms;
 
@@ -47,12 +50,18 @@ pub(crate) struct View {
 
 impl View {
     /// `device` is the `/dev/fuse` of a new mount. `certificate` is the proxy's, and `mirrored` are the system folders that have no overlay.
-    pub fn serve(device: OwnedFd, terms: &Terms, certificate: &str, mirrored: &[&'static str]) -> io::Result<Self> {
+    pub fn serve(
+        device: OwnedFd,
+        namespaces: &Arc<Namespaces>,
+        terms: &Terms,
+        certificate: &str,
+        mirrored: &[&'static str],
+    ) -> io::Result<Self> {
         let system = SystemFiles::new(&terms.permit, certificate, mirrored);
         let mirror = Mirror::new(mirrored, &terms.permit);
         // The kernel caches lookups and listings for all programs alike, so they belong to no account.
         let lookup_files = Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default());
-        let state = Arc::new(State::new(lookup_files, system, mirror));
+        let state = Arc::new(State::new(lookup_files, system, mirror, Announcer::new(Arc::downgrade(namespaces))));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.

@@ -10,6 +10,8 @@ use creel_core::path::GuestPath;
 use creel_sandbox::fs::{File, has_other_names};
 use fuser::{FileAttr, FileType};
 
+use super::attributes::kind;
+
 pub(super) type NodeId = u64;
 pub(super) const ROOT: NodeId = 1;
 
@@ -18,7 +20,7 @@ pub(super) const ROOT: NodeId = 1;
 pub(super) struct Identity {
     device: u64,
     inode: u64,
-    kind: u32,
+    pub kind: FileType,
 }
 
 /// Identifies one version of a file's content and attributes.
@@ -87,7 +89,7 @@ impl Nodes {
     /// In a draft a folder is only its path, since the first change in it gives it another inode.
     pub fn identity_of(&self, found: &Metadata) -> Identity {
         let (device, inode) = if self.is_in_draft && found.is_dir() { (0, 0) } else { (found.dev(), found.ino()) };
-        Identity { device, inode, kind: found.mode() & libc::S_IFMT }
+        Identity { device, inode, kind: kind(found.file_type()) }
     }
 
     /// Whether the node stands for the file `found`, or for something on no disk.

@@ -37,6 +37,10 @@ impl Seats {
         Seat { seats: self, taken }
     }
 
+    pub fn are_all_free(&self) -> bool {
+        self.taken.lock().is_empty()
+    }
+
     /// The account of the program that `pid`, a thread's id on the host, belongs to.
     pub fn account_of(&self, pid: u32) -> Result<Arc<Account>, Errno> {
         let taken = self.taken.lock();

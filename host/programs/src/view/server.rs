@@ -148,6 +148,9 @@ impl Filesystem for Server {
         _: bool,
         reply: ReplyAttr,
     ) {
+        if self.0.announcer.has_pid(request.pid()) {
+            return self.with_names(|state| answer_attributes(reply, state.attributes_for_announcement(node.0)));
+        }
         if [user, group].into_iter().flatten().any(|id| id != OWNER) {
             return reply.error(Errno::EPERM);
         }
