@@ -6,14 +6,15 @@ use std::time::Duration;
 use creel_admin::{StoreFile, Tracer, on_a_thread};
 use creel_core::Home;
 use creel_runtime::Error;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
 
 use crate::outcome::Result;
 
 /// After `kill -9`, the file lacks at most what was written in this time.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
-/// What a shell reports of a process that SIGTERM has ended.
-const TERMINATED: i32 = 143;
 
 #[derive(Clone)]
 pub struct Closing {
@@ -38,17 +39,25 @@ impl Closing {
         closing
     }
 
-    /// For a command that has no use of its own for the signal.
-    pub fn close_at_sigterm(&self) -> Result<()> {
-        let mut terminations = signal(SignalKind::terminate())
-            .map_err(|error| Error::Failed(format!("cannot listen for SIGTERM: {error}")))?;
-        let closing = self.clone();
+    /// Ends the process at the first of `signals`. The result learns of it `patience` earlier, so that the command can end in order.
+    pub fn close_at(&self, signals: &[SignalKind], patience: Duration) -> Result<oneshot::Receiver<u8>> {
+        let mut arrivals = FuturesUnordered::new();
+        for kind in signals.iter().copied().filter(|kind| *kind == SignalKind::terminate() || !is_ignored(*kind)) {
+            let mut listener =
+                signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")))?;
+            arrivals.push(async move { listener.recv().await.map(|()| exit_code_after(kind)) });
+        }
+        let (closing, (signalled, told)) = (self.clone(), oneshot::channel());
         tokio::spawn(async move {
-            terminations.recv().await;
+            let Some(code) = arrivals.next().await.flatten() else { return };
+            if !patience.is_zero() {
+                let _ = signalled.send(code);
+                tokio::time::sleep(patience).await;
+            }
             closing.close().await;
-            std::process::exit(TERMINATED);
+            std::process::exit(code.into());
         });
-        Ok(())
+        Ok(told)
     }
 
     pub async fn close(&self) {
@@ -64,4 +73,16 @@ impl Closing {
         let Some(home) = self.home.clone() else { return Ok(()) };
         Ok(on_a_thread(move || StoreFile(&home).checkpoint()).await??)
     }
+}
+
+/// What a shell reports of a process that the signal has ended.
+fn exit_code_after(kind: SignalKind) -> u8 {
+    128 + kind.as_raw_value() as u8
+}
+
+/// Whether creel was started to ignore the signal, as by `nohup`. Listening would undo that. Only Linux tells it in this way.
+fn is_ignored(kind: SignalKind) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|mask| mask >> (kind.as_raw_value() - 1) & 1 == 1)
 }

@@ -35,16 +35,22 @@ mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use creel_admin::{Admin, Tracer};
 use creel_runtime::{Error, Options, Runtime};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::SignalKind;
 
 use crate::closing::Closing;
 use crate::json_log::JsonLog;
 use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
+
+/// A program has half a second to end. Only a command that is blocked, as in reading its input, takes all of this.
+const TIME_TO_END_CALLS: Duration = Duration::from_secs(2);
+const TIME_TO_RECORD: Duration = Duration::from_millis(500);
 
 /// glibc's allocator leaves more memory resident when thousands of subagents wait.
 #[global_allocator]
@@ -169,10 +175,15 @@ fn main() -> ExitCode {
     };
     let result = match tokio::runtime::Runtime::new() {
         Ok(threads) => {
-            let result = threads.block_on(run_and_close(command, options));
-            // A compilation that nobody waits for any more must not delay the exit.
-            threads.shutdown_background();
-            result
+            let ending = threads.block_on(run_and_close(command, options));
+            // A call that is cut off writes its audit record as its task is dropped. Otherwise nothing must delay the exit, such as a
+            // compilation that nobody waits for any more.
+            threads.shutdown_timeout(if matches!(ending, Ok(Ending::Finished(_))) {
+                Duration::ZERO
+            } else {
+                TIME_TO_RECORD
+            });
+            ending.map(|(Ending::Finished(code) | Ending::Signalled(code))| code)
         }
         Err(error) => Err(Error::Failed(format!("cannot start threads: {error}"))),
     };
@@ -182,7 +193,12 @@ fn main() -> ExitCode {
     })
 }
 
-async fn run_and_close(command: Command, options: Options) -> Result {
+enum Ending {
+    Finished(ExitCode),
+    Signalled(ExitCode),
+}
+
+async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
     // A command that needs the home says so itself, if there is none.
     if let Ok((home, _)) = options.places() {
         creel_core::config::read_env_file(&home)?;
@@ -197,12 +213,28 @@ async fn run_and_close(command: Command, options: Options) -> Result {
         _ => None,
     };
     let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
-    if !matches!(command, Command::Serve(_) | Command::Chat(_)) {
-        closing.close_at_sigterm()?;
-    }
-    let result = dispatch(command, options.tracing(tracer)).await;
+    let (signals, patience) = ending_signals(&command);
+    let signalled = closing.close_at(&signals, patience)?;
+    let ending = tokio::select! {
+        biased;
+        result = dispatch(command, options.tracing(tracer)) => result.map(Ending::Finished),
+        Ok(code) = signalled => Ok(Ending::Signalled(code.into())),
+    };
     closing.close().await;
-    result
+    ending
+}
+
+/// The signals for which `command` has no use of its own, and how long it then has to end its calls.
+fn ending_signals(command: &Command) -> (Vec<SignalKind>, Duration) {
+    let [terminate, hangup] = [SignalKind::terminate(), SignalKind::hangup()];
+    match command {
+        Command::Serve(_) => (vec![hangup], TIME_TO_END_CALLS),
+        Command::Mcp(_) => (vec![terminate, hangup, SignalKind::interrupt()], TIME_TO_END_CALLS),
+        Command::Run(_) | Command::Chat(_) | Command::Call(_) | Command::Resume | Command::Cron(cron::Cron::Run(_)) => {
+            (vec![terminate, hangup], TIME_TO_END_CALLS)
+        }
+        _ => (vec![terminate], Duration::ZERO),
+    }
 }
 
 async fn dispatch(command: Command, options: Options) -> Result {

@@ -14,6 +14,7 @@ mod links;
 mod memory;
 mod outside;
 mod sdk;
+mod signalled;
 mod system_folders;
 mod trial;
 mod verdicts;

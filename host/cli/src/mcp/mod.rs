@@ -20,6 +20,7 @@ use serde_json::Value;
 use self::elicitation::ByRequest;
 use self::paused::{PausedCalls, Step};
 use crate::call::Who;
+use crate::live::EndsPrograms;
 use crate::outcome::{Result, exit};
 
 #[derive(Args)]
@@ -115,6 +116,7 @@ pub async fn serve(admin: &Admin, Mcp { who, workspace }: Mcp) -> Result {
         None => Request::default(),
     };
     let caller = Arc::new(who.caller_for(admin, scope).await?);
+    let _programs = EndsPrograms(admin);
     let server = Server { caller: caller.clone(), paused: PausedCalls::default() };
     let session = server.serve(rmcp::transport::io::stdio_pipes()).await.map_err(|error| failed(&error))?;
     let ended = session.waiting().await;

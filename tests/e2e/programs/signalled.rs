@@ -1,0 +1,61 @@
+//! When a signal ends creel, the audit log keeps what its programs have done.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn command_that_writes(name: &str) -> String {
+    format!("echo > {name}; sleep 100")
+}
+
+/// Sends `signal` once the files have been written, and checks how creel ends and what it has recorded.
+#[track_caller]
+fn check_recorded(world: &World, creel: &mut Running, signal: Signal, names: &[&str]) {
+    eventually(|| names.iter().all(|name| world.path("ws").join(name).exists()));
+    creel.signal(signal);
+    assert_eq!(creel.child().wait().unwrap().code(), Some(128 + signal.as_raw()));
+    let records = world.creel(&["audit", "--json"]).ok();
+    for name in names {
+        holds(&records, &[&world.host(&format!("ws/{name}"))]);
+    }
+}
+
+#[test]
+fn a_call_and_a_run_keep_their_records() {
+    let model = Model::start(obedient);
+    let arguments = json!({ "command": command_that_writes("file") });
+    let (call, order) = (arguments.to_string(), json!([["exec", arguments]]).to_string());
+    for signal in [Signal::TERM, Signal::HUP] {
+        for command in [&["call", "exec", &call][..], &["run", &order], &["chat"]] {
+            let world = World::with(&model).programs(&["*"]);
+            let mut creel = world.start(command);
+            if command == ["chat"] {
+                creel.send(&order);
+            }
+            check_recorded(&world, &mut creel, signal, &["file"]);
+        }
+    }
+}
+
+#[test]
+fn an_mcp_session_keeps_those_of_its_background_programs_too() {
+    for signal in [Signal::TERM, Signal::HUP] {
+        let world = World::new().programs(&["*"]);
+        let mut session = world.session(&[]);
+        session.call("exec", json!({ "command": command_that_writes("behind"), "background": true })).ok();
+        session.begin("exec", json!({ "command": command_that_writes("ahead") }));
+        check_recorded(&world, &mut session.creel, signal, &["behind", "ahead"]);
+    }
+}
+
+#[test]
+fn a_hangup_stays_ignored_under_nohup() {
+    let world = World::new().programs(&["*"]);
+    let arguments = json!({ "command": ": > up; until test -e go; do sleep 0.05; done; echo done" }).to_string();
+    let creel =
+        Running::of(world.command("/usr/bin/nohup").args([env!("CARGO_BIN_EXE_creel"), "call", "exec", &arguments]));
+    eventually(|| world.path("ws/up").exists());
+    creel.signal(Signal::HUP);
+    world.write("ws/go", "");
+    holds(&creel.finish().ok(), &["done"]);
+}
