@@ -16,6 +16,7 @@ mod patch;
 mod plan;
 mod prune;
 mod review;
+mod shallow;
 mod staging;
 #[cfg(test)]
 mod tests;

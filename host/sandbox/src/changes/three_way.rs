@@ -48,10 +48,15 @@ pub(super) fn is_removal(result: &Merged) -> bool {
 /// A git object is never taken out of a repository that stays. A commit, stash or tag on the other side may need it.
 pub(super) fn is_object_that_stays(host: &Path, result: &Merged, is_removed: impl Fn(&Path) -> bool) -> bool {
     let is_in_a_bare_repository = || is_object(host) && !is_in_git_folder(host) && can_steer_git(host, DISK);
+    // Git-lfs keeps its `objects` one folder further down.
+    let goes_with_its_repository = |objects: &Path| {
+        is_removed(objects)
+            && objects.ancestors().skip(1).take(2).any(|repository| is_removed(&repository.join("HEAD")))
+    };
     // A conflict over an object means only that git has touched it.
     (is_removal(result) || result.is_err())
         && (is_object_in_git_folder(host) || is_in_a_bare_repository())
-        && !host.ancestors().any(|folder| folder.ends_with("objects") && is_removed(folder))
+        && !host.ancestors().any(|folder| folder.ends_with("objects") && goes_with_its_repository(folder))
 }
 
 fn merge_files(base: &Version, wanted: &Version, current: &Version) -> io::Result<Merged> {

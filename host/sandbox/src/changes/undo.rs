@@ -16,6 +16,7 @@ use super::error::{Conflict, Error, Result};
 use super::history::{History, LoggedPart, PARTLY_UNDONE, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
+use super::shallow::check_keeps_needed_boundaries;
 use super::three_way::{Edits, Merged, is_object_that_stays, is_removal, merge};
 use super::transaction::{Placed, Transaction};
 use crate::fs::{Files, Since};
@@ -92,6 +93,7 @@ impl History {
         edits.check_references(paths.keys(), i64::MIN)?;
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
+        check_keeps_needed_boundaries(&edits)?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
         let is_alone = except.is_empty() && !has_other_work_since(home, &parts)?;
         let since = if is_alone { Since::NothingElseHasChanged } else { Since::OthersHaveChangedFiles };

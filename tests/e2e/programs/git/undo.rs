@@ -158,3 +158,34 @@ fn an_undo_does_not_remove_a_repository_in_which_the_owner_has_worked() {
     world.creel(&["undo"]).ends(1, &["p/.git: somebody else has worked in this repository"]);
     assert_eq!(outside(&world, "git -C p show kept:a").ok(), "one\n");
 }
+
+#[test]
+fn an_undo_leaves_the_first_large_file_of_a_repository_that_stays() {
+    let world = world();
+    outside(&world, "git init -q; git lfs install; git lfs track '*.bin'; git add .; commit a one; rm -rf .git/lfs")
+        .ok();
+    works(&world, "commit large.bin content");
+    outside(&world, "git branch keep").ok();
+    world.creel(&["undo"]).ok();
+    assert_eq!(outside(&world, "git switch -q keep; cat large.bin").ok(), "content\n");
+
+    works(&world, "git init -q new; cd new; git lfs track '*.bin'; commit large.bin content");
+    world.creel(&["undo"]).ok();
+    assert!(!world.path("ws/new").exists());
+}
+
+#[test]
+fn a_shallow_fetch_is_undone_unless_somebody_has_built_on_it() {
+    let world = world();
+    outside(&world, "git init -q; commit a one; git init -q up; cd up; commit b one; commit b two").ok();
+    let fetch = "git fetch -q --depth 1 file:///workspace/up main:theirs";
+    works(&world, fetch);
+    world.creel(&["undo"]).ok();
+    assert!(!world.path("ws/.git/shallow").exists());
+
+    works(&world, fetch);
+    outside(&world, "git branch keep theirs").ok();
+    world.creel(&["undo"]).ends(1, &[".git/shallow: somebody has set a reference since"]);
+    world.creel(&["undo", "--except", ".git/shallow"]).ok();
+    outside(&world, "git gc -q; git log keep").ok();
+}
