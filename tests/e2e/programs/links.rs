@@ -248,3 +248,28 @@ fn an_open_file_does_not_show_its_size_once_it_is_hidden() {
     let hide = || std::fs::rename(world.path("ws/file"), world.path("ws/.env")).unwrap();
     while_file_is_open(&world, "<>", hide, "stat --cached=never -c %s - <&6").fails(&["it has been moved"]);
 }
+
+#[test]
+fn a_link_that_climbs_out_of_another_means_the_same_file_to_a_tool_and_a_program() {
+    let world = world();
+    world.write("ws/real/sub/any", "");
+    world.write("ws/real/conf", "meant");
+    world.write("ws/conf", "other");
+    world.link("ws/current", "real/sub");
+    world.link("ws/link", "current/../conf");
+    holds(&world.call("read", json!({ "path": "link" })).ok(), &[&world.exec("cat link").ok(), "meant"]);
+    world.call("write", json!({ "path": "link", "content": "new" })).ok();
+    assert_eq!(["ws/real/conf", "ws/conf"].map(|path| world.read(path).unwrap()), ["new", "other"]);
+    let world = world.defaults(json!({ "grants": { "readOnly": ["real"] } }));
+    world.creel(&["explain", "write", "link"]).ends(1, &[]);
+}
+
+#[test]
+fn a_write_to_an_open_file_that_undo_has_replaced_is_said_to_be_lost() {
+    let world = world();
+    world.write("ws/file", "original\n");
+    world.exec("echo changed > file").ok();
+    let undo = || drop(world.creel(&["undo", "--requests", "2"]).ok());
+    holds(&while_file_is_open(&world, ">>", undo, "echo later >&6").text, &["/workspace/file was replaced", "is lost"]);
+    assert_eq!(world.read("ws/file").unwrap(), "original\n");
+}

@@ -16,7 +16,7 @@ use super::error::Result;
 use super::files::Files;
 use super::guarded_content::JudgedContent;
 use super::installed_program::is_installed_program;
-use super::resolve::Location;
+use super::resolve::{Location, is_plain_target};
 use crate::layers::trail_for;
 
 impl Files {
@@ -129,12 +129,6 @@ impl Files {
             "a file with two names would have two verdicts; copy it instead",
         ))
     }
-}
-
-/// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.
-pub fn is_plain_target(target: &Path) -> bool {
-    let mut from_first_name = target.components().skip_while(|part| !matches!(part, Component::Normal(_)));
-    from_first_name.all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// `target` as seen from the folder that holds `link`.

@@ -74,6 +74,7 @@ pub use modes::runs_as_root;
 pub use native::OnDisk;
 pub use open::Open;
 pub(crate) use replace::{inherit, rename_to_new_name};
+pub use resolve::is_plain_target;
 pub(crate) use storage::lock_draft;
 pub(crate) use undo_check::Since;
 pub(crate) use wasi::{Filesystem, FilesystemView, replace_in};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
-use creel_core::path::{GuestPath, join, within};
+use creel_core::path::{GuestPath, within};
 use creel_grants::{FileOp, MountKind, Permit};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -73,7 +73,7 @@ impl Files {
         if location.mount.kind == MountKind::ProgramHome {
             return Ok(target);
         }
-        let leads_to = join(location.host.parent().unwrap_or(&location.host), &target);
+        let leads_to = self.where_link_leads(&location.host, &target);
         let leaves_for_another_mount =
             !within(&leads_to, &location.mount.host) && self.permit.mounts().holding(&leads_to).is_some();
         // Any other is shown as it is, even if it means something else here: git would take a new spelling for a change, and commit it.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata};
 use creel_core::path::{GuestPath, join, within};
@@ -14,7 +14,7 @@ use super::files::Files;
 use super::hold::{Hold, Purpose};
 use crate::call::check_claims;
 use crate::disk::{MAX_LINKS, Walked, walk};
-use crate::layers::{View, Way};
+use crate::layers::{View, Way, trail_for};
 use crate::limits::MAX_PATH_BYTES;
 
 /// How often a path's links may change under a call before it gives up on holding the path.
@@ -132,7 +132,7 @@ impl Files {
             };
             // A link means what it means on the host, and is followed only into a mount.
             let rest = host.strip_prefix(&link).unwrap_or(Path::new("")).to_owned();
-            host = join(&join(link.parent().unwrap_or(&link), &target), &rest);
+            host = join(&self.where_link_leads(&link, &target), &rest);
             if !within(&host, &mount.host) {
                 // The link may name a mount as the config spells it, through links of its own.
                 let respell = |other: &Mount| Some(join(&other.host, host.strip_prefix(&other.spelt).ok()?));
@@ -145,6 +145,17 @@ impl Files {
             }
         }
         Err(Errno::LOOP.into())
+    }
+
+    /// A `..` that follows a name leads up from where that name leads. The names after the last `..` are left as they are, to be judged.
+    pub(super) fn where_link_leads(&self, link: &Path, target: &Path) -> PathBuf {
+        let folder = link.parent().unwrap_or(link);
+        match target.ancestors().find(|start| start.ends_with("..")).filter(|_| !is_plain_target(target)) {
+            Some(start) => {
+                join(&trail_for(&self.permit, &folder.join(start)).real, target.strip_prefix(start).unwrap_or(target))
+            }
+            None => join(folder, target),
+        }
     }
 
     pub(super) fn judge(&self, op: FileOp, location: &Location<'_>, asked: &GuestPath) -> Result {
@@ -175,6 +186,12 @@ impl Files {
     pub(super) fn outside(&self, op: FileOp, path: &GuestPath) -> Error {
         self.refused(self.permit.outside(op, path, path.as_path()), false)
     }
+}
+
+/// Whether a link's target can be told from its text: after a name, which may itself be a link, `..` cannot.
+pub fn is_plain_target(target: &Path) -> bool {
+    let mut from_first_name = target.components().skip_while(|part| !matches!(part, Component::Normal(_)));
+    from_first_name.all(|part| matches!(part, Component::Normal(_)))
 }
 
 enum Found {
