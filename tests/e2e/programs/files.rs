@@ -359,3 +359,17 @@ print(error(os.truncate, 'a/file', 0)); os.chmod('a', 0o755)
 os.mkdir('b'); removed = os.open('b', os.O_RDONLY); os.rmdir('b'); os.fsync(removed)";
     assert_eq!(world().exec(&python(code)).ok(), "EACCES EACCES EACCES EACCES\nEACCES\n");
 }
+
+#[test]
+fn a_folder_that_stays_for_its_hidden_files_says_so() {
+    let world = world().defaults(json!({ "grants": { "hide": ["**/.env"] } }));
+    world.write("ws/app/.env", "");
+    world.write("ws/app/plain", "");
+    assert!(!world.exec("rmdir app").fails(&["not empty"]).text.contains("hidden"));
+    let why = ["remove /workspace/app", "it holds hidden files"];
+    for flags in [&["--draft"][..], &[]] {
+        world.exec_as(flags, json!({ "command": "rm -r app" })).fails(&why);
+    }
+    world.exec("mkdir other; mv -T other app").fails(&why);
+    world.programs(&[]).exec("rm -r app").fails(&why);
+}

@@ -1,12 +1,14 @@
 //! Operations that change one name: making, removing and dating.
 
+use std::io::ErrorKind;
+
 use creel_core::path::{GuestPath, within};
 use creel_grants::FileOp;
 use creel_grants::git::is_object;
 use rustix::fs::{AtFlags, Timestamps};
 use rustix::io::Errno;
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::files::Files;
 use super::hold::{Hold, Purpose};
 use super::resolve::{Location, Place};
@@ -60,12 +62,25 @@ impl Files {
             self.check_unchanged(path, &location.host, Some(&found))?;
             self.check_removal(&location.host, path)?;
         }
-        self.remove_entry(&location, folder)?;
+        self.remove_entry(&location, folder).inspect_err(|error| self.explain_if_not_empty(error, &location, path))?;
         release(usage, size_of_entry(Some(&found)));
         self.versions.lock().changed(&location.host, Some(&found), None);
         self.changing.removed(&location.host, &self.permit);
         self.record_written(&location.host);
         Ok(())
+    }
+
+    /// A folder that holds only hidden files looks empty, so the system's own error explains nothing.
+    pub(super) fn explain_if_not_empty(&self, error: &Error, folder: &Location<'_>, asked: &GuestPath) {
+        let holds_only_hidden_names = || {
+            let names = self.view(&folder.host).names_in(&folder.host).unwrap_or_default();
+            !names.is_empty() && names.iter().all(|name| !self.permit.shows(&folder.host.join(name)))
+        };
+        if matches!(error, Error::Io(error) if error.kind() == ErrorKind::DirectoryNotEmpty)
+            && holds_only_hidden_names()
+        {
+            self.forbid(format_args!("remove {asked}"), "it holds hidden files; an owner can remove it");
+        }
     }
 
     pub fn set_times(&self, path: &GuestPath, follow: bool, times: &Timestamps) -> Result {

@@ -64,7 +64,8 @@ impl Files {
             self.check_tree_claims(&old, &new, from)?;
         }
         self.check_removal(&old.host, from)?;
-        self.move_entry(&old, &new, to, contents_bytes)?;
+        self.move_entry(&old, &new, to, contents_bytes)
+            .inspect_err(|error| self.explain_if_not_empty(error, &new, to))?;
         self.record_written(&old.host);
         self.record_written(&new.host);
         // A git outside may have taken a lock since the folder was inspected. It will rename whatever has that name, so
