@@ -44,6 +44,20 @@ fn a_disk_filler_leaves_nothing_although_it_has_written_through_a_mapping() {
 }
 
 #[test]
+fn a_file_that_is_sized_and_then_filled_counts_once_and_only_its_first_filling_is_paid() {
+    let mut trial = Trial::under(json!({ "writeMb": 6 }));
+    trial.session.exec(&python("file = open(\"a\", \"w+b\"); file.truncate(4 << 20); file.write(megabyte * 4)")).ok();
+    let sized = "file = open(\"b\", \"w+b\"); file.truncate(4 << 20)";
+    trial.meets(
+        "writeMb",
+        &python(&format!("{sized}; file.write(megabyte * 4); file.seek(0); file.write(megabyte * 4)")),
+    );
+    trial.meets("writeMb", &python(&format!("{sized}; file.seek(0, 2); file.write(megabyte * 4)")));
+    std::fs::remove_file(trial.world.path("ws/a")).unwrap();
+    trial.end();
+}
+
+#[test]
 fn a_disk_filler_leaves_nothing_although_it_renames_and_edits_its_own_files() {
     let mut trial = Trial::under(json!({ "writeMb": 2 }));
     trial.run("echo kept > $TMPDIR/older").ok();

@@ -24,6 +24,8 @@ pub struct File {
     pub(super) status: Mutex<Status>,
     /// Held through each write. An append sets `O_APPEND` for a moment, which would send any other write to the end too.
     pub(super) writing: Mutex<()>,
+    /// How many bytes it was grown by, and that no write has yet filled. They have counted towards `writeMb` already.
+    pub(super) unfilled: Mutex<u64>,
 }
 
 #[derive(Clone)]
@@ -71,11 +73,20 @@ impl File {
             path: path.clone(),
             status: Mutex::new(status),
             writing: Mutex::default(),
+            unfilled: Mutex::default(),
         })
     }
 
     pub fn handle(&self) -> &std::fs::File {
         self.copied_into.get().unwrap_or(&self.opened)
+    }
+
+    /// Takes up to `bytes` of the unfilled ones, and returns how many that was.
+    pub(super) fn fill(&self, bytes: u64) -> u64 {
+        let mut unfilled = self.unfilled.lock();
+        let filled = bytes.min(*unfilled);
+        *unfilled -= filled;
+        filled
     }
 
     /// Gives up pending content, and leaves the file of that name as it is.

@@ -26,7 +26,9 @@ impl Files {
         self.change(file, Edit::Write { bytes, offset }, |status, size| {
             let (start, length) = (offset.unwrap_or(size), bytes.len() as u64);
             // A hole counts: the file is that large to whoever copies it.
-            self.charge_written(start.saturating_sub(size).saturating_add(length))?;
+            // A linker sets its output's size, and then writes it through `mmap`.
+            let paid = file.fill(length.min(size.saturating_sub(start)));
+            self.charge_written(start.saturating_sub(size).saturating_add(length - paid))?;
             if length > 0 {
                 self.reserve_growth(status, size, start.saturating_add(length))?;
             }
@@ -57,6 +59,7 @@ impl Files {
             self.reserve_growth(status, size, new_size)?;
             let _start = self.lock_start_for_cut(file, status, new_size)?;
             file.handle().set_len(new_size)?;
+            *file.unfilled.lock() += new_size.saturating_sub(size);
             release(status.usage.as_ref(), size.saturating_sub(new_size));
             Ok(())
         })
