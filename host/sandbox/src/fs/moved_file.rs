@@ -19,6 +19,7 @@ use crate::layers::Stamp;
 
 /// The new name may be a hidden one, so it is not given.
 const MOVED: &str = "since it was opened, it has been moved to where that may not be allowed; open it again";
+const IS_REPLACED: &str = "was replaced or removed while a program had it open, so what that writes to it is lost";
 
 impl Files {
     /// Call it before a write, and after a read: what was read may have been written just after a move.
@@ -27,6 +28,9 @@ impl Files {
         let open = Metadata::from_file(file.handle())?;
         let Some(now) = last_path_of(file, &open, op)? else { return forbid(MOVED) };
         if self.is_creels_own_name(&now) {
+            if op.changes() && open.nlink() == 0 {
+                self.footprint.note(format!("{} {IS_REPLACED}", file.path));
+            }
             return Ok(());
         }
         if op.changes() && has_other_names(&open) {
