@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use creel_core::path::PROGRAM_HOME;
 use creel_grants::Permit;
 
+use crate::java;
+
 pub(crate) const USER_NAME: &str = "agent";
 /// Not 0, since many programs behave differently for root.
 pub(crate) const USER_ID: &str = "1000";
@@ -14,7 +16,7 @@ pub(crate) const TMPDIR: &str = "/run/creel/tmp";
 pub(crate) const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 pub(crate) const GIT_CONFIG: &str = "/etc/gitconfig";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const OWN_ADDRESSES: &str = "localhost,sandbox,127.0.0.1,127.0.0.0/8,::1,0.0.0.0";
+const OWN_ADDRESSES: &str = "localhost,sandbox,127.0.0.1,127.0.0.0/8,::1,[::1],0.0.0.0";
 /// These switch off what would be refused: rerere's list of conflicts, the index extensions that cannot be judged, and git's caches.
 /// They outweigh a repository's own config, as `git -c` does.
 const GIT_OVERRIDES: &str = "'rerere.enabled=false' 'core.untrackedCache=false' 'core.fsmonitor=false' \
@@ -72,6 +74,7 @@ pub(crate) fn variables(permit: &Permit, proxy: &str, own: &BTreeMap<String, Str
     let defaults = defaults.chain(NAMING_THE_PROXY.map(|name| (name, proxy)));
     let defaults = defaults.chain(NAMING_THE_CERTIFICATES.map(|name| (name, CERTIFICATES)));
     let mut variables: BTreeMap<String, String> = defaults.map(|(name, value)| (name.into(), value.into())).collect();
+    variables.insert(java::OPTIONS_VARIABLE.into(), java::options(proxy));
     variables.extend(permit.program_variables().clone());
     variables.extend(own.clone());
     variables

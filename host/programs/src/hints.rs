@@ -25,6 +25,7 @@ const HINTS: [(&[&str], &str); 6] = [
             "ENOTFOUND",
             "Name or service not known",
             "Could not resolve host",
+            "UnknownHostException",
         ],
         "the sandbox has no DNS, and its only way out is the proxy in $HTTPS_PROXY, which carries HTTP and HTTPS alone. \
          Use a client that follows that variable, and for git an https remote",

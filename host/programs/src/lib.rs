@@ -18,6 +18,7 @@ mod compartment;
 mod compartments;
 mod environment;
 mod hints;
+mod java;
 mod launch;
 mod launcher;
 mod machine;

@@ -120,6 +120,8 @@ impl Namespaces {
             self.enter_user_namespace()?;
             let fuse = open_fuse()?;
             self.enter_the_rest(&self.mounts)?;
+            // A container may have `/proc/sys` read-only. Only those ports then stay closed.
+            let _ = open_low_ports();
             mount_view(&fuse)?;
             Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })
         };
@@ -254,4 +256,10 @@ fn listen() -> io::Result<OwnedFd> {
     rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, PROXY_PORT))?;
     rustix::net::listen(&socket, 1024)?;
     Ok(socket)
+}
+
+/// Lets a program listen on a port such as 80. The setting belongs to the caller's network namespace.
+fn open_low_ports() -> io::Result<usize> {
+    let setting = c"/proc/sys/net/ipv4/ip_unprivileged_port_start";
+    Ok(rustix::io::write(rustix::fs::open(setting, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?, b"0")?)
 }

@@ -11,6 +11,7 @@ use creel_grants::Permit;
 use creel_sandbox::fs::trail;
 
 use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME, search_path};
+use crate::java;
 use crate::search::find;
 
 /// The files and folders of the machine's `/etc` that programs need in order to run.
@@ -159,6 +160,7 @@ impl SystemFiles {
         for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
             files.add(Path::new(path), Entry::File(text.into_bytes().into()));
         }
+        files.add(Path::new(java::TRUST_STORE), Entry::File(java::trust_store(certificate).into()));
         files
     }
 

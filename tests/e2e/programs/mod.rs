@@ -1,5 +1,6 @@
 //! Native programs under grants, run by the real binary with the machine's bubblewrap and FUSE.
 
+mod clients;
 mod edits;
 mod exec;
 mod files;
