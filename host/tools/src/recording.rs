@@ -146,7 +146,12 @@ impl<'a> Recording<'a> {
         }
         let explained = effects.refusals.iter().take(SHOWN_REFUSALS).map(ToString::to_string);
         let unshown = effects.refusals.len().saturating_sub(SHOWN_REFUSALS);
-        let more = (unshown > 0).then(|| format!("and {unshown} more, which `creel audit` lists"));
+        let more = (unshown > 0).then(|| {
+            format!(
+                "and {}{unshown} more, which `creel audit` lists",
+                if effects.dropped > 0 { "at least " } else { "" }
+            )
+        });
         // The tool may have ended on the same words.
         let last_words = match output.content.last() {
             Some(Content::Text { text }) => text.trim_end_matches([']', '\n']),

@@ -13,6 +13,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyDataStream, Full, StreamBody};
 use hyper::body::{Body as _, Frame, Incoming};
+use url::Host;
 
 use super::client::Client;
 
@@ -20,6 +21,8 @@ use super::client::Client;
 /// proxy answers `Expect` itself, and passes no trailers on.
 const HOP_HEADERS: [&str; 8] =
     ["connection", "expect", "http2-settings", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
+
+const MACHINES_LOCALHOST: &str = "through the proxy, localhost is the machine's. To reach a server in the sandbox, connect directly: that needs no grant";
 
 pub type Answer = UnsyncBoxBody<Bytes, Stop>;
 
@@ -41,6 +44,7 @@ pub async fn forward(client: &Client, origin: Option<&Origin>, request: Request<
         let reason = "programs can send only plain HTTP requests, and this asks for an Upgrade, such as to a WebSocket";
         return explain(&refuse(client, tried, reason));
     }
+    let is_for_loopback = head.uri.host().is_some_and(is_loopback);
     remove_hop_headers(&mut head.headers);
     let delivery = Delivery::Streamed { upload_length: upload.size_hint().exact() };
     let upload = BodyDataStream::new(upload).map_err(|error| Stop::Failed(text::causes(&error))).boxed();
@@ -64,6 +68,9 @@ pub async fn forward(client: &Client, origin: Option<&Origin>, request: Request<
         }
         Err(stop) => {
             note_failure(&stop);
+            if is_for_loopback && matches!(stop, Stop::Refused(_)) {
+                client.footprint.note(MACHINES_LOCALHOST);
+            }
             explain(&stop)
         }
     }
@@ -89,6 +96,15 @@ fn destination(origin: Option<&Origin>, head: &http::request::Parts) -> Result<U
     let path = path.ok_or("a request's path must start with /")?;
     let uri = Uri::builder().scheme(scheme.clone()).authority(authority.clone()).path_and_query(path.clone());
     uri.build().map_err(|_| "its URL is malformed")
+}
+
+fn is_loopback(host: &str) -> bool {
+    match Host::parse(host) {
+        Ok(Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
+        Ok(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Ok(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => false,
+    }
 }
 
 fn remove_hop_headers(headers: &mut HeaderMap) {

@@ -141,7 +141,7 @@ impl Programs {
 impl Shared {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let places = Arc::new(Semaphore::new(self.bounds.connections));
-        while let Ok(place) = places.clone().acquire_owned().await {
+        loop {
             let socket = match listener.accept().await {
                 Ok((socket, _)) => socket,
                 Err(error) => {
@@ -151,7 +151,13 @@ impl Shared {
                 }
             };
             let Some(Program { client, ended }) = self.program_of(&socket) else { continue };
-            let Bounds { handshake, idle, .. } = self.bounds;
+            let Bounds { connections, handshake, idle } = self.bounds;
+            if places.available_permits() == 0 {
+                client
+                    .footprint
+                    .note(format!("a connection had to wait, because creel's proxy holds only {connections} at once"));
+            }
+            let Ok(place) = places.clone().acquire_owned().await else { return };
             let connection = Connection { client, certificates: self.certificates.clone(), handshake, idle };
             tokio::spawn(ended.run_until_cancelled_owned(async move {
                 connection.serve(socket).await;

@@ -46,6 +46,7 @@ async fn a_connection_past_the_limit_waits_for_another_to_end() {
     assert!(second.0.read_u8().now_or_never().is_none());
     drop(first);
     holds(&second.read_through("\r\n\r\n").await, &["200 OK"]);
+    holds(&world.notes(), &["had to wait"]);
 }
 
 #[tokio::test]

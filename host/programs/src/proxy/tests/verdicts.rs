@@ -131,3 +131,13 @@ async fn a_program_may_make_more_requests_in_all_than_a_guest() {
         holds(&client.read_through("\r\n\r\nok").await, &["200 OK"]);
     }
 }
+
+#[tokio::test]
+async fn a_refusal_of_the_machines_loopback_says_how_to_reach_the_sandboxs_own() {
+    let world = World::new().await;
+    for (host, is_told) in [("localhost", true), ("127.0.0.2", true), ("[::1]", true), ("other.test", false)] {
+        let mut client = world.send(&format!("GET http://{host}:{}/ HTTP/1.1\r\n\r\n", world.port)).await;
+        holds(&client.read_through("\r\n").await, &["403"]);
+        assert_eq!(world.notes().contains("connect directly"), is_told, "{host}");
+    }
+}
