@@ -4,11 +4,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use creel_core::path::{GuestPath, WORKSPACE};
+use creel_core::path::{GuestPath, WORKSPACE, is_in_system_folder};
 use creel_grants::{FileOp, Permit, Refusal};
 use creel_sandbox::fs::{Files, MAX_LINKS};
 
-/// Where `path` leads, or the refusal that a program meets on the way. Only links in the mounts are followed.
+/// Where `path` leads, or the refusal that a program meets on the way.
 pub(crate) fn follow_as_a_program(permit: &Permit, path: &Path) -> Result<GuestPath, Refusal> {
     let last_first = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let (mut pending, mut reached) = (last_first(path), GuestPath::new(WORKSPACE));
@@ -16,6 +16,12 @@ pub(crate) fn follow_as_a_program(permit: &Permit, path: &Path) -> Result<GuestP
     while let Some(name) = pending.pop() {
         let folder = reached.clone();
         reached = folder.join(&name);
+        if let Some(target) = link_outside_the_mounts(permit, &reached).filter(|_| links_left > 0) {
+            links_left -= 1;
+            pending.extend(last_first(&target));
+            reached = folder;
+            continue;
+        }
         let Some((mount, host)) = permit.mounts().locate(&reached) else { continue };
         if pending.last().is_some_and(|next| next == "..") || host.is_symlink() {
             permit.check_file(FileOp::Stat, mount, &host, &reached)?;
@@ -31,4 +37,18 @@ pub(crate) fn follow_as_a_program(permit: &Permit, path: &Path) -> Result<GuestP
         }
     }
     Ok(reached)
+}
+
+/// The target of a link in a system folder, or of one of the two by which a program that starts in the workspace finds its own folders.
+fn link_outside_the_mounts(permit: &Permit, path: &GuestPath) -> Option<PathBuf> {
+    let is_the_systems = || {
+        is_in_system_folder(path.as_path())
+            && permit.mounts().locate(path).is_none()
+            && !permit.is_in_private_place(path.as_path())
+    };
+    match path.as_path().to_str()? {
+        "/proc/self/root" => Some("/".into()),
+        "/proc/self/cwd" => Some(WORKSPACE.into()),
+        _ => path.as_path().read_link().ok().filter(|_| is_the_systems()),
+    }
 }

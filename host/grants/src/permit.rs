@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use creel_core::config::{Access, Config, Embedder, Limits, Secret, WebSearch};
-use creel_core::path::{DATA, GuestPath, KERNEL_FOLDERS, OUTPUT, fold, within};
+use creel_core::path::{DATA, GuestPath, KERNEL_FOLDERS, OUTPUT, SANDBOX_FOLDER, fold, within};
 use creel_core::rules::ToolName;
 use creel_core::{AgentId, Needs};
 use url::Url;
@@ -405,6 +405,8 @@ impl Permit {
                 fix: block.fix.clone(),
                 ..refusal
             },
+            // No grant can put anything there.
+            None if target.starts_with(SANDBOX_FOLDER) => Refusal { fix: None, ..refusal },
             None => refusal,
         }
     }

@@ -252,6 +252,8 @@ fn explain_says_when_an_allowed_call_would_wait_for_an_owner() {
 
 #[test]
 fn a_path_outside_the_mounts_gets_only_advice_that_works() {
+    let in_creels_own = World::new().programs(&["*"]).exec("touch /run/creel/new").fails(&["outside the mounts"]);
+    assert!(!in_creels_own.text.contains("creel grant"), "{}", in_creels_own.text);
     let world = World::new().programs(&["*"]);
     let at_the_top = world.exec("touch /new").fails(&["creel grant --agent main write /new"]);
     assert!(!at_the_top.text.contains("read /new"), "{}", at_the_top.text);
@@ -286,6 +288,9 @@ fn explain_knows_what_every_program_is_given() {
         ("write", "/run/creel/tmp/a", 0),
         ("read", "/proc/cpuinfo", 0),
         ("write", "/dev/ptmx", 0),
+        ("read", "/usr/lib/ssl/certs/ca-certificates.crt", 0),
+        ("write", "/proc/self/cwd/new", 0),
+        ("read", "/proc/self/root/etc/shadow", 1),
     ] {
         world.creel(&["explain", verb, path]).ends(code, &[]);
         let script = if verb == "read" { format!("cat {path}") } else { format!("echo > {path}") };

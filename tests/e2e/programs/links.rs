@@ -222,6 +222,7 @@ fn explain_and_check_say_where_an_owners_link_leads_a_program_and_its_text_is_un
         ("kept/up", "../file"),
         ("env", "/usr/bin/env"),
         ("null", "/dev/null"),
+        ("scratch", "/tmp/nothing"),
     ];
     for (link, target) in links {
         world.link(&format!("ws/{link}"), target);
@@ -239,7 +240,13 @@ fn explain_and_check_say_where_an_owners_link_leads_a_program_and_its_text_is_un
         world.creel(&["explain", "--tool", "exec", verb, path]).ends(code, &[]);
     }
     world.creel(&["explain", "write", "data/new"]).ends(0, &["the path leads to /data/new"]);
-    holds(&super::granting::warnings(&world), &["the link /workspace/data leads a program to the sandbox's own /data"]);
+    holds(
+        &super::granting::warnings(&world),
+        &[
+            "the link /workspace/data leads a program to the sandbox's own /data",
+            "own /tmp/nothing, not to the machine's",
+        ],
+    );
 }
 
 #[test]

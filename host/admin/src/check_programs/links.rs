@@ -30,11 +30,12 @@ fn misleading_link(permit: &Permit, host: &Path) -> Option<String> {
     let is_in_scratch = reached.as_path().starts_with(DATA) || mount == Some(MountKind::Tmp);
     let real = trail(host).real;
     (is_in_scratch && permit.mounts().holding(&real).is_none()).then(|| {
-        format!(
-            "the link {} leads a program to the sandbox's own {reached}, not to {}. Grant that folder",
-            link.display(),
-            real.display()
-        )
+        let link = link.display();
+        if real == reached.as_path() {
+            format!("the link {link} leads a program to the sandbox's own {reached}, not to the machine's. Move its target, and grant that")
+        } else {
+            format!("the link {link} leads a program to the sandbox's own {reached}, not to {}. Grant that folder", real.display())
+        }
     })
 }
 
