@@ -14,7 +14,7 @@ use crate::Permit;
 
 /// By section, the keys whose value git takes as a switch, a number, a mode or plain text. None names a program, a
 /// file or a server.
-const PLAIN: [(&str, &str); 27] = [
+const PLAIN: [(&str, &str); 29] = [
     ("am", "threeway"),
     ("apply", "whitespace"),
     ("author", "name email"),
@@ -31,6 +31,7 @@ const PLAIN: [(&str, &str); 27] = [
     ("diff", "algorithm colormoved context mnemonicprefix noprefix renamelimit renames"),
     ("extensions", "objectformat relativeworktrees worktreeconfig"),
     ("fetch", "prune prunetags recursesubmodules writecommitgraph"),
+    ("format", "signoff"),
     ("gc", "auto autodetach autopacklimit"),
     ("http", "lowspeedlimit lowspeedtime postbuffer version"),
     ("index", "version"),
@@ -39,6 +40,7 @@ const PLAIN: [(&str, &str); 27] = [
     ("log", "date decorate follow"),
     ("maintenance", "auto autodetach"),
     ("merge", "conflictstyle ff renamelimit renames"),
+    ("pack", "compression depth threads window windowmemory"),
     ("pull", "ff rebase"),
     ("push", "autosetupremote default followtags"),
     ("rebase", "autosquash updaterefs"),
@@ -156,7 +158,10 @@ fn judge(permit: &Permit, host: &Path, setting: &Setting) -> Verdict {
     let Name { section, subsection, key } = setting.split_name();
     let value = setting.value.as_deref().unwrap_or(b"true");
     let one_of = |words: &str| {
-        let is_listed = words.split(' ').any(|word| word.as_bytes() == value);
+        // Git reads a switch in any letter case.
+        let is_same =
+            |word: &str| word.as_bytes() == value || (words == OFF && word.as_bytes().eq_ignore_ascii_case(value));
+        let is_listed = words.split(' ').any(is_same);
         if is_listed { Ok(()) } else { Err(format!("its harmless values are: {}", words.replace(' ', ", "))) }
     };
     if lfs::is_misread(setting) {

@@ -140,3 +140,9 @@ fn a_commit_in_a_repository_with_a_sparse_index_is_refused_before_the_branch_mov
     world.exec("echo two > a; git commit -qam two").fails(&["index.sparse"]);
     assert_eq!(outside(&world, "git log --format=%s").ok(), "one\n");
 }
+
+#[test]
+fn a_harmless_switch_may_be_written_in_any_letter_case() {
+    let script = "git init -q; git config commit.gpgSign False; git config pack.threads 1; git config format.signOff true; commit a one";
+    works(&world(), script);
+}
