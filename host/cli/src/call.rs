@@ -74,7 +74,10 @@ pub async fn call(admin: &Admin, Call { who, json, draft, tool, arguments }: Cal
         let questions = OpenQuestions::new(admin, vec![caller.session_key()]);
         tokio::select! {
             biased;
-            settled = admin.runtime().settle() => settled.map(|()| exit(!result.is_error)),
+            settled = admin.runtime().settle() => settled.map(|()| {
+                // A program in the background is about to be cut off.
+                exit(!result.is_error && !admin.process().has_programs())
+            }),
             Err(error) = ask_forever(questions) => Err(error),
         }
     };

@@ -30,6 +30,7 @@ mod run;
 mod serve;
 mod service;
 mod sessions;
+mod signals;
 mod terminal;
 mod usage;
 
@@ -40,6 +41,8 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 use creel_admin::{Admin, Tracer};
 use creel_runtime::{Error, Options, Runtime};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::SignalKind;
 
@@ -48,8 +51,8 @@ use crate::json_log::JsonLog;
 use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
 
-/// A program has half a second to end. Only a command that is blocked, as in reading its input, takes all of this.
-const TIME_TO_END_CALLS: Duration = Duration::from_secs(2);
+/// How long a command may take to notice a signal. It does so at once, unless it is blocked, as in reading its input.
+const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
 const TIME_TO_RECORD: Duration = Duration::from_millis(500);
 
 /// glibc's allocator leaves more memory resident when thousands of subagents wait.
@@ -176,14 +179,7 @@ fn main() -> ExitCode {
     let result = match tokio::runtime::Runtime::new() {
         Ok(threads) => {
             let ending = threads.block_on(run_and_close(command, options));
-            // A call that is cut off writes its audit record as its task is dropped. Otherwise nothing must delay the exit, such as a
-            // compilation that nobody waits for any more.
-            threads.shutdown_timeout(if matches!(ending, Ok(Ending::Finished(_))) {
-                Duration::ZERO
-            } else {
-                TIME_TO_RECORD
-            });
-            ending.map(|(Ending::Finished(code) | Ending::Signalled(code))| code)
+            shut_down(threads, ending)
         }
         Err(error) => Err(Error::Failed(format!("cannot start threads: {error}"))),
     };
@@ -195,7 +191,28 @@ fn main() -> ExitCode {
 
 enum Ending {
     Finished(ExitCode),
-    Signalled(ExitCode),
+    /// With the command that was cut off. Dropping that ends its programs.
+    Signalled(ExitCode, LocalBoxFuture<'static, Result>),
+}
+
+/// A call that is cut off writes its audit record as its task is dropped, so that is waited for.
+fn shut_down(threads: tokio::runtime::Runtime, ending: Result<Ending>) -> Result {
+    if let Ok(Ending::Finished(code)) = ending {
+        // A compilation that nobody waits for any more must not delay the exit.
+        threads.shutdown_background();
+        return Ok(code);
+    }
+    let handle = threads.handle().clone();
+    // The turns go first. One that saw its program end would go on with its next step.
+    threads.shutdown_timeout(TIME_TO_RECORD);
+    let _context = handle.enter();
+    ending.map(|ending| match ending {
+        Ending::Finished(code) => code,
+        Ending::Signalled(code, command) => {
+            drop(command);
+            code
+        }
+    })
 }
 
 async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
@@ -214,24 +231,25 @@ async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
     };
     let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
     let (signals, patience) = ending_signals(&command);
-    let signalled = closing.close_at(&signals, patience)?;
+    let signalled = signals::exit_at(&signals, patience, closing.clone())?;
+    let mut work = dispatch(command, options.tracing(tracer)).boxed_local();
     let ending = tokio::select! {
         biased;
-        result = dispatch(command, options.tracing(tracer)) => result.map(Ending::Finished),
-        Ok(code) = signalled => Ok(Ending::Signalled(code.into())),
+        result = &mut work => result.map(Ending::Finished),
+        Ok(code) = signalled => Ok(Ending::Signalled(code.into(), work)),
     };
     closing.close().await;
     ending
 }
 
-/// The signals for which `command` has no use of its own, and how long it then has to end its calls.
+/// The signals for which `command` has no use of its own, and how long it has to notice one. Only one that runs calls needs to.
 fn ending_signals(command: &Command) -> (Vec<SignalKind>, Duration) {
     let [terminate, hangup] = [SignalKind::terminate(), SignalKind::hangup()];
     match command {
-        Command::Serve(_) => (vec![hangup], TIME_TO_END_CALLS),
-        Command::Mcp(_) => (vec![terminate, hangup, SignalKind::interrupt()], TIME_TO_END_CALLS),
+        Command::Serve(_) => (Vec::new(), Duration::ZERO),
+        Command::Mcp(_) => (vec![terminate, hangup, SignalKind::interrupt()], TIME_TO_NOTICE),
         Command::Run(_) | Command::Chat(_) | Command::Call(_) | Command::Resume | Command::Cron(cron::Cron::Run(_)) => {
-            (vec![terminate, hangup], TIME_TO_END_CALLS)
+            (vec![terminate, hangup], TIME_TO_NOTICE)
         }
         _ => (vec![terminate], Duration::ZERO),
     }

@@ -5,12 +5,11 @@ use std::io::IsTerminal;
 use clap::Args;
 use creel_admin::Admin;
 use creel_gateway::Gateway;
-use creel_runtime::Error;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 
-use crate::live;
 use crate::outcome::{Result, exit};
 use crate::output::note;
+use crate::{live, signals};
 
 #[derive(Args)]
 pub struct Serve {
@@ -22,8 +21,7 @@ pub struct Serve {
 pub async fn serve(admin: &Admin, Serve { port }: Serve) -> Result {
     let _programs = live::EndsPrograms(admin);
     let mut interrupts = live::interrupts()?;
-    let mut ends = signal(SignalKind::terminate())
-        .map_err(|error| Error::Failed(format!("cannot listen for SIGTERM: {error}")))?;
+    let ends = signals::first_of(&[SignalKind::terminate(), SignalKind::hangup()])?;
     let gateway = Gateway::bind(admin.clone(), port)?;
     let (address, config) = (gateway.address(), admin.config());
     note(format_args!("Listening on http://{address}"));
@@ -45,7 +43,7 @@ pub async fn serve(admin: &Admin, Serve { port }: Serve) -> Result {
     let stop = async {
         tokio::select! {
             _ = interrupts.recv() => {}
-            _ = ends.recv() => {}
+            _ = ends => {}
         }
     };
     gateway.run(stop).await.map(|()| exit(true))

@@ -59,3 +59,30 @@ fn a_hangup_stays_ignored_under_nohup() {
     world.write("ws/go", "");
     holds(&creel.finish().ok(), &["done"]);
 }
+
+#[test]
+fn a_turn_takes_no_further_step_while_its_programs_end_and_can_be_resumed() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    let slow_to_end = json!({ "command": "trap '' TERM; echo > ready; sleep 100", "background": true });
+    let steps = [slow_to_end, json!({ "command": command_that_writes("up") }), json!({ "command": "echo > after" })];
+    let mut creel = world.start(&["run", &json!(steps.map(|step| json!(["exec", step]))).to_string()]);
+    check_recorded(&world, &mut creel, Signal::TERM, &["ready", "up"]);
+    assert!(!world.path("ws/after").exists());
+    world.creel(&["resume"]).ok();
+    assert!(world.path("ws/after").exists());
+}
+
+#[test]
+fn a_gateway_takes_a_hangup_as_it_does_sigterm() {
+    let world = World::new();
+    let mut gateway = Gateway::start(&world);
+    gateway.process.signal(Signal::HUP);
+    assert!(gateway.process.child().wait().unwrap().success());
+}
+
+#[test]
+fn a_call_fails_if_its_program_is_cut_off_as_creel_exits() {
+    let arguments = json!({ "command": "sleep 100", "background": true });
+    World::new().programs(&["*"]).call("exec", arguments).ends(1, &["Ending the programs"]);
+}
