@@ -59,3 +59,20 @@ fn a_watch_on_a_file_hears_that_it_was_replaced() {
     session.call("write", json!({ "path": "app.js", "content": "two" })).ok();
     eventually(|| log_of(&mut session).contains("app.js is two"));
 }
+
+#[test]
+fn a_new_folder_is_heard_of_as_created() {
+    let world = World::new().programs(&["*"]);
+    // Node calls `IN_CREATE` a rename, and `IN_MODIFY` of a folder too, so this asks the kernel itself.
+    let script = "import ctypes, os
+libc = ctypes.CDLL(None); events = libc.inotify_init(); IN_CREATE = 0x100
+libc.inotify_add_watch(events, b'.', IN_CREATE); print('ready')
+print(os.read(events, 999)[16:].strip(bytes(1)), os.listdir('new'))";
+    world.write("ws/watch.py", script);
+    world.write("made/inner", "");
+    let mut session = world.session(&[]);
+    session.call("exec", json!({ "command": "python3 watch.py", "background": true })).ok();
+    eventually(|| log_of(&mut session).contains("ready"));
+    std::fs::rename(world.path("made"), world.path("ws/new")).unwrap();
+    eventually(|| log_of(&mut session).contains("b'new' ['inner']"));
+}

@@ -1,14 +1,15 @@
 //! Tells the programs that watch files, as development servers do, of changes from outside their compartment.
 //!
 //! The kernel raises an inotify event only for an operation that goes through the mount. So a child of creel sets the time of each changed
-//! file there, and the view answers without doing it. Watchers then get `IN_MODIFY`, also for a name that is new or gone.
+//! file there, and the view answers without doing it. Watchers then get `IN_MODIFY`, also for a file that is new or gone.
+//! A new folder is made again in the same way, since many watchers look into one only after `IN_CREATE`.
 
 use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Weak;
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
 use creel_core::path::GuestPath;
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Timespec, Timestamps,
 use crate::child;
 use crate::namespaces::{BARE_VIEW, Namespaces};
 
-/// Each takes a child and a descriptor. After a larger change, such as a checkout, a watcher still hears of the names that exist.
+/// Each takes a child and a descriptor. Past this, a watcher hears only of the names that exist.
 const MAX_OLD_FILES: usize = 256;
 /// With both times set, the event would be `IN_ATTRIB`, which many watchers ignore.
 const ONLY_MODIFIED: Timestamps = Timestamps {
@@ -30,6 +31,7 @@ pub(super) struct Announcer {
     namespaces: Weak<Namespaces>,
     /// The pid of the child that is at work, or 0.
     child: AtomicI32,
+    is_making_a_folder: AtomicBool,
     one_child_at_a_time: Mutex<()>,
 }
 
@@ -37,6 +39,8 @@ pub(super) struct Announcer {
 #[derive(Default)]
 pub(super) struct News {
     paths: Vec<CString>,
+    /// Each by its parent and its name.
+    new_folders: Vec<(CString, CString)>,
     /// The files that have lost their names. A watch on one of them hears nothing of its successor.
     old_files: Vec<OwnedFd>,
 }
@@ -45,16 +49,31 @@ impl News {
     pub fn add(&mut self, path: &GuestPath) {
         self.paths.extend(in_the_view(path));
     }
+
+    pub fn add_new_folder(&mut self, path: &GuestPath) {
+        let name = path.as_path().file_name().and_then(|name| CString::new(name.as_bytes()).ok());
+        self.new_folders.extend(in_the_view(&path.join("..")).zip(name));
+    }
 }
 
 impl Announcer {
     pub fn new(namespaces: Weak<Namespaces>) -> Self {
-        Self { namespaces, child: AtomicI32::new(0), one_child_at_a_time: Mutex::default() }
+        Self {
+            namespaces,
+            child: AtomicI32::new(0),
+            is_making_a_folder: AtomicBool::new(false),
+            one_child_at_a_time: Mutex::default(),
+        }
     }
 
     /// Whether a FUSE request from `pid` is part of an announcement.
     pub fn has_pid(&self, pid: u32) -> bool {
         pid != 0 && self.child.load(SeqCst).cast_unsigned() == pid
+    }
+
+    /// Whether `pid` is about to make a folder again, and so must find its name free.
+    pub fn is_making_a_folder(&self, pid: u32) -> bool {
+        self.has_pid(pid) && self.is_making_a_folder.load(SeqCst)
     }
 
     /// Call it while the kernel still has the old file under the name `path`.
@@ -68,12 +87,18 @@ impl Announcer {
 
     /// Call it once the kernel's caches are up to date, since a watcher will look at once. It waits for FUSE operations.
     #[allow(unsafe_code)]
-    pub fn announce(&self, News { paths, old_files }: News) {
+    pub fn announce(&self, News { paths, new_folders, old_files }: News) {
         if paths.is_empty() && old_files.is_empty() {
             return;
         }
         let touch_all = |view: &OwnedFd| {
             old_files.iter().for_each(touch);
+            for (parent, name) in &new_folders {
+                let Ok(parent) = open_in(view, parent) else { continue };
+                self.is_making_a_folder.store(true, SeqCst);
+                let _ = rustix::fs::mkdirat(parent, name.as_c_str(), Mode::RWXU);
+                self.is_making_a_folder.store(false, SeqCst);
+            }
             paths.iter().flat_map(|path| open_in(view, path)).for_each(touch);
             Ok(())
         };

@@ -219,9 +219,14 @@ impl State {
             self.announcer.add_old_file(news, &path);
         }
         // A hidden name has no metadata. What is in a folder is announced by its own name.
-        if self.metadata_at(&path).is_some_and(|found| !found.is_dir() || !matches!(stale, Stale::Content(_))) {
-            news.add(&path);
+        let Some(found) = self.metadata_at(&path) else { return };
+        if found.is_dir() {
+            if matches!(stale, Stale::Content(_)) {
+                return;
+            }
+            news.add_new_folder(&path);
         }
+        news.add(&path);
     }
 
     fn compare(&self, folder: NodeId, name: &OsStr, is_reported: bool) -> Stale {

@@ -114,6 +114,9 @@ impl Filesystem for Server {
     }
 
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        if self.0.announcer.is_making_a_folder(request.pid()) {
+            return reply.error(Errno::ENOENT);
+        }
         self.with_names(|state| match state.look_up(request.pid(), folder.0, name).transpose() {
             Some(entry) => answer_entry(reply, entry),
             // Node 0 tells the kernel to cache the name as missing.
@@ -189,6 +192,9 @@ impl Filesystem for Server {
     }
 
     fn mkdir(&self, request: &Request, folder: INodeNo, name: &OsStr, mode: u32, _: u32, _: Owner, reply: ReplyEntry) {
+        if self.0.announcer.has_pid(request.pid()) {
+            return self.with_names(|state| answer_entry(reply, state.entry(folder.0, name)));
+        }
         self.with_names(|state| answer_entry(reply, state.make_folder(request.pid(), folder.0, name, mode)));
     }
 
