@@ -16,6 +16,7 @@ mod memory;
 mod outside;
 mod sdk;
 mod signalled;
+mod sqlite;
 mod system_folders;
 mod trial;
 mod verdicts;

@@ -12,8 +12,10 @@ use fuser::Errno;
 use parking_lot::Mutex;
 use rustix::fs::{FlockOperation, flock};
 
+use super::byte_ranges::{Range, reopen, try_lock};
 use super::nodes::NodeId;
 use super::open_file::Handle;
+use super::sqlite::{Reservation, WalDatabases};
 
 /// Both are bounded, because each waiting request costs a thread, and each owner of byte-range locks a descriptor.
 const MAX_WAITING: usize = 256;
@@ -21,14 +23,6 @@ const MAX_OWNERS: usize = 4096;
 const RETRY: Duration = Duration::from_millis(2);
 /// How long a non-blocking lock is retried. The kernel reports a file's last close late, so a lock may be about to end.
 const MOMENT: Duration = Duration::from_millis(10);
-
-/// A byte range with its `F_RDLCK`, `F_WRLCK` or `F_UNLCK`. The end is the last byte.
-#[derive(Clone, Copy)]
-pub(super) struct Range {
-    pub kind: i32,
-    pub start: u64,
-    pub end: u64,
-}
 
 /// One try at a lock.
 pub(super) enum Attempt {
@@ -42,18 +36,36 @@ struct Owner {
     is_writable: bool,
     /// The handle through which the process first locked the file.
     handle: u64,
+    reservation: Option<Reservation>,
 }
 
 #[derive(Default)]
 pub(super) struct Locks {
     owners: Mutex<HashMap<(NodeId, u64), Owner>>,
+    databases: WalDatabases,
     /// Whether each waiting FUSE request has been interrupted, by request id.
     waiting: Mutex<HashMap<u64, Arc<AtomicBool>>>,
 }
 
 impl Locks {
+    /// Where on the host `owner` locks `range` of the handle's file. Fails with `EAGAIN` if that is known to be taken.
+    pub fn place_of(
+        &self,
+        owner: u64,
+        number: u64,
+        handle: &Handle,
+        range: Range,
+    ) -> Result<(Arc<std::fs::File>, Range), Errno> {
+        let file = self.file_of(owner, number, handle)?;
+        let Some((range, reservation)) = self.databases.reserve(handle, range)? else { return Ok((file, range)) };
+        if let Some(owner) = self.owners.lock().get_mut(&(handle.node, owner)) {
+            owner.reservation = Some(reservation);
+        }
+        Ok((file, range))
+    }
+
     /// The open file through which `owner` locks the node.
-    pub fn file_of(&self, owner: u64, number: u64, handle: &Handle) -> Result<Arc<std::fs::File>, Errno> {
+    fn file_of(&self, owner: u64, number: u64, handle: &Handle) -> Result<Arc<std::fs::File>, Errno> {
         let (file, mut owners) = (handle.current_file()?, self.owners.lock());
         let known = owners.get(&(handle.node, owner));
         if let Some(known) = known.filter(|known| known.is_writable || !file.writable) {
@@ -66,8 +78,9 @@ impl Locks {
         if let Some(reader) = known {
             move_locks(&reader.file, &reopened);
         }
-        owners
-            .insert((handle.node, owner), Owner { file: reopened.clone(), is_writable: file.writable, handle: number });
+        let reservation = known.and_then(|reader| reader.reservation.clone());
+        let locker = Owner { file: reopened.clone(), is_writable: file.writable, handle: number, reservation };
+        owners.insert((handle.node, owner), locker);
         Ok(reopened)
     }
 
@@ -136,7 +149,7 @@ impl Attempt {
     pub fn make(&self) -> Result<(), Errno> {
         match self {
             Self::Whole(handle, kind) => lock_whole(handle.current_file()?.handle(), *kind),
-            Self::Part(file, range) => control(file, libc::F_OFD_SETLK, *range).map(drop),
+            Self::Part(file, range) => try_lock(file, *range),
         }
     }
 }
@@ -150,12 +163,6 @@ fn lock_whole(file: &std::fs::File, kind: i32) -> Result<(), Errno> {
     Ok(flock(file, operation).map_err(io::Error::from)?)
 }
 
-/// The same file, under a description of its own.
-fn reopen(file: &File) -> io::Result<Arc<std::fs::File>> {
-    let path = format!("/proc/self/fd/{}", file.handle().as_raw_fd());
-    Ok(Arc::new(std::fs::File::options().read(true).write(file.writable).open(path)?))
-}
-
 /// Takes each lock that is held through `from` through `to` instead. The kernel lists them as `lock: 1: FLOCK ADVISORY READ PID FILE 0 EOF`.
 fn move_locks(from: &std::fs::File, to: &std::fs::File) {
     let listing = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", from.as_raw_fd())).unwrap_or_default();
@@ -166,36 +173,11 @@ fn move_locks(from: &std::fs::File, to: &std::fs::File) {
             "FLOCK" => lock_whole(file, kind),
             _ => {
                 let range = Range { kind, start: start.parse().unwrap_or(0), end: end.parse().unwrap_or(u64::MAX) };
-                control(file, libc::F_OFD_SETLK, range).map(drop)
+                try_lock(file, range)
             }
         };
         if lock(to, if mode == "WRITE" { libc::F_WRLCK } else { libc::F_RDLCK }).is_ok() {
             let _ = lock(from, libc::F_UNLCK);
         }
     }
-}
-
-/// The lock that conflicts with `range`. Its kind is `F_UNLCK` if there is none.
-pub(super) fn obstacle(file: &std::fs::File, range: Range) -> Result<Range, Errno> {
-    control(file, libc::F_OFD_GETLK, range)
-}
-
-#[allow(unsafe_code)]
-fn control(file: &std::fs::File, command: i32, range: Range) -> Result<Range, Errno> {
-    const ENDLESS: u64 = i64::MAX as u64;
-    let length = if range.end >= ENDLESS { 0 } else { range.end.saturating_sub(range.start) + 1 };
-    let mut lock = libc::flock {
-        l_type: range.kind as i16,
-        l_whence: libc::SEEK_SET as i16,
-        l_start: range.start as i64,
-        l_len: length as i64,
-        l_pid: 0,
-    };
-    // SAFETY: both commands take a pointer to one `flock`, and use it only during the call.
-    if unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } != 0 {
-        return Err(io::Error::last_os_error().into());
-    }
-    let start = lock.l_start as u64;
-    let end = if lock.l_len == 0 { ENDLESS } else { start + (lock.l_len as u64 - 1) };
-    Ok(Range { kind: lock.l_type.into(), start, end })
 }

@@ -6,6 +6,7 @@
 
 mod announce;
 mod attributes;
+mod byte_ranges;
 mod changes;
 mod coherence;
 mod handles;
@@ -16,7 +17,9 @@ mod mirror;
 mod nodes;
 mod open_file;
 mod seats;
+mod second_paths;
 mod server;
+mod sqlite;
 mod state;
 mod watches;
 

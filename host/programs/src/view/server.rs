@@ -16,9 +16,10 @@ use fuser::{
 use rustix::fs::Timestamps;
 
 use super::attributes::{OWNER, made_up, timespec};
+use super::byte_ranges::{Range, obstacle};
 use super::changes::NewAttributes;
 use super::listing::LAST_DOT;
-use super::locks::{Attempt, Range, obstacle};
+use super::locks::Attempt;
 use super::lookup::{Entry, Found, LONG};
 use super::open_file::Handle;
 use super::state::{Result, State};
@@ -400,9 +401,11 @@ impl Filesystem for Server {
         _: u32,
         reply: ReplyLock,
     ) {
-        let file = self.0.handle(number.0).and_then(|handle| self.0.locks.file_of(owner.0, number.0, &handle));
-        match file.and_then(|file| obstacle(&file, Range { kind, start, end })) {
+        let range = Range { kind, start, end };
+        let place = self.0.handle(number.0).and_then(|handle| self.0.locks.place_of(owner.0, number.0, &handle, range));
+        match place.and_then(|(file, range)| obstacle(&file, range)) {
             Ok(lock) => reply.locked(lock.start, lock.end, lock.kind, 0),
+            Err(Errno::EAGAIN) => reply.locked(start, end, libc::F_WRLCK, 0),
             Err(errno) => reply.error(errno),
         }
     }
@@ -421,8 +424,8 @@ impl Filesystem for Server {
         reply: ReplyEmpty,
     ) {
         let Ok(handle) = self.0.handle(number.0) else { return reply.error(Errno::ENOLCK) };
-        match self.0.locks.file_of(owner.0, number.0, &handle) {
-            Ok(file) => self.lock(request, handle, Attempt::Part(file, Range { kind, start, end }), blocks, reply),
+        match self.0.locks.place_of(owner.0, number.0, &handle, Range { kind, start, end }) {
+            Ok((file, range)) => self.lock(request, handle, Attempt::Part(file, range), blocks, reply),
             Err(errno) => reply.error(errno),
         }
     }

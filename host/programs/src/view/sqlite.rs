@@ -1,0 +1,64 @@
+//! Keeps a SQLite database in WAL mode to one compartment at a time, or to the processes outside.
+//!
+//! Its users share an index, by mapping the file `NAME-shm`. Each mount has its own pages of that, so users on two sides would overwrite each
+//! other's commits. Each user holds a shared lock on one byte, and SQLite waits while somebody holds that exclusively. So a compartment takes
+//! it exclusively on the host, and its programs lock another byte among themselves.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use creel_sandbox::fs::File;
+use fuser::Errno;
+use parking_lot::Mutex;
+
+use super::byte_ranges::{Range, reopen, try_lock};
+use super::nodes::NodeId;
+use super::open_file::Handle;
+
+/// SQLite's source calls it the dead man's switch.
+const IN_USE: u64 = 128;
+/// SQLite locks nothing past the byte above.
+const IN_USE_HERE: u64 = 1 << 40;
+
+/// It holds the exclusive lock for as long as it lives.
+pub(super) type Reservation = Arc<std::fs::File>;
+
+#[derive(Default)]
+pub(super) struct WalDatabases(Mutex<HashMap<NodeId, Weak<std::fs::File>>>);
+
+impl WalDatabases {
+    /// If `range` is SQLite's byte: the range to lock in its place, and what to keep meanwhile. Fails with `EAGAIN` if the database is in use
+    /// outside the compartment.
+    pub fn reserve(&self, handle: &Handle, range: Range) -> Result<Option<(Range, Reservation)>, Errno> {
+        let file = handle.current_file()?;
+        if (range.start, range.end) != (IN_USE, IN_USE)
+            || !file.path.as_path().as_os_str().as_encoded_bytes().ends_with(b"-shm")
+        {
+            return Ok(None);
+        }
+        let mut reserved = self.0.lock();
+        reserved.retain(|_, reservation| reservation.strong_count() > 0);
+        let reservation = match reserved.get(&handle.node).and_then(Weak::upgrade) {
+            Some(reservation) => reservation,
+            // A reader that cannot write the index harms nobody.
+            None if !file.writable => return Ok(None),
+            None => {
+                let own = reopen(&file)?;
+                try_lock(&own, Range { kind: libc::F_WRLCK, ..range })
+                    .inspect_err(|_| handle.account.footprint.note(in_use_outside(&file)))?;
+                handle.account.footprint.retract(|| in_use_outside(&file));
+                reserved.insert(handle.node, Arc::downgrade(&own));
+                own
+            }
+        };
+        Ok(Some((Range { start: IN_USE_HERE, end: IN_USE_HERE, ..range }, reservation)))
+    }
+}
+
+fn in_use_outside(index: &File) -> String {
+    format!(
+        "{} is open outside this sandbox, and SQLite cannot share a database in WAL mode with it. \
+         Close it there, or set `pragma journal_mode=delete`",
+        index.path.to_string().trim_end_matches("-shm")
+    )
+}
