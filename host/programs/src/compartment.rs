@@ -179,7 +179,7 @@ impl Compartment {
         let limits = terms.permit.limits().programs;
         let pass = self.proxy.admit(Client::for_account(account.clone()));
         let overmounts = Overmounts::under(&terms.permit)?;
-        let mut options = layout(&overmounts);
+        let mut options = layout(&overmounts, self.view.second_paths_of_workspace());
         options.extend(surroundings(folder.as_path(), &variables(&terms.permit, &pass.url(), &command.env)));
         let arguments = command.args.iter().map(OsString::from);
         let meter = Meter::new(limits, account.clone(), self.tmpfs.clone(), &self.idle_cgroup).map_err(failed)?;

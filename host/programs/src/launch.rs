@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use creel_core::path::WORKSPACE;
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::cgroup::Cgroup;
 use crate::child::{self, Child};
 use crate::environment::{HOST_NAME, USER_ID};
-use crate::namespaces::{EMPTY, Namespaces, VIEW};
+use crate::namespaces::{BARE_VIEW, EMPTY, Namespaces, VIEW};
 use crate::overmounts::Overmounts;
 use crate::seccomp;
 
@@ -50,7 +51,10 @@ pub(crate) struct Plan {
 }
 
 /// The options that lay out a program's files.
-pub(crate) fn layout(overmounts: &Overmounts) -> Vec<OsString> {
+pub(crate) fn layout(
+    overmounts: &Overmounts,
+    second_paths_of_workspace: impl Iterator<Item = PathBuf>,
+) -> Vec<OsString> {
     // `--dev-bind` keeps the few devices in `/dev` usable. Every other mount in the view is already `nodev`.
     let mut options: Vec<OsString> = ["--dev-bind", VIEW, "/", "--proc", "/proc"].map(Into::into).into();
     // Hide `/proc/1`, through which a program could write to the memory of bubblewrap's first process.
@@ -58,6 +62,9 @@ pub(crate) fn layout(overmounts: &Overmounts) -> Vec<OsString> {
     // A program could otherwise take back its score for the OOM killer.
     options.extend(["--remount-ro", "/proc"].map(Into::into));
     options.extend(overmounts.options.iter().cloned());
+    for path in second_paths_of_workspace {
+        options.extend(["--bind".into(), format!("{BARE_VIEW}{WORKSPACE}").into(), path.into()]);
+    }
     options
 }
 

@@ -373,3 +373,19 @@ fn a_folder_that_stays_for_its_hidden_files_says_so() {
     world.exec("mkdir other; mv -T other app").fails(&why);
     world.programs(&[]).exec("rm -r app").fails(&why);
 }
+
+#[test]
+fn a_file_is_the_same_one_where_a_grant_above_the_workspace_shows_it_again() {
+    for guest in [None, Some("/above")] {
+        let world = world();
+        let above = guest.map_or(world.host(""), String::from);
+        let grant = json!({ "host": world.host(""), "guest": above });
+        let world = world.defaults(json!({ "grants": { "fs": [grant], "hide": ["**/.env"] } }));
+        world.write("ws/file", "precious");
+        world.write("ws/.env", "hidden");
+        let again = format!("{}/ws", above.trim_end_matches('/'));
+        world.exec(&format!("test -d {again} -a ! -L {again} && cp file {again}/file")).fails(&["are the same file"]);
+        world.exec(&format!("cat {again}/.env")).fails(&["Permission denied"]);
+        assert_eq!(world.read("ws/file").unwrap(), "precious");
+    }
+}

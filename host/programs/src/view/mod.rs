@@ -25,6 +25,7 @@ mod watches;
 
 use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use creel_grants::Permit;
@@ -89,6 +90,10 @@ impl View {
         let wider = self.state.lookup_files().under(permit);
         *self.state.lookup_files.lock() = Arc::new(wider);
         self.state.drop_all_content();
+    }
+
+    pub fn second_paths_of_workspace(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.state.second_paths_of_workspace().into_iter()
     }
 
     /// Registers a program, whose file operations are charged to `account` for as long as the seat is held.
