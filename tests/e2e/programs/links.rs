@@ -280,3 +280,22 @@ fn a_write_to_an_open_file_that_undo_has_replaced_is_said_to_be_lost() {
     holds(&while_file_is_open(&world, ">>", undo, "echo later >&6").text, &["/workspace/file was replaced", "is lost"]);
     assert_eq!(world.read("ws/file").unwrap(), "original\n");
 }
+
+#[test]
+fn a_link_may_lead_to_a_file_of_the_system_but_not_to_a_folder_or_another_device() {
+    let world = world();
+    world.exec("ln -s /dev/null log; echo > log; ln -s /usr/lib/os-release release; grep -q ID= release").ok();
+    for target in ["/usr/lib", "/dev/zero", "/etc/passwd"] {
+        world.exec(&format!("ln -s {target} other")).fails(&["in its own mount"]);
+    }
+}
+
+#[test]
+fn a_hard_link_that_misses_later_writes_is_named() {
+    let world = world();
+    assert!(!world.exec("exec 3> a; echo 1 >&3; ln a whole").text.contains("lacks"));
+    holds(
+        &world.exec("exec 3> b; ln b early; echo 1 >&3").text,
+        &["/workspace/early lacks what was written to /workspace/b"],
+    );
+}

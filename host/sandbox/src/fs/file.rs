@@ -26,6 +26,8 @@ pub struct File {
     pub(super) writing: Mutex<()>,
     /// How many bytes it was grown by, and that no write has yet filled. They have counted towards `writeMb` already.
     pub(super) unfilled: Mutex<u64>,
+    /// A hard link that a program has made while this was open for writing. That is a copy, which later writes do not reach.
+    pub(super) linked_as: OnceLock<GuestPath>,
 }
 
 #[derive(Clone)]
@@ -74,6 +76,7 @@ impl File {
             status: Mutex::new(status),
             writing: Mutex::default(),
             unfilled: Mutex::default(),
+            linked_as: OnceLock::new(),
         })
     }
 
@@ -130,12 +133,16 @@ impl Changing {
         self.0.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Whether the call has this file open for writing, under any of its names.
-    pub fn has_writer(&self, found: &Metadata) -> bool {
+    /// The call's open files that write to this one, under any of its names.
+    pub fn writers_of(&self, found: &Metadata) -> Vec<Arc<File>> {
         let is_writer = |file: &Arc<File>| {
             file.writable && Metadata::from_file(file.handle()).is_ok_and(|open| is_same_file(&open, found))
         };
-        self.all().iter().any(is_writer)
+        self.all().into_iter().filter(is_writer).collect()
+    }
+
+    pub fn has_writer(&self, found: &Metadata) -> bool {
+        !self.writers_of(found).is_empty()
     }
 
     /// The call has removed or replaced the file at `host`. A program may have opened another file by that name long before, which its

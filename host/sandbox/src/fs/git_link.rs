@@ -15,7 +15,7 @@ use creel_grants::git::{is_in_git_folder, is_repository};
 use super::error::Result;
 use super::files::Files;
 use super::inspect::Inspection;
-use super::installed_program::is_installed_program;
+use super::installed_program::is_installed_file;
 use crate::disk::{DISK, trail};
 
 const TO_A_REPOSITORY: &str =
@@ -104,7 +104,7 @@ impl Files {
     /// path: the agent could have left a dangling link to that path. A link in a `.git` passes, since no link may lead into one.
     fn could_have_linked(&self, mount: &Mount, link: &Path, real: &Path, asked: &GuestPath) -> bool {
         (is_in_git_folder(link) && !real.is_dir())
-            || is_installed_program(&self.permit, real)
+            || is_installed_file(&self.permit, real)
             || (within(real, &mount.host)
                 && self.permit.check_link_end(mount, real, asked).is_ok()
                 && !self.permit.is_on_a_protected_way(real)

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use super::error::Result;
 use super::files::Files;
 use super::guarded_content::JudgedContent;
-use super::installed_program::is_installed_program;
+use super::installed_program::is_installed_file;
 use super::resolve::{Location, is_plain_target};
 use crate::layers::trail_for;
 
@@ -25,7 +25,7 @@ impl Files {
         // To a guest an absolute target is a guest path, and on the host it would mean another file.
         let target = match self.permit.mounts().locate(&GuestPath::new(target)) {
             _ if location.mount.kind == MountKind::ProgramHome => target.into(),
-            Some((_, host)) if target.is_absolute() && self.is_installed_program(&host) => host,
+            Some((_, host)) if target.is_absolute() && self.is_installed_file(&host) => host,
             Some((_, host)) if target.is_absolute() => relative(&location.host, &host),
             _ => target.into(),
         };
@@ -75,7 +75,7 @@ impl Files {
         let leads_to = join(link.parent().unwrap_or(link), target);
         self.permit.check_drafted_link(link, &leads_to, asked).map_err(|refusal| self.refused(refusal, false))?;
         let mut ends = vec![link.to_owned()];
-        if !(is_plain_target(target) && self.is_installed_program(&leads_to)) {
+        if !(is_plain_target(target) && self.is_installed_file(&leads_to)) {
             if !is_plain_target(target) || !within(&leads_to, &mount.host) {
                 return forbid("a link must lead to a file in its own mount");
             }
@@ -90,7 +90,7 @@ impl Files {
                 if links.iter().any(is_in_another_scratch) {
                     return forbid("a link must lead to something inside its own mount");
                 }
-                if !self.is_installed_program(&real) {
+                if !self.is_installed_file(&real) {
                     let holds_a_mount = self.permit.mounts().iter().any(|any| within(&any.host, &real));
                     let is_scratch = self.permit.mounts().holding(&real).is_some_and(|inner| inner.kind.is_scratch());
                     if within(&real, &mount.host) && holds_a_mount {
@@ -118,9 +118,9 @@ impl Files {
         Ok(())
     }
 
-    /// Whether a native program finds a program at `host` that the operator installed, as a venv links to Python.
-    fn is_installed_program(&self, host: &Path) -> bool {
-        self.permit.is_for_programs() && is_installed_program(&self.permit, host)
+    /// Whether a native program finds a file at `host` that the operator installed, as a venv links to Python.
+    fn is_installed_file(&self, host: &Path) -> bool {
+        self.permit.is_for_programs() && is_installed_file(&self.permit, host)
     }
 
     pub(crate) fn hard_link(&self, from: &GuestPath, to: &GuestPath) -> Result {

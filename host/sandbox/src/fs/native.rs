@@ -162,7 +162,11 @@ impl Files {
         }
         self.set_file_mode(&copy, about.permissions().mode())?;
         copy.handle().set_modified(about.modified()?)?;
-        self.publish(&copy)
+        self.publish(&copy)?;
+        for writer in self.changing.writers_of(&Metadata::from_just_metadata(about)) {
+            writer.linked_as.get_or_init(|| to.clone());
+        }
+        Ok(())
     }
 
     /// The refusal of a FIFO, socket or device at `path`.

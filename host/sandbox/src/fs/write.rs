@@ -32,6 +32,12 @@ impl Files {
             if length > 0 {
                 self.reserve_growth(status, size, start.saturating_add(length))?;
             }
+            if let Some(link) = file.linked_as.get() {
+                self.footprint.note(format!(
+                    "{link} lacks what was written to {} after it was linked: a hard link is a copy here",
+                    file.path
+                ));
+            }
             let mut handle = file.handle();
             let _start = self.check_start(file, status, bytes, offset)?;
             let _alone = file.writing.lock();
