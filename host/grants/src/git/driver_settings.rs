@@ -8,7 +8,8 @@ const LOADS_FROM_WORK_TREE: [&str; 9] = ["-c", "-e", "-m", "exec", "npx", "pnpm"
 
 /// The attribute that makes git run the command of `setting`, if that counts as a driver. git-lfs has rules of its own.
 ///
-/// Even `git status` runs a filter. A command for diffs or merges counts only if it is known to look in the work tree.
+/// Even `git status` runs a filter. A command for diffs is given a path that a program chooses, which can be an option, and a
+/// verbose commit shows the program its output. One for merges counts only if it is known to look in the work tree.
 pub(super) fn attribute_for(setting: &Setting) -> Option<Vec<u8>> {
     let Name { section, subsection, key } = setting.split_name();
     let command = String::from_utf8_lossy(setting.value.as_deref()?);
@@ -20,7 +21,8 @@ pub(super) fn attribute_for(setting: &Setting) -> Option<Vec<u8>> {
                 && !program.contains(['|', ';', '&', '`', '$']);
             !(is_lfs || matches!(program, "" | "cat"))
         }
-        ("diff", "command" | "textconv") | ("merge", "driver") => {
+        ("diff", "command" | "textconv") => true,
+        ("merge", "driver") => {
             command.split_whitespace().any(|word| LOADS_FROM_WORK_TREE.contains(&word))
                 || CodeSetting::of(setting).is_some_and(|code| code.is_relative())
         }

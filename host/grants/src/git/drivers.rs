@@ -56,6 +56,10 @@ impl Drivers {
         self.used.iter().map(|driver| String::from_utf8_lossy(driver).into_owned())
     }
 
+    pub fn has_one_for_diffs_in_use(&self) -> bool {
+        self.used.iter().any(|driver| driver.starts_with(b"diff="))
+    }
+
     /// Fails if the repository has an unused driver of its own. In another place, it could meet attributes that switch that on.
     pub fn check_repository_can_move(&self) -> Verdict {
         match self.unused.intersection(&self.local).next() {

@@ -1,10 +1,12 @@
 //! Judges a change that bears on git's attributes. It must switch on no driver of the owner's, and give no filter to a hidden file.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use creel_core::path::GuestPath;
 use creel_grants::git::{
     Guarded, attributes_in, attributes_staged, changes_case_of_patterns, may_change_filter_of, moves_work_tree,
+    tracked_paths,
 };
 
 use super::error::Result;
@@ -33,7 +35,10 @@ impl Files {
                 self.check_filters_of_hidden_files(host, [old, new], asked)?;
                 self.check_drivers(host, [old, new], asked)
             }
-            Guarded::Index => self.check_staged_attributes(view, folder, [old, new], asked),
+            Guarded::Index => {
+                self.check_stages_no_option(folder, new, asked)?;
+                self.check_staged_attributes(view, folder, [old, new], asked)
+            }
             Guarded::Config
                 if changes_case_of_patterns(old, new) && !self.hidden_files_of_repository(folder)?.is_empty() =>
             {
@@ -61,6 +66,23 @@ impl Files {
         let mut drivers = self.drivers_of(&git_folders)?;
         drivers.note_use_in(old);
         drivers.check_none_is_switched_on(new).map_err(|reason| self.forbid(format_args!("write {asked}"), &reason))
+    }
+
+    /// Git gives a file's path to a command for diffs as it is, so `-o/any/file` would be an option.
+    fn check_stages_no_option(&self, git_folder: &Path, index: &[u8], asked: &GuestPath) -> Result {
+        let options_in = |index: &[u8]| -> BTreeSet<Vec<u8>> {
+            tracked_paths(index).into_iter().flatten().filter(|path| path.starts_with(b"-")).collect()
+        };
+        let mut options = options_in(index);
+        if !options.is_empty() {
+            options = &options - &options_in(&self.index_of(git_folder)?);
+        }
+        if options.is_empty() || !self.drivers_of(&[git_folder.into()])?.has_one_for_diffs_in_use() {
+            return Ok(());
+        }
+        let reason =
+            "it names a path that starts with -, which your command for diffs would take for an option; rename that";
+        Err(self.forbid(format_args!("write {asked}"), reason))
     }
 
     /// Attributes that the index `new` stages must be as harmless as those that a program may write.

@@ -85,6 +85,7 @@ fn a_program_cannot_switch_on_a_driver_that_the_repository_does_not_use() {
         "echo 'a filter=local' > .gitattributes",
         "git init -q inner; echo 'a filter=local' > inner/.gitattributes",
         "echo 'a diff=json' > .gitattributes",
+        "echo 'a diff=exif' > .gitattributes",
         "echo 'a filter=piped' > .gitattributes",
         "echo 'a neat' > .gitattributes",
         r#"printf '"a"diff=sh' > .gitattributes; printf 'ow\0' >> .gitattributes"#,
@@ -94,7 +95,10 @@ fn a_program_cannot_switch_on_a_driver_that_the_repository_does_not_use() {
     ] {
         session.exec(script).fails(&["which this repository does not use"]);
     }
-    works(&world, "echo 'a merge=ours diff=exif filter=tidy2' > .gitattributes; git add .gitattributes; commit b two");
+    works(
+        &world,
+        "echo 'a merge=ours diff=python filter=tidy2' > .gitattributes; git add .gitattributes; commit b two",
+    );
 }
 
 #[test]
@@ -144,4 +148,14 @@ fn a_checkout_replaces_attributes_that_have_a_filter_for_a_hidden_file_if_it_kee
         git commit -qam more";
     let outcome = with_an_edited_hidden_file(setup).exec("git switch -q main && cat .gitattributes");
     assert_eq!(outcome.ok(), "key filter=crypt\n");
+}
+
+#[test]
+fn no_staged_path_becomes_an_option_of_the_owners_command_for_diffs() {
+    let world = world();
+    outside(&world, "git init -q; git config --global diff.sorted.textconv sort; commit a one").ok();
+    works(&world, "commit ./-early one");
+    outside(&world, "commit .gitattributes '* diff=sorted'").ok();
+    works(&world, "commit b one");
+    world.exec("echo > ./-ovictim; git add ./-ovictim").fails(&["would take for an option"]);
 }
