@@ -11,6 +11,7 @@ use super::change::{Change, Changes};
 use super::destination::apply;
 use super::error::{Error, Result};
 use super::plan::Finish;
+use super::references::check_leaves_repositories_whole;
 use super::three_way::{Edits, is_object_that_stays, merge};
 use super::transaction::Transaction;
 use crate::disk::trail;
@@ -108,6 +109,8 @@ impl Merge<'_> {
         }
         edits.check_references(changes.by_path.keys(), time_of_making(draft))?;
         let mut edits = edits.finish()?;
+        // The locks of a config and an index are taken below.
+        check_leaves_repositories_whole(&edits, view, &["HEAD", "packed-refs"])?;
         let mut git_locks = Vec::new();
         for (host, Change { before, after }) in &mut edits {
             // A draft's files all belong to creel's user, which says nothing about whose they should be.

@@ -15,6 +15,7 @@ mod packed_references;
 mod patch;
 mod plan;
 mod prune;
+mod references;
 mod review;
 mod shallow;
 mod staging;

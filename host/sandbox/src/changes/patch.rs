@@ -157,7 +157,7 @@ fn object_id(version: &Version, bytes: &[u8]) -> String {
         return "0".repeat(40);
     }
     let id = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize();
-    id.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(id)
 }
 
 /// Each line is a letter for its length, and then each four bytes of the deflated content as five digits.

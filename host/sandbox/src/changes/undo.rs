@@ -16,6 +16,7 @@ use super::error::{Conflict, Error, Result};
 use super::history::{History, LoggedPart, PARTLY_UNDONE, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
 use super::plan::Finish;
+use super::references::check_leaves_repositories_whole;
 use super::shallow::check_keeps_needed_boundaries;
 use super::three_way::{Edits, Merged, is_object_that_stays, is_removal, merge};
 use super::transaction::{Placed, Transaction};
@@ -94,6 +95,7 @@ impl History {
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
         check_keeps_needed_boundaries(&edits)?;
+        check_leaves_repositories_whole(&edits, View::disk(), &["HEAD", "packed-refs", "config", "index"])?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
         let is_alone = except.is_empty() && !has_other_work_since(home, &parts)?;
         let since = if is_alone { Since::NothingElseHasChanged } else { Since::OthersHaveChangedFiles };

@@ -49,7 +49,7 @@ impl BlobSearch<'_> {
     fn look_among_loose(&mut self, view: View<'_>, objects: &Path) -> Result {
         let (files, asked, most_bytes) = (self.files, self.asked, self.kind.judged_bytes() as u64);
         self.judge_found(|id| {
-            let name: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+            let name = hex::encode(id);
             let Some((folder, rest)) = name.split_at_checked(2) else { return Ok(None) };
             let file = FileContent::at(view, &objects.join(folder).join(rest))?;
             let file = files.reader_of(&file);

@@ -189,3 +189,38 @@ fn a_shallow_fetch_is_undone_unless_somebody_has_built_on_it() {
     world.creel(&["undo", "--except", ".git/shallow"]).ok();
     outside(&world, "git gc -q; git log keep").ok();
 }
+
+#[test]
+fn an_undo_restores_a_branch_only_while_its_commit_is_there() {
+    let world = world();
+    outside(
+        &world,
+        "git init -q; commit a one; git switch -qc keep; commit a two; git switch -q main; git repack -adq",
+    )
+    .ok();
+    world.exec("git branch -D keep").ok();
+    world.creel(&["undo"]).ok();
+    world.exec("git branch -D keep").ok();
+    outside(&world, "git reflog expire --expire=all --all; git repack -adq; git prune").ok();
+    world.creel(&["undo"]).ends(1, &["refs/heads/keep: it would name a commit that the repository lacks"]);
+    outside(&world, "git log --all").ok();
+}
+
+#[test]
+fn an_undo_waits_for_the_owners_git_and_keeps_a_branch_that_the_owner_is_on() {
+    let world = world();
+    outside(&world, "git init -q").ok();
+    works(&world, "commit a one");
+    world.creel(&["undo"]).ok();
+    outside(&world, "commit a one").ok();
+    works(&world, "git branch side; echo > b; git add b");
+    for locked in ["index", "refs/heads/side"] {
+        world.write(&format!("ws/.git/{locked}.lock"), "");
+        world.creel(&["undo"]).ends(1, &[&format!("{locked}: git holds a lock on it")]);
+        std::fs::remove_file(world.path(&format!("ws/.git/{locked}.lock"))).unwrap();
+    }
+    outside(&world, "git worktree add -q ../tree side").ok();
+    world.creel(&["undo"]).ends(1, &["refs/heads/side: somebody else has checked this branch out"]);
+    outside(&world, "git worktree remove ../tree").ok();
+    world.creel(&["undo"]).ok();
+}

@@ -21,7 +21,7 @@ pub(super) use id::checksum;
 pub use inflate::Bytes;
 pub use loose::{check_loose_object, read_loose_blob};
 pub use pack::check_pack;
-pub use pack_index::check_index_size;
+pub use pack_index::{check_index_size, index_lists};
 pub use packed_blob::PackReader;
 pub use pairing::{check_are_a_pair, check_checksum};
 pub use tree::LfsConfigIds;
