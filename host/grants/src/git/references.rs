@@ -69,5 +69,5 @@ pub(super) fn check_replaces_nothing(kind: Guarded, host: &Path, old: &[u8], new
 }
 
 pub(super) fn refuse_autostash() -> Verdict {
-    Err("your next commit would check out what MERGE_AUTOSTASH names; use `git stash`, not `merge --autostash`".into())
+    Err("your next commit would check out what MERGE_AUTOSTASH names; use `git stash`, and merge or pull with --no-autostash".into())
 }

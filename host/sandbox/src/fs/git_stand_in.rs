@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::{GuestPath, within};
+use creel_grants::git::objects::blob_id;
 use creel_grants::git::{Guarded, Remembered, remembered_files};
 
 use super::files::{Files, HiddenInIndex};
@@ -35,9 +36,8 @@ impl Files {
         if *first != host {
             return Some(StandIn::Folder);
         }
-        // Git reads a file that is as new as its index, and one for which it has noted that by a size of 0. Having failed to, it
-        // would take the file for changed.
-        (file.size > 0 && i64::try_from(file.modified.as_secs()).ok()? < about.mtime()).then_some(StandIn::File(*file))
+        // Git reads a file that is as new as its index. Having failed to, it would take the file for changed.
+        (i64::try_from(file.modified.as_secs()).ok()? < about.mtime()).then_some(StandIn::File(*file))
     }
 
     /// Where the `.git` in `work_tree` leads, if there is one.
@@ -61,8 +61,14 @@ impl Files {
         let version = (work_tree.to_owned(), about.ino(), about.ctime(), about.ctime_nsec());
         let mut kept = self.last_index.lock();
         if kept.as_ref().is_none_or(|kept| kept.version != version) {
-            let tracked = remembered_files(&self.guarded_start(index, Guarded::Index).ok()?);
-            let by_host = tracked.into_iter().map(|(path, file)| (work_tree.join(path), file));
+            let content = self.guarded_start(index, Guarded::Index).ok()?;
+            // By a false size of 0, git notes that it must read a file.
+            let has_true_size = |file: &Remembered| {
+                let id = file.id_in(&content);
+                file.size > 0 || id == blob_id(id.len(), &[])
+            };
+            let tracked = remembered_files(&content).into_iter().filter(|(_, file)| has_true_size(file));
+            let by_host = tracked.map(|(path, file)| (work_tree.join(path), file));
             let files = Arc::new(by_host.filter(|(host, _)| !self.permit.may_read(host)).collect());
             *kept = Some(HiddenInIndex { version, files });
         }

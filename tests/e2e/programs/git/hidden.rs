@@ -260,3 +260,11 @@ fn a_tracked_hidden_file_does_not_look_changed_where_git_would_have_to_read_it()
     outside(&world, "git read-tree HEAD").ok();
     assert_eq!(world.exec("git status -s").ok(), "");
 }
+
+#[test]
+fn an_empty_hidden_file_that_is_tracked_does_not_stop_a_stash_or_a_reset() {
+    let world = super::world().defaults(json!({ "grants": { "hide": ["secrets"] } }));
+    outside(&world, "git init -q; mkdir secrets; touch -d 2020-01-01 secrets/.gitkeep; git add .; commit a one").ok();
+    let script = "echo two > a; git stash -q; git stash pop -q; git reset -q --hard; cat a";
+    assert_eq!(world.exec(&format!("{PRELUDE}{script}")).ok(), "one\n");
+}
