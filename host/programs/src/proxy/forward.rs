@@ -40,7 +40,7 @@ pub async fn forward(client: &Client, origin: Option<&Origin>, request: Request<
         Err(reason) => return explain(&refuse(client, format!("{} {}", head.method, head.uri), reason)),
     };
     let tried = format!("{} {}", head.method, head.uri);
-    if head.headers.contains_key(UPGRADE) {
+    if head.headers.get_all(UPGRADE).iter().any(|protocol| !is_optional_upgrade(protocol.as_bytes())) {
         let reason = "programs can send only plain HTTP requests, and this asks for an Upgrade, such as to a WebSocket";
         return explain(&refuse(client, tried, reason));
     }
@@ -96,6 +96,11 @@ fn destination(origin: Option<&Origin>, head: &http::request::Parts) -> Result<U
     let path = path.ok_or("a request's path must start with /")?;
     let uri = Uri::builder().scheme(scheme.clone()).authority(authority.clone()).path_and_query(path.clone());
     uri.build().map_err(|_| "its URL is malformed")
+}
+
+/// A client that offers these, as cargo does, goes on in HTTP/1.1 if the offer is dropped.
+fn is_optional_upgrade(protocol: &[u8]) -> bool {
+    protocol == b"h2c" || protocol.starts_with(b"TLS/")
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -321,8 +321,13 @@ fn attach(name: &str, secret: &Secret, url: &mut Url, headers: &mut HeaderMap) -
                 .map_err(|why| unusable(&why))?;
         }
         Placement::Query(parameter) => {
-            let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != parameter).collect();
-            url.query_pairs_mut().clear().extend_pairs(others).append_pair(parameter, &value);
+            // The others keep their spelling, since a server may tell one from another.
+            let is_another = |pair: &&str| {
+                url::form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(key, _)| key != *parameter)
+            };
+            let others = Vec::from_iter(url.query().unwrap_or_default().split('&').filter(is_another)).join("&");
+            url.set_query(Some(&others));
+            url.query_pairs_mut().append_pair(parameter, &value);
         }
     }
     Ok(())

@@ -141,3 +141,23 @@ async fn a_refusal_of_the_machines_loopback_says_how_to_reach_the_sandboxs_own()
         assert_eq!(world.notes().contains("connect directly"), is_told, "{host}");
     }
 }
+
+#[tokio::test]
+async fn an_offer_of_http_2_is_dropped_and_the_request_goes_on() {
+    let world = World::new().await;
+    let offer = "connection: Upgrade, HTTP2-Settings\r\nupgrade: h2c\r\nhttp2-settings: AAMAAABk";
+    let _client = world.send(&format!("GET {} HTTP/1.1\r\n{offer}\r\n\r\n", world.url("/"))).await;
+    lacks(&world.answer(OK).await.to_lowercase(), &["upgrade", "http2"]);
+}
+
+#[tokio::test]
+async fn a_secret_in_the_query_leaves_the_rest_of_it_as_it_was() {
+    let world = World::with(Bounds::default(), |config| {
+        let site = grants(config)["net"][0].clone();
+        config["secrets"] = json!({ "api": { "value": TOKEN, "sendTo": site, "query": "key" } });
+        grants(config)["secrets"] = json!(["api"]);
+    })
+    .await;
+    let _client = world.get("/?flag&k%65y=mine&a=%E9%FF&b=x%20y").await;
+    holds(&world.answer(OK).await, &[&format!("GET /?flag&a=%E9%FF&b=x%20y&key={TOKEN} ")]);
+}
