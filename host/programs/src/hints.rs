@@ -36,7 +36,8 @@ const HINTS: [(&[&str], &str); 6] = [
     ),
     (&["Bad system call", "Function not implemented", "ENOSYS"], NO_SUCH_CALL),
 ];
-const NO_SUCH_CALL: &str = "the sandbox runs no 32-bit program, and has no memfd_create, io_uring or message queues";
+const NO_SUCH_CALL: &str =
+    "the sandbox runs no 32-bit program, and has no memfd_create, io_uring or System V message queues";
 /// How a shell reports a process that the filter has killed, with `SIGSYS`.
 const KILLED_BY_FILTER: i32 = 128 + libc::SIGSYS;
 

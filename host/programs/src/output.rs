@@ -22,6 +22,15 @@ impl Output {
         self.length
     }
 
+    /// The length without a last character of which more is to come. Each look at a running program is turned into text by itself.
+    pub fn length_in_whole_characters(&self) -> u64 {
+        let end = self.last(3);
+        let is_unfinished = |count: &usize| {
+            std::str::from_utf8(&end[end.len() - count..]).is_err_and(|error| error.error_len().is_none())
+        };
+        self.length - (1..=end.len()).find(is_unfinished).unwrap_or(0) as u64
+    }
+
     /// Output that does not fit in memory goes to a temporary file in `folder`.
     pub fn append(&mut self, bytes: &[u8], folder: &Path) -> io::Result<()> {
         let (in_memory, beyond) = bytes.split_at(bytes.len().min(MAX_BYTES_IN_MEMORY - self.start.len()));
@@ -60,6 +69,15 @@ impl Output {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_unfinished_character_is_left_out() {
+        for (bytes, length) in [(&b"a\xc3"[..], 1), (b"a\xf0\x9f\xa6", 1), (b"a\xc3\xa9", 3), (b"a\xff", 2), (b"", 0)] {
+            let mut output = Output::default();
+            output.append(bytes, Path::new("")).unwrap();
+            assert_eq!(output.length_in_whole_characters(), length, "{bytes:?}");
+        }
+    }
 
     #[test]
     fn any_part_reads_back_across_memory_and_disk() {

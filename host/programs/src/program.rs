@@ -109,7 +109,9 @@ impl Program {
         let ending = self.ending.borrow().clone();
         let [(stdout_bytes, stdout_read), (stderr_bytes, stderr_read)] = self.outputs.each_ref().map(|output| {
             let output = output.lock();
-            (output.length(), output.read_up_to)
+            let is_still_printing = self.kind == Kind::Background && ending.is_none();
+            let length = if is_still_printing { output.length_in_whole_characters() } else { output.length() };
+            (length.max(output.read_up_to), output.read_up_to)
         });
         let (exit_code, stopped) = match &ending {
             Some((Ending::Exited(code), _)) => (Some(*code), None),
