@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use creel_core::config::{Account, Agent, ChatAccess, Config, DmPolicy, DmScope};
+use creel_core::config::{Account, Agent, ChatAccess, Config, DmPolicy, DmScope, Placement};
 use creel_core::rules::{ToolPattern, ToolPolicy};
 use creel_core::text;
 use creel_runtime::internal::{Models, Skills};
@@ -73,11 +73,36 @@ fn agent_warnings(registry: &Registry, agent: &Agent) -> Vec<String> {
     for name in agent.grants.plugins.keys().filter(|name| plugins.named(name).is_none()) {
         warnings.push(format!("grants.plugins.{name} is for a plugin that is not installed"));
     }
+    warnings.extend(competing_secrets(config, agent));
     warnings.extend(skill_warnings(&registry.setup, agent));
     if agent.budget.usd.is_some() {
         for name in agent.model.iter().chain(&agent.subagents.model).flat_map(|choice| &choice.0) {
             if creel_models::Model::find(config, name).is_ok_and(|model| model.price().is_none()) {
                 warnings.push(format!("budget.usd will refuse {name}, which has no `cost`"));
+            }
+        }
+    }
+    warnings
+}
+
+/// Secrets are added in the order of their names, so the last of two in one header or parameter replaces the first.
+fn competing_secrets(config: &Config, agent: &Agent) -> Vec<String> {
+    let place = |name: &String| {
+        let secret = config.secrets.get(name)?;
+        let placement = match &secret.placement {
+            Placement::Header(header) => Placement::Header(header.to_ascii_lowercase()),
+            query => query.clone(),
+        };
+        Some((&secret.send_to, placement))
+    };
+    let mut warnings = Vec::new();
+    for first in &agent.grants.secrets {
+        for last in agent.grants.secrets.iter().filter(|last| last.name > first.name) {
+            let serve_one_tool =
+                first.plugin.as_ref().is_none_or(|plugin| last.plugin.is_none() || last.is_for(plugin));
+            if serve_one_tool && place(&first.name) == place(&last.name) {
+                let [first, last] = [&first.name, &last.name];
+                warnings.push(format!("the secrets {first} and {last} take the same place in a request, so only {last} is sent; revoke one"));
             }
         }
     }

@@ -321,3 +321,30 @@ fn explain_and_check_say_where_a_program_gets_the_sandboxs_own_file() {
         assert_eq!(warnings(&other).contains("the sandbox's own files"), !is_seen, "{guest}");
     }
 }
+
+#[test]
+fn check_warns_of_a_writable_folder_on_the_owners_path() {
+    let mut world = World::new().programs(&["*"]);
+    world.env.push(("PATH", format!("{}:/usr/bin:/bin", world.host("ws/.venv/bin"))));
+    holds(&warnings(&world), &[".venv/bin is on your PATH"]);
+    assert_eq!(warnings(&world.defaults(json!({ "grants": { "readOnly": [".venv"] } }))), "");
+}
+
+#[test]
+fn a_stock_password_in_grants_env_is_not_masked() {
+    let env = json!({ "POSTGRES_PASSWORD": "postgres", "DB_PASSWORD": "Postgres7" });
+    let world = World::new().programs(&["*"]).defaults(json!({ "grants": { "env": env } }));
+    assert_eq!(world.exec("echo postgresql $DB_PASSWORD").ok(), "postgresql [secret]\n");
+}
+
+#[test]
+fn check_warns_of_two_secrets_that_take_the_same_place() {
+    let secret = |header| json!({ "value": "marker-0123456789", "sendTo": "https://a.test", "header": header });
+    let secrets =
+        json!({ "read": secret("Authorization"), "write": secret("authorization"), "other": secret("X-Key") });
+    let world = World::new().config(json!({ "secrets": secrets }));
+    let granting = |world: World, names| world.defaults(json!({ "grants": { "secrets": names } }));
+    let world = granting(world, ["read", "other"]);
+    assert!(!warnings(&world).contains("same place"));
+    holds(&warnings(&granting(world, ["read", "write"])), &["read and write", "only write is sent"]);
+}

@@ -1,7 +1,7 @@
 //! What the repositories in an agent's mounts give away, which no verdict on a file can prevent.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use creel_core::path::GuestPath;
 use creel_core::text;
@@ -23,6 +23,7 @@ pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
     let mounts = own.mounts().iter().filter(|mount| !mount.kind.is_scratch());
     let repositories: BTreeSet<Repository> = mounts.flat_map(|mount| Repository::around(&mount.host)).collect();
     let mut warnings = Vec::from_iter(own.why_any_file_could_be_a_hook());
+    warnings.extend(writable_folder_on_path(own));
     for repository in &repositories {
         warnings.extend(tracked_secrets(repository, subagents));
         warnings.extend(writable_code(repository, own));
@@ -30,6 +31,17 @@ pub(super) fn warnings(own: &Permit, subagents: &Permit) -> Vec<String> {
         warnings.extend(hook_manager(repository, own).or_else(|| commands_in_work_tree(repository, own)));
     }
     warnings
+}
+
+/// As while a venv in the workspace is active. creel's own `PATH` is taken for that of the owner's shell.
+fn writable_folder_on_path(permit: &Permit) -> Option<String> {
+    let folders = std::env::var_os("PATH")?;
+    let is_writable = |folder: &PathBuf| folder.is_absolute() && if_writable(permit, &folder.join("git")).is_some();
+    let folder = std::env::split_paths(&folders).find(is_writable)?;
+    Some(format!(
+        "{} is on your PATH, and a program can put its own `git` or any other command there. Take it off your PATH",
+        folder.display()
+    ))
 }
 
 fn tracked_secrets(repository: &Repository, permit: &Permit) -> Option<String> {
