@@ -39,7 +39,7 @@ pub(crate) fn follow_as_a_program(permit: &Permit, path: &Path) -> Result<GuestP
     Ok(reached)
 }
 
-/// The target of a link in a system folder, or of one of the two by which a program that starts in the workspace finds its own folders.
+/// The target of a link in a system folder, or of `/proc/self/root` or `/proc/self/cwd` for a program that starts in the workspace.
 fn link_outside_the_mounts(permit: &Permit, path: &GuestPath) -> Option<PathBuf> {
     let is_the_systems = || {
         is_in_system_folder(path.as_path())

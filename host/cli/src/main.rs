@@ -12,6 +12,7 @@ mod closing;
 mod cluster;
 mod config;
 mod cron;
+mod ending;
 mod explain;
 mod import;
 mod init;
@@ -42,18 +43,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 use creel_admin::{Admin, Tracer};
 use creel_runtime::{Error, Options, Runtime};
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::SignalKind;
 
 use crate::closing::Closing;
+use crate::ending::{Ending, shut_down};
 use crate::json_log::JsonLog;
 use crate::outcome::{Result, exit, exit_for};
 use crate::output::note;
-
-/// How long a command may take to notice a signal. It does so at once, unless it is blocked, as in reading its input.
-const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
-const TIME_TO_RECORD: Duration = Duration::from_millis(500);
 
 /// glibc's allocator leaves more memory resident when thousands of subagents wait.
 #[global_allocator]
@@ -189,32 +186,6 @@ fn main() -> ExitCode {
     })
 }
 
-enum Ending {
-    Finished(ExitCode),
-    /// With the command that was cut off. Dropping that ends its programs.
-    Signalled(ExitCode, LocalBoxFuture<'static, Result>),
-}
-
-/// A call that is cut off writes its audit record as its task is dropped, so that is waited for.
-fn shut_down(threads: tokio::runtime::Runtime, ending: Result<Ending>) -> Result {
-    if let Ok(Ending::Finished(code)) = ending {
-        // A compilation that nobody waits for any more must not delay the exit.
-        threads.shutdown_background();
-        return Ok(code);
-    }
-    let handle = threads.handle().clone();
-    // The turns go first. One that saw its program end would go on with its next step.
-    threads.shutdown_timeout(TIME_TO_RECORD);
-    let _context = handle.enter();
-    ending.map(|ending| match ending {
-        Ending::Finished(code) => code,
-        Ending::Signalled(code, command) => {
-            drop(command);
-            code
-        }
-    })
-}
-
 async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
     // A command that needs the home says so itself, if there is none.
     if let Ok((home, _)) = options.places() {
@@ -230,8 +201,8 @@ async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
         _ => None,
     };
     let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
-    let (signals, patience) = ending_signals(&command);
-    let signalled = signals::exit_at(&signals, patience, closing.clone())?;
+    let (signals, time_to_notice) = ending_signals(&command);
+    let signalled = signals::exit_at(&signals, time_to_notice, closing.clone())?;
     let mut work = dispatch(command, options.tracing(tracer)).boxed_local();
     let ending = tokio::select! {
         biased;
@@ -242,14 +213,14 @@ async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
     ending
 }
 
-/// The signals for which `command` has no use of its own, and how long it has to notice one. Only one that runs calls needs to.
+/// The signals that end `command`, and its time to notice one. Only a command that runs calls needs that time.
 fn ending_signals(command: &Command) -> (Vec<SignalKind>, Duration) {
     let [terminate, hangup] = [SignalKind::terminate(), SignalKind::hangup()];
     match command {
         Command::Serve(_) => (Vec::new(), Duration::ZERO),
-        Command::Mcp(_) => (vec![terminate, hangup, SignalKind::interrupt()], TIME_TO_NOTICE),
+        Command::Mcp(_) => (vec![terminate, hangup, SignalKind::interrupt()], signals::TIME_TO_NOTICE),
         Command::Run(_) | Command::Chat(_) | Command::Call(_) | Command::Resume | Command::Cron(cron::Cron::Run(_)) => {
-            (vec![terminate, hangup], TIME_TO_NOTICE)
+            (vec![terminate, hangup], signals::TIME_TO_NOTICE)
         }
         _ => (vec![terminate], Duration::ZERO),
     }

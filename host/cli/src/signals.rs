@@ -11,7 +11,10 @@ use tokio::sync::oneshot;
 use crate::closing::Closing;
 use crate::outcome::Result;
 
-/// Resolves at the first of `signals`, to what a shell reports of a process which that signal has ended.
+/// A command notices a signal at once, unless it is blocked, as in reading its input.
+pub const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
+
+/// Waits for the first of `signals`, and gives its exit code: 128 plus its number. An ignored signal is skipped, apart from SIGTERM.
 pub fn first_of(signals: &[SignalKind]) -> Result<impl Future<Output = u8> + use<>> {
     let arrivals = FuturesUnordered::new();
     for kind in signals.iter().copied().filter(|kind| *kind == SignalKind::terminate() || !is_ignored(*kind)) {
@@ -22,14 +25,14 @@ pub fn first_of(signals: &[SignalKind]) -> Result<impl Future<Output = u8> + use
     Ok(arrivals.chain(futures::stream::pending()).into_future().map(|(code, _)| code.unwrap_or_default()))
 }
 
-/// Ends the process at the first of `signals`. The result gets the exit code `patience` earlier, so that the command can end in order.
-pub fn exit_at(signals: &[SignalKind], patience: Duration, closing: Closing) -> Result<oneshot::Receiver<u8>> {
+/// At the first of `signals`, sends the exit code to the returned receiver, waits `time_to_notice`, and exits. With no time, it only exits.
+pub fn exit_at(signals: &[SignalKind], time_to_notice: Duration, closing: Closing) -> Result<oneshot::Receiver<u8>> {
     let (arrival, (warning, warned)) = (first_of(signals)?, oneshot::channel());
     tokio::spawn(async move {
         let code = arrival.await;
-        if !patience.is_zero() {
+        if !time_to_notice.is_zero() {
             let _ = warning.send(code);
-            tokio::time::sleep(patience).await;
+            tokio::time::sleep(time_to_notice).await;
         }
         closing.close().await;
         std::process::exit(code.into());
@@ -37,7 +40,7 @@ pub fn exit_at(signals: &[SignalKind], patience: Duration, closing: Closing) -> 
     Ok(warned)
 }
 
-/// Whether creel was started to ignore the signal, as by `nohup`. Listening would undo that. Only Linux tells it in this way.
+/// Whether creel was started with the signal ignored, as by `nohup`. Listening would undo that. True if `/proc` cannot tell.
 fn is_ignored(kind: SignalKind) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());

@@ -120,7 +120,7 @@ impl Namespaces {
             self.enter_user_namespace()?;
             let fuse = open_fuse()?;
             self.enter_the_rest(&self.mounts)?;
-            // A container may have `/proc/sys` read-only. Only those ports then stay closed.
+            // This fails where a container has `/proc/sys` read-only. Ports below 1024 then stay closed.
             let _ = open_low_ports();
             mount_view(&fuse)?;
             Ok(Handles { fuse, memory: mount_memory(as_c_text(memory_options.as_bytes())?)?, proxy: listen()?.into() })

@@ -146,12 +146,8 @@ impl<'a> Recording<'a> {
         }
         let explained = effects.refusals.iter().take(SHOWN_REFUSALS).map(ToString::to_string);
         let unshown = effects.refusals.len().saturating_sub(SHOWN_REFUSALS);
-        let more = (unshown > 0).then(|| {
-            format!(
-                "and {}{unshown} more, which `creel audit` lists",
-                if effects.dropped > 0 { "at least " } else { "" }
-            )
-        });
+        let at_least = if effects.dropped > 0 { "at least " } else { "" };
+        let more = (unshown > 0).then(|| format!("and {at_least}{unshown} more, which `creel audit` lists"));
         // The tool may have ended on the same words.
         let last_words = match output.content.last() {
             Some(Content::Text { text }) => text.trim_end_matches([']', '\n']),

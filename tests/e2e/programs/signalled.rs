@@ -38,7 +38,7 @@ fn a_call_and_a_run_keep_their_records() {
 }
 
 #[test]
-fn an_mcp_session_keeps_those_of_its_background_programs_too() {
+fn an_mcp_session_keeps_the_records_of_its_background_programs() {
     for signal in [Signal::TERM, Signal::HUP] {
         let world = World::new().programs(&["*"]);
         let mut session = world.session(&[]);

@@ -15,7 +15,7 @@ use fuser::INodeNo;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, ReadFlags};
 
-use super::announce::News;
+use super::file_events::FileEvents;
 use super::nodes::{NodeId, Stamp};
 use super::state::State;
 
@@ -70,15 +70,15 @@ impl State {
                 self.drop_name(folder, &name);
             }
         }
-        let mut news = (!self.seats.are_all_free()).then(News::default);
+        let mut events = (!self.seats.are_all_free()).then(FileEvents::default);
         for (folder, name) in changes.names {
-            self.recheck(folder, &name, true, news.as_mut());
+            self.recheck(folder, &name, true, events.as_mut());
         }
         for folder in changes.folders {
             self.drop_content(folder);
         }
         drop(alone);
-        self.announcer.announce(news.unwrap_or_default());
+        self.event_raiser.raise(events.unwrap_or_default());
     }
 
     /// Looks at the roots of the session's mounts, and wherever the machine has mounted or unmounted something.
@@ -191,12 +191,12 @@ impl State {
 
     /// Invalidates what is stale about a name. The name itself is dropped only if it no longer leads to the same file,
     /// because a program that runs from a dropped name would take its file for deleted.
-    fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool, mut news: Option<&mut News>) {
+    fn recheck(&self, folder: NodeId, name: &OsStr, is_reported: bool, mut events: Option<&mut FileEvents>) {
         let mut pending = vec![(folder, name.to_owned())];
         while let Some((folder, name)) = pending.pop() {
             let stale = self.compare(folder, &name, is_reported);
-            if let Some(news) = news.as_deref_mut() {
-                self.add_to_news(news, folder, &name, &stale);
+            if let Some(events) = events.as_deref_mut() {
+                self.add_events(events, folder, &name, &stale);
             }
             match stale {
                 Stale::Nothing => {}
@@ -210,23 +210,23 @@ impl State {
         }
     }
 
-    fn add_to_news(&self, news: &mut News, folder: NodeId, name: &OsStr, stale: &Stale) {
+    fn add_events(&self, events: &mut FileEvents, folder: NodeId, name: &OsStr, stale: &Stale) {
         if matches!(stale, Stale::Nothing | Stale::Folder(..)) {
             return;
         }
         let Ok(path) = self.path_in(folder, name) else { return };
         if matches!(stale, Stale::OldName) {
-            self.announcer.add_old_file(news, &path);
+            self.event_raiser.add_old_file(events, &path);
         }
-        // A hidden name has no metadata. What is in a folder is announced by its own name.
+        // A hidden name has no metadata. What is in a folder gets an event of its own.
         let Some(found) = self.metadata_at(&path) else { return };
         if found.is_dir() {
             if matches!(stale, Stale::Content(_)) {
                 return;
             }
-            news.add_new_folder(&path);
+            events.add_new_folder(&path);
         }
-        news.add(&path);
+        events.add(&path);
     }
 
     fn compare(&self, folder: NodeId, name: &OsStr, is_reported: bool) -> Stale {

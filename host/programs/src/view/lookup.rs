@@ -164,7 +164,7 @@ impl State {
     }
 
     /// The kernel raises an event only if it is given attributes, also for a file that has gone.
-    pub fn attributes_for_announcement(&self, node: NodeId) -> Result<(FileAttr, Duration)> {
+    pub fn attributes_for_event(&self, node: NodeId) -> Result<(FileAttr, Duration)> {
         match self.attributes(node) {
             Err(Errno::ESTALE) => {
                 let identity = self.nodes.lock().get(node).and_then(|node| node.identity).ok_or(Errno::ESTALE)?;

@@ -4,11 +4,11 @@
 //! The kernel may cache names, attributes, listings and pages for a long time, so `coherence` invalidates them when
 //! they change on the host. An `open` is never cached, so each one in a mount is judged and recorded.
 
-mod announce;
 mod attributes;
 mod byte_ranges;
 mod changes;
 mod coherence;
+mod file_events;
 mod handles;
 mod listing;
 mod locks;
@@ -33,7 +33,7 @@ use creel_sandbox::Footprint;
 use creel_sandbox::fs::Files;
 use fuser::{Config, Session, SessionACL};
 
-use self::announce::Announcer;
+use self::file_events::EventRaiser;
 use self::mirror::Mirror;
 use self::seats::Seat;
 use self::server::Server;
@@ -65,7 +65,7 @@ impl View {
         let mirror = Mirror::new(mirrored, &terms.permit);
         // The kernel caches lookups and listings for all programs alike, so they belong to no account.
         let lookup_files = Files::new(terms.permit.clone(), terms.claims.clone(), Footprint::default());
-        let state = Arc::new(State::new(lookup_files, system, mirror, Announcer::new(Arc::downgrade(namespaces))));
+        let state = Arc::new(State::new(lookup_files, system, mirror, EventRaiser::new(Arc::downgrade(namespaces))));
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
         // The kernel admits only the compartment's one user to the mount.

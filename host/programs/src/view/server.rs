@@ -115,7 +115,7 @@ impl Filesystem for Server {
     }
 
     fn lookup(&self, request: &Request, folder: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        if self.0.announcer.is_making_a_folder(request.pid()) {
+        if self.0.event_raiser.is_making_a_folder(request.pid()) {
             return reply.error(Errno::ENOENT);
         }
         self.with_names(|state| match state.look_up(request.pid(), folder.0, name).transpose() {
@@ -152,8 +152,8 @@ impl Filesystem for Server {
         _: bool,
         reply: ReplyAttr,
     ) {
-        if self.0.announcer.has_pid(request.pid()) {
-            return self.with_names(|state| answer_attributes(reply, state.attributes_for_announcement(node.0)));
+        if self.0.event_raiser.has_pid(request.pid()) {
+            return self.with_names(|state| answer_attributes(reply, state.attributes_for_event(node.0)));
         }
         if [user, group].into_iter().flatten().any(|id| id != OWNER) {
             return reply.error(Errno::EPERM);
@@ -193,7 +193,7 @@ impl Filesystem for Server {
     }
 
     fn mkdir(&self, request: &Request, folder: INodeNo, name: &OsStr, mode: u32, _: u32, _: Owner, reply: ReplyEntry) {
-        if self.0.announcer.has_pid(request.pid()) {
+        if self.0.event_raiser.has_pid(request.pid()) {
             return self.with_names(|state| answer_entry(reply, state.entry(folder.0, name)));
         }
         self.with_names(|state| answer_entry(reply, state.make_folder(request.pid(), folder.0, name, mode)));

@@ -15,12 +15,12 @@ use super::byte_ranges::{Range, reopen, try_lock};
 use super::nodes::NodeId;
 use super::open_file::Handle;
 
-/// SQLite's source calls it the dead man's switch.
+/// The byte of `NAME-shm` that each user of the database locks. SQLite's source calls it the dead man's switch.
 const IN_USE: u64 = 128;
-/// SQLite locks nothing past the byte above.
+/// The byte that a compartment's programs lock in place of `IN_USE`. SQLite itself never locks it.
 const IN_USE_HERE: u64 = 1 << 40;
 
-/// It holds the exclusive lock for as long as it lives.
+/// The open file that holds the compartment's exclusive lock on `IN_USE`.
 pub(super) type Reservation = Arc<std::fs::File>;
 
 #[derive(Default)]

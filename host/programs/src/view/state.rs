@@ -13,7 +13,7 @@ use fuser::{Errno, Notifier};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustix::fs::inotify::{self, CreateFlags};
 
-use super::announce::Announcer;
+use super::file_events::EventRaiser;
 use super::locks::Locks;
 use super::mirror::Mirror;
 use super::nodes::{NodeId, Nodes};
@@ -47,13 +47,13 @@ pub(super) struct State {
     /// The machine's mounts, as the kernel's caches know them. Inotify does not report a new one.
     pub mount_table: Mutex<MountTable>,
     pub notifier: OnceLock<Notifier>,
-    pub announcer: Announcer,
+    pub event_raiser: EventRaiser,
     /// Held from reading the host's changes until the kernel has been told of them.
     pub catching_up: Mutex<()>,
 }
 
 impl State {
-    pub fn new(lookup_files: Files, system: SystemFiles, mirror: Mirror, announcer: Announcer) -> Self {
+    pub fn new(lookup_files: Files, system: SystemFiles, mirror: Mirror, event_raiser: EventRaiser) -> Self {
         let is_in_draft = !lookup_files.permit().drafts().is_empty();
         Self {
             lookup_files: Mutex::new(Arc::new(lookup_files)),
@@ -70,7 +70,7 @@ impl State {
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
             mount_table: Mutex::new(MountTable::now()),
             notifier: OnceLock::new(),
-            announcer,
+            event_raiser,
             catching_up: Mutex::default(),
         }
     }

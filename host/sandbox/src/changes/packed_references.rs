@@ -37,16 +37,16 @@ pub(super) fn packed_by_others<'a>(
     Ok(packed)
 }
 
-/// Each line that lists one is an id, a space and the name.
 fn names_in(view: View<'_>, list: &Path, since: i64) -> io::Result<HashSet<Vec<u8>>> {
     let version = view.version(list)?;
     if version.kind() != Kind::File || version.stamp.is_some_and(|stamp| stamp.modified < since) {
         return Ok(HashSet::new());
     }
     let text = version.start(Guarded::PackedReferences.judged_bytes() as u64)?;
-    Ok(text
-        .split(|byte| *byte == b'\n')
-        .filter_map(|line| line.splitn(2, |byte| *byte == b' ').nth(1))
-        .map(Vec::from)
-        .collect())
+    Ok(listed_names(&text).map(Vec::from).collect())
+}
+
+/// Each line of `packed-refs` that lists a reference is an id, a space and the name.
+pub(super) fn listed_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n').filter_map(|line| line.splitn(2, |byte| *byte == b' ').nth(1))
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sha1::{Digest, Sha1};
+use creel_grants::git::objects::blob_id;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
 use super::change::Change;
@@ -156,8 +156,7 @@ fn object_id(version: &Version, bytes: &[u8]) -> String {
     if version.stamp.is_none() {
         return "0".repeat(40);
     }
-    let id = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize();
-    hex::encode(id)
+    hex::encode(blob_id(20, bytes))
 }
 
 /// Each line is a letter for its length, and then each four bytes of the deflated content as five digits.

@@ -10,6 +10,7 @@ use creel_grants::git::{Guarded, is_in_git_folder};
 
 use super::change::ByPath;
 use super::error::{Conflict, Error, Result};
+use super::packed_references::listed_names;
 use crate::layers::{Kind, Version, View};
 
 const IS_LOCKED: &str =
@@ -17,23 +18,23 @@ const IS_LOCKED: &str =
 const IS_PRUNED: &str = "it would name a commit that the repository lacks, as after `git gc` has pruned one";
 const IS_CHECKED_OUT: &str = "somebody else has checked this branch out, and it would be removed";
 
-/// `lockable` names the files beside references on which git must hold no lock.
+/// `lockable` names the files, other than references, that are a conflict while git has them locked.
 pub(super) fn check_leaves_repositories_whole(edits: &ByPath, destination: View<'_>, lockable: &[&str]) -> Result {
-    let outcome = Outcome { edits, destination };
+    let files = FilesAfterEdits { edits, destination };
     let mut conflicts = Vec::new();
     for host in edits.keys().filter(|host| is_in_git_folder(host)) {
-        conflicts.extend(outcome.objection_to(host, lockable)?.map(|reason| Conflict { host: host.clone(), reason }));
+        conflicts.extend(files.objection_to(host, lockable)?.map(|reason| Conflict { host: host.clone(), reason }));
     }
     if conflicts.is_empty() { Ok(()) } else { Err(Error::Conflicts(conflicts)) }
 }
 
 /// The files as they will be once the edits are made.
-struct Outcome<'a> {
+struct FilesAfterEdits<'a> {
     edits: &'a ByPath,
     destination: View<'a>,
 }
 
-impl Outcome<'_> {
+impl FilesAfterEdits<'_> {
     fn objection_to(&self, host: &Path, lockable: &[&str]) -> io::Result<Option<&'static str>> {
         let repository = self.repository_of_reference(host)?;
         let is_lockable = repository.is_some() || lockable.iter().any(|name| host.ends_with(name));
@@ -58,7 +59,8 @@ impl Outcome<'_> {
         Ok(None)
     }
 
-    /// A `HEAD` that the edits' own author has set or used is among the edits, or its log is.
+    /// Whether a work tree of somebody else's is on `branch`, and no packed copy of that remains. The author's own work trees have their
+    /// `HEAD` or its log among the edits.
     fn is_checked_out_by_another(&self, repository: &Path, branch: &Path) -> io::Result<bool> {
         let name = branch.strip_prefix(repository).unwrap_or(branch).as_os_str().as_encoded_bytes();
         let work_trees = repository.join("worktrees");
@@ -70,8 +72,7 @@ impl Outcome<'_> {
                 && self.destination.stat(&log)?.is_some();
             if is_anothers && self.start_of(&head, Guarded::Head)?.trim_ascii_end() == [b"ref: ", name].concat() {
                 let packed = self.start_of(&repository.join("packed-refs"), Guarded::PackedReferences)?;
-                let line_end = [b" ", name].concat();
-                return Ok(!packed.split(|byte| *byte == b'\n').any(|line| line.ends_with(&line_end)));
+                return Ok(listed_names(&packed).all(|listed| listed != name));
             }
         }
         Ok(false)
@@ -106,7 +107,7 @@ impl Outcome<'_> {
         if file.kind() == Kind::File { file.start(kind.judged_bytes() as u64) } else { Ok(Vec::new()) }
     }
 
-    /// With those that the edits remove.
+    /// The names in `folder` before or after the edits.
     fn names_in(&self, folder: &Path) -> io::Result<BTreeSet<OsString>> {
         let edited =
             self.edits.range(folder.to_owned()..).map(|(host, _)| host).take_while(|host| host.starts_with(folder));

@@ -85,7 +85,7 @@ impl File {
     }
 
     /// Takes up to `bytes` of the unfilled ones, and returns how many that was.
-    pub(super) fn fill(&self, bytes: u64) -> u64 {
+    pub(super) fn take_unfilled(&self, bytes: u64) -> u64 {
         let mut unfilled = self.unfilled.lock();
         let filled = bytes.min(*unfilled);
         *unfilled -= filled;

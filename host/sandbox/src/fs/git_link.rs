@@ -15,7 +15,7 @@ use creel_grants::git::{is_in_git_folder, is_repository};
 use super::error::Result;
 use super::files::Files;
 use super::inspect::Inspection;
-use super::installed_program::is_installed_file;
+use super::installed::is_installed_file;
 use crate::disk::{DISK, trail};
 
 const TO_A_REPOSITORY: &str =

@@ -52,7 +52,7 @@ impl Files {
         Ok((!replaced.is_empty()).then_some(index))
     }
 
-    /// A work tree that a program has linked is named by its path in the sandbox.
+    /// The work trees of `git_folder` that lie in a mount. One that a program has linked is named there by its path in the sandbox.
     fn work_trees_for_programs(&self, git_folder: &Path) -> Result<Vec<PathBuf>> {
         let mut trees = self.named_work_trees(git_folder)?;
         let link = self.guarded_start(&git_folder.join("gitdir"), Guarded::WorkTreeLink)?;
@@ -93,7 +93,7 @@ impl Files {
         Ok(changed)
     }
 
-    /// False if that is not known.
+    /// Whether the file's content has the blob id `id`. False if it cannot be read within the limits.
     fn has_id(&self, host: &Path, found: &Metadata, id: &[u8], ids: &BlobIds, bytes_left: &mut u64) -> bool {
         let version = [found.dev(), found.ino(), found.ctime() as u64, found.ctime_nsec() as u64];
         if let Some(known) = ids.0.lock().get(&version) {

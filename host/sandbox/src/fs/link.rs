@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use super::error::Result;
 use super::files::Files;
 use super::guarded_content::JudgedContent;
-use super::installed_program::is_installed_file;
+use super::installed::is_installed_file;
 use super::resolve::{Location, is_plain_target};
 use crate::layers::trail_for;
 

@@ -25,10 +25,10 @@ impl Files {
     pub fn write_at(&self, file: &File, bytes: &[u8], offset: Option<u64>) -> Result {
         self.change(file, Edit::Write { bytes, offset }, |status, size| {
             let (start, length) = (offset.unwrap_or(size), bytes.len() as u64);
+            // A linker sets its output's size and then fills it. Those bytes counted when the size was set.
+            let counted = file.take_unfilled(length.min(size.saturating_sub(start)));
             // A hole counts: the file is that large to whoever copies it.
-            // A linker sets its output's size, and then writes it through `mmap`.
-            let paid = file.fill(length.min(size.saturating_sub(start)));
-            self.charge_written(start.saturating_sub(size).saturating_add(length - paid))?;
+            self.charge_written(start.saturating_sub(size).saturating_add(length - counted))?;
             if length > 0 {
                 self.reserve_growth(status, size, start.saturating_add(length))?;
             }

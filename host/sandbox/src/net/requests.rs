@@ -122,7 +122,7 @@ impl Requests {
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
         masker.is_unmaskable = is_compressed(response.headers()) || is_range_of_bytes(&response);
         if masker.is_unmaskable && masker.server_knows_a_secret() {
-            let reason = "it was sent, but its answer is withheld: that is compressed or partial, so it cannot be masked, and the server is sent a secret";
+            let reason = "the request was sent, but its answer is withheld: this server gets a secret, and a compressed or partial answer cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());
         }
         self.count_head("", response.headers(), delivery)?;

@@ -19,7 +19,7 @@ fn a_file_that_a_program_has_replaced_is_committed() {
 }
 
 #[test]
-fn so_it_is_in_every_kind_of_work_tree() {
+fn a_replaced_file_is_committed_in_every_kind_of_work_tree() {
     let submodule =
         "git init -q lib; git -C lib commit -qm a --allow-empty; git init -q; git submodule -q add /workspace/lib sub";
     for start in [

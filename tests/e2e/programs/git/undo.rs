@@ -207,7 +207,7 @@ fn an_undo_restores_a_branch_only_while_its_commit_is_there() {
 }
 
 #[test]
-fn an_undo_waits_for_the_owners_git_and_keeps_a_branch_that_the_owner_is_on() {
+fn an_undo_refuses_a_locked_file_and_a_branch_that_the_owner_is_on() {
     let world = world();
     outside(&world, "git init -q").ok();
     works(&world, "commit a one");

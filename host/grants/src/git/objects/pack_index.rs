@@ -31,10 +31,12 @@ pub fn check_index_size(bytes: u64) -> io::Result<()> {
 /// Whether the pack's `index` has `id`. `None` if it is no index of version 2.
 pub fn index_lists(index: &[u8], id: &[u8]) -> Option<bool> {
     let (header, ids) = index.split_at_checked(HEADER_BYTES).filter(|_| index.starts_with(SIGNATURE))?;
-    let up_to = |first: usize| u32::from_be_bytes(header[SIGNATURE.len()..].as_chunks().0[first]) as usize * id.len();
-    let first = usize::from(*id.first()?);
-    let alike = ids.get(first.checked_sub(1).map_or(0, up_to)..up_to(first))?;
-    Some(alike.chunks(id.len()).any(|listed| listed == id))
+    // The ids are sorted. For each first byte, the header counts the ids that start with it or a lower one.
+    let counts = header[SIGNATURE.len()..].as_chunks().0;
+    let end_of_group = |first_byte: usize| u32::from_be_bytes(counts[first_byte]) as usize * id.len();
+    let first_byte = usize::from(*id.first()?);
+    let group = ids.get(first_byte.checked_sub(1).map_or(0, end_of_group)..end_of_group(first_byte))?;
+    Some(group.chunks(id.len()).any(|listed| listed == id))
 }
 
 impl PackIndex {

@@ -26,7 +26,7 @@ const ONLY_MODIFIED: Timestamps = Timestamps {
     last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
 };
 
-pub(super) struct Announcer {
+pub(super) struct EventRaiser {
     /// The view lasts as long as its mount, and so must not keep that alive.
     namespaces: Weak<Namespaces>,
     /// The pid of the child that is at work, or 0.
@@ -37,7 +37,7 @@ pub(super) struct Announcer {
 
 /// What one batch of changes has touched.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct FileEvents {
     paths: Vec<CString>,
     /// Each by its parent and its name.
     new_folders: Vec<(CString, CString)>,
@@ -45,7 +45,7 @@ pub(super) struct News {
     old_files: Vec<OwnedFd>,
 }
 
-impl News {
+impl FileEvents {
     pub fn add(&mut self, path: &GuestPath) {
         self.paths.extend(in_the_view(path));
     }
@@ -56,7 +56,7 @@ impl News {
     }
 }
 
-impl Announcer {
+impl EventRaiser {
     pub fn new(namespaces: Weak<Namespaces>) -> Self {
         Self {
             namespaces,
@@ -66,7 +66,7 @@ impl Announcer {
         }
     }
 
-    /// Whether a FUSE request from `pid` is part of an announcement.
+    /// Whether a FUSE request from `pid` only raises an event, and must change nothing.
     pub fn has_pid(&self, pid: u32) -> bool {
         pid != 0 && self.child.load(SeqCst).cast_unsigned() == pid
     }
@@ -78,16 +78,16 @@ impl Announcer {
 
     /// Call it while the kernel still has the old file under the name `path`.
     #[allow(unsafe_code)]
-    pub fn add_old_file(&self, news: &mut News, path: &GuestPath) {
-        if let Some(path) = in_the_view(path).filter(|_| news.old_files.len() < MAX_OLD_FILES) {
+    pub fn add_old_file(&self, events: &mut FileEvents, path: &GuestPath) {
+        if let Some(path) = in_the_view(path).filter(|_| events.old_files.len() < MAX_OLD_FILES) {
             // SAFETY: the closure makes only system calls.
-            news.old_files.extend(unsafe { self.in_child(|view| open_in(view, &path)) });
+            events.old_files.extend(unsafe { self.in_child(|view| open_in(view, &path)) });
         }
     }
 
     /// Call it once the kernel's caches are up to date, since a watcher will look at once. It waits for FUSE operations.
     #[allow(unsafe_code)]
-    pub fn announce(&self, News { paths, new_folders, old_files }: News) {
+    pub fn raise(&self, FileEvents { paths, new_folders, old_files }: FileEvents) {
         if paths.is_empty() && old_files.is_empty() {
             return;
         }
@@ -116,13 +116,13 @@ impl Announcer {
     unsafe fn in_child<T>(&self, work: impl FnOnce(&OwnedFd) -> io::Result<T>) -> io::Result<T> {
         let namespaces = self.namespaces.upgrade().ok_or(io::ErrorKind::NotFound)?;
         let _alone = self.one_child_at_a_time.lock();
-        let as_announcer = || {
+        let as_raiser = || {
             self.child.store(rustix::process::getpid().as_raw_pid(), SeqCst);
             namespaces.enter()?;
             work(&rustix::fs::openat(CWD, BARE_VIEW, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
         };
         // SAFETY: the caller's promise is the same.
-        let outcome = unsafe { child::run(as_announcer) };
+        let outcome = unsafe { child::run(as_raiser) };
         self.child.store(0, SeqCst);
         outcome
     }

@@ -24,7 +24,7 @@ fn visible_file(permit: &Permit, host: &Path) -> Option<(PathBuf, Metadata)> {
     (is_visible(host) && (real == host || is_visible(&real))).then_some((real, found))
 }
 
-/// Whether `host` is such a program, a file in a system folder or `/dev/null`, under a name that no guest can change.
+/// Whether `host` is `/dev/null`, or else a visible program or system file under a name that no guest can change.
 pub(super) fn is_installed_file(permit: &Permit, host: &Path) -> bool {
     let is_fixed = |host: &Path| permit.mounts().holding(host).is_none_or(|mount| mount.access == Access::Read);
     let is_installed = |(real, found): (PathBuf, Metadata)| {
