@@ -12,8 +12,8 @@ const TIME_TO_RECORD: Duration = Duration::from_millis(500);
 
 pub enum Ending {
     Finished(ExitCode),
-    /// With the command that was cut off. Dropping that ends its programs.
-    Signalled(ExitCode, LocalBoxFuture<'static, Result>),
+    /// With the command that was cut off, if that is still to be dropped. Dropping it ends its programs.
+    Signalled(ExitCode, Option<LocalBoxFuture<'static, Result>>),
 }
 
 /// A call that is cut off writes its audit record as its task is dropped, so that is waited for.

@@ -203,11 +203,15 @@ async fn run_and_close(command: Command, options: Options) -> Result<Ending> {
     let closing = Closing::prepare(options.places().ok().map(|(home, _)| home), tracer.clone());
     let (signals, time_to_notice) = ending_signals(&command);
     let signalled = signals::exit_at(&signals, time_to_notice, closing.clone())?;
+    let runs_its_call_itself = matches!(command, Command::Call(_));
     let mut work = dispatch(command, options.tracing(tracer)).boxed_local();
     let ending = tokio::select! {
         biased;
         result = &mut work => result.map(Ending::Finished),
-        Ok(code) = signalled => Ok(Ending::Signalled(code.into(), work)),
+        Ok(code) = signalled => {
+            // A call must end while its timers are still served.
+            Ok(Ending::Signalled(code.into(), Some(work).filter(|_| !runs_its_call_itself)))
+        }
     };
     closing.close().await;
     ending

@@ -14,6 +14,8 @@ fn check_recorded(world: &World, creel: &mut Running, signal: Signal, names: &[&
     eventually(|| names.iter().all(|name| world.path("ws").join(name).exists()));
     creel.signal(signal);
     assert_eq!(creel.child().wait().unwrap().code(), Some(128 + signal.as_raw()));
+    let printed = std::io::read_to_string(creel.child().stderr.take().unwrap()).unwrap();
+    assert!(!printed.contains("panicked"), "{printed}");
     let records = world.creel(&["audit", "--json"]).ok();
     for name in names {
         holds(&records, &[&world.host(&format!("ws/{name}"))]);
