@@ -36,7 +36,7 @@ struct Owner {
     is_writable: bool,
     /// The handle through which the process first locked the file.
     handle: u64,
-    reservation: Option<Reservation>,
+    reservation: Option<Arc<Reservation>>,
 }
 
 #[derive(Default)]
@@ -62,6 +62,12 @@ impl Locks {
             owner.reservation = Some(reservation);
         }
         Ok((file, range))
+    }
+
+    /// The turn with a database that `owner` shares, if the kernel's caches may be from before that turn.
+    pub fn new_reservation_of(&self, node: NodeId, owner: u64) -> Option<Arc<Reservation>> {
+        let reservation = self.owners.lock().get(&(node, owner))?.reservation.clone();
+        reservation.filter(|reservation| !reservation.caches_dropped.is_completed())
     }
 
     /// The open file through which `owner` locks the node.

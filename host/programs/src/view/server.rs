@@ -22,6 +22,7 @@ use super::listing::LAST_DOT;
 use super::locks::Attempt;
 use super::lookup::{Entry, Found, LONG};
 use super::open_file::Handle;
+use super::sqlite::nodes_of_database;
 use super::state::{Result, State};
 
 const MAX_WRITE_BYTES: u32 = 1 << 20;
@@ -50,15 +51,24 @@ impl Server {
 
     /// Takes a lock and replies. If it must wait or drop stale pages, it does so on a new thread: dropping pages can
     /// block until a FUSE thread has served a read.
-    fn lock(&self, request: &Request, handle: Arc<Handle>, attempt: Attempt, blocks: bool, reply: ReplyEmpty) {
-        let state = self.0.clone();
+    fn lock(
+        &self,
+        request: &Request,
+        handle: Arc<Handle>,
+        attempt: Attempt,
+        owner: LockOwner,
+        blocks: bool,
+        reply: ReplyEmpty,
+    ) {
+        let (state, node) = (self.0.clone(), handle.node);
+        let reservation = state.locks.new_reservation_of(node, owner.0);
         let is_stale = move |state: &State| {
             let now = Metadata::from_file(handle.current_file().ok()?.handle());
             now.is_ok_and(|now| !state.revalidate_pages(handle.node, &now)).then_some(handle.node)
         };
         let stale = match attempt.make() {
             Ok(()) => match is_stale(&state) {
-                None => return reply.ok(),
+                None if reservation.is_none() => return reply.ok(),
                 stale => stale,
             },
             Err(Errno::EAGAIN) => None,
@@ -73,6 +83,10 @@ impl Server {
             // Whoever had the lock may have changed the file.
             if let Some(node) = is_stale(&state).or(stale) {
                 state.drop_content(node);
+            }
+            if let Some(reservation) = reservation {
+                let files = nodes_of_database(&mut state.nodes.lock(), node);
+                reservation.caches_dropped.call_once(|| files.into_iter().for_each(|file| state.drop_content(file)));
             }
             answer(reply, outcome);
         };
@@ -237,6 +251,8 @@ impl Filesystem for Server {
     fn open(&self, request: &Request, node: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         self.with_names(|state| match state.open(request.pid(), node.0, flags.0) {
             Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
+            // It has just been removed from outside. The kernel then looks it up again, and creates it if it was asked to.
+            Err(Errno::ENOENT) => reply.error(Errno::ESTALE),
             Err(errno) => reply.error(errno),
         });
     }
@@ -425,7 +441,7 @@ impl Filesystem for Server {
     ) {
         let Ok(handle) = self.0.handle(number.0) else { return reply.error(Errno::ENOLCK) };
         match self.0.locks.place_of(owner.0, number.0, &handle, Range { kind, start, end }) {
-            Ok((file, range)) => self.lock(request, handle, Attempt::Part(file, range), blocks, reply),
+            Ok((file, range)) => self.lock(request, handle, Attempt::Part(file, range), owner, blocks, reply),
             Err(errno) => reply.error(errno),
         }
     }
@@ -435,7 +451,7 @@ impl Filesystem for Server {
         request: &Request,
         _: INodeNo,
         number: FileHandle,
-        _: LockOwner,
+        owner: LockOwner,
         kind: i32,
         _: u32,
         blocks: bool,
@@ -443,6 +459,6 @@ impl Filesystem for Server {
     ) {
         let Ok(handle) = self.0.handle(number.0) else { return reply.error(Errno::ENOLCK) };
         let attempt = Attempt::Whole(handle.clone(), kind);
-        self.lock(request, handle, attempt, blocks, reply);
+        self.lock(request, handle, attempt, owner, blocks, reply);
     }
 }

@@ -5,14 +5,16 @@
 //! it exclusively on the host, and its programs lock another byte among themselves.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Once, Weak};
 
 use creel_sandbox::fs::File;
 use fuser::Errno;
 use parking_lot::Mutex;
 
 use super::byte_ranges::{Range, reopen, try_lock};
-use super::nodes::NodeId;
+use super::nodes::{NodeId, Nodes};
 use super::open_file::Handle;
 
 /// The byte of `NAME-shm` that each user of the database locks. SQLite's source calls it the dead man's switch.
@@ -20,16 +22,21 @@ const IN_USE: u64 = 128;
 /// The byte that a compartment's programs lock in place of `IN_USE`. SQLite itself never locks it.
 const IN_USE_HERE: u64 = 1 << 40;
 
-/// The open file that holds the compartment's exclusive lock on `IN_USE`.
-pub(super) type Reservation = Arc<std::fs::File>;
+/// A compartment's turn with a database.
+pub(super) struct Reservation {
+    /// It holds the exclusive lock on `IN_USE`.
+    _file: Arc<std::fs::File>,
+    /// Whether the kernel has dropped what it cached before this turn.
+    pub caches_dropped: Once,
+}
 
 #[derive(Default)]
-pub(super) struct WalDatabases(Mutex<HashMap<NodeId, Weak<std::fs::File>>>);
+pub(super) struct WalDatabases(Mutex<HashMap<NodeId, Weak<Reservation>>>);
 
 impl WalDatabases {
     /// If `range` is SQLite's byte: the range to lock in its place, and what to keep meanwhile. Fails with `EAGAIN` if the database is in use
     /// outside the compartment.
-    pub fn reserve(&self, handle: &Handle, range: Range) -> Result<Option<(Range, Reservation)>, Errno> {
+    pub fn reserve(&self, handle: &Handle, range: Range) -> Result<Option<(Range, Arc<Reservation>)>, Errno> {
         let file = handle.current_file()?;
         if (range.start, range.end) != (IN_USE, IN_USE)
             || !file.path.as_path().as_os_str().as_encoded_bytes().ends_with(b"-shm")
@@ -47,12 +54,21 @@ impl WalDatabases {
                 try_lock(&own, Range { kind: libc::F_WRLCK, ..range })
                     .inspect_err(|_| handle.account.footprint.note(in_use_outside(&file)))?;
                 handle.account.footprint.retract(|| in_use_outside(&file));
-                reserved.insert(handle.node, Arc::downgrade(&own));
-                own
+                let reservation = Arc::new(Reservation { _file: own, caches_dropped: Once::new() });
+                reserved.insert(handle.node, Arc::downgrade(&reservation));
+                reservation
             }
         };
         Ok(Some((Range { start: IN_USE_HERE, end: IN_USE_HERE, ..range }, reservation)))
     }
+}
+
+/// The nodes of the database whose `-shm` is `index`. The other side may have changed them a moment ago.
+pub(super) fn nodes_of_database(nodes: &mut Nodes, index: NodeId) -> Vec<NodeId> {
+    let Some((folder, name)) = nodes.get(index).and_then(|node| node.place.clone()) else { return vec![index] };
+    let database = name.as_bytes().strip_suffix(b"-shm").unwrap_or_default();
+    let names = ["", "-wal", "-shm"].map(|suffix| [database, suffix.as_bytes()].concat());
+    names.iter().filter_map(|name| nodes.child(folder, OsStr::from_bytes(name))).collect()
 }
 
 fn in_use_outside(index: &File) -> String {

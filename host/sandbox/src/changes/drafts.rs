@@ -10,6 +10,7 @@ use creel_core::path::within;
 use super::change::{Change, Changes};
 use super::destination::apply;
 use super::error::{Error, Result};
+use super::open_databases::check_replaces_no_open_database;
 use super::plan::Finish;
 use super::references::check_leaves_repositories_whole;
 use super::three_way::{Edits, is_object_that_stays, merge};
@@ -109,6 +110,9 @@ impl Merge<'_> {
         }
         edits.check_references(changes.by_path.keys(), time_of_making(draft))?;
         let mut edits = edits.finish()?;
+        if destination.is_empty() {
+            check_replaces_no_open_database(&edits)?;
+        }
         // The locks of a config and an index are taken below.
         check_leaves_repositories_whole(&edits, view, &["HEAD", "packed-refs"])?;
         let mut git_locks = Vec::new();

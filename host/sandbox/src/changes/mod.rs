@@ -11,6 +11,7 @@ mod entries;
 mod error;
 mod history;
 mod moves;
+mod open_databases;
 mod packed_references;
 mod patch;
 mod plan;

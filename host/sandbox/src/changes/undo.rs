@@ -15,6 +15,7 @@ use super::entries::stamp_of;
 use super::error::{Conflict, Error, Result};
 use super::history::{History, LoggedPart, PARTLY_UNDONE, Restorations, StoredPart, has_other_work_since};
 use super::moves::{Survivors, Unrestored};
+use super::open_databases::check_replaces_no_open_database;
 use super::plan::Finish;
 use super::references::check_leaves_repositories_whole;
 use super::shallow::check_keeps_needed_boundaries;
@@ -94,6 +95,7 @@ impl History {
         edits.check_references(paths.keys(), i64::MIN)?;
         let edits = edits.finish()?;
         check_makes_no_repository(&edits)?;
+        check_replaces_no_open_database(&edits)?;
         check_keeps_needed_boundaries(&edits)?;
         check_leaves_repositories_whole(&edits, View::disk(), &["HEAD", "packed-refs", "config", "index"])?;
         let authors: Vec<Chain> = requests.iter().flat_map(|(_, changes)| changes.authors.clone()).collect();
