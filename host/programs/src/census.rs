@@ -94,6 +94,12 @@ impl Census {
         }
     }
 
+    /// Whether any process but bubblewrap's first has not exited. True if that cannot be told.
+    pub fn has_live_program(&mut self) -> bool {
+        let is_live = |pid: &u32| !read_of_a_live_thread(*pid, "status", "RssAnon:").is_empty();
+        self.members().map_or(true, |members| members.into_iter().filter(is_live).nth(1).is_some())
+    }
+
     fn members(&mut self) -> io::Result<Vec<u32>> {
         let mut is_member = HashMap::with_capacity(self.is_member.len());
         for entry in std::fs::read_dir("/proc")? {

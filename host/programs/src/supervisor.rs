@@ -156,7 +156,10 @@ impl Supervisor {
             }
             if kill_at.is_none() {
                 kill_at = Some(Instant::now() + GRACE);
-                self.census.as_mut().map(Census::terminate);
+                self.terminate();
+            }
+            if !self.census.as_mut().is_none_or(Census::has_live_program) {
+                break;
             }
         }
         Ok(())
@@ -257,6 +260,14 @@ impl Supervisor {
                 program.overseer.progress(&self.inputs.mask.masked(String::from_utf8_lossy(lines)));
             }
         }
+    }
+
+    /// The first process ends all the others as soon as the topmost has gone, as a shell does at once. So it is stopped first.
+    fn terminate(&mut self) {
+        if let Some(init) = &self.init {
+            let _ = pidfd_send_signal(init, Signal::STOP);
+        }
+        self.census.as_mut().map(Census::terminate);
     }
 
     fn kill(&mut self) {

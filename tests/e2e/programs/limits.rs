@@ -158,3 +158,14 @@ fn ended_programs_keep_no_more_output_together_than_one_may_print() {
     session.borrow_mut().exec("/bin/true").ok();
     assert_eq!(["first", "second"].map(|name| list().contains(name)), [false, true]);
 }
+
+#[test]
+fn a_program_below_a_shell_has_its_time_to_end_although_the_shell_dies_at_once() {
+    let world = World::new().programs(&["*"]);
+    let saving = "trap 'sleep 0.1; echo > saved; exit' TERM; echo > up; sleep 100 & wait";
+    let mut session = world.session(&[]);
+    session.call("exec", json!({ "command": format!("({saving}) | cat; echo > next"), "background": true })).ok();
+    eventually(|| world.path("ws/up").exists());
+    session.call("process", json!({ "action": "kill", "sessionId": "1" })).ok();
+    assert_eq!(["ws/saved", "ws/next"].map(|path| world.path(path).exists()), [true, false]);
+}
