@@ -1,7 +1,7 @@
 //! Explains what the kernel refuses a program. creel sees no such attempt, so it goes by the words of the error.
 
 /// Each hint, after the errors that call for it.
-const HINTS: [(&[&str], &str); 6] = [
+const HINTS: [(&[&str], &str); 7] = [
     (
         &["No space left on device", "ENOSPC"],
         "$TMPDIR and /dev/shm together hold only the lower of grants.limits.programs.writeMb and memoryMb",
@@ -33,6 +33,10 @@ const HINTS: [(&[&str], &str); 6] = [
     (
         &["Connection refused", "ECONNREFUSED", "Couldn't connect to server", "Could not connect to server"],
         "localhost is the sandbox's own. To reach a server on the machine, an owner gives it a name in network.hosts, and grants that",
+    ),
+    (
+        &["clean filter '", ": smudge filter "],
+        "git here lacks the commands of the filters in the owner's global config. An owner can set one in the repository's own config",
     ),
     (&["Bad system call", "Function not implemented", "ENOSYS"], NO_SUCH_CALL),
 ];

@@ -155,7 +155,7 @@ impl SystemFiles {
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
             ("/etc/gitconfig-tmpfs", "[core]\n\tcheckStat = default\n".into()),
-            (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }].concat()),
+            (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }, &required_filters(permit)].concat()),
         ];
         for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
             files.add(Path::new(path), Entry::File(text.into_bytes().into()));
@@ -221,6 +221,12 @@ impl SystemFiles {
             }
         }
     }
+}
+
+/// A program's git does not get the owner's config. Without these it would store a file unfiltered, where the owner's would fail.
+fn required_filters(permit: &Permit) -> String {
+    let names = permit.filters_that_the_user_requires().into_iter().filter(|name| name != "lfs");
+    names.map(|name| format!("[filter \"{name}\"]\n\trequired = true\n")).collect::<Vec<_>>().concat()
 }
 
 fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

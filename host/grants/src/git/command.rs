@@ -2,8 +2,9 @@
 
 /// Each is followed by a script. Versions, as in `python3`, are left out.
 const INTERPRETERS: &str = "sh bash dash zsh . source python node perl ruby php";
-/// Each is followed by a program, which it looks up on the `PATH`.
-const LAUNCHERS: &str = "env exec command nice uv run";
+/// Each is followed by a program, which it looks up on the `PATH`. The last ones are the shell's own words.
+const LAUNCHERS: &str = "env exec command nice ionice nohup setsid stdbuf sudo taskset time timeout xargs uv run \
+    if then elif else while until do {";
 /// What a shell would put in, in the spelling of a config's paths.
 const EXPANSIONS: [(&str, &str); 6] = [
     ("$(git rev-parse --show-toplevel)", "."),
@@ -27,7 +28,7 @@ pub(super) fn files_run_by(command: &str) -> Vec<String> {
     let mut files = Vec::new();
     for words in simple_commands(command, MAX_NESTING) {
         let operands: Vec<&String> =
-            words.iter().filter(|word| !word.starts_with('-') && !is_assignment(word)).collect();
+            words.iter().filter(|word| !word.starts_with('-') && !is_assignment(word) && !is_amount(word)).collect();
         let runners =
             operands.iter().take_while(|word| is_one_of(INTERPRETERS, word) || is_one_of(LAUNCHERS, word)).count();
         let takes_a_script = operands[..runners].last().is_some_and(|runner| is_one_of(INTERPRETERS, runner));
@@ -52,6 +53,11 @@ pub(super) fn files_run_by(command: &str) -> Vec<String> {
 
 pub(super) fn is_script(word: &str) -> bool {
     [".sh", ".py", ".js", ".rb", ".pl", ".awk", ".sed"].iter().any(|extension| word.ends_with(extension))
+}
+
+/// Such as the `5s` of `timeout 5s`.
+fn is_amount(word: &str) -> bool {
+    word.trim_end_matches(['s', 'm', 'h']).parse::<f32>().is_ok()
 }
 
 fn is_assignment(word: &str) -> bool {
@@ -120,6 +126,8 @@ mod tests {
             ("bash -c 'cat | \"a b/c\" d'", "a b/c"),
             ("$HOME/a; \"$(git rev-parse --show-toplevel)/b\"", "~/a|./b"),
             ("timeout 5 clean.py", "clean.py"),
+            ("timeout -k 1 0.5s nohup a/b; cat | xargs -n 1 c/d", "a/b|c/d"),
+            ("if a/b; then { c/d; }; fi", "a/b|c/d"),
         ] {
             assert_eq!(files_run_by(command).join("|"), files, "{command}");
         }

@@ -27,6 +27,8 @@ pub(super) struct ConfigSummary {
     pub hooks: Vec<PathBuf>,
     /// The attributes for which it has a command, such as `filter=nbstripout`.
     pub drivers: BTreeSet<Vec<u8>>,
+    /// The names of the filters without which git must not store or check out a file.
+    pub required_filters: BTreeSet<Vec<u8>>,
     /// Attributes outside the work tree: `core.attributesFile`, and the user's and the machine's default files.
     pub attribute_files: Vec<PathBuf>,
     /// The values of `core.worktree`.
@@ -50,6 +52,9 @@ impl ConfigSummary {
                 ("core", "attributesfile") => setting.paths().for_each(|file| summary.add_attribute_file(file)),
                 ("core", "worktree") => summary.work_trees.extend(setting.paths()),
                 ("init", "templatedir") => setting.paths().for_each(|folder| summary.add_template(folder)),
+                ("filter", "required") if !setting.is_off() => {
+                    summary.required_filters.extend(subsection.map(Vec::from))
+                }
                 ("index", "sparse") if subsection.is_none() => summary.has_sparse_index |= !setting.is_off(),
                 _ => summary.hooks.extend(run_by_status_or_commit(setting)),
             }

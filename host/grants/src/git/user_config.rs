@@ -21,6 +21,7 @@ pub(super) fn load(disk: Disk) -> Result<ConfigSummary, PathBuf> {
     for config in configs() {
         let summary = ConfigSummary::of(config.clone(), disk).map_err(|_| config.clone())?;
         all.drivers.extend(summary.drivers);
+        all.required_filters.extend(summary.required_filters);
         all.attribute_files.extend(summary.attribute_files);
         all.has_sparse_index |= summary.has_sparse_index;
         // On outweighs off, and off outweighs unset.

@@ -159,3 +159,14 @@ fn no_staged_path_becomes_an_option_of_the_owners_command_for_diffs() {
     works(&world, "commit b one");
     world.exec("echo > ./-ovictim; git add ./-ovictim").fails(&["would take for an option"]);
 }
+
+#[test]
+fn a_file_is_not_stored_without_a_filter_that_the_owners_global_config_requires() {
+    let world = world();
+    let filter = "git config --global filter.rot.clean 'tr a-z n-za-m'; git config --global filter.rot.required true";
+    outside(&world, &format!("{filter}; git init -q; commit .gitattributes '*.sec filter=rot'")).ok();
+    works(&world, "commit plain one");
+    world.exec("echo plain > a.sec; git add a.sec").fails(&["in the repository's own config"]);
+    outside(&world, "git config filter.rot.clean 'tr a-z n-za-m'").ok();
+    assert_eq!(works(&world, "git add a.sec; git show :a.sec"), "cynva");
+}
