@@ -299,3 +299,17 @@ fn a_hard_link_that_misses_later_writes_is_named() {
         &["/workspace/early lacks what was written to /workspace/b"],
     );
 }
+
+#[test]
+fn check_looks_into_hidden_folders_and_at_links_that_patterns_go_through() {
+    let world = world().defaults(json!({ "grants": { "hide": ["secrets", "conf/key"] } }));
+    world.write("ws/secrets/key", "");
+    std::fs::hard_link(world.path("ws/secrets/key"), world.path("ws/copy")).unwrap();
+    world.write("ws/real/key", "");
+    world.link("ws/conf", "real");
+    let expected =
+        ["secrets/key is hidden, but can be read as /workspace/copy", "goes through the link /workspace/conf"];
+    holds(&super::granting::warnings(&world), &expected);
+    let world = world.defaults(json!({ "grants": { "hide": ["conf/key", "real/key"] } }));
+    assert_eq!(super::granting::warnings(&world), "");
+}

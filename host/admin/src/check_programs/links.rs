@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use creel_core::path::DATA;
+use creel_core::Home;
+use creel_core::path::{DATA, KERNEL_FOLDERS};
 use creel_grants::{MountKind, Permit};
 use creel_sandbox::fs::trail;
 
@@ -14,10 +15,11 @@ use crate::program_path::follow_as_a_program;
 const MAX_NAMES: usize = 200_000;
 const MAX_WARNINGS: usize = 5;
 
-pub(super) fn warnings(permit: &Permit) -> Vec<String> {
-    let names = names_in_mounts(permit);
+pub(super) fn warnings(permit: &Permit, home: &Home) -> Vec<String> {
+    let names = names_in_mounts(permit, home);
+    let bypassed = names.iter().filter_map(|name| link_on_a_patterns_way(permit, name)).take(MAX_WARNINGS).collect();
     let misleading = names.iter().filter_map(|name| misleading_link(permit, name)).take(MAX_WARNINGS).collect();
-    [misleading, second_names(permit, names)].concat()
+    [misleading, bypassed, second_names(permit, names)].concat()
 }
 
 /// A link out of the mounts can lead a program to one of creel's own folders, as `../data` does.
@@ -39,6 +41,21 @@ fn misleading_link(permit: &Permit, host: &Path) -> Option<String> {
     })
 }
 
+/// A program's kernel follows a link before creel is asked, so a pattern that names the link matches nothing for it.
+fn link_on_a_patterns_way(permit: &Permit, host: &Path) -> Option<String> {
+    let real = Some(host).filter(|host| host.is_symlink() && host.is_dir()).map(|link| trail(link).real)?;
+    let is_bypassed =
+        permit.may_read(&real) && permit.is_on_a_protected_way(host) && !permit.is_on_a_protected_way(&real);
+    is_bypassed.then(|| {
+        let [link, real] = [host, &real].map(|host| permit.mounts().guest_path(host));
+        format!(
+            "a pattern goes through the link {}, so it does not bind programs. Name {} in it",
+            link.display(),
+            real.display()
+        )
+    })
+}
+
 /// Rules go by names, so a hidden file can be read under a second one.
 fn second_names(permit: &Permit, names: Vec<PathBuf>) -> Vec<String> {
     let is_readable = |host: &Path| permit.mounts().holding(host).is_some() && permit.may_read(host);
@@ -57,15 +74,19 @@ fn second_names(permit: &Permit, names: Vec<PathBuf>) -> Vec<String> {
     pairs.into_iter().take(MAX_WARNINGS).map(warn).collect()
 }
 
-/// Up to `MAX_NAMES` paths, sorted. The search is breadth first, so the deepest are left out. It enters no hidden folder.
-fn names_in_mounts(permit: &Permit) -> Vec<PathBuf> {
+/// Up to `MAX_NAMES` paths, sorted. The search is breadth first, so the deepest are left out. It enters neither creel's home nor
+/// the kernel's folders.
+fn names_in_mounts(permit: &Permit, home: &Home) -> Vec<PathBuf> {
+    let home = trail(home.root()).real;
+    let is_skipped =
+        |folder: &Path| folder == home || KERNEL_FOLDERS.iter().any(|kernels| folder == Path::new(kernels));
     let mounts = permit.mounts().iter().filter(|mount| !mount.kind.is_scratch());
     let (mut names, mut level): (Vec<PathBuf>, Vec<PathBuf>) =
         (Vec::new(), mounts.map(|mount| mount.host.clone()).collect());
     while !level.is_empty() {
         let entries = std::mem::take(&mut level).into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         for entry in entries.take(MAX_NAMES - names.len()) {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) && permit.shows(&entry.path()) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_skipped(&entry.path()) {
                 level.push(entry.path());
             }
             names.push(entry.path());

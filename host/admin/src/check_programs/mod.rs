@@ -54,7 +54,8 @@ fn agent_warnings(toolbox: &Arc<Toolbox>, registry: &Arc<Registry>, agent: &Agen
     let subagents = registry.setup.authority(&chain.child(&agent.id))?;
     let gate = Gate::new(toolbox, registry.clone(), chain, Identity::nobody(NO_SESSION))?;
     let own = gate.access.authority.file_tools_permit();
-    let mut warnings = [git::warnings(&own, &subagents.host_permit()), links::warnings(&own)].concat();
+    let mut warnings =
+        [git::warnings(&own, &subagents.host_permit()), links::warnings(&own, &registry.setup.config.home)].concat();
     let Some(shell) = registry.tool(SHELL).filter(|_| !agent.grants.programs.is_empty()) else { return Ok(warnings) };
     if let Err(refusal) = gate.check(shell) {
         warnings.push(format!("its programs cannot be started without `exec`, which is {refusal}"));
