@@ -6,10 +6,6 @@ use serde_json::Value;
 use super::env::{self, Credential};
 use super::sensitive::{self, Role};
 
-/// What test databases are given. Masking one hides nothing, and damages every download that holds the word.
-const STOCK_PASSWORDS: [&str; 7] =
-    ["changeit", "changeme", "minioadmin", "password", "postgres", "postgresql", "rabbitmq"];
-
 #[derive(Debug)]
 pub(super) struct ProgramVariable {
     /// Where it stands in the file.
@@ -21,9 +17,7 @@ pub(super) struct ProgramVariable {
 impl ProgramVariable {
     /// The texts to mask; none if the value does not look like a secret.
     pub fn secret_parts(&self) -> Vec<String> {
-        let mut parts = sensitive::parts(self.value.template(), Role::Named(&self.name), env::variable);
-        parts.retain(|part| !STOCK_PASSWORDS.contains(&part.as_str()));
-        parts
+        sensitive::parts(self.value.template(), Role::Named(&self.name), env::variable)
     }
 }
 

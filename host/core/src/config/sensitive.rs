@@ -14,6 +14,8 @@ pub(super) const MIN_KEY_BYTES: usize = 8;
 /// Longer dummies, which are commonly given to servers that need no key.
 const DUMMY_KEYS: &str = "lm-studio lmstudio not-needed ollama-local placeholder sk-no-key-required";
 
+/// What test databases are given. Masking one hides nothing, and damages every download that holds the word.
+const STOCK_PASSWORDS: &str = "changeit changeme dummy-key minioadmin password postgres postgresql rabbitmq";
 /// Variables that describe the machine and its user.
 const SYSTEM_VARIABLES: &str =
     "HOME PATH PWD USER LOGNAME HOSTNAME SHELL EDITOR TERM COLORTERM TMPDIR TZ LANG LANGUAGE NO_PROXY no_proxy";
@@ -62,6 +64,9 @@ pub(super) fn parts(template: &str, role: Role<'_>, lookup: impl Fn(&str) -> Opt
     }
     if !matches!(role, Role::Secret) {
         parts.retain(|part| part.len() >= MIN_KEY_BYTES);
+    }
+    if matches!(role, Role::Named(_)) {
+        parts.retain(|part| !lists(DUMMY_KEYS, part) && !lists(STOCK_PASSWORDS, part));
     }
     parts
 }
@@ -162,6 +167,8 @@ mod tests {
             ("BASE_URL", "${SERVER}", "https://llm.example.org/v1"),
             ("CODER_MODEL", "${CODER_MODEL}", "big-model-4-6"),
             ("GIT_AUTHOR_NAME", "Annabelle Lee", ""),
+            ("CODER_API_KEY", "placeholder", ""),
+            ("POSTGRES_PASSWORD", "${PASSWORD}", "postgres"),
             ("HTTP-Referer", "https://example.org/my-app", ""),
             ("anthropic-beta", "prompt-caching-2024-07-31", ""),
         ] {
