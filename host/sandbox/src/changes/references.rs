@@ -1,6 +1,6 @@
 //! Keeps a merge or an undo from breaking a repository in which somebody else has worked meanwhile, or is working now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const IS_CHECKED_OUT: &str = "somebody else has checked this branch out, and it 
 
 /// `lockable` names the files, other than references, that are a conflict while git has them locked.
 pub(super) fn check_leaves_repositories_whole(edits: &ByPath, destination: View<'_>, lockable: &[&str]) -> Result {
-    let files = FilesAfterEdits { edits, destination };
+    let mut files = FilesAfterEdits { edits, destination, pack_indexes: HashMap::new() };
     let mut conflicts = Vec::new();
     for host in edits.keys().filter(|host| is_in_git_folder(host)) {
         conflicts.extend(files.objection_to(host, lockable)?.map(|reason| Conflict { host: host.clone(), reason }));
@@ -32,10 +32,12 @@ pub(super) fn check_leaves_repositories_whole(edits: &ByPath, destination: View<
 struct FilesAfterEdits<'a> {
     edits: &'a ByPath,
     destination: View<'a>,
+    /// By the folder of objects. `None` where they cannot all be read.
+    pack_indexes: HashMap<PathBuf, Option<Vec<Vec<u8>>>>,
 }
 
 impl FilesAfterEdits<'_> {
-    fn objection_to(&self, host: &Path, lockable: &[&str]) -> io::Result<Option<&'static str>> {
+    fn objection_to(&mut self, host: &Path, lockable: &[&str]) -> io::Result<Option<&'static str>> {
         let repository = self.repository_of_reference(host)?;
         let is_lockable = repository.is_some() || lockable.iter().any(|name| host.ends_with(name));
         let lock = host.with_added_extension("lock");
@@ -79,23 +81,31 @@ impl FilesAfterEdits<'_> {
     }
 
     /// True also where that cannot be told.
-    fn may_have_object(&self, objects: &Path, id: &[u8]) -> io::Result<bool> {
+    fn may_have_object(&mut self, objects: &Path, id: &[u8]) -> io::Result<bool> {
         let loose: PathBuf = [&id[..1], &id[1..]].map(hex::encode).iter().collect();
         for file in [loose, "info/alternates".into()] {
             if self.version(&objects.join(file))?.kind() == Kind::File {
                 return Ok(true);
             }
         }
-        let packs = objects.join("pack");
-        for name in self.names_in(&packs)?.iter().filter(|name| name.as_encoded_bytes().ends_with(b".idx")) {
-            let index = self.version(&packs.join(name))?;
-            if index.kind() == Kind::File
-                && (check_index_size(index.size()).is_err() || index_lists(&index.bytes()?, id) != Some(false))
-            {
-                return Ok(true);
-            }
+        if !self.pack_indexes.contains_key(objects) {
+            self.pack_indexes.insert(objects.into(), self.read_pack_indexes(&objects.join("pack"))?);
         }
-        Ok(false)
+        Ok(self.pack_indexes[objects]
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|index| index_lists(index, id) != Some(false))))
+    }
+
+    fn read_pack_indexes(&self, packs: &Path) -> io::Result<Option<Vec<Vec<u8>>>> {
+        let mut indexes = Vec::new();
+        for name in self.names_in(packs)?.iter().filter(|name| name.as_encoded_bytes().ends_with(b".idx")) {
+            indexes.push(self.version(&packs.join(name))?);
+        }
+        let has_link = indexes.iter().chain([&self.version(packs)?]).any(|entry| entry.kind() == Kind::Link);
+        if has_link || check_index_size(indexes.iter().map(Version::size).sum()).is_err() {
+            return Ok(None);
+        }
+        indexes.iter().filter(|index| index.kind() == Kind::File).map(|index| index.bytes().map(Some)).collect()
     }
 
     fn version(&self, host: &Path) -> io::Result<Version> {
