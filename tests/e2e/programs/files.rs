@@ -389,3 +389,23 @@ fn a_file_is_the_same_one_where_a_grant_above_the_workspace_shows_it_again() {
         assert_eq!(world.read("ws/file").unwrap(), "precious");
     }
 }
+
+#[test]
+fn a_grant_below_a_second_path_of_the_workspace_is_not_covered() {
+    let world = world();
+    world.write("ws/sub/file", "the workspace's");
+    world.write("other/file", "granted");
+    let grants = json!([{ "host": world.host(""), "guest": "/above" }, { "host": world.host("other"), "guest": "/above/ws/sub" }]);
+    assert_eq!(world.defaults(json!({ "grants": { "fs": grants } })).exec("cat /above/ws/sub/file").ok(), "granted");
+}
+
+#[test]
+fn a_socket_in_a_moved_folder_is_not_lost_to_an_undo_and_a_draft_says_why_it_cannot_move() {
+    let world = world();
+    world.write("ws/run/file", "");
+    rustix::fs::mknodat(rustix::fs::CWD, world.path("ws/run/socket"), rustix::fs::FileType::Socket, 0o600.into(), 0)
+        .unwrap();
+    world.exec_as(&["--draft"], json!({ "command": "mv run moved" })).fails(&["a draft cannot hold"]);
+    world.exec("mv run moved").ok();
+    world.creel(&["undo", "--except", "run/socket"]).ends(1, &["moved/socket: it may be the only copy"]);
+}

@@ -13,7 +13,8 @@ use super::lookup::Found;
 use super::state::State;
 
 impl State {
-    /// Only those that a program reaches through folders alone. The others are links to `/workspace`, or lie behind one.
+    /// Only those that a program reaches through folders alone. The others are links to `/workspace`, or lie behind one. A path below which a
+    /// grant shows another folder is left as it is.
     pub fn second_paths_of_workspace(&self) -> BTreeSet<PathBuf> {
         let files = self.lookup_files();
         let mounts = files.permit().mounts();
@@ -32,6 +33,9 @@ impl State {
             !path.starts_with(WORKSPACE)
                 && !is_in_system_folder(path)
                 && mounts.locate(&GuestPath::new(path)).is_some_and(|(_, host)| host == workspace.host)
+                && !mounts
+                    .iter()
+                    .any(|mount| mount.guest != *path && mount.guest.starts_with(path) && mount.guest != mount.host)
                 && path.ancestors().all(is_folder)
         });
         paths

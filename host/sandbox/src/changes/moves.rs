@@ -53,6 +53,9 @@ pub(super) struct Unrestored {
 impl Unrestored {
     /// Notes that `host` stays as it is `now`, and does not become `original` again.
     pub fn add(&mut self, host: &Path, original: &Version, now: &Version) -> io::Result<()> {
+        if original.kind() == Kind::Special && now.kind() != Kind::Special {
+            self.paths.insert(host.into());
+        }
         if original.kind() != Kind::File || original.has_content_of(now)? {
             return Ok(());
         }
@@ -73,7 +76,7 @@ impl Unrestored {
     /// Whether `now`, which is what `host` is, may be one of the files.
     pub fn may_be(&self, host: &Path, now: &Version) -> io::Result<bool> {
         if now.kind() != Kind::File {
-            return Ok(false);
+            return Ok(now.kind() == Kind::Special && self.paths.contains(host));
         }
         for original in self.by_size.get(&now.size()).into_iter().flatten() {
             if original.is_lost() || original.has_content_of(now)? {

@@ -76,7 +76,10 @@ impl Files {
         self.permit.check_drafted_link(link, &leads_to, asked).map_err(|refusal| self.refused(refusal, false))?;
         let mut ends = vec![link.to_owned()];
         if !(is_plain_target(target) && self.is_installed_file(&leads_to)) {
-            if !is_plain_target(target) || !within(&leads_to, &mount.host) {
+            if !is_plain_target(target) {
+                return forbid("a link's target may have `..` only at its start");
+            }
+            if !within(&leads_to, &mount.host) {
                 return forbid("a link must lead to a file in its own mount");
             }
             judge_end(&leads_to)?;
@@ -113,7 +116,10 @@ impl Files {
             ends.push(leads_to);
         }
         if ends.iter().any(|host| self.permit.is_on_a_protected_way(host)) {
-            return forbid("neither a link nor its target can stand on the way to a protected path; use the real path");
+            return forbid(
+                "neither a link nor its target can stand on the way to a protected path; use the real path, or an owner \
+                writes a pattern such as app/.env as **/.env",
+            );
         }
         Ok(())
     }

@@ -294,6 +294,10 @@ impl Files {
                     links.push(was);
                 } else if kind.is_dir() {
                     pending.push(path);
+                } else if !kind.is_file() && !self.permit.drafts_over(&was).is_empty() {
+                    return forbid(
+                        "it holds a FIFO, socket or device, which a draft cannot hold; move the other files by name",
+                    );
                 } else {
                     self.check_moves_no_pointer(&was, &will_be, asked)?;
                     self.check_guarded_move(&was, &will_be, asked)?;
