@@ -120,7 +120,8 @@ impl Requests {
         })?;
         let is_whole_body = !is_head && response.status() != StatusCode::PARTIAL_CONTENT;
         let coding = if must_unpack && is_whole_body { unpacking::take_coding(response.headers_mut())? } else { None };
-        masker.is_unmaskable = is_compressed(response.headers()) || is_range_of_bytes(&response);
+        masker.is_unmaskable = response.status() != StatusCode::NOT_MODIFIED
+            && (is_compressed(response.headers()) || is_range_of_bytes(&response));
         if masker.is_unmaskable && masker.server_knows_a_secret() {
             let reason = "the request was sent, but its answer is withheld: this server gets a secret, and a compressed or partial answer cannot be masked";
             return Err(Refusal::new(address, "host", reason, None).into());

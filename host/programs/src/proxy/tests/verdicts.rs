@@ -161,3 +161,14 @@ async fn a_secret_in_the_query_leaves_the_rest_of_it_as_it_was() {
     let _client = world.get("/?flag&k%65y=mine&a=%E9%FF&b=x%20y").await;
     holds(&world.answer(OK).await, &[&format!("GET /?flag&a=%E9%FF&b=x%20y&key={TOKEN} ")]);
 }
+
+#[tokio::test]
+async fn an_answer_that_has_no_body_passes_whatever_its_coding() {
+    let world = World::with_secret().await;
+    let mut client = world.get("/").await;
+    world
+        .answer(&format!("HTTP/1.1 304 Not Modified\r\ncontent-encoding: gzip\r\ncontent-length: 23\r\n\r\n{TOKEN}"))
+        .await;
+    let answer = client.rest().await.unwrap();
+    assert!(answer.starts_with("HTTP/1.1 304") && answer.ends_with("\r\n\r\n"), "{answer}");
+}
