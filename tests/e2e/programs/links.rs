@@ -285,7 +285,10 @@ fn a_write_to_an_open_file_that_undo_has_replaced_is_said_to_be_lost() {
 fn a_link_may_lead_to_a_file_of_the_system_but_not_to_a_folder_or_another_device() {
     let world = world();
     world.exec("ln -s /dev/null log; echo > log; ln -s /usr/lib/os-release release; grep -q ID= release").ok();
-    for target in ["/usr/lib", "/dev/zero", "/etc/passwd"] {
+    world.write("granted/plain", "");
+    let granted = world.host("granted");
+    let world = world.defaults(json!({ "grants": { "fs": [{ "host": granted }] } }));
+    for target in ["/usr/lib", "/dev/zero", "/etc/passwd", &format!("{granted}/plain")] {
         world.exec(&format!("ln -s {target} other")).fails(&["in its own mount"]);
     }
 }

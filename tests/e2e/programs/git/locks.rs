@@ -171,3 +171,13 @@ fn a_temporary_object_that_the_owners_git_has_linked_is_not_replaced_by_a_copy()
     world.exec("chmod 600 .git/objects/ab/tmp_obj_a").fails(&["busy"]);
     assert_eq!(outside(&world, "stat -c %h .git/objects/ab/tmp_obj_a").ok(), "2\n");
 }
+
+#[test]
+fn a_merge_makes_no_branch_of_a_commit_that_the_owner_has_pruned() {
+    let model = Model::start(obedient);
+    let world = World::with(&model).programs(&["*"]);
+    outside(&world, "git init -q; commit a one; git switch -qc old; commit a two; git switch -q main").ok();
+    world.creel(&["run", "--draft", &json!([["exec", { "command": "git branch new old" }]]).to_string()]).ok();
+    outside(&world, "git branch -qD old; git reflog expire --expire=all --all; git prune").ok();
+    world.creel(&["merge"]).ends(1, &["refs/heads/new: it would name a commit that the repository lacks"]);
+}
