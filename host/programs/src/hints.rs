@@ -36,7 +36,7 @@ const HINTS: [(&[&str], &str); 7] = [
     ),
     (
         &["clean filter '", ": smudge filter "],
-        "git here lacks the commands of the filters in the owner's global config. An owner can set one in the repository's own config",
+        "git here lacks the commands of the filters in the owner's global config. An owner can set its `clean` and `smudge` in the repository's own config",
     ),
     (&["Bad system call", "Function not implemented", "ENOSYS"], NO_SUCH_CALL),
 ];

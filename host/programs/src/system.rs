@@ -226,7 +226,14 @@ impl SystemFiles {
 /// A program's git does not get the owner's config. Without these it would store a file unfiltered, where the owner's would fail.
 fn required_filters(permit: &Permit) -> String {
     let names = permit.filters_that_the_user_requires().into_iter().filter(|name| name != "lfs");
-    names.map(|name| format!("[filter \"{name}\"]\n\trequired = true\n")).collect::<Vec<_>>().concat()
+    // A checkout takes no notice of `required` unless there is a command to fail.
+    let section = |name: String| {
+        format!(
+            "[filter \"{}\"]\n\trequired = true\n\tsmudge = false\n",
+            name.replace('\\', r"\\").replace('"', "\\\"")
+        )
+    };
+    names.map(section).collect()
 }
 
 fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -305,7 +305,7 @@ fn a_hard_link_that_misses_later_writes_is_named() {
 
 #[test]
 fn check_looks_into_hidden_folders_and_at_links_that_patterns_go_through() {
-    let world = world().defaults(json!({ "grants": { "hide": ["secrets", "conf/key"] } }));
+    let world = world().defaults(json!({ "grants": { "hide": ["secrets", "conf/key", "real/other"] } }));
     world.write("ws/secrets/key", "");
     std::fs::hard_link(world.path("ws/secrets/key"), world.path("ws/copy")).unwrap();
     world.write("ws/real/key", "");
@@ -313,6 +313,6 @@ fn check_looks_into_hidden_folders_and_at_links_that_patterns_go_through() {
     let expected =
         ["secrets/key is hidden, but can be read as /workspace/copy", "goes through the link /workspace/conf"];
     holds(&super::granting::warnings(&world), &expected);
-    let world = world.defaults(json!({ "grants": { "hide": ["conf/key", "real/key"] } }));
+    let world = world.defaults(json!({ "grants": { "hide": ["real/key"] } }));
     assert_eq!(super::granting::warnings(&world), "");
 }

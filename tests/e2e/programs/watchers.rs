@@ -49,6 +49,9 @@ fn a_watch_on_a_folder_hears_of_each_kind_of_change_but_not_of_a_hidden_file() {
     let log = log_of(&mut session);
     assert!([".env", ".creel", "refused"].iter().all(|word| !log.contains(word)), "{log}");
     assert_eq!(modified(), before);
+    session.end();
+    let records = world.creel(&["audit", "--json"]).ok();
+    assert!(!records.contains(".env"), "{records}");
 }
 
 #[test]

@@ -44,12 +44,11 @@ fn misleading_link(permit: &Permit, host: &Path) -> Option<String> {
 /// A program's kernel follows a link before creel is asked, so a pattern that names the link matches nothing for it.
 fn link_on_a_patterns_way(permit: &Permit, host: &Path) -> Option<String> {
     let real = Some(host).filter(|host| host.is_symlink() && host.is_dir()).map(|link| trail(link).real)?;
-    let is_bypassed =
-        permit.may_read(&real) && permit.is_on_a_protected_way(host) && !permit.is_on_a_protected_way(&real);
+    let is_bypassed = permit.may_read(&real) && permit.is_on_a_protected_way(host);
     is_bypassed.then(|| {
         let [link, real] = [host, &real].map(|host| permit.mounts().guest_path(host));
         format!(
-            "a pattern goes through the link {}, so it does not bind programs. Name {} in it",
+            "a pattern goes through the link {}, so it does not bind programs. Name {} in it instead",
             link.display(),
             real.display()
         )

@@ -28,11 +28,10 @@ pub struct Drivers {
 }
 
 impl Permit {
-    /// The names of the filters that the user's config requires. A name that would need escaping in a config is left out.
+    /// The names of the filters that the user's config requires. None has a line break.
     pub fn filters_that_the_user_requires(&self) -> Vec<String> {
-        let is_plain = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "._- ".contains(c));
         let names = user_config::load(self.disk).unwrap_or_default().required_filters;
-        names.into_iter().flat_map(String::from_utf8).filter(is_plain).collect()
+        names.into_iter().flat_map(String::from_utf8).collect()
     }
 
     /// The drivers of the user's config and of `configs`, which are a repository's. If one cannot be read, nothing may be written anyway.

@@ -9,7 +9,7 @@ use cap_std::fs::{Metadata, MetadataExt};
 use creel_core::path::GuestPath;
 use creel_grants::FileOp;
 use creel_sandbox::fs::{File, Open};
-use fuser::{Errno, FopenFlags};
+use fuser::{Errno, FileType, FopenFlags};
 
 use super::lookup::{Entry, Found};
 use super::nodes::NodeId;
@@ -110,8 +110,7 @@ impl State {
         let account = self.account_for_opening(pid)?;
         let how = Open { create: true, exclusive: true, mode: Some(mode), ..way_to_open(flags) };
         let file = match act_for(&account, |files| files.open_file(&path, how)) {
-            // Somebody else has just created the file. `ESTALE` makes the kernel look it up again, and open it.
-            Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return Err(Errno::ESTALE),
+            Err(Errno::EEXIST) if flags & libc::O_EXCL == 0 => return self.open_just_created(pid, folder, name, flags),
             opened => opened?,
         };
         let found = Metadata::from_file(file.handle())?;
@@ -123,6 +122,20 @@ impl State {
         let node = entry.attributes.ino.0;
         self.changed_here(node, &found);
         Ok((entry, self.register(Handle::new(file, node, account), flags & !libc::O_TRUNC)?))
+    }
+
+    /// For a name that somebody else has just created. After `ESTALE` the kernel looks it up again and opens it, but only once.
+    fn open_just_created(&self, pid: u32, folder: NodeId, name: &OsStr, flags: i32) -> Result<(Entry, Opened)> {
+        let entry = self.entry(folder, name).map_err(|_| Errno::ESTALE)?;
+        let node = entry.attributes.ino.0;
+        let is_plain = entry.attributes.kind == FileType::RegularFile && flags & libc::O_TRUNC == 0;
+        match is_plain.then(|| self.open(pid, node, flags)) {
+            Some(Ok(opened)) => Ok((entry, opened)),
+            _ => {
+                self.forget(node, 1);
+                Err(Errno::ESTALE)
+            }
+        }
     }
 
     pub fn release(&self, number: u64) {

@@ -252,7 +252,7 @@ impl Filesystem for Server {
         self.with_names(|state| match state.open(request.pid(), node.0, flags.0) {
             Ok(opened) => reply.opened(FileHandle(opened.handle), opened.flags),
             // It has just been removed from outside. The kernel then looks it up again, and creates it if it was asked to.
-            Err(Errno::ENOENT) => reply.error(Errno::ESTALE),
+            Err(Errno::ENOENT) if flags.0 & libc::O_ACCMODE != libc::O_RDONLY => reply.error(Errno::ESTALE),
             Err(errno) => reply.error(errno),
         });
     }

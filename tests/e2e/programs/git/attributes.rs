@@ -161,12 +161,19 @@ fn no_staged_path_becomes_an_option_of_the_owners_command_for_diffs() {
 }
 
 #[test]
-fn a_file_is_not_stored_without_a_filter_that_the_owners_global_config_requires() {
+fn no_file_is_stored_or_checked_out_without_a_filter_that_the_owners_global_config_requires() {
     let world = world();
-    let filter = "git config --global filter.rot.clean 'tr a-z n-za-m'; git config --global filter.rot.required true";
-    outside(&world, &format!("{filter}; git init -q; commit .gitattributes '*.sec filter=rot'")).ok();
+    let set = |place| format!("for key in clean smudge; do git config {place} filter.a/rot.$key 'tr a-z n-za-m'; done");
+    let required = "git config --global filter.a/rot.required true; git config --global 'filter.o\"d\\d.required' true";
+    let start = "git init -q; commit .gitattributes '*.sec filter=a/rot'; commit old.sec old; rm old.sec";
+    outside(&world, &format!("{}; {required}; {start}", set("--global"))).ok();
     works(&world, "commit plain one");
-    world.exec("echo plain > a.sec; git add a.sec").fails(&["in the repository's own config"]);
-    outside(&world, "git config filter.rot.clean 'tr a-z n-za-m'").ok();
-    assert_eq!(works(&world, "git add a.sec; git show :a.sec"), "cynva");
+    for script in ["echo plain > a.sec; git add a.sec", "git checkout old.sec"] {
+        world.exec(script).fails(&["in the repository's own config"]);
+    }
+    outside(&world, &set("--local")).ok();
+    assert_eq!(
+        works(&world, "git add a.sec; git checkout -q old.sec; echo $(git show :a.sec) $(cat old.sec)"),
+        "cynva old"
+    );
 }
