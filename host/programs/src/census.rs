@@ -87,7 +87,10 @@ impl Census {
 
     /// Sends SIGTERM to every process in the namespace.
     pub fn terminate(&mut self) {
-        for pid in self.members().unwrap_or_default() {
+        let mut members = self.members().unwrap_or_default();
+        // Parents first, as a rule. A shell that saw its child end would start its next command.
+        members.sort_unstable();
+        for pid in members {
             if let Some(handle) = self.handle_of(pid) {
                 let _ = pidfd_send_signal(handle, Signal::TERM);
             }
