@@ -17,6 +17,7 @@ mod clear_up;
 mod compartment;
 mod compartments;
 mod environment;
+mod git_config;
 mod hints;
 mod java;
 mod launch;

@@ -6,13 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use creel_core::path::{GuestPath, PROGRAM_HOME, SYSTEM_FOLDERS, WORKSPACE, within};
+use creel_core::path::{GuestPath, PROGRAM_HOME, SYSTEM_FOLDERS, within};
 use creel_grants::Permit;
 use creel_sandbox::fs::trail;
 
-use crate::environment::{CERTIFICATES, GIT_CONFIG, HOST_NAME, TMPDIR, USER_ID, USER_NAME, search_path};
-use crate::java;
-use crate::search::find;
+use crate::environment::{CERTIFICATES, HOST_NAME, TMPDIR, USER_ID, USER_NAME};
+use crate::{git_config, java};
 
 /// The files and folders of the machine's `/etc` that programs need in order to run.
 const COPIED: [&str; 18] = [
@@ -59,52 +58,6 @@ const MAX_COPIED_ENTRIES: usize = 5000;
 /// Where programs that ignore `SSL_CERT_FILE` look for the certificate authorities to trust.
 const CERTIFICATE_FILES: [&str; 3] = [CERTIFICATES, "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"];
 
-/// The compartment's `/etc/gitconfig`.
-///
-/// - `checkStat`: inode numbers in the view differ from the host's, and git must not take that for a change. `git_replaced` in the
-///   sandbox crate makes up for what git then misses. The tmpfs is not in the view, so it keeps the full check.
-/// - `createObject`: git would otherwise make hard links, which the view turns into copies.
-/// - `defaultRefFormat`: a reftable would be refused.
-/// - `unpackLimit`: unpacking would store a tree before the `.lfsconfig` that it names.
-/// - `writeReverseIndex`, `writeBitmaps`, `writeCommitGraph`: those caches would be refused. The receiving git of a
-///   local push does not get the variables that also say so.
-/// - `autoDetach`: a detached git would be killed with the call, and leave its lock files behind.
-const GIT_SETTINGS: &str = "\
-[core]
-\tcheckStat = minimal
-\tcreateObject = rename
-[init]
-\tdefaultRefFormat = files
-[transfer]
-\tunpackLimit = 1
-[pack]
-\twriteReverseIndex = false
-[repack]
-\twriteBitmaps = false
-[gc]
-\twriteCommitGraph = false
-\tautoDetach = false
-[maintenance]
-\tautoDetach = false
-[user]
-\tname = agent
-\temail = agent@creel.invalid
-[includeIf \"gitdir:/run/creel/tmp/\"]
-\tpath = gitconfig-tmpfs
-[includeIf \"gitdir:/dev/shm/\"]
-\tpath = gitconfig-tmpfs
-";
-
-/// As `git lfs install` puts in the owner's own config. Without it, a commit would store a large file in place of its pointer.
-/// The filter installs its hooks whenever it runs, which would be refused. So it is given a folder for them that no git looks in.
-const LFS_SETTINGS: &str = "\
-[filter \"lfs\"]
-\tclean = git-lfs clean -- %f
-\tsmudge = git-lfs smudge -- %f
-\tprocess = git -c core.hooksPath=/run/creel/tmp/.lfs-hooks lfs filter-process
-\trequired = true
-";
-
 #[derive(PartialEq)]
 pub(crate) enum Entry {
     /// An empty folder that something is mounted on. It exists whatever is granted.
@@ -148,16 +101,17 @@ impl SystemFiles {
             files.add(Path::new(folder), std::fs::read_link(folder).map_or(real, Entry::Link));
         }
         files.copy_etc(permit);
-        let has_lfs = find(permit, "git-lfs", &GuestPath::new(WORKSPACE), search_path(permit)).is_ok();
         let made = [
             ("/etc/passwd", format!("{USER_NAME}:x:{USER_ID}:{USER_ID}::{PROGRAM_HOME}:/bin/bash\n")),
             ("/etc/group", format!("{USER_NAME}:x:{USER_ID}:\n")),
             ("/etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 ip6-localhost\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
-            ("/etc/gitconfig-tmpfs", "[core]\n\tcheckStat = default\n".into()),
-            (GIT_CONFIG, [GIT_SETTINGS, if has_lfs { LFS_SETTINGS } else { "" }, &required_filters(permit)].concat()),
         ];
-        for (path, text) in made.into_iter().chain(CERTIFICATE_FILES.map(|path| (path, certificate.into()))) {
+        for (path, text) in made
+            .into_iter()
+            .chain(git_config::files(permit))
+            .chain(CERTIFICATE_FILES.map(|path| (path, certificate.into())))
+        {
             files.add(Path::new(path), Entry::File(text.into_bytes().into()));
         }
         files.add(Path::new(java::TRUST_STORE), Entry::File(java::trust_store(certificate).into()));
@@ -221,19 +175,6 @@ impl SystemFiles {
             }
         }
     }
-}
-
-/// A program's git does not get the owner's config. Without these it would store a file unfiltered, where the owner's would fail.
-fn required_filters(permit: &Permit) -> String {
-    let names = permit.filters_that_the_user_requires().into_iter().filter(|name| name != "lfs");
-    // A checkout takes no notice of `required` unless there is a command to fail.
-    let section = |name: String| {
-        format!(
-            "[filter \"{}\"]\n\trequired = true\n\tsmudge = false\n",
-            name.replace('\\', r"\\").replace('"', "\\\"")
-        )
-    };
-    names.map(section).collect()
 }
 
 fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
